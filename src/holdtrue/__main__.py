@@ -1,0 +1,3 @@
+from holdtrue.cli import main
+
+main()

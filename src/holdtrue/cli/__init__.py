@@ -1,0 +1,67 @@
+"""Private. The command line: it parses options and renders, and imports a checker only to run it."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import traceback
+from typing import NoReturn
+
+import click
+
+from holdtrue.cli._check import check
+from holdtrue.cli._demo import demo
+from holdtrue.cli._output import BAD_INPUT, complain
+from holdtrue.core._errors import HoldtrueError
+
+_BUG = 70  # EX_SOFTWARE
+_INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143  # as a shell reports these signals
+
+
+@click.group(commands=[check, demo], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="holdtrue")
+def holdtrue() -> None:
+    """Does this still hold, and if not, why?
+
+    \b
+    Exit status: 0 all holds, 1 something is violated,
+    2 bad usage or input, 3 nothing is violated but something is unknown.
+    """
+
+
+def main() -> NoReturn:
+    # NumPy would start a thread for each core to multiply matrices, which no command does.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))  # so that drafts of files are removed
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: list[str]) -> int:
+    try:
+        with holdtrue.make_context("holdtrue", arguments) as context:
+            status: int = holdtrue.invoke(context)
+            return status
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.ClickException as error:
+        error.show()
+        return BAD_INPUT
+    except HoldtrueError as error:
+        complain(str(error))
+        return BAD_INPUT
+    except MemoryError:
+        complain("error: out of memory")
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        complain("interrupted")
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush complains
+        return _PIPE_CLOSED
+    except OSError as error:  # a full disk, say; Python's own status for it would read as "violated"
+        complain(f"error: {error}")
+        return BAD_INPUT
+    except Exception:  # noqa: BLE001 - the same goes for a bug of ours
+        complain(f"{traceback.format_exc()}error: this is a bug in holdtrue; nothing can be said about the rules")
+        return _BUG

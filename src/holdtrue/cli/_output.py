@@ -1,0 +1,67 @@
+"""Where results, warnings and progress go."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+
+from holdtrue.core._errors import UsageError
+from holdtrue.core._files import written_whole
+from holdtrue.core._finding import Location
+from holdtrue.report._terminal import printable
+
+STATUSES = {"holds": 0, "violated": 1, "unknown": 3}
+BAD_INPUT = 2
+_BAR_WIDTH = 30
+
+
+def complain(text: str) -> None:
+    click.echo("\n".join(map(printable, text.replace("\t", " ").split("\n"))), err=True)
+
+
+def wants_colour(output: Path | None) -> bool:
+    return output is None and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+
+
+@contextmanager
+def destination(path: Path | None) -> Iterator[BinaryIO]:
+    """A file that is written whole or not at all, or else standard output."""
+    if path is None:
+        stream = sys.stdout.buffer
+        yield stream
+        stream.flush()
+        return
+    with ExitStack() as stack:
+        try:
+            stream = stack.enter_context(written_whole(path))
+        except OSError as error:
+            raise UsageError(f"cannot write the file: {error.strerror}", Location(str(path))) from None
+        yield stream
+
+
+class Progress:
+    """One line on a terminal's standard error. Click's bar cannot start over, or be cleared for results."""
+
+    def __init__(self) -> None:
+        self._enabled = sys.stderr.isatty()
+        self._shown = False
+
+    def update(self, done: int, total: int, records: int) -> None:
+        if self._enabled:
+            share = min(done / total, 1.0) if total else 0.0
+            bar = f"[{'#' * round(share * _BAR_WIDTH):-<{_BAR_WIDTH}}] {share:4.0%}  " if total else ""
+            self._draw(f"{bar}{records:,} records")
+
+    def clear(self) -> None:
+        if self._shown:
+            self._draw("")
+
+    def _draw(self, line: str) -> None:
+        click.echo(f"\r\x1b[K{line}", err=True, nl=False)
+        self._shown = bool(line)

@@ -1,0 +1,1 @@
+"""Private. What every checker shares: findings, errors, workers and the loop compiler."""

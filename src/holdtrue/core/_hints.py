@@ -1,0 +1,28 @@
+"""Suggestions for a name that does not exist."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+_MOST_LISTED = 12
+
+
+def nearest_name(name: str, known: Iterable[str]) -> str | None:
+    from difflib import get_close_matches
+
+    folded = {candidate.casefold(): candidate for candidate in known}
+    # A nested field is often asked for by its last part alone.
+    matches = [candidate for candidate in folded if candidate.endswith(f".{name.casefold()}")]
+    matches = matches or get_close_matches(name.casefold(), folded, n=1)
+    return folded[matches[0]] if matches else None
+
+
+def name_hint(name: str, known: Iterable[str], plural: str) -> str:
+    """The nearest of the `known` names, or else a list of them."""
+    names = list(known)
+    if nearest := nearest_name(name, names):
+        return f"did you mean {nearest!r}?"
+    if not names:
+        return f"there are no {plural}"
+    more = ", ..." if len(names) > _MOST_LISTED else ""
+    return f"the {plural} are {', '.join(map(repr, names[:_MOST_LISTED]))}{more}"

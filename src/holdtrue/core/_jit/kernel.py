@@ -1,0 +1,101 @@
+"""A program of the loop language, in its two forms."""
+
+from __future__ import annotations
+
+import ast
+import ctypes
+import inspect
+import struct
+import threading
+from collections.abc import Callable
+from functools import cache, cached_property, lru_cache
+from importlib.util import find_spec
+from types import FunctionType, ModuleType
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from holdtrue.core._jit.types import ARRAY_LAYOUTS
+
+CompileMode: TypeAlias = Literal["auto", "always", "never"]
+NativeCallback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
+_compiling = threading.Lock()
+
+
+@cache
+def _has_llvm() -> bool:
+    return find_spec("llvmlite") is not None
+
+
+def should_compile(mode: CompileMode, *, large: bool) -> bool:
+    return mode == "always" or (mode == "auto" and large and _has_llvm())
+
+
+class Kernel:
+    """`source` is one function; `namespace` holds the routines and numbers that it names."""
+
+    def __init__(self, source: str, namespace: ModuleType) -> None:
+        self._source = source
+        self._namespace = namespace
+        self._machine_code: Callable[[bytes], int] | None = None
+
+    def run(self, *arguments: Any, compiled: bool) -> int:
+        """Arrays are NumPy arrays. Machine code runs without the GIL."""
+        if not compiled:
+            return self._python(*(a.reshape(-1).data if isinstance(a, np.ndarray) else a for a in arguments))
+        if self._machine_code is None:
+            self._compile()
+        assert self._machine_code
+        types, frame = self._signature
+        return self._machine_code(frame.pack(*(_slot(t, a) for t, a in zip(types, arguments, strict=True))))
+
+    def _compile(self) -> None:
+        from holdtrue.core._jit import machine
+
+        with _compiling:
+            self._machine_code = self._machine_code or machine.load(self._source, self._namespace)
+
+    @cached_property
+    def _definition(self) -> ast.FunctionDef:
+        (definition,) = ast.parse(self._source).body
+        assert isinstance(definition, ast.FunctionDef)
+        return definition
+
+    @cached_property
+    def _signature(self) -> tuple[list[str], struct.Struct]:
+        """Machine code gets one argument: a frame with eight bytes for each parameter."""
+        types = [ast.unparse(p.annotation) for p in self._definition.args.args if p.annotation]
+        return types, struct.Struct("".join("d" if name == "float" else "q" for name in types))
+
+    @cached_property
+    def _python(self) -> Callable[..., int]:
+        names = dict(vars(self._namespace))
+        exec(compile(self._source, "<holdtrue kernel>", "exec"), names)
+        function: Callable[..., int] = names[self._definition.name]
+        return function
+
+
+def _slot(type_name: str, argument: Any) -> Any:
+    if type_name in ARRAY_LAYOUTS:
+        kinds, size = ARRAY_LAYOUTS[type_name]
+        assert argument.dtype.kind in kinds
+        assert argument.itemsize == size
+        assert argument.flags.c_contiguous
+        return argument.ctypes.data
+    if type_name == "Callback":
+        return ctypes.cast(argument, ctypes.c_void_p).value
+    return argument
+
+
+@lru_cache(maxsize=4096)
+def kernel_from(source: str, namespace: ModuleType) -> Kernel:
+    """Equal programs share one kernel, so rules of one shape are compiled once."""
+    return Kernel(source, namespace)
+
+
+@cache
+def kernel_of(routine: Callable[..., int]) -> Kernel:
+    assert isinstance(routine, FunctionType)
+    module = inspect.getmodule(routine)
+    assert module
+    return Kernel(inspect.getsource(routine), module)

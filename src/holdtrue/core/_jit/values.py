@@ -1,0 +1,139 @@
+"""The operators and built-in functions of the loop language, as LLVM instructions."""
+
+from __future__ import annotations
+
+import ast
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from llvmlite import ir
+
+INT, FLOAT, BOOL, BYTE = ir.IntType(64), ir.DoubleType(), ir.IntType(1), ir.IntType(8)
+SCALARS = {"int": INT, "float": FLOAT, "bool": BOOL}
+ELEMENTS = {"Ints": INT, "Int32s": ir.IntType(32), "Bytes": BYTE, "Floats": FLOAT}
+_ON_INTS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.LShift: "shl", ast.RShift: "ashr"}
+_ON_BITS = {ast.BitAnd: "and_", ast.BitOr: "or_", ast.BitXor: "xor"}
+_ON_FLOATS = {ast.Add: "fadd", ast.Sub: "fsub", ast.Mult: "fmul", ast.Div: "fdiv"}
+_COMPARISONS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
+_EXACT = {"sqrt", "fabs", "copysign"}  # LLVM's versions round as the C library's do, and vectorise
+_TO_INTEGER = {"floor": "floor", "ceil": "ceil", "trunc": "trunc", "round": "roundeven"}
+
+
+def llvm_type(name: str) -> Any:
+    if name == "Callback":
+        return ir.FunctionType(INT, [INT]).as_pointer()
+    return SCALARS[name] if name in SCALARS else ELEMENTS[name].as_pointer()
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    code: Any
+    type: str
+
+
+def constant(number: bool | int | float) -> Value:
+    name = type(number).__name__
+    return Value(ir.Constant(SCALARS[name], number), name)
+
+
+class Operators:
+    def __init__(self, builder: Any) -> None:
+        self._builder = builder
+
+    def convert(self, value: Value, target: str) -> Any:
+        """Widen bool to int to float, or take the truth of a number."""
+        match value.type, target:
+            case given, _ if given == target:
+                return value.code
+            case "bool", "int":
+                return self._builder.zext(value.code, INT)
+            case "bool" | "int", "float":
+                return self._builder.sitofp(self.convert(value, "int"), FLOAT)
+            case "int" | "float", "bool":
+                return self.compare(ast.NotEq(), value, constant(0)).code
+        raise TypeError(f"{value.type} is not {target}")
+
+    def _alike(self, left: Value, right: Value, narrowest: str) -> tuple[Any, Any, str]:
+        common = max(left.type, right.type, narrowest, key=["bool", "int", "float"].index)
+        return self.convert(left, common), self.convert(right, common), common
+
+    def binary(self, operator: ast.operator, left: Value, right: Value) -> Value:
+        kind: Any = type(operator)
+        narrowest = "bool" if kind in _ON_BITS else "float" if kind is ast.Div else "int"
+        a, b, common = self._alike(left, right, narrowest)
+        if common == "int" and kind in (ast.FloorDiv, ast.Mod):
+            return Value(self._floor_divmod(a, b)[kind is ast.Mod], "int")
+        instruction = (_ON_FLOATS if common == "float" else _ON_INTS | _ON_BITS)[kind]
+        return Value(getattr(self._builder, instruction)(a, b), common)
+
+    def _floor_divmod(self, a: Any, b: Any) -> tuple[Any, Any]:
+        build = self._builder
+        quotient, rest = build.sdiv(a, b), build.srem(a, b)
+        signs_differ = build.icmp_signed("<", build.xor(rest, b), INT(0))
+        rounded_up = build.and_(build.icmp_signed("!=", rest, INT(0)), signs_differ)
+        floor = build.sub(quotient, build.zext(rounded_up, INT))
+        return floor, build.select(rounded_up, build.add(rest, b), rest)
+
+    def compare(self, operator: ast.cmpop, left: Value, right: Value) -> Value:
+        a, b, common = self._alike(left, right, "int")
+        symbol = _COMPARISONS[type(operator)]
+        if common == "int":
+            return Value(self._builder.icmp_signed(symbol, a, b), "bool")
+        instruction = self._builder.fcmp_unordered if symbol == "!=" else self._builder.fcmp_ordered
+        return Value(instruction(symbol, a, b), "bool")
+
+    def negate(self, value: Value) -> Value:
+        if value.type == "float":
+            return Value(self._builder.fneg(value.code), "float")
+        return Value(self._builder.neg(self.convert(value, "int")), "int")
+
+    def select(self, test: Value, yes: Value, no: Value) -> Value:
+        a, b, common = self._alike(yes, no, "bool")
+        return Value(self._builder.select(self.convert(test, "bool"), a, b), common)
+
+    def load(self, array: Value, index: Value) -> Value:
+        item = self._builder.load(self._address(array, index))
+        if array.type == "Floats":
+            return Value(item, "float")
+        widen = self._builder.zext if array.type == "Bytes" else self._builder.sext
+        return Value(widen(item, INT), "int")
+
+    def store(self, array: Value, index: Value, value: Value) -> None:
+        if array.type == "Floats":
+            item = self.convert(value, "float")
+        else:
+            item = self._builder.trunc(self.convert(value, "int"), ELEMENTS[array.type])
+        self._builder.store(item, self._address(array, index))
+
+    def _address(self, array: Value, index: Value) -> Any:
+        return self._builder.gep(array.code, [self.convert(index, "int")], inbounds=True)
+
+    def built_in(self, name: str, arguments: list[Value]) -> Value:
+        """A call of a Python built-in, or of a function of `math` by its bare name."""
+        match name, arguments:
+            case "min" | "max", [first, second]:
+                wins = self.compare(ast.Lt() if name == "min" else ast.Gt(), second, first)
+                return self.select(wins, second, first)
+            case "abs", [Value(type="float")]:
+                return self.built_in("fabs", arguments)
+            case "abs", [value]:
+                return self.select(self.compare(ast.Lt(), value, constant(0)), self.negate(value), value)
+            case "int", [Value(type="float") as value]:
+                return Value(self._builder.fptosi(value.code, INT), "int")
+            case "int" | "float" | "bool", [value]:
+                return Value(self.convert(value, name), name)
+            case _, [_] if name in _TO_INTEGER:
+                return self.built_in("int", [self._on_floats(f"llvm.{_TO_INTEGER[name]}.f64", arguments)])
+        if not hasattr(math, name):
+            raise NameError(f"the loop language has no function {name}")
+        return self._on_floats(f"llvm.{name}.f64" if name in _EXACT else name, arguments)
+
+    def _on_floats(self, symbol: str, arguments: list[Value]) -> Value:
+        module = self._builder.module
+        if symbol not in module.globals:
+            declared = ir.Function(module, ir.FunctionType(FLOAT, [FLOAT] * len(arguments)), symbol)
+            if not symbol.startswith("llvm."):
+                declared.attributes.add("nobuiltin")  # call what Python calls, not LLVM's rewrite of it
+        operands = [self.convert(argument, "float") for argument in arguments]
+        return Value(self._builder.call(module.globals[symbol], operands), "float")

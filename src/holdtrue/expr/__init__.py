@@ -1,0 +1,1 @@
+"""Private. The one notation: Python expressions with their places, and printed values."""

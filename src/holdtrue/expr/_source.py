@@ -1,0 +1,70 @@
+"""The syntax tree of a live function, with the places of its nodes."""
+
+from __future__ import annotations
+
+import ast
+import linecache
+import os
+from dataclasses import dataclass
+from functools import lru_cache
+from types import CodeType, FunctionType
+
+from holdtrue.core._errors import Span
+from holdtrue.core._finding import Location
+
+
+@dataclass(frozen=True, slots=True)
+class FunctionSource:
+    node: ast.FunctionDef | ast.Lambda
+    file: str
+    lines: tuple[str, ...]
+
+    def span(self, node: ast.expr | ast.stmt) -> Span:
+        line = self.lines[node.lineno - 1].rstrip("\r\n")
+        encoded = line.encode()  # ast counts columns in bytes
+        start = len(encoded[: node.col_offset].decode())
+        stop = len(encoded[: node.end_col_offset].decode()) if node.end_lineno == node.lineno else len(line)
+        return Span(Location(self.file, node.lineno, start + 1), line, stop - start)
+
+
+def short_path(file: str) -> str:
+    """`file` as the user would type it: relative, if it lies below the working directory."""
+    return file.removeprefix(os.getcwd() + os.sep)
+
+
+def source_of(function: FunctionType) -> FunctionSource | None:
+    """None if Python did not keep the text, as for `exec`. Notebooks keep theirs in `linecache`."""
+    code = function.__code__
+    linecache.checkcache(code.co_filename)
+    lines = tuple(linecache.getlines(code.co_filename, function.__globals__))
+    candidates = _functions_in(lines).get((code.co_name, code.co_firstlineno), [])
+    if len(candidates) > 1:  # several lambdas on one line: the innermost that holds all the code
+        candidates = [node for node in candidates if _holds(node, code)][-1:]
+    return FunctionSource(candidates[0], short_path(code.co_filename), lines) if candidates else None
+
+
+@lru_cache(maxsize=64)
+def _functions_in(lines: tuple[str, ...]) -> dict[tuple[str, int], list[ast.FunctionDef | ast.Lambda]]:
+    """By name and first line, as their code objects give them, outermost first."""
+    found: dict[tuple[str, int], list[ast.FunctionDef | ast.Lambda]] = {}
+    try:
+        tree = ast.parse("".join(lines))
+    except SyntaxError:
+        return found
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Lambda):
+            found.setdefault(("<lambda>", node.lineno), []).append(node)
+        elif isinstance(node, ast.FunctionDef):
+            first_line = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
+            found.setdefault((node.name, first_line), []).append(node)
+    return found
+
+
+def _holds(node: ast.FunctionDef | ast.Lambda, code: CodeType) -> bool:
+    body = node.body if isinstance(node, ast.Lambda) else node
+    start, end = (body.lineno, body.col_offset), (body.end_lineno or 0, body.end_col_offset or 0)
+    return all(
+        start <= (line, column or 0) and (end_line, end_column) <= end
+        for line, end_line, column, end_column in code.co_positions()
+        if line and end_line and end_column  # the compiler's own instructions have no width
+    )

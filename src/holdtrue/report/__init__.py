@@ -1,0 +1,1 @@
+"""Private. Output formats, all drawn from findings."""

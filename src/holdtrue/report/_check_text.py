@@ -1,0 +1,113 @@
+"""The text report of `holdtrue check`: the violations rule by rule, and then a table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from holdtrue.core._finding import Finding
+from holdtrue.expr._printing import counted, show_time, show_value
+from holdtrue.report._terminal import Style, printable, table
+from holdtrue.tables._fields import ABSENT, field_of
+
+
+def check_report(findings: Iterable[Finding], style: Style) -> Iterator[str]:
+    *results, summary = findings
+    by_rule: dict[str, list[Finding]] = {}
+    for finding in results:
+        by_rule.setdefault(finding.subjects[0], []).append(finding)
+    rules = summary.evidence.get("rules")
+    for name in by_rule if rules is None else (rule["name"] for rule in rules):
+        total = next((rule["violations"] for rule in rules or () if rule["name"] == name), 0)
+        yield from _rule_section(by_rule.get(name, []), total, style)
+    yield from [summary.message] if rules is None else _summary(summary, style)
+
+
+def _rule_section(findings: list[Finding], total: int, style: Style) -> Iterator[str]:
+    violations = [finding for finding in findings if finding.kind == "violation"]
+    if violations:
+        yield _heading(violations[0], f": {counted(total, 'violation')}", "violated", style)
+        yield from (f"  {printable(line)}".rstrip() for line in violations[0].evidence["description"].splitlines())
+        for finding in violations:
+            yield ""
+            yield from _violation(finding, style)
+        if total > len(violations):
+            yield from ("", style.faint(f"  ... and {total - len(violations):,} more (--limit shows them)"))
+        yield ""
+    for finding in findings:
+        if finding.kind == "unknown":
+            yield _heading(finding, ": unknown", "unknown", style)
+            yield f"  {printable(finding.message)}"
+            yield from (
+                [f"  help: {printable(finding.evidence['advice'])}", ""] if finding.evidence["advice"] else [""]
+            )
+        elif finding.kind == "plan":
+            yield _heading(finding, "", "holds", Style(colour=False))
+            yield from (*(f"  {printable(line)}" for line in finding.message.split("\n")), "")
+
+
+def _heading(finding: Finding, suffix: str, verdict: str, style: Style) -> str:
+    place = style.faint(printable(f"({finding.location})"))
+    return f"{style.verdict(printable(finding.subjects[0]) + suffix, verdict)}  {place}"
+
+
+def _violation(finding: Finding, style: Style) -> Iterator[str]:
+    if time := finding.evidence["time"]:
+        yield f"  at {show_time(time)}"
+    rows = [
+        [name, style.faint(printable(_place(binding))), printable(_fields(binding))]
+        for name, binding in finding.evidence["bindings"].items()
+    ]
+    reasons = map(printable, finding.evidence["reasons"] or [finding.message])
+    yield from (f"    {line}" for line in (*table(rows), *reasons))
+
+
+def _place(binding: Mapping[str, Any]) -> str:
+    row = f"{binding['source']} row {binding['row']}"
+    return f"{row} ({binding['file']}:{binding['line']})" if binding.get("line") else row
+
+
+def _fields(binding: Mapping[str, Any]) -> str:
+    record = binding["record"]
+    values = ((name, field_of(record, name)) for name in binding["fields"] or record)
+    return " ".join(
+        f"{name}={'missing' if value is None or value is ABSENT or value != value else show_value(value)}"
+        for name, value in values
+    )
+
+
+def _summary(summary: Finding, style: Style) -> Iterator[str]:
+    evidence = summary.evidence
+    rows = [
+        [
+            printable(rule["name"]),
+            style.verdict(rule["verdict"], rule["verdict"]),
+            f"{rule['violations']:,}",
+            "; ".join(_notes(rule)),
+        ]
+        for rule in evidence["rules"]
+    ]
+    yield from table(
+        [[style.faint(title) for title in ("rule", "verdict", "violations", "")], *rows], right_aligned={2}
+    )
+    yield ""
+    for source in evidence["sources"]:
+        missing = ", ".join(f"{name} {count:,}" for name, count in source["missing"].items() if count)
+        skipped = f", {source['skipped']:,} skipped" if source["skipped"] else ""
+        gaps = f"; missing values: {missing}" if missing else ""
+        yield printable(f"{source['name']}: {counted(source['records'], 'record')}{skipped}{gaps}")
+    if evidence["first_instant"]:
+        form = " in machine code" if any(rule["compiled"] for rule in evidence["rules"]) else ""
+        yield f"checked from {show_time(evidence['first_instant'])} to {show_time(evidence['last_instant'])}{form}"
+    yield style.verdict(summary.message, evidence["verdict"])
+
+
+def _notes(rule: Mapping[str, Any]) -> Iterator[str]:
+    if rule["violations"] and not rule["complete"]:
+        yield "not checked to the end"
+    if rule["empty_windows"] and rule["complete"]:
+        yield printable(f"no rows in {', '.join(rule['empty_windows'])}")
+    if rule["open_deadlines"]:
+        yield f"{counted(rule['open_deadlines'], 'deadline')} beyond the last instant"
+    if rule["exceptions"]:
+        yield f"{counted(rule['exceptions'], 'exception')} taken as undecided"

@@ -1,0 +1,159 @@
+"""`check`, `Monitor` and their result."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from holdtrue.core._errors import UsageError
+from holdtrue.core._finding import Finding, Verdict
+from holdtrue.core._jit.kernel import CompileMode
+from holdtrue.core._workers import Workers
+from holdtrue.rules._checker import Checker
+from holdtrue.rules._language.declarations import Source
+from holdtrue.rules._language.loading import Rules, load
+from holdtrue.rules._options import Options, instant
+from holdtrue.rules._result_table import violation_table
+from holdtrue.rules._run import Run, source_named
+from holdtrue.rules._summary import summary
+from holdtrue.tables._batch import Batch, in_time_order
+from holdtrue.tables._inputs import inputs_of
+from holdtrue.tables._times import Clock
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """What `check` found. `findings` are those of `--format jsonl`, with the summary last."""
+
+    findings: tuple[Finding, ...]
+
+    @property
+    def summary(self) -> Finding:
+        return self.findings[-1]
+
+    @property
+    def verdict(self) -> Verdict:
+        """One of "holds", "violated" and "unknown"."""
+        verdict: Verdict = self.summary.evidence["verdict"]
+        return verdict
+
+    @property
+    def violations(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.kind == "violation"]
+
+    def __bool__(self) -> bool:
+        """Whether every rule holds, so that `assert check(...)` means what it says."""
+        return self.verdict == "holds"
+
+    def __repr__(self) -> str:
+        return f"<holdtrue.Result: {self.summary.message}>"
+
+    def to_arrow(self) -> Any:
+        """One row for each violation: `rule`, `time`, `message`, and then `a.row` and `a.FIELD` for each variable."""
+        return violation_table(self.violations)
+
+    def to_pandas(self) -> Any:
+        return self.to_arrow().to_pandas()
+
+    def to_polars(self) -> Any:
+        import polars
+
+        return polars.from_arrow(self.to_arrow())
+
+
+def _names(only: str | Iterable[str] | None) -> list[str] | None:
+    return None if only is None else [only] if isinstance(only, str) else list(only)
+
+
+def check(
+    rules: Rules,
+    data: Any,
+    *,
+    only: str | Iterable[str] | None = None,
+    until: str | datetime | None = None,
+    limit: int | None = None,
+    on_error: Literal["stop", "skip"] = "stop",
+    jobs: int | None = None,
+    compile: CompileMode | None = None,
+    max_pending: int | None = None,
+) -> Result:
+    """Check `rules` (a path, a module, a rule or several) on all of `data`.
+
+    `data` is a path, an Arrow table, a pandas or Polars frame, a list of dicts, or a list of paths and frames.
+    For several sources, it is a dict of those by source name. The options are those of `holdtrue check`;
+    `only` is its `--rule`. Bad rules or data raise `HoldtrueError`.
+    """
+    options = Options.checked(limit=limit, on_error=on_error, compile=compile, jobs=jobs, max_pending=max_pending)
+    return Result(tuple(Run(load(rules, _names(only)), data, options, until=until).findings()))
+
+
+class Monitor:
+    """Checks records as they come. Over all its calls, it returns the findings that `check` would.
+
+    An instant is checked once a later record or `advance` shows that nothing more can happen at it.
+    A record from before the latest instant is late, and so a bad record. One thread may use it at a time.
+    """
+
+    def __init__(
+        self,
+        rules: Rules,
+        *,
+        only: str | Iterable[str] | None = None,
+        on_error: Literal["stop", "skip"] = "stop",
+        compile: CompileMode | None = None,
+        max_pending: int | None = None,
+    ) -> None:
+        options = Options.checked(on_error=on_error, compile=compile, jobs=1, max_pending=max_pending)
+        self._workers = Workers(options.jobs)
+        self._checker = Checker(load(rules, _names(only)), options, self._workers)
+        self._closed = False
+
+    def push(self, records: Any = None, /, **by_source: Any) -> list[Finding]:
+        """Take one record (a dict), a list of them, a frame or a path; for several sources, by name.
+
+        Within a call, the order of times does not matter. Reference data must come before the clock moves.
+        If the call raises, none of its records is taken.
+        """
+        self._require_open()
+        checker = self._checker
+        given = [*([] if records is None else [(None, records)]), *by_source.items()]
+        with checker.undone_on_error():
+            named = [(source_named(name, checker.rules), data) for name, data in given]
+            arrived = [(source, batch) for source, data in named for batch in self._batches(source, data)]
+            checker.check_types()
+        for source, batch in arrived:
+            checker.add(source, batch)
+        return [] if checker.latest_time is None else list(checker.advance(checker.latest_time))
+
+    def advance(self, time: str | datetime) -> list[Finding]:
+        """Declare that no record up to and at `time` is still to come, so that deadlines can pass in silence."""
+        self._require_open()
+        if not self._checker.timed:
+            raise UsageError("there is no clock to advance: no source has a time")
+        moment = instant(time, Clock())
+        self._checker.move_clock(moment)
+        return list(self._checker.advance(moment + 1))
+
+    def close(self) -> list[Finding]:
+        """Check the last instant. The last finding is the summary."""
+        self._require_open()
+        findings = list(self._checker.finish())
+        self._closed = True
+        return [*findings, summary(self._checker)]
+
+    def _batches(self, source: Source, data: Any) -> Iterator[Batch]:
+        checker = self._checker
+        if not source.timed and checker.horizon is not None:
+            raise UsageError(f"{source.name!r} is reference data, so it must be pushed before the clock moves")
+        reader = checker.readers[source]
+        reader.earliest_allowed = max(
+            (t for t in (checker.horizon, checker.latest_time) if t is not None), default=None
+        )
+        batches = reader.batches(inputs_of([data] if isinstance(data, Mapping) else data), self._workers, once=True)
+        return in_time_order(batches) if source.timed else batches
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise UsageError("the monitor is closed")

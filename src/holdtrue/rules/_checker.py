@@ -1,0 +1,145 @@
+"""One pass over the data: readers in front of the engine, and findings behind it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from functools import partial
+
+from holdtrue.core._errors import DataError, SourceError
+from holdtrue.core._finding import Finding
+from holdtrue.core._hints import name_hint
+from holdtrue.core._workers import Workers
+from holdtrue.rules._engine.engine import Engine, RuleRun
+from holdtrue.rules._explain import violation
+from holdtrue.rules._kernels.gaps import RuleFailure
+from holdtrue.rules._language.declarations import Source
+from holdtrue.rules._language.loading import RuleSet
+from holdtrue.rules._language.terms import Field
+from holdtrue.rules._language.typecheck import check_types
+from holdtrue.rules._options import Options
+from holdtrue.tables._batch import Batch
+from holdtrue.tables._column import Kind, from_micros
+from holdtrue.tables._inputs import Request
+from holdtrue.tables._reader import BadRecord, Reader
+
+
+class Checker:
+    def __init__(
+        self,
+        rules: RuleSet,
+        options: Options,
+        workers: Workers,
+        *,
+        surveyed: Mapping[Source, Reader] | None = None,
+        on_skip: Callable[[bytes], object] = lambda _: None,
+    ) -> None:
+        self.rules, self._options, self._on_skip = rules, options, on_skip
+        self.engine = Engine(
+            rules.formulas, workers, mode=options.compile, limit=options.limit, max_pending=options.max_pending
+        )
+        self.readers = {source: self._reader(source, (surveyed or {}).get(source)) for source in rules.sources.values()}
+        self.timed = any(source.timed for source in rules.sources.values())
+        self.skipped: Counter[Source] = Counter()
+        self.first_skipped: dict[Source, DataError] = {}
+        self.first_instant: int | None = None
+        self.latest_time: int | None = None  # of a record, or of the clock if that was moved further
+        self.horizon: int | None = None  # the instants before it are checked
+        self._kinds_checked: object = None
+        self._reported_unknown: set[RuleRun] = set()
+
+    def _reader(self, source: Source, surveyed: Reader | None) -> Reader:
+        whole = self.rules.passes_whole_records(source)
+        request = Request(self.rules.fields(source), whole, source.schema.clock, self._options.compile)
+        return Reader(source.schema, request, partial(self._on_bad, source), surveyed)
+
+    def _on_bad(self, source: Source, record: BadRecord) -> None:
+        if self._options.on_error == "skip":
+            self.skipped[source] += 1
+            self._on_skip(record.text)
+            if source in self.first_skipped:
+                return
+        has_line = record.location is not None and record.location.line is not None
+        message = record.reason if has_line else f"row {record.row} of {source.name!r}: {record.reason}"
+        reader, time = self.readers[source], source.schema.time
+        hint = "mend the record, or leave such records out with --on-error skip"
+        if time is not None and reader.names and time not in reader.found:
+            hint = f"no record so far has that field: {name_hint(time, reader.names, 'fields')}"
+        error = DataError(message, record.location, hint)
+        if self._options.on_error == "stop":
+            raise error
+        self.first_skipped[source] = error
+
+    @contextmanager
+    def undone_on_error(self) -> Iterator[None]:
+        """If reading fails, the readers forget the rows that they numbered and counted meanwhile."""
+        before = {source: reader.copy() for source, reader in self.readers.items()}
+        try:
+            yield
+        except BaseException:
+            self.readers = before
+            raise
+
+    def check_types(self) -> None:
+        """Raises SourceError."""
+        kinds = [dict(reader.kinds) for reader in self.readers.values()]
+        if kinds != self._kinds_checked:
+            for formula in self.rules.formulas:
+                check_types(
+                    formula, lambda field: self.readers[field.variable.source].kinds.get(field.name, Kind.EMPTY)
+                )
+            self._kinds_checked = kinds
+
+    def check_fields(self, source: Source) -> None:
+        """Once all the source's fields are known: raises SourceError for a name that no record has."""
+        reader = self.readers[source]
+        if not reader.names:
+            return
+        reads = (term for formula in self.rules.formulas for term in formula.reads if isinstance(term, Field))
+        places = [(term.name, term.span or source.location) for term in reads if term.variable.source is source]
+        for name, place in (*((name, source.location) for name in source.schema.types), *places):
+            if name not in reader.found:
+                message = f"no record of {source.name!r} has the field {name!r}"
+                raise SourceError(message, place, name_hint(name, reader.names, "fields"))
+
+    def add(self, source: Source, batch: Batch) -> None:
+        if batch.times is not None:
+            self.move_clock(int(batch.times[-1]))
+            earliest = int(batch.times[0])
+            self.first_instant = earliest if self.first_instant is None else min(self.first_instant, earliest)
+        self.engine.add(source, batch)
+
+    def move_clock(self, time: int) -> None:
+        self.latest_time = time if self.latest_time is None else max(self.latest_time, time)
+
+    def advance(self, horizon: int, *, is_last: bool = False) -> Iterator[Finding]:
+        """Check the instants before `horizon`."""
+        start = self.first_instant if self.timed else 0
+        if start is not None and horizon > start:
+            self.horizon = max(horizon, start if self.horizon is None else self.horizon)
+            for link in self.engine.advance(start, horizon, is_last=is_last):
+                if finding := violation(link, self.moment(link.time)):
+                    yield finding
+                else:
+                    link.rule.violations -= 1
+                    reason = "a violation did not stand up when its records were evaluated again"
+                    advice = "a function that a rule calls must always give the same answer for the same arguments"
+                    link.rule.failure = link.rule.failure or RuleFailure(reason, None, advice)
+        for rule in self.engine.rules:
+            if rule.failure and rule not in self._reported_unknown:
+                self._reported_unknown.add(rule)
+                place = rule.failure.span.location if rule.failure.span else rule.formula.location
+                yield Finding(
+                    "unknown", (rule.formula.name,), rule.failure.reason, place, {"advice": rule.failure.advice}
+                )
+
+    def finish(self) -> Iterator[Finding]:
+        """Check the last instant: the end of the data does not advance the clock."""
+        for source in self.readers:
+            self.check_fields(source)
+        yield from self.advance((self.latest_time or 0) + 1, is_last=True)
+
+    def moment(self, time: int | None) -> datetime | None:
+        return from_micros(time) if self.timed and time is not None else None

@@ -1,0 +1,89 @@
+"""When each row enters and leaves a window. A row is in it from `born` up to, but not at, `died`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from holdtrue.rules._engine.selection import Selection
+from holdtrue.rules._kernels.routines import FOREVER
+from holdtrue.rules._language.terms import Window
+from holdtrue.rules._plan.planner import admission_tests
+from holdtrue.tables._column import Column, Kind, missing_column
+from holdtrue.tables._growing import GrowingColumn
+from holdtrue.tables._text import Array
+
+_NO_ROWS = np.empty(0, np.int64)
+
+
+@dataclass(frozen=True, slots=True)
+class Deaths:
+    """The rows that later ones have pushed out of a `last` window."""
+
+    positions: Array  # ascending
+    times: Array
+
+
+class Lifetimes:
+    def __init__(self, window: Window) -> None:
+        self._window = window
+        self._tests = admission_tests(window)
+        self.admitted = 0
+        self._waiting = _NO_ROWS  # the times at which admitted rows are yet to enter
+        # The rows that `last` still counts.
+        self._positions, self._times, self._keys = _NO_ROWS, _NO_ROWS, missing_column(0)
+
+    @property
+    def not_yet_due(self) -> int:
+        return len(self._waiting)
+
+    def admit(self, rows: Selection) -> tuple[Selection, Deaths | None]:
+        for test in self._tests:
+            rows = rows.where(test)
+        self.admitted += len(rows)
+        if self._window.after:
+            self._waiting = np.concatenate([self._waiting, self.born(rows)])
+        return rows, self._count(rows, self._window.last) if self._window.last and len(rows) else None
+
+    def advance(self, horizon: int) -> None:
+        if self._window.after:
+            self._waiting = self._waiting[np.searchsorted(self._waiting, horizon) :]
+
+    def born(self, rows: Selection) -> Array:
+        if not self._window.source.timed:
+            return np.full(len(rows), -FOREVER)
+        return rows.times + self._window.after if self._window.after else rows.times
+
+    def died(self, born: Array) -> Array:
+        """Unless the row is pushed out sooner."""
+        return np.full(len(born), FOREVER) if self._window.length is None else born + self._window.length
+
+    def _count(self, rows: Selection, last: int) -> Deaths:
+        positions, times = (
+            np.concatenate([self._positions, rows.positions]),
+            np.concatenate([self._times, rows.times]),
+        )
+        keys = GrowingColumn(self._keys)
+        keys.extend(rows.column(self._window.per) if self._window.per else missing_column(len(rows)))
+        groups = _groups(keys.column)
+        order = np.argsort(groups, kind="stable")
+        earlier, later = order[:-last], order[last:]
+        same = groups[earlier] == groups[later]
+        pushed_at = np.full(len(times), FOREVER)
+        pushed_at[earlier[same]] = times[later[same]]
+        kept = np.flatnonzero((pushed_at == FOREVER) & (self.died(times) > times[-1]))
+        self._positions, self._times, self._keys = positions[kept], times[kept], keys.column.take(kept)
+        pushed = pushed_at < FOREVER
+        return Deaths(positions[pushed], pushed_at[pushed])
+
+
+def _groups(keys: Column) -> Array:
+    """Values that are equal exactly where the keys are."""
+    if keys.kind is Kind.TEXT:
+        return keys.text.distinct()[1]
+    if keys.kind is not Kind.OBJECT:
+        return keys.array
+    seen: dict[object, int] = {}
+    hashable = ((repr(key),) if isinstance(key, list | dict) else key for key in keys.tolist())
+    return np.array([seen.setdefault(key, len(seen)) for key in hashable])

@@ -1,0 +1,117 @@
+"""Running a generated program on the stores, in whichever form suits."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from holdtrue.core._jit.kernel import CompileMode, NativeCallback, should_compile
+from holdtrue.core._workers import Workers
+from holdtrue.rules._engine.store import Store
+from holdtrue.rules._kernels import routines
+from holdtrue.rules._kernels.gaps import FAILS
+from holdtrue.rules._kernels.native_terms import shape_of
+from holdtrue.rules._kernels.program import Program, ProgramWriter, Resource
+from holdtrue.rules._kernels.python_terms import row_test
+from holdtrue.rules._plan.nodes import Predicate, View
+
+# Steps of work. Loading LLVM takes about as long as Python needs for WORTH_COMPILING of them.
+WORTH_COMPILING = 50_000
+# A kernel comes back after so many, so that it can be interrupted or compiled.
+_BUDGETS = {False: 20_000, True: 20_000_000}
+
+
+class Cancelled(Exception):
+    """The run has ended, and nobody waits for this task."""
+
+
+@dataclass(slots=True)
+class Effort:
+    """What one task has done. It starts from the engine's own state, and is added to it afterwards."""
+
+    mode: CompileMode
+    large: bool
+    workers: Workers
+    interpreted: int = 0
+    raised: int = 0
+    ran_compiled: bool = False
+    overflowed: bool = False
+
+    @property
+    def compiled(self) -> bool:
+        return not self.overflowed and should_compile(self.mode, large=self.large or self.interpreted > WORTH_COMPILING)
+
+
+class Runner:
+    def __init__(
+        self, write: Callable[[ProgramWriter], Program], predicates: Sequence[Predicate], stores: Mapping[View, Store]
+    ) -> None:
+        self._write = write
+        self._cells = {cell: stores[cell.view] for predicate in predicates for cell in predicate.cells}
+        self._stores = stores
+        self._programs: dict[object, tuple[Program, list[Any]]] = {}
+
+    def run(self, effort: Effort, first: int, stop: int, *arguments: Any) -> tuple[int, int]:
+        """Deal with some of the inputs from `first` on. Returns the next one, and the kernel's FOUND."""
+        if effort.workers.closed:
+            raise Cancelled
+        program, sources = self._program(effort.compiled)
+        parameters = [
+            p if store is None else store.part(p.part, p.of)
+            for p, store in zip(program.parameters, sources, strict=True)
+        ]
+        tests: list[Any] = list(map(self._python_test, program.python_tests))
+        errors: list[BaseException] = []
+        budget = _BUDGETS[program.compiled] // (20 if program.compiled and tests else 1)
+        if program.compiled and tests:
+            tests = _callback(tests, program.python_tests, errors)
+        report = np.zeros(routines.REPORT_SIZE, np.int64)
+        reached = program.kernel.run(
+            first, stop, budget, *arguments, report, *parameters, *tests, compiled=program.compiled
+        )
+        if report[routines.INEXACT] and not any(isinstance(error, KeyboardInterrupt) for error in errors):
+            effort.overflowed = True  # Python takes over, for the rest of this task
+            return self.run(effort, first, stop, *arguments)
+        if errors:
+            raise errors[0]
+        effort.raised += int(report[routines.RAISED_COUNT])
+        effort.ran_compiled |= program.compiled
+        effort.interpreted += 0 if program.compiled else int(report[routines.WORK])
+        return reached, int(report[routines.FOUND])
+
+    def _program(self, compiled: bool) -> tuple[Program, list[Store | None]]:
+        shapes = tuple(shape_of(store.column(cell.column)) for cell, store in self._cells.items()) if compiled else None
+        if shapes not in self._programs:
+            program = self._write(
+                ProgramWriter(None if shapes is None else dict(zip(self._cells, shapes, strict=True)))
+            )
+            self._programs[shapes] = (
+                program,
+                [self._stores[p.view] if isinstance(p, Resource) else None for p in program.parameters],
+            )
+        return self._programs[shapes]
+
+    def _python_test(self, predicate: Predicate) -> Callable[..., int]:
+        inputs = [self._cells[cell].python_cells(cell.column) for cell in predicate.cells]
+        return row_test(
+            predicate.term, inputs, tuple(predicate.variables.index(cell.variable) for cell in predicate.cells)
+        )
+
+
+def _callback(tests: list[Callable[..., int]], predicates: list[Predicate], errors: list[BaseException]) -> list[Any]:
+    """The two arguments through which machine code asks for a Python test."""
+    counts = [len(predicate.variables) for predicate in predicates]
+    asked_rows = np.zeros(max(counts), np.int64)
+    rows = asked_rows.data
+
+    def ask(index: int) -> int:
+        try:
+            return FAILS if errors else tests[index](*rows[: counts[index]])
+        except BaseException as error:  # noqa: BLE001 - it cannot cross machine code, so it is raised afterwards
+            errors.append(error)
+            return FAILS
+
+    return [asked_rows, NativeCallback(ask)]

@@ -1,0 +1,164 @@
+"""The rows of a view, with their columns and indexes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from holdtrue.core._jit.kernel import kernel_of
+from holdtrue.rules._engine.lifetimes import Deaths, Lifetimes
+from holdtrue.rules._engine.selection import Selection, count_raised
+from holdtrue.rules._kernels import routines
+from holdtrue.rules._kernels.gaps import RuleFailure, cells_of, first_failure
+from holdtrue.rules._kernels.native_terms import part_of
+from holdtrue.rules._language.terms import Term
+from holdtrue.rules._plan.nodes import Key, View
+from holdtrue.tables._column import Column, Kind
+from holdtrue.tables._growing import GrowingArray, GrowingColumn
+from holdtrue.tables._text import Array
+
+
+class _Index:
+    """See `routines` for the layout."""
+
+    def __init__(self, capacity: int = 0) -> None:
+        self.table = np.full(2 << capacity.bit_length(), -1, np.int32)  # at most half full
+        self.links = GrowingArray(np.empty((0, routines.LINK_SIZE), np.int32))
+        self.survivors = GrowingArray(np.empty(0, np.int32))
+
+
+class Store:
+    """Rows are in order of position, so `born` ascends. Compaction renumbers them: only positions last."""
+
+    def __init__(self, view: View) -> None:
+        self.view = view
+        # Rules share the store but not its keys, so trouble is kept by key, and under None for the filters.
+        self.raised: Counter[Key | None] = Counter()
+        self.failures: dict[Key | None, RuleFailure] = {}
+        self.seeded = 0  # the rows before this one have started their joins
+        self._arrays = {name: GrowingArray(np.empty(0, np.int64)) for name in ("positions", "numbers", "born", "died")}
+        self._columns: dict[Term | Key, GrowingColumn] = {}
+        self._indexes: dict[Key, _Index] = {}
+        self._python_cells: dict[Term | Key, list[Any]] = {}
+        self._next_sweep = 0
+
+    def keep_column(self, column: Term | Key) -> None:
+        empty = Column(Kind.INT, np.empty(0, np.int64)) if isinstance(column, Key) else None
+        self._columns.setdefault(column, GrowingColumn(empty))
+
+    def keep_index(self, key: Key) -> None:
+        self.keep_column(key)
+        self._indexes.setdefault(key, _Index())
+
+    def __getitem__(self, name: str) -> Array:
+        return self._arrays[name].array
+
+    @property
+    def size(self) -> int:
+        return len(self["born"])
+
+    @property
+    def indexed(self) -> bool:
+        return bool(self._indexes)
+
+    def column(self, term: Term | Key) -> Column:
+        return self._columns[term].column
+
+    def python_cells(self, term: Term | Key) -> list[Any]:
+        """Two threads may ask at once. Both then write the same cells to the same place."""
+        cells = self._python_cells.setdefault(term, [])
+        if (known := len(cells)) < self.size:
+            cells[known:] = cells_of(self.column(term).slice(known, self.size))
+        return cells
+
+    def part(self, name: str, of: Term | Key | None) -> Any:
+        """What a `Resource` stands for."""
+        if of is None:
+            return self.size if name == "size" else self[name]
+        if not isinstance(of, Key) or name == "cells":
+            return part_of(self.column(of), name)
+        index = self._indexes[of]
+        parts = {
+            "table": index.table,
+            "mask": len(index.table) - 1,
+            "links": index.links.array,
+            "survivors": index.survivors.array,
+        }
+        return parts[name]
+
+    def append(self, admitted: Selection, lifetimes: Lifetimes, deaths: Deaths | None) -> None:
+        rows = admitted
+        try:
+            for test in self.view.filters:
+                rows = rows.where(test, keep_failures=test.calls_python)
+        except RuleFailure as failure:
+            self.failures.setdefault(None, failure)
+            return
+        self.raised[None] += rows.raised
+        if len(rows):
+            born = lifetimes.born(rows)
+            for name, more in zip(
+                self._arrays, (rows.positions, rows.numbers, born, lifetimes.died(born)), strict=True
+            ):
+                self._arrays[name].extend(more)
+            for term, column in self._columns.items():
+                column.extend(rows.column(term))
+                if isinstance(term, Key):
+                    self._note_trouble(term, rows)
+        if deaths and self.size:
+            places = np.minimum(np.searchsorted(self["positions"], deaths.positions), self.size - 1)
+            held = self["positions"][places] == deaths.positions
+            self["died"][places[held]] = np.minimum(self["died"][places[held]], deaths.times[held])
+
+    def _note_trouble(self, key: Key, rows: Selection) -> None:
+        """An index passes over a row without a key, so no test will come across the cause."""
+        for _, part in key.parts:
+            self.raised[key] += count_raised(rows.column(part))
+            if failure := first_failure(rows.column(part)):
+                self.failures.setdefault(key, failure)
+
+    def update_indexes(self, horizon: int, compiled: bool) -> None:
+        for key, index in self._indexes.items():
+            if 2 * self.size > len(index.table):
+                index = self._indexes[key] = _Index(self.size)
+            first = len(index.links.array)
+            if first == self.size:
+                continue
+            index.links.reserve(self.size - first)
+            table, links, hashes = index.table, index.links.array, self.column(key).array
+            kernel_of(routines.add_to_index).run(
+                table, len(table) - 1, hashes, links, first, self.size, compiled=compiled
+            )
+            if not self.view.dies_in_order:
+                index.survivors.reserve(self.size - first)
+                arguments = (index.survivors.array, links, self["died"], horizon, first, self.size)
+                kernel_of(routines.add_survivors).run(*arguments, compiled=compiled)
+
+    def born_before(self, horizon: int) -> int:
+        return int(self["born"].searchsorted(horizon))
+
+    def sweep(self, horizon: int, waiting: Sequence[Array]) -> None:
+        """End a step. Once the rows have grown by half, drop those that no later instant needs.
+
+        `waiting` are the positions of rows in pending candidates.
+        """
+        self.seeded = self.born_before(horizon)
+        if self.size <= self._next_sweep or not self.view.timed:
+            return
+        if self.view.transient:
+            needed = np.arange(self.size) >= self.seeded
+            for positions in waiting:
+                needed[self["positions"].searchsorted(positions)] = True
+        else:
+            needed = self["died"] > horizon
+        kept = np.flatnonzero(needed)
+        self._next_sweep = len(kept) * 3 // 2 + 16
+        if len(kept) < self.size:
+            self._arrays = {name: GrowingArray(array.array[kept]) for name, array in self._arrays.items()}
+            self._columns = {term: GrowingColumn(column.column.take(kept)) for term, column in self._columns.items()}
+            self._indexes = {key: _Index() for key in self._indexes}
+            self._python_cells = {}
+            self.seeded = self.born_before(horizon)

@@ -1,0 +1,1 @@
+"""From the Python that users write to terms."""

@@ -1,0 +1,117 @@
+"""Declared rules, compiled to formulas."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from holdtrue.core._errors import SourceError, Span
+from holdtrue.core._finding import Location
+from holdtrue.rules._language.declarations import Captured, DeclaredWindow, Rule, Source
+from holdtrue.rules._language.helpers import bound_arguments
+from holdtrue.rules._language.naming import with_final_names
+from holdtrue.rules._language.operations import apply, condition, is_none
+from holdtrue.rules._language.terms import (
+    Before,
+    Field,
+    If,
+    Quantifier,
+    Same,
+    Term,
+    Variable,
+    Whole,
+    Window,
+    any_row,
+    walk,
+)
+from holdtrue.rules._language.translate import Session, Translator, UndefinedName
+
+_NO_SOURCE = "write it in a file or a notebook cell: Python keeps no text for exec, -c or the old prompt"
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    name: str
+    description: str
+    location: Location
+    term: Term
+    not_inlined: Mapping[str, SourceError]  # why each of the user's functions stayed in Python
+
+    @cached_property
+    def variables(self) -> list[Variable]:
+        return list(dict.fromkeys(t.variable for t in walk(self.term) if isinstance(t, Quantifier)))
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        return list(dict.fromkeys(variable.source for variable in self.variables))
+
+    def roots(self) -> Iterator[Term]:
+        """The formula, and the terms of its windows."""
+        yield self.term
+        for window in dict.fromkeys(variable.window for variable in self.variables):
+            yield from (term for term in (window.where, window.per) if term)
+
+    @cached_property
+    def reads(self) -> list[Field | Whole]:
+        return [term for root in self.roots() for term in walk(root) if isinstance(term, Field | Whole)]
+
+    @cached_property
+    def records_passed(self) -> list[Whole]:
+        """The records that a plain-Python function gets whole."""
+        parents = (term for root in self.roots() for term in walk(root) if not isinstance(term, Before | Same))
+        return [arg for parent in parents for arg in parent.args if isinstance(arg, Whole)]
+
+
+def compile_rule(rule: Rule) -> Formula:
+    function, source = rule.body.function, rule.body.source
+    if inspect.iscoroutinefunction(function) or hasattr(function, "__wrapped__"):
+        raise SourceError("a rule must be a plain function", rule.location, "remove async and other decorators")
+    if source is None:
+        raise SourceError(f"the source of rule {rule.name!r} cannot be read", rule.location, _NO_SOURCE)
+    span = source.span(source.node)
+    if any(parameter.default is parameter.empty for parameter in inspect.signature(function).parameters.values()):
+        hint = "name the records inside it: all(... for r in window)"
+        raise SourceError("a rule takes no arguments, except ones with defaults", span, hint)
+    session: Session = Session(lambda declared: _window(declared, session))
+    try:
+        term = condition(Translator.of(session, rule.body, bound_arguments(function, (), (), span)).result())
+    except RecursionError:
+        raise SourceError("the rule is too deeply nested to compile", span, "split it") from None
+    if _may_return_nothing(term):
+        raise SourceError(f"rule {rule.name!r} can end without returning a condition", span, "add a return")
+    return Formula(rule.name, rule.description, rule.location, with_final_names(term), session.not_inlined)
+
+
+def _may_return_nothing(term: Term) -> bool:
+    return any(map(_may_return_nothing, term.args[1:])) if isinstance(term, If) else is_none(term)
+
+
+def _window(declared: Source | DeclaredWindow, session: Session) -> Window:
+    if isinstance(declared, Source):
+        return Window(declared)
+    row, span = any_row(declared.source), Span(declared.location, "", 0)
+    per = None if declared.per is None else Field(row, declared.per, span=span)
+    where = None if declared.where is None else _where(declared, Whole(row, span=span), session)
+    if where is not None and where.quantified:
+        raise SourceError("where= cannot hold a quantifier", where.span, "put it in the rule, as an if filter")
+    return Window(declared.source, declared.length, declared.after, declared.last, per, where)
+
+
+def _where(declared: DeclaredWindow, row: Whole, session: Session) -> Term:
+    test = declared.where
+    assert test is not None
+    assert row.span
+    function = test.function if isinstance(test, Captured) else test
+    name = getattr(function, "__name__", "where")
+    if isinstance(test, Captured) and test.source:
+        names = bound_arguments(test.function, [row], (), test.source.span(test.source.node))
+        try:
+            return condition(Translator.of(session, test, names).result())
+        except SourceError as error:
+            if isinstance(test.source.node, ast.Lambda) or isinstance(error, UndefinedName):
+                raise
+            session.not_inlined[name] = error
+    return apply(name, function, [row], row.span, opaque=True)

@@ -1,0 +1,58 @@
+"""The options of a check, tested at the boundary."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, get_args
+
+from holdtrue.core._errors import UsageError
+from holdtrue.core._jit.kernel import CompileMode
+from holdtrue.core._workers import available_cores
+from holdtrue.tables._column import to_micros
+from holdtrue.tables._times import Clock
+
+DEFAULT_MAX_PENDING = 5_000_000
+
+
+def _default_mode() -> str:
+    return os.environ.get("HOLDTRUE_COMPILE") or "auto"
+
+
+@dataclass(frozen=True)
+class Options:
+    limit: int | None
+    on_error: Literal["stop", "skip"]
+    compile: CompileMode
+    jobs: int
+    max_pending: int
+
+    @classmethod
+    def checked(
+        cls,
+        *,
+        limit: int | None = None,
+        on_error: Literal["stop", "skip"] = "stop",
+        compile: CompileMode | None = None,
+        jobs: int | None = None,
+        max_pending: int | None = None,
+    ) -> Options:
+        for name, number, least in (("limit", limit, 0), ("jobs", jobs, 1), ("max_pending", max_pending, 0)):
+            if number is not None and not (isinstance(number, int) and number >= least):
+                raise UsageError(f"{name} must be {least} or more, not {number!r}")
+        if on_error not in ("stop", "skip"):
+            raise UsageError(f"on_error must be 'stop' or 'skip', not {on_error!r}")
+        wanted = compile or _default_mode()
+        for mode in get_args(CompileMode):
+            if mode == wanted:
+                pending = DEFAULT_MAX_PENDING if max_pending is None else max_pending
+                return cls(limit, on_error, mode, jobs or available_cores(), pending)
+        raise UsageError(f"compile (or HOLDTRUE_COMPILE) must be 'auto', 'always' or 'never', not {wanted!r}")
+
+
+def instant(time: str | datetime, clock: Clock) -> int:
+    try:
+        return to_micros(clock.read(time))
+    except ValueError:
+        raise UsageError(f"{time!r} is not a time", hint="write it like 2025-03-10T08:00:00Z") from None

@@ -1,0 +1,1 @@
+"""From terms to joins over the lifetimes of rows."""

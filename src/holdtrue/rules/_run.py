@@ -1,0 +1,224 @@
+"""Checking files and frames from start to end.
+
+Most files are in time order, and their first rows show their types. So a run streams, and holds its findings
+back on disk. If a later row proves either guess wrong, it reads on to learn the truth, and starts again.
+"""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import islice
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any
+
+from holdtrue.core._errors import SourceError, UsageError
+from holdtrue.core._finding import Finding
+from holdtrue.core._hints import name_hint
+from holdtrue.core._workers import Workers
+from holdtrue.expr._printing import show_time
+from holdtrue.rules._checker import Checker
+from holdtrue.rules._language.declarations import Source
+from holdtrue.rules._language.loading import RuleSet
+from holdtrue.rules._options import Options, instant
+from holdtrue.rules._summary import summary
+from holdtrue.tables._batch import Batch, in_time_order
+from holdtrue.tables._column import from_micros
+from holdtrue.tables._inputs import Input, inputs_of
+from holdtrue.tables._reader import Reader
+from holdtrue.tables._times import Clock
+
+_HELD_IN_MEMORY = 8 << 20  # bytes
+_FINDINGS_PER_WRITE = 20_000
+
+
+def source_named(name: str | None, rules: RuleSet) -> Source:
+    """Data without a name belongs to the only source."""
+    if name is None and len(rules.sources) != 1:
+        names = ", ".join(f"{name}=..." for name in rules.sources)
+        raise UsageError(
+            f"the rules declare {len(rules.sources)} sources, so say which the data is for", hint=names or None
+        )
+    if name is not None and name not in rules.sources:
+        raise UsageError(f"there is no source {name!r}", hint=name_hint(name, rules.sources, "sources"))
+    return next(iter(rules.sources.values())) if name is None else rules.sources[name]
+
+
+def inputs_by_source(rules: RuleSet, data: Any) -> dict[Source, list[Input]]:
+    named = data if isinstance(data, Mapping) else {None: data}
+    inputs = {source_named(name, rules): inputs_of(given) for name, given in named.items()}
+    for source in rules.sources.values():
+        if source not in inputs and rules.reads(source):
+            raise UsageError(f"source {source.name!r} has no data", source.location, f"give it as {source.name}=FILE")
+    if sum(part.file == "<stdin>" for parts in inputs.values() for part in parts) > 1:
+        raise UsageError("standard input can be given only once")
+    return {source: inputs[source] for source in rules.sources.values() if source in inputs}
+
+
+@dataclass
+class _Knowledge:
+    """What a survey of the files has shown."""
+
+    surveyed: bool = False
+    readers: dict[Source, Reader] = field(default_factory=dict)
+    unsorted: set[Source] = field(default_factory=set)
+
+
+class _Feed:
+    def __init__(self, source: Source, inputs: list[Input], reader: Reader, workers: Workers, unsorted: bool) -> None:
+        self.source, self._reader = source, reader
+        self.rereadable = all(part.rereadable for part in inputs)
+        self.fields_are_known = len(inputs) == 1
+        self._batches = reader.batches(inputs, workers, once=not self.rereadable)
+        self._ordered = in_time_order(self._batches) if unsorted else self._batches
+        self.latest: int | None = None
+        self.in_order = True
+
+    def next(self) -> Batch | None:
+        batch = next(self._ordered, None)
+        if batch is None or batch.times is None:
+            return batch
+        times = batch.times
+        if (times[1:] < times[:-1]).any():
+            # Disorder within one batch costs only a sort. The reader refuses a pipe's later stragglers.
+            batch = batch.take(times.argsort(kind="stable"))
+        assert batch.times is not None
+        self.in_order &= self.latest is None or self.latest <= batch.times[0]
+        self.latest = int(batch.times[-1])
+        self._reader.earliest_allowed = None if self.rereadable else self.latest
+        return batch
+
+    @property
+    def surprising(self) -> bool:
+        return self._reader.inference.revised or not self.in_order
+
+    def close(self) -> None:
+        self._batches.close()
+
+
+class _StartAgain(Exception):
+    pass
+
+
+class Run:
+    """`on_progress` gets the bytes read, their total (zero if unknown) and the records read."""
+
+    def __init__(
+        self,
+        rules: RuleSet,
+        data: Any,
+        options: Options,
+        *,
+        until: str | datetime | None = None,
+        on_progress: Callable[[int, int, int], None] = lambda *_: None,
+        skipped_lines: IO[bytes] | None = None,
+    ) -> None:
+        self._rules, self._options = rules, options
+        self._inputs = inputs_by_source(rules, data)
+        self._on_progress, self._skipped_lines = on_progress, skipped_lines
+        clocks = {source.schema.clock for source in rules.sources.values() if source.timed}
+        if until is not None and not clocks:
+            raise UsageError("there is no clock to advance: no source has a time")
+        self._until = None if until is None else instant(until, clocks.pop() if len(clocks) == 1 else Clock())
+        self._known = _Knowledge()
+
+    def findings(self) -> Generator[Finding, None, None]:
+        """The violations and unknown rules, and last the summary."""
+        with closing(Workers(self._options.jobs)) as workers:
+            if all(part.rereadable for parts in self._inputs.values() for part in parts):
+                try:
+                    yield from self._held_back(workers)
+                    return
+                except _StartAgain:
+                    pass
+            else:  # a pipe cannot start again, so the files beside it are surveyed first
+                self._survey(*self._open(workers, _ignore))
+            yield from self._pass(workers, self._skipped_lines)
+
+    def _held_back(self, workers: Workers) -> Iterator[Finding]:
+        with SpooledTemporaryFile(_HELD_IN_MEMORY) as held, SpooledTemporaryFile(_HELD_IN_MEMORY) as skipped:
+            findings, groups = self._pass(workers, skipped if self._skipped_lines else None), 0
+            while len(in_memory := list(islice(findings, _FINDINGS_PER_WRITE))) == _FINDINGS_PER_WRITE:
+                pickle.dump(in_memory, held)
+                groups += 1
+            held.seek(0)
+            skipped.seek(0)
+            if self._skipped_lines:
+                self._skipped_lines.writelines(skipped)
+            for _ in range(groups):
+                yield from pickle.load(held)
+            yield from in_memory
+
+    def _open(self, workers: Workers, on_skip: Callable[[bytes], object]) -> tuple[Checker, list[_Feed]]:
+        checker = Checker(self._rules, self._options, workers, surveyed=self._known.readers, on_skip=on_skip)
+        return checker, [
+            _Feed(source, inputs, checker.readers[source], workers, source in self._known.unsorted)
+            for source, inputs in self._inputs.items()
+        ]
+
+    def _survey(self, checker: Checker, feeds: list[_Feed]) -> None:
+        for feed in feeds:
+            if feed.rereadable:
+                while feed.next():
+                    self._report_progress(checker)
+                self._known.readers[feed.source] = checker.readers[feed.source]
+                self._known.unsorted |= set() if feed.in_order else {feed.source}
+        self._known.surveyed = True
+
+    def _pass(self, workers: Workers, skipped_lines: IO[bytes] | None) -> Iterator[Finding]:
+        checker, feeds = self._open(workers, skipped_lines.write if skipped_lines else _ignore)
+        try:
+            for feed in feeds:
+                while not feed.source.timed and self._read(feed, checker, feeds):
+                    pass
+            unfinished = [feed for feed in feeds if feed.source.timed and self._read(feed, checker, feeds)]
+            while unfinished:
+                behind = min(unfinished, key=lambda feed: feed.latest or 0)
+                yield from checker.advance(behind.latest or 0)
+                if not self._read(behind, checker, feeds):
+                    unfinished.remove(behind)
+        finally:
+            for feed in feeds:
+                feed.close()
+        warnings = []
+        if self._until is not None:
+            if checker.latest_time is not None and self._until < checker.latest_time:
+                warnings.append(f"the records go on after {show_time(from_micros(self._until))}, and all were checked")
+            checker.move_clock(self._until)
+        yield from checker.finish()
+        yield summary(checker, warnings)
+
+    def _read(self, feed: _Feed, checker: Checker, feeds: list[_Feed]) -> bool:
+        batch = feed.next()
+        if batch is None:
+            return False
+        if feed.fields_are_known and checker.readers[feed.source].has_header:
+            checker.check_fields(feed.source)
+        try:
+            checker.check_types()
+        except SourceError:
+            if self._known.surveyed:
+                raise
+            surprised = True  # a later row may still change a type
+        else:
+            surprised = feed.surprising
+        if surprised and self._known.surveyed:
+            raise UsageError(f"the data of {feed.source.name!r} changed while it was being read")
+        if surprised:
+            self._survey(checker, feeds)
+            raise _StartAgain
+        checker.add(feed.source, batch)
+        self._report_progress(checker)
+        return True
+
+    def _report_progress(self, checker: Checker) -> None:
+        parts = [part for inputs in self._inputs.values() for part in inputs]
+        total = sum(part.size for part in parts) if all(part.size for part in parts) else 0
+        self._on_progress(sum(part.position for part in parts), total, sum(r.records for r in checker.readers.values()))
+
+
+def _ignore(_: bytes) -> None:
+    pass

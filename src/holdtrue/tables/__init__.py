@@ -1,0 +1,1 @@
+"""Private. Files, pipes and data frames, read as batches of typed columns."""

@@ -1,0 +1,177 @@
+"""Giving cells a type: one value at a time, which defines it, and whole columns, which is fast."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from holdtrue.tables._column import NUMERIC, Column, Kind, column_of, float_column
+from holdtrue.tables._text import Array, Text
+from holdtrue.tables._times import Clock, UnclearTime, parse_text
+
+_NO_NUMBER = frozenset({"", "na", "n/a", "null", "#n/a", "nan"})
+_INT = re.compile(r"[+-]?\d{1,4000}", re.ASCII)
+_FLOAT = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.ASCII)
+_LEADING_ZERO = re.compile(r"[+-]?0\d")
+_BOOLEANS = {"true": True, "false": False}
+_NOUNS = {Kind.INT: "an int", Kind.FLOAT: "a float", Kind.BOOL: "true or false", Kind.TIME: "a time"}
+_SAMPLE = 64
+
+# The guess for a column that so far holds only NA and the like: missing if numbers follow, else text.
+SOME_NUMBER = Kind.NUMBER
+
+
+@dataclass(frozen=True, slots=True)
+class Misfit:
+    index: int
+    value: Any
+    reason: str  # completes a sentence about the value
+
+
+def convert_value(value: Any, kind: Kind, clock: Clock) -> Any:
+    """`value` as that kind, or None if it stands for no value. Raises ValueError."""
+    if value is None or (isinstance(value, float) and value != value):
+        return None
+    if kind is Kind.TIME:
+        return clock.read(value)
+    if isinstance(value, str):
+        return value if kind is Kind.TEXT else _from_text(value.strip().lower(), kind)
+    number = isinstance(value, int | float) and not isinstance(value, bool)
+    if kind is Kind.TEXT and (number or isinstance(value, bool)):
+        return str(value).lower()
+    if kind is Kind.FLOAT and number:
+        return float(str(value))  # through text, so that a huge int becomes infinite as it does in CSV
+    if kind is Kind.INT and number and value % 1 == 0:
+        return int(value)
+    if kind is Kind.BOOL and value in (0, 1):
+        return bool(value)
+    raise ValueError(value)
+
+
+def _from_text(text: str, kind: Kind) -> Any:
+    if kind is Kind.BOOL and text in (*_BOOLEANS, "0", "1"):
+        return _BOOLEANS.get(text, text == "1")
+    if kind in NUMERIC and text in _NO_NUMBER:
+        return None
+    if kind is Kind.INT and _INT.fullmatch(whole := re.sub(r"\.0*$", "", text)):
+        return int(whole)
+    if kind is Kind.FLOAT and _FLOAT.fullmatch(text):
+        return float(text)
+    raise ValueError(text)
+
+
+def convert(column: Column, kind: Kind, clock: Clock) -> tuple[Column, list[Misfit]]:
+    """The column as that kind. Cells that do not fit become missing, and are listed."""
+    if column.kind in (kind, Kind.EMPTY):
+        return column, []
+    present = column.present()
+    rows = np.flatnonzero(present)
+    values = column if len(rows) == len(column) else column.take(rows)
+    if (converted := _convert_whole(values, kind, clock)) is not None:
+        return converted.spread(present), []
+    distinct, which = values.text.distinct() if values.kind is Kind.TEXT else (values, np.arange(len(rows)))
+    results, failures = [], {}
+    for position, value in enumerate(distinct.tolist()):
+        try:
+            results.append(convert_value(value, kind, clock))
+        except ValueError as error:
+            results.append(None)
+            reason = str(error) if isinstance(error, UnclearTime) else f"is not {_NOUNS.get(kind, 'text')}"
+            failures[position] = (value, reason)
+    failed = np.flatnonzero(np.isin(which, list(failures)))
+    misfits = [Misfit(int(rows[index]), *failures[which[index]]) for index in failed]
+    return column_of(results).take(which).spread(present), misfits
+
+
+def _convert_whole(values: Column, kind: Kind, clock: Clock) -> Column | None:
+    """Convert a column with no missing cell in one go, or return None."""
+    cells: Array | None = None
+    match values.kind, kind:
+        case Kind.TEXT, Kind.INT if not _has_letters(values.text):  # Arrow would take hexadecimal
+            cells = values.text.parsed(pa.int64(), np.int64)
+        case Kind.TEXT, Kind.FLOAT:
+            cells = values.text.parsed(pa.float64(), np.float64)
+            cells = None if cells is None or np.isnan(cells).any() else cells
+        case Kind.TEXT, Kind.TIME:
+            cells = clock.read_texts(values.text)
+            if cells is None:
+                numbers = _convert_whole(values, Kind.INT, clock) or _convert_whole(values, Kind.FLOAT, clock)
+                return _convert_whole(numbers, kind, clock) if numbers else None
+        case Kind.INT | Kind.FLOAT | Kind.NUMBER, Kind.TIME:
+            cells = clock.read_numbers(values.array)
+        case Kind.INT | Kind.NUMBER, Kind.FLOAT:
+            return float_column(values.array.astype(float))
+    return None if cells is None else Column(kind, cells)
+
+
+def wider_guess(first: Kind, second: Kind) -> Kind:
+    """The first kind that fits the CSV cells that each of these fits."""
+    if first is second or second is Kind.EMPTY:
+        return first
+    if first is Kind.EMPTY:
+        return second
+    if first in NUMERIC and second in NUMERIC:
+        return Kind.FLOAT if Kind.FLOAT in (first, second) else Kind.INT
+    return Kind.TEXT
+
+
+def guess_from(cells: list[str | None]) -> Kind:
+    guess = Kind.EMPTY
+    for cell in dict.fromkeys(cells):
+        guess = guess if cell is None else wider_guess(guess, _guess_one(cell.strip().lower()))
+        if guess is Kind.TEXT:
+            break
+    return guess
+
+
+def _guess_one(cell: str) -> Kind:
+    if cell in _NO_NUMBER:
+        return SOME_NUMBER
+    if _FLOAT.fullmatch(cell):
+        return Kind.TEXT if _LEADING_ZERO.match(cell) else Kind.INT if _INT.fullmatch(cell) else Kind.FLOAT
+    if cell in _BOOLEANS:
+        return Kind.BOOL
+    with suppress(ValueError):
+        parse_text(cell)
+        return Kind.TIME
+    return Kind.TEXT
+
+
+def infer(cells: Column, clock: Clock) -> tuple[Kind, Column | None]:
+    """The first kind that fits all these CSV cells, and the converted column if that came with it."""
+    present = cells.present()
+    values = cells if present.all() else cells.take(np.flatnonzero(present))
+    if not len(values):
+        return Kind.EMPTY, None
+    guess = guess_from(values.slice(0, _SAMPLE).tolist())
+    if guess is Kind.TEXT:
+        return guess, cells
+    if guess in (Kind.INT, Kind.FLOAT) and not _may_have_leading_zero(values.text):
+        for kind in dict.fromkeys((guess, Kind.FLOAT)):
+            converted = _convert_whole(values, kind, clock)
+            # Whole numbers that only fail as int64, such as +5 or 2**70, are still ints.
+            if converted and (kind is guess or (converted.array != np.trunc(converted.array)).any()):
+                return kind, converted.spread(present)
+    if guess is Kind.TIME and (micros := clock.read_texts(values.text)) is not None:
+        return guess, Column(guess, micros).spread(present)
+    return guess_from(list(values.text.distinct()[0].tolist())), None
+
+
+def _has_letters(texts: Text) -> bool:
+    return bool(texts.used_bytes().max(initial=0) > ord("9"))
+
+
+def _may_have_leading_zero(texts: Text) -> bool:
+    """For strings that are not empty, and that Arrow reads as numbers."""
+    starts, stops = texts.offsets[:-1], texts.offsets[1:]
+    first = texts.data[starts]
+    suspects = np.flatnonzero(first <= ord("0"))  # a zero, a sign or a point
+    digit = starts[suspects] + np.isin(first[suspects], (ord("+"), ord("-")))
+    digit = digit[digit + 1 < stops[suspects]]
+    following = texts.data[digit + 1]
+    return bool(((texts.data[digit] == ord("0")) & (following >= ord("0")) & (following <= ord("9"))).any())

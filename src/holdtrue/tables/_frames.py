@@ -1,0 +1,192 @@
+"""Data that already has types: Arrow tables, Parquet, pandas and Polars frames, and lists of records."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from holdtrue.core._errors import UsageError
+from holdtrue.tables._column import MICROSECOND, Column, Kind, column_of, float_column
+from holdtrue.tables._fields import splits
+from holdtrue.tables._piece import ROWS_PER_PIECE, Piece, PieceTask, columns_of
+from holdtrue.tables._text import Array, Text, arrow_indices, numbers_of
+from holdtrue.tables._times import Clock, in_calendar
+
+_PLAIN_TYPES = frozenset({str, int, bool, type(None)})
+
+
+def is_frame(data: object) -> bool:
+    return hasattr(data, "__arrow_c_stream__") or _library_of(data) in ("pandas", "polars")
+
+
+def _library_of(data: object) -> str:
+    return type(data).__module__.partition(".")[0]
+
+
+def loaded_frame(frame: Any) -> Any:
+    """An Arrow table, or else a list of records. Either can be read more than once."""
+    if _library_of(frame) == "polars" and hasattr(frame, "collect"):
+        frame = frame.collect()
+    try:
+        return pa.table(frame)
+    except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
+        if _library_of(frame) == "pandas" and hasattr(frame, "columns"):  # a column mixes types
+            return frame.reset_index(drop=not any(frame.index.names)).to_dict("records")
+        raise UsageError(f"cannot read this {type(frame).__name__} as a table: {error}") from error
+
+
+def arrow_pieces(batches: Iterable[Any], wanted: Collection[str], clock: Clock) -> Iterator[PieceTask]:
+    for batch in batches:
+        for start in range(0, batch.num_rows, ROWS_PER_PIECE):
+            yield partial(_arrow_piece, batch.slice(start, ROWS_PER_PIECE), wanted, clock)
+
+
+def record_pieces(records: Sequence[Any], wanted: Collection[str], clock: Clock) -> Iterator[PieceTask]:
+    for start in range(0, len(records), ROWS_PER_PIECE):
+        yield partial(_record_piece, records[start : start + ROWS_PER_PIECE], wanted, clock)
+
+
+def _arrow_piece(table: Any, wanted: Collection[str], clock: Clock) -> Piece:
+    arrays = dict(zip(table.schema.names, table.columns, strict=True))
+    columns = {name: _column(found, clock) for name in wanted if (found := _find(arrays, name)) is not None}
+    return Piece(_StoredTable(table, clock), table.num_rows, columns)
+
+
+def _record_piece(given: Sequence[Any], wanted: Collection[str], clock: Clock) -> Piece:
+    for record in given:
+        if not isinstance(record, Mapping):
+            raise UsageError(f"a record must be a dict, not {type(record).__name__}: {record!r:.60}")
+    records = [_plain(record, clock) for record in given]
+    return Piece(_StoredRecords(records), len(records), columns_of(records, wanted))
+
+
+def _find(arrays: Mapping[str, Any], name: str) -> Any:
+    if name in arrays:
+        array = arrays[name]
+        return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    for outer, inner in splits(name):
+        if outer in arrays and pa.types.is_struct(arrays[outer].type):
+            members = zip((member.name for member in arrays[outer].type), arrays[outer].flatten(), strict=True)
+            if (found := _find(dict(members), inner)) is not None:
+                return found
+    return None
+
+
+def _column(array: Any, clock: Clock) -> Column:
+    if pa.types.is_dictionary(array.type):
+        array = array.cast(pa.dictionary(pa.int64(), _readable(array.type.value_type))).dictionary_decode()
+    array = array.cast(_readable(array.type))
+    if not array.null_count:
+        return _values(array, clock)
+    present = numbers_of(array.is_valid().cast(pa.uint8()), bool)
+    return _values(array.drop_null(), clock).spread(present)
+
+
+def _readable(arrow_type: Any) -> Any:
+    is_text = arrow_type in (pa.string(), pa.string_view())
+    return pa.large_string() if is_text else arrow_type
+
+
+def _values(array: Any, clock: Clock) -> Column:
+    given, types = array.type, pa.types
+    if types.is_large_string(given):
+        return Column(Kind.TEXT, Text.from_arrow(array))
+    if types.is_boolean(given):
+        return Column(Kind.BOOL, numbers_of(array.cast(pa.uint8()), bool))
+    if types.is_floating(given):
+        return float_column(numbers_of(array.cast(pa.float64()), float))
+    if types.is_integer(given):
+        numbers = numbers_of(array.cast(pa.int64(), safe=False), np.int64)
+        if not types.is_uint64(given) or (numbers >= 0).all():
+            return Column(Kind.INT, numbers)
+    if types.is_duration(given):
+        return Column(Kind.SPAN, numbers_of(array.cast(pa.duration("us"), safe=False), np.int64))
+    if types.is_timestamp(given) or types.is_date(given):
+        zone = getattr(given, "tz", None)
+        micros = numbers_of(array.cast(pa.timestamp("us", zone), safe=False), np.int64)
+        if not in_calendar(micros):
+            return Column(Kind.INT, micros)  # no datetime holds them; as times they are then refused
+        if (utc := micros if zone else clock.from_local(micros)) is not None:
+            return Column(Kind.TIME, utc)
+    return column_of([_plain(value, clock) for value in _python_values(array)])
+
+
+def _python_values(array: Any) -> list[Any]:
+    """Nanoseconds are cut off first: without pandas, Arrow refuses to convert them."""
+    if getattr(array.type, "unit", None) == "ns" and not pa.types.is_time(array.type):
+        coarser = pa.timestamp("us", array.type.tz) if pa.types.is_timestamp(array.type) else pa.duration("us")
+        array = array.cast(coarser, safe=False)
+    try:
+        return list(array.to_pylist())
+    except OverflowError:
+        return list(array.cast(pa.string()).to_pylist())
+
+
+def _plain(value: Any, clock: Clock) -> Any:
+    """The built-in value that a file with the same content would give."""
+    if type(value) in _PLAIN_TYPES:
+        return value
+    if isinstance(value, Mapping):
+        return {key: _plain(inner, clock) for key, inner in value.items()}
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = value.astype("M8[us]" if isinstance(value, np.datetime64) else "m8[us]").item()
+    elif isinstance(value, np.generic):
+        value = value.item()
+    if type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, float) and value != value):
+        return None
+    if isinstance(value, Decimal):
+        return int(value) if value.as_tuple().exponent == 0 else float(value)
+    if isinstance(value, timedelta):
+        return MICROSECOND * (value // MICROSECOND)
+    if isinstance(value, datetime | date):
+        try:
+            return clock.read(value)
+        except ValueError:
+            return value
+    return value
+
+
+def _as_json_lines(records: list[dict[str, Any]]) -> list[bytes]:
+    return [msgspec.json.encode(record, enc_hook=str) + b"\n" for record in records]
+
+
+@dataclass(frozen=True, slots=True)
+class _StoredTable:
+    table: Any
+    clock: Clock
+
+    def take(self, indices: Array) -> _StoredTable | _StoredRecords:
+        try:
+            return _StoredTable(self.table.take(arrow_indices(indices)), self.clock)
+        except pa.ArrowNotImplementedError:  # string views, which Polars hands over
+            rows = (_StoredTable(self.table.slice(index, 1), self.clock) for index in indices.tolist())
+            return _StoredRecords([row.decode()[0] for row in rows])
+
+    def decode(self) -> list[dict[str, Any]]:
+        rows = zip(*map(_python_values, self.table.columns), strict=True)
+        return [_plain(dict(zip(self.table.schema.names, row, strict=True)), self.clock) for row in rows]
+
+    def as_written(self) -> list[bytes]:
+        return _as_json_lines(self.decode())
+
+
+@dataclass(frozen=True, slots=True)
+class _StoredRecords:
+    records: list[Any]
+
+    def take(self, indices: Array) -> _StoredRecords:
+        return _StoredRecords([self.records[index] for index in indices.tolist()])
+
+    def decode(self) -> list[dict[str, Any]]:
+        return self.records
+
+    def as_written(self) -> list[bytes]:
+        return _as_json_lines(self.records)

@@ -1,0 +1,73 @@
+"""Text files, cut into blocks of whole lines."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import numpy as np
+
+from holdtrue.tables._piece import ROWS_PER_PIECE
+from holdtrue.tables._text import Array, Text
+
+NEWLINE = ord("\n")
+_BLOCK_SIZES = (1 << 20, 24 << 20)
+
+
+def last_line_end(block: bytearray) -> int:
+    return block.rfind(b"\n") + 1
+
+
+def blocks(head: bytes, stream: BinaryIO, cut: Callable[[bytearray], int]) -> Iterator[bytearray]:
+    """`head` and then the stream, in blocks that end with a line feed, at a place that `cut` chooses.
+
+    The sizes depend on the content alone, so a file is cut in the same places on every run.
+    """
+    smallest, largest = _BLOCK_SIZES
+    size = min(max(len(head) * ROWS_PER_PIECE // (head.count(b"\n") + 1), smallest), largest)
+    rest = head
+    while True:
+        block = bytearray(len(rest) + max(size, len(rest)))
+        block[: len(rest)] = rest
+        with memoryview(block) as room:
+            filled = len(rest) + stream.readinto(room[len(rest) :])  # type: ignore[attr-defined]
+        if filled < len(block):
+            del block[filled:]
+            if block:
+                block += b"" if block.endswith(b"\n") else b"\n"
+                yield block
+            return
+        end = cut(block)
+        rest = bytes(block[end:])
+        del block[end:]
+        if block:
+            yield block
+
+
+def count_lines(block: bytearray) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == NEWLINE))
+
+
+def is_utf8(block: bytes | bytearray) -> bool:
+    try:
+        return block.isascii() or bool(block.decode())
+    except UnicodeDecodeError:
+        return False
+
+
+@dataclass(frozen=True, slots=True)
+class StoredLines:
+    """Records as the text that they came in, with their line ends."""
+
+    text: Text
+    parse: Callable[[list[str]], list[dict[str, object]]]
+
+    def take(self, indices: Array) -> StoredLines:
+        return StoredLines(self.text.take(indices), self.parse)
+
+    def decode(self) -> list[dict[str, object]]:
+        return self.parse(self.text.tolist())
+
+    def as_written(self) -> list[bytes]:
+        return [line.encode() for line in self.text.tolist()]

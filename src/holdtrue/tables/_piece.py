@@ -1,0 +1,63 @@
+"""What each format hands to the reader: a run of records, not yet typed or numbered."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+
+from holdtrue.tables._column import Column, column_of
+from holdtrue.tables._fields import ABSENT, field_of
+from holdtrue.tables._text import Array
+
+ROWS_PER_PIECE = 100_000
+
+
+class Stored(Protocol):
+    """Whole records in their cheapest form. Only those that a finding shows are ever decoded."""
+
+    def take(self, indices: Array) -> Stored: ...
+
+    def decode(self) -> list[dict[str, Any]]: ...
+
+    def as_written(self) -> list[bytes]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Malformed:
+    ordinal: int
+    line: int
+    reason: str
+    text: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """Ordinals and lines count from 0 within the piece. A malformed record takes up an ordinal."""
+
+    stored: Stored
+    size: int
+    columns: dict[str, Column]  # the fields that were asked for and that some record has
+    lines: Array | None = None  # None in a format without lines
+    line_count: int = 0
+    malformed: list[Malformed] = field(default_factory=list)
+    header: tuple[str, ...] | None = None  # all the fields, in a format that declares them
+    untyped: bool = False  # the cells are text whose type is still to be inferred
+
+    def ordinals(self) -> Array:
+        return np.delete(np.arange(self.size + len(self.malformed)), [bad.ordinal for bad in self.malformed])
+
+
+# Cutting the input is sequential; the tasks that parse the parts may run on any thread.
+PieceTask: TypeAlias = Callable[[], Piece]
+
+
+def columns_of(records: list[Mapping[str, Any]], names: Iterable[str]) -> dict[str, Column]:
+    columns = {}
+    for name in names:
+        values = [field_of(record, name) for record in records]
+        if any(value is not ABSENT for value in values):
+            columns[name] = column_of([None if value is ABSENT else value for value in values])
+    return columns

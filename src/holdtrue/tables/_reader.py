@@ -1,0 +1,157 @@
+"""One source's inputs, as numbered batches of typed columns."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import attrgetter
+
+import numpy as np
+
+from holdtrue.core._errors import DataError
+from holdtrue.core._finding import Location
+from holdtrue.core._hints import name_hint
+from holdtrue.core._workers import Workers
+from holdtrue.tables._batch import Batch, Chunk
+from holdtrue.tables._column import Column, Kind, column_of, common_kind, from_micros, missing_column
+from holdtrue.tables._convert import Misfit
+from holdtrue.tables._fields import TIME_PARTS, field_names
+from holdtrue.tables._inputs import Input, Request
+from holdtrue.tables._piece import Piece, PieceTask
+from holdtrue.tables._text import Array
+from holdtrue.tables._typing import Inference, Schema, TypedPiece, type_piece
+
+_NAMES_SAMPLE = 20
+
+
+@dataclass(frozen=True, slots=True)
+class BadRecord:
+    reason: str
+    row: int
+    location: Location | None
+    text: bytes
+
+
+class Reader:
+    """`on_bad` hears of each record that is left out, in order, and may raise to stop the reading.
+
+    `surveyed` is a reader that has been through the same inputs, and so knows their final types.
+    """
+
+    def __init__(
+        self, schema: Schema, request: Request, on_bad: Callable[[BadRecord], None], surveyed: Reader | None = None
+    ) -> None:
+        self._schema = schema
+        self._fields: Collection[str] = request.fields
+        # `due.year` is a nested field, or a part of the time in `due`: only the data can tell.
+        self._time_parts = [n for n in request.fields if "." in n and n.rpartition(".")[2] in TIME_PARTS]
+        wanted = [*schema.types, *request.fields, *(name.rpartition(".")[0] for name in self._time_parts)]
+        self._request = replace(request, fields=list(dict.fromkeys(wanted)))
+        self._on_bad = on_bad
+        self._numbered = 0
+        self.inference: Inference = Inference(schema, surveyed.inference.kinds if surveyed else {})
+        self.earliest_allowed: int | None = None  # a record before this time is late
+        self.records = 0
+        # A CSV column's earlier guesses say nothing of its final kind.
+        earlier = surveyed.kinds.items() if surveyed else ()
+        self.kinds: dict[str, Kind] = {name: kind for name, kind in earlier if name not in self.inference.kinds}
+        self.missing: Counter[str] = Counter()
+        self.found: set[str] = set()  # the wanted fields that some record has
+        self.names: dict[str, None] = {}  # the fields of the first records, for hints
+        self.has_header = False
+
+    def copy(self) -> Reader:
+        twin = copy(self)
+        twin.kinds, twin.missing = self.kinds.copy(), self.missing.copy()
+        twin.found, twin.names = self.found.copy(), self.names.copy()
+        return twin
+
+    def batches(self, inputs: Iterable[Input], workers: Workers, *, once: bool) -> Generator[Batch, None, None]:
+        """Rows are in the order of the input. If they can be read only `once`, types are never revised."""
+        for source in inputs:
+            first_line = 1
+            tasks = (partial(self._typed, task) for task in source.pieces(self._request))
+            for typed in workers.ahead(tasks):
+                self._note_names(typed.piece, source.file)
+                self.inference.settle(typed, may_revise=not once)
+                batch = self._batch(typed, source.file, first_line)
+                first_line += typed.piece.line_count
+                if batch:
+                    yield batch
+
+    def _typed(self, task: PieceTask) -> TypedPiece:
+        return type_piece(task(), self._schema)
+
+    def _note_names(self, piece: Piece, file: str | None) -> None:
+        self.found.update(piece.columns)
+        if not piece.size:  # no row can show that these are not times
+            self.found.update(name for name in self._time_parts if name.rpartition(".")[0] in piece.columns)
+        if piece.header is not None:
+            self.has_header = True
+            self.names |= dict.fromkeys(piece.header)
+            if (time := self._schema.time) is not None and time not in piece.header:
+                message = f"the header has no time column {time!r}"
+                raise DataError(message, Location(file or "", 1), name_hint(time, piece.header, "columns"))
+        elif not self.names:
+            for record in piece.stored.take(np.arange(min(piece.size, _NAMES_SAMPLE))).decode():
+                self.names |= dict.fromkeys(field_names(record))
+
+    def _batch(self, typed: TypedPiece, file: str | None, first_line: int) -> Batch | None:
+        piece, first_row = typed.piece, self._numbered + 1
+        self._reject_late(typed)
+        chunk = Chunk(
+            piece.ordinals() + first_row,
+            None if piece.lines is None else piece.lines + first_line,
+            file,
+            piece.stored,
+            self.inference.typed_cells if piece.untyped else self.inference.typed_fields,
+        )
+        bad = [
+            BadRecord(line.reason, first_row + line.ordinal, Location(file or "", first_line + line.line), line.text)
+            for line in piece.malformed
+        ]
+        for record in sorted([*bad, *_misfit_records(typed, chunk)], key=attrgetter("row")):
+            self._on_bad(record)
+        self._numbered += piece.size + len(piece.malformed)
+        columns = typed.columns
+        if typed.misfits:
+            good = typed.good_rows()
+            chunk, columns = chunk.take(good), {name: column.take(good) for name, column in columns.items()}
+        size = len(chunk.numbers)
+        if not size:
+            return None
+        self.records += size
+        times = None if self._schema.time is None else columns[self._schema.time].array
+        return Batch(chunk.numbers, times, {name: self._field(name, columns, size) for name in self._fields}, (chunk,))
+
+    def _reject_late(self, typed: TypedPiece) -> None:
+        if self.earliest_allowed is None or self._schema.time is None:
+            return
+        times = typed.columns[self._schema.time]
+        reason = f"is late: the clock has passed it, and stands at {from_micros(self.earliest_allowed).isoformat()}"
+        late = np.flatnonzero((times.array < self.earliest_allowed) & times.present()).tolist()
+        typed.note(self._schema.time, [Misfit(i, from_micros(int(times.array[i])).isoformat(), reason) for i in late])
+
+    def _field(self, name: str, columns: Mapping[str, Column], size: int) -> Column:
+        column = columns.get(name) or missing_column(size)
+        base, _, part = name.rpartition(".")
+        if name in self._time_parts and base in columns and columns[base].kind is Kind.TIME:
+            column = column_of([moment and getattr(moment, part) for moment in columns[base].tolist()])
+            self.found.add(name)
+        self.kinds[name] = common_kind(self.kinds.get(name, Kind.EMPTY), column.kind)
+        self.missing[name] += column.count_missing()
+        return column
+
+
+def _misfit_records(typed: TypedPiece, chunk: Chunk) -> Iterator[BadRecord]:
+    if not typed.misfits:
+        return
+    indices: Array = np.array(sorted(typed.misfits))
+    for index, text in zip(indices.tolist(), chunk.stored.take(indices).as_written(), strict=True):
+        name, misfit = typed.misfits[index]
+        value = "" if misfit.value is None else f" {misfit.value!r:.80}"
+        reason = f"field {name!r}:{value} {misfit.reason}" if value else f"the record has no time in {name!r}"
+        yield BadRecord(reason, int(chunk.numbers[index]), chunk.location(index), text)

@@ -1,0 +1,87 @@
+"""A column of strings, laid out so that both Arrow and machine code can read it in place.
+
+Conversions go through raw buffers: `pyarrow.array` and `to_numpy` import pandas wherever it is installed,
+which takes longer than a small check.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import DTypeLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+def numbers_of(array: Any, dtype: DTypeLike) -> Array:
+    """The fixed-width values of an Arrow array. Those under a null are arbitrary."""
+    if not len(array):
+        return np.empty(0, dtype)
+    return np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))[array.offset :]
+
+
+def arrow_indices(indices: Array) -> Any:
+    return pa.Array.from_buffers(pa.int64(), len(indices), [None, pa.py_buffer(indices.astype(np.int64))])
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    offsets: Array  # int64; string i is data[offsets[i]:offsets[i + 1]]
+    data: Array  # UTF-8
+
+    @classmethod
+    def of(cls, strings: Sequence[str]) -> Text:
+        joined = "".join(strings)
+        sizes = map(len, strings if joined.isascii() else map(str.encode, strings))
+        offsets = np.zeros(len(strings) + 1, np.int64)
+        np.cumsum(np.fromiter(sizes, np.int64, len(strings)), out=offsets[1:])
+        return cls(offsets, np.frombuffer(joined.encode(), np.uint8))
+
+    @classmethod
+    def from_arrow(cls, array: Any) -> Text:
+        if not len(array):
+            return cls.of([])
+        _, offsets, data = array.buffers()
+        bounds = np.frombuffer(offsets, np.int64, array.offset + len(array) + 1)[array.offset :]
+        return cls(bounds, np.frombuffer(data or b"", np.uint8))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def to_arrow(self) -> Any:
+        buffers = [None, pa.py_buffer(self.offsets), pa.py_buffer(self.data)]
+        return pa.Array.from_buffers(pa.large_string(), len(self), buffers)
+
+    def tolist(self) -> list[str]:
+        strings: list[str] = self.to_arrow().to_pylist()
+        return strings
+
+    def sizes(self) -> Array:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    def used_bytes(self) -> Array:
+        return self.data[self.offsets[0] : self.offsets[-1]]
+
+    def take(self, indices: Array) -> Text:
+        return Text.from_arrow(self.to_arrow().take(arrow_indices(indices)))
+
+    def slice(self, start: int, stop: int) -> Text:
+        return Text(self.offsets[start : stop + 1], self.data)
+
+    def distinct(self) -> tuple[Text, Array]:
+        """The different strings, and for each row the position of its string among them."""
+        encoded = self.to_arrow().dictionary_encode()
+        return Text.from_arrow(encoded.dictionary), numbers_of(encoded.indices, np.int32)
+
+    def parsed(self, arrow_type: Any, dtype: DTypeLike) -> Array | None:
+        """All the strings as Arrow reads them, or None if it cannot read one."""
+        array = self.to_arrow()
+        try:
+            array[:1].cast(arrow_type)  # failing is slow, so fail on one string where that is enough
+            return numbers_of(array.cast(arrow_type), dtype)
+        except pa.ArrowInvalid:
+            return None

@@ -1,0 +1,117 @@
+"""The types of one source's fields: declared, or for CSV inferred as the rows go by."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from holdtrue.tables._column import NUMERIC, Column, Kind, missing_column
+from holdtrue.tables._convert import SOME_NUMBER, Misfit, convert, convert_value, guess_from, infer, wider_guess
+from holdtrue.tables._fields import ABSENT, field_of, with_field
+from holdtrue.tables._piece import Piece
+from holdtrue.tables._times import Clock
+
+_SAMPLE = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Schema:
+    """What the user said about a source. `types` includes the time field."""
+
+    time: str | None = None
+    types: Mapping[str, Kind] = field(default_factory=dict)
+    clock: Clock = field(default_factory=Clock)
+
+
+@dataclass(slots=True)
+class TypedPiece:
+    piece: Piece
+    columns: dict[str, Column] = field(default_factory=dict)
+    guesses: dict[str, Kind] = field(default_factory=dict)  # from the cells of this piece alone
+    misfits: dict[int, tuple[str, Misfit]] = field(default_factory=dict)  # the first of each row
+
+    def note(self, name: str, misfits: list[Misfit]) -> None:
+        for misfit in misfits:
+            self.misfits.setdefault(misfit.index, (name, misfit))
+
+    def good_rows(self) -> Any:
+        return np.delete(np.arange(self.piece.size), list(self.misfits))
+
+
+def type_piece(piece: Piece, schema: Schema) -> TypedPiece:
+    """The part of typing that needs no other piece, and so can run on any thread."""
+    typed = TypedPiece(piece, dict(piece.columns))
+    for name, kind in schema.types.items():
+        given = piece.columns.get(name) or missing_column(piece.size)
+        typed.columns[name], misfits = convert(given, kind, schema.clock)
+        typed.note(name, misfits)
+    if schema.time is not None:
+        untimed = np.flatnonzero(~typed.columns[schema.time].present())
+        typed.note(schema.time, [Misfit(index, None, "is missing") for index in untimed.tolist()])
+    for name in piece.columns.keys() - schema.types.keys() if piece.untyped else ():
+        cells = typed.columns.pop(name)
+        # A rejected row, such as a repeated header, must not turn the other columns into text.
+        typed.guesses[name], column = infer(cells.take(typed.good_rows()) if typed.misfits else cells, schema.clock)
+        if column is not None and not typed.misfits:
+            typed.columns[name] = column
+    return typed
+
+
+class Inference:
+    """The kinds of a source's CSV columns, over all the pieces so far."""
+
+    def __init__(self, schema: Schema, settled: Mapping[str, Kind]) -> None:
+        self._schema = schema
+        self.kinds = dict(settled)
+        self.revised = False  # rows that were already given out would now be read differently
+        self._unread: dict[str, Kind] = {}
+
+    def settle(self, typed: TypedPiece, *, may_revise: bool) -> None:
+        """Give the piece's columns their kinds. If those may not change, cells can become misfits."""
+        for name, guess in sorted(typed.guesses.items()):
+            before = self.kinds.get(name, Kind.EMPTY)
+            kind = wider_guess(before, guess)
+            if kind is not before and before is not Kind.EMPTY and not (before is SOME_NUMBER and kind in NUMERIC):
+                if may_revise:
+                    self.revised = True
+                elif kind is not Kind.FLOAT:
+                    kind = self._keep_kind(typed, name, before)
+            self.kinds[name] = kind
+            if kind is not guess or name not in typed.columns:
+                typed.columns[name], misfits = convert(typed.piece.columns[name], kind, self._schema.clock)
+                typed.note(name, misfits)
+        piece = typed.piece
+        if piece.untyped and piece.header and not self._unread.keys() >= set(piece.header) and piece.size:
+            sample = piece.stored.take(typed.good_rows()[:_SAMPLE]).decode()
+            self._unread = {name: guess_from([row[name] for row in sample]) for name in piece.header} | self._unread
+
+    @staticmethod
+    def _keep_kind(typed: TypedPiece, name: str, kind: Kind) -> Kind:
+        cells = typed.piece.columns[name].tolist()
+        guesses = {cell: wider_guess(kind, guess_from([cell])) for cell in set(cells)}
+        reason = f"does not fit the type that the first rows of the pipe gave it ({kind.value}); set types="
+        typed.note(name, [Misfit(i, cell, reason) for i, cell in enumerate(cells) if guesses[cell] is Kind.TEXT])
+        return Kind.FLOAT if Kind.FLOAT in guesses.values() else kind
+
+    def typed_cells(self, record: dict[str, Any]) -> dict[str, Any]:
+        """A CSV record with its types. A column that no rule reads is typed from its first cells."""
+        typed = dict(record)
+        for name, cell in record.items():
+            kind = self._schema.types.get(name) or self.kinds.get(name)
+            if cell is not None and kind is None:
+                kind = wider_guess(self._unread.get(name, Kind.EMPTY), guess_from([cell]))
+            if cell is not None and kind not in (None, Kind.TEXT):
+                with suppress(ValueError):
+                    typed[name] = convert_value(cell, kind or Kind.TEXT, self._schema.clock)
+        return typed
+
+    def typed_fields(self, record: dict[str, Any]) -> dict[str, Any]:
+        """A record of any other format, with the declared types."""
+        for name, kind in self._schema.types.items():
+            if (value := field_of(record, name)) is not ABSENT:
+                record = with_field(record, name, convert_value(value, kind, self._schema.clock))
+        return record
