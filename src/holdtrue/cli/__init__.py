@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -33,6 +34,7 @@ def holdtrue() -> None:
 def main() -> NoReturn:
     # NumPy would start a thread for each core to multiply matrices, which no command does.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)  # imports and plans make many objects and little garbage
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))  # so that drafts of files are removed
     sys.exit(run(sys.argv[1:]))
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from itertools import islice
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -30,20 +32,39 @@ class Workers:
         """Start `task`, and return a function that waits for its result."""
         return self._pool.submit(task).result if self._pool else task
 
-    def ahead(self, tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
-        """The results of `tasks`, worked out a few ahead of the consumer."""
+    def ahead(self, tasks: Iterator[Callable[[], T]], *, may_block: bool) -> Generator[T, None, None]:
+        """The results of `tasks`, worked out a few ahead of the consumer.
+
+        The workers also take turns to make the tasks, unless that `may_block`: only this thread can be interrupted.
+        """
         if self._pool is None:
             yield from (task() for task in tasks)
             return
-        running: deque[Future[T]] = deque()
-        for task in tasks:
-            running.append(self._pool.submit(task))
-            if len(running) > min(self._jobs, self.MOST_AHEAD):
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+        running: deque[Future[list[T]]] = deque()
+        turn = threading.Event()
+        turn.set()
+        try:
+            while True:
+                while len(running) <= min(self._jobs, self.MOST_AHEAD):
+                    made = iter(list(islice(tasks, 1))) if may_block else tasks
+                    turn, earlier = threading.Event(), turn
+                    running.append(self._pool.submit(_make_and_run, made, earlier, turn))
+                if not (results := running.popleft().result()):
+                    return
+                yield results.pop()
+        finally:
+            wait([future for future in reversed(running) if not future.cancel()])
 
     def close(self) -> None:
         self.closed = True
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
+
+
+def _make_and_run(tasks: Iterator[Callable[[], T]], earlier: threading.Event, turn: threading.Event) -> list[T]:
+    earlier.wait()
+    try:
+        task = next(tasks, None)
+    finally:
+        turn.set()
+    return [task()] if task else []

@@ -6,14 +6,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 
 from holdtrue.core._errors import DataError, SourceError
 from holdtrue.core._finding import Finding
 from holdtrue.core._hints import name_hint
 from holdtrue.core._workers import Workers
 from holdtrue.rules._engine.engine import Engine, RuleRun
-from holdtrue.rules._explain import violation
+from holdtrue.rules._explain import Explainer
 from holdtrue.rules._kernels.gaps import RuleFailure
 from holdtrue.rules._language.declarations import Source
 from holdtrue.rules._language.loading import RuleSet
@@ -47,6 +47,7 @@ class Checker:
         self.first_instant: int | None = None
         self.latest_time: int | None = None  # of a record, or of the clock if that was moved further
         self.horizon: int | None = None  # the instants before it are checked
+        self._explainer = cache(Explainer)
         self._kinds_checked: object = None
         self._reported_unknown: set[RuleRun] = set()
 
@@ -120,7 +121,7 @@ class Checker:
         if start is not None and horizon > start:
             self.horizon = max(horizon, start if self.horizon is None else self.horizon)
             for link in self.engine.advance(start, horizon, is_last=is_last):
-                if finding := violation(link, self.moment(link.time)):
+                if finding := self._explainer(link.rule.formula).violation(link, self.moment(link.time)):
                     yield finding
                 else:
                     link.rule.violations -= 1

@@ -5,10 +5,10 @@ The reference evaluator works the predicates out again on the whole records, so 
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
-from functools import lru_cache
-from typing import Any
+from functools import reduce
+from typing import Any, TypeAlias
 
 from holdtrue.core._finding import Finding
 from holdtrue.expr._printing import show_value
@@ -17,125 +17,154 @@ from holdtrue.rules._language import terms
 from holdtrue.rules._language.formulas import Formula
 from holdtrue.rules._language.printing import show
 from holdtrue.rules._language.terms import Term, Variable
-from holdtrue.rules._reference.predicates import NoValue, truth, value
+from holdtrue.rules._reference.predicates import Evaluation, NoValue
 from holdtrue.tables._batch import Row
 
-
-@dataclass(frozen=True, slots=True)
-class _Support:
-    """One way in which a formula has its value: the variables that it binds, and the deciding parts."""
-
-    variables: frozenset[Variable]
-    causes: tuple[tuple[Term, bool], ...]
+_Cause: TypeAlias = tuple[Term, bool]
+# The ways in which a formula has its value: for each set of variables that it binds, the deciding parts.
+_Supports: TypeAlias = dict[frozenset[str], list[_Cause]]
+_UNBOUND = frozenset[str]()
+_HOLE = "\0"
 
 
-def violation(link: Link, time: datetime | None) -> Finding | None:
-    """None if the records do not bear the link out."""
-    formula = link.rule.formula
-    supports = [s for s in _supports(formula.term, False, link) if len(s.variables) == len(link.rows)]
-    if not supports:
-        return None
-    causes = {id(term): (term, wanted) for support in supports for term, wanted in support.causes}
-    reasons = [_reason(term, wanted, link) for term, wanted in causes.values()]
-    bindings = {variable.name: _binding(variable, row, formula) for variable, row in link.rows.items()}
-    evidence = {"time": time, "bindings": bindings, "description": formula.description, "reasons": reasons}
-    return Finding("violation", (formula.name,), "; ".join(reasons) or "the rule is false", formula.location, evidence)
+class Explainer:
+    def __init__(self, formula: Formula) -> None:
+        self._formula = formula
+        self._fields = {variable: _fields_read(formula, variable) for variable in formula.variables}
+        self._sentences: dict[tuple[int, bool], _Sentence] = {}
+
+    def violation(self, link: Link, time: datetime | None) -> Finding | None:
+        """None if the records do not bear the link out."""
+        formula, witness = self._formula, _Witness(link)
+        causes = witness.supports(formula.term, False).get(frozenset(variable.name for variable in link.rows))
+        if causes is None:
+            return None
+        reasons = list(dict.fromkeys(self._sentence(*cause).filled(witness) for cause in causes))
+        bindings = {variable.name: self._binding(variable, row) for variable, row in link.rows.items()}
+        evidence = {"time": time, "bindings": bindings, "description": formula.description, "reasons": reasons}
+        message = "; ".join(reasons) or "the rule is false"
+        return Finding("violation", (formula.name,), message, formula.location, evidence)
+
+    def _binding(self, variable: Variable, row: Row) -> dict[str, Any]:
+        place = {"file": row.location.file, "line": row.location.line} if row.location else {}
+        fields = self._fields[variable]
+        return {"source": variable.source.name, "row": row.number, **place, "record": row.record, "fields": fields}
+
+    def _sentence(self, term: Term, wanted: bool) -> _Sentence:
+        key = id(term), wanted  # equal terms may be worded differently
+        return self._sentences.get(key) or self._sentences.setdefault(key, _Sentence(term, wanted))
 
 
-def _binding(variable: Variable, row: Row, formula: Formula) -> dict[str, Any]:
-    place = {"file": row.location.file, "line": row.location.line} if row.location else {}
-    fields = _fields_read(formula, variable)
-    return {"source": variable.source.name, "row": row.number, **place, "record": row.record, "fields": fields}
-
-
-@lru_cache(maxsize=4096)
 def _fields_read(formula: Formula, variable: Variable) -> tuple[str, ...] | None:
-    """None if a function was given the whole record."""
-    own = (variable.window.where, variable.window.per)
+    """None if a function is given the whole record."""
+    window = variable.window
     reads = [term for term in formula.reads if term.variable == variable]
-    reads += [part for term in own if term for part in terms.walk(term) if isinstance(part, terms.Field | terms.Whole)]
-    if any(isinstance(term, terms.Whole) and term in formula.records_passed for term in reads):
+    reads += [
+        p for t in (window.where, window.per) if t for p in terms.walk(t) if isinstance(p, terms.Field | terms.Whole)
+    ]
+    if any(term in formula.records_passed for term in reads):
         return None
     names = [variable.source.schema.time, *(term.name for term in reads if isinstance(term, terms.Field))]
     return tuple(dict.fromkeys(name for name in names if name is not None))
 
 
-def _supports(term: Term, wanted: bool, link: Link) -> list[_Support]:
-    if not term.quantified:
-        return [_Support(frozenset(), tuple(_deciding(term, wanted, link)))] if _has(term, wanted, link) else []
-    match term:
-        case terms.Not(args=(operand,)):
-            return _supports(operand, not wanted, link)
-        case terms.And() | terms.Or():
-            options = [_supports(arg, wanted, link) for arg in term.args]
-            return _together(options) if isinstance(term, terms.And) is wanted else [s for o in options for s in o]
-        case terms.If(args=(test, yes, no)):
-            chosen = ((_supports(test, side, link), branch) for side, branch in ((True, yes), (False, no)))
-            return [s for tests, branch in chosen if tests for s in _together([tests, _supports(branch, wanted, link)])]
-        case terms.Quantifier(universal) if wanted is universal:
-            return [_Support(frozenset(), ((term, wanted),))] if link.found_no_row.get(term, True) else []
-        case terms.Quantifier(_, variable, args=(guard, body)) if variable in link.rows:
+class _Witness:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._evaluation = Evaluation(link.rows)
+
+    def supports(self, term: Term, wanted: bool) -> _Supports:
+        if not term.quantified:
+            return {_UNBOUND: self._deciding(term, wanted)} if self._has(term, wanted) else {}
+        if isinstance(term, terms.Quantifier):
+            if wanted is term.universal:
+                return {_UNBOUND: [(term, wanted)]} if self._link.found_no_row.get(term, True) else {}
+            guard, body = term.args
+            admitted = self.supports(guard, True) if term.variable in self._link.rows else {}
             # The filter only says which records are meant, so it is no reason.
-            admitted = [_Support(s.variables | {variable}, ()) for s in _supports(guard, True, link)]
-            return _together([admitted, _supports(body, wanted, link)]) if admitted else []
-    return []
+            bound: _Supports = {variables | {term.variable.name}: [] for variables in admitted}
+            return _together(bound, self.supports(body, wanted)) if bound else {}
+        if isinstance(term, terms.Not):
+            return self.supports(term.args[0], not wanted)
+        if isinstance(term, terms.If):
+            test, yes, no = term.args
+            chosen = ((self.supports(test, side), branch) for side, branch in ((True, yes), (False, no)))
+            return _either([_together(tests, self.supports(branch, wanted)) for tests, branch in chosen if tests])
+        options = [self.supports(arg, wanted) for arg in term.args]
+        return reduce(_together, options) if isinstance(term, terms.And) is wanted else _either(options)
+
+    def _has(self, term: Term, wanted: bool) -> bool:
+        try:
+            return self._evaluation.truth(term) is wanted
+        except Exception:  # noqa: BLE001 - in an operand that the link did not need
+            return False
+
+    def _deciding(self, term: Term, wanted: bool) -> list[_Cause]:
+        """The comparisons and calls in a predicate that give it its value."""
+        if isinstance(term, terms.Not) and not isinstance(term.args[0], terms.IsNone | terms.Same):
+            return self._deciding(term.args[0], not wanted)
+        if isinstance(term, terms.And | terms.Or):
+            return [cause for arg in term.args if self._has(arg, wanted) for cause in self._deciding(arg, wanted)]
+        if isinstance(term, terms.If):
+            test, yes, no = term.args
+            side = self._has(test, True)
+            return self._deciding(yes if side else no, wanted) or self._deciding(test, side)
+        return [] if isinstance(term, terms.Const) else [(term, wanted)]
+
+    def shown(self, term: Term) -> str:
+        if isinstance(term, terms.Whole):
+            return f"row {self._link.rows[term.variable].number}"
+        found = self._evaluation.value(term)
+        return found.value if type(found) is NoValue else show_value(found)
 
 
-def _has(term: Term, wanted: bool, link: Link) -> bool:
-    try:
-        return truth(term, link.rows) is wanted
-    except Exception:  # noqa: BLE001 - in an operand that the link did not need
-        return False
+def _together(first: _Supports, second: _Supports) -> _Supports:
+    return _either([{a | b: [*causes, *more]} for a, causes in first.items() for b, more in second.items()])
 
 
-def _together(options: list[list[_Support]]) -> list[_Support]:
-    joined = {frozenset[Variable](): tuple[tuple[Term, bool], ...]()}
+def _either(options: list[_Supports]) -> _Supports:
+    merged: _Supports = {}
     for supports in options:
-        earlier, joined = joined, {}
-        for variables, causes in earlier.items():
-            for support in supports:
-                key = variables | support.variables
-                joined[key] = (*joined.get(key, causes), *support.causes)
-    return [_Support(variables, causes) for variables, causes in joined.items()]
+        for variables, causes in supports.items():
+            merged[variables] = [*merged.get(variables, ()), *causes]
+    return merged
 
 
-def _deciding(term: Term, wanted: bool, link: Link) -> list[tuple[Term, bool]]:
-    """The comparisons and calls in a predicate that give it its value."""
-    match term:
-        case terms.Const():
-            return []
-        case terms.Not(args=(terms.IsNone() | terms.Same(),)):
-            pass
-        case terms.Not(args=(operand,)):
-            return _deciding(operand, not wanted, link)
-        case terms.And() | terms.Or():
-            every = isinstance(term, terms.And) is wanted
-            return [c for arg in term.args if every or _has(arg, wanted, link) for c in _deciding(arg, wanted, link)]
-        case terms.If(args=(test, yes, no)):
-            side = _has(test, True, link)
-            return _deciding(yes if side else no, wanted, link) or _deciding(test, side, link)
-    return [(term, wanted)]
+class _Sentence:
+    """A reason with holes for the values of some terms. It is worded once, and filled for each violation."""
+
+    def __init__(self, term: Term, wanted: bool) -> None:
+        self._holes: list[Term] = []
+        if isinstance(term, terms.Quantifier):
+            text = self._about_rows(term)
+        else:
+            # The call of an inlined function says more as the comparison inside it.
+            bare = replace(term, wording=None)
+            inner = bare.args[0] if isinstance(bare, terms.Not) else bare
+            operands = [operand for operand in inner.args or (inner,) if not _is_named_collection(operand)]
+            values = show(bare, lambda part: self._hole(part) if any(part is o for o in operands) else None)
+            text = f"{show(term)} is {str(wanted).lower()}: {values}"
+        self._parts = text.split(_HOLE)
+
+    def _about_rows(self, quantifier: terms.Quantifier) -> str:
+        def fill(part: Term) -> str | None:
+            return self._hole(part) if isinstance(part, terms.Field) and part.variable in quantifier.variables else None
+
+        (guard, body), variable = quantifier.args, quantifier.variable
+        rows = f"{'every' if quantifier.universal else 'no'} {variable.name} in {variable.window_name}"
+        return f"{rows}{f' with {show(guard, fill)}' if guard.args else ''} satisfies {show(body, fill)}"
+
+    def _hole(self, term: Term) -> str:
+        self._holes.append(term)
+        return f"{_HOLE}{len(self._holes) - 1}{_HOLE}"
+
+    def filled(self, witness: _Witness) -> str:
+        parts = self._parts.copy()
+        parts[1::2] = [witness.shown(self._holes[int(index)]) for index in parts[1::2]]
+        return "".join(parts)
 
 
-def _reason(term: Term, wanted: bool, link: Link) -> str:
-    def filled(part: Term) -> str | None:
-        if isinstance(part, terms.Whole):
-            return f"row {link.rows[part.variable].number}"
-        if isinstance(part, terms.Const) and part.wording and not isinstance(part.value, int | float | str):
-            return None
-        found = value(part, link.rows)
-        return found.value if isinstance(found, NoValue) else show_value(found)
-
-    def bound_field(part: Term) -> str | None:
-        return filled(part) if isinstance(part, terms.Field) and part.variable in link.rows else None
-
-    if isinstance(term, terms.Quantifier):
-        guard, body = term.args
-        rows = f"{'every' if term.universal else 'no'} {term.variable.name} in {term.variable.window_name}"
-        chosen = f" with {show(guard, bound_field)}" if guard.args else ""
-        return f"{rows}{chosen} satisfies {show(body, bound_field)}"
-    written, bare = show(term), replace(term, wording=None) if term.wording else term
-    inner = bare.args[0] if isinstance(bare, terms.Not) else bare
-    operands = [id(operand) for operand in inner.args or (inner,)]
-    values = show(bare, lambda part: filled(part) if id(part) in operands else None)
-    return f"{written} is {str(wanted).lower()}" + ("" if values == written else f": {values}")
+def _is_named_collection(term: Term) -> bool:
+    return (
+        isinstance(term, terms.Const) and term.wording is not None and isinstance(term.value, dict | list | set | tuple)
+    )

@@ -18,7 +18,7 @@ import pyarrow.csv
 from holdtrue.core._errors import DataError
 from holdtrue.core._finding import Location
 from holdtrue.tables._column import MISSING, Column, Kind, missing_column
-from holdtrue.tables._lines import NEWLINE, StoredLines, blocks, is_utf8, last_line_end
+from holdtrue.tables._lines import NEWLINE, StoredLines, blocks, is_utf8, last_line_end, positions_of
 from holdtrue.tables._piece import Malformed, Piece, PieceTask
 from holdtrue.tables._text import Text
 
@@ -96,7 +96,7 @@ class _Layout:
 
     def piece(self, block: bytearray, skipped_lines: int) -> Piece:
         data = np.frombuffer(block, np.uint8)
-        offsets = np.concatenate([[0], np.flatnonzero(data == NEWLINE) + 1])
+        offsets = np.concatenate([[0], positions_of(NEWLINE, block) + 1])
         line_count = len(offsets) - 1
         malformed: list[Malformed] = []
         cells = self._plain_cells(block, line_count)
@@ -178,7 +178,7 @@ def _quotes_are_plain(block: bytearray, separator: bytes, *, closed: bool = True
     if b'"' not in block:
         return True
     data = np.frombuffer(block, np.uint8)
-    quotes = np.flatnonzero(data == _QUOTE)
+    quotes = positions_of(_QUOTE, block)
     border = np.zeros(256, bool)
     border[list(b'"\r\n' + separator)] = True
     opening, closing = quotes[::2], quotes[1::2]

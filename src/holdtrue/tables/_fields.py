@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 ABSENT: Any = object()
 TIME_PARTS = frozenset({"year", "month", "day", "hour", "minute", "second", "microsecond"})
 
 
-def splits(name: str) -> Iterator[tuple[str, str]]:
+@lru_cache(maxsize=4096)
+def splits(name: str) -> list[tuple[str, str]]:
     """Each way to read `name` as an outer key and the name below it."""
-    return ((name[:dot], name[dot + 1 :]) for dot, letter in enumerate(name) if letter == ".")
+    return [(name[:dot], name[dot + 1 :]) for dot, letter in enumerate(name) if letter == "."]
 
 
 def field_of(record: Any, name: str) -> Any:
@@ -20,7 +22,7 @@ def field_of(record: Any, name: str) -> Any:
     if type(record) is not dict and not isinstance(record, Mapping):
         return getattr(record, name) if isinstance(record, datetime) and name in TIME_PARTS else ABSENT
     value = record.get(name, ABSENT)
-    if value is ABSENT:
+    if value is ABSENT and "." in name:
         for outer, inner in splits(name):
             if outer in record and (value := field_of(record[outer], inner)) is not ABSENT:
                 break

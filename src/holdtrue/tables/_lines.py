@@ -46,7 +46,19 @@ def blocks(head: bytes, stream: BinaryIO, cut: Callable[[bytearray], int]) -> It
 
 
 def count_lines(block: bytearray) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == NEWLINE))
+    return sum(int(np.count_nonzero(part == NEWLINE)) for _, part in _cache_sized(block))
+
+
+def positions_of(byte: int, block: bytearray) -> Array:
+    return np.concatenate(
+        [np.empty(0, np.int64), *(np.flatnonzero(part == byte) + at for at, part in _cache_sized(block))]
+    )
+
+
+def _cache_sized(block: bytearray) -> Iterator[tuple[int, Array]]:
+    """Comparing a whole block at once would spend most of its time on fresh memory for the result."""
+    data, size = np.frombuffer(block, np.uint8), 1 << 19
+    return ((start, data[start : start + size]) for start in range(0, len(data), size))
 
 
 def is_utf8(block: bytes | bytearray) -> bool:

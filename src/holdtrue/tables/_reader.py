@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
+from contextlib import closing
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -74,13 +75,14 @@ class Reader:
         for source in inputs:
             first_line = 1
             tasks = (partial(self._typed, task) for task in source.pieces(self._request))
-            for typed in workers.ahead(tasks):
-                self._note_names(typed.piece, source.file)
-                self.inference.settle(typed, may_revise=not once)
-                batch = self._batch(typed, source.file, first_line)
-                first_line += typed.piece.line_count
-                if batch:
-                    yield batch
+            with closing(tasks), closing(workers.ahead(tasks, may_block=not source.rereadable)) as pieces:
+                for typed in pieces:
+                    self._note_names(typed.piece, source.file)
+                    self.inference.settle(typed, may_revise=not once)
+                    batch = self._batch(typed, source.file, first_line)
+                    first_line += typed.piece.line_count
+                    if batch:
+                        yield batch
 
     def _typed(self, task: PieceTask) -> TypedPiece:
         return type_piece(task(), self._schema)

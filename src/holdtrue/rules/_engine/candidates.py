@@ -80,6 +80,7 @@ class BranchRun:
         self.stores = [stores[view] for view in branch.views.values()]
         self.calls_python = any(predicate.term.calls_python for predicate in branch.predicates())
         self._repeats, self._gate_changes = branch.repeats, branch.gate_changes
+        self._rows_done, self._work_done, self._work_per_row = 0, 0, 10.0
         self._dies_early = any(view.window.last for view in branch.views.values())
         self.pending = self._none = Candidates.fresh(
             np.empty((0, len(self.variables)), np.int64), np.empty(0, np.int64)
@@ -100,23 +101,31 @@ class BranchRun:
             part.quantifier: gate_runner(part, True) for part in outer if in_doubt and isinstance(part, Search)
         }
 
-    def tasks(self, step: Step) -> Iterator[Callable[[Outcome], None]]:
-        """They are independent of each other, and how they are cut does not depend on the number of jobs."""
+    def tasks(self, step: Step) -> Iterator[tuple[Callable[[Outcome], None], float]]:
+        """Each with a guess at its work. They are independent, and cut the same for any number of jobs."""
         if step.is_first and not self.variables:
             self.pending = Candidates.fresh(np.empty((1, 0), np.int64), np.array([step.start]))
         if (due := self.pending.times < step.horizon).any():
             woken, self.pending = self.pending[due], self.pending[~due]
             for first in range(0, len(woken), _ROWS_PER_TASK):
-                yield partial(self._resume, step, woken[first : first + _ROWS_PER_TASK])
+                part = woken[first : first + _ROWS_PER_TASK]
+                yield partial(self._resume, step, part), self._expect(len(part))
         if all(store.size for store in self.stores):
             for seeds, join in self._joins:
                 stop = seeds.born_before(step.horizon)
                 # A row costs a whole range where there is no index, so even a few thousand are worth sharing.
                 share = min(max((stop - seeds.seeded) // 2 + 1, 1 << 14), _ROWS_PER_TASK)
                 for first in range(seeds.seeded, stop, share):
-                    yield partial(self._join, step, join, first, min(first + share, stop))
+                    end = min(first + share, stop)
+                    yield partial(self._join, step, join, first, end), self._expect(end - first)
+
+    def _expect(self, rows: int) -> float:
+        self._rows_done += rows
+        return rows * self._work_per_row
 
     def absorb(self, outcomes: Sequence[Outcome]) -> None:
+        self._work_done += sum(outcome.effort.work for outcome in outcomes)
+        self._work_per_row = self._work_done / self._rows_done if self._rows_done else self._work_per_row
         if waiting := [part for outcome in outcomes for part in outcome.waiting]:
             self.pending = Candidates.joined([self.pending, *waiting])
 

@@ -32,7 +32,7 @@ from holdtrue.tables._batch import Batch, Row
 from holdtrue.tables._text import Array
 
 _LARGE_INPUT = 10_000  # rows
-_WORTH_THREADS = 4096  # rows in a step
+_WORTH_A_THREAD = 40_000  # steps of work; shorter tasks spend their time waiting for the GIL
 _LINKS_PER_LOOKUP = 4096
 
 
@@ -76,7 +76,6 @@ class Engine:
         self._stores: dict[View, Store] = {}
         self._archives = {window.source: Archive() for window in self.windows}
         self._arrived = dict.fromkeys(self._archives, 0)
-        self._unchecked = 0  # rows since the last step
         self._interpreted = 0
         self._horizon: int | None = None
         self.rules = [self._prepare(formula) for formula in formulas]
@@ -121,7 +120,6 @@ class Engine:
         archive, first_position = self._archives[source], self._arrived[source]
         archive.add(batch)
         self._arrived[source] += len(batch)
-        self._unchecked += len(batch)
         everything = Selection(Arrival(source, batch, first_position, archive, self._effort().compiled))
         for window, lifetimes in self.windows.items():
             if window.source is source:
@@ -153,17 +151,16 @@ class Engine:
         is_first = self._horizon is None
         step = Step(start if self._horizon is None else self._horizon, horizon, is_first, is_last, self._max_pending)
         effort = self._effort()
-        shared = effort.compiled and self._unchecked >= _WORTH_THREADS
-        updates = (partial(s.update_indexes, horizon, effort.compiled) for s in self._stores.values() if s.indexed)
-        for wait in [self._workers.start(update) if shared else update for update in updates]:
+        updates = [(partial(s.update_indexes, horizon, effort.compiled), s.unindexed) for s in self._stores.values()]
+        for wait in [self._launch(update, 2 * rows) for update, rows in updates if rows]:
             wait()
-        started = [(rule, self._start(rule, step, effort, shared)) for rule in self._live()]
+        started = [(rule, self._start(rule, step, effort)) for rule in self._live()]
         streams = [stream for rule, tasks in started for stream in self._finish(rule, tasks, step)]
         for _, link in heapq.merge(*streams, key=itemgetter(0)):
             if self._limit is None or link.rule.shown < self._limit:
                 link.rule.shown += 1
                 yield link
-        self._horizon, self._unchecked = horizon, 0
+        self._horizon = horizon
         for lifetimes in self.windows.values():
             lifetimes.advance(horizon)
         if not is_last:
@@ -172,16 +169,19 @@ class Engine:
     def _live(self) -> list[RuleRun]:
         return [rule for rule in self.rules if rule.failure is None]
 
-    def _start(self, rule: RuleRun, step: Step, effort: Effort, shared: bool) -> list[_Task]:
+    def _launch(self, task: Callable[[], None], work: float) -> Callable[[], None]:
+        """Return what to call for the task to be done."""
+        return self._workers.start(task) if work >= _WORTH_A_THREAD else task
+
+    def _start(self, rule: RuleRun, step: Step, effort: Effort) -> list[_Task]:
         room = None if self._limit is None else self._limit - rule.shown
         tasks = []
         for branch in rule.branches:
-            for work in branch.tasks(step):
+            for task, work in branch.tasks(step):
                 outcome = Outcome(replace(effort), room)
                 # The user's functions need not be thread-safe, so they all run on this thread.
-                wait = partial(work, outcome)
                 tasks.append(
-                    (branch, outcome, self._workers.start(wait) if shared and not branch.calls_python else wait)
+                    (branch, outcome, self._launch(partial(task, outcome), 0 if branch.calls_python else work))
                 )
         return tasks
 

@@ -35,6 +35,7 @@ class Effort:
     mode: CompileMode
     large: bool
     workers: Workers
+    work: int = 0
     interpreted: int = 0
     raised: int = 0
     ran_compiled: bool = False
@@ -78,6 +79,7 @@ class Runner:
         if errors:
             raise errors[0]
         effort.raised += int(report[routines.RAISED_COUNT])
+        effort.work += int(report[routines.WORK])
         effort.ran_compiled |= program.compiled
         effort.interpreted += 0 if program.compiled else int(report[routines.WORK])
         return reached, int(report[routines.FOUND])

@@ -159,7 +159,7 @@ class Selection:
         return column if column.status is None else Column(column.kind, column.cells, ~present * np.uint8(UNDECIDED))
 
     def _interpreted(self, term: Term) -> Column:
-        body, parts = _over_inputs(term, _is_stored)
+        body, parts = over_inputs(term, _is_stored)
         inputs = [self.column(part) for part in parts]
         if len(inputs) == 1 and (distinct := _distinct(inputs[0])):
             values, which = distinct
@@ -188,13 +188,13 @@ def _is_foreign(term: Term, texts: frozenset[Term]) -> bool:
 
 @lru_cache(maxsize=4096)
 def _native_part(term: Term, texts: frozenset[Term]) -> tuple[Term, list[Term]]:
-    return _over_inputs.__wrapped__(
+    return over_inputs.__wrapped__(
         term, lambda part: bool(part.variables) and (_is_stored(part) or _is_foreign(part, texts))
     )
 
 
 @lru_cache(maxsize=4096)
-def _over_inputs(term: Term, is_input: Callable[[Term], bool]) -> tuple[Term, list[Term]]:
+def over_inputs(term: Term, is_input: Callable[[Term], bool]) -> tuple[Term, list[Term]]:
     """The term with Input nodes in place of the outermost chosen parts, and those parts."""
     parts: dict[Term, int] = {}
 

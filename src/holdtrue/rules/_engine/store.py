@@ -20,6 +20,8 @@ from holdtrue.tables._column import Column, Kind
 from holdtrue.tables._growing import GrowingArray, GrowingColumn
 from holdtrue.tables._text import Array
 
+_SLACK = 16
+
 
 class _Index:
     """See `routines` for the layout."""
@@ -61,8 +63,8 @@ class Store:
         return len(self["born"])
 
     @property
-    def indexed(self) -> bool:
-        return bool(self._indexes)
+    def unindexed(self) -> int:
+        return sum(self.size - len(index.links.array) for index in self._indexes.values())
 
     def column(self, term: Term | Key) -> Column:
         return self._columns[term].column
@@ -155,7 +157,7 @@ class Store:
         else:
             needed = self["died"] > horizon
         kept = np.flatnonzero(needed)
-        self._next_sweep = len(kept) * 3 // 2 + 16
+        self._next_sweep = len(kept) * 3 // 2 + _SLACK
         if len(kept) < self.size:
             self._arrays = {name: GrowingArray(array.array[kept]) for name, array in self._arrays.items()}
             self._columns = {term: GrowingColumn(column.column.take(kept)) for term, column in self._columns.items()}

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from functools import cached_property
 from types import BuiltinMethodType, MethodType
-from typing import Any, Self, TypeAlias
+from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 from holdtrue.core._errors import Span
 from holdtrue.rules._language.declarations import Source
@@ -17,6 +16,20 @@ UNDECIDING = (ArithmeticError, LookupError, ValueError)
 
 # The way to a quantifier through inlined calls and unrolled loops: (line, column, turn) for each.
 Route: TypeAlias = tuple[tuple[int, int, int], ...]
+
+
+T = TypeVar("T")
+
+
+class _kept(Generic[T]):
+    """`functools.cached_property`, without the lock that makes it slow in Python 3.11."""
+
+    def __init__(self, function: Callable[[Any], T]) -> None:
+        self._function = function
+
+    def __get__(self, node: Any, _: type) -> T:
+        value = node.__dict__[self._function.__name__] = self._function(node)
+        return value
 
 
 @dataclass(frozen=True)
@@ -39,6 +52,9 @@ class Variable:
     @property
     def source(self) -> Source:
         return self.window.source
+
+    def __hash__(self) -> int:
+        return hash(self.name)  # hashing the window each time would cost more than the rare collision
 
 
 def any_row(source: Source) -> Variable:
@@ -67,7 +83,7 @@ class Node:
     def with_args(self, *args: Term) -> Self:
         return replace(self, args=args)
 
-    @cached_property
+    @_kept
     def _key(self) -> tuple[int, object]:
         # Terms are dictionary keys in every step, so the hash is kept.
         key = (type(self), self.identity(), self.args)
@@ -79,7 +95,7 @@ class Node:
     def __hash__(self) -> int:
         return self._key[0]
 
-    @cached_property
+    @_kept
     def variables(self) -> frozenset[Variable]:
         """The free ones."""
         inner = frozenset[Variable]().union(*(arg.variables for arg in self.args))
@@ -87,19 +103,19 @@ class Node:
             return inner - {self.variable}
         return frozenset({self.variable}) if isinstance(self, Field | Whole | Position) else inner
 
-    @cached_property
+    @_kept
     def quantified(self) -> bool:
         return isinstance(self, Quantifier) or any(arg.quantified for arg in self.args)
 
-    @cached_property
+    @_kept
     def calls_python(self) -> bool:
         return (isinstance(self, Apply) and self.opaque) or any(arg.calls_python for arg in self.args)
 
-    @cached_property
+    @_kept
     def size(self) -> int:
         return 1 + sum(arg.size for arg in self.args)
 
-    @cached_property
+    @_kept
     def depth(self) -> int:
         return 1 + max((arg.depth for arg in self.args), default=0)
 

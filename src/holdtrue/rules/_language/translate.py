@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import operator
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -70,7 +71,9 @@ class Translator:
     @classmethod
     def of(cls, session: Session, captured: Captured, names: Mapping[str, Term]) -> Translator:
         assert captured.source
-        return cls(session, captured.source, {**outer_names(captured.function), **captured.outer}, names)
+        # The globals come last, for names in code that Python's compiler dropped as dead.
+        outer = ChainMap(dict(captured.outer), outer_names(captured.function), captured.function.__globals__)
+        return cls(session, captured.source, outer, names)
 
     def result(self) -> Term:
         node = self.source.node

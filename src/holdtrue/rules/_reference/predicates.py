@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import Enum
 from typing import Any, TypeAlias
 
@@ -20,65 +20,97 @@ class NoValue(Enum):
     UNDECIDED = "undecided"
 
 
-def truth(term: Term, bound: Bindings) -> bool | None:
-    """None is undecided."""
-    result = value(term, bound)
-    return None if isinstance(result, NoValue) else bool(result)
+def _is_nan(value: object) -> bool:
+    return isinstance(value, float) and value != value
 
 
-def value(term: Term, bound: Bindings) -> Any:
-    match term:
-        case terms.Const(constant):
-            return NoValue.MISSING if isinstance(constant, float) and constant != constant else constant
-        case terms.Field(variable, name):
-            found = field_of(bound[variable].record, name)
-            absent = found is None or found is ABSENT or (isinstance(found, float) and found != found)
-            return NoValue.MISSING if absent else seen_by_python(found)
-        case terms.Whole(variable):
-            return Record(
-                bound[variable].record, (variable.source.name, _time(variable, bound), bound[variable].number)
-            )
-        case terms.Apply():
-            return _applied(term, bound)
-        case terms.IsNone(args=(tested,)):
-            found = value(tested, bound)
-            return found if found is NoValue.UNDECIDED else found is None or found is NoValue.MISSING
-        case terms.Not(args=(operand,)):
-            known = truth(operand, bound)
-            return NoValue.UNDECIDED if known is None else not known
-        case terms.And() | terms.Or():
-            decisive, undecided = isinstance(term, terms.Or), False
-            for operand in term.args:
-                known = truth(operand, bound)
-                if known is decisive:
-                    return decisive
-                undecided = undecided or known is None
-            return NoValue.UNDECIDED if undecided else not decisive
-        case terms.If(args=(test, yes, no)):
-            known = truth(test, bound)
-            return NoValue.UNDECIDED if known is None else value(yes if known else no, bound)
-        case terms.Same(args=(terms.Whole(first), terms.Whole(second))):
-            return first.source is second.source and bound[first].number == bound[second].number
-        case terms.Before(args=(terms.Whole(first), terms.Whole(second))):
-            if first.source is second.source and _time(first, bound) == _time(second, bound):
-                return bound[first].number < bound[second].number
-            return _time(first, bound) < _time(second, bound)
-    raise AssertionError(f"{term} is not a predicate")
+class Evaluation:
+    """It remembers values, because an explanation asks for a comparison and then for its operands."""
 
+    def __init__(self, bound: Bindings) -> None:
+        self._bound = bound
+        self._known: dict[int, tuple[Term, Any]] = {}
 
-def _time(variable: Variable, bound: Bindings) -> Any:
-    name = variable.source.schema.time
-    return None if name is None else field_of(bound[variable].record, name)
+    def truth(self, term: Term) -> bool | None:
+        """None is undecided."""
+        result = self.value(term)
+        return None if type(result) is NoValue else bool(result)
 
+    def value(self, term: Term) -> Any:
+        known = self._known.get(id(term))
+        if known is None:
+            known = self._known[id(term)] = term, _MEANINGS[type(term)](self, term)
+        return known[1]
 
-def _applied(term: terms.Apply, bound: Bindings) -> Any:
-    operands = [value(arg, bound) for arg in term.args]
-    for arg, operand in zip(term.args, operands, strict=True):
-        if isinstance(operand, NoValue) or (operand is None and not (term.takes_none and isinstance(arg, terms.Const))):
+    def _constant(self, term: terms.Const) -> Any:
+        return NoValue.MISSING if _is_nan(term.value) else term.value
+
+    def _field(self, term: terms.Field) -> Any:
+        found = field_of(self._bound[term.variable].record, term.name)
+        return NoValue.MISSING if found is None or found is ABSENT or _is_nan(found) else seen_by_python(found)
+
+    def _record(self, term: terms.Whole) -> Record:
+        return Record(self._bound[term.variable].record, self._place(term))
+
+    def _place(self, record: Any) -> tuple[str, Any, int]:
+        source, row = record.variable.source, self._bound[record.variable]
+        return source.name, field_of(row.record, source.schema.time) if source.timed else None, row.number
+
+    def _applied(self, term: terms.Apply) -> Any:
+        operands = []
+        for arg in term.args:
+            operands.append(self.value(arg))
+            if operands[-1] is None and not (term.takes_none and isinstance(arg, terms.Const)):
+                operands[-1] = NoValue.MISSING
+        if NoValue in map(type, operands):
             return NoValue.UNDECIDED
-    split = len(operands) - len(term.keywords)
-    try:
-        result = term.function(*operands[:split], **dict(zip(term.keywords, operands[split:], strict=True)))
-    except UNDECIDING:
-        return NoValue.UNDECIDED
-    return NoValue.UNDECIDED if isinstance(result, float) and result != result else result
+        keywords = {name: operands.pop() for name in reversed(term.keywords)}
+        try:
+            result = term.function(*operands, **keywords)
+        except UNDECIDING:
+            return NoValue.UNDECIDED
+        return NoValue.UNDECIDED if _is_nan(result) else result
+
+    def _is_none(self, term: terms.IsNone) -> Any:
+        found = self.value(term.args[0])
+        return found if found is NoValue.UNDECIDED else found is None or found is NoValue.MISSING
+
+    def _negation(self, term: terms.Not) -> Any:
+        known = self.truth(term.args[0])
+        return NoValue.UNDECIDED if known is None else not known
+
+    def _connective(self, term: terms.And | terms.Or) -> Any:
+        decisive, undecided = isinstance(term, terms.Or), False
+        for operand in term.args:
+            known = self.truth(operand)
+            if known is decisive:
+                return decisive
+            undecided = undecided or known is None
+        return NoValue.UNDECIDED if undecided else not decisive
+
+    def _choice(self, term: terms.If) -> Any:
+        test, yes, no = term.args
+        known = self.truth(test)
+        return NoValue.UNDECIDED if known is None else self.value(yes if known else no)
+
+    def _same(self, term: terms.Same) -> bool:
+        return self._place(term.args[0]) == self._place(term.args[1])
+
+    def _before(self, term: terms.Before) -> bool:
+        (source, time, row), (other_source, other_time, other_row) = map(self._place, term.args)
+        return row < other_row if source == other_source and time == other_time else bool(time < other_time)
+
+
+_MEANINGS: dict[type, Callable[[Evaluation, Any], Any]] = {
+    terms.Const: Evaluation._constant,
+    terms.Field: Evaluation._field,
+    terms.Whole: Evaluation._record,
+    terms.Apply: Evaluation._applied,
+    terms.IsNone: Evaluation._is_none,
+    terms.Not: Evaluation._negation,
+    terms.And: Evaluation._connective,
+    terms.Or: Evaluation._connective,
+    terms.If: Evaluation._choice,
+    terms.Same: Evaluation._same,
+    terms.Before: Evaluation._before,
+}

@@ -12,7 +12,7 @@ from holdtrue.rules._language import terms
 from holdtrue.rules._language.declarations import Source
 from holdtrue.rules._language.formulas import Formula
 from holdtrue.rules._language.terms import Term, Window, any_row
-from holdtrue.rules._reference.predicates import Bindings, NoValue, truth, value
+from holdtrue.rules._reference.predicates import Bindings, Evaluation, NoValue
 from holdtrue.tables._batch import Row
 from holdtrue.tables._column import MICROSECOND
 from holdtrue.tables._fields import field_of
@@ -64,9 +64,13 @@ def _instants(windows: set[Window], data: Mapping[Source, Sequence[Row]], until:
     return sorted(time for time in times if first <= time <= last)
 
 
+def _about(window: Window, row: Row) -> Evaluation:
+    return Evaluation({any_row(window.source): row})
+
+
 def _admitted(window: Window, rows: Sequence[Row]) -> list[Row]:
     """Those that pass `where`, by time and then by arrival."""
-    passed = [row for row in rows if window.where is None or truth(window.where, {any_row(window.source): row})]
+    passed = [row for row in rows if window.where is None or _about(window, row).truth(window.where)]
     return sorted(passed, key=lambda row: _time(window.source, row)) if window.source.timed else passed
 
 
@@ -76,7 +80,7 @@ def _held(window: Window, rows: list[Row], instant: Any) -> list[Row]:
     delay = MICROSECOND * window.after
     rows = [row for row in rows if _time(window.source, row) + delay <= instant]
     if window.last:
-        keys = [value(window.per, {any_row(window.source): row}) if window.per else 0 for row in rows]
+        keys = [_about(window, row).value(window.per) if window.per else 0 for row in rows]
         rows = [
             row
             for index, (row, key) in enumerate(zip(rows, keys, strict=True))
@@ -89,7 +93,7 @@ def _held(window: Window, rows: list[Row], instant: Any) -> list[Row]:
 
 def _evaluate(term: Term, bound: Bindings, held: Mapping[Window, list[Row]]) -> Outcome:
     if not term.quantified:
-        known = truth(term, bound)
+        known = Evaluation(bound).truth(term)
         return known, set() if known is None else {_NO_BINDINGS}
     match term:
         case terms.Not(args=(operand,)):

@@ -1,0 +1,48 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, Phase, settings
+
+from holdtrue.tables import _frames, _inputs, _lines
+
+# Seeded, so that a failure in CI can be repeated. HYPOTHESIS_PROFILE=explore looks further, at random.
+common = {
+    "deadline": None,
+    "database": None,
+    "suppress_health_check": list(HealthCheck),
+    "phases": [Phase.generate, Phase.shrink],
+}
+settings.register_profile("seeded", derandomize=True, max_examples=250, **common)
+settings.register_profile("explore", max_examples=2500, **common)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_kernel_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOLDTRUE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("HOLDTRUE_COMPILE", raising=False)
+        yield
+
+
+@pytest.fixture(params=["never", "always"], ids=["python", "machine"])
+def form(request, monkeypatch):
+    """Run the test once in each form of the kernels."""
+    monkeypatch.setenv("HOLDTRUE_COMPILE", request.param)
+    return request.param
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    """Cut inputs every few rows, so that small files take the paths of large ones."""
+    monkeypatch.setattr(_inputs, "_HEAD_SIZE", 16)
+    monkeypatch.setattr(_lines, "_BLOCK_SIZES", (150, 150))
+    monkeypatch.setattr(_frames, "ROWS_PER_PIECE", 3)
+    monkeypatch.setattr("holdtrue.tables._batch.ROWS_PER_PIECE", 3)
+    monkeypatch.setattr("holdtrue.rules._engine.archive._SLACK", 0)
