@@ -69,9 +69,7 @@ class Outcome:
 
 def too_many_pending(limit: int) -> RuleFailure:
     advice = "tie its variables together with an equality, shorten its windows, or raise --max-pending"
-    return RuleFailure(
-        f"more than {limit:,} combinations of records are waiting for a quantifier to change", None, advice
-    )
+    return RuleFailure(f"more than {limit:,} combinations of records are waiting to be decided", None, advice)
 
 
 class BranchRun:
@@ -155,6 +153,8 @@ class BranchRun:
         while first < stop:
             out = np.empty((room, len(self.stores)), np.int64)
             first, found = join.run(outcome.effort, first, stop, out, room)
+            if found > max(room, step.max_pending, *(store.size for store in self.stores)):
+                raise too_many_pending(step.max_pending)  # all from one record, so they cannot be taken in turns
             if 0 < found <= room:
                 since = np.maximum(np.maximum.reduce(self.cells("born", out[:found])), step.start)
                 self._decide(step, Candidates.fresh(out[:found].copy(), since), outcome)
