@@ -150,6 +150,15 @@ def test_skipped_lines_are_written_once_even_if_the_run_starts_again(holdtrue, s
     assert "warning: skipped 2 bad records of 's'; the first: data.csv:6" in err
 
 
+def test_redirected_files_are_not_replaced():
+    with open("data.csv") as data:
+        assert run_process("check", "rules.py", "-", "-o", "data.csv", stdin=data).returncode == 2
+    Path("log.txt").write_text("earlier\n")
+    with open("log.txt", "a") as log:
+        subprocess.run(command(*CHECK, "--limit", "1", "-o", "/dev/stdout"), stdout=log, check=False)
+    assert (Path("data.csv").read_text(), Path("log.txt").read_text()) == (DATA, "earlier\n" + REPORT)
+
+
 def test_a_path_may_hold_an_equals_sign(holdtrue):
     os.rename("data.csv", "day=1.csv")
     assert holdtrue("check", "rules.py", "day=1.csv")[0] == holdtrue("check", "rules.py", "s=day=1.csv")[0] == 1
@@ -186,17 +195,20 @@ def test_a_closed_pipe_ends_quietly():
         assert (run.stderr.read(), run.wait()) == (b"from the rules file\n", 141)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupted_run_leaves_no_file(stop):
     body = "all(a.x + b.x + c.x >= 0 for a in s for b in s for c in s if a.x - c.x < 5 and started(a.x))"
     declarations = "s = source('s')\ndef started(*x):\n    return x != (0,) or not print('started', flush=True)"
     Path("rules.py").write_text(IMPORTS + one_rule(body, declarations))
     Path("data.csv").write_text("x\n" + "".join(f"{number}\n" for number in range(20_000)))
-    restore = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731 - a background job inherits "ignore"
+    restore = lambda: signal.signal(stop, signal.SIG_DFL)  # noqa: E731 - a background job inherits "ignore"
     with subprocess.Popen(command(*CHECK, "-o", "out.txt"), stderr=subprocess.PIPE, preexec_fn=restore) as run:
         assert run.stderr.readline() == b"started\n"
         run.send_signal(stop)
-        assert b"Traceback" not in run.communicate(timeout=60)[1]
+        try:
+            assert b"Traceback" not in run.communicate(timeout=60)[1]
+        finally:
+            run.kill()
     assert run.returncode == 128 + stop
     assert sorted(os.listdir()) == ["data.csv", "rules.py"]
 

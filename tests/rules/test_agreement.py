@@ -19,9 +19,9 @@ def by_source(arrivals):
 
 def monitored(path, reference, arrivals, cuts, until, form):
     monitor = holdtrue.Monitor(path, compile=form)
-    findings = monitor.push(ref=reference)
+    findings = monitor.push(reference, source="ref")
     for start, stop in pairwise([0, *sorted(cuts), len(arrivals)]):
-        findings += monitor.push(**by_source(arrivals[start:stop]))
+        findings += monitor.push_all(by_source(arrivals[start:stop]))
     findings += monitor.advance(until)
     return findings + monitor.close()
 

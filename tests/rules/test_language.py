@@ -3,6 +3,8 @@
 import importlib
 import linecache
 import sys
+from datetime import date
+from types import ModuleType
 
 import pytest
 
@@ -21,6 +23,7 @@ RECORD = {
     "gps": {"lat": 1.5},
     "a b": 3,
     "empty": "",
+    "parts": [{"size": 2}],
 }
 
 
@@ -42,6 +45,15 @@ def value_of(predicate, helpers=""):
         ("r.text.strip().lower()[:2] == 'ab' and r.text[-2] == '2' and len(r.text) == 7", True),
         ("int(r.text.split('-')[1]) == 12 and 'Ab' in r.text", True),
         ("f'{r.i:03}-{r.on}' == '007-True'", True),
+        ("len({r.i, r.i}) == 1 and {r.i, 2} == {2, r.i} and [r.f, r.i] == sorted([r.i, r.f])", True),
+        ("r.text.split('-') == [' Ab', '12 '] and r.i in {1} | {7}", True),
+        ("r.i in map(int, '17') and sum(r.i for n in range(5) if 0 < n < 3) == 14", True),
+        ("(r.gone, r.i) in [(1, 2), (3, 4)]", False),
+        ("({1: 2}.get(r.i) or {7: 3}.get(r.i)) == 3", True),
+        ("(re.match('x', r.text) or re.match('y', r.text)) is None", True),
+        ("(r.on and r.i > 9) == False", True),
+        ("not r.f.is_integer() and math.modf(r.f)[0] == 0.5 and '%d' % r.i == '7'", True),
+        ("r.parts[0].size == 2 and isinstance(r.gps, dict)", True),
         ("r.empty is None", False),
         ("r.gone is None", True),
         ("r.gone > 1", None),
@@ -104,6 +116,12 @@ def whole(record):
     for _ in ():
         pass
     return record.gone is None and record["a b"] == 3 and record.gps.lat == 1.5 and record.absent is None
+def within(x, key):
+    low, high = {7: (1, 5)}[key]
+    return low <= x <= high
+def digits(text):
+    match = re.search("[0-9]+", text)
+    return match and match.group()
 def countdown(n):
     return True if n == 0 else countdown(n - 1)
 halve = lambda x: x / 2; double = lambda x: x * 2
@@ -120,6 +138,9 @@ halve = lambda x: x / 2; double = lambda x: x * 2
         ("looped(r.i, None)", True),
         ("whole(r)", True),
         ("countdown(r.i)", True),
+        ("within(r.f, r.i)", True),
+        ("within(r.gone, r.i)", None),
+        ("digits(r.text) == '12' and digits(r.empty) is None", True),
         ("halve(r.i) == 3.5 and double(r.i) == 14", True),
     ],
 )
@@ -173,6 +194,49 @@ def test_times_have_parts_and_compare_with_constants_without_a_zone():
     assert rows(check(one_rule(body, TIMED), [{"t": at(0)}, {"t": at(45)}, {"t": at(60)}])) == [{"r": 2}, {"r": 3}]
 
 
+@pytest.mark.parametrize(
+    "predicate",
+    [
+        "r.t == datetime(2025, 3, 10, 23, 30) and max(r.t, r.day) - minutes(r.x) < datetime(2025, 3, 10, 23, 30)",
+        "r.t.hour == 23 and r.t.weekday() == 0 and r.t.date() == date(2025, 3, 10)",
+        "r.day == date(2025, 3, 10) and r.day in {date(2025, 3, 10)} and r.day.day == 10",
+    ],
+)
+def test_the_calendar_is_that_of_the_sources_zone(predicate):
+    text = one_rule(f"not any({predicate} for r in s)", 's = source("s", time="t", tz="America/Lima")')
+    assert rows(check(text, [{"t": "2025-03-10 23:30", "day": date(2025, 3, 10), "x": 1}])) == [{"r": 1}]
+
+
+def test_a_loop_may_change_a_dict_or_make_a_filter_that_stays_in_python():
+    text = """
+        s, settings = source("s"), {}
+        for bound in (1, 2):
+            settings["most"] = bound
+            def above(r):
+                for _ in ():
+                    pass
+                return r.x > bound
+            chosen = s.window(where=above)
+            @rule(name=f"over_{bound}")
+            def over():
+                return all(r.x != settings["most"] + 1 for r in chosen)
+    """
+    assert rows(check(text, [{"x": 2}, {"x": 3}])) == [{"r": 1}, {"r": 2}]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "all(any(a.x is not None and doubled(a) == b.y for b in u) for a in s)",
+        "all(any(b.y == 2 * a.x and b.code.startswith('X') for b in u) for a in s)",
+    ],
+)
+def test_a_guard_protects_a_key_and_a_method(body):
+    declarations = 's = source("s"); u = source("u")\ndef doubled(*records):\n    return records[0].x * 2'
+    data = {"s": [{"x": 1}, {"x": None}], "u": [{"y": 2, "code": "X1"}, {"y": 5, "code": 7}]}
+    assert rows(check(one_rule(body, declarations), data)) == [{"a": 2}]
+
+
 def test_a_guard_protects_a_python_function():
     declarations = """
         s = source("s"); u = source("u")
@@ -209,6 +273,8 @@ def test_a_module_gives_the_rules_of_its_loops(folder, monkeypatch):
 def test_a_notebook_cell(monkeypatch):
     cell = "from holdtrue import *\ns = source('s')\n@rule\ndef positive():\n    return all(r.x > 0 for r in s)\n"
     monkeypatch.setitem(linecache.cache, "<cell-1>", (len(cell), None, cell.splitlines(keepends=True), "<cell-1>"))
-    names = {}
-    exec(compile(cell, "<cell-1>", "exec"), names)
-    assert rows(holdtrue.check(names["positive"], [{"x": 1}, {"x": 0}])) == [{"r": 2}]
+    notebook = ModuleType("notebook")
+    for _ in range(2):
+        exec(compile(cell, "<cell-1>", "exec"), vars(notebook))
+    for rules in (notebook.positive, notebook):
+        assert rows(holdtrue.check(rules, [{"x": 1}, {"x": 0}])) == [{"r": 2}]

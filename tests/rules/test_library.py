@@ -1,7 +1,9 @@
 """`check` on data frames, and `Monitor`."""
 
+import io
 import tracemalloc
-from datetime import timedelta
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 
 import pandas as pd
 import polars as pl
@@ -59,6 +61,32 @@ def test_nested_columns():
     assert rows(check(one_rule("all(r.gps.lat <= 90 for r in s)"), frame)) == [{"r": 3}]
 
 
+@pytest.mark.parametrize(
+    ("frame", "times"),
+    [
+        (pd.DataFrame({"t": pd.period_range("2025-03-10", periods=2, freq="D")}), [at(-3 * 3600), at(21 * 3600)]),
+        (pd.DataFrame({"t": [date(2025, 3, 10), datetime(2025, 3, 10, 3)]}), [at(-3 * 3600), at(0)]),
+        (pd.DataFrame({"t": [datetime(2025, 3, 10, 8, tzinfo=UTC), datetime(2025, 3, 10, 4)]}), [at(0), at(3600)]),
+        (pd.DataFrame({"t": [1741593600, 1741593601], "x": 1}).set_index("t"), [at(0), at(1)]),
+    ],
+)
+def test_pandas_times_mean_what_their_values_do(frame, times):
+    result = check(one_rule("all(False for r in s)", 's = source("s", time="t", tz="America/Lima")'), frame)
+    assert [time for time, _, _ in links(result)] == times
+
+
+@pytest.mark.parametrize("value", [["a"], {"a": "b"}, b"a", object()])
+def test_polars_columns_of_any_type_may_have_gaps(value):
+    assert rows(check(one_rule("all(r.x is not None for r in s)"), pl.DataFrame({"x": [value, None]}))) == [{"r": 2}]
+
+
+@pytest.mark.parametrize(
+    ("array", "says"), [(pa.array([Decimal("0.10")]), "read as floats"), (pa.array([1], pa.timestamp("ns")), "are cut")]
+)
+def test_rounding_on_the_way_in_gets_a_warning(array, says):
+    assert says in repr(check(one_rule("all(r.x == r.x for r in s)"), pa.table({"x": array})))
+
+
 def test_results_turn_into_frames():
     result = check(RISING, RECORDS)
     (row,) = result.to_arrow().to_pylist()
@@ -74,9 +102,15 @@ def test_results_turn_into_frames():
         ([1], {}, "must be a dict"),
         ({"z": RECORDS}, {}, "there is no source 'z'"),
         (RECORDS, {"only": "testd"}, "did you mean 'tested'"),
+        (RECORDS, {"only": []}, "no rule is selected"),
+        (io.StringIO("t,k,x"), {}, "not StringIO"),
+        (pa.table([[1], ["a"], [1], [2]], names=["t", "k", "x", "x"]), {}, "2 columns are named 'x'"),
+        (pd.DataFrame([[1, 1]], columns=["x", "x"]), {}, "several columns are named 'x'"),
+        (pd.DataFrame({"t": [], "k": []}), {}, "has the field 'x'"),
+        (pl.scan_csv("absent.csv"), {}, "cannot read this LazyFrame"),
         (RECORDS, {"jobs": 0}, "jobs must be 1 or more"),
         (RECORDS, {"until": "soon"}, "not a time"),
-        ([*RECORDS, {"x": 1}], {}, "row 5 of 's': the record has no time"),
+        ([*RECORDS, {"x": 1}], {}, "row 5 of source 's': the record has no time"),
     ],
 )
 def test_bad_arguments(data, options, says):
@@ -103,13 +137,36 @@ def test_a_monitor_notices_silence():
     assert links(monitor.advance(at(60))) == [(at(10), "tested", ())]
 
 
+def test_a_monitor_reads_times_in_the_zone_of_its_source():
+    declarations = 's = source("s", time="t", tz="America/Lima"); w = s.window("10s")'
+    monitor = monitor_of(one_rule("any(True for r in w)", declarations))
+    monitor.push({"t": "2025-03-10 03:00"})
+    assert links(monitor.advance("2025-03-10 03:01")) == [(at(10), "tested", ())]
+
+
+def test_a_monitor_keeps_its_own_copy_of_a_record():
+    monitor, tags = monitor_of(one_rule("all(len(r.tags) < 2 for r in s)")), ["a", "b"]
+    monitor.push({"tags": tags})
+    tags.clear()
+    assert rows(monitor.close()) == [{"r": 1}]
+
+
+def test_a_refused_file_leaves_no_types_behind(folder):
+    monitor = monitor_of(one_rule("all(r.x < 5 for r in s)"))
+    (folder / "text.csv").write_text("x\noops\n")
+    (folder / "numbers.csv").write_text("x\n9\n")
+    with pytest.raises(holdtrue.HoldtrueError, match="cannot compare text"):
+        monitor.push("text.csv")
+    assert rows(monitor.push("numbers.csv") + monitor.close()) == [{"r": 1}]
+
+
 def test_a_refused_push_changes_nothing():
     monitor = monitor_of(RISING)
     monitor.push(RECORDS[:2])
     with pytest.raises(holdtrue.HoldtrueError, match="is late"):
         monitor.push([RECORDS[2], RECORDS[0]])
     with pytest.raises(holdtrue.HoldtrueError, match="no source"):
-        monitor.push(s=RECORDS[2], other=RECORDS[2])
+        monitor.push_all({"s": RECORDS[2], "other": RECORDS[2]})
     assert links(monitor.push(RECORDS[2]) + monitor.close()) == [(at(2), "tested", (("a", 1), ("b", 3)))]
 
 
@@ -131,12 +188,13 @@ def test_a_monitor_can_skip_late_records():
 )
 def test_memory_does_not_grow_with_the_feed(body):
     monitor = monitor_of(one_rule(body, f"{TIMED}; ref = source('ref')"), compile="always")
-    monitor.push(ref={"k": "other"}, s={"t": at(-1), "k": "quiet", "x": 0})
+    monitor.push_all({"ref": {"k": "other"}, "s": {"t": at(-1), "k": "quiet", "x": 0}})
 
     def memory_after(batches):
         for batch in batches:
             start = at(batch * 1000)
-            monitor.push(s=[{"t": start + timedelta(seconds=i), "k": f"k{i % 7}", "x": batch} for i in range(1000)])
+            records = [{"t": start + timedelta(seconds=i), "k": f"k{i % 7}", "x": batch} for i in range(1000)]
+            monitor.push(records, source="s")
         return tracemalloc.get_traced_memory()
 
     memory_after(range(2))

@@ -117,6 +117,26 @@ def test_a_type_error_waits_for_the_final_types(small_batches):
     assert rows(check(one_rule("all(r.a != r.b for r in s)"), name)) == [{"r": 100}]
 
 
+@pytest.mark.usefixtures("batching")
+def test_the_cell_that_made_a_column_text_is_named():
+    name = written("a.csv", "x,ok\n" + "1,true\n" * 60 + "oops,NA\n2,false\n")
+    with pytest.raises(HoldtrueError, match=r"'oops' at a\.csv:62 makes column 'x' text"):
+        check(one_rule("all(r.x < 5 for r in s)"), name)
+    (warning,) = check(one_rule("all(r.ok for r in s)"), name).summary.evidence["warnings"]
+    assert warning.startswith("'NA' at a.csv:62 makes column 'ok' text")
+
+
+def test_a_file_that_lacks_a_column_of_the_others_gets_a_warning():
+    result = check(POSITIVE, [written("a.csv", "t,x\n1,1\n"), written("b.csv", "t,X\n2,0\n")])
+    assert result.summary.evidence["warnings"] == [
+        "b.csv has no column 'x' (it has 'X'), so the field is missing in all its records"
+    ]
+
+
+def test_skipping_every_record_is_no_pass():
+    assert check(POSITIVE, written("a.csv", "t,x\nsoon,1\n"), on_error="skip").verdict == "unknown"
+
+
 def test_declared_types(form):
     text = one_rule(
         "all(r.n.x + 1 != 8 or r.code != '12' for r in s)", 's = source("s", types={"n.x": int, "code": str})'
@@ -179,6 +199,7 @@ def test_a_bad_record_is_named_or_skipped(name, line, says):
     [
         ("a.csv", "T,x\n", "did you mean 'T'"),
         ("a.csv", "t,x,x\n", "2 columns are named 'x'"),
+        ("a.json", '[\n{"t": 1}]', "a JSON array"),
         ("a.csv", "t,y\n", "has the field 'x'"),
         ("a.jsonl", '{"t": 1, "n": {"x": 1}}', "did you mean 'n.x'"),
         ("a.csv", "t,x\n".encode("utf-16"), "UTF-16"),

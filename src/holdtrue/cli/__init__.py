@@ -17,7 +17,7 @@ from holdtrue.cli._output import BAD_INPUT, complain
 from holdtrue.core._errors import HoldtrueError
 
 _BUG = 70  # EX_SOFTWARE
-_INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143  # as a shell reports these signals
+_SIGNALLED, _SIGPIPE = 128, 13  # a shell adds the signal's number to the first
 
 
 @click.group(commands=[check, demo], context_settings={"help_option_names": ["-h", "--help"]})
@@ -31,11 +31,18 @@ def holdtrue() -> None:
     """
 
 
+def _interrupt(number: int, _frame: object) -> None:
+    """End as on Ctrl-C, which removes drafts of files, and which a rule's `except Exception` cannot swallow."""
+    raise KeyboardInterrupt(number)
+
+
 def main() -> NoReturn:
     # NumPy would start a thread for each core to multiply matrices, which no command does.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(100_000)  # imports and plans make many objects and little garbage
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))  # so that drafts of files are removed
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is signal.SIG_DFL:
+            signal.signal(getattr(signal, name), _interrupt)
     sys.exit(run(sys.argv[1:]))
 
 
@@ -55,12 +62,12 @@ def run(arguments: list[str]) -> int:
     except MemoryError:
         complain("error: out of memory")
         return BAD_INPUT
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interrupt:
         complain("interrupted")
-        return _INTERRUPTED
+        return _SIGNALLED + int(next(iter(interrupt.args), signal.SIGINT))
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush complains
-        return _PIPE_CLOSED
+        return _SIGNALLED + _SIGPIPE
     except OSError as error:  # a full disk, say; Python's own status for it would read as "violated"
         complain(f"error: {error}")
         return BAD_INPUT

@@ -83,7 +83,7 @@ def check(
         stream = stack.enter_context(destination(output))
         stack.enter_context(redirect_stdout(sys.stderr))  # what the user's code prints is not a result
         stack.callback(progress.clear)
-        rules = load(rules_file, only)
+        rules = load(rules_file, only or None)
         files = _files_by_source(data, rules.sources)
         _refuse_overwriting([output, skipped], [rules_file, *(file for group in files.values() for file in group)])
         if plan:
@@ -122,11 +122,19 @@ def _files_by_source(data: Iterable[str], sources: Collection[str]) -> dict[str 
 
 
 def _refuse_overwriting(outputs: list[Path | None], inputs: list[str]) -> None:
-    taken = [Path(name).resolve() for name in inputs]
-    for path in outputs:
-        if path and path.resolve() in taken and not path.is_char_device():
+    taken = [_identity("/dev/stdin" if name == "-" else name) for name in inputs]
+    for path in filter(None, outputs):
+        if _identity(path) in taken and (path.is_file() or not path.exists()):
             raise UsageError("this file is already in use in the same command, and would be lost", Location(str(path)))
-        taken += [path.resolve()] if path else []
+        taken.append(_identity(path))
+
+
+def _identity(path: str | Path) -> object:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return os.path.realpath(path)
+    return status.st_dev, status.st_ino
 
 
 def _write(findings: Iterable[Finding], form: str, style: Style, stream: BinaryIO) -> None:

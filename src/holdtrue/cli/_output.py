@@ -26,13 +26,15 @@ def complain(text: str) -> None:
 
 
 def wants_colour(output: Path | None) -> bool:
-    return output is None and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    return output is None and sys.stdout is not None and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
 
 
 @contextmanager
 def destination(path: Path | None) -> Iterator[BinaryIO]:
     """A file that is written whole or not at all, or else standard output."""
-    if path is None:
+    if path is None or str(path) == "-":
+        if sys.stdout is None:
+            raise UsageError("standard output is closed")
         stream = sys.stdout.buffer
         yield stream
         stream.flush()
@@ -49,7 +51,7 @@ class Progress:
     """One line on a terminal's standard error. Click's bar cannot start over, or be cleared for results."""
 
     def __init__(self) -> None:
-        self._enabled = sys.stderr.isatty()
+        self._enabled = sys.stderr is not None and sys.stderr.isatty()
         self._shown = False
 
     def update(self, done: int, total: int, records: int) -> None:

@@ -13,8 +13,9 @@ from typing import BinaryIO
 @contextmanager
 def written_whole(path: Path) -> Iterator[BinaryIO]:
     """Write to a draft beside `path`, which takes its place only if the block ends normally."""
-    if path.exists() and not path.is_file():  # a device or a pipe must not be replaced
-        with path.open("wb") as stream:
+    already_open = os.path.abspath(path).startswith(("/dev/fd/", "/dev/std", "/proc/"))
+    if already_open or (path.exists() and not path.is_file()):  # a stream, device or pipe must not be replaced
+        with path.open("ab") as stream:
             yield stream
         return
     target = path.resolve()

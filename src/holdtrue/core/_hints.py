@@ -7,13 +7,13 @@ from collections.abc import Iterable
 _MOST_LISTED = 12
 
 
-def nearest_name(name: str, known: Iterable[str]) -> str | None:
+def nearest_name(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     from difflib import get_close_matches
 
     folded = {candidate.casefold(): candidate for candidate in known}
     # A nested field is often asked for by its last part alone.
     matches = [candidate for candidate in folded if candidate.endswith(f".{name.casefold()}")]
-    matches = matches or get_close_matches(name.casefold(), folded, n=1)
+    matches = matches or get_close_matches(name.casefold(), folded, n=1, cutoff=cutoff)
     return folded[matches[0]] if matches else None
 
 

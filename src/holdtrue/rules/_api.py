@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal
+
+import pyarrow as pa
 
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Finding, Verdict
@@ -20,14 +21,18 @@ from holdtrue.rules._run import Run, source_named
 from holdtrue.rules._summary import summary
 from holdtrue.tables._batch import Batch, in_time_order
 from holdtrue.tables._inputs import inputs_of
-from holdtrue.tables._times import Clock
 
 
-@dataclass(frozen=True, repr=False)
 class Result:
-    """What `check` found. `findings` are those of `--format jsonl`, with the summary last."""
+    """What `check` found."""
 
-    findings: tuple[Finding, ...]
+    def __init__(self, _findings: Iterable[Finding], /) -> None:
+        self._findings = tuple(_findings)
+
+    @property
+    def findings(self) -> Sequence[Finding]:
+        """Those of `--format jsonl`, with the summary last."""
+        return self._findings
 
     @property
     def summary(self) -> Finding:
@@ -48,14 +53,18 @@ class Result:
         return self.verdict == "holds"
 
     def __repr__(self) -> str:
-        return f"<holdtrue.Result: {self.summary.message}>"
+        warnings = "".join(f"\n  warning: {warning}" for warning in self.summary.evidence["warnings"])
+        return f"<holdtrue.Result: {self.summary.message}{warnings}>"
 
     def to_arrow(self) -> Any:
         """One row for each violation: `rule`, `time`, `message`, and then `a.row` and `a.FIELD` for each variable."""
         return violation_table(self.violations)
 
     def to_pandas(self) -> Any:
-        return self.to_arrow().to_pandas()
+        import pandas
+
+        # By default a gap would turn an int column into floats, and round large ids.
+        return self.to_arrow().to_pandas(types_mapper={pa.int64(): pandas.Int64Dtype()}.get)
 
     def to_polars(self) -> Any:
         import polars
@@ -86,7 +95,7 @@ def check(
     `only` is its `--rule`. Bad rules or data raise `HoldtrueError`.
     """
     options = Options.checked(limit=limit, on_error=on_error, compile=compile, jobs=jobs, max_pending=max_pending)
-    return Result(tuple(Run(load(rules, _names(only)), data, options, until=until).findings()))
+    return Result(Run(load(rules, _names(only)), data, options, until=until).findings())
 
 
 class Monitor:
@@ -110,18 +119,27 @@ class Monitor:
         self._checker = Checker(load(rules, _names(only)), options, self._workers)
         self._closed = False
 
-    def push(self, records: Any = None, /, **by_source: Any) -> list[Finding]:
-        """Take one record (a dict), a list of them, a frame or a path; for several sources, by name.
+    def push(self, records: Any, *, source: str | None = None) -> list[Finding]:
+        """Take one record (a dict), a list of them, a frame or a path. With several sources, name the `source`.
 
         Within a call, the order of times does not matter. Reference data must come before the clock moves.
         If the call raises, none of its records is taken.
         """
+        return self._take([(source, records)])
+
+    def push_all(self, records_by_source: Mapping[str, Any]) -> list[Finding]:
+        """Like `push`, for batches of several sources that cover the same stretch of time."""
+        return self._take(records_by_source.items())
+
+    def _take(self, given: Iterable[tuple[str | None, Any]]) -> list[Finding]:
         self._require_open()
         checker = self._checker
-        given = [*([] if records is None else [(None, records)]), *by_source.items()]
         with checker.undone_on_error():
             named = [(source_named(name, checker.rules), data) for name, data in given]
             arrived = [(source, batch) for source, data in named for batch in self._batches(source, data)]
+            for source, _ in named:
+                if checker.readers[source].census.headers:
+                    checker.check_fields(source)
             checker.check_types()
         for source, batch in arrived:
             checker.add(source, batch)
@@ -130,9 +148,7 @@ class Monitor:
     def advance(self, time: str | datetime) -> list[Finding]:
         """Declare that no record up to and at `time` is still to come, so that deadlines can pass in silence."""
         self._require_open()
-        if not self._checker.timed:
-            raise UsageError("there is no clock to advance: no source has a time")
-        moment = instant(time, Clock())
+        moment = instant(time, self._checker.rules.clock)
         self._checker.move_clock(moment)
         return list(self._checker.advance(moment + 1))
 

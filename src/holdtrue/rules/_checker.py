@@ -63,11 +63,11 @@ class Checker:
             if source in self.first_skipped:
                 return
         has_line = record.location is not None and record.location.line is not None
-        message = record.reason if has_line else f"row {record.row} of {source.name!r}: {record.reason}"
-        reader, time = self.readers[source], source.schema.time
-        hint = "mend the record, or leave such records out with --on-error skip"
-        if time is not None and reader.names and time not in reader.found:
-            hint = f"no record so far has that field: {name_hint(time, reader.names, 'fields')}"
+        message = record.reason if has_line else f"row {record.row} of source {source.name!r}: {record.reason}"
+        census, time = self.readers[source].census, source.schema.time
+        hint = "mend the record, or leave such records out with --on-error skip (on_error= in Python)"
+        if time is not None and census.names and time not in census.found:
+            hint = f"no record so far has that field: {name_hint(time, census.names, 'fields')}"
         error = DataError(message, record.location, hint)
         if self._options.on_error == "stop":
             raise error
@@ -76,34 +76,42 @@ class Checker:
     @contextmanager
     def undone_on_error(self) -> Iterator[None]:
         """If reading fails, the readers forget the rows that they numbered and counted meanwhile."""
-        before = {source: reader.copy() for source, reader in self.readers.items()}
+        restores = [reader.checkpoint() for reader in self.readers.values()]
+        skipped, first_skipped = self.skipped.copy(), self.first_skipped.copy()
         try:
             yield
         except BaseException:
-            self.readers = before
+            self.skipped, self.first_skipped = skipped, first_skipped
+            for restore in restores:
+                restore()
             raise
 
     def check_types(self) -> None:
         """Raises SourceError."""
-        kinds = [dict(reader.kinds) for reader in self.readers.values()]
+
+        def kind_of(field: Field) -> Kind:
+            return self.readers[field.variable.source].census.kinds.get(field.name, Kind.EMPTY)
+
+        def why_text(field: Field) -> str | None:
+            return self.readers[field.variable.source].census.why_text.get(field.name, (None, None))[1]
+
+        kinds = [dict(reader.census.kinds) for reader in self.readers.values()]
         if kinds != self._kinds_checked:
             for formula in self.rules.formulas:
-                check_types(
-                    formula, lambda field: self.readers[field.variable.source].kinds.get(field.name, Kind.EMPTY)
-                )
+                check_types(formula, kind_of, why_text)
             self._kinds_checked = kinds
 
     def check_fields(self, source: Source) -> None:
         """Once all the source's fields are known: raises SourceError for a name that no record has."""
-        reader = self.readers[source]
-        if not reader.names:
+        census = self.readers[source].census
+        if not census.names:
             return
         reads = (term for formula in self.rules.formulas for term in formula.reads if isinstance(term, Field))
         places = [(term.name, term.span or source.location) for term in reads if term.variable.source is source]
         for name, place in (*((name, source.location) for name in source.schema.types), *places):
-            if name not in reader.found:
+            if name not in census.found:
                 message = f"no record of {source.name!r} has the field {name!r}"
-                raise SourceError(message, place, name_hint(name, reader.names, "fields"))
+                raise SourceError(message, place, name_hint(name, census.names, "fields"))
 
     def add(self, source: Source, batch: Batch) -> None:
         if batch.times is not None:
@@ -140,6 +148,10 @@ class Checker:
         """Check the last instant: the end of the data does not advance the clock."""
         for source in self.readers:
             self.check_fields(source)
+        for rule in self.engine.rules:
+            for source in rule.formula.sources:
+                if self.skipped[source] and not self.readers[source].census.records:
+                    rule.failure = rule.failure or RuleFailure(f"every record of {source.name!r} was skipped")
         yield from self.advance((self.latest_time or 0) + 1, is_last=True)
 
     def moment(self, time: int | None) -> datetime | None:

@@ -21,9 +21,13 @@ def violation_table(violations: Sequence[Finding]) -> Any:
         cells = [row.get(name) for row in rows]
         try:
             columns[name] = pa.array(cells)
-        except (pa.ArrowException, OverflowError):  # the field's type differs between records
-            columns[name] = pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
+        except (pa.ArrowException, OverflowError, UnicodeError):  # the field's type differs between records
+            columns[name] = pa.array([None if cell is None else _encodable(str(cell)) for cell in cells], pa.string())
     return pa.table(columns)
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
 
 
 def _bound_cells(finding: Finding) -> dict[str, Any]:

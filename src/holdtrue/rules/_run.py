@@ -29,7 +29,6 @@ from holdtrue.tables._batch import Batch, in_time_order
 from holdtrue.tables._column import from_micros
 from holdtrue.tables._inputs import Input, inputs_of
 from holdtrue.tables._reader import Reader
-from holdtrue.tables._times import Clock
 
 _HELD_IN_MEMORY = 8 << 20  # bytes
 _FINDINGS_PER_WRITE = 20_000
@@ -119,10 +118,7 @@ class Run:
         self._rules, self._options = rules, options
         self._inputs = inputs_by_source(rules, data)
         self._on_progress, self._skipped_lines = on_progress, skipped_lines
-        clocks = {source.schema.clock for source in rules.sources.values() if source.timed}
-        if until is not None and not clocks:
-            raise UsageError("there is no clock to advance: no source has a time")
-        self._until = None if until is None else instant(until, clocks.pop() if len(clocks) == 1 else Clock())
+        self._until = None if until is None else instant(until, rules.clock)
         self._known = _Knowledge()
 
     def findings(self) -> Generator[Finding, None, None]:
@@ -183,7 +179,8 @@ class Run:
         finally:
             for feed in feeds:
                 feed.close()
-        warnings = []
+        absent = (source for source in self._rules.sources.values() if source.timed and source not in self._inputs)
+        warnings = [f"source {source.name!r} has no data, so its records did not move the clock" for source in absent]
         if self._until is not None:
             if checker.latest_time is not None and self._until < checker.latest_time:
                 warnings.append(f"the records go on after {show_time(from_micros(self._until))}, and all were checked")
@@ -195,7 +192,7 @@ class Run:
         batch = feed.next()
         if batch is None:
             return False
-        if feed.fields_are_known and checker.readers[feed.source].has_header:
+        if feed.fields_are_known and checker.readers[feed.source].census.headers:
             checker.check_fields(feed.source)
         try:
             checker.check_types()
@@ -217,7 +214,9 @@ class Run:
     def _report_progress(self, checker: Checker) -> None:
         parts = [part for inputs in self._inputs.values() for part in inputs]
         total = sum(part.size for part in parts) if all(part.size for part in parts) else 0
-        self._on_progress(sum(part.position for part in parts), total, sum(r.records for r in checker.readers.values()))
+        self._on_progress(
+            sum(part.position for part in parts), total, sum(r.census.records for r in checker.readers.values())
+        )
 
 
 def _ignore(_: bytes) -> None:

@@ -19,7 +19,7 @@ def summary(checker: Checker, warnings: Sequence[str] = ()) -> Finding:
     rules = [_rule_entry(rule, checker) for rule in checker.engine.rules]
     verdicts = [rule["verdict"] for rule in rules]
     violations = sum(rule["violations"] for rule in rules)
-    records = sum(reader.records for reader in checker.readers.values())
+    records = sum(reader.census.records for reader in checker.readers.values())
     evidence = {
         "verdict": next(verdict for verdict in ("violated", "unknown", "holds") if verdict in verdicts),
         "violations": violations,
@@ -31,9 +31,9 @@ def summary(checker: Checker, warnings: Sequence[str] = ()) -> Finding:
         "sources": [
             {
                 "name": source.name,
-                "records": reader.records,
+                "records": reader.census.records,
                 "skipped": checker.skipped[source],
-                "missing": {name: reader.missing[name] for name in checker.rules.fields(source)},
+                "missing": {name: reader.census.missing[name] for name in checker.rules.fields(source)},
             }
             for source, reader in checker.readers.items()
         ],
@@ -74,6 +74,8 @@ def _warnings(checker: Checker) -> Iterator[str]:
         place = f"{error.location}: " if error.location else ""
         skipped = counted(checker.skipped[source], "bad record")
         yield f"skipped {skipped} of {source.name!r}; the first: {place}{error.message}"
+    for source, reader in checker.readers.items():
+        yield from reader.census.warnings(checker.rules.fields(source))
     if checker.horizon is None:
         yield "no record has a time, so there was no instant and nothing was checked"
     for rule in checker.engine.rules:

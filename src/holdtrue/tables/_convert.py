@@ -19,7 +19,12 @@ _INT = re.compile(r"[+-]?\d{1,4000}", re.ASCII)
 _FLOAT = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.ASCII)
 _LEADING_ZERO = re.compile(r"[+-]?0\d")
 _BOOLEANS = {"true": True, "false": False}
-_NOUNS = {Kind.INT: "an int", Kind.FLOAT: "a float", Kind.BOOL: "true or false", Kind.TIME: "a time"}
+_NOUNS = {
+    Kind.INT: "an int",
+    Kind.FLOAT: "a float",
+    Kind.BOOL: "true or false",
+    Kind.TIME: "a time in ISO 8601 (2025-03-10T08:00:00Z) or a number of seconds",
+}
 _SAMPLE = 64
 
 # The guess for a column that so far holds only NA and the like: missing if numbers follow, else text.

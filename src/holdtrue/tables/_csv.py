@@ -46,7 +46,7 @@ def csv_pieces(
         if count > 1 and column and column in wanted:
             place = Location(name, header.line + 1)
             raise DataError(f"{count} columns are named {column!r}", place, "rename all but one")
-    layout = _Layout(names, wanted, separator)
+    layout = _Layout(names, header.line + 1, wanted, separator)
     header_lines = header.line + header.text.count(b"\n")
     del first[: first.index(header.text) + len(header.text)]
     for skipped, block in chain([(header_lines, first)], ((0, block) for block in parts)):
@@ -82,7 +82,7 @@ def _records(block: bytearray, separator: str) -> Iterator[_Record]:
             fault = fault or "a quote is not closed, or text follows its closing quote"
             reader = csv.reader(lines(), delimiter=separator, strict=True)
         text = b"".join(taken)
-        if text.strip():
+        if text.strip(b" \t\r\n".replace(separator.encode(), b"")):
             yield _Record(line, text, cells, fault or (None if is_utf8(text) else NOT_UTF8))
         position, line = position + len(text), line + len(taken)
         taken.clear()
@@ -91,6 +91,7 @@ def _records(block: bytearray, separator: str) -> Iterator[_Record]:
 @dataclass(frozen=True, slots=True)
 class _Layout:
     header: tuple[str, ...]
+    header_line: int
     wanted: list[str]
     separator: str
 
@@ -116,6 +117,7 @@ class _Layout:
             line_count + skipped_lines,
             malformed,
             self.header,
+            self.header_line,
             untyped=True,
         )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -13,7 +14,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from holdtrue.core._errors import UsageError
+from holdtrue.core._errors import DataError, UsageError
 from holdtrue.tables._column import MICROSECOND, Column, Kind, column_of, float_column
 from holdtrue.tables._fields import splits
 from holdtrue.tables._piece import ROWS_PER_PIECE, Piece, PieceTask, columns_of
@@ -33,19 +34,35 @@ def _library_of(data: object) -> str:
 
 def loaded_frame(frame: Any) -> Any:
     """An Arrow table, or else a list of records. Either can be read more than once."""
-    if _library_of(frame) == "polars" and hasattr(frame, "collect"):
-        frame = frame.collect()
     try:
+        if _library_of(frame) == "pandas" and hasattr(frame, "columns"):
+            return _loaded_pandas(frame)
+        if _library_of(frame) == "polars":
+            frame = frame.collect() if hasattr(frame, "collect") else frame
+            if any(str(dtype) == "Object" for dtype in frame.dtypes):  # Arrow would get their addresses
+                return frame.to_dicts()
         return pa.table(frame)
-    except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
-        if _library_of(frame) == "pandas" and hasattr(frame, "columns"):  # a column mixes types
-            return frame.reset_index(drop=not any(frame.index.names)).to_dict("records")
+    except Exception as error:
         raise UsageError(f"cannot read this {type(frame).__name__} as a table: {error}") from error
+
+
+def _loaded_pandas(frame: Any) -> Any:
+    from pandas.api.types import infer_dtype
+
+    frame = frame.reset_index([name for name in frame.index.names if name is not None and name not in frame.columns])
+    if frame.columns.has_duplicates:
+        raise ValueError(f"several columns are named {frame.columns[frame.columns.duplicated()][0]!r}")
+    # Arrow makes a column of objects fit its first value, and reads periods as plain numbers.
+    objects = (column for _, column in frame.items() if column.dtype.kind == "O")
+    if all(infer_dtype(column) in ("string", "categorical", "boolean", "empty") for column in objects):
+        with suppress(pa.ArrowException):
+            return pa.Table.from_pandas(frame, preserve_index=False)
+    return frame.to_dict("records")
 
 
 def arrow_pieces(batches: Iterable[Any], wanted: Collection[str], clock: Clock) -> Iterator[PieceTask]:
     for batch in batches:
-        for start in range(0, batch.num_rows, ROWS_PER_PIECE):
+        for start in range(0, batch.num_rows or 1, ROWS_PER_PIECE):
             yield partial(_arrow_piece, batch.slice(start, ROWS_PER_PIECE), wanted, clock)
 
 
@@ -55,9 +72,24 @@ def record_pieces(records: Sequence[Any], wanted: Collection[str], clock: Clock)
 
 
 def _arrow_piece(table: Any, wanted: Collection[str], clock: Clock) -> Piece:
-    arrays = dict(zip(table.schema.names, table.columns, strict=True))
-    columns = {name: _column(found, clock) for name in wanted if (found := _find(arrays, name)) is not None}
-    return Piece(_StoredTable(table, clock), table.num_rows, columns)
+    header = tuple(table.schema.names)
+    for name in wanted:
+        if header.count(name) > 1:
+            raise DataError(f"{header.count(name)} columns are named {name!r}", None, "rename all but one")
+    arrays = dict(zip(header, table.columns, strict=True))
+    found = {name: array for name in wanted if (array := _find(arrays, name)) is not None}
+    columns = {name: _column(array, clock) for name, array in found.items()}
+    losses = [f"column {name!r} {loss}" for name, array in found.items() if (loss := _loss(array))]
+    return Piece(_StoredTable(table, clock), table.num_rows, columns, header=header, losses=losses)
+
+
+def _loss(array: Any) -> str | None:
+    if pa.types.is_decimal(array.type) and array.type.scale > 0:
+        return "holds decimals, which are read as floats: compare sums of them with a tolerance"
+    is_nano = getattr(array.type, "unit", None) == "ns" and not pa.types.is_time(array.type)
+    if is_nano and (numbers_of(array.drop_null(), np.int64) % 1000).any():
+        return "holds nanoseconds, which are cut to microseconds"
+    return None
 
 
 def _record_piece(given: Sequence[Any], wanted: Collection[str], clock: Clock) -> Piece:
@@ -84,6 +116,8 @@ def _column(array: Any, clock: Clock) -> Column:
     if pa.types.is_dictionary(array.type):
         array = array.cast(pa.dictionary(pa.int64(), _readable(array.type.value_type))).dictionary_decode()
     array = array.cast(_readable(array.type))
+    if pa.types.is_nested(array.type) or array.type == pa.binary_view():
+        return column_of([_plain(value, clock) for value in _python_values(array)])
     if not array.null_count:
         return _values(array, clock)
     present = numbers_of(array.is_valid().cast(pa.uint8()), bool)
@@ -135,7 +169,11 @@ def _plain(value: Any, clock: Clock) -> Any:
     if type(value) in _PLAIN_TYPES:
         return value
     if isinstance(value, Mapping):
-        return {key: _plain(inner, clock) for key, inner in value.items()}
+        return {str(key): _plain(inner, clock) for key, inner in value.items()}
+    if type(value) in (list, np.ndarray):  # a copy, for the caller may reuse its own
+        return [_plain(item, clock) for item in value]
+    if type(value).__name__ == "Period":
+        value = value.to_timestamp()
     if isinstance(value, np.datetime64 | np.timedelta64):
         value = value.astype("M8[us]" if isinstance(value, np.datetime64) else "m8[us]").item()
     elif isinstance(value, np.generic):

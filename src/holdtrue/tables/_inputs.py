@@ -6,6 +6,7 @@ import codecs
 import gzip
 import io
 import os
+import re
 import sys
 import zlib
 from collections.abc import Collection, Iterator, Sequence
@@ -27,6 +28,9 @@ _HEAD_SIZE = 1 << 16
 _GZIP, _PARQUET = b"\x1f\x8b", b"PAR1\x15"
 _NOT_READ = {
     b"PK\x03\x04": "a zip archive or an Excel workbook",
+    b"BZh91AY": "a bzip2 file",
+    b"\xfd7zXZ\0": "an xz file",
+    b"\x28\xb5\x2f\xfd": "a Zstandard file",
     codecs.BOM_UTF16_LE: "UTF-16 text",
     codecs.BOM_UTF16_BE: "UTF-16 text",
 }
@@ -63,11 +67,13 @@ class FileInput:
     def __init__(self, path: str) -> None:
         self._path = path
         self.file = "<stdin>" if path == "-" else path
+        if not path or (path == "-" and sys.stdin is None):
+            raise UsageError("standard input is closed" if path else "the name of a data file is empty")
         if path != "-" and (not os.path.exists(path) or os.path.isdir(path)):
             raise DataError("this is a folder" if os.path.isdir(path) else "no such file", Location(path))
         self.rereadable = sys.stdin.buffer.seekable() if path == "-" else os.path.isfile(path)
         self._start = sys.stdin.buffer.tell() if path == "-" and self.rereadable else 0
-        self.size = os.stat(0 if path == "-" else path).st_size if self.rereadable and path != "-" else 0
+        self.size = os.path.getsize(path) if self.rereadable and path != "-" else 0
         self.position = 0
 
     def pieces(self, request: Request) -> Iterator[PieceTask]:
@@ -92,12 +98,14 @@ class FileInput:
             head, seekable = stream.read(_HEAD_SIZE), False
         for start, what in _NOT_READ.items():
             if head.startswith(start):
-                hint = "save it as CSV or JSON Lines in UTF-8, or as Parquet"
+                hint = "save it as CSV or JSON Lines in UTF-8, or as Parquet; gzip may compress it"
                 raise DataError(f"cannot read {what}", Location(self.file), hint)
         suffix = Path(self._path.lower().removesuffix(".gz")).suffix
         if head.startswith(_PARQUET) or suffix == ".parquet":
             return _parquet_pieces(stream if seekable else _on_disk(head, stream, stack), request)
         head = head.removeprefix(codecs.BOM_UTF8)
+        if re.match(rb"\s*\[\s*[{\]]", head) and suffix != ".csv":
+            raise DataError("cannot read a JSON array", Location(self.file), "write one object a line: jq -c '.[]'")
         if suffix in (".jsonl", ".ndjson", ".json") or (suffix != ".csv" and head.lstrip().startswith(b"{")):
             from holdtrue.tables._jsonl import jsonl_pieces
 
@@ -117,7 +125,7 @@ def inputs_of(data: Any) -> list[Input]:
         return [FileInput(os.fspath(data))]
     if is_frame(data):
         return [MemoryInput(data)]
-    if not isinstance(data, Sequence | Iterator) or isinstance(data, bytes):
+    if not isinstance(data, Sequence | Iterator) or isinstance(data, bytes | io.IOBase):
         raise UsageError(f"data must be a path, a data frame or a list of dicts, not {type(data).__name__}")
     items = list(data)
     if items and all(isinstance(item, str | os.PathLike) or is_frame(item) for item in items):

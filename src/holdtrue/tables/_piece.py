@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias
 
@@ -44,6 +44,8 @@ class Piece:
     line_count: int = 0
     malformed: list[Malformed] = field(default_factory=list)
     header: tuple[str, ...] | None = None  # all the fields, in a format that declares them
+    header_line: int | None = None
+    losses: Sequence[str] = ()  # what reading has rounded away, as warnings
     untyped: bool = False  # the cells are text whose type is still to be inferred
 
     def ordinals(self) -> Array:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter
@@ -17,15 +15,14 @@ from holdtrue.core._finding import Location
 from holdtrue.core._hints import name_hint
 from holdtrue.core._workers import Workers
 from holdtrue.tables._batch import Batch, Chunk
-from holdtrue.tables._column import Column, Kind, column_of, common_kind, from_micros, missing_column
+from holdtrue.tables._census import Census
+from holdtrue.tables._column import Column, Kind, column_of, from_micros, missing_column
 from holdtrue.tables._convert import Misfit
-from holdtrue.tables._fields import TIME_PARTS, field_names
+from holdtrue.tables._fields import TIME_PARTS
 from holdtrue.tables._inputs import Input, Request
 from holdtrue.tables._piece import Piece, PieceTask
 from holdtrue.tables._text import Array
 from holdtrue.tables._typing import Inference, Schema, TypedPiece, type_piece
-
-_NAMES_SAMPLE = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,20 +52,20 @@ class Reader:
         self._numbered = 0
         self.inference: Inference = Inference(schema, surveyed.inference.kinds if surveyed else {})
         self.earliest_allowed: int | None = None  # a record before this time is late
-        self.records = 0
-        # A CSV column's earlier guesses say nothing of its final kind.
-        earlier = surveyed.kinds.items() if surveyed else ()
-        self.kinds: dict[str, Kind] = {name: kind for name, kind in earlier if name not in self.inference.kinds}
-        self.missing: Counter[str] = Counter()
-        self.found: set[str] = set()  # the wanted fields that some record has
-        self.names: dict[str, None] = {}  # the fields of the first records, for hints
-        self.has_header = False
+        self.census = Census()
+        if surveyed:
+            # A CSV column's earlier guesses say nothing of its final kind.
+            kinds = {name: kind for name, kind in surveyed.census.kinds.items() if name not in self.inference.kinds}
+            self.census = Census(kinds=kinds, why_text=surveyed.census.why_text)
 
-    def copy(self) -> Reader:
-        twin = copy(self)
-        twin.kinds, twin.missing = self.kinds.copy(), self.missing.copy()
-        twin.found, twin.names = self.found.copy(), self.names.copy()
-        return twin
+    def checkpoint(self) -> Callable[[], None]:
+        """Return a function that makes the reader forget what it reads from now on."""
+        numbered, census, csv_kinds = self._numbered, self.census.copy(), self.inference.kinds.copy()
+
+        def restore() -> None:
+            self._numbered, self.census, self.inference.kinds = numbered, census, csv_kinds
+
+        return restore
 
     def batches(self, inputs: Iterable[Input], workers: Workers, *, once: bool) -> Generator[Batch, None, None]:
         """Rows are in the order of the input. If they can be read only `once`, types are never revised."""
@@ -78,8 +75,7 @@ class Reader:
             with closing(tasks), closing(workers.ahead(tasks, may_block=not source.rereadable)) as pieces:
                 for typed in pieces:
                     self._note_names(typed.piece, source.file)
-                    self.inference.settle(typed, may_revise=not once)
-                    batch = self._batch(typed, source.file, first_line)
+                    batch = self._batch(typed, source.file, first_line, once)
                     first_line += typed.piece.line_count
                     if batch:
                         yield batch
@@ -88,22 +84,15 @@ class Reader:
         return type_piece(task(), self._schema)
 
     def _note_names(self, piece: Piece, file: str | None) -> None:
-        self.found.update(piece.columns)
+        self.census.note_piece(piece, file or "a data frame")
         if not piece.size:  # no row can show that these are not times
-            self.found.update(name for name in self._time_parts if name.rpartition(".")[0] in piece.columns)
-        if piece.header is not None:
-            self.has_header = True
-            self.names |= dict.fromkeys(piece.header)
-            if (time := self._schema.time) is not None and time not in piece.header:
-                message = f"the header has no time column {time!r}"
-                raise DataError(message, Location(file or "", 1), name_hint(time, piece.header, "columns"))
-        elif not self.names:
-            for record in piece.stored.take(np.arange(min(piece.size, _NAMES_SAMPLE))).decode():
-                self.names |= dict.fromkeys(field_names(record))
+            self.census.found.update(name for name in self._time_parts if name.rpartition(".")[0] in piece.columns)
+        if piece.header is not None and (time := self._schema.time) is not None and time not in piece.columns:
+            place = None if file is None else Location(file, piece.header_line)
+            raise DataError(f"there is no time column {time!r}", place, name_hint(time, piece.header, "columns"))
 
-    def _batch(self, typed: TypedPiece, file: str | None, first_line: int) -> Batch | None:
+    def _batch(self, typed: TypedPiece, file: str | None, first_line: int, once: bool) -> Batch | None:
         piece, first_row = typed.piece, self._numbered + 1
-        self._reject_late(typed)
         chunk = Chunk(
             piece.ordinals() + first_row,
             None if piece.lines is None else piece.lines + first_line,
@@ -111,6 +100,12 @@ class Reader:
             piece.stored,
             self.inference.typed_cells if piece.untyped else self.inference.typed_fields,
         )
+        earlier = self.inference.kinds.copy()
+        self.inference.settle(typed, may_revise=not once)
+        for name in typed.guesses:
+            if self.inference.kinds[name] is Kind.TEXT and earlier.get(name) is not Kind.TEXT:
+                self.census.note_text(name, earlier.get(name, Kind.EMPTY), piece.columns[name], chunk)
+        self._reject_late(typed)
         bad = [
             BadRecord(line.reason, first_row + line.ordinal, Location(file or "", first_line + line.line), line.text)
             for line in piece.malformed
@@ -125,7 +120,7 @@ class Reader:
         size = len(chunk.numbers)
         if not size:
             return None
-        self.records += size
+        self.census.records += size
         times = None if self._schema.time is None else columns[self._schema.time].array
         return Batch(chunk.numbers, times, {name: self._field(name, columns, size) for name in self._fields}, (chunk,))
 
@@ -142,9 +137,8 @@ class Reader:
         base, _, part = name.rpartition(".")
         if name in self._time_parts and base in columns and columns[base].kind is Kind.TIME:
             column = column_of([moment and getattr(moment, part) for moment in columns[base].tolist()])
-            self.found.add(name)
-        self.kinds[name] = common_kind(self.kinds.get(name, Kind.EMPTY), column.kind)
-        self.missing[name] += column.count_missing()
+            self.census.found.add(name)
+        self.census.note_column(name, column)
         return column
 
 

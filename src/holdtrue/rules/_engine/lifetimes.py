@@ -85,5 +85,5 @@ def _groups(keys: Column) -> Array:
     if keys.kind is not Kind.OBJECT:
         return keys.array
     seen: dict[object, int] = {}
-    hashable = ((repr(key),) if isinstance(key, list | dict) else key for key in keys.tolist())
+    hashable = ((repr(key),) if isinstance(key, list | dict | set) else key for key in keys.tolist())
     return np.array([seen.setdefault(key, len(seen)) for key in hashable])

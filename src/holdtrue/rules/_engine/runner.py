@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -109,11 +109,20 @@ def _callback(tests: list[Callable[..., int]], predicates: list[Predicate], erro
     asked_rows = np.zeros(max(counts), np.int64)
     rows = asked_rows.data
 
-    def ask(index: int) -> int:
+    # A generator resumes inside its `try`. A function would take a pending Ctrl-C on entry, where ctypes drops it.
+    def answers() -> Generator[int, int, None]:
         try:
-            return FAILS if errors else tests[index](*rows[: counts[index]])
+            verdict = FAILS
+            while True:
+                index = yield verdict
+                verdict = tests[index](*rows[: counts[index]])
+        except GeneratorExit:
+            raise
         except BaseException as error:  # noqa: BLE001 - it cannot cross machine code, so it is raised afterwards
             errors.append(error)
-            return FAILS
+        while True:
+            yield FAILS
 
-    return [asked_rows, NativeCallback(ask)]
+    answering = answers()
+    next(answering)
+    return [asked_rows, NativeCallback(answering.send)]

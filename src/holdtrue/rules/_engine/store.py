@@ -95,7 +95,7 @@ class Store:
         rows = admitted
         try:
             for test in self.view.filters:
-                rows = rows.where(test, keep_failures=test.calls_python)
+                rows = rows.where(test, keep_failures=test.needs_guards)
         except RuleFailure as failure:
             self.failures.setdefault(None, failure)
             return
@@ -120,7 +120,8 @@ class Store:
         for _, part in key.parts:
             self.raised[key] += count_raised(rows.column(part))
             if failure := first_failure(rows.column(part)):
-                self.failures.setdefault(key, failure)
+                advice = "one side of an equality is worked out for every row, for an index: make it safe for them all"
+                self.failures.setdefault(key, RuleFailure(failure.reason, failure.span, advice))
 
     def update_indexes(self, horizon: int, compiled: bool) -> None:
         for key, index in self._indexes.items():

@@ -27,7 +27,8 @@ from holdtrue.rules._language.printing import show
 from holdtrue.rules._language.terms import UNDECIDING, Apply, Term
 from holdtrue.tables._column import MISSING
 
-_ALWAYS_VALUES = frozenset({str, int, bool, list, tuple})
+_ALWAYS_VALUES = frozenset({str, int, bool, tuple})
+_MIXED_TYPES = "if the field's type differs between records, give its source types=, which converts or names each"
 
 
 def evaluate_columns(term: Term, inputs: Sequence[list[Any]], size: int) -> list[Any]:
@@ -158,7 +159,8 @@ def _apply(term: Apply, *operands: Any) -> Any:
     except (Exception, SystemExit) as error:
         shown = show(replace(term, args=tuple(map(terms.Const, operands)), wording=None))
         cause = error.message if isinstance(error, HoldtrueError) else describe_exception(error)
-        raise RuleFailure(f"{shown} raised {cause}", term.span, getattr(error, "hint", None)) from error
+        advice = error.hint if isinstance(error, HoldtrueError) else None if term.opaque else _MIXED_TYPES
+        raise RuleFailure(f"{shown} raised {cause}", term.span, advice) from error
     if result is None:
         return GAPS[NONE]
     return GAPS[RAISED] if isinstance(result, float) and result != result else result

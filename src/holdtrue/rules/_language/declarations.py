@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import cached_property
 from inspect import cleandoc
 from itertools import count
-from types import CodeType, FrameType, FunctionType
+from numbers import Integral
+from types import CellType, CodeType, FrameType, FunctionType
 from typing import Any, overload
 
 from holdtrue.core._errors import SourceError
@@ -39,7 +41,20 @@ class Captured:
 
     @classmethod
     def now(cls, function: FunctionType) -> Captured:
-        return cls(function, source_of(function), outer_names(function))
+        # A loop may as well change a list or dict as bind a new one.
+        outer = {n: v.copy() if type(v) in (list, dict, set) else v for n, v in outer_names(function).items()}
+        return cls(function, source_of(function), outer)
+
+    @cached_property
+    def as_declared(self) -> FunctionType:
+        """The function with those values, for calling it as plain Python."""
+        old = self.function
+        cells = zip(old.__code__.co_freevars, old.__closure__ or (), strict=True)
+        closure = tuple(CellType(self.outer[name]) if name in self.outer else cell for name, cell in cells)
+        outer = {name: value for name, value in self.outer.items() if name not in old.__code__.co_freevars}
+        function = FunctionType(old.__code__, old.__globals__ | outer, old.__name__, old.__defaults__, closure)
+        function.__kwdefaults__ = old.__kwdefaults__
+        return function
 
 
 def outer_names(function: FunctionType) -> dict[str, Any]:
@@ -99,12 +114,14 @@ class Source(_Rows):
         _require(after is None or last is None, "after= cannot go with last=")
         _require(per is None or last is not None, 'per= needs last=, as in window(last=1, per="device")')
         _require(per is None or isinstance(per, str), f"per= takes the name of one field, not {per!r}")
-        _require(last is None or (type(last) is int and last > 0), f"last= must be 1 or more, not {last!r}")
+        _require(last is None or (isinstance(last, Integral) and last > 0), f"last= must be 1 or more, not {last!r}")
         _require(where is None or callable(where), f"where= takes a function of a record, not {where!r}")
         micros = None if length is None else _micros(length)
         _require(micros != 0, "a window of length zero never holds a row")
         test = Captured.now(where) if isinstance(where, FunctionType) else where
-        return DeclaredWindow(self, micros, 0 if after is None else _micros(after), last, per, test, _caller())
+        return DeclaredWindow(
+            self, micros, 0 if after is None else _micros(after), last and int(last), per, test, _caller()
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -226,6 +243,9 @@ def _announce(declared: Source | Rule) -> None:
     """Tell each module being imported, so that it also gets what its loops, factories and imports declare."""
     for frame in _users_frames():
         if frame.f_code.co_name == "<module>":
-            frame.f_globals.setdefault(DECLARED, []).append(declared)
+            earlier = frame.f_globals.setdefault(DECLARED, [])
+            if "__file__" not in frame.f_globals:  # in a notebook, running a cell again replaces what it declared
+                earlier[:] = (old for old in earlier if (type(old), old.name) != (type(declared), declared.name))
+            earlier.append(declared)
             if LOADED_BY_PATH in frame.f_globals:
                 return

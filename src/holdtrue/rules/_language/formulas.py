@@ -13,7 +13,7 @@ from holdtrue.core._finding import Location
 from holdtrue.rules._language.declarations import Captured, DeclaredWindow, Rule, Source
 from holdtrue.rules._language.helpers import bound_arguments
 from holdtrue.rules._language.naming import with_final_names
-from holdtrue.rules._language.operations import apply, condition, is_none
+from holdtrue.rules._language.operations import Mistake, apply, condition, is_none
 from holdtrue.rules._language.terms import (
     Before,
     Field,
@@ -27,7 +27,7 @@ from holdtrue.rules._language.terms import (
     any_row,
     walk,
 )
-from holdtrue.rules._language.translate import Session, Translator, UndefinedName
+from holdtrue.rules._language.translate import Session, Translator
 
 _NO_SOURCE = "write it in a file or a notebook cell: Python keeps no text for exec, -c or the old prompt"
 
@@ -111,7 +111,9 @@ def _where(declared: DeclaredWindow, row: Whole, session: Session) -> Term:
         try:
             return condition(Translator.of(session, test, names).result())
         except SourceError as error:
-            if isinstance(test.source.node, ast.Lambda) or isinstance(error, UndefinedName):
+            if isinstance(test.source.node, ast.Lambda) or isinstance(error, Mistake):
                 raise
             session.not_inlined[name] = error
+    if isinstance(test, Captured):
+        function = test.as_declared
     return apply(name, function, [row], row.span, opaque=True)

@@ -10,9 +10,10 @@ from functools import cache, partial
 from types import FunctionType
 from typing import Any
 
-from holdtrue.core._errors import SourceError, Span
+from holdtrue.core._errors import Span
 from holdtrue.expr._source import source_of
 from holdtrue.rules._language.declarations import Captured, DeclaredWindow, Rule, Source, outer_names
+from holdtrue.rules._language.operations import Mistake
 from holdtrue.rules._language.terms import Const, Term
 
 _NOT_PLAIN = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR | inspect.CO_COROUTINE
@@ -72,5 +73,5 @@ def bound_arguments(
     try:
         given = signature.bind(*args[:split], **dict(zip(keywords, args[split:], strict=True))).arguments
     except TypeError as error:
-        raise SourceError(f"cannot call {function.__name__}: {error}", span) from None
+        raise Mistake(f"cannot call {function.__name__}: {error}", span) from None
     return {name: given.get(name) or Const(parameter.default) for name, parameter in signature.parameters.items()}

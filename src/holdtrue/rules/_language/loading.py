@@ -21,6 +21,7 @@ from holdtrue.expr._source import short_path
 from holdtrue.rules._language.declarations import DECLARED, LOADED_BY_PATH, Rule, Source
 from holdtrue.rules._language.formulas import Formula, compile_rule
 from holdtrue.rules._language.terms import Field
+from holdtrue.tables._times import Clock
 
 Rules: TypeAlias = str | os.PathLike[str] | ModuleType | Rule | Iterable[Rule]
 
@@ -29,6 +30,14 @@ Rules: TypeAlias = str | os.PathLike[str] | ModuleType | Rule | Iterable[Rule]
 class RuleSet:
     formulas: list[Formula]  # as declared
     sources: dict[str, Source]  # also those that no rule reads, for their times are instants
+
+    @property
+    def clock(self) -> Clock:
+        """How to read a time that the user gives: as the sources do, if they agree."""
+        clocks = {source.schema.clock for source in self.sources.values() if source.timed}
+        if not clocks:
+            raise UsageError("there is no clock to advance: no source has a time")
+        return clocks.pop() if len(clocks) == 1 else Clock()
 
     def reads(self, source: Source) -> bool:
         return any(source in formula.sources for formula in self.formulas)
@@ -51,6 +60,8 @@ def load(rules: Rules, only: Collection[str] | None = None) -> RuleSet:
         if by_name.setdefault(rule.name, rule) is not rule:
             hint = f"the first is at {by_name[rule.name].location}; name each with @rule(name=...)"
             raise SourceError(f"two rules are named {rule.name!r}", rule.location, hint)
+    if only is not None and not only:
+        raise UsageError("no rule is selected, so there is nothing to check")
     for name in only or ():
         if name not in by_name:
             raise UsageError(f"there is no rule {name!r}", place, name_hint(name, by_name, "rules"))
@@ -81,14 +92,13 @@ def _import(file: str) -> ModuleType:
     path = Path(file).absolute()
     module = ModuleType(f"holdtrue_rules_{path.stem}")
     vars(module).update({"__file__": str(path), LOADED_BY_PATH: True})
+    hint = None if path.suffix == ".py" else "the rules come first, then the data"
     try:
         text = decode_source(path.read_bytes())
     except OSError as error:
         raise SourceError(f"cannot read the rules: {error.strerror}", Location(file)) from None
     except (SyntaxError, ValueError):
-        raise SourceError(
-            "this is not a Python file in UTF-8", Location(file), "the rules come first, then the data"
-        ) from None
+        raise SourceError("this is not a Python file in UTF-8", Location(file), hint) from None
     # What runs and what is compiled must be the same text, even if the file changes within a clock tick.
     linecache.cache[str(path)] = (len(text), None, [f"{line}\n" for line in text.split("\n")], str(path))
     try:
@@ -98,16 +108,20 @@ def _import(file: str) -> ModuleType:
         raise
     except SyntaxError as error:
         place = Location(short_path(error.filename or file), error.lineno, error.offset)
-        hint = None if path.suffix == ".py" else "the rules come first, then the data"
         raise SourceError(f"invalid Python: {error.msg}", Span(place, (error.text or "").rstrip(), 1), hint) from None
     except (Exception, SystemExit) as error:
-        raise SourceError(f"the rules file raised {describe_exception(error)}", _last_line_in(path, error)) from error
+        raise SourceError(
+            f"the rules file raised {describe_exception(error)}", _last_line_in(path, error), hint
+        ) from error
     return module
 
 
 def _last_line_in(path: Path, error: BaseException) -> Location:
-    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
-    return Location(short_path(str(path)), lines[-1] if lines else None)
+    """The innermost line in the rules file or one of its neighbours."""
+    frames = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).parent == path.parent
+    ]
+    return Location(short_path(frames[-1].filename), frames[-1].lineno) if frames else Location(short_path(str(path)))
 
 
 @contextmanager

@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 import math
 import operator
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
-from functools import cache
+from functools import cache, reduce
+from itertools import islice
 from typing import Any
 
 from holdtrue.core._errors import SourceError, Span
@@ -23,13 +23,15 @@ from holdtrue.rules._language.terms import (
     Field,
     If,
     IsNone,
+    Not,
     Or,
     Same,
     Term,
     Whole,
     negation,
-    walk,
 )
+from holdtrue.rules._language.times import is_local_part, on_local_clock, with_zone
+from holdtrue.tables._fields import TIME_PARTS
 
 OPERATORS: dict[type[ast.AST], tuple[str, Callable[..., Any]]] = {
     ast.Add: ("+", operator.add),
@@ -69,6 +71,12 @@ _KNOWN_FUNCTIONS = {
     )
     for function in group
 }
+_TESTS = COMPARISONS | {"is", "is not", "in", "not in", "inside"}
+_LONGEST_ITERATOR = 1_000_000
+
+
+class Mistake(SourceError):
+    """It is wrong in plain Python too, so leaving a function to Python would only hide it."""
 
 
 def known_name(function: object) -> str | None:
@@ -91,32 +99,81 @@ def as_tuple(*items: Any) -> tuple[Any, ...]:
     return items
 
 
+def as_list(*items: Any) -> list[Any]:
+    return list(items)
+
+
+def as_set(*items: Any) -> set[Any]:
+    return set(items)
+
+
+_DISPLAYS = {as_tuple: "(,)", as_list: "[,]", as_set: "{,}"}
+
+
+def display(kind: Callable[..., Any], items: Sequence[Term], span: Span) -> Term:
+    """Its items need not be values yet: it may be unpacked, or iterated by `all`."""
+    term = Apply(_DISPLAYS[kind], kind, takes_none=True, args=tuple(items), span=span)
+    return _folded(term) or term
+
+
+def is_display(term: Term) -> bool:
+    return isinstance(term, Apply) and term.name in _DISPLAYS.values()
+
+
+def require_reusable(term: Term) -> None:
+    if isinstance(term, Const) and isinstance(term.value, Iterator):
+        raise Mistake("an iterator can be read only once", term.span, "make it a list")
+
+
 def items_of(term: Term) -> list[Term] | None:
-    """The items of a tuple display or of a constant collection."""
-    if isinstance(term, Apply) and term.function is as_tuple:
+    """The items of a display or of a constant collection."""
+    if is_display(term):
         return list(term.args)
     if not isinstance(term, Const) or is_window(term) or not hasattr(term.value, "__iter__"):
         return None
+    require_reusable(term)
     unordered = isinstance(term.value, set | frozenset)
     return [Const(item, span=term.span) for item in (sorted(term.value, key=repr) if unordered else term.value)]
 
 
+def unpacked(term: Term, count: int, span: Span) -> list[Term]:
+    """The terms for `a, b = term`."""
+    if (items := items_of(term)) is not None and len(items) == count:
+        return items
+    if isinstance(term, If):
+        test, yes, no = term.args
+        pairs = zip(unpacked(yes, count, span), unpacked(no, count, span), strict=True)
+        return [term.with_args(test, *pair) for pair in pairs]
+    whole = apply("unpack", _unpack, [term, Const(count)], span)
+    return [apply("[]", operator.getitem, [whole, Const(index)], span) for index in range(count)]
+
+
+def _unpack(items: Any, count: int) -> tuple[Any, ...]:
+    if len(unpacked := tuple(items)) != count:
+        raise ValueError(f"expected {count} values")
+    return unpacked
+
+
 def apply(name: str, function: Callable[..., Any], args: Sequence[Term], span: Span, **options: Any) -> Term:
-    """Constant operands are worked out now, unless that fails: the term may never be reached."""
     term = Apply(name, function, **options, args=tuple(args), span=span)
-    values = [arg.value for arg in args if isinstance(arg, Const)]
-    if len(values) == len(args):
+    return _folded(term) or term.with_args(*(as_value(arg, records_allowed=term.opaque) for arg in args))
+
+
+def _folded(term: Apply) -> Const | None:
+    """Constant operands are worked out now, unless that fails: the term may never be reached."""
+    values = [arg.value for arg in term.args if isinstance(arg, Const)]
+    if len(values) == len(term.args):
         split = len(values) - len(term.keywords)
         with suppress(Exception):  # it is raised again, and reported, if a row gets there
-            return Const(function(*values[:split], **dict(zip(term.keywords, values[split:], strict=True))), span=span)
-    for arg in args if function is not as_tuple else ():
-        _require_value(arg, records_allowed=term.opaque)
-    return term
+            result = term.function(*values[:split], **dict(zip(term.keywords, values[split:], strict=True)))
+            if isinstance(result, Iterator):  # such as zip(...), which many rows will read
+                items = list(islice(result, _LONGEST_ITERATOR))
+                result = items if len(items) < _LONGEST_ITERATOR else result
+            return Const(result, span=term.span)
+    return None
 
 
-def _require_value(term: Term, *, records_allowed: bool) -> None:
-    for part in term.args if isinstance(term, Apply) and term.function is as_tuple else ():
-        _require_value(part, records_allowed=records_allowed)
+def as_value(term: Term, *, records_allowed: bool) -> Term:
     if term.quantified:
         hint = "combine it with and, or, not, implies or if; counting over a window is not supported"
         raise SourceError("a quantifier over records is not a value", term.span, hint)
@@ -126,8 +183,34 @@ def _require_value(term: Term, *, records_allowed: bool) -> None:
     if isinstance(term, Whole) and not records_allowed:
         hint = f"use one of its fields, as in {term.variable.name}.name, or before(a, b) for the order of records"
         raise SourceError("a record is not a value", term.span, hint)
-    if isinstance(term, And | Or) and any(isinstance(a, Const) and type(a.value) is not bool for a in term.args):
+    if isinstance(term, If) or is_display(term):
+        kept = term.args[: isinstance(term, If)]
+        return term.with_args(*kept, *(as_value(a, records_allowed=records_allowed) for a in term.args[len(kept) :]))
+    if isinstance(term, And | Or) and not _is_boolean(term):
+        return as_value(_one_of_its_operands(term), records_allowed=records_allowed)
+    return term
+
+
+def _is_boolean(term: Term) -> bool:
+    """A field counts, until the types of the data are checked."""
+    if isinstance(term, And | Or | If):
+        return all(map(_is_boolean, term.args[isinstance(term, If) :]))
+    if isinstance(term, Apply):
+        return term.name in _TESTS
+    return (
+        type(term.value) is bool if isinstance(term, Const) else isinstance(term, Field | Not | IsNone | Before | Same)
+    )
+
+
+def _one_of_its_operands(term: And | Or) -> Term:
+    """Python's value of `match and match.group(1)`. With `x or 0` the user wants a default, and would get none."""
+    if isinstance(term, Or) and any(isinstance(arg, Field | Const) for arg in term.args):
         raise connective_as_value(term)
+
+    def first_unless(rest: Term, first: Term) -> Term:
+        return If(args=(first, first, rest) if isinstance(term, Or) else (first, rest, first))
+
+    return replace(reduce(first_unless, reversed(term.args)), span=term.span, wording=term.wording)
 
 
 def connective_as_value(term: Term) -> SourceError:
@@ -138,75 +221,8 @@ def connective_as_value(term: Term) -> SourceError:
     )
 
 
-def compare(comparison: ast.cmpop, left: Term, right: Term, span: Span) -> Term:
-    negated = isinstance(comparison, ast.NotEq | ast.IsNot | ast.NotIn)
-    special = _special_comparison(comparison, left, right, span)
-    if special is not None:
-        return replace(not_(special), span=span) if negated else special
-    return apply(*OPERATORS[type(comparison)], (_in_utc(left, right), _in_utc(right, left)), span)
-
-
-def _special_comparison(comparison: ast.cmpop, left: Term, right: Term, span: Span) -> Term | None:
-    """The positive form of a comparison that is more than Python's operator on two values."""
-    constants = isinstance(left, Const) and isinstance(right, Const)
-    match comparison:
-        case _ if constants:
-            return None
-        case ast.Eq() | ast.NotEq() | ast.Is() | ast.IsNot() if isinstance(left, Whole) and isinstance(right, Whole):
-            return Same(args=(left, right), span=span)
-        case ast.Is() | ast.IsNot() if is_none(left) or is_none(right):
-            tested = right if is_none(left) else left
-            _require_value(tested, records_allowed=True)
-            return Const(False, span=span) if isinstance(tested, Whole) else IsNone(args=(tested,), span=span)
-        case ast.Is() | ast.IsNot() if not any(_is_singleton(side) for side in (left, right)):
-            raise SourceError("`is` compares only with None, True and False", span, "write == or !=")
-        case ast.Eq() | ast.NotEq() if is_none(left) or is_none(right):
-            raise SourceError("a comparison with None is never decided", span, "write `x is None` or `x is not None`")
-        case ast.Eq() | ast.NotEq() if _is_tuple(left) and _is_tuple(right):
-            lefts, rights = items_of(left) or [], items_of(right) or []
-            if len(lefts) == len(rights):
-                return And(
-                    args=tuple(compare(ast.Eq(), a, b, span) for a, b in zip(lefts, rights, strict=True)), span=span
-                )
-        case ast.In() | ast.NotIn() if _is_expanded(right):
-            return Or(args=tuple(compare(ast.Eq(), left, item, span) for item in items_of(right) or ()), span=span)
-    return None
-
-
-def _is_singleton(term: Term) -> bool:
-    return isinstance(term, Const) and isinstance(term.value, bool)
-
-
-def _is_tuple(term: Term) -> bool:
-    return (isinstance(term, Apply) and term.function is as_tuple) or (
-        isinstance(term, Const) and type(term.value) is tuple
-    )
-
-
-def _is_expanded(collection: Term) -> bool:
-    """Whether `x in collection` must be spelled out with `==`. For plain constants, Python's `in` agrees."""
-    if not isinstance(collection, Const):
-        return _is_tuple(collection)
-    items = collection.value
-    if not isinstance(items, Collection) or isinstance(items, str | range):
-        return False
-    return len(items) == 0 or any(item is None or item != item or _is_naive(item) for item in items)
-
-
-def _is_naive(value: object) -> bool:
-    return isinstance(value, datetime) and value.tzinfo is None
-
-
-def _in_utc(term: Term, other: Term) -> Term:
-    """Times in the data have a zone, and Python will not compare them with a constant that has none."""
-    calls = any(isinstance(part, Apply) and part.name not in ("+", "-") for part in walk(other))
-    if isinstance(term, Const) and _is_naive(term.value) and other.variables and not calls:
-        return replace(term, value=term.value.replace(tzinfo=UTC))
-    return term
-
-
 def binary(kind: ast.operator, left: Term, right: Term, span: Span) -> Term:
-    return apply(*OPERATORS[type(kind)], (_in_utc(left, right), _in_utc(right, left)), span)
+    return apply(*OPERATORS[type(kind)], (with_zone(left, right), with_zone(right, left)), span)
 
 
 def not_(term: Term) -> Term:
@@ -214,18 +230,17 @@ def not_(term: Term) -> Term:
 
 
 def condition(term: Term) -> Term:
+    """Refuse what is always true, or has no truth, for that is never what was meant."""
     if is_window(term):
-        raise SourceError("a window is not true or false", term.span, "write any(True for r in window)")
+        raise Mistake("a window is not true or false", term.span, "write any(True for r in window)")
+    if is_display(term):
+        raise Mistake("a tuple or list is always true", term.span, "join conditions with `and`, not with a comma")
+    if isinstance(term, Const) and callable(term.value):
+        raise Mistake("a function is always true", term.span, "call it, as in f(r)")
+    for part in term.args[1:] if isinstance(term, If) else term.args if isinstance(term, And | Or) else ():
+        if not (isinstance(term, And) and isinstance(part, Const) and part is term.args[0]):  # `f and f(r)`
+            condition(part)
     return term
-
-
-def before(first: Term, second: Term, span: Span) -> Term:
-    if not (isinstance(first, Whole) and isinstance(second, Whole)):
-        raise SourceError("before() compares two records", span, "write before(a, b), or a.time < b.time")
-    sources = {first.variable.source, second.variable.source}
-    if len(sources) == 2 and not all(source.timed for source in sources):
-        raise SourceError("before() over two sources needs a time in both", span, "give each source time=")
-    return Before(args=(first, second), span=span)
 
 
 def member(owner: Term, name: str, span: Span, *, attribute: bool) -> Term:
@@ -233,14 +248,23 @@ def member(owner: Term, name: str, span: Span, *, attribute: bool) -> Term:
     match owner:
         case Whole(variable):
             return Field(variable, name, span=span)
-        case Field(variable, outer):
-            return Field(variable, f"{outer}.{name}", span=span)
         case If(args=(test, yes, no)) if not any(map(is_none, (yes, no))):
             branches = (member(branch, name, span, attribute=attribute) for branch in (yes, no))
             return If(args=(test, *branches), span=span)
+        case _ if attribute and name in TIME_PARTS and is_local_part(owner, name):
+            owner = on_local_clock(owner)
+        case Field(variable, outer):
+            return Field(variable, f"{outer}.{name}", span=span)
     if attribute:
         return apply(f"attribute {name}", _attribute(name), [owner], span)
     return apply("[]", operator.getitem, [owner, Const(name)], span)
+
+
+def method_call(owner: Term, name: str, args: Sequence[Term], keywords: tuple[str, ...], span: Span) -> Term:
+    if isinstance(owner, Whole):
+        raise SourceError("a record has no methods", span, 'read a field as r.name or r["name"]')
+    owner = on_local_clock(as_value(owner, records_allowed=False)) if is_local_part(owner, name) else owner
+    return apply(f".{name}", _method(name), [owner, *args], span, keywords=keywords, takes_none=True)
 
 
 @cache
@@ -249,7 +273,7 @@ def _attribute(name: str) -> Callable[[Any], Any]:
 
 
 @cache
-def method(name: str) -> Callable[..., Any]:
+def _method(name: str) -> Callable[..., Any]:
     return lambda owner, /, *args, **keywords: getattr(owner, name)(*args, **keywords)
 
 

@@ -87,8 +87,8 @@ class _Printer:
             return f"{at(args[0], level + chains)} {name} {at(args[1], level + 1)}", level
         if name.startswith("unary "):
             return f"{name[-1]}{at(args[0], _BINDING['unary'])}", _BINDING["unary"]
-        if name == "()":
-            return f"({self._list(args)}{',' * (len(args) == 1)})", _ATOM
+        if name in ("(,)", "[,]", "{,}"):
+            return f"{name[0]}{self._list(args)}{',' * (len(args) == 1 and name == '(,)')}{name[2]}", _ATOM
         if name == "[]":
             return f"{at(args[0], _ATOM)}[{at(args[1], 0)}]", _ATOM
         if name == "[:]":

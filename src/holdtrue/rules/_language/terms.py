@@ -112,6 +112,12 @@ class Node:
         return (isinstance(self, Apply) and self.opaque) or any(arg.calls_python for arg in self.args)
 
     @_kept
+    def needs_guards(self) -> bool:
+        """It calls a function or a method, which may fail on a row that the rule's other tests exclude."""
+        own = isinstance(self, Apply) and (self.opaque or self.name.startswith("."))
+        return own or any(arg.needs_guards for arg in self.args)
+
+    @_kept
     def size(self) -> int:
         return 1 + sum(arg.size for arg in self.args)
 

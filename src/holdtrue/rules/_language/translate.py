@@ -16,17 +16,33 @@ from typing import Any
 from holdtrue.core._errors import SourceError, Span
 from holdtrue.core._hints import nearest_name
 from holdtrue.expr._source import FunctionSource
-from holdtrue.rules._language import functions, operations
+from holdtrue.rules._language import comparisons, functions, operations
 from holdtrue.rules._language.declarations import Captured, DeclaredWindow, Source, outer_names
 from holdtrue.rules._language.helpers import bound_arguments, inlinable, mentions_window
 from holdtrue.rules._language.naming import Origin
-from holdtrue.rules._language.operations import apply, as_tuple, condition, is_window, items_of
+from holdtrue.rules._language.operations import (
+    Mistake,
+    apply,
+    as_list,
+    as_set,
+    as_tuple,
+    condition,
+    display,
+    is_window,
+    items_of,
+)
 from holdtrue.rules._language.printing import show
 from holdtrue.rules._language.terms import And, Const, If, Or, Quantifier, Route, Term, Variable, Whole, Window, Wording
+from holdtrue.rules._language.times import with_zone
 
 # Inlining copies terms, and can do so exponentially. These keep the later passes fast and shallow.
 MOST_NODES, DEEPEST = 20_000, 60
 _MOVE_IT = "move it into a function of your own that iterates no window; that is called as plain Python"
+_DISPLAYS: dict[type[ast.AST], Callable[..., Any]] = {
+    **dict.fromkeys((ast.Tuple, ast.GeneratorExp), as_tuple),
+    **dict.fromkeys((ast.List, ast.ListComp), as_list),
+    **dict.fromkeys((ast.Set, ast.SetComp), as_set),
+}
 _ADVICE: dict[type[ast.AST], tuple[str, str]] = {
     ast.For: ("a for loop", "write all(... for r in window) or any(...)"),
     ast.While: ("a while loop", _MOVE_IT),
@@ -41,10 +57,6 @@ _ADVICE: dict[type[ast.AST], tuple[str, str]] = {
     ast.ImportFrom: ("import", "import at the top of the file"),
     ast.Expr: ("a statement that only evaluates something", "return it, or leave it out"),
 }
-
-
-class UndefinedName(SourceError):
-    """Calling the function as plain Python would fail as well."""
 
 
 @dataclass
@@ -103,17 +115,20 @@ class Translator:
         return Const(None)
 
     def _choice(self, test: ast.expr, yes: Sequence[ast.stmt], no: Sequence[ast.stmt]) -> Term:
-        chooser = condition(self._term(test))
-        if isinstance(chooser, Const):
+        chooser = self._term(test)
+        if isinstance(chooser, Const) and not is_window(chooser):
             return self._block(yes if chooser.value else no)
-        return self._bounded(If(args=(chooser, self._block(yes), self._block(no)), span=self.source.span(test)))
+        return self._bounded(
+            If(args=(condition(chooser), self._block(yes), self._block(no)), span=self.source.span(test))
+        )
 
     def _bound(self, target: ast.expr, value: Term) -> Translator:
         if isinstance(target, ast.Name):
             return replace(self, names={**self.names, target.id: value})
-        items = items_of(value)
-        if not isinstance(target, ast.Tuple | ast.List) or items is None or len(items) != len(target.elts):
-            raise SourceError("this assignment cannot be compiled", self.source.span(target), "assign to plain names")
+        span = self.source.span(target)
+        if not isinstance(target, ast.Tuple | ast.List):
+            raise SourceError("this assignment cannot be compiled", span, "assign to plain names")
+        items = operations.unpacked(value, len(target.elts), span)
         here = self
         for inner, item in zip(target.elts, items, strict=True):
             here = here._bound(inner, item)
@@ -159,25 +174,26 @@ class Translator:
                 return apply(*operations.OPERATORS[type(sign)], [term(operand)], span)
             case ast.BoolOp(connective, operands):
                 return self._connective(isinstance(connective, ast.Or), operands, span)
-            case ast.Compare(left, comparisons, others):
+            case ast.Compare(left, kinds, others):
                 sides = [term(side) for side in (left, *others)]
-                links = [operations.compare(*link, span) for link in zip(comparisons, sides, sides[1:], strict=False)]
-                return links[0] if len(links) == 1 else And(args=tuple(links), span=span)
+                links = [comparisons.compare(*link, span) for link in zip(kinds, sides, sides[1:], strict=False)]
+                return links[0] if len(links) == 1 else _connected(False, links, span)
             case ast.IfExp(test, yes, no):
                 return self._choice(test, [ast.Return(yes)], [ast.Return(no)])
             case ast.Tuple(items) | ast.List(items) | ast.Set(items):
-                return apply("()", as_tuple, self._spread(items), span, takes_none=True)
+                return display(_DISPLAYS[type(node)], self._spread(items), span)
             case ast.Dict(keys, values) if all(keys):
                 pairs = [
                     ast.copy_location(ast.Tuple([key, value]), node)
                     for key, value in zip(keys, values, strict=True)
                     if key
                 ]
-                return apply("dict", dict, [apply("()", as_tuple, self._spread(pairs), span)], span)
-            case ast.GeneratorExp(element, clauses) | ast.ListComp(element, clauses):
-                return apply("()", as_tuple, list(self._elements(element, clauses)), span, takes_none=True)
+                return apply("dict", dict, [display(as_tuple, self._spread(pairs), span)], span)
+            case ast.GeneratorExp(element, clauses) | ast.ListComp(element, clauses) | ast.SetComp(element, clauses):
+                return display(_DISPLAYS[type(node)], list(self._elements(element, clauses)), span)
             case ast.JoinedStr(parts):
-                return apply("''.join", "".join, [apply("()", as_tuple, list(map(term, parts)), span)], span)
+                joined = apply("''.join", "".join, [display(as_tuple, list(map(term, parts)), span)], span)
+                return replace(joined, wording=Wording(_literally(ast.unparse(node))))
             case ast.FormattedValue(value, conversion, specification):
                 style = term(specification) if specification else Const("")
                 return apply("format", operations.formatted, [term(value), Const(conversion), style], span)
@@ -198,7 +214,7 @@ class Translator:
                 return Const(_plain_number(scope[name]), span=span)
         hint = f"import it: from holdtrue import {name}" if callable(getattr(functions, name, None)) else None
         nearest = nearest_name(name, [*self.names, *self.outer])
-        raise UndefinedName(f"name {name!r} is not defined", span, hint or (nearest and f"did you mean {nearest!r}?"))
+        raise Mistake(f"name {name!r} is not defined", span, hint or (nearest and f"did you mean {nearest!r}?"))
 
     def _attribute(self, owner: Term, name: str, span: Span) -> Term:
         if not isinstance(owner, Const) or owner.value is None:
@@ -215,14 +231,12 @@ class Translator:
         terms: list[Term] = []
         for operand in operands:
             try:
-                terms.append(condition(self._term(operand)))
+                terms.append(self._term(operand))
             except SourceError:
                 # As in `LIMIT is None or r.x == LIMIT`: Python would never get this far.
                 if not any(isinstance(term, Const) and bool(term.value) == is_or for term in terms):
                     raise
-        if all(isinstance(term, Const) for term in terms):
-            return next((t for t in terms if isinstance(t, Const) and bool(t.value) == is_or), terms[-1])
-        return (Or if is_or else And)(args=tuple(terms), span=span)
+        return _connected(is_or, terms, span)
 
     def _spread(self, nodes: Sequence[ast.expr]) -> list[Term]:
         terms: list[Term] = []
@@ -237,7 +251,9 @@ class Translator:
         if is_window(collection):
             hint = "sum, len, min and max over a window are not supported; compare pairs of records instead"
             raise SourceError("only all(...) and any(...) can range over a window", self.source.span(node), hint)
-        raise SourceError("only a window or a constant collection can be iterated", self.source.span(node), _MOVE_IT)
+        chosen = any(isinstance(arg, Const) and mentions_window(arg.value) for arg in collection.args)
+        hint = "a record cannot choose the window: use one window, and an equality in its if" if chosen else _MOVE_IT
+        raise SourceError("only a window or a constant collection can be iterated", self.source.span(node), hint)
 
     def _turns(self, clause: ast.comprehension) -> Iterator[Translator]:
         """The unrolling of a `for` over a constant collection."""
@@ -286,11 +302,7 @@ class Translator:
 
     def _call(self, node: ast.Call, span: Span) -> Term:
         if isinstance(node.func, ast.Attribute) and not isinstance(owner := self._term(node.func.value), Const):
-            if isinstance(owner, Whole):
-                raise SourceError("a record has no methods", span, 'read a field as r.name or r["name"]')
-            args, keywords = self._arguments(node)
-            name = node.func.attr
-            return apply(f".{name}", operations.method(name), [owner, *args], span, keywords=keywords, takes_none=True)
+            return operations.method_call(owner, node.func.attr, *self._arguments(node), span)
         callee = self._term(node.func)
         if not (isinstance(callee, Const) and callable(callee.value)):
             raise SourceError("this is not a function that is known when the rule is compiled", callee.span, _MOVE_IT)
@@ -303,7 +315,15 @@ class Translator:
         if special is not None:
             return special
         if known := operations.known_name(function):
-            return apply(known, function, args, span, keywords=keywords, takes_none=function is round)
+            beside = display(as_tuple, args, span)
+            return apply(
+                known,
+                function,
+                [with_zone(arg, beside) for arg in args],
+                span,
+                keywords=keywords,
+                takes_none=function is round,
+            )
         return self._own_call(ast.unparse(node.func), function, args, keywords, span)
 
     def _arguments(self, node: ast.Call) -> tuple[list[Term], tuple[str, ...]]:
@@ -321,7 +341,7 @@ class Translator:
             hint = "it must be a plain function, without decorators or recursion, whose source is in a file"
             obstacle = SourceError(f"{name} uses a window, but cannot be inlined", span, hint)
             needs_inlining = mentions_window(function)
-        except UndefinedName:
+        except Mistake:
             raise
         except SourceError as error:
             obstacle = self.session.not_inlined[name] = error
@@ -352,6 +372,13 @@ class Translator:
             self.session.inlining.pop()
 
 
+def _connected(is_or: bool, terms: list[Term], span: Span) -> Term:
+    constants = [term for term in terms if isinstance(term, Const)]
+    if len(constants) == len(terms):
+        return next((constant for constant in constants if bool(constant.value) == is_or), terms[-1])
+    return (Or if is_or else And)(args=tuple(terms), span=span)
+
+
 def _literally(text: str) -> str:
     return text.replace("{", "{{").replace("}", "}}")
 
@@ -362,7 +389,7 @@ def _special_call(function: Any, args: list[Term], span: Span) -> Term | None:
         case [premise, conclusion] if function is functions.implies:
             return Or(args=(operations.not_(condition(premise)), condition(conclusion)), span=span)
         case [first, second] if function is functions.before:
-            return operations.before(first, second, span)
+            return comparisons.before(first, second, span)
         case _ if function in (functions.implies, functions.before):
             raise SourceError(f"{function.__name__}() takes two arguments, not {len(args)}", span)
         case [Whole() as record, Const(str() as name)] if function is getattr:

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from typing import Literal, TypeAlias
 
 from holdtrue.core._errors import SourceError
+from holdtrue.core._hints import nearest_name
 from holdtrue.rules._language.formulas import Formula
 from holdtrue.rules._language.operations import COMPARISONS, DURATIONS, connective_as_value
 from holdtrue.rules._language.printing import show
@@ -40,21 +41,43 @@ _SAMPLES = {
     "a time": datetime(2000, 1, 1),
     "a duration": timedelta(1),
 }
-_ARITHMETIC = frozenset({"+", "-", "*", "/", "//", "**", "unary -", "abs", "min", "max", "round", "len", "[]"})
+_ARITHMETIC = frozenset(
+    {
+        "+",
+        "-",
+        "*",
+        "/",
+        "//",
+        "%",
+        "**",
+        "&",
+        "|",
+        "^",
+        "<<",
+        ">>",
+        "unary -",
+        "abs",
+        "min",
+        "max",
+        "round",
+        "len",
+        "[]",
+    }
+)
 _GIVE_NUMBERS = frozenset({"int", "float", "len", "distance_km", ".total_seconds", ".count", ".find"})
 _GIVE_TEXT = frozenset({"str", ".lower", ".upper", ".strip", ".lstrip", ".rstrip", ".casefold", ".replace", "[:]"})
 _TAKE_NUMBERS = frozenset({"distance_km", "inside", *(function.__name__ for function in DURATIONS)})
 
 
-def check_types(formula: Formula, kind_of: Callable[[Field], Kind]) -> None:
-    """Raises SourceError."""
+def check_types(formula: Formula, kind_of: Callable[[Field], Kind], why_text: Callable[[Field], str | None]) -> None:
+    """Raises SourceError. `why_text` may name the cell that made a CSV column text."""
     for root in formula.roots():
-        _Checker(kind_of).sort(root)
+        _Checker(kind_of, why_text).sort(root)
 
 
 class _Checker:
-    def __init__(self, kind_of: Callable[[Field], Kind]) -> None:
-        self._kind_of = kind_of
+    def __init__(self, kind_of: Callable[[Field], Kind], why_text: Callable[[Field], str | None]) -> None:
+        self._kind_of, self._why_text = kind_of, why_text
 
     def sort(self, term: Term) -> Sort:
         sorts = [self.sort(arg) for arg in term.args]
@@ -67,10 +90,17 @@ class _Checker:
                 return sorts[1] if sorts[1] == sorts[2] else None
             case Apply():
                 for arg in term.args:
-                    if isinstance(arg, And | Or) and {*map(self.sort, arg.args)} - {None, "true or false"}:
-                        raise connective_as_value(arg)
+                    self._require_value(arg)
                 return None if term.opaque else self._applied(term, sorts)
         return None
+
+    def _require_value(self, term: Term) -> None:
+        """`and` and `or` over fields make a value only if those are Booleans."""
+        for part in term.args[isinstance(term, If) :] if isinstance(term, And | Or | If) else ():
+            kind = self._kind_of(part) if isinstance(part, Field) and not isinstance(term, If) else Kind.BOOL
+            if kind not in (Kind.BOOL, Kind.EMPTY):
+                raise connective_as_value(term)
+            self._require_value(part)
 
     def _applied(self, term: Apply, sorts: list[Sort]) -> Sort:
         name = term.name
@@ -90,9 +120,13 @@ class _Checker:
                 raise self._mismatch(term, sorts, f"{name} takes numbers")
             if name in _TAKE_NUMBERS - {"distance_km", "inside"}:
                 return "a duration"
+            if name in ("math.modf", "math.frexp"):
+                return None
             return "true or false" if name.startswith(("inside", "math.is")) else "a number"
-        if name.startswith(".") and sorts[0] and not hasattr(_SAMPLES[sorts[0]], name[1:]):
-            raise self._mismatch(term, sorts[:1], f"there is no method {name[1:]!r}")
+        if name.startswith(".") and sorts[0]:
+            self._require_method(term, sorts[0])
+        if name == "%" and isinstance(term.args[0], Const) and sorts[0] == "text":
+            return "text"
         if name in _ARITHMETIC and not term.keywords and all(sorts):
             try:
                 return _OF_TYPE.get(type(term.function(*(_SAMPLES[sort] for sort in sorts if sort))))
@@ -103,6 +137,13 @@ class _Checker:
         if name in _GIVE_TEXT and (name == "str" or sorts[0] == "text"):
             return "text"
         return "a number" if name in _GIVE_NUMBERS else None
+
+    def _require_method(self, term: Apply, sort: Sort) -> None:
+        methods = {name for python_type, its_sort in _OF_TYPE.items() if its_sort == sort for name in dir(python_type)}
+        if term.name[1:] not in methods:
+            error = self._mismatch(term, [sort], f"there is no method {term.name[1:]!r}")
+            nearest = nearest_name(term.name[1:], methods, cutoff=0.8)
+            raise SourceError(error.message, term.span, f"did you mean {nearest!r}?") if nearest else error
 
     def _require_alike(self, term: Apply, sorts: list[Sort]) -> None:
         if all(sorts) and sorts[0] != sorts[1] and set(sorts) != {"a number", "true or false"}:
@@ -120,8 +161,8 @@ class _Checker:
         texts = [field for field in fields if self._kind_of(field) is Kind.TEXT]
         if texts:
             wanted = "datetime" if "a time" in sorts else "bool" if "true or false" in sorts else "float"
-            declaration = _declare(texts[0], wanted)
-            return f"one cell that does not fit makes a column text; {declaration} converts it, or names such a cell"
+            cause = next(filter(None, map(self._why_text, texts)), None)
+            return f"{f'{cause}; ' if cause else ''}to convert the field, declare {_declare(texts[0], wanted)}"
         if "a time" in sorts and all(field.name == field.variable.source.schema.time for field in fields):
             return "compare times with times, as in datetime(2025, 3, 10), and add durations, as in minutes(5)"
         return f"if the field is meant as text, declare {_declare(fields[0], 'str')}" if fields else None

@@ -67,7 +67,7 @@ def _branch(variables: list[Variable], conditions: Sequence[Condition]) -> Branc
     # A Python function may rely on a quantifier that is written before it.
     leading = list(takewhile(lambda condition: isinstance(condition, Test), remaining))
     in_join: list[Condition] = [
-        c for c in remaining if isinstance(c, Test) and variables and (c in leading or not c.term.calls_python)
+        c for c in remaining if isinstance(c, Test) and variables and (c in leading or not c.term.needs_guards)
     ]
     tests = _tests(in_join)
     seeds = [seed for seed in timed or variables[-1:] if not _is_never_newest(seed, variables, tests)]
@@ -86,7 +86,7 @@ def _view(variable: Variable, conditions: Sequence[Condition]) -> View:
 
 def _is_settled_by_view(condition: Condition, variables: Collection[Variable]) -> bool:
     """A view keeps the rows on which a Python function failed, so that the failure counts only if reached."""
-    if not isinstance(condition, Test) or condition.term.calls_python:
+    if not isinstance(condition, Test) or condition.term.needs_guards:
         return False
     return len(condition.term.variables) == 1 and condition.term.variables <= set(variables)
 
@@ -104,14 +104,14 @@ def _is_never_newest(seed: Variable, variables: list[Variable], tests: list[Term
 def _join(seed: Variable, views: Mapping[Variable, View], tests: list[Term]) -> Join:
     variables = list(views)
     bound: dict[Variable, View] = {}
-    waiting = sorted(tests, key=lambda test: test.calls_python)
+    waiting = sorted(tests, key=lambda test: test.needs_guards)
     levels = []
     while len(bound) < len(views):
         scans = (_scan(variable, views[variable], tests, bound) for variable in variables if variable not in bound)
         scan = max(scans, key=lambda option: len(option.equalities)) if bound else Scan(seed, views[seed])
         bound[scan.variable] = scan.view
         innermost = len(bound) == len(views)
-        ready = [t for t in waiting if t.variables <= bound.keys() and (innermost or not t.calls_python)]
+        ready = [t for t in waiting if t.variables <= bound.keys() and (innermost or not t.needs_guards)]
         waiting = [test for test in waiting if test not in ready]
         older = variables.index(scan.variable) > variables.index(seed)
         levels.append(Level(scan, tuple(_predicate(test, bound) for test in ready), older))
@@ -126,6 +126,9 @@ def _scan(variable: Variable, view: View, tests: list[Term], bound: Mapping[Vari
     for test in tests:
         for mine, theirs in _sides_of_equality(test):
             if mine.variables == {variable} and len(theirs.variables) == 1 and theirs.variables <= bound.keys():
+                guards = [guard for guard in tests[: tests.index(test)] if guard.variables == theirs.variables]
+                if guards and theirs.needs_guards:
+                    theirs = terms.If(args=(terms.And(args=tuple(guards)), theirs, terms.Const(None)))
                 probes.setdefault(next(iter(theirs.variables)), []).append((len(own), about_any_row(theirs)))
                 own.append((len(own), about_any_row(mine)))
                 equalities.append(test)
@@ -158,7 +161,7 @@ def _gate(condition: Condition, bound: Mapping[Variable, View]) -> Gate:
             variable = quantifier.variable
             view = _view(variable, conjuncts(body))
             rest = [part for part in conjuncts(body) if not _is_settled_by_view(part, [variable])]
-            outer = [test for test in _tests(rest) if variable not in test.variables and not test.calls_python]
+            outer = [test for test in _tests(rest) if variable not in test.variables and not test.needs_guards]
             inner = [_gate(part, {**bound, variable: view}) for part in rest if part not in [*map(Test, outer)]]
             provided = tuple(_predicate(test, bound) for test in outer)
             return Search(_scan(variable, view, _tests(rest), bound), provided, _every(inner), wanted, quantifier)

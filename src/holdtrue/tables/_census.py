@@ -1,0 +1,70 @@
+"""What a source's records have shown about its fields, for type checks, hints and warnings."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from copy import copy
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from holdtrue.core._hints import nearest_name
+from holdtrue.tables._batch import Chunk
+from holdtrue.tables._column import Column, Kind, common_kind
+from holdtrue.tables._convert import SOME_NUMBER, guess_from, wider_guess
+from holdtrue.tables._fields import field_names
+from holdtrue.tables._piece import Piece
+
+_NAMES_SAMPLE = 20
+
+
+@dataclass
+class Census:
+    records: int = 0
+    kinds: dict[str, Kind] = field(default_factory=dict)
+    missing: Counter[str] = field(default_factory=Counter)
+    found: set[str] = field(default_factory=set)  # the wanted fields that some record has
+    names: dict[str, None] = field(default_factory=dict)  # the fields of the first records, for hints
+    headers: dict[str, tuple[tuple[str, ...], set[str]]] = field(default_factory=dict)  # by file: all, and wanted
+    why_text: dict[str, tuple[Kind, str]] = field(default_factory=dict)  # what a column was, until which cell
+    losses: dict[str, None] = field(default_factory=dict)
+
+    def copy(self) -> Census:
+        return Census(**{name: copy(value) for name, value in vars(self).items()})
+
+    def note_piece(self, piece: Piece, file: str) -> None:
+        self.found.update(piece.columns)
+        self.losses |= dict.fromkeys(piece.losses)
+        if piece.header is not None:
+            self.headers[file] = piece.header, set(piece.columns)
+            self.names |= dict.fromkeys(piece.header)
+        if not self.names or (piece.size and not self.records and not piece.untyped):
+            for record in piece.stored.take(np.arange(min(piece.size, _NAMES_SAMPLE))).decode():
+                self.names |= dict.fromkeys(field_names(record))
+
+    def note_column(self, name: str, column: Column) -> None:
+        self.kinds[name] = common_kind(self.kinds.get(name, Kind.EMPTY), column.kind)
+        self.missing[name] += column.count_missing()
+
+    def note_text(self, name: str, kind: Kind, cells: Column, chunk: Chunk) -> None:
+        """A CSV column that was of `kind` has become text, through one of these cells."""
+        for index, cell in enumerate(cells.tolist()):
+            if (wider := wider_guess(kind, guess_from([cell]))) is Kind.TEXT:
+                if kind not in (Kind.EMPTY, SOME_NUMBER):
+                    self.why_text[name] = kind, f"{cell!r:.40} at {chunk.location(index)} makes column {name!r} text"
+                return
+            kind = wider
+
+    def warnings(self, wanted: Collection[str]) -> Iterator[str]:
+        for file, (header, had) in self.headers.items():
+            for name in sorted(self.found.intersection(wanted) - had):
+                if name.rpartition(".")[0] not in had:
+                    nearest = nearest_name(name, header)
+                    instead = f" (it has {nearest!r})" if nearest else ""
+                    yield f"{file} has no column {name!r}{instead}, so the field is missing in all its records"
+        for name, (kind, cause) in self.why_text.items():
+            # Text still compares and has a truth, so no type error would give these two away.
+            if kind in (Kind.BOOL, Kind.TIME) and name in wanted:
+                yield f"{cause}, though earlier cells are of type {kind.value}"
+        yield from self.losses
