@@ -25,9 +25,8 @@ import workloads
 RULES = workloads.HERE / "rules"
 FLIGHT_RULES = workloads.HERE.parent / "src" / "holdtrue" / "cli" / "demo" / "rules.py"
 TAXI_DAY = 1_550_000
-DUCKDB = (
-    "import duckdb, json, sys; print(json.dumps(dict(duckdb.connect().execute(open(sys.argv[1]).read()).fetchall())))"
-)
+DUCKDB = """import duckdb, json, sys
+print(json.dumps(dict(duckdb.execute("SET enable_progress_bar = false;" + open(sys.argv[1]).read()).fetchall())))"""
 JSON_LOOP = "import json, sys\nfor line in open(sys.argv[1]): json.loads(line)"
 BYTES_PER_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
