@@ -13,6 +13,8 @@ import click
 
 from holdtrue.cli._check import check
 from holdtrue.cli._demo import demo
+from holdtrue.cli._explain import explain
+from holdtrue.cli._infuse import FAILED, infuse
 from holdtrue.cli._output import BAD_INPUT, complain
 from holdtrue.core._errors import HoldtrueError
 
@@ -20,7 +22,7 @@ _BUG = 70  # EX_SOFTWARE
 _SIGNALLED, _SIGPIPE = 128, 13  # a shell adds the signal's number to the first
 
 
-@click.group(commands=[check, demo], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(commands=[check, demo, explain, infuse], context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="holdtrue")
 def holdtrue() -> None:
     """Does this still hold, and if not, why?
@@ -47,6 +49,11 @@ def main() -> NoReturn:
 
 
 def run(arguments: list[str]) -> int:
+    status = _run(arguments)
+    return FAILED if status == BAD_INPUT and arguments[:1] == [infuse.name] else status
+
+
+def _run(arguments: list[str]) -> int:
     try:
         with holdtrue.make_context("holdtrue", arguments) as context:
             status: int = holdtrue.invoke(context)

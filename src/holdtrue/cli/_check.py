@@ -2,29 +2,36 @@
 
 from __future__ import annotations
 
-import os
 import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, redirect_stdout
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
 import click
 
-from holdtrue.cli._output import STATUSES, Progress, complain, destination, wants_colour
+from holdtrue.cli._arguments import (
+    FILE,
+    files_by_source,
+    max_pending_option,
+    on_error_option,
+    output_option,
+    refuse_overwriting,
+    until_option,
+)
+from holdtrue.cli._output import Progress, concluded, destination, wants_colour, write_json, write_lines
 from holdtrue.core._errors import UsageError
-from holdtrue.core._finding import Finding, Location
+from holdtrue.core._finding import Finding
 from holdtrue.report._terminal import Style
 
 _SHOWN_AS_TEXT = 3
-_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command(short_help="Find the records that break your rules.")
 @click.argument("rules_file", metavar="RULES.py")
 @click.argument("data", nargs=-1)
 @click.option("--format", "form", type=click.Choice(["text", "json", "jsonl"]), default="text", show_default=True)
-@click.option("-o", "--output", type=_FILE, help="Write the results here, whole or not at all.")
+@output_option
 @click.option("--rule", "only", metavar="NAME", multiple=True, help="Check only this rule. May be repeated.")
 @click.option(
     "--limit",
@@ -32,24 +39,32 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     metavar="N",
     help=f"List at most N violations of each rule; all are counted.  [default: {_SHOWN_AS_TEXT} in text, else all]",
 )
-@click.option("--until", metavar="TIME", help="After the last record, run the clock on to TIME.")
+@until_option
 @click.option("--plan", is_flag=True, help="Show each rule's indexes and what stays in Python, and check nothing.")
-@click.option(
-    "--on-error", type=click.Choice(["stop", "skip"]), default="stop", show_default=True, help="What a bad record does."
-)
-@click.option("--skipped", type=_FILE, help="With --on-error skip, write the skipped lines here.")
-@click.option("-j", "--jobs", type=click.IntRange(1), metavar="N", help="Threads to use.  [default: one for each core]")
+@on_error_option
+@click.option("--skipped", type=FILE, help="With --on-error skip, write the skipped lines here.")
+@click.option("-j", "--jobs", type=click.IntRange(1), metavar="N", help="Cores to use.  [default: all]")
 @click.option(
     "--compile",
     type=click.Choice(["auto", "always", "never"]),
     help="When to use machine code.  [default: auto, for large inputs]",
 )
+@max_pending_option
 @click.option(
-    "--max-pending",
-    type=click.IntRange(0),
-    metavar="N",
-    help="A rule with more undecided combinations of records becomes unknown.  [default: 5000000]",
+    "--engine",
+    type=click.Choice(["compiled", "ecc", "pcc", "conc"]),
+    default="compiled",
+    show_default=True,
+    help="The others are the far slower tree checkers of the link-generation paper. The findings are the same.",
 )
+@click.option(
+    "--links",
+    type=click.Choice(["cg", "og", "mg"]),
+    default="mg",
+    show_default=True,
+    help="Which links a tree checker generates: all, those that the formula could use, or the minimum.",
+)
+@click.option("--stats", is_flag=True, help="Add the links generated, the links used and the time for each step.")
 def check(
     rules_file: str,
     data: tuple[str, ...],
@@ -82,10 +97,10 @@ def check(
     with ExitStack() as stack:
         stream = stack.enter_context(destination(output))
         stack.enter_context(redirect_stdout(sys.stderr))  # what the user's code prints is not a result
-        stack.callback(progress.clear)
+        stack.callback(progress.close)
         rules = load(rules_file, only or None)
-        files = _files_by_source(data, rules.sources)
-        _refuse_overwriting([output, skipped], [rules_file, *(file for group in files.values() for file in group)])
+        files = files_by_source(data, rules.sources)
+        refuse_overwriting([output, skipped], [rules_file, *(file for group in files.values() for file in group)])
         if plan:
             from holdtrue.rules._describe import describe_plans
 
@@ -97,52 +112,19 @@ def check(
 
         def watched(findings: Iterable[Finding]) -> Iterator[Finding]:
             for finding in findings:
-                progress.clear()
+                progress.close()
                 if finding.kind == "summary":
                     summaries.append(finding)
                 yield finding
 
         _write(watched(stack.enter_context(closing(run.findings()))), form, style, stream)
-    for warning in summaries[0].evidence["warnings"]:
-        complain(f"warning: {warning}")
-    return STATUSES[summaries[0].evidence["verdict"]]
-
-
-def _files_by_source(data: Iterable[str], sources: Collection[str]) -> dict[str | None, list[str]]:
-    files: dict[str | None, list[str]] = {}
-    only_source = next(iter(sources)) if len(sources) == 1 else None
-    for argument in data:
-        name, equals, file = argument.partition("=")
-        # Paths such as year=2013/part.parquet are common, so a name is one that is declared, or no path.
-        if equals and (name in sources or not (os.path.exists(argument) or os.sep in name)):
-            files.setdefault(name, []).append(file)
-        else:
-            files.setdefault(only_source, []).append(argument)
-    return files
-
-
-def _refuse_overwriting(outputs: list[Path | None], inputs: list[str]) -> None:
-    taken = [_identity("/dev/stdin" if name == "-" else name) for name in inputs]
-    for path in filter(None, outputs):
-        if _identity(path) in taken and (path.is_file() or not path.exists()):
-            raise UsageError("this file is already in use in the same command, and would be lost", Location(str(path)))
-        taken.append(_identity(path))
-
-
-def _identity(path: str | Path) -> object:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return os.path.realpath(path)
-    return status.st_dev, status.st_ino
+    return concluded(summaries[0])
 
 
 def _write(findings: Iterable[Finding], form: str, style: Style, stream: BinaryIO) -> None:
     if form == "text":
         from holdtrue.report._check_text import check_report
 
-        stream.writelines(f"{line}\n".encode() for line in check_report(findings, style))
+        write_lines(check_report(findings, style), stream)
     else:
-        from holdtrue.report._json import json_document, json_lines
-
-        stream.writelines((json_lines if form == "jsonl" else json_document)(findings))
+        write_json(findings, form, stream)

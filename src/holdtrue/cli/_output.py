@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -13,7 +13,7 @@ import click
 
 from holdtrue.core._errors import UsageError
 from holdtrue.core._files import written_whole
-from holdtrue.core._finding import Location
+from holdtrue.core._finding import Finding, Location
 from holdtrue.report._terminal import printable
 
 STATUSES = {"holds": 0, "violated": 1, "unknown": 3}
@@ -23,6 +23,23 @@ _BAR_WIDTH = 30
 
 def complain(text: str) -> None:
     click.echo("\n".join(map(printable, text.replace("\t", " ").split("\n"))), err=True)
+
+
+def concluded(summary: Finding) -> int:
+    """Print the warnings, and return the exit status."""
+    for warning in summary.evidence["warnings"]:
+        complain(f"warning: {warning}")
+    return STATUSES[summary.evidence["verdict"]]
+
+
+def write_lines(lines: Iterable[str], stream: BinaryIO) -> None:
+    stream.writelines(f"{line}\n".encode() for line in lines)
+
+
+def write_json(findings: Iterable[Finding], form: str, stream: BinaryIO) -> None:
+    from holdtrue.report._json import json_document, json_lines
+
+    stream.writelines((json_lines if form == "jsonl" else json_document)(findings))
 
 
 def wants_colour(output: Path | None) -> bool:
@@ -60,7 +77,8 @@ class Progress:
             bar = f"[{'#' * round(share * _BAR_WIDTH):-<{_BAR_WIDTH}}] {share:4.0%}  " if total else ""
             self._draw(f"{bar}{records:,} records")
 
-    def clear(self) -> None:
+    def close(self) -> None:
+        """Clear the line. A later update draws it again."""
         if self._shown:
             self._draw("")
 

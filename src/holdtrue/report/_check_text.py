@@ -36,14 +36,17 @@ def _rule_section(findings: list[Finding], total: int, style: Style) -> Iterator
         yield ""
     for finding in findings:
         if finding.kind == "unknown":
-            yield _heading(finding, ": unknown", "unknown", style)
-            yield f"  {printable(finding.message)}"
-            yield from (
-                [f"  help: {printable(finding.evidence['advice'])}", ""] if finding.evidence["advice"] else [""]
-            )
+            yield from (*unknown_rule(finding, style), "")
         elif finding.kind == "plan":
             yield _heading(finding, "", "holds", Style(colour=False))
             yield from (*(f"  {printable(line)}" for line in finding.message.split("\n")), "")
+
+
+def unknown_rule(finding: Finding, style: Style) -> Iterator[str]:
+    yield _heading(finding, ": unknown", "unknown", style)
+    yield f"  {printable(finding.message)}"
+    if advice := finding.evidence["advice"]:
+        yield f"  help: {printable(advice)}"
 
 
 def _heading(finding: Finding, suffix: str, verdict: str, style: Style) -> str:
@@ -55,19 +58,19 @@ def _violation(finding: Finding, style: Style) -> Iterator[str]:
     if time := finding.evidence["time"]:
         yield f"  at {show_time(time)}"
     rows = [
-        [name, style.faint(printable(_place(binding))), printable(_fields(binding))]
+        [name, style.faint(printable(binding_place(binding))), printable(binding_fields(binding))]
         for name, binding in finding.evidence["bindings"].items()
     ]
     reasons = map(printable, finding.evidence["reasons"] or [finding.message])
     yield from (f"    {line}" for line in (*table(rows), *reasons))
 
 
-def _place(binding: Mapping[str, Any]) -> str:
+def binding_place(binding: Mapping[str, Any]) -> str:
     row = f"{binding['source']} row {binding['row']}"
     return f"{row} ({binding['file']}:{binding['line']})" if binding.get("line") else row
 
 
-def _fields(binding: Mapping[str, Any]) -> str:
+def binding_fields(binding: Mapping[str, Any]) -> str:
     record = binding["record"]
     values = ((name, field_of(record, name)) for name in binding["fields"] or record)
     return " ".join(
@@ -100,6 +103,29 @@ def _summary(summary: Finding, style: Style) -> Iterator[str]:
         form = " in machine code" if any(rule["compiled"] for rule in evidence["rules"]) else ""
         yield f"checked from {show_time(evidence['first_instant'])} to {show_time(evidence['last_instant'])}{form}"
     yield style.verdict(summary.message, evidence["verdict"])
+    if "stats" in evidence:
+        yield from ("", *stats_lines(evidence["stats"]))
+
+
+def stats_lines(stats: Mapping[str, Any]) -> Iterator[str]:
+    def total(seconds: float) -> str:
+        return f"{seconds:.3f} s, {1000 * seconds / max(stats['steps'], 1):.3f} ms a step"
+
+    share = f" ({stats['links_used'] / stats['links_generated']:.2%})" if stats["links_generated"] else ""
+    phases = (("truth values", stats["truth_seconds"]), ("link generation", stats["link_seconds"]))
+    yield from table(
+        [
+            ["engine", f"{stats['engine']} with {stats['links']}"],
+            ["links generated", f"{stats['links_generated']:,}"],
+            ["links used", f"{stats['links_used']:,}{share}"],
+            ["steps", f"{stats['steps']:,}"],
+            *([name, total(seconds)] for name, seconds in phases if seconds is not None),
+            [
+                "checking in all",
+                f"{total(stats['seconds'])}, the longest {1000 * stats['longest_step_seconds']:.3f} ms",
+            ],
+        ]
+    )
 
 
 def _notes(rule: Mapping[str, Any]) -> Iterator[str]:

@@ -7,23 +7,37 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cache, partial
+from typing import TypeAlias
 
 from holdtrue.core._errors import DataError, SourceError
 from holdtrue.core._finding import Finding
 from holdtrue.core._hints import name_hint
 from holdtrue.core._workers import Workers
-from holdtrue.rules._engine.engine import Engine, RuleRun
-from holdtrue.rules._explain import Explainer
+from holdtrue.rules._engine.engine import Engine
+from holdtrue.rules._engine.lifetimes import Instants
+from holdtrue.rules._engine.results import LinkFinder, RuleState
 from holdtrue.rules._kernels.gaps import RuleFailure
 from holdtrue.rules._language.declarations import Source
 from holdtrue.rules._language.loading import RuleSet
 from holdtrue.rules._language.terms import Field
 from holdtrue.rules._language.typecheck import check_types
 from holdtrue.rules._options import Options
+from holdtrue.rules._reasons import Reasons
 from holdtrue.tables._batch import Batch
 from holdtrue.tables._column import Kind, from_micros
 from holdtrue.tables._inputs import Request
 from holdtrue.tables._reader import BadRecord, Reader
+
+MakeFinder: TypeAlias = Callable[[RuleSet, Instants, Options, Workers], LinkFinder]
+
+
+def link_finder(rules: RuleSet, windows: Instants, options: Options, workers: Workers) -> LinkFinder:
+    if options.engine == "compiled":
+        return Engine(rules.formulas, windows, workers, options)
+    from holdtrue.rules._tree.checker import Method
+    from holdtrue.rules._tree.engine import TreeEngine
+
+    return TreeEngine(rules.formulas, windows, Method(options.engine, options.links, options.jobs), limit=options.limit)
 
 
 class Checker:
@@ -35,11 +49,11 @@ class Checker:
         *,
         surveyed: Mapping[Source, Reader] | None = None,
         on_skip: Callable[[bytes], object] = lambda _: None,
+        finder: MakeFinder = link_finder,
     ) -> None:
-        self.rules, self._options, self._on_skip = rules, options, on_skip
-        self.engine = Engine(
-            rules.formulas, workers, mode=options.compile, limit=options.limit, max_pending=options.max_pending
-        )
+        self.rules, self.options, self._on_skip = rules, options, on_skip
+        self.instants = Instants(rules.formulas)
+        self.engine = finder(rules, self.instants, options, workers)
         self.readers = {source: self._reader(source, (surveyed or {}).get(source)) for source in rules.sources.values()}
         self.timed = any(source.timed for source in rules.sources.values())
         self.skipped: Counter[Source] = Counter()
@@ -47,17 +61,17 @@ class Checker:
         self.first_instant: int | None = None
         self.latest_time: int | None = None  # of a record, or of the clock if that was moved further
         self.horizon: int | None = None  # the instants before it are checked
-        self._explainer = cache(Explainer)
+        self._reasons = cache(Reasons)
         self._kinds_checked: object = None
-        self._reported_unknown: set[RuleRun] = set()
+        self._reported_unknown: set[RuleState] = set()
 
     def _reader(self, source: Source, surveyed: Reader | None) -> Reader:
         whole = self.rules.passes_whole_records(source)
-        request = Request(self.rules.fields(source), whole, source.schema.clock, self._options.compile)
+        request = Request(self.rules.fields(source), whole, source.schema.clock, self.options.compile)
         return Reader(source.schema, request, partial(self._on_bad, source), surveyed)
 
     def _on_bad(self, source: Source, record: BadRecord) -> None:
-        if self._options.on_error == "skip":
+        if self.options.on_error == "skip":
             self.skipped[source] += 1
             self._on_skip(record.text)
             if source in self.first_skipped:
@@ -69,7 +83,7 @@ class Checker:
         if time is not None and census.names and time not in census.found:
             hint = f"no record so far has that field: {name_hint(time, census.names, 'fields')}"
         error = DataError(message, record.location, hint)
-        if self._options.on_error == "stop":
+        if self.options.on_error == "stop":
             raise error
         self.first_skipped[source] = error
 
@@ -129,13 +143,14 @@ class Checker:
         if start is not None and horizon > start:
             self.horizon = max(horizon, start if self.horizon is None else self.horizon)
             for link in self.engine.advance(start, horizon, is_last=is_last):
-                if finding := self._explainer(link.rule.formula).violation(link, self.moment(link.time)):
+                if finding := self._reasons(link.rule.formula).violation(link, self.moment(link.time)):
                     yield finding
                 else:
                     link.rule.violations -= 1
                     reason = "a violation did not stand up when its records were evaluated again"
                     advice = "a function that a rule calls must always give the same answer for the same arguments"
                     link.rule.failure = link.rule.failure or RuleFailure(reason, None, advice)
+            self.instants.advance(self.horizon)
         for rule in self.engine.rules:
             if rule.failure and rule not in self._reported_unknown:
                 self._reported_unknown.add(rule)

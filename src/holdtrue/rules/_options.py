@@ -27,6 +27,9 @@ class Options:
     compile: CompileMode
     jobs: int
     max_pending: int
+    engine: str = "compiled"  # or a strategy of the tree checkers
+    links: str = "mg"
+    stats: bool = False
 
     @classmethod
     def checked(
@@ -37,17 +40,22 @@ class Options:
         compile: CompileMode | None = None,
         jobs: int | None = None,
         max_pending: int | None = None,
+        engine: str = "compiled",
+        links: str = "mg",
+        stats: bool = False,
     ) -> Options:
         for name, number, least in (("limit", limit, 0), ("jobs", jobs, 1), ("max_pending", max_pending, 0)):
             if number is not None and not (isinstance(number, int) and number >= least):
                 raise UsageError(f"{name} must be {least} or more, not {number!r}")
         if on_error not in ("stop", "skip"):
             raise UsageError(f"on_error must be 'stop' or 'skip', not {on_error!r}")
+        if engine == "compiled" and links != "mg":
+            raise UsageError("the compiled engine generates only minimal links", hint="add --engine ecc, pcc or conc")
         wanted = compile or _default_mode()
         for mode in get_args(CompileMode):
             if mode == wanted:
                 pending = DEFAULT_MAX_PENDING if max_pending is None else max_pending
-                return cls(limit, on_error, mode, jobs or available_cores(), pending)
+                return cls(limit, on_error, mode, jobs or available_cores(), pending, engine, links, stats)
         raise UsageError(f"compile (or HOLDTRUE_COMPILE) must be 'auto', 'always' or 'never', not {wanted!r}")
 
 

@@ -20,7 +20,7 @@ from holdtrue.core._finding import Finding
 from holdtrue.core._hints import name_hint
 from holdtrue.core._workers import Workers
 from holdtrue.expr._printing import show_time
-from holdtrue.rules._checker import Checker
+from holdtrue.rules._checker import Checker, MakeFinder, link_finder
 from holdtrue.rules._language.declarations import Source
 from holdtrue.rules._language.loading import RuleSet
 from holdtrue.rules._options import Options, instant
@@ -114,8 +114,9 @@ class Run:
         until: str | datetime | None = None,
         on_progress: Callable[[int, int, int], None] = lambda *_: None,
         skipped_lines: IO[bytes] | None = None,
+        finder: MakeFinder = link_finder,
     ) -> None:
-        self._rules, self._options = rules, options
+        self._rules, self._options, self._finder = rules, options, finder
         self._inputs = inputs_by_source(rules, data)
         self._on_progress, self._skipped_lines = on_progress, skipped_lines
         self._until = None if until is None else instant(until, rules.clock)
@@ -149,7 +150,9 @@ class Run:
             yield from in_memory
 
     def _open(self, workers: Workers, on_skip: Callable[[bytes], object]) -> tuple[Checker, list[_Feed]]:
-        checker = Checker(self._rules, self._options, workers, surveyed=self._known.readers, on_skip=on_skip)
+        checker = Checker(
+            self._rules, self._options, workers, surveyed=self._known.readers, on_skip=on_skip, finder=self._finder
+        )
         return checker, [
             _Feed(source, inputs, checker.readers[source], workers, source in self._known.unsorted)
             for source, inputs in self._inputs.items()

@@ -8,7 +8,7 @@ from typing import Any
 from holdtrue.core._finding import Finding, Verdict
 from holdtrue.expr._printing import counted, show_duration
 from holdtrue.rules._checker import Checker
-from holdtrue.rules._engine.engine import RuleRun
+from holdtrue.rules._engine.results import RuleState
 from holdtrue.rules._language import terms
 from holdtrue.rules._language.formulas import Formula
 from holdtrue.rules._language.terms import Term, Variable
@@ -39,6 +39,8 @@ def summary(checker: Checker, warnings: Sequence[str] = ()) -> Finding:
         ],
         "warnings": [*warnings, *_warnings(checker)],
     }
+    if checker.options.stats:
+        evidence["stats"] = checker.engine.stats.as_evidence(checker.options.engine, checker.options.links)
     tally = ", ".join(f"{verdicts.count(verdict)} {word}" for verdict, word in _WORDS.items() if verdict in verdicts)
     message = f"{counted(violations, 'violation')} in {counted(records, 'record')}; rules: {tally}"
     return Finding("summary", (), message, None, evidence)
@@ -47,7 +49,7 @@ def summary(checker: Checker, warnings: Sequence[str] = ()) -> Finding:
 _WORDS: dict[Verdict, str] = {"violated": "violated", "unknown": "unknown", "holds": "held"}
 
 
-def _rule_entry(rule: RuleRun, checker: Checker) -> dict[str, Any]:
+def _rule_entry(rule: RuleState, checker: Checker) -> dict[str, Any]:
     windows = dict.fromkeys(variable.window for variable in rule.formula.variables)
     return {
         "name": rule.formula.name,
@@ -55,7 +57,7 @@ def _rule_entry(rule: RuleRun, checker: Checker) -> dict[str, Any]:
         "violations": rule.violations,
         "complete": rule.failure is None,
         "empty_windows": _empty_windows(rule.formula, checker),
-        "open_deadlines": sum(checker.engine.windows[window].not_yet_due for window in windows),
+        "open_deadlines": sum(checker.instants.windows[window].not_yet_due for window in windows),
         "exceptions": rule.raised,
         "compiled": rule.compiled,
     }
@@ -63,7 +65,7 @@ def _rule_entry(rule: RuleRun, checker: Checker) -> dict[str, Any]:
 
 def _empty_windows(formula: Formula, checker: Checker) -> list[str]:
     def is_empty(variable: Variable) -> bool:
-        lifetimes = checker.engine.windows[variable.window]
+        lifetimes = checker.instants.windows[variable.window]
         return lifetimes.admitted == lifetimes.not_yet_due
 
     return list(dict.fromkeys(variable.window_name for variable in formula.variables if is_empty(variable)))

@@ -12,6 +12,7 @@ import zlib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
@@ -62,10 +63,11 @@ class MemoryInput:
 
 
 class FileInput:
-    """A path, or `-` for standard input."""
+    """A path, or `-` for standard input. A `suffix` names the format in place of the path's own."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, *, suffix: str | None = None) -> None:
         self._path = path
+        self._suffix = suffix or Path(path.lower().removesuffix(".gz")).suffix
         self.file = "<stdin>" if path == "-" else path
         if not path or (path == "-" and sys.stdin is None):
             raise UsageError("standard input is closed" if path else "the name of a data file is empty")
@@ -100,7 +102,7 @@ class FileInput:
             if head.startswith(start):
                 hint = "save it as CSV or JSON Lines in UTF-8, or as Parquet; gzip may compress it"
                 raise DataError(f"cannot read {what}", Location(self.file), hint)
-        suffix = Path(self._path.lower().removesuffix(".gz")).suffix
+        suffix = self._suffix
         if head.startswith(_PARQUET) or suffix == ".parquet":
             return _parquet_pieces(stream if seekable else _on_disk(head, stream, stack), request)
         head = head.removeprefix(codecs.BOM_UTF8)
@@ -116,7 +118,24 @@ class FileInput:
         return csv_pieces(self.file, head, stream, wanted, "\t" if suffix == ".tsv" else ",")
 
 
-Input = FileInput | MemoryInput
+class LinesInput:
+    """JSON Lines that have been received, each without its line feed."""
+
+    file = None
+    rereadable = True
+    size = 0
+    position = 0
+
+    def __init__(self, lines: Sequence[bytes]) -> None:
+        self._lines = lines
+
+    def pieces(self, request: Request) -> Iterator[PieceTask]:
+        from holdtrue.tables._jsonl import decoded_piece
+
+        yield partial(decoded_piece, bytearray(b"\n").join([*self._lines, b""]), list(request.fields))
+
+
+Input = FileInput | MemoryInput | LinesInput
 
 
 def inputs_of(data: Any) -> list[Input]:

@@ -28,6 +28,9 @@ class Archive:
     def rows(self, numbers: Array) -> dict[int, Row]:
         return {row.number: row for chunk in self._only(np.unique(numbers)) for row in chunk.rows()}
 
+    def row(self, number: int) -> Row:
+        return self.rows(np.array([number]))[number]
+
     def thin(self, needed: Sequence[Array]) -> None:
         """Forget the rows that no view holds, once they are most of the archive."""
         if self._size > 2 * sum(map(len, needed)) + _SLACK and not self._to_come:

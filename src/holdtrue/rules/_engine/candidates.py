@@ -74,12 +74,12 @@ def too_many_pending(limit: int) -> RuleFailure:
 
 class BranchRun:
     def __init__(self, branch: Branch, stores: Mapping[View, Store]) -> None:
-        self.variables = list(branch.views)
+        self.variables, self.value = list(branch.views), branch.value
         self.stores = [stores[view] for view in branch.views.values()]
         self.calls_python = any(predicate.term.calls_python for predicate in branch.predicates())
         self._repeats, self._gate_changes = branch.repeats, branch.gate_changes
         self._rows_done, self._work_done, self._work_per_row = 0, 0, 10.0
-        self._dies_early = any(view.window.last for view in branch.views.values())
+        self._dies_early = any(view.window.ends_early for view in branch.views.values())
         self.pending = self._none = Candidates.fresh(
             np.empty((0, len(self.variables)), np.int64), np.empty(0, np.int64)
         )
@@ -206,7 +206,7 @@ class BranchRun:
         positions = np.empty_like(candidates.rows)
         for at, column in enumerate(self.cells("positions", candidates.rows)):
             positions[:, at] = column
-        # A row of a `last` window may die at any step, and must leave the candidates before it leaves its store.
+        # A row that can end early may die at any step, and must leave the candidates before it leaves its store.
         wake = np.minimum(candidates.times, step.horizon) if self._dies_early else candidates.times
         outcome.waiting.append(Candidates(positions, wake, candidates.holding))
         if sum(map(len, outcome.waiting)) > step.max_pending:

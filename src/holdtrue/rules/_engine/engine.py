@@ -1,34 +1,35 @@
 """The engine: it takes batches of rows, and turns the instants that they close into links.
 
-The clock is the records' own, in microseconds. Rows may arrive ahead of it: they simply are not born yet.
-So where the input is cut into batches never changes a link.
+Rows may arrive ahead of the clock: they simply are not born yet. So where the input is cut into batches
+never changes a link.
 """
 
 from __future__ import annotations
 
 import heapq
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import itemgetter
+from time import perf_counter
 from typing import Any, TypeAlias
 
-from holdtrue.core._jit.kernel import CompileMode
 from holdtrue.core._workers import Workers
-from holdtrue.rules._engine.archive import Archive
 from holdtrue.rules._engine.candidates import BranchRun, Candidates, Outcome, Step, too_many_pending
-from holdtrue.rules._engine.lifetimes import Lifetimes
+from holdtrue.rules._engine.intake import Deaths, Intake, Timekeeper
+from holdtrue.rules._engine.results import BareLinks, Link, RuleState, Stats
 from holdtrue.rules._engine.runner import WORTH_COMPILING, Effort
-from holdtrue.rules._engine.selection import Arrival, Selection
 from holdtrue.rules._engine.store import Store
 from holdtrue.rules._kernels.gaps import RuleFailure
 from holdtrue.rules._language.declarations import Source
 from holdtrue.rules._language.formulas import Formula
-from holdtrue.rules._language.terms import Quantifier, Variable, Window
+from holdtrue.rules._language.terms import Window
+from holdtrue.rules._options import Options
 from holdtrue.rules._plan.conditions import TooManyBranches
 from holdtrue.rules._plan.nodes import Branch, Key, View
 from holdtrue.rules._plan.planner import plan
-from holdtrue.tables._batch import Batch, Row
+from holdtrue.tables._batch import Batch
 from holdtrue.tables._text import Array
 
 _LARGE_INPUT = 10_000  # rows
@@ -36,25 +37,12 @@ _WORTH_A_THREAD = 40_000  # steps of work; shorter tasks spend their time waitin
 _LINKS_PER_LOOKUP = 4096
 
 
-@dataclass(frozen=True, slots=True)
-class Link:
-    time: int
-    rule: RuleRun
-    rows: dict[Variable, Row]
-    found_no_row: Mapping[Quantifier, bool]  # for the quantifiers where the link alone does not tell
-
-
 @dataclass(eq=False)
-class RuleRun:
-    formula: Formula
+class RuleRun(RuleState):
     branches: list[BranchRun] = field(default_factory=list)
     stores: dict[View, Store] = field(default_factory=dict)
     uses: dict[tuple[Store, Key | None], None] = field(default_factory=dict)  # an ordered set
-    violations: int = 0
-    shown: int = 0
     raised_in_kernels: int = 0
-    compiled: bool = False
-    failure: RuleFailure | None = None
 
     @property
     def raised(self) -> int:
@@ -62,20 +50,19 @@ class RuleRun:
 
 
 _Task: TypeAlias = tuple[BranchRun, Outcome, Callable[[], None]]
+_Found: TypeAlias = tuple[RuleRun, BranchRun, Candidates]
 _Ranked: TypeAlias = tuple[Any, Link]
 
 
 class Engine:
-    """`limit` is the most links to hand out for each rule. All are counted."""
+    """`options.limit` is the most links to hand out for each rule. All are counted."""
 
-    def __init__(
-        self, formulas: Sequence[Formula], workers: Workers, *, mode: CompileMode, limit: int | None, max_pending: int
-    ) -> None:
-        self._workers, self._mode, self._limit, self._max_pending = workers, mode, limit, max_pending
-        self.windows = {v.window: Lifetimes(v.window) for formula in formulas for v in formula.variables}
+    def __init__(self, formulas: Sequence[Formula], timekeeper: Timekeeper, workers: Workers, options: Options) -> None:
+        self._workers, self._mode = workers, options.compile
+        self._limit, self._max_pending = options.limit, options.max_pending
+        self._intake = Intake(timekeeper)
         self._stores: dict[View, Store] = {}
-        self._archives = {window.source: Archive() for window in self.windows}
-        self._arrived = dict.fromkeys(self._archives, 0)
+        self.stats = Stats()
         self._interpreted = 0
         self._horizon: int | None = None
         self.rules = [self._prepare(formula) for formula in formulas]
@@ -109,62 +96,62 @@ class Engine:
                 stores[scan.view].keep_index(scan.key)
                 rule.uses[stores[scan.view], scan.key] = None
 
-    def _effort(self) -> Effort:
-        large = sum(self._arrived.values()) >= _LARGE_INPUT or self._interpreted > WORTH_COMPILING
+    def _effort(self, arriving: int = 0) -> Effort:
+        large = self._intake.rows + arriving >= _LARGE_INPUT or self._interpreted > WORTH_COMPILING
         return Effort(self._mode, large, self._workers)
 
     def add(self, source: Source, batch: Batch) -> None:
-        """No row may be earlier than the horizon, or than an earlier row of its source."""
-        if source not in self._archives:
-            return
-        archive, first_position = self._archives[source], self._arrived[source]
-        archive.add(batch)
-        self._arrived[source] += len(batch)
-        everything = Selection(Arrival(source, batch, first_position, archive, self._effort().compiled))
-        for window, lifetimes in self.windows.items():
-            if window.source is source:
-                self._admit(everything, lifetimes, self._stores_of.get(window, []))
-        everything.release()
+        for window, admission in self._intake.admit(source, batch, compiled=self._effort(len(batch)).compiled):
+            for store in self._stores_of.get(window, ()):
+                store.append(admission)
         if any(store.failures for store in self._stores.values()):
             for rule in self._live():
                 rule.failure = next((s.failures[key] for s, key in rule.uses if key in s.failures), None)
             self._drop_unused()
 
-    @staticmethod
-    def _admit(everything: Selection, lifetimes: Lifetimes, stores: list[Store]) -> None:
-        try:
-            rows, deaths = lifetimes.admit(everything)
-        except RuleFailure as failure:
-            for store in stores:
-                store.failures.setdefault(None, failure)
-        else:
-            for store in stores:
-                store.append(rows, lifetimes, deaths)
+    def end(self, deaths: Mapping[Window, Deaths]) -> None:
+        """Let rows leave without a new batch."""
+        for window, dying in deaths.items():
+            for store in self._stores_of.get(window, ()):
+                store.end(dying)
 
     def advance(self, start: int, horizon: int, *, is_last: bool = False) -> Iterator[Link]:
-        """Check the instants before `horizon`, which no later row can change. `start` is the first instant.
+        if step := self._next_step(start, horizon, is_last):
+            with self._taking(step) as found:
+                for _, link in heapq.merge(*(self._links(*links, step) for links in found), key=itemgetter(0)):
+                    if self._limit is None or link.rule.shown < self._limit:
+                        link.rule.shown += 1
+                        yield link
 
-        Links come by time, then rule, then rows. They must all be taken before the next call.
-        """
-        if horizon <= (start if self._horizon is None else self._horizon):
-            return
-        is_first = self._horizon is None
-        step = Step(start if self._horizon is None else self._horizon, horizon, is_first, is_last, self._max_pending)
-        effort = self._effort()
-        updates = [(partial(s.update_indexes, horizon, effort.compiled), s.unindexed) for s in self._stores.values()]
+    def bare_links(self, start: int, horizon: int) -> Iterator[BareLinks]:
+        """Like `advance`, in no order."""
+        if step := self._next_step(start, horizon, is_last=False):
+            with self._taking(step) as found:
+                for rule, branch, links in found:
+                    columns = (numbers.tolist() for numbers in branch.cells("numbers", links.rows))
+                    yield BareLinks(rule, branch.value, branch.variables, zip(*columns, strict=True))
+
+    def _next_step(self, start: int, horizon: int, is_last: bool) -> Step | None:
+        since = start if self._horizon is None else self._horizon
+        return Step(since, horizon, self._horizon is None, is_last, self._max_pending) if horizon > since else None
+
+    @contextmanager
+    def _taking(self, step: Step) -> Iterator[list[_Found]]:
+        """The links point into the stores, which are compacted when the block ends."""
+        effort, began = self._effort(), perf_counter()
+        stores = self._stores.values()
+        updates = [(partial(store.update_indexes, step.horizon, effort.compiled), store.unindexed) for store in stores]
         for wait in [self._launch(update, 2 * rows) for update, rows in updates if rows]:
             wait()
         started = [(rule, self._start(rule, step, effort)) for rule in self._live()]
-        streams = [stream for rule, tasks in started for stream in self._finish(rule, tasks, step)]
-        for _, link in heapq.merge(*streams, key=itemgetter(0)):
-            if self._limit is None or link.rule.shown < self._limit:
-                link.rule.shown += 1
-                yield link
-        self._horizon = horizon
-        for lifetimes in self.windows.values():
-            lifetimes.advance(horizon)
-        if not is_last:
-            self._sweep(horizon)
+        found = [links for rule, tasks in started for links in self._finish(rule, tasks, step)]
+        self.stats.count_step(perf_counter() - began)
+        # It makes no link below the root, so there is none to waste.
+        self.stats.links_generated = self.stats.links_used = sum(rule.violations for rule in self.rules)
+        yield found
+        self._horizon = step.horizon
+        if not step.is_last:
+            self._sweep(step.horizon)
 
     def _live(self) -> list[RuleRun]:
         return [rule for rule in self.rules if rule.failure is None]
@@ -185,7 +172,7 @@ class Engine:
                 )
         return tasks
 
-    def _finish(self, rule: RuleRun, tasks: list[_Task], step: Step) -> list[Iterator[_Ranked]]:
+    def _finish(self, rule: RuleRun, tasks: list[_Task], step: Step) -> list[_Found]:
         for branch, _, wait in tasks:
             try:
                 if not (rule.failure and branch.calls_python):
@@ -194,7 +181,7 @@ class Engine:
                 rule.failure = rule.failure or failure
         if rule.failure:
             return []
-        streams = []
+        found = []
         for branch in rule.branches:
             outcomes = [outcome for owner, outcome, _ in tasks if owner is branch]
             branch.absorb(outcomes)
@@ -203,20 +190,19 @@ class Engine:
                 rule.raised_in_kernels += outcome.effort.raised
                 rule.compiled |= outcome.effort.ran_compiled
                 self._interpreted += outcome.effort.interpreted
-            if found := [links for outcome in outcomes for links in outcome.links]:
-                streams.append(self._links(rule, branch, branch.in_order(found, outcomes[0].limit), step))
+            if parts := [links for outcome in outcomes for links in outcome.links]:
+                found.append((rule, branch, branch.in_order(parts, outcomes[0].limit)))
         if sum(len(branch.pending) for branch in rule.branches) > step.max_pending:
             rule.failure = too_many_pending(step.max_pending)
-        return streams
+        return found
 
     def _links(self, rule: RuleRun, branch: BranchRun, links: Candidates, step: Step) -> Iterator[_Ranked]:
         rank, names = self.rules.index(rule), [variable.name for variable in branch.variables]
+        archives = self._intake.archives
         for first in range(0, len(links), _LINKS_PER_LOOKUP):
             part = links[first : first + _LINKS_PER_LOOKUP]
             numbers = branch.cells("numbers", part.rows)
-            records = [
-                self._archives[v.source].rows(column) for v, column in zip(branch.variables, numbers, strict=True)
-            ]
+            records = [archives[v.source].rows(column) for v, column in zip(branch.variables, numbers, strict=True)]
             holding = branch.alternatives_that_hold(part, step, self._effort())
             for index, (time, *row_numbers) in enumerate(
                 zip(part.times.tolist(), *(n.tolist() for n in numbers), strict=True)
@@ -244,6 +230,6 @@ class Engine:
                     waiting[store].append(branch.pending.rows[:, at])
         for store, positions in waiting.items():
             store.sweep(horizon, positions)
-        for source, archive in self._archives.items():
+        for source, archive in self._intake.archives.items():
             if source.timed:
                 archive.thin([store["numbers"] for store in waiting if store.view.window.source is source])

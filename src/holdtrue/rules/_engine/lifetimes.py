@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
 
 import numpy as np
 
+from holdtrue.rules._engine.intake import Admission, Admissions, Deaths
 from holdtrue.rules._engine.selection import Selection
+from holdtrue.rules._kernels.gaps import RuleFailure
 from holdtrue.rules._kernels.routines import FOREVER
+from holdtrue.rules._language.declarations import Source
+from holdtrue.rules._language.formulas import Formula
 from holdtrue.rules._language.terms import Window
 from holdtrue.rules._plan.planner import admission_tests
 from holdtrue.tables._column import Column, Kind, missing_column
@@ -17,12 +21,23 @@ from holdtrue.tables._text import Array
 _NO_ROWS = np.empty(0, np.int64)
 
 
-@dataclass(frozen=True, slots=True)
-class Deaths:
-    """The rows that later ones have pushed out of a `last` window."""
+class Instants:
+    """The timekeeper of `check`. Its clock is the records' own, in microseconds."""
 
-    positions: Array  # ascending
-    times: Array
+    def __init__(self, formulas: Iterable[Formula]) -> None:
+        self.windows = {v.window: Lifetimes(v.window) for formula in formulas for v in formula.variables}
+
+    def admit(self, source: Source, everything: Selection) -> Admissions:
+        for window, lifetimes in self.windows.items():
+            if window.source is source:
+                try:
+                    yield window, lifetimes.admit(everything)
+                except RuleFailure as failure:
+                    yield window, failure
+
+    def advance(self, horizon: int) -> None:
+        for lifetimes in self.windows.values():
+            lifetimes.advance(horizon)
 
 
 class Lifetimes:
@@ -38,13 +53,13 @@ class Lifetimes:
     def not_yet_due(self) -> int:
         return len(self._waiting)
 
-    def admit(self, rows: Selection) -> tuple[Selection, Deaths | None]:
-        for test in self._tests:
-            rows = rows.where(test)
+    def admit(self, rows: Selection) -> Admission:
+        rows = rows.passing(self._tests)
         self.admitted += len(rows)
         if self._window.after:
             self._waiting = np.concatenate([self._waiting, self.born(rows)])
-        return rows, self._count(rows, self._window.last) if self._window.last and len(rows) else None
+        deaths = self._count(rows, self._window.last) if self._window.last and len(rows) else None
+        return Admission(rows, self.born, self._window.length, deaths)
 
     def advance(self, horizon: int) -> None:
         if self._window.after:
@@ -54,10 +69,6 @@ class Lifetimes:
         if not self._window.source.timed:
             return np.full(len(rows), -FOREVER)
         return rows.times + self._window.after if self._window.after else rows.times
-
-    def died(self, born: Array) -> Array:
-        """Unless the row is pushed out sooner."""
-        return np.full(len(born), FOREVER) if self._window.length is None else born + self._window.length
 
     def _count(self, rows: Selection, last: int) -> Deaths:
         positions, times = (
@@ -72,7 +83,8 @@ class Lifetimes:
         same = groups[earlier] == groups[later]
         pushed_at = np.full(len(times), FOREVER)
         pushed_at[earlier[same]] = times[later[same]]
-        kept = np.flatnonzero((pushed_at == FOREVER) & (self.died(times) > times[-1]))
+        young = self._window.length is None or times + self._window.length > times[-1]
+        kept = np.flatnonzero((pushed_at == FOREVER) & young)
         self._positions, self._times, self._keys = positions[kept], times[kept], keys.column.take(kept)
         pushed = pushed_at < FOREVER
         return Deaths(positions[pushed], pushed_at[pushed])

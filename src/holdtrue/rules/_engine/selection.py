@@ -6,9 +6,9 @@ only on rows that passed the tests written before it.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 
 import numpy as np
 import pyarrow as pa
@@ -76,12 +76,16 @@ class Selection:
         if not keep_failures and (failure := first_failure(column)):
             raise failure
         passing = column.array.astype(bool, copy=False)  # a failure is an object, and so is true
-        narrower = Selection(
-            self._arrival, self, np.flatnonzero(passing if column.status is None else passing & column.present())
-        )
+        narrower = self.only(np.flatnonzero(passing if column.status is None else passing & column.present()))
         narrower.raised += count_raised(column)
         self._narrower[test, keep_failures] = narrower
         return narrower
+
+    def passing(self, tests: Iterable[Term]) -> Selection:
+        return reduce(Selection.where, tests, self)
+
+    def only(self, indices: Array) -> Selection:
+        return Selection(self._arrival, self, indices)
 
     def release(self) -> None:
         """Free the tree now. Its parts refer to each other, so otherwise it waits for the cycle collector."""
@@ -159,7 +163,7 @@ class Selection:
         return column if column.status is None else Column(column.kind, column.cells, ~present * np.uint8(UNDECIDED))
 
     def _interpreted(self, term: Term) -> Column:
-        body, parts = over_inputs(term, _is_stored)
+        body, parts = over_inputs(term, is_stored)
         inputs = [self.column(part) for part in parts]
         if len(inputs) == 1 and (distinct := _distinct(inputs[0])):
             values, which = distinct
@@ -171,13 +175,13 @@ def count_raised(column: Column) -> int:
     return 0 if column.status is None else int(np.count_nonzero(column.status == RAISED))
 
 
-def _is_stored(term: Term) -> bool:
+def is_stored(term: Term) -> bool:
     return isinstance(term, _STORED)
 
 
 @lru_cache(maxsize=4096)
 def _stored_parts(term: Term) -> list[Term]:
-    return list(filter(_is_stored, walk(term)))
+    return list(filter(is_stored, walk(term)))
 
 
 def _is_foreign(term: Term, texts: frozenset[Term]) -> bool:
@@ -189,7 +193,7 @@ def _is_foreign(term: Term, texts: frozenset[Term]) -> bool:
 @lru_cache(maxsize=4096)
 def _native_part(term: Term, texts: frozenset[Term]) -> tuple[Term, list[Term]]:
     return over_inputs.__wrapped__(
-        term, lambda part: bool(part.variables) and (_is_stored(part) or _is_foreign(part, texts))
+        term, lambda part: bool(part.variables) and (is_stored(part) or _is_foreign(part, texts))
     )
 
 

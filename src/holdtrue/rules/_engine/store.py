@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from holdtrue.core._jit.kernel import kernel_of
-from holdtrue.rules._engine.lifetimes import Deaths, Lifetimes
+from holdtrue.rules._engine.intake import Admission, Deaths
 from holdtrue.rules._engine.selection import Selection, count_raised
 from holdtrue.rules._kernels import routines
 from holdtrue.rules._kernels.gaps import RuleFailure, cells_of, first_failure
@@ -91,8 +91,11 @@ class Store:
         }
         return parts[name]
 
-    def append(self, admitted: Selection, lifetimes: Lifetimes, deaths: Deaths | None) -> None:
-        rows = admitted
+    def append(self, admission: Admission | RuleFailure) -> None:
+        if isinstance(admission, RuleFailure):
+            self.failures.setdefault(None, admission)
+            return
+        rows = admission.rows
         try:
             for test in self.view.filters:
                 rows = rows.where(test, keep_failures=test.needs_guards)
@@ -101,19 +104,20 @@ class Store:
             return
         self.raised[None] += rows.raised
         if len(rows):
-            born = lifetimes.born(rows)
+            born = admission.born(rows)
             for name, more in zip(
-                self._arrays, (rows.positions, rows.numbers, born, lifetimes.died(born)), strict=True
+                self._arrays, (rows.positions, rows.numbers, born, admission.died(born)), strict=True
             ):
                 self._arrays[name].extend(more)
             for term, column in self._columns.items():
                 column.extend(rows.column(term))
                 if isinstance(term, Key):
                     self._note_trouble(term, rows)
-        if deaths and self.size:
-            places = np.minimum(np.searchsorted(self["positions"], deaths.positions), self.size - 1)
-            held = self["positions"][places] == deaths.positions
-            self["died"][places[held]] = np.minimum(self["died"][places[held]], deaths.times[held])
+        if admission.deaths:
+            self.end(admission.deaths)
+
+    def end(self, deaths: Deaths) -> None:
+        deaths.shorten(self["positions"], self["died"])
 
     def _note_trouble(self, key: Key, rows: Selection) -> None:
         """An index passes over a row without a key, so no test will come across the cause."""
@@ -135,7 +139,7 @@ class Store:
             kernel_of(routines.add_to_index).run(
                 table, len(table) - 1, hashes, links, first, self.size, compiled=compiled
             )
-            if not self.view.dies_in_order:
+            if not self.view.window.dies_in_order:
                 index.survivors.reserve(self.size - first)
                 arguments = (index.survivors.array, links, self["died"], horizon, first, self.size)
                 kernel_of(routines.add_survivors).run(*arguments, compiled=compiled)

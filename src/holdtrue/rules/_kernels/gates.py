@@ -12,7 +12,7 @@ from itertools import count
 
 from holdtrue.rules._kernels.program import Program, ProgramWriter
 from holdtrue.rules._language.terms import Variable
-from holdtrue.rules._plan.nodes import Either, Every, Gate, Predicate, Search
+from holdtrue.rules._plan.nodes import Either, Every, Gate, Predicate, Search, Unless
 
 
 def gate_program(writer: ProgramWriter, gate: Gate, wanted: bool, variables: Sequence[Variable]) -> Program:
@@ -42,6 +42,8 @@ class _Gates:
             match gate:
                 case Predicate():
                     writer.write(f"return time if {writer.passes((gate,))} == {wanted} else FOREVER")
+                case Unless(predicate):
+                    writer.write(f"return time if {writer.passes((predicate,))} != {wanted} else FOREVER")
                 case Every() | Either() if isinstance(gate, Every) is wanted:
                     self._all_at_once(gate.parts, wanted, rows)
                 case Every() | Either():
@@ -56,7 +58,7 @@ class _Gates:
         """Let each part push the time forward, until none does."""
         writer = self._writer
         calls = [self.function(part, wanted, rows) for part in parts]
-        changing = sum(not isinstance(part, Predicate) for part in parts)
+        changing = sum(not isinstance(part, Predicate | Unless) for part in parts)
         with writer.block("while True"):
             writer.write("start = time")
             for call in calls:
@@ -94,8 +96,7 @@ class _Gates:
         """A row that passes the body blocks the gate until it stops passing or dies. The newest lasts longest."""
         writer, scan = self._writer, search.scan
         body_fails = self.function(search.body, False, [*rows, writer.row(scan.variable)])
-        # A row that is counted by `last` may be pushed out by any later one.
-        surely_alive = f"min({writer.died(scan)}, horizon)" if scan.view.window.last else writer.died(scan)
+        surely_alive = f"min({writer.died(scan)}, horizon)" if scan.view.window.ends_early else writer.died(scan)
         writer.write(f"if not ({writer.passes(search.provided)}): return time")
         writer.look_up(scan)
         with writer.block("while time < until"):

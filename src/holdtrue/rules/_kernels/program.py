@@ -172,7 +172,7 @@ class ProgramWriter:
         with self.block(f"while {row} >= 0"):
             self.write("work += 1")
             with self.block(f"if {self.died(scan)} <= {alive_at}"):
-                if scan.view.dies_in_order:
+                if scan.view.window.dies_in_order:
                     self.write("break")
                 else:
                     self.write(f"{row} = {self.resource(scan.view, 'survivors', scan.key)}[{row}]", "continue")

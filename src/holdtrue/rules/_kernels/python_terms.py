@@ -44,6 +44,17 @@ def row_test(term: Term, inputs: Sequence[list[Any]], rows_of_inputs: tuple[int,
     return test
 
 
+@lru_cache(maxsize=4096)
+def bound_test(term: Term, slots: tuple[tuple[int, int], ...]) -> Callable[[Any], bool | Gap]:
+    """A function of a list of rows. Input i is read from the row and the place in it that `slots[i]` gives."""
+    writer = _Writer()
+    return writer.define(
+        "def function(rows):",
+        *(f"    v{index} = rows[{row}][{place}]" for index, (row, place) in enumerate(slots)),
+        f"    return {writer.condition(term)}",
+    )
+
+
 def _without_gaps(term: Term, inputs: Sequence[list[Any]]) -> list[Any] | None:
     """The quick way for chains such as `x.strip().lower()`: one `map` a step, while nothing is amiss."""
     if isinstance(term, terms.Input):

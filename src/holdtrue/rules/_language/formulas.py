@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import ast
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from holdtrue.core._errors import SourceError, Span
 from holdtrue.core._finding import Location
 from holdtrue.rules._language.declarations import Captured, DeclaredWindow, Rule, Source
-from holdtrue.rules._language.helpers import bound_arguments
+from holdtrue.rules._language.helpers import bound_arguments, inlinable
 from holdtrue.rules._language.naming import with_final_names
 from holdtrue.rules._language.operations import Mistake, apply, condition, is_none
 from holdtrue.rules._language.terms import (
@@ -39,6 +39,9 @@ class Formula:
     location: Location
     term: Term
     not_inlined: Mapping[str, SourceError]  # why each of the user's functions stayed in Python
+    # INFUSE differs in both: a true formula has links too, and a link without bindings gives way to any other.
+    linked_values: tuple[bool, ...] = (False,)
+    keeps_empty_links: bool = True
 
     @cached_property
     def variables(self) -> list[Variable]:
@@ -83,6 +86,20 @@ def compile_rule(rule: Rule) -> Formula:
     if _may_return_nothing(term):
         raise SourceError(f"rule {rule.name!r} can end without returning a condition", span, "add a return")
     return Formula(rule.name, rule.description, rule.location, with_final_names(term), session.not_inlined)
+
+
+def inlined_call(function: object, args: Sequence[Term], span: Span) -> Term | None:
+    """A call that is written in no Python file, as a predicate. None if it has to stay plain Python."""
+    if (captured := inlinable(function, span.location.file, anywhere=False)) is None:
+        return None
+    session: Session = Session(lambda declared: _window(declared, session), inlining=[function])
+    try:
+        term = condition(Translator.of(session, captured, bound_arguments(captured.function, args, (), span)).result())
+    except Mistake:
+        raise
+    except (SourceError, RecursionError):
+        return None
+    return None if term.quantified else term
 
 
 def _may_return_nothing(term: Term) -> bool:

@@ -11,6 +11,7 @@ from types import FunctionType
 from typing import Any
 
 from holdtrue.core._errors import Span
+from holdtrue.expr._printing import counted
 from holdtrue.expr._source import source_of
 from holdtrue.rules._language.declarations import Captured, DeclaredWindow, Rule, Source, outer_names
 from holdtrue.rules._language.operations import Mistake
@@ -63,6 +64,15 @@ def mentions_window(value: Any, seen: set[int] | None = None) -> bool:
 
 def _is_library_function(value: Any) -> bool:
     return isinstance(value, FunctionType) and _is_installed(value.__code__.co_filename)
+
+
+def check_arity(name: str, function: Any, count: int, span: Span) -> None:
+    try:
+        inspect.signature(function).bind(*range(count))
+    except TypeError as error:
+        raise Mistake(f"cannot call {name} with {counted(count, 'argument')}: {error}", span) from None
+    except ValueError:  # a built-in function may have no signature
+        pass
 
 
 def bound_arguments(

@@ -52,7 +52,7 @@ class RuleSet:
 
 def load(rules: Rules, only: Collection[str] | None = None) -> RuleSet:
     place = Location(os.fspath(rules)) if isinstance(rules, str | os.PathLike) else None
-    declared, sources = _declared(_import(place.file) if place else rules)
+    declared, sources = _declared(import_file(place.file, "rules") if place else rules)
     if not declared:
         raise SourceError("no rule is declared, so there is nothing to check", place, "put @rule above a function")
     by_name: dict[str, Rule] = {}
@@ -88,15 +88,16 @@ def _declared(rules: object) -> tuple[list[Rule], list[Source]]:
     return list(dict.fromkeys(listed)), []
 
 
-def _import(file: str) -> ModuleType:
+def import_file(file: str, content: str) -> ModuleType:
+    """`content` is what messages call it."""
     path = Path(file).absolute()
     module = ModuleType(f"holdtrue_rules_{path.stem}")
     vars(module).update({"__file__": str(path), LOADED_BY_PATH: True})
-    hint = None if path.suffix == ".py" else "the rules come first, then the data"
+    hint = None if path.suffix == ".py" or content != "rules" else "the rules come first, then the data"
     try:
         text = decode_source(path.read_bytes())
     except OSError as error:
-        raise SourceError(f"cannot read the rules: {error.strerror}", Location(file)) from None
+        raise SourceError(f"cannot read the {content}: {error.strerror}", Location(file)) from None
     except (SyntaxError, ValueError):
         raise SourceError("this is not a Python file in UTF-8", Location(file), hint) from None
     # What runs and what is compiled must be the same text, even if the file changes within a clock tick.
@@ -111,7 +112,7 @@ def _import(file: str) -> ModuleType:
         raise SourceError(f"invalid Python: {error.msg}", Span(place, (error.text or "").rstrip(), 1), hint) from None
     except (Exception, SystemExit) as error:
         raise SourceError(
-            f"the rules file raised {describe_exception(error)}", _last_line_in(path, error), hint
+            f"the {content} file raised {describe_exception(error)}", _last_line_in(path, error), hint
         ) from error
     return module
 

@@ -60,6 +60,8 @@ class _Printer:
                 return f"{at(left, 0)} != {at(right, 0)}", comparison
             case terms.Not():
                 return f"not {at(term.args[0], _BINDING['not'])}", _BINDING["not"]
+            case terms.Implies(args=(terms.Not(args=(premise,)), conclusion)):
+                return f"implies({self._list((premise, conclusion))})", _ATOM
             case terms.And() | terms.Or():
                 word = "and" if isinstance(term, terms.And) else "or"
                 if len(term.args) < 2:

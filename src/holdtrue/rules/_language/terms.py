@@ -41,6 +41,15 @@ class Window:
     per: Field | None = None  # like `where`, about `any_row(source)`
     where: Term | None = None
 
+    @property
+    def ends_early(self) -> bool:
+        """A later row may bring a row's death forward."""
+        return self.last is not None
+
+    @property
+    def dies_in_order(self) -> bool:
+        return self.per is None
+
 
 @dataclass(frozen=True)
 class Variable:
@@ -201,6 +210,10 @@ class And(Node):
 
 class Or(Node):
     pass
+
+
+class Implies(Or):
+    """Its args are the negated premise and the conclusion, so it is an `or` like any other."""
 
 
 class If(Node):

@@ -32,7 +32,20 @@ from holdtrue.rules._language.operations import (
     items_of,
 )
 from holdtrue.rules._language.printing import show
-from holdtrue.rules._language.terms import And, Const, If, Or, Quantifier, Route, Term, Variable, Whole, Window, Wording
+from holdtrue.rules._language.terms import (
+    And,
+    Const,
+    If,
+    Implies,
+    Or,
+    Quantifier,
+    Route,
+    Term,
+    Variable,
+    Whole,
+    Window,
+    Wording,
+)
 from holdtrue.rules._language.times import with_zone
 
 # Inlining copies terms, and can do so exponentially. These keep the later passes fast and shallow.
@@ -387,7 +400,8 @@ def _special_call(function: Any, args: list[Term], span: Span) -> Term | None:
     """The calls that are not strict operations on values."""
     match args:
         case [premise, conclusion] if function is functions.implies:
-            return Or(args=(operations.not_(condition(premise)), condition(conclusion)), span=span)
+            kind = Or if isinstance(premise, Const) else Implies
+            return kind(args=(operations.not_(condition(premise)), condition(conclusion)), span=span)
         case [first, second] if function is functions.before:
             return comparisons.before(first, second, span)
         case _ if function in (functions.implies, functions.before):

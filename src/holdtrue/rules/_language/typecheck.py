@@ -72,7 +72,11 @@ _TAKE_NUMBERS = frozenset({"distance_km", "inside", *(function.__name__ for func
 def check_types(formula: Formula, kind_of: Callable[[Field], Kind], why_text: Callable[[Field], str | None]) -> None:
     """Raises SourceError. `why_text` may name the cell that made a CSV column text."""
     for root in formula.roots():
-        _Checker(kind_of, why_text).sort(root)
+        check_term_types(root, kind_of, why_text)
+
+
+def check_term_types(term: Term, kind_of: Callable[[Field], Kind], why_text: Callable[[Field], str | None]) -> None:
+    _Checker(kind_of, why_text).sort(term)
 
 
 class _Checker:

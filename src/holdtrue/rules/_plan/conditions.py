@@ -10,7 +10,8 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeAlias
+from functools import partial
+from typing import TypeAlias, assert_never
 
 from holdtrue.rules._language import terms
 from holdtrue.rules._language.terms import Quantifier, Term, Variable, negation
@@ -27,6 +28,11 @@ class TooManyBranches(Exception):
 class Test:
     """The term is true: neither false nor undecided."""
 
+    term: Term
+
+
+@dataclass(frozen=True)
+class Untrue:
     term: Term
 
 
@@ -49,9 +55,10 @@ class Exists:
     wanted: bool
 
 
-Condition: TypeAlias = Test | AllOf | AnyOf | Exists
+Condition: TypeAlias = Test | Untrue | AllOf | AnyOf | Exists
 Branches: TypeAlias = dict[frozenset[Variable], Condition]
 ALWAYS, NEVER = AllOf(()), AnyOf(())
+NO_VARIABLES = frozenset[Variable]()
 
 
 def conjuncts(condition: Condition) -> tuple[Condition, ...]:
@@ -104,7 +111,7 @@ def has_value(term: Term, value: bool) -> Condition:
             if deciding == NEVER:
                 return ALWAYS if value is universal else NEVER
             return Exists(term, deciding, wanted=value is not universal)
-    plain = _without_records(term)
+    plain = without_records(term)
     if isinstance(plain, terms.Const):
         return has_value(plain, value)
     return Test(plain if value else negation(plain))
@@ -114,7 +121,7 @@ def _is_nan(constant: object) -> bool:
     return isinstance(constant, float) and constant != constant
 
 
-def _without_records(term: Term) -> Term:
+def without_records(term: Term) -> Term:
     """`before(a, b)` and `a == b` as comparisons of columns."""
     match term:
         case terms.Before(args=(terms.Whole(a), terms.Whole(b))):
@@ -128,27 +135,62 @@ def _without_records(term: Term) -> Term:
                 if a.source is b.source
                 else terms.Const(False)
             )
-    return term.with_args(*map(_without_records, term.args)) if term.args else term
+    return term.with_args(*map(without_records, term.args)) if term.args else term
 
 
-def branches_of(term: Term, value: bool) -> Branches:
+def branches_of(term: Term, value: bool, *, keeps_empty_links: bool) -> Branches:
     """For each set of variables, when rows bound to them are a link of the formula with that value."""
+    below = partial(branches_of, keeps_empty_links=keeps_empty_links)
     match term:
         case _ if not term.quantified:
             pass
         case terms.Not(args=(operand,)):
-            return branches_of(operand, not value)
+            return below(operand, not value)
+        case terms.And() | terms.Or() if isinstance(term, terms.And) is value:
+            return _product([below(arg, value) for arg in term.args])
         case terms.And() | terms.Or():
-            combine = _product if isinstance(term, terms.And) is value else _union
-            return combine([branches_of(arg, value) for arg in term.args])
+            branches = _union([below(arg, value) for arg in term.args])
+            if not keeps_empty_links and NO_VARIABLES in branches:
+                branches[NO_VARIABLES] = all_of([branches[NO_VARIABLES], _opposite(_binds(term, value))])
+            return {variables: condition for variables, condition in branches.items() if condition != NEVER}
         case terms.If(args=(test, yes, no)):
-            then = _product([branches_of(test, True), branches_of(yes, value)])
-            return _union([then, _product([branches_of(test, False), branches_of(no, value)])])
+            then = _product([below(test, True), below(yes, value)])
+            return _union([then, _product([below(test, False), below(no, value)])])
         case terms.Quantifier(universal, variable, args=(guard, body)) if value is not universal:
             binding: Branches = {frozenset({variable}): ALWAYS}
-            return _product([binding, branches_of(guard, True), branches_of(body, value)])
+            return _product([binding, below(guard, True), below(body, value)])
     condition = has_value(term, value)
-    return {} if condition == NEVER else {frozenset(): condition}
+    return {} if condition == NEVER else {NO_VARIABLES: condition}
+
+
+def _binds(term: Term, value: bool) -> Condition:
+    """When one of INFUSE's formulas has that value, and a link of it binds a variable."""
+    match term:
+        case _ if not term.quantified:
+            return NEVER
+        case terms.Not(args=(operand,)):
+            return _binds(operand, not value)
+        case terms.And() | terms.Or():
+            some = any_of(_binds(arg, value) for arg in term.args)
+            return all_of([has_value(term, value), some]) if isinstance(term, terms.And) is value else some
+        case terms.Quantifier(universal):
+            return NEVER if value is universal else has_value(term, value)
+    raise AssertionError(f"INFUSE has no {term}")
+
+
+def _opposite(condition: Condition) -> Condition:
+    match condition:
+        case Test(term):
+            return Untrue(term)
+        case Untrue(term):
+            return Test(term)
+        case AllOf(parts):
+            return any_of(map(_opposite, parts))
+        case AnyOf(parts):
+            return all_of(map(_opposite, parts))
+        case Exists(quantifier, body, wanted):
+            return Exists(quantifier, body, not wanted)
+    assert_never(condition)
 
 
 def _union(alternatives: list[Branches]) -> Branches:
@@ -161,7 +203,7 @@ def _union(alternatives: list[Branches]) -> Branches:
 
 
 def _product(factors: list[Branches]) -> Branches:
-    result: Branches = {frozenset(): ALWAYS}
+    result: Branches = {NO_VARIABLES: ALWAYS}
     for factor in factors:
         if len(result) * len(factor) > MOST_BRANCHES:
             raise TooManyBranches

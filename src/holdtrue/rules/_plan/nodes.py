@@ -22,10 +22,6 @@ class View:
     def timed(self) -> bool:
         return self.window.source.timed
 
-    @property
-    def dies_in_order(self) -> bool:
-        return self.window.per is None
-
 
 @dataclass(frozen=True)
 class Key:
@@ -93,6 +89,13 @@ class Either:
 
 
 @dataclass(frozen=True)
+class Unless:
+    """The predicate is false or undecided."""
+
+    predicate: Predicate
+
+
+@dataclass(frozen=True)
 class Search:
     """A row of the scan passes `body`, or if not `wanted`, none does."""
 
@@ -103,7 +106,7 @@ class Search:
     quantifier: Quantifier = field(compare=False)
 
 
-Gate: TypeAlias = Predicate | Every | Either | Search
+Gate: TypeAlias = Predicate | Unless | Every | Either | Search
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +116,7 @@ class Branch:
     views: dict[Variable, View]  # in order of name
     joins: tuple[Join, ...]
     gate: Gate | None
+    value: bool  # of the formula, when it has these links
 
     @property
     def gate_changes(self) -> bool:
@@ -139,6 +143,8 @@ def gate_parts(gate: Gate | None, *, nested: bool = True) -> Iterator[Gate]:
     if isinstance(gate, Every | Either):
         for part in gate.parts:
             yield from gate_parts(part, nested=nested)
+    elif isinstance(gate, Unless):
+        yield gate.predicate
     elif isinstance(gate, Search) and nested:
         yield from gate.provided
         yield from gate_parts(gate.body)

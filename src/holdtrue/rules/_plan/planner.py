@@ -18,6 +18,7 @@ from holdtrue.rules._plan.conditions import (
     Condition,
     Exists,
     Test,
+    Untrue,
     branches_of,
     conjuncts,
     has_value,
@@ -34,6 +35,7 @@ from holdtrue.rules._plan.nodes import (
     Predicate,
     Scan,
     Search,
+    Unless,
     View,
 )
 
@@ -42,9 +44,12 @@ _CONNECTIVES = (terms.Not, terms.And, terms.Or)
 
 def plan(formula: Formula) -> list[Branch]:
     """Raises TooManyBranches."""
+    keeps_empty_links = formula.keeps_empty_links
     return [
-        _branch([variable for variable in formula.variables if variable in variables], conjuncts(condition))
-        for variables, condition in branches_of(formula.term, False).items()
+        _branch([variable for variable in formula.variables if variable in variables], conjuncts(condition), value)
+        for value in formula.linked_values
+        for variables, condition in branches_of(formula.term, value, keeps_empty_links=keeps_empty_links).items()
+        if variables or keeps_empty_links
     ]
 
 
@@ -60,7 +65,7 @@ def _tests(conditions: Sequence[Condition]) -> list[Term]:
     return [condition.term for condition in conditions if isinstance(condition, Test)]
 
 
-def _branch(variables: list[Variable], conditions: Sequence[Condition]) -> Branch:
+def _branch(variables: list[Variable], conditions: Sequence[Condition], value: bool) -> Branch:
     timed = [variable for variable in variables if variable.source.timed]
     views = {v: replace(_view(v, conditions), transient=timed == [v]) for v in variables}
     remaining = [condition for condition in conditions if not _is_settled_by_view(condition, variables)]
@@ -76,6 +81,7 @@ def _branch(variables: list[Variable], conditions: Sequence[Condition]) -> Branc
         dict(sorted(views.items(), key=lambda item: item[0].name)),
         tuple(_join(seed, views, tests) for seed in seeds),
         _every(gates) if gates else None,
+        value,
     )
 
 
@@ -132,7 +138,7 @@ def _scan(variable: Variable, view: View, tests: list[Term], bound: Mapping[Vari
                 probes.setdefault(next(iter(theirs.variables)), []).append((len(own), about_any_row(theirs)))
                 own.append((len(own), about_any_row(mine)))
                 equalities.append(test)
-    if not own and view.dies_in_order:
+    if not own and view.window.dies_in_order:
         return Scan(variable, view)
     cells = tuple(Cell(other, bound[other], Key(tuple(parts))) for other, parts in probes.items())
     return Scan(variable, view, Key(tuple(own)), cells, tuple(equalities))
@@ -153,6 +159,8 @@ def _gate(condition: Condition, bound: Mapping[Variable, View]) -> Gate:
     match condition:
         case Test(term):
             return _predicate(term, bound)
+        case Untrue(term):
+            return Unless(_predicate(term, bound))
         case AllOf(parts):
             return Every(tuple(_gate(part, bound) for part in parts))
         case AnyOf(parts):

@@ -110,6 +110,7 @@ _MEANINGS: dict[type, Callable[[Evaluation, Any], Any]] = {
     terms.Not: Evaluation._negation,
     terms.And: Evaluation._connective,
     terms.Or: Evaluation._connective,
+    terms.Implies: Evaluation._connective,
     terms.If: Evaluation._choice,
     terms.Same: Evaluation._same,
     terms.Before: Evaluation._before,

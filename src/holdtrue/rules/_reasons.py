@@ -5,6 +5,7 @@ The reference evaluator works the predicates out again on the whole records, so 
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 from functools import reduce
@@ -12,7 +13,7 @@ from typing import Any, TypeAlias
 
 from holdtrue.core._finding import Finding
 from holdtrue.expr._printing import show_value
-from holdtrue.rules._engine.engine import Link
+from holdtrue.rules._engine.results import Link
 from holdtrue.rules._language import terms
 from holdtrue.rules._language.formulas import Formula
 from holdtrue.rules._language.printing import show
@@ -27,7 +28,7 @@ _UNBOUND = frozenset[str]()
 _HOLE = "\0"
 
 
-class Explainer:
+class Reasons:
     def __init__(self, formula: Formula) -> None:
         self._formula = formula
         self._fields = {variable: _fields_read(formula, variable) for variable in formula.variables}
@@ -35,20 +36,33 @@ class Explainer:
 
     def violation(self, link: Link, time: datetime | None) -> Finding | None:
         """None if the records do not bear the link out."""
-        formula, witness = self._formula, _Witness(link)
+        formula, witness = self._formula, _Witness(link.rows, link.found_no_row)
         causes = witness.supports(formula.term, False).get(frozenset(variable.name for variable in link.rows))
         if causes is None:
             return None
         reasons = list(dict.fromkeys(self._sentence(*cause).filled(witness) for cause in causes))
-        bindings = {variable.name: self._binding(variable, row) for variable, row in link.rows.items()}
-        evidence = {"time": time, "bindings": bindings, "description": formula.description, "reasons": reasons}
+        bindings = {variable.name: self.binding(variable, row) for variable, row in link.rows.items()}
+        evidence: dict[str, Any] = {
+            "time": time,
+            "bindings": bindings,
+            "description": formula.description,
+            "reasons": reasons,
+        }
+        evidence |= {} if link.tree is None else {"tree": link.tree}
         message = "; ".join(reasons) or "the rule is false"
         return Finding("violation", (formula.name,), message, formula.location, evidence)
 
-    def _binding(self, variable: Variable, row: Row) -> dict[str, Any]:
+    def binding(self, variable: Variable, row: Row) -> dict[str, Any]:
         place = {"file": row.location.file, "line": row.location.line} if row.location else {}
         fields = self._fields[variable]
         return {"source": variable.source.name, "row": row.number, **place, "record": row.record, "fields": fields}
+
+    def with_values(self, predicate: Term, rows: Mapping[Variable, Row]) -> str | None:
+        """None for a constant, or if a function raises."""
+        try:
+            return _Sentence(predicate, None).filled(_Witness(rows, {})) if predicate.variables else None
+        except Exception:  # noqa: BLE001 - in a row that the rule's other tests exclude
+            return None
 
     def _sentence(self, term: Term, wanted: bool) -> _Sentence:
         key = id(term), wanted  # equal terms may be worded differently
@@ -69,18 +83,18 @@ def _fields_read(formula: Formula, variable: Variable) -> tuple[str, ...] | None
 
 
 class _Witness:
-    def __init__(self, link: Link) -> None:
-        self._link = link
-        self._evaluation = Evaluation(link.rows)
+    def __init__(self, rows: Mapping[Variable, Row], found_no_row: Mapping[terms.Quantifier, bool]) -> None:
+        self._rows, self._found_no_row = rows, found_no_row
+        self._evaluation = Evaluation(rows)
 
     def supports(self, term: Term, wanted: bool) -> _Supports:
         if not term.quantified:
             return {_UNBOUND: self._deciding(term, wanted)} if self._has(term, wanted) else {}
         if isinstance(term, terms.Quantifier):
             if wanted is term.universal:
-                return {_UNBOUND: [(term, wanted)]} if self._link.found_no_row.get(term, True) else {}
+                return {_UNBOUND: [(term, wanted)]} if self._found_no_row.get(term, True) else {}
             guard, body = term.args
-            admitted = self.supports(guard, True) if term.variable in self._link.rows else {}
+            admitted = self.supports(guard, True) if term.variable in self._rows else {}
             # The filter only says which records are meant, so it is no reason.
             bound: _Supports = {variables | {term.variable.name}: [] for variables in admitted}
             return _together(bound, self.supports(body, wanted)) if bound else {}
@@ -113,7 +127,7 @@ class _Witness:
 
     def shown(self, term: Term) -> str:
         if isinstance(term, terms.Whole):
-            return f"row {self._link.rows[term.variable].number}"
+            return f"row {self._rows[term.variable].number}"
         found = self._evaluation.value(term)
         return found.value if type(found) is NoValue else show_value(found)
 
@@ -131,9 +145,12 @@ def _either(options: list[_Supports]) -> _Supports:
 
 
 class _Sentence:
-    """A reason with holes for the values of some terms. It is worded once, and filled for each violation."""
+    """A reason with holes for the values of some terms. It is worded once, and filled for each violation.
 
-    def __init__(self, term: Term, wanted: bool) -> None:
+    If no truth value is `wanted`, it is only the comparison with the holes.
+    """
+
+    def __init__(self, term: Term, wanted: bool | None) -> None:
         self._holes: list[Term] = []
         if isinstance(term, terms.Quantifier):
             text = self._about_rows(term)
@@ -143,7 +160,7 @@ class _Sentence:
             inner = bare.args[0] if isinstance(bare, terms.Not) else bare
             operands = [operand for operand in inner.args or (inner,) if not _is_named_collection(operand)]
             values = show(bare, lambda part: self._hole(part) if any(part is o for o in operands) else None)
-            text = f"{show(term)} is {str(wanted).lower()}: {values}"
+            text = values if wanted is None else f"{show(term)} is {str(wanted).lower()}: {values}"
         self._parts = text.split(_HOLE)
 
     def _about_rows(self, quantifier: terms.Quantifier) -> str:

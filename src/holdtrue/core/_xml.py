@@ -1,0 +1,102 @@
+"""XML with the line of each element, which ElementTree forgets. No entity is expanded, and nothing is fetched."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NoReturn
+from xml.parsers import expat
+
+from holdtrue.core._errors import SourceError
+from holdtrue.core._finding import Location
+from holdtrue.core._hints import name_hint
+
+_DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
+
+
+@dataclass(slots=True)
+class XmlElement:
+    tag: str
+    attributes: dict[str, str]
+    location: Location
+    children: list[XmlElement] = field(default_factory=list)
+    text: str = ""
+
+    def attribute(self, name: str) -> str:
+        if not (value := self.attributes.get(name, "").strip()):
+            raise SourceError(f"<{self.tag}> needs the attribute {name!r}", self.location)
+        return value
+
+    def optional(self, tag: str) -> XmlElement | None:
+        found = [child for child in self.children if child.tag == tag]
+        if len(found) > 1:
+            raise SourceError(f"<{self.tag}> has a second <{tag}>", found[1].location)
+        return found[0] if found else None
+
+    def child(self, tag: str) -> XmlElement:
+        if (found := self.optional(tag)) is None:
+            raise SourceError(f"<{self.tag}> needs a <{tag}>", self.location)
+        return found
+
+    def word(self) -> str:
+        """Its text, without the space around it."""
+        if not self.text.strip():
+            raise SourceError(f"<{self.tag}> is empty", self.location)
+        return self.text.strip()
+
+    def holding_only(self, tags: Iterable[str]) -> list[XmlElement]:
+        """Its children. A misspelt element must not be passed over."""
+        tags = list(tags)
+        for child in self.children:
+            if child.tag not in tags:
+                hint = name_hint(child.tag, tags, "elements allowed here")
+                raise SourceError(f"<{self.tag}> cannot hold <{child.tag}>", child.location, hint)
+        return self.children
+
+
+def read_xml(file: str) -> XmlElement:
+    """The root element. Raises SourceError."""
+    parser = expat.ParserCreate()
+    parser.buffer_text = True
+    open_elements = [XmlElement("", {}, Location(file))]
+
+    def here() -> Location:
+        return Location(file, parser.CurrentLineNumber, parser.CurrentColumnNumber + 1)
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        open_elements[-1].children.append(element := XmlElement(tag, attributes, here()))
+        open_elements.append(element)
+
+    def text(more: str) -> None:
+        open_elements[-1].text += more
+
+    def refuse_entity(name: str, *_: object) -> NoReturn:
+        raise SourceError(f"XML entities, such as {name!r}, are never expanded", here(), "write the text out")
+
+    parser.StartElementHandler, parser.CharacterDataHandler = start, text
+    parser.EndElementHandler = lambda _: open_elements.pop()
+    parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
+    try:
+        parser.Parse(_content(file), True)
+    except expat.ExpatError as error:
+        place = Location(file, error.lineno, error.offset + 1)
+        unclosed = open_elements[-1]
+        hint = f"<{unclosed.tag}> of line {unclosed.location.line} is still open" if unclosed.tag else None
+        raise SourceError(f"malformed XML: {expat.ErrorString(error.code)}", place, hint) from None
+    except (LookupError, ValueError) as error:
+        raise SourceError(f"cannot decode the file: {error}", Location(file), "save it as UTF-8") from None
+    return open_elements[0].children[0]
+
+
+def _content(file: str) -> bytes | str:
+    try:
+        content = Path(file).read_bytes()
+    except OSError as error:
+        raise SourceError(f"cannot read the file: {error.strerror}", Location(file)) from None
+    declared = _DECLARED_ENCODING.match(content)
+    # Expat knows no other encoding with several bytes to a letter, such as GBK.
+    if declared and not declared[1].upper().startswith(b"UTF"):
+        return content.decode(declared[1].decode())
+    return content

@@ -1,0 +1,127 @@
+"""Finding the violations of one instant, and growing a tree for each.
+
+The compiled engine finds the links. A tree then binds each variable of a link to that link's row alone, so only the
+quantifiers that no row decides range over whole windows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from holdtrue.rules._engine.intake import Admission, Intake
+from holdtrue.rules._engine.lifetimes import Instants
+from holdtrue.rules._engine.results import Link, LinkFinder, RuleState
+from holdtrue.rules._engine.selection import Selection
+from holdtrue.rules._explain.outline import Outline, is_condition
+from holdtrue.rules._kernels.gaps import RuleFailure
+from holdtrue.rules._language.declarations import Source
+from holdtrue.rules._language.terms import Variable, Window
+from holdtrue.rules._tree.links import LinkMaker
+from holdtrue.rules._tree.nodes import grow
+from holdtrue.rules._tree.policies import POLICIES
+from holdtrue.rules._tree.shapes import NUMBER, POSITION, Element, Pool, shape_of
+from holdtrue.tables._batch import Batch
+from holdtrue.tables._text import Array
+
+
+@dataclass(frozen=True, slots=True)
+class _Stay:
+    rows: Selection
+    born: Array
+    died: Array
+
+
+class Inspection:
+    """It wraps an engine with one rule. Without an instant `at`, it takes that of the first violation."""
+
+    def __init__(self, engine: LinkFinder, at: int | None, limit: int) -> None:
+        self._engine, self.at, self._limit = engine, at, limit
+        self._formula = engine.rules[0].formula
+        self.rules, self.stats = [RuleState(self._formula)], engine.stats
+        self.has_more = False
+        timekeeper = Instants([self._formula])
+        self._intake = Intake(timekeeper)
+        self._stays: dict[Window, list[_Stay]] = {window: [] for window in timekeeper.windows}
+        self._candidates: list[Link] = []  # whatever is false at `at` has been reported by then
+        self._done = False
+        self._pools = {variable: Pool() for variable in self._formula.variables}
+        self._shape = shape_of(self._formula, self._pools.__getitem__, is_condition)
+        self._whole_windows: dict[Variable, dict[int, Element]] = {}
+
+    def add(self, source: Source, batch: Batch) -> None:
+        if self._done:
+            return
+        self._engine.add(source, batch)
+        for window, admission in self._intake.admit(source, batch, compiled=False):
+            if isinstance(admission, Admission):  # the engine has met any failure too
+                born = admission.born(admission.rows)
+                self._stays[window].append(_Stay(admission.rows, born, admission.died(born)))
+                for stay in self._stays[window] if admission.deaths else ():
+                    assert admission.deaths
+                    admission.deaths.shorten(stay.rows.positions, stay.died)
+
+    def advance(self, start: int, horizon: int, *, is_last: bool = False) -> Iterator[Link]:
+        if self._done:
+            return
+        for link in self._engine.advance(start, horizon if self.at is None else min(horizon, self.at + 1)):
+            self.at = link.time if self.at is None else self.at
+            if link.time > self.at:
+                break
+            self._candidates.append(link)
+        rule = self.rules[0]
+        rule.failure = self._engine.rules[0].failure
+        self._done = self.at is not None and self.at < horizon
+        self._forget_the_dead(horizon if self.at is None else min(horizon, self.at))
+        if self._done:
+            trees = self._trees()
+            for link in islice(trees, self._limit):
+                rule.violations += 1
+                yield link
+            self.has_more = next(trees, None) is not None
+
+    def _forget_the_dead(self, time: int) -> None:
+        needed: dict[Window, Array] = {}
+        for window, stays in self._stays.items():
+            stays[:] = (stay for stay in stays if (stay.died > time).any())
+            needed[window] = np.concatenate([np.empty(0, np.int64), *(s.rows.numbers[s.died > time] for s in stays)])
+        for source, archive in self._intake.archives.items():
+            archive.thin([numbers for window, numbers in needed.items() if window.source is source])
+        for variable in self._formula.variables if self._candidates else ():
+            numbers = [link.rows[variable].number for link in self._candidates if variable in link.rows]
+            alive = iter(np.isin(numbers, needed[variable.window]).tolist())
+            self._candidates = [link for link in self._candidates if variable not in link.rows or next(alive)]
+
+    def _trees(self) -> Iterator[Link]:
+        """The latest violations come first."""
+        distinct = {tuple((v.name, row.number) for v, row in link.rows.items()): link for link in self._candidates}
+        rule, archives = self.rules[0], self._intake.archives
+        outline = Outline(self._formula, lambda variable, element: archives[variable.source].row(element[NUMBER]))
+        for link in sorted(distinct.values(), key=lambda link: -link.time):
+            for variable, pool in self._pools.items():
+                own = variable in link.rows
+                pool.rows = self._rows(variable, link.rows[variable].number) if own else self._whole_window(variable)
+            root = grow(self._shape)
+            if isinstance(root.truth, RuleFailure):
+                rule.failure = rule.failure or root.truth
+            elif root.truth is False:
+                POLICIES["mg"].generate([root], LinkMaker(keeps_empty_links=True))
+                for found in root.links or ():
+                    if {self._formula.variables[index] for index, _ in found.bindings} == link.rows.keys():
+                        yield replace(link, rule=rule, tree=outline.of(root, found))
+                        break
+
+    def _whole_window(self, variable: Variable) -> dict[int, Element]:
+        if variable not in self._whole_windows:
+            self._whole_windows[variable] = self._rows(variable, None)
+        return self._whole_windows[variable]
+
+    def _rows(self, variable: Variable, number: int | None) -> dict[int, Element]:
+        elements = []
+        for stay in self._stays[variable.window]:
+            held = (stay.born <= self.at) & (stay.died > self.at) & (number is None or stay.rows.numbers == number)
+            elements += self._pools[variable].elements(stay.rows.only(np.flatnonzero(held))) if held.any() else []
+        return {element[POSITION]: element for element in elements}

@@ -1,0 +1,57 @@
+"""From rules and data to findings with trees."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from holdtrue.core._errors import UsageError
+from holdtrue.core._finding import Finding
+from holdtrue.core._workers import Workers
+from holdtrue.expr._printing import show_time
+from holdtrue.rules._checker import link_finder
+from holdtrue.rules._engine.lifetimes import Instants
+from holdtrue.rules._explain.inspection import Inspection
+from holdtrue.rules._language.loading import RuleSet
+from holdtrue.rules._options import Options, instant
+from holdtrue.rules._run import Run
+from holdtrue.tables._column import from_micros
+
+
+def explain(
+    rules: RuleSet,
+    data: Any,
+    options: Options,
+    *,
+    at: str | None,
+    until: str | None,
+    on_progress: Callable[[int, int, int], None],
+) -> list[Finding]:
+    """`rules` has one rule. The last finding is the summary."""
+    (formula,) = rules.formulas
+    wanted = None if at is None else instant(at, rules.clock)
+    inspections: list[Inspection] = []  # a run may start again
+
+    def inspection(rules: RuleSet, windows: Instants, options: Options, workers: Workers) -> Inspection:
+        engine = link_finder(rules, windows, replace(options, limit=None), workers)
+        inspections[:] = [Inspection(engine, wanted, options.limit or 1)]
+        return inspections[0]
+
+    *findings, summary = Run(rules, data, options, until=until, on_progress=on_progress, finder=inspection).findings()
+    first, last, verdict = (summary.evidence[key] for key in ("first_instant", "last_instant", "verdict"))
+    moment = None if first is None or inspections[0].at is None else from_micros(inspections[0].at)
+    if wanted is not None and (moment is None or not first <= moment <= last):
+        span = f"it runs from {show_time(first)} to {show_time(last)}" if first else "it has no record"
+        hint = "--until runs the clock on" if moment and moment > last else None
+        raise UsageError(f"{show_time(from_micros(wanted))} is outside the data: {span}", hint=hint)
+    state = {"violated": "is violated", "unknown": "is unknown", "holds": "holds"}[verdict]
+    when = f" at {show_time(moment)}" if moment else " at every instant" if first and verdict == "holds" else ""
+    evidence = {
+        "verdict": verdict,
+        "time": moment,
+        "violations": summary.evidence["violations"],
+        "more": inspections[0].has_more,
+        "warnings": summary.evidence["warnings"],
+    }
+    return [*findings, Finding("summary", (), f"{formula.name} {state}{when}", None, evidence)]

@@ -1,0 +1,168 @@
+"""One run: contexts go in, and INFUSE's lines of links come out."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+from holdtrue.core._errors import DataError, HoldtrueError, SourceError
+from holdtrue.core._hints import name_hint
+from holdtrue.core._workers import Workers
+from holdtrue.expr._printing import counted
+from holdtrue.rules._engine.engine import Engine
+from holdtrue.rules._engine.intake import Admission, Admissions
+from holdtrue.rules._engine.results import BareLinks, Stats
+from holdtrue.rules._engine.selection import Selection
+from holdtrue.rules._infuse.change_ticks import ChangeTicks
+from holdtrue.rules._infuse.constraints import ConstraintFiles, Constraints
+from holdtrue.rules._infuse.contexts import CONTEXT_ID, CONTEXTS, IDENTITY, ContextReader
+from holdtrue.rules._infuse.formulas import is_bfunc
+from holdtrue.rules._infuse.raw_ticks import RawTicks, TimeWentBack
+from holdtrue.rules._language.declarations import Source
+from holdtrue.rules._language.terms import Field, Window, any_row, walk
+from holdtrue.rules._options import Options
+from holdtrue.rules._tree.checker import Method
+from holdtrue.rules._tree.engine import TreeEngine
+from holdtrue.tables._batch import Batch
+from holdtrue.tables._inputs import FileInput
+
+
+@dataclass(frozen=True)
+class Report:
+    lines: list[str]  # sorted
+    records: int
+    warnings: list[str]
+    errors: list[HoldtrueError]  # with any, there may be more links than these
+    stats: Stats
+
+
+class _Watched:
+    """A timekeeper that also counts the contexts which lack a field that an inlined predicate reads."""
+
+    def __init__(self, ticks: RawTicks | ChangeTicks, constraints: Constraints) -> None:
+        self._ticks, self.windows = ticks, ticks.windows
+        self.lacking: Counter[Field] = Counter()
+        self._reads: dict[Window, dict[str, Field]] = {pattern: {} for pattern in ticks.windows}
+        for term in (term for formula in constraints.formulas for term in walk(formula.term)):
+            if isinstance(term, Field):
+                self._reads[term.variable.window].setdefault(term.name, replace(term, variable=any_row(CONTEXTS)))
+
+    def admit(self, source: Source, everything: Selection) -> Admissions:
+        for window, admission in self._ticks.admit(source, everything):
+            for field in self._reads[window].values():
+                if isinstance(admission, Admission) and everything.column(field).status is not None:
+                    self.lacking[field] += admission.rows.column(field).count_missing()
+            yield window, admission
+
+
+class Session:
+    def __init__(
+        self, files: ConstraintFiles, options: Options, workers: Workers, *, changes: bool, in_order: bool
+    ) -> None:
+        self._constraints = constraints = files.constraints(changes=changes, in_order=in_order)
+        self._warnings = files.warnings
+        self._ticks = ChangeTicks(constraints.patterns) if changes else RawTicks(constraints.patterns)
+        self._watched = _Watched(self._ticks, constraints)
+        reads = (term for formula in constraints.formulas for term in formula.reads if isinstance(term, Field))
+        self._fields = list(dict.fromkeys(term.name for term in reads if term.name != IDENTITY))
+        self.reader = ContextReader(self._fields, options.compile, changes=changes)
+        self._lines: set[str] = set()
+        if options.engine == "compiled":
+            self._engine: Engine | TreeEngine = Engine(constraints.formulas, self._watched, workers, options)
+        else:
+            method = Method(options.engine, options.links, options.jobs)
+            self._engine = TreeEngine(constraints.formulas, self._watched, method, is_predicate=is_bfunc)
+
+    def take(self, batch: Batch) -> None:
+        self._engine.add(CONTEXTS, batch)
+        self._check()
+
+    def flush(self) -> bool:
+        """Whether the end of the input changed any pattern."""
+        deaths = self._ticks.flush()
+        self._engine.end(deaths)
+        self._check()
+        return bool(deaths)
+
+    def _check(self) -> None:
+        for links in self._engine.bare_links(0, self._ticks.horizon):
+            self._lines.update(self._lines_of(links))
+
+    def _lines_of(self, links: BareLinks) -> Iterable[str]:
+        numbers, names = links.numbers, [variable.name for variable in links.variables]
+        if isinstance(self._ticks, ChangeTicks):
+            numbers = [tuple(map(self._ticks.printed.__getitem__, rows)) for rows in numbers]
+        head = f"{links.rule.formula.name}({'SATISFIED' if links.value else 'VIOLATED'},"
+        if len(set(names)) < len(names):  # a link is a set of pairs, so two equal ones are one
+            pairs = (sorted(set(zip(names, rows, strict=True))) for rows in numbers)
+            return (f"{head}{{{','.join(f'({name},{row})' for name, row in link)}}})" for link in pairs)
+        literal = [text.replace("%", "%%") for text in (head, *names)]
+        return map(f"{literal[0]}{{{','.join(f'({name},%d)' for name in literal[1:])}}})".__mod__, numbers)
+
+    def report(self, error: HoldtrueError | None = None, warnings: Iterable[str] = ()) -> Report:
+        errors = [*self._failures(), *([error] if error else self._unknown_fields())]
+        warnings = [*self._warnings, *warnings, *self._doubts()]
+        return Report(sorted(self._lines), self.reader.count, warnings, errors, self._engine.stats)
+
+    def _failures(self) -> Iterator[HoldtrueError]:
+        for rule in self._engine.rules:
+            if failure := rule.failure:
+                message = f"rule {rule.formula.name!r} was not checked to the end: {failure.reason}"
+                yield HoldtrueError(message, failure.span or rule.formula.location, failure.advice)
+
+    def _unknown_fields(self) -> Iterator[HoldtrueError]:
+        for field, count in self._watched.lacking.items():
+            if count and not self.reader.has_seen(field.name):
+                hint = name_hint(field.name, self.reader.field_names(), "fields")
+                yield SourceError(f"no record has the field {field.name!r}", field.span, hint)
+
+    def _doubts(self) -> Iterator[str]:
+        if not self.reader.count:
+            yield "there was no record, so nothing was checked"
+            return
+        lacking = {field.name: count for field, count in self._watched.lacking.items() if count}
+        for name in self._fields:
+            if name in lacking and self.reader.has_seen(name):
+                yield f"{counted(lacking[name], 'context')} had no field {name!r}, so tests of it were undecided"
+            elif name not in (*lacking, CONTEXT_ID) and not self.reader.has_seen(name):
+                yield f"no record has the field {name!r}: {name_hint(name, self.reader.field_names(), 'fields')}"
+        for rule in self._engine.rules:
+            if rule.raised:
+                yield f"rule {rule.formula.name!r}: {counted(rule.raised, 'exception')} left tests undecided"
+        if isinstance(self._ticks, ChangeTicks):
+            if self._ticks.updates:
+                yield f'{counted(self._ticks.updates, "change")} of type "u" acted as deletions; send "-" and then "+"'
+            for name in sorted(self._ticks.ignored.keys() - self._constraints.declared):
+                yield f"ignored {counted(self._ticks.ignored[name], 'change')} to {name!r}, which is not a pattern"
+
+
+def check_file(
+    files: ConstraintFiles,
+    file: str,
+    options: Options,
+    *,
+    changes: bool,
+    on_progress: Callable[[int, int, int], None] = lambda *_: None,
+) -> Report:
+    """Raises SourceError before any data is read. A fault in the data is in the report."""
+    data = FileInput(file, suffix=".jsonl")
+
+    def attempt(*, in_order: bool) -> Report:
+        with closing(Workers(options.jobs)) as workers:
+            session = Session(files, options, workers, changes=changes, in_order=in_order)
+            try:
+                with closing(session.reader.up_to_a_bad_line(data, workers)) as batches:
+                    for batch in batches:
+                        session.take(batch)
+                        on_progress(data.position, data.size, session.reader.count)
+            except DataError as error:
+                return session.report(error)
+            session.flush()
+            return session.report()
+
+    try:  # the fastest loops need contexts to expire in order, and a file can be read again if they do not
+        return attempt(in_order=data.rereadable and options.engine == "compiled")
+    except TimeWentBack:
+        return attempt(in_order=False)
