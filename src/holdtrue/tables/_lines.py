@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
@@ -13,6 +14,10 @@ from holdtrue.tables._text import Array, Text
 
 NEWLINE = ord("\n")
 _BLOCK_SIZES = (1 << 20, 24 << 20)
+# `bytearray(size)` holds the GIL while it zeroes every page, which stalls the checking thread. This one writes nothing.
+_new_bytearray = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_char_p, ctypes.c_ssize_t)(
+    ("PyByteArray_FromStringAndSize", ctypes.pythonapi)
+)
 
 
 def last_line_end(block: bytearray) -> int:
@@ -28,7 +33,7 @@ def blocks(head: bytes, stream: BinaryIO, cut: Callable[[bytearray], int]) -> It
     size = min(max(len(head) * ROWS_PER_PIECE // (head.count(b"\n") + 1), smallest), largest)
     rest = head
     while True:
-        block = bytearray(len(rest) + max(size, len(rest)))
+        block: bytearray = _new_bytearray(None, len(rest) + max(size, len(rest)))
         block[: len(rest)] = rest
         with memoryview(block) as room:
             filled = len(rest) + stream.readinto(room[len(rest) :])  # type: ignore[attr-defined]

@@ -49,7 +49,8 @@ class Piece:
     untyped: bool = False  # the cells are text whose type is still to be inferred
 
     def ordinals(self) -> Array:
-        return np.delete(np.arange(self.size + len(self.malformed)), [bad.ordinal for bad in self.malformed])
+        ordinals = np.arange(self.size + len(self.malformed))
+        return np.delete(ordinals, [bad.ordinal for bad in self.malformed]) if self.malformed else ordinals
 
 
 # Cutting the input is sequential; the tasks that parse the parts may run on any thread.

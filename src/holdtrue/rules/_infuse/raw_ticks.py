@@ -74,8 +74,8 @@ class RawTicks:
 
     def _expire(self, times: Array, matched: Mapping[int, Selection]) -> tuple[Array, dict[int, Deaths]]:
         """The tick at which each record starts to enter patterns, and the contexts that expire meanwhile."""
-        peaks = np.maximum.accumulate(times)
-        gone = {at: self._take_due(at, matched.get(at), times, peaks) for at in self._expiring}
+        arrivals = _Arrivals(times)
+        gone = {at: self._take_due(at, matched.get(at), arrivals) for at in self._expiring}
         positions, deadlines, records = (np.concatenate([_NOTHING, *(g[k] for g in gone.values())]) for k in range(3))
         sizes = [len(due[0]) for due in gone.values()]
         # The entries lie in order of pattern and arrival, which a stable sort keeps, unless two ids end alike.
@@ -89,22 +89,39 @@ class RawTicks:
         parts = zip(gone.items(), np.split(ticks, np.cumsum(sizes, dtype=int)), strict=False)
         return first_ticks, {at: Deaths(due[0], part) for (at, due), part in parts if len(part)}
 
-    def _take_due(self, at: int, rows: Selection | None, times: Array, peaks: Array) -> tuple[Array, Array, Array]:
+    def _take_due(self, at: int, rows: Selection | None, arrivals: _Arrivals) -> tuple[Array, Array, Array]:
         """The positions and deadlines of a pattern's contexts that expire, and the record that expires each."""
         positions, deadlines = self._held[at], self._deadlines[at]
-        earliest = np.zeros(len(positions), np.int64)
+        records = arrivals.peaks.searchsorted(deadlines)
         if rows is not None and len(rows):
+            freshness = self.windows[at].freshness or 0
             positions = np.concatenate([positions, rows.positions])
-            deadlines = np.concatenate([deadlines, rows.times + (self.windows[at].freshness or 0)])
-            earliest = np.concatenate([earliest, rows.rows + 1])
-        if not len(positions):
-            return _NOTHING, _NOTHING, _NOTHING
-        records = peaks.searchsorted(deadlines)
-        if (too_soon := records < earliest).any():  # a record from before the context's own cannot expire it
-            records[too_soon] = _first_at_least(times, earliest[too_soon], deadlines[too_soon])
-        due = records < len(times)
+            deadlines = np.concatenate([deadlines, rows.times + freshness])
+            records = np.concatenate([records, arrivals.expiring(rows.rows, freshness)])
+        due = records < len(arrivals.times)
         self._held[at], self._deadlines[at] = positions[~due], deadlines[~due]
         return positions[due], deadlines[due], records[due]
+
+
+class _Arrivals:
+    """The times of one batch, which need not ascend."""
+
+    def __init__(self, times: Array) -> None:
+        self.times, self.peaks = times, np.maximum.accumulate(times)
+        self._known: dict[int, Array] = {}  # by freshness, which many patterns share
+
+    def expiring(self, records: Array, freshness: int) -> Array:
+        """For each record, the first later one that is at least so much younger, or else the number of records."""
+        known = self._known.get(freshness)
+        if known is None:
+            known = self._known[freshness] = np.zeros(len(self.times), np.int64)
+        if len(new := records[known[records] == 0]):
+            deadlines = self.times[new] + freshness
+            found = self.peaks.searchsorted(deadlines)
+            if (too_soon := found <= new).any():
+                found[too_soon] = _first_at_least(self.times, new[too_soon] + 1, deadlines[too_soon])
+            known[new] = found
+        return known.take(records)
 
 
 def _births(first_ticks: Array, offset: int, rows: Selection) -> Array:
