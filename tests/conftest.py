@@ -39,6 +39,12 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def eager_forks(monkeypatch):
+    """Con-C shares out even the smallest tree."""
+    monkeypatch.setattr("holdtrue.rules._tree.concurrent._WORTH_A_PROCESS", 1)
+
+
+@pytest.fixture
 def small_batches(monkeypatch):
     """Cut inputs every few rows, so that small files take the paths of large ones."""
     monkeypatch.setattr(_inputs, "_HEAD_SIZE", 16)

@@ -11,11 +11,14 @@ from textwrap import dedent
 
 import holdtrue
 from holdtrue.rules._language.loading import load
+from holdtrue.rules._options import Options
 from holdtrue.rules._reference.replay import replay
+from holdtrue.rules._run import Run
 from holdtrue.tables._batch import Row
 
 ROOT = Path(__file__).parent.parent
 CASES = sorted((ROOT / "tests" / "cases" / "check").iterdir())
+PAIRS = [(engine, links) for engine in ("ecc", "pcc", "conc") for links in ("cg", "og", "mg")]
 START = datetime(2025, 3, 10, 8, tzinfo=UTC)
 IMPORTS = "import math, re; from datetime import *; from holdtrue import *\n"
 
@@ -74,6 +77,12 @@ def expected_links(case):
         (link["time"] and datetime.fromisoformat(link["time"]), link["rule"], tuple(sorted(link["bindings"].items())))
         for link in json.loads((case / "expected.json").read_text("utf-8"))
     ]
+
+
+def run_with(path, data, **options):
+    """Like `holdtrue.check`, with the options that only the command line has."""
+    until = options.pop("until", None)
+    return list(Run(load(path), data, Options.checked(**options), until=until).findings())
 
 
 def command(*arguments):

@@ -109,3 +109,7 @@ def feeds(draw):
         now += draw(st.sampled_from([1, 0, 0, 2, 3, 6]))
         arrivals.append((draw(st.sampled_from(["s", "s", "u"])), {"t": at(now), **draw(FIELDS)}))
     return draw(st.lists(FIELDS, max_size=3)), arrivals
+
+
+def by_source(arrivals):
+    return {name: [record for source, record in arrivals if source == name] for name in TIMED}

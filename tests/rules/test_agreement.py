@@ -9,12 +9,8 @@ from hypothesis import strategies as st
 
 import holdtrue
 from holdtrue.rules._engine import candidates, runner, store
-from tests.rules.strategies import TIMED, feeds, rule_files
+from tests.rules.strategies import by_source, feeds, rule_files
 from tests.support import links, reference_links, rules_file
-
-
-def by_source(arrivals):
-    return {name: [record for source, record in arrivals if source == name] for name in TIMED}
 
 
 def monitored(path, reference, arrivals, cuts, until, form):

@@ -60,7 +60,15 @@ def formula_of(rule: XmlElement, window_of: Callable[[str, Location], Window], p
     rule.holding_only(["id", "target", "formula"])
     (root,) = operands(rule.child("formula"), 1, {}, 0)
     name = rule.child("id").word()
-    return Formula(name, "", rule.location, root, {}, linked_values=(False, True), keeps_empty_links=False)
+    values = tuple(value for value in (False, True) if _may_bind(root, value))
+    return Formula(name, "", rule.location, root, {}, linked_values=values, keeps_empty_links=False)
+
+
+def _may_bind(term: Term, value: bool) -> bool:
+    """Only a link with bindings is written, so a true `forall` at the root needs none."""
+    if isinstance(term, terms.Quantifier):
+        return value is not term.universal
+    return term.quantified and any(_may_bind(arg, value is not isinstance(term, terms.Not)) for arg in term.args)
 
 
 def _parameters(bfunc: XmlElement, scope: Mapping[str, Variable]) -> list[Variable]:
