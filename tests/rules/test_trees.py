@@ -116,7 +116,7 @@ def test_a_worker_that_dies_makes_the_rule_unknown(eager_forks):
         s = source("s")
         def fine(x):
             assert x  # this keeps it in Python
-            return os.getpid() == {os.getpid()} or os.kill(os.getpid(), x)
+            return os.getpid() == {os.getpid()} or os._exit(x)
     """
     with rules_file(one_rule("all(fine(r.x) for r in s)", dying)) as path:
         unknown, summary = run_with(path, [{"x": 9}, {"x": 9}], engine="conc", jobs=2)
