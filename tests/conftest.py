@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+from holdtrue.cli import run
 from holdtrue.tables import _frames, _inputs, _lines
 
 # Seeded, so that a failure in CI can be repeated. HYPOTHESIS_PROFILE=explore looks further, at random.
@@ -36,6 +37,12 @@ def form(request, monkeypatch):
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def holdtrue(capsys):
+    """The command line, in this process. It gives the status, the output and the errors."""
+    return lambda *arguments: (run(list(map(str, arguments))), *capsys.readouterr())
 
 
 @pytest.fixture

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from holdtrue.cli import run
 from tests.support import IMPORTS, command, one_rule, run_process
 
 RULES = '''\
@@ -73,11 +72,6 @@ CHECK = ("check", "rules.py", "data.csv")
 def files(folder):
     Path("rules.py").write_text(IMPORTS + RULES)
     Path("data.csv").write_text(DATA)
-
-
-@pytest.fixture
-def holdtrue(capsys):
-    return lambda *arguments: (run(list(arguments)), *capsys.readouterr())
 
 
 def test_the_text_report(holdtrue):

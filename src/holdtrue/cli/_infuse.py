@@ -64,7 +64,7 @@ def infuse(*, mode: str, approach: str, data: str | None, datatype: str, mg: boo
     """
     from holdtrue.expr._printing import counted
     from holdtrue.rules._infuse.constraints import ConstraintFiles
-    from holdtrue.rules._infuse.session import check_file
+    from holdtrue.rules._infuse.offline import check_file
     from holdtrue.rules._options import Options
 
     if (data is None) is (mode == "offline"):
@@ -94,7 +94,8 @@ def infuse(*, mode: str, approach: str, data: str | None, datatype: str, mg: boo
     for message in (*(f"warning: {warning}" for warning in report.warnings), *map(str, report.errors)):
         complain(message)
     found = f"{counted(len(report.lines), 'link')} in {counted(report.records, 'change' if changes else 'record')}"
-    complain(f"{found}{', up to the error' if report.errors else ''}; written to {incs}")
+    place = "" if str(incs) == "-" else f"; written to {incs}"
+    complain(f"{found}{', up to the error' if report.errors else ''}{place}")
     return FAILED if report.errors else 0
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from holdtrue.rules._infuse.constraints import ConstraintFiles
-from holdtrue.rules._infuse.session import check_file
+from holdtrue.rules._infuse.offline import check_file
 from holdtrue.rules._options import Options
 from tests.support import START
 

@@ -62,9 +62,13 @@ class ContextReader:
                 yield from self._contexts(batch, None)
         if self._bad:
             first = min(self._bad, key=lambda bad: bad.row)
-            other_type = "rawData" if self._changes else "change"
-            hint = f"if the file is of the other type, write -datatype {other_type}" if first.row == 1 else None
-            raise DataError(first.reason, first.location, hint)
+            raise DataError(first.reason, first.location, self._hint(first))
+
+    def _hint(self, bad: BadRecord) -> str | None:
+        if bad.reason.startswith("field 'timestamp'"):
+            return "INFUSE's own form is read too: 2025-03-10 08:00:00:000"
+        other_type = "rawData" if self._changes else "change"
+        return f"if the file is of the other type, write -datatype {other_type}" if bad.row == 1 else None
 
     def without_bad_ones(self, data: Input, workers: Workers) -> tuple[list[Batch], list[str]]:
         """The good records, and why each of the others was left out."""

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from holdtrue.core._errors import DataError, HoldtrueError, SourceError
+from holdtrue.core._errors import HoldtrueError, SourceError
+from holdtrue.core._finding import Location
 from holdtrue.core._hints import name_hint
 from holdtrue.core._workers import Workers
 from holdtrue.expr._printing import counted
@@ -19,14 +19,13 @@ from holdtrue.rules._infuse.change_ticks import ChangeTicks
 from holdtrue.rules._infuse.constraints import ConstraintFiles, Constraints
 from holdtrue.rules._infuse.contexts import CONTEXT_ID, CONTEXTS, IDENTITY, ContextReader
 from holdtrue.rules._infuse.formulas import is_bfunc
-from holdtrue.rules._infuse.raw_ticks import RawTicks, TimeWentBack
+from holdtrue.rules._infuse.raw_ticks import RawTicks
 from holdtrue.rules._language.declarations import Source
 from holdtrue.rules._language.terms import Field, Window, any_row, walk
 from holdtrue.rules._options import Options
 from holdtrue.rules._tree.checker import Method
 from holdtrue.rules._tree.engine import TreeEngine
 from holdtrue.tables._batch import Batch
-from holdtrue.tables._inputs import FileInput
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,14 @@ class Report:
     warnings: list[str]
     errors: list[HoldtrueError]  # with any, there may be more links than these
     stats: Stats
+
+
+@dataclass(frozen=True)
+class Stop:
+    """The batch in which a rule failed. It has no record if that was the end of the input."""
+
+    records: range
+    location: Location | None
 
 
 class _Watched:
@@ -68,6 +75,7 @@ class Session:
         reads = (term for formula in constraints.formulas for term in formula.reads if isinstance(term, Field))
         self._fields = list(dict.fromkeys(term.name for term in reads if term.name != IDENTITY))
         self.reader = ContextReader(self._fields, options.compile, changes=changes)
+        self.stops: dict[str, Stop] = {}  # by rule
         self._lines: set[str] = set()
         if options.engine == "compiled":
             self._engine: Engine | TreeEngine = Engine(constraints.formulas, self._watched, workers, options)
@@ -77,18 +85,21 @@ class Session:
 
     def take(self, batch: Batch) -> None:
         self._engine.add(CONTEXTS, batch)
-        self._check()
+        self._check(Stop(range(batch.numbers[0], batch.numbers[-1] + 1), batch.chunks[0].location(0)))
 
     def flush(self) -> bool:
         """Whether the end of the input changed any pattern."""
         deaths = self._ticks.flush()
         self._engine.end(deaths)
-        self._check()
+        self._check(Stop(range(0), None))
         return bool(deaths)
 
-    def _check(self) -> None:
+    def _check(self, place: Stop) -> None:
         for links in self._engine.bare_links(0, self._ticks.horizon):
             self._lines.update(self._lines_of(links))
+        for rule in self._engine.rules:
+            if rule.failure:
+                self.stops.setdefault(rule.formula.name, place)
 
     def _lines_of(self, links: BareLinks) -> Iterable[str]:
         numbers, names = links.numbers, [variable.name for variable in links.variables]
@@ -103,13 +114,15 @@ class Session:
 
     def report(self, error: HoldtrueError | None = None, warnings: Iterable[str] = ()) -> Report:
         errors = [*self._failures(), *([error] if error else self._unknown_fields())]
-        warnings = [*self._warnings, *warnings, *self._doubts()]
+        warnings = [*self._warnings, *warnings, *(() if error and not self.reader.count else self._doubts())]
         return Report(sorted(self._lines), self.reader.count, warnings, errors, self._engine.stats)
 
     def _failures(self) -> Iterator[HoldtrueError]:
         for rule in self._engine.rules:
             if failure := rule.failure:
-                message = f"rule {rule.formula.name!r} was not checked to the end: {failure.reason}"
+                line = self.stops[rule.formula.name].location
+                extent = f"from {line} on" if line else "to the end"
+                message = f"rule {rule.formula.name!r} was not checked {extent}: {failure.reason}"
                 yield HoldtrueError(message, failure.span or rule.formula.location, failure.advice)
 
     def _unknown_fields(self) -> Iterator[HoldtrueError]:
@@ -136,33 +149,3 @@ class Session:
                 yield f'{counted(self._ticks.updates, "change")} of type "u" acted as deletions; send "-" and then "+"'
             for name in sorted(self._ticks.ignored.keys() - self._constraints.declared):
                 yield f"ignored {counted(self._ticks.ignored[name], 'change')} to {name!r}, which is not a pattern"
-
-
-def check_file(
-    files: ConstraintFiles,
-    file: str,
-    options: Options,
-    *,
-    changes: bool,
-    on_progress: Callable[[int, int, int], None] = lambda *_: None,
-) -> Report:
-    """Raises SourceError before any data is read. A fault in the data is in the report."""
-    data = FileInput(file, suffix=".jsonl")
-
-    def attempt(*, in_order: bool) -> Report:
-        with closing(Workers(options.jobs)) as workers:
-            session = Session(files, options, workers, changes=changes, in_order=in_order)
-            try:
-                with closing(session.reader.up_to_a_bad_line(data, workers)) as batches:
-                    for batch in batches:
-                        session.take(batch)
-                        on_progress(data.position, data.size, session.reader.count)
-            except DataError as error:
-                return session.report(error)
-            session.flush()
-            return session.report()
-
-    try:  # the fastest loops need contexts to expire in order, and a file can be read again if they do not
-        return attempt(in_order=data.rereadable and options.engine == "compiled")
-    except TimeWentBack:
-        return attempt(in_order=False)
