@@ -38,10 +38,14 @@ def _interrupt(number: int, _frame: object) -> None:
     raise KeyboardInterrupt(number)
 
 
+def tune_collector() -> None:
+    gc.set_threshold(100_000)  # imports, plans and trees make many objects and little garbage
+
+
 def main() -> NoReturn:
     # NumPy would start a thread for each core to multiply matrices, which no command does.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(100_000)  # imports and plans make many objects and little garbage
+    tune_collector()
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is signal.SIG_DFL:
             signal.signal(getattr(signal, name), _interrupt)

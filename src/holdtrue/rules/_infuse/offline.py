@@ -62,9 +62,9 @@ def check_file(
 
 def _cut(batch: Batch, cuts: set[int]) -> Iterator[Batch]:
     """A piece starts at each record whose number is among the cuts."""
-    starts = np.flatnonzero(np.isin(batch.numbers[1:], list(cuts))) + 1 if cuts else []
-    if not len(starts):
+    if not cuts:
         yield batch
         return
+    starts = np.flatnonzero(np.isin(batch.numbers[1:], list(cuts))) + 1
     for indices in np.split(np.arange(len(batch)), starts):
         yield replace(batch.take(indices), chunks=tuple(chunk.take(indices) for chunk in batch.chunks))
