@@ -28,13 +28,13 @@ def utilisation(options: argparse.Namespace) -> None:
     with ProcessPoolExecutor(initializer=tune_collector) as processes:
         counts = np.array(list(processes.map(partial(link_counts, nodes=options.nodes), rules, chunksize=8)))
     generated, used = counts[..., 0], counts[..., 1]
-    rates = used / np.where(generated, generated, np.nan)  # a setting without any link has no rate
-    means = np.nanmean(rates, axis=1)
+    rates = used / np.ma.masked_equal(generated, 0)  # a setting without any link has no rate
+    means = rates.mean(axis=1)
     print(f"\n{len(rules):,} constraints\n")
     print("| Policy | Redundant links | Lowest rate | Highest rate | Constraints under 25% | Over 75% |")
     print("|---|---|---|---|---|---|")
     for policy, own in zip(POLICIES, means.T, strict=True):
-        own = own[~np.isnan(own)]
+        own = own.compressed()
         shares = (1 - own.mean(), own.min(), own.max(), (own < 0.25).mean(), (own > 0.75).mean())
         print(f"| {policy.upper()} | {' | '.join(f'{share:.1%}' for share in shares)} |")
     plot_utilisation(rates, options.plots / "link-utilisation.svg")

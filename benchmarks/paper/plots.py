@@ -19,15 +19,15 @@ def _save(figure: Figure, path: Path) -> None:
         figure.savefig(path, metadata={"Date": None})
 
 
-def plot_utilisation(rates: np.ndarray, path: Path) -> None:
+def plot_utilisation(rates: np.ma.MaskedArray, path: Path) -> None:
     """`rates` are by constraint, setting and policy."""
     figure = Figure((9, 3.2), layout="constrained")
     panels = figure.subplots(1, 2, sharey=True)
-    spread = np.nanmax(rates, axis=1) - np.nanmin(rates, axis=1)
+    spread = rates.max(axis=1) - rates.min(axis=1)
     titles = ("Mean over the settings", "Highest less lowest setting")
-    for axes, title, values in zip(panels, titles, (np.nanmean(rates, axis=1), spread), strict=True):
+    for axes, title, values in zip(panels, titles, (rates.mean(axis=1), spread), strict=True):
         for (policy, colour), column in zip(COLOURS.items(), values.T, strict=True):
-            axes.plot(np.sort(column), color=colour, label=policy.upper())
+            axes.plot(np.sort(column.compressed()), color=colour, label=policy.upper())
         axes.set(title=title, xlabel="Constraints, in ascending order for each policy")
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.grid(alpha=0.3)

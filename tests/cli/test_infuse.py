@@ -29,6 +29,17 @@ def bfunc(name, bindings):
 def mfunc(name, fields, args):
     return int(fields["lane"]) == int(args[0])
 """
+ONE_RETURN = """\
+def bfunc(name, bindings):
+    match name:
+        case "fast":
+            result = True
+        case _:
+            raise ValueError(name)
+    return result
+
+mfunc = lambda name, fields, args: True
+"""
 CARS = [("1", "70"), ("1", "30"), ("2", "70"), ("1", "80")]
 LINKS = "slow(VIOLATED,{(v1,1)})\nslow(VIOLATED,{(v1,4)})\n"
 FILES = ("-rules", "rules.xml", "-patterns", "patterns.xml", "-bfuncs", "funcs.py", "-mfuncs", "funcs.py")
@@ -78,6 +89,8 @@ def test_the_papers_constraints_have_a_target_and_a_field(holdtrue):
         ("funcs.py", "def slow", "def slov", "rules.xml:2: error: funcs.py has no function 'slow'"),
         ("funcs.py", "def in_lane", "def lane", "patterns.xml:2: error: funcs.py has no function 'in_lane'"),
         ("funcs.py", FUNCTIONS, DISPATCHERS.replace("slow", "fast"), "bfunc in funcs.py has no case for 'slow'"),
+        ("funcs.py", FUNCTIONS, ONE_RETURN, "bfunc in funcs.py has no case for 'slow'"),
+        ("funcs.py", FUNCTIONS, "class Bfunction: ...", "outside any class"),
         ("funcs.py", "int(car.speed)", "car.speed", "every field is a string"),
     ],
 )
@@ -125,6 +138,23 @@ def test_a_record_on_which_a_function_raises_keeps_the_links_so_far(holdtrue, fo
     assert (status, links().splitlines()) == (1, sorted(f"slow(VIOLATED,{{(v1,{n})}})" for n in range(1, 101)))
     assert "rule 'slow' was not checked from data.txt:101 on" in errors
     assert "raised ValueError" in errors
+
+
+@pytest.mark.parametrize("approach", ["INFUSE", "PCC+IMD"])
+@pytest.mark.parametrize("cars", [[("1", "fast")], [("left", "10")]], ids=["bfunc", "matcher"])
+def test_an_exception_in_a_compiled_function_is_no_pass(holdtrue, folder, approach, cars):
+    write_files(folder, RULES, PATTERNS, FUNCTIONS.replace("car.lane == lane", "int(car.lane) == 1"), lines_of(cars))
+    status, _, errors = holdtrue(*OFFLINE, "-approach", approach)
+    assert status == 1
+    assert "rule 'slow' may have wrong links" in errors
+
+
+def test_a_pattern_that_nothing_enters_and_a_misspelt_field_get_warnings(holdtrue):
+    Path("funcs.py").write_text(FUNCTIONS.replace("return car.lane", "assert lane\n    return car.lame"))
+    status, _, errors = holdtrue(*OFFLINE)
+    assert status == 0
+    assert "funcs.py:6:12: the first records have no field 'lame'; did you mean 'lane'?" in errors
+    assert "no context ever entered 'pat_a'" in errors
 
 
 @contextmanager

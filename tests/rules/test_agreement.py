@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import holdtrue
 from holdtrue.rules._engine import candidates, runner, store
 from tests.rules.strategies import by_source, feeds, rule_files
-from tests.support import links, reference_links, rules_file
+from tests.support import links, reference_links, rules_file, run_with
 
 
 def monitored(path, reference, arrivals, cuts, until, form):
@@ -67,3 +67,17 @@ def test_unsorted_input_and_a_limit(small_batches, text, feed, random, limit):
     names = [name for _, name, _ in expected]
     assert links(limited) == [link for at, link in enumerate(expected) if names[:at].count(link[1]) < limit]
     assert limited.summary.evidence["violations"] == len(expected)
+
+
+@given(rule_files(), feeds(), st.sampled_from([-1, 0, 2]))
+def test_a_function_that_fails_costs_only_the_links_from_then_on(text, feed, poison):
+    data = {"ref": feed[0], **by_source(feed[1])}
+    failing = text.replace("    return int(n", f"    assert number != {poison}\n    return int(n")
+    failing = failing.replace("    return abs(", f"    assert left != {poison}\n    return abs(")
+    with rules_file(text) as path:
+        expected = reference_links(path, data)
+    with rules_file(failing) as path:
+        for options in ({"compile": "never"}, {"compile": "always"}, {"engine": "pcc"}):
+            findings = run_with(path, data, **options)
+            ends = {finding.subjects[0]: finding.evidence["time"] for finding in findings if finding.kind == "unknown"}
+            assert links(findings) == [link for link in expected if link[1] not in ends or link[0] < ends[link[1]]]

@@ -1,8 +1,11 @@
 """A tree shows a link that the rule has at that instant, and every such link has one."""
 
+from unittest.mock import patch
+
 from hypothesis import given
 from hypothesis import strategies as st
 
+from holdtrue.rules._explain import inspection
 from holdtrue.rules._explain.run import explain
 from holdtrue.rules._language.loading import load
 from holdtrue.rules._options import Options
@@ -42,10 +45,10 @@ def test_the_trees_at_any_time_are_the_links_of_that_time(small_batches, text, f
     assert summary.evidence["verdict"] == ("violated" if expected else "holds")
 
 
-@given(rule_files(most_rules=1), feeds())
-def test_without_a_time_it_explains_the_first_violation(small_batches, text, feed):
+@given(rule_files(most_rules=1), feeds(), st.sampled_from([0, 6, 10**6]))
+def test_without_a_time_it_explains_the_first_violation(small_batches, text, feed, nodes):
     data = {"ref": feed[0], **by_source(feed[1])}
-    with rules_file(text) as path:
+    with rules_file(text) as path, patch.object(inspection, "_USUAL_NODES", nodes):
         findings, expected = explained(path, data, limit=1), reference_links(path, data)
     assert links(findings) == expected[:1]
     assert findings[-1].evidence["more"] is (len(expected) > 1 and expected[1][0] == expected[0][0])
@@ -69,3 +72,29 @@ def test_nearest_misses_pass_most_conditions_and_then_the_earlier_ones():
 def test_a_row_that_passes_nothing_is_shown_only_as_the_one_example():
     assert [row for row, _ in misses(["000", "010", "000"])] == [2]
     assert [row for row, _ in misses(["000", "000"])] == [2]
+
+
+PAIRS_RULE = one_rule("any(a.x == b.y and a.x > 5 for a in s for b in s)", 's = source("s", time="t")')
+PAIRED = [{"t": at(0), "x": x, "y": y} for x, y in [(1, 0), (2, 1), (3, 0), (4, 0)]]
+
+
+def test_the_nearest_miss_of_two_variables_is_the_best_pair():
+    with rules_file(PAIRS_RULE) as path:
+        (outer,) = explained(path, PAIRED)[0].evidence["tree"]["children"]
+    (inner,) = outer["children"][0]["children"]
+    assert (outer["binding"]["row"], inner["binding"]["row"]) == (1, 2)
+
+
+def test_a_large_tree_is_cut_down_or_refused():
+    with rules_file(PAIRS_RULE) as path, patch.multiple(inspection, _USUAL_NODES=40, _MOST_NODES=50):
+        tree = explained(path, PAIRED)[0].evidence["tree"]
+        unknown, summary = explained(path, [*PAIRED, {"t": at(1), "x": 0, "y": 9}], at(1))
+    assert tree["detail"] == "no match in 4 rows; misses sought in the newest 2"
+    assert summary.evidence["verdict"] == "unknown"
+    assert unknown.evidence["advice"].endswith("--at 2025-03-10T08:00:00Z")
+
+
+def test_a_pass_says_what_was_undecided():
+    with rules_file(one_rule("all(1 / r.x > 0 for r in s)")) as path:
+        (summary,) = explained(path, [{"x": 0}, {"x": None}])
+    assert summary.evidence["warnings"] == ["1 exception taken as undecided", "'x' is missing in 1 record of 's'"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import at, check, links, one_rule, rows
+from tests.support import at, check, links, one_rule, rows, rules_file, run_with
 
 pytestmark = pytest.mark.usefixtures("form")
 TIMED = 's = source("s", time="t")'
@@ -116,3 +116,38 @@ def test_the_message_gives_what_decided(body, message):
     declarations = "s = source('s'); LIMIT = 5\ndef twice(x):\n    return 2 * x"
     (found,) = check(one_rule(body, declarations), [{"x": 7, "name": "c", "gone": None}]).violations
     assert found.message == message
+
+
+SMALL = f"""{TIMED}
+def small(x):
+    assert x > 0
+    return x < 5
+large = s.window(where=lambda r: not small(r.x))
+"""
+
+
+@pytest.mark.parametrize("engine", ["compiled", "ecc", "pcc", "conc"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "all(small(r.x) for r in s)",
+        "all(small(b.x + 0 * a.x) for a in s for b in s if a.t == b.t)",
+        "all(False for r in large)",
+        "all(any(small(b.x + 0 * a.x) for b in s if b.t >= a.t) for a in s.window('1s'))",
+    ],
+    ids=["filter", "join", "where", "gate"],
+)
+def test_violations_before_a_failure_stand(engine, body):
+    data = [{"t": at(t), "x": x} for t, x in enumerate([1, 9, 1, 1, -1, 9, 1])]
+    with rules_file(one_rule(body, SMALL)) as path:
+        *found, unknown, summary = run_with(path, data, engine=engine)
+    assert [time for time, _, _ in links(found)] == [at(1)]
+    assert (unknown.evidence["time"], summary.evidence["verdict"]) == (at(4), "violated")
+
+
+def test_a_misspelt_field_in_plain_python_gets_a_warning():
+    declarations = (
+        's = source("s")\ndef fine(r):\n    for _ in ():\n        pass\n    return r.levl != r.get("x", r.level)'
+    )
+    (warning,) = check(one_rule("all(fine(r) for r in s)", declarations), [{"level": 1}]).summary.evidence["warnings"]
+    assert warning.endswith("rules.py:6:12: the first records have no field 'levl'; did you mean 'level'?")

@@ -164,11 +164,18 @@ def test_times(cell, options, other):
     assert links(check(text, written("a.csv", f"t,x\n{cell},0\n{other}"), on_error="skip"))[0][0] == at(0.25)
 
 
+@pytest.mark.parametrize("count", ["5", "05", "005"])
+def test_milliseconds_after_a_colon_are_a_count(count):
+    text = one_rule("all(r.x > 0 for r in s)", 's = source("s", time="t")')
+    assert links(check(text, written("a.csv", f"t,x\n2025-03-10 08:00:00:{count},0\n")))[0][0] == at(0.005)
+
+
 BAD_LINES = [
     ("a.csv", "2025-03-10T08:01:00Z,1", "the header has 3 fields, but this line has 2"),
     ("a.csv", '2025-03-10T08:01:00Z,1,"open', "a quote is not closed"),
     ("a.csv", "2025-03-10T08:01:00Z,1,caf\udce9", "not UTF-8"),
     ("a.csv", "yesterday,1,", "'yesterday' is not a time"),
+    ("a.csv", "2025-03-10 08:01:00:2500,1,", "is not a time"),
     ("a.csv", "t,x,note", "'t' is not a time"),
     ("a.csv", ",1,", "has no time"),
     ("a.csv", "1741593600250,1,", 'plainly not seconds since 1970; if it counts ms, give the source unit="ms"'),

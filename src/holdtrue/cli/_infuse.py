@@ -95,18 +95,19 @@ def infuse(*, mode: str, approach: str, data: str | None, datatype: str, mg: boo
         complain(message)
     found = f"{counted(len(report.lines), 'link')} in {counted(report.records, 'change' if changes else 'record')}"
     place = "" if str(incs) == "-" else f"; written to {incs}"
-    complain(f"{found}{', up to the error' if report.errors else ''}{place}")
+    complain(f"{found}{', which may not be all' if report.errors else ''}{place}")
     return FAILED if report.errors else 0
 
 
 def _announce(listener: Listener, stack: ExitStack) -> None:
-    """The first Ctrl-C or SIGTERM ends the input, and so keeps the links. A second ends the run at once."""
+    """The first Ctrl-C, SIGTERM or SIGHUP ends the input, and so keeps the links. A second ends the run at once."""
 
     def stop(number: int, _frame: object) -> None:
         if listener.stopping:
             raise KeyboardInterrupt(number)
         listener.stopping = True
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        stack.callback(signal.signal, number, signal.signal(number, stop))
+    for number in (getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)):
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            stack.callback(signal.signal, number, signal.signal(number, stop))
     complain(f"listening on {listener.host}, UDP port {listener.port}")

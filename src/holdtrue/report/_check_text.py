@@ -43,7 +43,8 @@ def _rule_section(findings: list[Finding], total: int, style: Style) -> Iterator
 
 
 def unknown_rule(finding: Finding, style: Style) -> Iterator[str]:
-    yield _heading(finding, ": unknown", "unknown", style)
+    time = finding.evidence["time"]
+    yield _heading(finding, f": unknown from {show_time(time)} on" if time else ": unknown", "unknown", style)
     yield f"  {printable(finding.message)}"
     if advice := finding.evidence["advice"]:
         yield f"  help: {printable(advice)}"

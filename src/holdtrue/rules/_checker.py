@@ -155,9 +155,9 @@ class Checker:
             if rule.failure and rule not in self._reported_unknown:
                 self._reported_unknown.add(rule)
                 place = rule.failure.span.location if rule.failure.span else rule.formula.location
-                yield Finding(
-                    "unknown", (rule.formula.name,), rule.failure.reason, place, {"advice": rule.failure.advice}
-                )
+                since = None if rule.failed_at is None else max(rule.failed_at, start or 0)
+                evidence = {"time": self.moment(since), "advice": rule.failure.advice}
+                yield Finding("unknown", (rule.formula.name,), rule.failure.reason, place, evidence)
 
     def finish(self) -> Iterator[Finding]:
         """Check the last instant: the end of the data does not advance the clock."""

@@ -11,6 +11,7 @@ from holdtrue.rules._checker import Checker
 from holdtrue.rules._engine.results import RuleState
 from holdtrue.rules._language import terms
 from holdtrue.rules._language.formulas import Formula
+from holdtrue.rules._language.misspelling import misspelt_fields
 from holdtrue.rules._language.terms import Term, Variable
 from holdtrue.tables._column import MICROSECOND
 
@@ -85,6 +86,16 @@ def _warnings(checker: Checker) -> Iterator[str]:
         if empty and checker.horizon is not None and not rule.failure:
             yield f"rule {rule.formula.name!r} had nothing to check in {', '.join(empty)}: no row was ever there"
         yield from dict.fromkeys(_short_windows(rule.formula, rule.formula.term, True, None))
+    yield from dict.fromkeys(_misspellings(checker))
+
+
+def _misspellings(checker: Checker) -> Iterator[str]:
+    roots = (root for formula in checker.rules.formulas if formula.records_passed for root in formula.roots())
+    for call in (term for root in roots for term in terms.walk(root) if isinstance(term, terms.Apply)):
+        for position, argument in enumerate(call.args[: len(call.args) - len(call.keywords)]):
+            if isinstance(argument, terms.Whole):
+                known = checker.readers[argument.variable.source].census.names
+                yield from misspelt_fields(call.function, [position], known)
 
 
 def _short_windows(formula: Formula, term: Term, positive: bool, due: Variable | None) -> Iterator[str]:

@@ -19,7 +19,7 @@ LATEST = to_micros(datetime.max.replace(tzinfo=UTC))
 # Beyond the year 5000, a number is far more likely a count of smaller units.
 _LATEST_PLAUSIBLE = 10**17
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:$|[Tt ]\d)", re.ASCII)
-_COLON_MILLISECONDS = re.compile(r"(?<=\d\d:\d\d:\d\d):(?=\d{3}(?!\d))")
+_COLON_MILLISECONDS = re.compile(r"(?<=\d\d:\d\d:\d\d):(\d+)")
 _MINUTE = 60_000_000
 
 
@@ -32,7 +32,14 @@ def parse_text(text: str) -> datetime:
     text = text.strip()
     if not _DATE.match(text):
         raise ValueError(text)
-    return datetime.fromisoformat(_COLON_MILLISECONDS.sub(".", text).upper())
+    return datetime.fromisoformat(_COLON_MILLISECONDS.sub(_as_fraction, text).upper())
+
+
+def _as_fraction(milliseconds: re.Match[str]) -> str:
+    """They are a count, so `:5` is `.005`."""
+    if len(milliseconds[1]) > 3:
+        raise ValueError(milliseconds.string)
+    return f".{milliseconds[1]:0>3}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from holdtrue.rules._engine.runner import Effort, Runner
 from holdtrue.rules._engine.store import Store
-from holdtrue.rules._kernels.gaps import RuleFailure
+from holdtrue.rules._kernels.gaps import OverLimit
 from holdtrue.rules._kernels.gates import gate_program
 from holdtrue.rules._kernels.joins import join_program
 from holdtrue.rules._kernels.routines import FOREVER
@@ -67,9 +67,9 @@ class Outcome:
     waiting: list[Candidates] = field(default_factory=list)
 
 
-def too_many_pending(limit: int) -> RuleFailure:
+def too_many_pending(limit: int) -> OverLimit:
     advice = "tie its variables together with an equality, shorten its windows, or raise --max-pending"
-    return RuleFailure(f"more than {limit:,} combinations of records are waiting to be decided", None, advice)
+    return OverLimit(f"more than {limit:,} combinations of records are waiting to be decided", None, advice)
 
 
 class BranchRun:
@@ -110,10 +110,10 @@ class BranchRun:
                 yield partial(self._resume, step, part), self._expect(len(part))
         if all(store.size for store in self.stores):
             for seeds, join in self._joins:
-                stop = seeds.born_before(step.horizon)
+                seeded, stop = 0 if step.is_first else seeds.born_before(step.start), seeds.born_before(step.horizon)
                 # A row costs a whole range where there is no index, so even a few thousand are worth sharing.
-                share = min(max((stop - seeds.seeded) // 2 + 1, 1 << 14), _ROWS_PER_TASK)
-                for first in range(seeds.seeded, stop, share):
+                share = min(max((stop - seeded) // 2 + 1, 1 << 14), _ROWS_PER_TASK)
+                for first in range(seeded, stop, share):
                     end = min(first + share, stop)
                     yield partial(self._join, step, join, first, end), self._expect(end - first)
 

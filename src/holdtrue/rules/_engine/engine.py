@@ -7,49 +7,35 @@ never changes a link.
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import itemgetter
 from time import perf_counter
 from typing import Any, TypeAlias
 
 from holdtrue.core._workers import Workers
-from holdtrue.rules._engine.candidates import BranchRun, Candidates, Outcome, Step, too_many_pending
+from holdtrue.rules._engine.candidates import BranchRun, Candidates, Step
 from holdtrue.rules._engine.intake import Deaths, Intake, Timekeeper
-from holdtrue.rules._engine.results import BareLinks, Link, RuleState, Stats
+from holdtrue.rules._engine.results import BareLinks, Link, Stats
+from holdtrue.rules._engine.rule_run import RuleRun
 from holdtrue.rules._engine.runner import WORTH_COMPILING, Effort
 from holdtrue.rules._engine.store import Store
-from holdtrue.rules._kernels.gaps import RuleFailure
+from holdtrue.rules._kernels.gaps import OverLimit
 from holdtrue.rules._language.declarations import Source
 from holdtrue.rules._language.formulas import Formula
 from holdtrue.rules._language.terms import Window
 from holdtrue.rules._options import Options
 from holdtrue.rules._plan.conditions import TooManyBranches
-from holdtrue.rules._plan.nodes import Branch, Key, View
+from holdtrue.rules._plan.nodes import View
 from holdtrue.rules._plan.planner import plan
 from holdtrue.tables._batch import Batch
 from holdtrue.tables._text import Array
 
 _LARGE_INPUT = 10_000  # rows
-_WORTH_A_THREAD = 40_000  # steps of work; shorter tasks spend their time waiting for the GIL
 _LINKS_PER_LOOKUP = 4096
 
 
-@dataclass(eq=False)
-class RuleRun(RuleState):
-    branches: list[BranchRun] = field(default_factory=list)
-    stores: dict[View, Store] = field(default_factory=dict)
-    uses: dict[tuple[Store, Key | None], None] = field(default_factory=dict)  # an ordered set
-    raised_in_kernels: int = 0
-
-    @property
-    def raised(self) -> int:
-        return self.raised_in_kernels + sum(store.raised[key] for store, key in self.uses)
-
-
-_Task: TypeAlias = tuple[BranchRun, Outcome, Callable[[], None]]
 _Found: TypeAlias = tuple[RuleRun, BranchRun, Candidates]
 _Ranked: TypeAlias = tuple[Any, Link]
 
@@ -63,51 +49,35 @@ class Engine:
         self._intake = Intake(timekeeper)
         self._stores: dict[View, Store] = {}
         self.stats = Stats()
-        self._interpreted = 0
         self._horizon: int | None = None
         self.rules = [self._prepare(formula) for formula in formulas]
         self._stores_of: dict[Window, list[Store]] = {}
         self._drop_unused()
 
     def _prepare(self, formula: Formula) -> RuleRun:
-        rule = RuleRun(formula)
+        rule = RuleRun(formula, limit=self._limit)
         try:
             branches = plan(formula)
         except TooManyBranches as error:
-            rule.failure = RuleFailure(error.reason, None, error.advice)
+            rule.failure = OverLimit(error.reason, None, error.advice)
             return rule
         for branch in branches:
-            self._provide_for(branch, rule)
-            rule.branches.append(BranchRun(branch, rule.stores))
+            rule.add_branch(branch, self._stores)
         return rule
 
-    def _provide_for(self, branch: Branch, rule: RuleRun) -> None:
-        stores = rule.stores
-        for view in (*branch.views.values(), *(scan.view for scan in branch.scans())):
-            stores[view] = self._stores.setdefault(view, Store(view))
-            rule.uses[stores[view], None] = None
-        probes = (cell for scan in branch.scans() for cell in scan.probes)
-        for cell in (*probes, *(cell for predicate in branch.predicates() for cell in predicate.cells)):
-            stores[cell.view].keep_column(cell.column)
-            if isinstance(cell.column, Key):
-                rule.uses[stores[cell.view], cell.column] = None
-        for scan in branch.scans():
-            if scan.key is not None:
-                stores[scan.view].keep_index(scan.key)
-                rule.uses[stores[scan.view], scan.key] = None
-
     def _effort(self, arriving: int = 0) -> Effort:
-        large = self._intake.rows + arriving >= _LARGE_INPUT or self._interpreted > WORTH_COMPILING
+        interpreted = sum(rule.interpreted for rule in self.rules)
+        large = self._intake.rows + arriving >= _LARGE_INPUT or interpreted > WORTH_COMPILING
         return Effort(self._mode, large, self._workers)
 
     def add(self, source: Source, batch: Batch) -> None:
         for window, admission in self._intake.admit(source, batch, compiled=self._effort(len(batch)).compiled):
             for store in self._stores_of.get(window, ()):
                 store.append(admission)
-        if any(store.failures for store in self._stores.values()):
-            for rule in self._live():
-                rule.failure = next((s.failures[key] for s, key in rule.uses if key in s.failures), None)
-            self._drop_unused()
+                for key, due in store.failures:
+                    for rule in self.rules:
+                        if (store, key) in rule.uses:
+                            rule.expect(due)
 
     def end(self, deaths: Mapping[Window, Deaths]) -> None:
         """Let rows leave without a new batch."""
@@ -141,10 +111,10 @@ class Engine:
         effort, began = self._effort(), perf_counter()
         stores = self._stores.values()
         updates = [(partial(store.update_indexes, step.horizon, effort.compiled), store.unindexed) for store in stores]
-        for wait in [self._launch(update, 2 * rows) for update, rows in updates if rows]:
+        for wait in [effort.launch(update, 2 * rows) for update, rows in updates if rows]:
             wait()
-        started = [(rule, self._start(rule, step, effort)) for rule in self._live()]
-        found = [links for rule, tasks in started for links in self._finish(rule, tasks, step)]
+        started = [(rule, rule.start(step, effort)) for rule in self._live()]
+        found = [(rule, *links) for rule, finish in started for links in finish()]
         self.stats.count_step(perf_counter() - began)
         # It makes no link below the root, so there is none to waste.
         self.stats.links_generated = self.stats.links_used = sum(rule.violations for rule in self.rules)
@@ -155,46 +125,6 @@ class Engine:
 
     def _live(self) -> list[RuleRun]:
         return [rule for rule in self.rules if rule.failure is None]
-
-    def _launch(self, task: Callable[[], None], work: float) -> Callable[[], None]:
-        """Return what to call for the task to be done."""
-        return self._workers.start(task) if work >= _WORTH_A_THREAD else task
-
-    def _start(self, rule: RuleRun, step: Step, effort: Effort) -> list[_Task]:
-        room = None if self._limit is None else self._limit - rule.shown
-        tasks = []
-        for branch in rule.branches:
-            for task, work in branch.tasks(step):
-                outcome = Outcome(replace(effort), room)
-                # The user's functions need not be thread-safe, so they all run on this thread.
-                tasks.append(
-                    (branch, outcome, self._launch(partial(task, outcome), 0 if branch.calls_python else work))
-                )
-        return tasks
-
-    def _finish(self, rule: RuleRun, tasks: list[_Task], step: Step) -> list[_Found]:
-        for branch, _, wait in tasks:
-            try:
-                if not (rule.failure and branch.calls_python):
-                    wait()
-            except RuleFailure as failure:
-                rule.failure = rule.failure or failure
-        if rule.failure:
-            return []
-        found = []
-        for branch in rule.branches:
-            outcomes = [outcome for owner, outcome, _ in tasks if owner is branch]
-            branch.absorb(outcomes)
-            for outcome in outcomes:
-                rule.violations += outcome.count
-                rule.raised_in_kernels += outcome.effort.raised
-                rule.compiled |= outcome.effort.ran_compiled
-                self._interpreted += outcome.effort.interpreted
-            if parts := [links for outcome in outcomes for links in outcome.links]:
-                found.append((rule, branch, branch.in_order(parts, outcomes[0].limit)))
-        if sum(len(branch.pending) for branch in rule.branches) > step.max_pending:
-            rule.failure = too_many_pending(step.max_pending)
-        return found
 
     def _links(self, rule: RuleRun, branch: BranchRun, links: Candidates, step: Step) -> Iterator[_Ranked]:
         rank, names = self.rules.index(rule), [variable.name for variable in branch.variables]

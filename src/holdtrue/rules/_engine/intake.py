@@ -9,8 +9,8 @@ from typing import Protocol, TypeAlias
 import numpy as np
 
 from holdtrue.rules._engine.archive import Archive
-from holdtrue.rules._engine.selection import Arrival, Selection
-from holdtrue.rules._kernels.gaps import RuleFailure
+from holdtrue.rules._engine.selection import Arrival, FailedRow, Selection
+from holdtrue.rules._kernels.gaps import DueFailure
 from holdtrue.rules._kernels.routines import FOREVER
 from holdtrue.rules._language.declarations import Source
 from holdtrue.rules._language.terms import Window
@@ -45,8 +45,11 @@ class Admission:
     def died(self, born: Array) -> Array:
         return np.full(len(born), FOREVER) if self.length is None else born + self.length
 
+    def due(self, failed: FailedRow) -> DueFailure:
+        return DueFailure(int(self.born(failed.row)[0]), failed.failure)
 
-Admissions: TypeAlias = Iterator[tuple[Window, Admission | RuleFailure]]
+
+Admissions: TypeAlias = Iterator[tuple[Window, Admission]]
 
 
 class Timekeeper(Protocol):

@@ -8,7 +8,6 @@ import numpy as np
 
 from holdtrue.rules._engine.intake import Admission, Admissions, Deaths
 from holdtrue.rules._engine.selection import Selection
-from holdtrue.rules._kernels.gaps import RuleFailure
 from holdtrue.rules._kernels.routines import FOREVER
 from holdtrue.rules._language.declarations import Source
 from holdtrue.rules._language.formulas import Formula
@@ -30,10 +29,7 @@ class Instants:
     def admit(self, source: Source, everything: Selection) -> Admissions:
         for window, lifetimes in self.windows.items():
             if window.source is source:
-                try:
-                    yield window, lifetimes.admit(everything)
-                except RuleFailure as failure:
-                    yield window, failure
+                yield window, lifetimes.admit(everything)
 
     def advance(self, horizon: int) -> None:
         for lifetimes in self.windows.values():

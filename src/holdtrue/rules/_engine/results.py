@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Protocol
 
-from holdtrue.rules._kernels.gaps import RuleFailure
+from holdtrue.rules._kernels.gaps import DueFailure, RuleFailure
 from holdtrue.rules._language.declarations import Source
 from holdtrue.rules._language.formulas import Formula
 from holdtrue.rules._language.terms import Quantifier, Variable
@@ -20,11 +20,23 @@ class RuleState:
     shown: int = 0
     compiled: bool = False
     failure: RuleFailure | None = None
+    due: DueFailure | None = None  # a function's failure; it ends the rule once the clock gets there
 
     @property
     def raised(self) -> int:
         """How often an exception or a NaN left a test undecided."""
         return 0
+
+    @property
+    def failed_at(self) -> int | None:
+        return self.due.time if self.due and self.due.failure is self.failure else None
+
+    def expect(self, due: DueFailure) -> None:
+        self.due = self.due if self.due and self.due.time <= due.time else due
+
+    def fail_if_due_before(self, horizon: int) -> None:
+        if self.due and self.due.time < horizon:
+            self.failure = self.failure or self.due.failure
 
 
 @dataclass(frozen=True, slots=True)

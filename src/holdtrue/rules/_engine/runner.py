@@ -20,6 +20,7 @@ from holdtrue.rules._plan.nodes import Predicate, View
 
 # Steps of work. Loading LLVM takes about as long as Python needs for WORTH_COMPILING of them.
 WORTH_COMPILING = 50_000
+_WORTH_A_THREAD = 40_000  # shorter tasks spend their time waiting for the GIL
 # A kernel comes back after so many, so that it can be interrupted or compiled.
 _BUDGETS = {False: 20_000, True: 20_000_000}
 
@@ -44,6 +45,10 @@ class Effort:
     @property
     def compiled(self) -> bool:
         return not self.overflowed and should_compile(self.mode, large=self.large or self.interpreted > WORTH_COMPILING)
+
+    def launch(self, task: Callable[[], None], work: float) -> Callable[[], None]:
+        """Return what to call for the task to be done."""
+        return self.workers.start(task) if work >= _WORTH_A_THREAD else task
 
 
 class Runner:

@@ -6,7 +6,7 @@ only on rows that passed the tests written before it.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
 
@@ -16,7 +16,7 @@ import pyarrow as pa
 from holdtrue.rules._engine.archive import Archive
 from holdtrue.rules._engine.hashing import key_hashes
 from holdtrue.rules._kernels.columns import compiled_column
-from holdtrue.rules._kernels.gaps import RAISED, UNDECIDED, cells_of, column_from, first_failure
+from holdtrue.rules._kernels.gaps import RAISED, UNDECIDED, RuleFailure, cells_of, column_from, failures_in
 from holdtrue.rules._kernels.native_terms import has_native_head
 from holdtrue.rules._kernels.python_terms import evaluate_columns
 from holdtrue.rules._language.declarations import Source
@@ -41,11 +41,18 @@ class Arrival:
     compiled: bool
 
 
+@dataclass(frozen=True, slots=True)
+class FailedRow:
+    row: Selection
+    failure: RuleFailure
+
+
 class Selection:
     def __init__(self, arrival: Arrival, parent: Selection | None = None, within: Array | None = None) -> None:
         self._arrival, self._parent, self._within = arrival, parent, within
         self.rows: Array = np.arange(len(arrival.batch)) if parent is None else parent.rows[within]
         self.raised: int = 0 if parent is None else parent.raised  # rows that the tests dropped through an exception
+        self.failed: FailedRow | None = None if parent is None else parent.failed  # the first that a test failed on
         self._columns: dict[Term | Key, Column] = {}
         self._narrower: dict[tuple[Term, bool], Selection] = {}
 
@@ -69,17 +76,22 @@ class Selection:
         return self._own(self._arrival.batch.times)
 
     def where(self, test: Term, *, keep_failures: bool = False) -> Selection:
-        """Raises RuleFailure."""
+        """With `keep_failures`, a row on which the test fails stays, until something needs the result."""
         if (test, keep_failures) in self._narrower:
             return self._narrower[test, keep_failures]
         column = self.column(_as_test(test))
-        if not keep_failures and (failure := first_failure(column)):
-            raise failure
         passing = column.array.astype(bool, copy=False)  # a failure is an object, and so is true
+        if failures := {} if keep_failures else failures_in(column):
+            passing[list(failures)] = False
         narrower = self.only(np.flatnonzero(passing if column.status is None else passing & column.present()))
+        if (failed := self.first_of(failures)) and not (self.failed and self.failed.row.rows[0] < failed.row.rows[0]):
+            narrower.failed = failed
         narrower.raised += count_raised(column)
         self._narrower[test, keep_failures] = narrower
         return narrower
+
+    def first_of(self, failures: Mapping[int, RuleFailure]) -> FailedRow | None:
+        return next((FailedRow(self.only(np.array([row])), failure) for row, failure in failures.items()), None)
 
     def passing(self, tests: Iterable[Term]) -> Selection:
         return reduce(Selection.where, tests, self)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from holdtrue.core._jit.kernel import kernel_of
 from holdtrue.rules._engine.intake import Admission, Deaths
 from holdtrue.rules._engine.selection import Selection, count_raised
 from holdtrue.rules._kernels import routines
-from holdtrue.rules._kernels.gaps import RuleFailure, cells_of, first_failure
+from holdtrue.rules._kernels.gaps import DueFailure, RuleFailure, cells_of, failures_in
 from holdtrue.rules._kernels.native_terms import part_of
 from holdtrue.rules._language.terms import Term
 from holdtrue.rules._plan.nodes import Key, View
@@ -39,8 +40,7 @@ class Store:
         self.view = view
         # Rules share the store but not its keys, so trouble is kept by key, and under None for the filters.
         self.raised: Counter[Key | None] = Counter()
-        self.failures: dict[Key | None, RuleFailure] = {}
-        self.seeded = 0  # the rows before this one have started their joins
+        self.failures: list[tuple[Key | None, DueFailure]] = []  # of the latest batch
         self._arrays = {name: GrowingArray(np.empty(0, np.int64)) for name in ("positions", "numbers", "born", "died")}
         self._columns: dict[Term | Key, GrowingColumn] = {}
         self._indexes: dict[Key, _Index] = {}
@@ -91,17 +91,11 @@ class Store:
         }
         return parts[name]
 
-    def append(self, admission: Admission | RuleFailure) -> None:
-        if isinstance(admission, RuleFailure):
-            self.failures.setdefault(None, admission)
-            return
+    def append(self, admission: Admission) -> None:
         rows = admission.rows
-        try:
-            for test in self.view.filters:
-                rows = rows.where(test, keep_failures=test.needs_guards)
-        except RuleFailure as failure:
-            self.failures.setdefault(None, failure)
-            return
+        for test in self.view.filters:
+            rows = rows.where(test, keep_failures=test.needs_guards)
+        self.failures = [(None, admission.due(rows.failed))] if rows.failed else []
         self.raised[None] += rows.raised
         if len(rows):
             born = admission.born(rows)
@@ -112,20 +106,21 @@ class Store:
             for term, column in self._columns.items():
                 column.extend(rows.column(term))
                 if isinstance(term, Key):
-                    self._note_trouble(term, rows)
+                    self._note_trouble(term, rows, admission)
         if admission.deaths:
             self.end(admission.deaths)
 
     def end(self, deaths: Deaths) -> None:
         deaths.shorten(self["positions"], self["died"])
 
-    def _note_trouble(self, key: Key, rows: Selection) -> None:
+    def _note_trouble(self, key: Key, rows: Selection, admission: Admission) -> None:
         """An index passes over a row without a key, so no test will come across the cause."""
         for _, part in key.parts:
             self.raised[key] += count_raised(rows.column(part))
-            if failure := first_failure(rows.column(part)):
+            if failed := rows.first_of(failures_in(rows.column(part))):
                 advice = "one side of an equality is worked out for every row, for an index: make it safe for them all"
-                self.failures.setdefault(key, RuleFailure(failure.reason, failure.span, advice))
+                failure = RuleFailure(failed.failure.reason, failed.failure.span, advice)
+                self.failures.append((key, replace(admission.due(failed), failure=failure)))
 
     def update_indexes(self, horizon: int, compiled: bool) -> None:
         for key, index in self._indexes.items():
@@ -152,11 +147,10 @@ class Store:
 
         `waiting` are the positions of rows in pending candidates.
         """
-        self.seeded = self.born_before(horizon)
         if self.size <= self._next_sweep or not self.view.timed:
             return
         if self.view.transient:
-            needed = np.arange(self.size) >= self.seeded
+            needed = np.arange(self.size) >= self.born_before(horizon)
             for positions in waiting:
                 needed[self["positions"].searchsorted(positions)] = True
         else:
@@ -168,4 +162,3 @@ class Store:
             self._columns = {term: GrowingColumn(column.column.take(kept)) for term, column in self._columns.items()}
             self._indexes = {key: _Index() for key in self._indexes}
             self._python_cells = {}
-            self.seeded = self.born_before(horizon)

@@ -12,20 +12,25 @@ from itertools import islice
 
 import numpy as np
 
-from holdtrue.rules._engine.intake import Admission, Intake
+from holdtrue.expr._printing import show_time
+from holdtrue.rules._engine.intake import Intake
 from holdtrue.rules._engine.lifetimes import Instants
 from holdtrue.rules._engine.results import Link, LinkFinder, RuleState
 from holdtrue.rules._engine.selection import Selection
 from holdtrue.rules._explain.outline import Outline, is_condition
 from holdtrue.rules._kernels.gaps import RuleFailure
 from holdtrue.rules._language.declarations import Source
-from holdtrue.rules._language.terms import Variable, Window
+from holdtrue.rules._language.terms import Quantifier, Variable, Window
 from holdtrue.rules._tree.links import LinkMaker
 from holdtrue.rules._tree.nodes import grow
 from holdtrue.rules._tree.policies import POLICIES
-from holdtrue.rules._tree.shapes import NUMBER, POSITION, Element, Pool, shape_of
-from holdtrue.tables._batch import Batch
+from holdtrue.rules._tree.shapes import NUMBER, POSITION, Element, Pool, QuantifierShape, Shape, shape_of, tree_size
+from holdtrue.tables._batch import Batch, Row
+from holdtrue.tables._column import from_micros
 from holdtrue.tables._text import Array
+
+_USUAL_NODES = 300_000  # about a second's work
+_MOST_NODES = 5_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,13 +40,18 @@ class _Stay:
     died: Array
 
 
+@dataclass(eq=False)
+class _Inspected(RuleState):
+    raised: int = 0
+
+
 class Inspection:
     """It wraps an engine with one rule. Without an instant `at`, it takes that of the first violation."""
 
     def __init__(self, engine: LinkFinder, at: int | None, limit: int) -> None:
         self._engine, self.at, self._limit = engine, at, limit
         self._formula = engine.rules[0].formula
-        self.rules, self.stats = [RuleState(self._formula)], engine.stats
+        self.rules, self.stats = [_Inspected(self._formula)], engine.stats
         self.has_more = False
         timekeeper = Instants([self._formula])
         self._intake = Intake(timekeeper)
@@ -57,12 +67,11 @@ class Inspection:
             return
         self._engine.add(source, batch)
         for window, admission in self._intake.admit(source, batch, compiled=False):
-            if isinstance(admission, Admission):  # the engine has met any failure too
-                born = admission.born(admission.rows)
-                self._stays[window].append(_Stay(admission.rows, born, admission.died(born)))
-                for stay in self._stays[window] if admission.deaths else ():
-                    assert admission.deaths
-                    admission.deaths.shorten(stay.rows.positions, stay.died)
+            born = admission.born(admission.rows)
+            self._stays[window].append(_Stay(admission.rows, born, admission.died(born)))
+            if deaths := admission.deaths:
+                for stay in self._stays[window]:
+                    deaths.shorten(stay.rows.positions, stay.died)
 
     def advance(self, start: int, horizon: int, *, is_last: bool = False) -> Iterator[Link]:
         if self._done:
@@ -72,8 +81,10 @@ class Inspection:
             if link.time > self.at:
                 break
             self._candidates.append(link)
-        rule = self.rules[0]
-        rule.failure = self._engine.rules[0].failure
+        rule, checked = self.rules[0], self._engine.rules[0]
+        rule.raised = checked.raised
+        if self.at is None or checked.failed_at is None or checked.failed_at <= self.at:
+            rule.failure, rule.due = checked.failure, checked.due
         self._done = self.at is not None and self.at < horizon
         self._forget_the_dead(horizon if self.at is None else min(horizon, self.at))
         if self._done:
@@ -99,11 +110,18 @@ class Inspection:
         """The latest violations come first."""
         distinct = {tuple((v.name, row.number) for v, row in link.rows.items()): link for link in self._candidates}
         rule, archives = self.rules[0], self._intake.archives
-        outline = Outline(self._formula, lambda variable, element: archives[variable.source].row(element[NUMBER]))
+
+        def row_of(variable: Variable, element: Element) -> Row:
+            return archives[variable.source].row(element[NUMBER])
+
         for link in sorted(distinct.values(), key=lambda link: -link.time):
             for variable, pool in self._pools.items():
                 own = variable in link.rows
                 pool.rows = self._rows(variable, link.rows[variable].number) if own else self._whole_window(variable)
+            left_out = self._cut_down(link) if link.time == self.at else {}
+            if tree_size(self._shape) > _MOST_NODES:
+                rule.failure = rule.failure or _too_large(link, self.at)
+                continue
             root = grow(self._shape)
             if isinstance(root.truth, RuleFailure):
                 rule.failure = rule.failure or root.truth
@@ -111,8 +129,19 @@ class Inspection:
                 POLICIES["mg"].generate([root], LinkMaker(keeps_empty_links=True))
                 for found in root.links or ():
                     if {self._formula.variables[index] for index, _ in found.bindings} == link.rows.keys():
-                        yield replace(link, rule=rule, tree=outline.of(root, found))
+                        yield replace(link, rule=rule, tree=Outline(self._formula, row_of, left_out).of(root, found))
                         break
+
+    def _cut_down(self, link: Link) -> dict[Variable, int]:
+        """Where the engine has just found no row, the tree needs only enough of them to show misses."""
+        left_out = {}
+        for shape, quantifier in _unbound(self._shape, link):
+            rows = shape.pool.rows
+            room = _USUAL_NODES // (1 + sum(map(tree_size, shape.parts)))
+            if len(rows) > room and link.found_no_row.get(quantifier, True):
+                shape.pool.rows = dict(islice(rows.items(), len(rows) - room, None))
+                left_out[quantifier.variable] = len(rows) - room
+        return left_out
 
     def _whole_window(self, variable: Variable) -> dict[int, Element]:
         if variable not in self._whole_windows:
@@ -125,3 +154,17 @@ class Inspection:
             held = (stay.born <= self.at) & (stay.died > self.at) & (number is None or stay.rows.numbers == number)
             elements += self._pools[variable].elements(stay.rows.only(np.flatnonzero(held))) if held.any() else []
         return {element[POSITION]: element for element in elements}
+
+
+def _unbound(shape: Shape, link: Link) -> Iterator[tuple[QuantifierShape, Quantifier]]:
+    """The outermost quantifiers whose variables the link does not bind."""
+    term = shape.term
+    if isinstance(shape, QuantifierShape) and isinstance(term, Quantifier) and term.variable not in link.rows:
+        yield shape, term
+    else:
+        yield from (found for part in shape.parts for found in _unbound(part, link))
+
+
+def _too_large(link: Link, at: int | None) -> RuleFailure:
+    advice = None if link.time == at else f"try when it was reported: --at {show_time(from_micros(link.time))}"
+    return RuleFailure(f"the tree of a violation would have more than {_MOST_NODES:,} nodes", None, advice)

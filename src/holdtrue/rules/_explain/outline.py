@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 from holdtrue.expr._printing import counted
@@ -29,7 +29,12 @@ def is_condition(term: Term) -> bool:
 
 
 class Outline:
-    def __init__(self, formula: Formula, row_of: Callable[[Variable, Element], Row]) -> None:
+    """`left_out` counts the rows that the tree lacks, and none of which decides its quantifier."""
+
+    def __init__(
+        self, formula: Formula, row_of: Callable[[Variable, Element], Row], left_out: Mapping[Variable, int]
+    ) -> None:
+        self._left_out = left_out
         self._variables, self._reasons, self._row_of = formula.variables, Reasons(formula), row_of
 
     def of(self, root: Node, link: TreeLink) -> Entry:
@@ -57,18 +62,19 @@ class Outline:
 
     def _quantifier(self, node: Quantification, link: TreeLink | None, rows: _Rows, call: str | None) -> Entry:
         variable, kind = self._variables[node.shape.variable], "any" if node.shape.deciding else "all"
-        note, children = None, []
+        note, children, size = None, [], len(node.branches) + self._left_out.get(variable, 0)
         if node.truth is node.shape.deciding:
             deciding = [branch for branch in node.branches.values() if branch.truth is True]
             children = [self._branch(branch, link, rows) for branch in deciding[:_MOST_ROWS]]
             note = f"and {len(deciding) - _MOST_ROWS:,} more" if len(deciding) > _MOST_ROWS else None
-        elif not node.branches:
+        elif not size:
             note = f"{variable.window_name} is empty"
         elif node.truth is False:
-            note = f"no match in {counted(len(node.branches), 'row')}"
+            note = f"no match in {counted(size, 'row')}"
+            note += f"; misses sought in the newest {len(node.branches):,}" if size > len(node.branches) else ""
             children = self._nearest_misses(node, rows)
         elif node.truth is True:
-            note = f"no exception in {counted(len(node.branches), 'row')}"
+            note = f"no exception in {counted(size, 'row')}"
         text, detail = (
             f"{kind}(... for {variable.name} in {variable.window_name})",
             ", ".join(filter(None, [call, note])),
@@ -86,19 +92,31 @@ class Outline:
         return entry, {**rows, variable: row}
 
     def _nearest_misses(self, node: Quantification, rows: _Rows) -> list[Entry]:
-        def nearness(branch: Branch) -> tuple[int, list[bool], int]:
-            """Among equals, an earlier condition counts for more, for it is usually the key. Then the newer row."""
-            passed = [condition.truth is True for condition in _conditions(branch)]
-            return sum(passed), passed, branch.element[POSITION]
-
-        nearest = heapq.nlargest(_MOST_ROWS, node.branches.values(), key=nearness)
+        nearest = heapq.nlargest(_MOST_ROWS, node.branches.values(), key=_nearness)
         entries = []
-        for branch in [branch for branch in nearest if nearness(branch)[0]] or nearest[:1]:
+        for branch in [branch for branch in nearest if _nearness(branch)[0]] or nearest[:1]:
             entry, inner = self._row("miss", branch, rows)
             conditions = [self._entry(condition, None, inner) for condition in _conditions(branch)]
-            detail = f"passes {nearness(branch)[0]} of {counted(len(conditions), 'condition')}"
+            passed = sum(condition["truth"] is True for condition in conditions)
+            detail = f"passes {passed} of {counted(len(conditions), 'condition')}"
+            if [condition["kind"] for condition in conditions] == ["any"]:
+                detail = "with the rows below"
             entries.append(entry | {"detail": detail, "children": conditions})
         return entries
+
+
+def _nearness(branch: Branch) -> tuple[float, list[float], int]:
+    """Among equals, an earlier condition counts for more, for it is usually the key. Then the newer row."""
+    passed = list(map(_share_passed, _conditions(branch)))
+    return sum(passed), passed, branch.element[POSITION]
+
+
+def _share_passed(condition: Node) -> float:
+    """An inner `any` that found no row counts for as much of itself as its nearest miss passes."""
+    if isinstance(condition, Quantification) and condition.shape.deciding and condition.truth is False:
+        scores = map(_nearness, condition.branches.values())
+        return max((total / max(len(each), 1) for total, each, _ in scores), default=0)
+    return condition.truth is True
 
 
 def _conditions(node: Node) -> Iterator[Node]:

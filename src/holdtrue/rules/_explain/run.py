@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Finding
 from holdtrue.core._workers import Workers
-from holdtrue.expr._printing import show_time
+from holdtrue.expr._printing import counted, show_time
 from holdtrue.rules._checker import link_finder
 from holdtrue.rules._engine.lifetimes import Instants
 from holdtrue.rules._explain.inspection import Inspection
@@ -52,6 +52,19 @@ def explain(
         "time": moment,
         "violations": summary.evidence["violations"],
         "more": inspections[0].has_more,
-        "warnings": summary.evidence["warnings"],
+        "warnings": [*summary.evidence["warnings"], *_doubts(summary)],
     }
     return [*findings, Finding("summary", (), f"{formula.name} {state}{when}", None, evidence)]
+
+
+def _doubts(summary: Finding) -> Iterator[str]:
+    """A tree shows the undecided tests of a violation, but nothing would show those behind a pass."""
+    (rule,), sources = summary.evidence["rules"], summary.evidence["sources"]
+    if rule["verdict"] != "holds":
+        return
+    if rule["exceptions"]:
+        yield f"{counted(rule['exceptions'], 'exception')} taken as undecided"
+    for source in sources:
+        for field, count in source["missing"].items():
+            if count:
+                yield f"{field!r} is missing in {counted(count, 'record')} of {source['name']!r}"

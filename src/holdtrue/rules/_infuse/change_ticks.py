@@ -19,7 +19,7 @@ from holdtrue.rules._language.terms import Field, Window, any_row
 class ChangeTicks:
     def __init__(self, patterns: Sequence[Pattern]) -> None:
         self.windows = patterns
-        self.horizon = 1  # the next tick
+        self._first_tick = self.horizon = 1  # of the latest batch, and the next tick
         self.printed: dict[int, int] = {}  # for the row of each context that a link of this batch may bind
         self.ignored: Counter[str] = Counter()  # by pattern
         self.updates = 0
@@ -44,12 +44,16 @@ class ChangeTicks:
                 old_position, old_number = held.pop(identity)
                 leaving[name].append((old_position, number))
                 self._gone.append(old_number)
-        self.horizon = int(everything.numbers[-1]) + 1
+        self._first_tick, self.horizon = self.horizon, int(everything.numbers[-1]) + 1
         for pattern in self.windows:
             if entering[pattern.name] or leaving[pattern.name]:
                 rows = everything.only(np.array(entering[pattern.name], np.int64))
                 deaths = Deaths(*np.array(leaving[pattern.name], np.int64).reshape(-1, 2).T)
                 yield pattern, Admission(rows, attrgetter("numbers"), None, deaths)
+
+    def record_at(self, tick: int) -> int:
+        """The index of a change in the latest batch."""
+        return max(tick - self._first_tick, 0)
 
     def flush(self) -> Mapping[Window, Deaths]:
         """Nothing leaves unless a change says so."""

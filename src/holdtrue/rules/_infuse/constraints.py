@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cache
 
 from holdtrue.core._errors import SourceError
 from holdtrue.core._finding import Location
 from holdtrue.core._hints import name_hint
 from holdtrue.core._xml import XmlElement, read_xml
+from holdtrue.rules._infuse.contexts import CONTEXT_ID
 from holdtrue.rules._infuse.formulas import formula_of
 from holdtrue.rules._infuse.functions import Functions
 from holdtrue.rules._infuse.patterns import Pattern, pattern_of
 from holdtrue.rules._language.formulas import Formula
+from holdtrue.rules._language.misspelling import misspelt_fields
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,8 @@ class ConstraintFiles:
         self._rules, self._patterns = self._by_id(rules, "rule"), self._by_id(patterns, "pattern")
         if not self._rules:
             raise SourceError("no rule is declared, so there is nothing to check", Location(rules))
-        self._functions = cache(Functions)  # one file may hold both kinds
-        self._bfuncs, self._mfuncs = self._functions(bfuncs), mfuncs
+        self._functions = {bfuncs: Functions(bfuncs)}  # one file may hold both kinds
+        self._bfuncs, self._mfuncs = self._functions[bfuncs], mfuncs
 
     def _by_id(self, file: str, tag: str) -> dict[str, XmlElement]:
         found: dict[str, XmlElement] = {}
@@ -54,9 +56,17 @@ class ConstraintFiles:
         formulas = [formula_of(rule, window_of, self._bfuncs.predicate) for rule in self._rules.values()]
         return Constraints(formulas, [used[name] for name in self._patterns if name in used], frozenset(self._patterns))
 
+    def misspellings(self, fields: Collection[str]) -> Iterator[str]:
+        """Warnings, once the constraints are made and some of the data is read."""
+        for functions in self._functions.values():
+            for function, contexts in functions.in_python.items():
+                yield from misspelt_fields(function, range(contexts), [*fields, CONTEXT_ID])
+
     def _matchers(self, name: XmlElement) -> Functions:
         if self._mfuncs is None:
             raise SourceError(
                 f"the matcher {name.word()!r} needs a file of functions", name.location, "add -mfuncs FILE"
             )
-        return self._functions(self._mfuncs)
+        if self._mfuncs not in self._functions:
+            self._functions[self._mfuncs] = Functions(self._mfuncs)
+        return self._functions[self._mfuncs]

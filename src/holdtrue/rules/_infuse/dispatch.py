@@ -30,23 +30,37 @@ def may_answer(function: object, name: str) -> bool:
                 return None
         return None
 
-    def may_return(statements: Sequence[ast.stmt]) -> bool:
+    def endings(statements: Sequence[ast.stmt]) -> set[str]:
+        """How they may end without raising: with a result, or by going on to what follows."""
+        found: set[str] = set()
         for statement in statements:
             match statement:
                 case ast.Raise():
-                    return False
+                    own: set[str] = set()
+                case ast.Return(value):
+                    own = {"result"} if value else set()
                 case ast.If(test, body, otherwise):
                     known = decided(test)
-                    found = (known is not False and may_return(body)) or (known is not True and may_return(otherwise))
+                    own = (set() if known is False else endings(body)) | (set() if known else endings(otherwise))
                 case ast.Match(ast.Name(subject), cases) if subject == parameter:
-                    found = any(may_return(case.body) for case in cases if _may_match(case.pattern, name))
+                    own = chosen(cases)
                 case _:
-                    found = any(isinstance(node, ast.Return) and node.value for node in ast.walk(statement))
-            if found:
-                return True
-        return False
+                    returns = any(isinstance(node, ast.Return) and node.value for node in ast.walk(statement))
+                    own = {"on", "result"} if returns else {"on"}
+            found |= own - {"on"}
+            if "on" not in own:
+                return found
+        return found | {"on"}
 
-    return may_return(definition.body)
+    def chosen(cases: Sequence[ast.match_case]) -> set[str]:
+        found: set[str] = set()
+        for case in (case for case in cases if _may_match(case.pattern, name)):
+            found |= endings(case.body)
+            if isinstance(case.pattern, ast.MatchAs) and not case.pattern.pattern and not case.guard:
+                return found
+        return found | {"on"}
+
+    return "result" in endings(definition.body)
 
 
 def _may_match(pattern: ast.pattern, name: str) -> bool:

@@ -38,7 +38,7 @@ from holdtrue.rules._language.terms import (
 from holdtrue.rules._language.typecheck import check_term_types
 from holdtrue.tables._column import Kind
 
-_PORTING = """port it to a Python file, with one function for each name. Every field is a string:
+_FORMS = """write a Python file with one function for each name, outside any class. Every field is a string:
 
     def same(a, b):                 # <bfunc name="same">: the contexts in the order of pos
         return a.taxiId == b.taxiId
@@ -59,10 +59,11 @@ _JAVA_SUFFIXES = (".class", ".java", ".jar")
 class Functions:
     def __init__(self, file: str) -> None:
         if Path(file).suffix.lower() in _JAVA_SUFFIXES:
-            raise SourceError("holdtrue runs functions in Python, not in Java", Location(file), _PORTING)
+            raise SourceError("holdtrue runs functions in Python, not in Java", Location(file), _FORMS)
         self._file, self._names = file, vars(import_file(file, "functions"))
         # Equal calls must be equal terms, so that patterns and rules share their work.
-        self._plain = cache(self._plain_function)
+        self._bfunc, self._mfunc, self._plain = cache(self._bfunc_for), cache(self._mfunc_for), cache(self._guarded)
+        self.in_python: dict[Callable[..., Any], int] = {}  # those of one name, and how many contexts each takes
         self._inlined: dict[tuple[str, int, tuple[str, ...]], Term | None] = {}
 
     def predicate(self, name: str, variables: Sequence[Variable], place: Location) -> Term:
@@ -71,7 +72,7 @@ class Functions:
         if self._has_dispatcher("bfunc", name, 2, span):
             by_name = {variable.name: variable for variable in variables}
             contexts = (_of_context(_with_id, variable, CONTEXT_ID) for variable in by_name.values())
-            term: Term = _call(name, self._plain("bfunc", name, tuple(by_name)), contexts, span)
+            term: Term = _call(name, self._bfunc(name, tuple(by_name)), contexts, span)
         else:
             term = self._named(name, variables, (), span)
         template = f"{name.replace('{', '{{').replace('}', '}}')}({', '.join(['{}'] * len(variables))})"
@@ -80,7 +81,7 @@ class Functions:
     def matcher(self, name: str, arguments: tuple[str, ...], place: Location) -> Term:
         span, row = Span(place, "", 0), any_row(CONTEXTS)
         if self._has_dispatcher("mfunc", name, 3, span):
-            return _call(name, self._plain("mfunc", name, arguments), [_of_context(dict, row)], span)
+            return _call(name, self._mfunc(name, arguments), [_of_context(dict, row)], span)
         return self._named(name, [row], arguments, span)
 
     def _has_dispatcher(self, dispatcher: str, name: str, arity: int, span: Span) -> bool:
@@ -94,8 +95,9 @@ class Functions:
 
     def _named(self, name: str, variables: Sequence[Variable], arguments: tuple[str, ...], span: Span) -> Term:
         if not callable(function := self._names.get(name)):
-            own = (key for key, value in self._names.items() if isinstance(value, FunctionType))
-            raise SourceError(f"{self._file} has no function {name!r}", span, name_hint(name, own, "functions"))
+            own = [key for key, value in self._names.items() if isinstance(value, FunctionType)]
+            hint = name_hint(name, own, "functions") if own else _FORMS
+            raise SourceError(f"{self._file} has no function {name!r}", span, hint)
         stand_ins = [Variable(f"context {index + 1}", any_row(CONTEXTS).window) for index in range(len(variables))]
         constants = list(map(Const, arguments))
         if (key := (name, len(variables), arguments)) not in self._inlined:
@@ -103,27 +105,25 @@ class Functions:
             self._inlined[key] = _checked(inlined_call(function, [*map(Whole, stand_ins), *constants], span))
         if (term := self._inlined[key]) is not None:
             return _over_contexts(renamed(term, dict(zip(stand_ins, variables, strict=True))))
-        return _call(
-            name, self._plain(name, None, ()), [*(_over_contexts(Whole(v)) for v in variables), *constants], span
-        )
+        self.in_python[function] = len(variables)
+        return _call(name, self._plain(function), [*(_over_contexts(Whole(v)) for v in variables), *constants], span)
 
-    def _plain_function(self, defined_as: str, name: str | None, extra: tuple[str, ...]) -> Callable[..., bool]:
-        """As in INFUSE, any exception is an error. So is None, which a dispatcher gives for a name it lacks."""
-        function = self._names[defined_as]
+    def _bfunc_for(self, name: str, variables: tuple[str, ...]) -> Callable[..., bool]:
+        bfunc = self._names["bfunc"]
+        return self._guarded(lambda *contexts: _answer(bfunc(name, dict(zip(variables, contexts, strict=True)))))
+
+    def _mfunc_for(self, name: str, arguments: tuple[str, ...]) -> Callable[..., bool]:
+        mfunc = self._names["mfunc"]
+        return self._guarded(lambda fields: _answer(mfunc(name, fields, list(arguments))))
+
+    def _guarded(self, function: Callable[..., Any]) -> Callable[..., bool]:
+        """As in INFUSE, any exception is an error."""
 
         def call(*operands: Any) -> bool:
-            if name is not None:
-                given = (
-                    (dict(zip(extra, operands, strict=True)),) if defined_as == "bfunc" else (*operands, list(extra))
-                )
-                operands = (name, *given)
             try:
-                result = function(*operands)
+                return bool(function(*operands))
             except Exception as error:
                 raise HoldtrueError(describe_exception(error), None, self._where_raised(error)) from error
-            if result is None and name is not None:
-                raise HoldtrueError(f"an error: {defined_as} returned None", None, "return True or False")
-            return bool(result)
 
         return call
 
@@ -133,6 +133,13 @@ class Functions:
             line = trace.tb_lineno if trace.tb_frame.f_globals is self._names else line
             trace = trace.tb_next
         return None if line is None else f"see {Location(self._file, line)}"
+
+
+def _answer(result: object) -> object:
+    """None is what `bfunc` and `mfunc` give for a name that they lack, and "false" would be true."""
+    if result is None or isinstance(result, str):
+        raise TypeError(f"it returned {result!r}, and not True or False")
+    return result
 
 
 def _checked(term: Term | None) -> Term | None:

@@ -14,7 +14,6 @@ import numpy as np
 from holdtrue.rules._engine.intake import Admission, Admissions, Deaths
 from holdtrue.rules._engine.selection import Selection
 from holdtrue.rules._infuse.patterns import Pattern
-from holdtrue.rules._kernels.gaps import RuleFailure
 from holdtrue.rules._language.declarations import Source
 from holdtrue.rules._language.terms import Const, Window
 from holdtrue.rules._plan.planner import admission_tests
@@ -34,6 +33,7 @@ class RawTicks:
         self.horizon = 1  # the next tick
         self._tests = [admission_tests(pattern) for pattern in patterns]
         self._latest: int | None = None
+        self._first_ticks = _NOTHING
         # By the pattern's place in the file: the positions of its contexts, and their deadlines.
         self._held, self._deadlines = [_NOTHING] * len(patterns), [_NOTHING] * len(patterns)
         # INFUSE breaks a tie of deadlines by the pattern's id without its first four characters, "pat_".
@@ -47,20 +47,21 @@ class RawTicks:
         if went_back and any(pattern.in_order and pattern.freshness is not None for pattern in self.windows):
             raise TimeWentBack
         self._latest = int(times[-1])
-        matched: dict[int, Selection] = {}
-        for at, tests in enumerate(self._tests):
-            try:
-                matched[at] = everything.passing(tests)
-            except RuleFailure as failure:
-                self._tests[at] = [Const(False)]  # its rules have ended
-                yield self.windows[at], failure
-        first_ticks, deaths = self._expire(times, matched)
-        for at, rows in matched.items():
+        matched = [everything.passing(tests) for tests in self._tests]
+        first_ticks, deaths = self._expire(times, dict(enumerate(matched)))
+        self._first_ticks = first_ticks
+        for at, rows in enumerate(matched):
             born = partial(_births, first_ticks, 2 * at + 1)
             if most := self.windows[at].most:
                 deaths[at] = self._make_room(at, most, rows, born(rows))
-            if len(rows) or at in deaths:
+            if rows.failed:
+                self._tests[at] = [Const(False)]  # its rules end with this batch
+            if len(rows) or rows.raised or rows.failed or at in deaths:
                 yield self.windows[at], Admission(rows, born, None, deaths.get(at))
+
+    def record_at(self, tick: int) -> int:
+        """The index, in the latest batch, of the record that caused a change."""
+        return int(np.searchsorted(self._first_ticks + 2 * len(self.windows), tick, "right"))
 
     def flush(self) -> Mapping[Window, Deaths]:
         """The end of the input is like a record a day after the last."""

@@ -7,25 +7,27 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from holdtrue.core._errors import HoldtrueError, SourceError
-from holdtrue.core._finding import Location
 from holdtrue.core._hints import name_hint
 from holdtrue.core._workers import Workers
 from holdtrue.expr._printing import counted
 from holdtrue.rules._engine.engine import Engine
-from holdtrue.rules._engine.intake import Admission, Admissions
-from holdtrue.rules._engine.results import BareLinks, Stats
+from holdtrue.rules._engine.intake import Admissions
+from holdtrue.rules._engine.results import BareLinks, RuleState, Stats
 from holdtrue.rules._engine.selection import Selection
 from holdtrue.rules._infuse.change_ticks import ChangeTicks
 from holdtrue.rules._infuse.constraints import ConstraintFiles, Constraints
 from holdtrue.rules._infuse.contexts import CONTEXT_ID, CONTEXTS, IDENTITY, ContextReader
 from holdtrue.rules._infuse.formulas import is_bfunc
 from holdtrue.rules._infuse.raw_ticks import RawTicks
+from holdtrue.rules._kernels.gaps import OverLimit
 from holdtrue.rules._language.declarations import Source
 from holdtrue.rules._language.terms import Field, Window, any_row, walk
 from holdtrue.rules._options import Options
 from holdtrue.rules._tree.checker import Method
 from holdtrue.rules._tree.engine import TreeEngine
 from holdtrue.tables._batch import Batch
+
+_MOST_NAMES = 5
 
 
 @dataclass(frozen=True)
@@ -37,20 +39,13 @@ class Report:
     stats: Stats
 
 
-@dataclass(frozen=True)
-class Stop:
-    """The batch in which a rule failed. It has no record if that was the end of the input."""
-
-    records: range
-    location: Location | None
-
-
 class _Watched:
-    """A timekeeper that also counts the contexts which lack a field that an inlined predicate reads."""
+    """A timekeeper that also notes the patterns in use, and the contexts which lack a field that is read."""
 
     def __init__(self, ticks: RawTicks | ChangeTicks, constraints: Constraints) -> None:
         self._ticks, self.windows = ticks, ticks.windows
         self.lacking: Counter[Field] = Counter()
+        self.entered: set[Window] = set()
         self._reads: dict[Window, dict[str, Field]] = {pattern: {} for pattern in ticks.windows}
         for term in (term for formula in constraints.formulas for term in walk(formula.term)):
             if isinstance(term, Field):
@@ -58,8 +53,9 @@ class _Watched:
 
     def admit(self, source: Source, everything: Selection) -> Admissions:
         for window, admission in self._ticks.admit(source, everything):
+            self.entered.update([window] if len(admission.rows) else [])
             for field in self._reads[window].values():
-                if isinstance(admission, Admission) and everything.column(field).status is not None:
+                if everything.column(field).status is not None:
                     self.lacking[field] += admission.rows.column(field).count_missing()
             yield window, admission
 
@@ -69,13 +65,13 @@ class Session:
         self, files: ConstraintFiles, options: Options, workers: Workers, *, changes: bool, in_order: bool
     ) -> None:
         self._constraints = constraints = files.constraints(changes=changes, in_order=in_order)
-        self._warnings = files.warnings
+        self._files = files
         self._ticks = ChangeTicks(constraints.patterns) if changes else RawTicks(constraints.patterns)
         self._watched = _Watched(self._ticks, constraints)
         reads = (term for formula in constraints.formulas for term in formula.reads if isinstance(term, Field))
         self._fields = list(dict.fromkeys(term.name for term in reads if term.name != IDENTITY))
         self.reader = ContextReader(self._fields, options.compile, changes=changes)
-        self.stops: dict[str, Stop] = {}  # by rule
+        self._stops: dict[RuleState, str] = {}  # where in the input each rule failed
         self._lines: set[str] = set()
         if options.engine == "compiled":
             self._engine: Engine | TreeEngine = Engine(constraints.formulas, self._watched, workers, options)
@@ -85,21 +81,22 @@ class Session:
 
     def take(self, batch: Batch) -> None:
         self._engine.add(CONTEXTS, batch)
-        self._check(Stop(range(batch.numbers[0], batch.numbers[-1] + 1), batch.chunks[0].location(0)))
+        self._check()
+        for rule in self._engine.rules:
+            if rule.failed_at is not None and rule not in self._stops:
+                index = self._ticks.record_at(rule.failed_at)
+                self._stops[rule] = str(batch.chunks[0].location(index) or f"record {batch.numbers[index]}")
 
     def flush(self) -> bool:
         """Whether the end of the input changed any pattern."""
         deaths = self._ticks.flush()
         self._engine.end(deaths)
-        self._check(Stop(range(0), None))
+        self._check()
         return bool(deaths)
 
-    def _check(self, place: Stop) -> None:
+    def _check(self) -> None:
         for links in self._engine.bare_links(0, self._ticks.horizon):
             self._lines.update(self._lines_of(links))
-        for rule in self._engine.rules:
-            if rule.failure:
-                self.stops.setdefault(rule.formula.name, place)
 
     def _lines_of(self, links: BareLinks) -> Iterable[str]:
         numbers, names = links.numbers, [variable.name for variable in links.variables]
@@ -114,16 +111,19 @@ class Session:
 
     def report(self, error: HoldtrueError | None = None, warnings: Iterable[str] = ()) -> Report:
         errors = [*self._failures(), *([error] if error else self._unknown_fields())]
-        warnings = [*self._warnings, *warnings, *(() if error and not self.reader.count else self._doubts())]
+        warnings = [*self._files.warnings, *warnings, *(() if error and not self.reader.count else self._doubts())]
         return Report(sorted(self._lines), self.reader.count, warnings, errors, self._engine.stats)
 
     def _failures(self) -> Iterator[HoldtrueError]:
         for rule in self._engine.rules:
             if failure := rule.failure:
-                line = self.stops[rule.formula.name].location
-                extent = f"from {line} on" if line else "to the end"
+                extent = f"from {self._stops[rule]} on" if rule in self._stops else "to the end"
                 message = f"rule {rule.formula.name!r} was not checked {extent}: {failure.reason}"
-                yield HoldtrueError(message, failure.span or rule.formula.location, failure.advice)
+                advice = f"{failure.advice}; or use -approach PCC+IMD" if type(failure) is OverLimit else failure.advice
+                yield HoldtrueError(message, failure.span or rule.formula.location, advice)
+            elif rule.raised:  # as in INFUSE, where any exception ends the run
+                message = f"rule {rule.formula.name!r} may have wrong links: an exception or a NaN left tests undecided"
+                yield HoldtrueError(message, rule.formula.location, "is there a field that int() or float() rejects?")
 
     def _unknown_fields(self) -> Iterator[HoldtrueError]:
         for field, count in self._watched.lacking.items():
@@ -141,9 +141,10 @@ class Session:
                 yield f"{counted(lacking[name], 'context')} had no field {name!r}, so tests of it were undecided"
             elif name not in (*lacking, CONTEXT_ID) and not self.reader.has_seen(name):
                 yield f"no record has the field {name!r}: {name_hint(name, self.reader.field_names(), 'fields')}"
-        for rule in self._engine.rules:
-            if rule.raised:
-                yield f"rule {rule.formula.name!r}: {counted(rule.raised, 'exception')} left tests undecided"
+        yield from dict.fromkeys(self._files.misspellings(self.reader.field_names()))
+        if unused := [repr(pattern.name) for pattern in self._ticks.windows if pattern not in self._watched.entered]:
+            more = f" and {len(unused) - _MOST_NAMES:,} more" if len(unused) > _MOST_NAMES else ""
+            yield f"no context ever entered {', '.join(unused[:_MOST_NAMES])}{more}"
         if isinstance(self._ticks, ChangeTicks):
             if self._ticks.updates:
                 yield f'{counted(self._ticks.updates, "change")} of type "u" acted as deletions; send "-" and then "+"'

@@ -28,6 +28,18 @@ class RuleFailure(Exception):
         self.reason, self.span, self.advice = reason, span, advice
 
 
+class OverLimit(RuleFailure):
+    """It needs more than the compiled engine allows. No record is to blame."""
+
+
+@dataclass(frozen=True, slots=True)
+class DueFailure:
+    """The instants before `time` can still be checked."""
+
+    time: int
+    failure: RuleFailure
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Gap:
     """Stands for a value in the Python form. A `failure` is raised only when something uses the gap."""
@@ -60,6 +72,7 @@ def column_from(cells: Sequence[Any]) -> Column:
     return Column(column.kind, column.cells, np.maximum(column.statuses(), status))
 
 
-def first_failure(column: Column) -> RuleFailure | None:
+def failures_in(column: Column) -> dict[int, RuleFailure]:
+    """By row, ascending."""
     cells = column.tolist() if column.kind is Kind.OBJECT else ()
-    return next((cell.failure for cell in cells if type(cell) is Gap), None)
+    return {row: cell.failure for row, cell in enumerate(cells) if type(cell) is Gap and cell.failure}

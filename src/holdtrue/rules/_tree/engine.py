@@ -12,7 +12,7 @@ import numpy as np
 
 from holdtrue.rules._engine.intake import Admission, Deaths, Intake, Timekeeper
 from holdtrue.rules._engine.results import BareLinks, Link, RuleState, Stats
-from holdtrue.rules._kernels.gaps import RuleFailure
+from holdtrue.rules._kernels.gaps import DueFailure, RuleFailure
 from holdtrue.rules._kernels.routines import FOREVER
 from holdtrue.rules._language.declarations import Source
 from holdtrue.rules._language.formulas import Formula
@@ -96,11 +96,10 @@ class TreeEngine:
         for window, admission in self._intake.admit(source, batch, compiled=False):
             users = [rule for rule in self.rules if self._pools[window] in rule.pools and not rule.failure]
             for rule in users:
-                if isinstance(admission, RuleFailure):
-                    rule.failure = admission
-                else:
-                    rule.raised_in_filters += admission.rows.raised
-            if users and isinstance(admission, Admission):
+                rule.raised_in_filters += admission.rows.raised
+                if admission.rows.failed:
+                    rule.expect(admission.due(admission.rows.failed))
+            if users:
                 self._schedule(window, admission)
 
     def _schedule(self, window: Window, admission: Admission) -> None:
@@ -136,15 +135,22 @@ class TreeEngine:
     def _checks(self, start: int, horizon: int) -> Iterator[tuple[int, _Rule, list[_Found]]]:
         while (time := self._next_instant(start)) < horizon:
             changed = self._apply_changes(time)
+            self._fail_if_due_before(time + 1)
             due = [r for r in self.rules if not (r.failure or (self._started and changed.isdisjoint(r.pools)))]
             self._started, began = True, perf_counter()
-            results = [(rule, _new_links(rule, changed)) for rule in due]
+            results = [(rule, _new_links(rule, changed, time)) for rule in due]
             if due:
                 self.stats.count_step(perf_counter() - began)
             for pool in changed:
                 pool.settle()
             yield from ((time, rule, found) for rule, found in results if found)
+        if self._started:
+            self._fail_if_due_before(horizon)
         self._thin_archives()
+
+    def _fail_if_due_before(self, horizon: int) -> None:
+        for rule in self.rules:
+            rule.fail_if_due_before(horizon)
 
     def _next_instant(self, start: int) -> int:
         return start if not self._started else self._changes[0][0] if self._changes else FOREVER
@@ -169,11 +175,11 @@ class TreeEngine:
             archive.thin([np.array([element[NUMBER] for element in held[pool]], np.int64) for pool in pools])
 
 
-def _new_links(rule: _Rule, changed: set[Pool]) -> list[_Found]:
+def _new_links(rule: _Rule, changed: set[Pool], time: int) -> list[_Found]:
     try:
         found = rule.new_links(changed)
     except RuleFailure as failure:
-        rule.failure = failure
+        rule.failure, rule.due = failure, DueFailure(time, failure)
         return []
     rule.violations += len(found)
     return found
