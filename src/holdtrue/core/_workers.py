@@ -6,7 +6,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from itertools import islice
 from typing import TypeVar
 
@@ -30,7 +30,12 @@ class Workers:
 
     def start(self, task: Callable[[], T]) -> Callable[[], T]:
         """Start `task`, and return a function that waits for its result."""
-        return self._pool.submit(task).result if self._pool else task
+        return self._pool.submit(self._unless_closed, task).result if self._pool else task
+
+    def _unless_closed(self, task: Callable[[], T]) -> T:
+        if self.closed:
+            raise CancelledError
+        return task()
 
     def ahead(self, tasks: Iterator[Callable[[], T]], *, may_block: bool) -> Generator[T, None, None]:
         """The results of `tasks`, worked out a few ahead of the consumer.
@@ -43,28 +48,31 @@ class Workers:
         running: deque[Future[list[T]]] = deque()
         turn = threading.Event()
         turn.set()
+        abandoned = False
+
+        def make_and_run(made: Iterator[Callable[[], T]], earlier: threading.Event, own: threading.Event) -> list[T]:
+            earlier.wait()
+            try:
+                task = None if abandoned else self._unless_closed(lambda: next(made, None))
+            finally:
+                own.set()
+            return [task()] if task else []
+
         try:
             while True:
                 while len(running) <= min(self._jobs, self.MOST_AHEAD):
                     made = iter(list(islice(tasks, 1))) if may_block else tasks
                     turn, earlier = threading.Event(), turn
-                    running.append(self._pool.submit(_make_and_run, made, earlier, turn))
+                    running.append(self._pool.submit(make_and_run, made, earlier, turn))
                 if not (results := running.popleft().result()):
                     return
                 yield results.pop()
         finally:
-            wait([future for future in reversed(running) if not future.cancel()])
+            abandoned = True
+            wait(running)
 
     def close(self) -> None:
+        """Queued tasks end by themselves. If one were cancelled, the next could wait for its turn for ever."""
         self.closed = True
         if self._pool:
-            self._pool.shutdown(cancel_futures=True)
-
-
-def _make_and_run(tasks: Iterator[Callable[[], T]], earlier: threading.Event, turn: threading.Event) -> list[T]:
-    earlier.wait()
-    try:
-        task = next(tasks, None)
-    finally:
-        turn.set()
-    return [task()] if task else []
+            self._pool.shutdown()
