@@ -46,7 +46,8 @@ def csv_pieces(
         if count > 1 and column and column in wanted:
             place = Location(name, header.line + 1)
             raise DataError(f"{count} columns are named {column!r}", place, "rename all but one")
-    layout = _Layout(names, header.line + 1, wanted, separator)
+    positions = {column: position for position, column in reversed(list(enumerate(names)))}
+    layout = _Layout(names, header.line + 1, {column: positions[column] for column in wanted}, separator)
     header_lines = header.line + header.text.count(b"\n")
     del first[: first.index(header.text) + len(header.text)]
     for skipped, block in chain([(header_lines, first)], ((0, block) for block in parts)):
@@ -92,7 +93,7 @@ def _records(block: bytearray, separator: str) -> Iterator[_Record]:
 class _Layout:
     header: tuple[str, ...]
     header_line: int
-    wanted: list[str]
+    wanted: dict[str, int]  # with their positions, since a header may be too wide to search for each
     separator: str
 
     def piece(self, block: bytearray, skipped_lines: int) -> Piece:
@@ -105,8 +106,7 @@ class _Layout:
             records = self._good_records(block, skipped_lines, malformed)
             text = Text.of([record.text.decode() for record in records])
             lines = np.array([record.line for record in records], np.int64)
-            positions = {name: self.header.index(name) for name in self.wanted}
-            cells = {name: Text.of([r.cells[at] for r in records]) for name, at in positions.items()}
+            cells = {name: Text.of([r.cells[at] for r in records]) for name, at in self.wanted.items()}
         else:
             text, lines = Text(offsets, data), np.arange(line_count)
         return Piece(
@@ -129,7 +129,7 @@ class _Layout:
             return None
         if len(self.header) == 1 and re.search(rb"(?m)^[ \t]+\r?$", block):  # a blank line, not a cell
             return None
-        keys = {name: str(self.header.index(name)) for name in self.wanted}
+        keys = {name: str(position) for name, position in self.wanted.items()}
         try:
             table = pa.csv.read_csv(
                 pa.py_buffer(block),

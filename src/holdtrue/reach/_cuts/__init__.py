@@ -1,0 +1,1 @@
+"""Cuts: which values to change so that a bad state can no longer be reached."""

@@ -1,0 +1,73 @@
+"""Choosing an engine for each block of rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from holdtrue.core._budget import Undecided
+from holdtrue.reach._engines.batch import BatchEngine
+from holdtrue.reach._engines.compiled import CircuitEngine
+from holdtrue.reach._engines.interface import Engine
+from holdtrue.reach._engines.plain import SearchEngine
+from holdtrue.reach._engines.tree import TreeEngine
+from holdtrue.reach._equations.circuit import DEFAULT_MAX_GATES
+from holdtrue.reach._model.graph import Graph
+from holdtrue.tables._text import Array
+
+EngineName: TypeAlias = Literal["auto", "circuit", "batch", "tree", "search"]
+
+_FEW_ROWS = 4  # setting up any other engine costs about so many searches
+_LARGE_MODEL = 10_000  # edges; below this a batch costs less than the tree's own work for each row
+_BLOCKS_TO_REPAY_A_CIRCUIT = 32
+_GATES_PER_EDGE = 10  # a larger circuit is no faster than the batch engine
+
+
+class Engines:
+    """An engine that hands each block to the best one, or to the one that the user named."""
+
+    def __init__(
+        self, graph: Graph, goals: Sequence[int], start: int | None, name: EngineName, max_gates: int = DEFAULT_MAX_GATES
+    ) -> None:
+        self._graph, self._goals, self._start = graph, goals, start
+        self._name = name
+        self._max_gates = min(max_gates, _GATES_PER_EDGE * len(graph.edges)) if name == "auto" else max_gates
+        self._blocks = 0
+        self._over_budget = False
+        self.used: dict[EngineName, Engine] = {}
+        self.warnings: list[str] = []
+
+    def reachable(self, on: Array, starts: Array) -> Array:
+        self._blocks += 1
+        name = self._best(on, starts) if self._name == "auto" else self._name
+        if name == "circuit" and not self._has_circuit():
+            name = "batch"
+        if name not in self.used:
+            self.used[name] = self._searching_engine(name, int(starts[0]))
+        return self.used[name].reachable(on, starts)
+
+    def _best(self, on: Array, starts: Array) -> EngineName:
+        if len(starts) <= _FEW_ROWS:
+            return "search"
+        if len(self._graph.edges) >= _LARGE_MODEL and (starts == starts[0]).all():
+            flips = np.count_nonzero(on[:, 1:] != on[:, :-1])
+            if flips < self._graph.switch_count:  # then the tree sees each edge less than once
+                return "tree"
+        return "circuit" if self._blocks > _BLOCKS_TO_REPAY_A_CIRCUIT else "batch"
+
+    def _has_circuit(self) -> bool:
+        if "circuit" not in self.used and not self._over_budget:
+            try:
+                self.used["circuit"] = CircuitEngine(self._graph, self._goals, self._start, self._max_gates)
+            except Undecided as reason:
+                self._over_budget = True
+                if self._name == "circuit":
+                    self.warnings.append(f"{reason} (--max-gates), so the batch engine answered")
+        return not self._over_budget
+
+    def _searching_engine(self, name: EngineName, start: int) -> Engine:
+        if name == "batch":
+            return BatchEngine(self._graph, self._goals, start)
+        return (TreeEngine if name == "tree" else SearchEngine)(self._graph, self._goals)

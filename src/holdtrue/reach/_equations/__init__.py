@@ -1,0 +1,1 @@
+"""The pre-computing phase: one equation for each bad state, and its export."""

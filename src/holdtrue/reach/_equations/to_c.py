@@ -1,0 +1,76 @@
+"""The equations as a C99 function with no loop and no allocation. Names appear only sanitised or escaped."""
+
+from __future__ import annotations
+
+import re
+import string
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import count
+
+from holdtrue.reach._equations.notation import Notation
+from holdtrue.reach._equations.terms import Equations
+from holdtrue.reach._values.guards import Comparison, Name, Value
+from holdtrue.reach._values.sorts import Sort, sort_of
+
+_TYPES = {Sort.BOOLEAN: "bool ", Sort.NUMBER: "double ", Sort.ANY: "double ", Sort.TEXT: "const char *"}
+# Without the characters that could end a string or a comment, or start a trigraph.
+_HARMLESS = frozenset(f"{string.ascii_letters}{string.digits} !#$%&'()+,-./:;<=>@[]^_{{|}}~".encode())
+
+
+class _C(Notation):
+    AND, OR, NOT = " && ", " || ", "!"
+
+    def __init__(self, sorts: Mapping[str, Sort], fields: Mapping[str, str]) -> None:
+        self._sorts = sorts
+        self._fields = fields
+
+    def name(self, text: str) -> str:
+        return f"values->{self._fields[text]}" if text in self._fields else text
+
+    def constant(self, value: Value) -> str:
+        return _literal(value) if isinstance(value, str) else repr(value).lower()
+
+    def comparison(self, comparison: Comparison) -> str:
+        if sort_of(comparison.left, self._sorts) is not Sort.TEXT:
+            return super().comparison(comparison)
+        return f"strcmp({self.operand(comparison.left)}, {self.operand(comparison.right)}) {comparison.operator} 0"
+
+
+def c_source(equations: Equations, sorts: Mapping[str, Sort], function: str, start: str) -> Iterator[str]:
+    inputs, outputs = _fields("v_", sorts), _fields("s_", equations.by_state)
+    show = _C(sorts, inputs).show
+    terms = [f"    const bool {name} = {show(term)};" for name, term in equations.terms.items()]
+    results = [f"    found.{outputs[state]} = {show(equation)};" for state, equation in equations.by_state.items()]
+    yield from ("/* Written by `holdtrue reach compile`. */", "", "#include <stdbool.h>")
+    yield from ["#include <string.h>"] if any("strcmp(" in line for line in terms + results) else []
+    yield from _struct(f"{function}_values", {name: _TYPES[sorts[name]] + field for name, field in inputs.items()})
+    yield from _struct(f"{function}_states", {state: f"bool {field}" for state, field in outputs.items()})
+    yield from ("", f"/* The bad states that {_literal(start)} can reach. */")
+    yield from (f"{function}_states {function}(const {function}_values *values)", "{")
+    yield from (f"    {function}_states found = {{0}};", "    (void)values;", *terms, *results, "    return found;", "}")
+
+
+def _struct(name: str, declarations: Mapping[str, str]) -> Iterator[str]:
+    yield from ("", "typedef struct {")
+    yield from (f"    {declaration}; /* {_literal(meaning)} */" for meaning, declaration in declarations.items())
+    yield from [] if declarations else ["    bool unused; /* C has no empty struct */"]
+    yield f"}} {name};"
+
+
+def _fields(prefix: str, names: Iterable[str]) -> dict[str, str]:
+    """A different identifier for each name. The prefix keeps them apart from keywords and macros."""
+    fields: dict[str, str] = {}
+    taken: set[str] = set()
+    for name in names:
+        field = stem = prefix + re.sub(r"[^A-Za-z0-9_]+", "_", name)
+        suffixes = count(2)
+        while field in taken:
+            field = f"{stem}_{next(suffixes)}"
+        fields[name] = field
+        taken.add(field)
+    return fields
+
+
+def _literal(text: str) -> str:
+    encoded = text.encode(errors="surrogatepass")
+    return '"' + "".join(chr(byte) if byte in _HARMLESS else f"\\{byte:03o}" for byte in encoded) + '"'

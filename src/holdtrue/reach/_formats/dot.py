@@ -1,0 +1,172 @@
+"""Graphviz's DOT, after https://graphviz.org/doc/info/lang.html."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from itertools import pairwise, product
+from typing import NoReturn, TypeAlias
+
+from holdtrue.core._errors import SourceError
+from holdtrue.reach._formats.dot_tokens import END, NAME, Token, tokens
+from holdtrue.reach._formats.marks import is_marked
+from holdtrue.reach._model.model import Model, ModelBuilder, Source
+
+_START_MARKER = re.compile(r"__start\d*")
+_DEEPEST_SUBGRAPH = 100
+
+_Attributes: TypeAlias = dict[str, Token]
+
+
+@dataclass(slots=True)
+class _Scope:
+    """A graph or subgraph: the defaults in force, and the nodes named in it."""
+
+    defaults: dict[str, _Attributes]
+    depth: int = 0
+    members: dict[str, None] = field(default_factory=dict)
+
+
+def read_dot(source: Source) -> Model:
+    parser = _Parser(source)
+    parser.graph()
+    builder = ModelBuilder(source)
+    for name, (line, attributes) in parser.nodes.items():
+        if not _START_MARKER.fullmatch(name):
+            state = builder.state(name, line)
+            if (mark := attributes.get("bad")) and is_marked(mark.text, source, mark.line):
+                builder.bad.add(state)
+    for tail, head, label in parser.edges.values():
+        if head not in builder.numbers:
+            raise SourceError(f"{head} marks the start, so no edge may enter it", source.location(label.line))
+        if tail in builder.numbers:
+            builder.edge(builder.numbers[tail], builder.numbers[head], [_shown(label.text)], label.line)
+        else:
+            builder.starts.append(builder.numbers[head])
+    return builder.build()
+
+
+def _shown(label: str) -> str:
+    """A label as Graphviz draws it, but on one line."""
+    return re.sub(r"\\[nlr\\]|\n", lambda escape: "\\" if escape[0] == "\\\\" else " ", label)
+
+
+class _Parser:
+    def __init__(self, source: Source) -> None:
+        self.nodes: dict[str, tuple[int, _Attributes]] = {}
+        self.edges: dict[object, tuple[str, str, Token]] = {}  # a strict graph has one edge for each pair of ends
+        self._source = source
+        self._tokens = tokens(source)
+        self._next = next(self._tokens)
+        self._strict = False
+        self._subgraphs: dict[str, _Scope] = {}
+
+    def graph(self) -> None:
+        self._strict = self._skip("strict")
+        if self._next.kind == "graph":
+            self._fail("the graph is undirected", "write digraph, and -> for each edge")
+        self._take("digraph")
+        if self._next.kind == NAME:
+            self._name()
+        self._body(_Scope({"node": {}, "edge": {}, "graph": {}}))
+        if self._next.kind != END:
+            self._fail("text follows the graph", "a file holds one model")
+
+    def _body(self, scope: _Scope) -> None:
+        self._take("{")
+        while not self._skip("}"):
+            if self._next.kind == END:
+                self._fail("the file ends before its closing '}'")
+            if not self._skip(";"):
+                self._statement(scope)
+
+    def _statement(self, scope: _Scope) -> None:
+        kind, line = self._next.kind, self._next.line
+        if self._skip("node") or self._skip("edge") or self._skip("graph"):
+            if self._next.kind != "[":
+                self._fail(f"{kind!r} is a keyword of DOT", "put a state with this name in double quotes")
+            scope.defaults[kind] = scope.defaults[kind] | self._attributes()
+            return
+        first = self._name() if kind == NAME else None
+        if first and self._skip("="):  # an attribute of the graph
+            self._name()
+            return
+        ends = [self._nodes(first, scope) if first else self._end(scope)]
+        while self._skip("->"):
+            ends.append(self._end(scope))
+        if self._next.kind == "--":
+            self._fail("this edge is undirected", "write ->")
+        attributes = self._attributes()
+        if len(ends) > 1:
+            self._connect(ends, attributes.get("label"), scope.defaults["edge"].get("label") or Token(NAME, "", line))
+        elif first:
+            for name in ends[0]:
+                self.nodes[name][1].update(attributes)
+
+    def _connect(self, ends: list[list[str]], label: Token | None, default_label: Token) -> None:
+        for tails, heads in pairwise(ends):
+            for tail, head in product(tails, heads):
+                key = (tail, head) if self._strict else len(self.edges)
+                if label or key not in self.edges:
+                    self.edges[key] = tail, head, label or default_label
+
+    def _end(self, scope: _Scope) -> list[str]:
+        """The nodes at one end of an edge."""
+        return self._subgraph(scope) if self._next.kind in ("subgraph", "{") else self._nodes(self._name(), scope)
+
+    def _nodes(self, node: Token, scope: _Scope) -> list[str]:
+        names = []
+        while True:
+            names.append(node.text)
+            scope.members[node.text] = None
+            if node.text not in self.nodes:
+                self.nodes[node.text] = node.line, dict(scope.defaults["node"])
+            while self._skip(":"):  # a port only says where the edge is drawn
+                self._name()
+            if not self._skip(","):
+                return names
+            node = self._name()
+
+    def _subgraph(self, outer: _Scope) -> list[str]:
+        if outer.depth == _DEEPEST_SUBGRAPH:
+            self._fail(f"subgraphs are nested more than {_DEEPEST_SUBGRAPH} deep")
+        scope = _Scope(dict(outer.defaults), outer.depth + 1)
+        if self._skip("subgraph") and self._next.kind == NAME:
+            scope = self._subgraphs.setdefault(self._name().text, scope)
+            scope.depth = outer.depth + 1
+        self._body(scope)
+        outer.members |= scope.members
+        return list(scope.members)
+
+    def _attributes(self) -> _Attributes:
+        attributes = {}
+        while self._skip("["):
+            while not self._skip("]"):
+                key = self._name()
+                self._take("=")
+                attributes[key.text] = self._name()
+                if not self._skip(","):
+                    self._skip(";")
+        return attributes
+
+    def _name(self) -> Token:
+        name = self._take(NAME)
+        while self._skip("+"):
+            name.text += self._take(NAME).text
+        return name
+
+    def _skip(self, kind: str) -> bool:
+        if self._next.kind != kind:
+            return False
+        self._next = next(self._tokens)
+        return True
+
+    def _take(self, kind: str) -> Token:
+        token = self._next
+        if not self._skip(kind):
+            found = f"the {END}" if token.kind == END else repr(token.text)
+            self._fail(f"expected {'a name' if kind == NAME else repr(kind)}, but found {found}")
+        return token
+
+    def _fail(self, message: str, hint: str | None = None) -> NoReturn:
+        raise SourceError(message, self._source.place(self._next.line, self._next.text), hint)

@@ -1,0 +1,89 @@
+"""Finding out what a model is written in, and applying the user's choice of start and bad states."""
+
+from __future__ import annotations
+
+import os
+import re
+import runpy
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import redirect_stdout
+from dataclasses import replace
+from enum import Enum
+from pathlib import Path
+
+from holdtrue.core._errors import SourceError, describe_exception
+from holdtrue.core._finding import Location
+from holdtrue.core._hints import name_hint
+from holdtrue.reach._formats.aut import read_aut
+from holdtrue.reach._formats.dot import read_dot
+from holdtrue.reach._formats.mermaid import read_mermaid
+from holdtrue.reach._formats.objects import read_object
+from holdtrue.reach._formats.scxml import read_scxml
+from holdtrue.reach._model.model import Model, Source
+
+_BY_SUFFIX: dict[str, Callable[[Source], Model]] = {
+    **dict.fromkeys((".dot", ".gv"), read_dot),
+    **dict.fromkeys((".mmd", ".mermaid", ".md"), read_mermaid),
+    ".aut": read_aut,
+}
+_BY_CONTENT = {r"\A\s*des\s*\(": read_aut, r"(?m)^\s*stateDiagram": read_mermaid, r"(?i)\b(di)?graph\b": read_dot}
+
+
+def load(given: object, *, bad: str | Iterable[object] = (), start: object = None) -> Model:
+    """`given` is a path, `FILE.py:NAME` or a machine. The states in `bad` are bad as well as those that it marks."""
+    model = _read_file(os.fspath(given)) if isinstance(given, str | os.PathLike) else read_object(given, Source())
+    if not model.states:
+        raise SourceError("the model has no states", model.source.location())
+    named = bad if isinstance(bad, Iterable) and not isinstance(bad, str | Enum) else [bad]
+    all_bad = {*model.bad, *map(model.number_of, named)}
+    starts = model.starts if start is None else [model.number_of(start)]
+    return replace(model, starts=starts, bad=sorted(all_bad, key=model.states.__getitem__))
+
+
+def _read_file(file: str) -> Model:
+    if in_script := re.fullmatch(r"(.+\.py)(?::(\w+))?", file):
+        return read_object(_defined_in(in_script[1], in_script[2] or ""), Source(in_script[1]))
+    suffix = Path(file).suffix.lower()
+    if suffix in (".scxml", ".xml"):
+        return read_scxml(file)
+    source = Source(file, _text_of(file))
+    if not source.text.strip():
+        raise SourceError("the file is empty", Location(file))
+    if suffix in _BY_SUFFIX:
+        return _BY_SUFFIX[suffix](source)
+    if source.text.lstrip().startswith("<"):
+        return read_scxml(file)
+    for pattern, reader in _BY_CONTENT.items():
+        if re.search(pattern, source.text):
+            return reader(source)
+    hint = "a model is DOT (.dot), SCXML (.scxml), Aldebaran (.aut), Mermaid (.mmd) or FILE.py:NAME"
+    raise SourceError("this is not a model in a known format", Location(file), hint)
+
+
+def _text_of(file: str) -> str:
+    try:
+        return Path(file).read_text("utf-8-sig")
+    except OSError as error:
+        raise SourceError(f"cannot read the file: {error.strerror}", Location(file)) from None
+    except UnicodeDecodeError as error:
+        place = Location(file, error.object.count(b"\n", 0, error.start) + 1)
+        raise SourceError("the file is not UTF-8 text", place, "save it as UTF-8") from None
+
+
+def _defined_in(script: str, name: str) -> object:
+    if not name:
+        raise SourceError("say which machine of this script is meant", Location(script), f"write {script}:NAME")
+    folder = os.path.dirname(os.path.abspath(script))
+    sys.path.insert(0, folder)  # as when Python runs it, so that it can import its neighbours
+    try:
+        with redirect_stdout(sys.stderr):
+            defined = runpy.run_path(script)
+    except (Exception, SystemExit) as error:
+        raise SourceError(f"running the script failed: {describe_exception(error)}", Location(script)) from error
+    finally:
+        sys.path.remove(folder)
+    if name not in defined:
+        hint = name_hint(name, (each for each in defined if not each.startswith("__")), "names")
+        raise SourceError(f"the script defines no {name!r}", Location(script), hint)
+    return defined[name]

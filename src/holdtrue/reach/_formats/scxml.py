@@ -1,0 +1,86 @@
+"""Flat SCXML, after https://www.w3.org/TR/scxml/. Executable content is passed over: only the transitions count."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+
+from holdtrue.core._errors import SourceError
+from holdtrue.core._hints import name_hint
+from holdtrue.core._xml import XmlElement, read_xml
+from holdtrue.reach._formats.marks import is_marked, not_flat
+from holdtrue.reach._formats.scripts import in_python
+from holdtrue.reach._model.model import Model, ModelBuilder, Source
+
+_NESTING = {"state", "parallel", "final", "history", "initial"}
+_IN_ROOT = {"state", "parallel", "final", "initial", "datamodel", "script"}
+_IN_STATE = {*_NESTING, "transition", "onentry", "onexit", "datamodel", "invoke", "donedata"}
+_JAVASCRIPT = {"&&": "and", "||": "or", "!": "not", "===": "==", "!==": "!=", "true": "True", "false": "False"}
+
+
+def read_scxml(file: str) -> Model:
+    root = read_xml(file)
+    if not re.fullmatch(r"(.+:)?scxml", root.tag):
+        raise SourceError(f"expected <scxml>, but found <{root.tag}>", root.location)
+    return _Reader(Source(file), root.tag.removesuffix("scxml")).model(root)
+
+
+class _Reader:
+    def __init__(self, source: Source, prefix: str) -> None:
+        self._builder = ModelBuilder(source)
+        self._prefix = prefix
+
+    def model(self, root: XmlElement) -> Model:
+        children = self._children(root, _IN_ROOT)
+        states = [element for tag, element in children if tag in ("state", "final", "parallel")]
+        for element in states:
+            self._declare(element)
+        for state, element in enumerate(states):
+            for tag, child in self._children(element, _IN_STATE):
+                if tag in _NESTING:
+                    raise not_flat(f"state {element.attribute('id')!r} holds a <{tag}>", child.location)
+                if tag == "transition":
+                    self._transition(state, child)
+        named = [self._target(root, "initial")]
+        named += (self._target(step, "target") for tag, each in children if tag == "initial" for step in each.children)
+        self._builder.starts = [state for state in named if state is not None] or [0]  # by default, the first state
+        return self._builder.build()
+
+    def _children(self, parent: XmlElement, allowed: Collection[str]) -> list[tuple[str, XmlElement]]:
+        """Those of SCXML's own namespace. Editors add others, for layout."""
+        own = [
+            (child.tag.rpartition(":")[2], child)
+            for child in parent.children
+            if child.tag.startswith(self._prefix) and ":" not in child.tag.removeprefix(self._prefix)
+        ]
+        for tag, child in own:
+            if tag not in allowed and "scxml" in child.attributes.get("xmlns", "scxml"):
+                hint = name_hint(tag, sorted(allowed), "elements allowed here")
+                raise SourceError(f"<{parent.tag}> cannot hold <{child.tag}>", child.location, hint)
+        return own
+
+    def _declare(self, element: XmlElement) -> None:
+        builder, line = self._builder, element.location.line
+        if element.tag == f"{self._prefix}parallel":
+            raise not_flat("this is a <parallel>", element.location)
+        if (name := element.attribute("id")) in builder.numbers:
+            raise SourceError(f"there is already a state {name!r}", element.location)
+        state = builder.state(name, line)
+        marks = (value for key, value in element.attributes.items() if key.rpartition(":")[2] == "bad")
+        if any(is_marked(mark, builder.source, line) for mark in marks):
+            builder.bad.add(state)
+        if element.tag == f"{self._prefix}final":
+            builder.final.add(state)
+
+    def _transition(self, state: int, element: XmlElement) -> None:
+        target = self._target(element, "target")
+        guard = in_python(element.attributes.get("cond", ""), _JAVASCRIPT)
+        for event in element.attributes.get("event", "").split() or [""]:
+            parts = ["" if event == "*" else event.removesuffix(".*"), guard]
+            self._builder.edge(state, state if target is None else target, parts, element.location.line)
+
+    def _target(self, element: XmlElement, attribute: str) -> int | None:
+        names = element.attributes.get(attribute, "").split()
+        if len(names) > 1:
+            raise not_flat(f"{attribute} names {len(names)} states at once", element.location)
+        return self._builder.declared(names[0], element.location.line) if names else None

@@ -1,0 +1,1 @@
+"""Labels become guards over monitored values, and rows of values become settings of the switches."""

@@ -1,0 +1,76 @@
+"""Values as the sort that the guards need: one at a time, which defines it, and whole columns, which is fast."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from holdtrue.reach._values.guards import Value
+from holdtrue.reach._values.sorts import Sort
+from holdtrue.tables._column import Column, Kind
+from holdtrue.tables._convert import convert, convert_value
+from holdtrue.tables._text import Array
+from holdtrue.tables._times import Clock
+
+_CLOCK = Clock()
+
+
+def as_sort(given: Any, sort: Sort) -> Value | None:
+    """One value as that sort, or None if it is missing or does not fit."""
+    if sort is Sort.BOOLEAN and type(given) in (bool, int):
+        return bool(given) if given in (0, 1) else None
+    given = given.item() if isinstance(given, np.generic) else given.name if isinstance(given, Enum) else given
+    if sort is Sort.TEXT:
+        return _converted(given, Kind.TEXT)
+    number = _converted(given, Kind.FLOAT)
+    if sort is Sort.NUMBER:
+        return number
+    number = _converted(given, Kind.BOOL) if number is None else number
+    if sort is Sort.ANY:
+        return _converted(given, Kind.TEXT) if number is None else number
+    if not isinstance(number, bool | float):
+        return None
+    if sort is Sort.BOOLEAN:
+        return bool(number) if number in (0, 1) else None
+    return float(number) if 0 <= number <= 1 else None
+
+
+def _converted(given: Any, kind: Kind) -> Value | None:
+    with suppress(ValueError):
+        value: Value | None = convert_value(given, kind, _CLOCK)
+        return value
+    return None
+
+
+def misfit_message(name: str, given: Any, sort: Sort) -> str:
+    problem = "but it is missing" if given is None else f"not {given!r:.60}"
+    return f"{name!r} must be {sort.value}, {problem}"
+
+
+def column_as_sort(column: Column, sort: Sort) -> Array | None:
+    """What `as_sort` gives for each cell, or None if one of them does not fit."""
+    if column.count_missing():
+        return None
+    if (whole := _converted_at_once(column, sort)) is not None:
+        return whole
+    cells, positions = column.text.distinct() if column.kind is Kind.TEXT else (column, slice(None))
+    values = [as_sort(cell, sort) for cell in cells.tolist()]
+    dtype = bool if sort is Sort.BOOLEAN else object if sort in (Sort.TEXT, Sort.ANY) else float
+    return None if None in values else np.array(values, dtype)[positions]
+
+
+def _converted_at_once(column: Column, sort: Sort) -> Array | None:
+    if sort is Sort.BOOLEAN and column.kind is Kind.TEXT and (column.text.sizes() == 1).all():
+        digits = column.text.used_bytes() - np.uint8(ord("0"))
+        return digits.view(bool) if digits.max() <= 1 else None
+    if sort is Sort.BOOLEAN and column.kind in (Kind.BOOL, Kind.INT, Kind.FLOAT):
+        truths = column.array.astype(bool)
+        return truths if (truths == column.array).all() else None
+    if sort in (Sort.NUMBER, Sort.PROBABILITY):
+        numbers, _ = convert(column, Kind.FLOAT, _CLOCK)
+        if not numbers.count_missing() and (sort is Sort.NUMBER or 0 <= numbers.array.min() <= numbers.array.max() <= 1):
+            return numbers.array
+    return None

@@ -1,0 +1,147 @@
+"""A table of monitored values, in blocks of rows that have been checked against the model."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+
+from holdtrue.core._errors import DataError
+from holdtrue.core._finding import Location
+from holdtrue.core._hints import name_hint
+from holdtrue.reach._model.model import Model
+from holdtrue.reach._values.cells import as_sort, column_as_sort, misfit_message
+from holdtrue.reach._values.guards import ValueOf
+from holdtrue.reach._values.sorts import Sort
+from holdtrue.reach._values.wiring import Wiring, possible_columns, wire_to_columns
+from holdtrue.tables._column import Column, missing_column
+from holdtrue.tables._fields import field_names
+from holdtrue.tables._inputs import Request, inputs_of
+from holdtrue.tables._piece import Piece
+from holdtrue.tables._text import Array
+from holdtrue.tables._times import Clock
+
+_MOST_ROWS = 8192  # longer integers make the bit-parallel engines no faster
+_MOST_CELLS = 1 << 28  # rows times states and switches, which bounds the memory of a block
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """How to read the values."""
+
+    state_column: str | None = None
+    assume_on: bool = False
+    fractions: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    wiring: Wiring  # the same for all blocks of a log
+    first_row: int
+    columns: Mapping[str, Array]
+    starts: Array
+    file: str | None
+    lines: Array | None
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def settings(self) -> Array:
+        return self.wiring.settings(self.columns.__getitem__, len(self))
+
+    def values_at(self, index: int) -> ValueOf:
+        return lambda name: self.columns[name].item(index)
+
+    def location(self, index: int) -> Location | None:
+        return _location(self.file, self.lines, index)
+
+    def split(self, size: int) -> Iterator[Block]:
+        for first in range(0, len(self), size):
+            part = slice(first, first + size)
+            columns = {name: column[part] for name, column in self.columns.items()}
+            lines = None if self.lines is None else self.lines[part]
+            yield Block(self.wiring, self.first_row + first, columns, self.starts[part], self.file, lines)
+
+
+def _location(file: str | None, lines: Array | None, index: int) -> Location | None:
+    return None if file is None else Location(file, None if lines is None else int(lines[index]))
+
+
+def rows_per_block(model: Model) -> int:
+    return max(min(_MOST_CELLS // (model.graph.state_count + model.graph.switch_count), _MOST_ROWS), 1)
+
+
+def read_log(model: Model, values: Any, reading: Reading) -> Iterator[Block]:
+    """`values` is a path, a frame, a dict or a list of dicts. Its first rows say which columns there are."""
+    wiring = None
+    for rows in _pieces(values, possible_columns(model) | dict.fromkeys(filter(None, [reading.state_column]))):
+        if rows.piece.size or rows.piece.header:
+            names = rows.column_names()
+            wiring = wiring or wire_to_columns(model, names, assume_on=reading.assume_on, fractions=reading.fractions)
+        if wiring and rows.piece.size:
+            columns = {name: rows.cells(name, sort) for name, sort in wiring.sorts.items()}
+            whole = Block(wiring, rows.first_row, columns, rows.starts(model, reading.state_column), *rows.places())
+            yield from whole.split(rows_per_block(model))
+
+
+def _pieces(values: Any, wanted: Collection[str]) -> Iterator[_Rows]:
+    request = Request(wanted, whole_records=False, clock=Clock(), compile="never")
+    first_row = 1
+    for source in inputs_of([values] if isinstance(values, Mapping) else values):
+        first_line = 1
+        for task in source.pieces(request):
+            piece = task()
+            for bad in piece.malformed:
+                raise DataError(bad.reason, Location(source.file or "", first_line + bad.line))
+            yield _Rows(piece, source.file, first_row, first_line)
+            first_row += piece.size
+            first_line += piece.line_count
+
+
+@dataclass(frozen=True, slots=True)
+class _Rows:
+    """A piece of a table, and where it stands."""
+
+    piece: Piece
+    file: str | None
+    first_row: int
+    first_line: int
+
+    def places(self) -> tuple[str | None, Array | None]:
+        return self.file, None if self.piece.lines is None else self.piece.lines + self.first_line
+
+    def column_names(self) -> dict[str, None]:
+        """Those that the model could use, and for hints the others too."""
+        first = [] if self.piece.header else self.piece.stored.take(np.arange(min(self.piece.size, 1))).decode()
+        others = self.piece.header or [name for record in first for name in field_names(record)]
+        return dict.fromkeys([*others, *self.piece.columns])
+
+    def cells(self, name: str, sort: Sort) -> Array:
+        column = self._column(name)
+        if (cells := column_as_sort(column, sort)) is not None:
+            return cells
+        index, given = next((i, cell) for i, cell in enumerate(column.tolist()) if as_sort(cell, sort) is None)
+        is_fraction = sort is Sort.BOOLEAN and as_sort(given, Sort.PROBABILITY) is not None
+        hint = "for values between 0 and 1, say what they mean with --meaning" if is_fraction else None
+        self._fail(index, misfit_message(name, given, sort), hint)
+
+    def starts(self, model: Model, state_column: str | None) -> Array:
+        if state_column is None:
+            return np.full(self.piece.size, model.start)
+        names = self.cells(state_column, Sort.TEXT).tolist()
+        states = [model.numbers.get(name) for name in names]
+        if None in states:
+            name = names[index := states.index(None)]
+            self._fail(index, f"the model has no state {name!r}", name_hint(name, model.states, "states"))
+        return np.array(states)
+
+    def _column(self, name: str) -> Column:
+        if name not in self.piece.columns and (self.piece.header or self.first_row == 1):
+            place = None if self.file is None else Location(self.file, self.piece.header_line)
+            raise DataError(f"there is no column {name!r}", place, name_hint(name, self.column_names(), "columns"))
+        return self.piece.columns.get(name) or missing_column(self.piece.size)
+
+    def _fail(self, index: int, message: str, hint: str | None) -> NoReturn:
+        raise DataError(f"row {self.first_row + index}: {message}", _location(*self.places(), index), hint)

@@ -1,0 +1,88 @@
+"""Telling a guard from a name. A label is parsed, and never run."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from collections.abc import Iterable
+from itertools import pairwise
+
+from holdtrue.core._errors import SourceError
+from holdtrue.core._finding import Location
+from holdtrue.expr._parsing import Expression, Snippet, parse_expression
+from holdtrue.reach._values.guards import FALSE, TRUE, All, Chance, Comparison, Guard, Name, Not, Some, Value
+
+_SYMBOLS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
+_IDENTITY_SYMBOLS = {ast.Is: "==", ast.IsNot: "!="}
+
+
+class _NoGuard(Exception):
+    pass
+
+
+def parse_guard(label: str) -> Guard | None:
+    """None unless the label is built from names, constants, comparisons, `and`, `or` and `not`."""
+    if label.isidentifier() and label not in ("True", "False"):
+        return Name(label)
+    try:
+        expression = parse_expression(Snippet(label, Location("")))
+        match expression.tree:
+            case ast.Constant(float(number)) if 0 < number < 1:
+                return Chance(number)
+        return _guard(expression.tree, expression)
+    except (SourceError, _NoGuard):
+        return None
+
+
+def joined(kind: type[All | Some], guards: Iterable[Guard]) -> Guard:
+    operands = tuple(guards)
+    return operands[0] if len(operands) == 1 else kind(operands)
+
+
+def _guard(node: ast.expr, expression: Expression) -> Guard:
+    match node:
+        case ast.BoolOp(operator, values):
+            return joined(All if isinstance(operator, ast.And) else Some, (_guard(v, expression) for v in values))
+        case ast.UnaryOp(ast.Not(), operand):
+            return Not(_guard(operand, expression))
+        case ast.Compare(first, operators, rest):
+            links = zip(operators, pairwise([first, *rest]), strict=True)
+            return joined(All, (_comparison(left, operator, right, expression) for operator, (left, right) in links))
+    operand_alone = _operand(node, expression)
+    if isinstance(operand_alone, Name):
+        return operand_alone
+    if operand_alone in (0, 1):
+        return TRUE if operand_alone else FALSE
+    raise _NoGuard
+
+
+def _comparison(left: ast.expr, operator: ast.cmpop, right: ast.expr, expression: Expression) -> Guard:
+    subject = _operand(left, expression)
+    match operator, right:
+        case ast.In() | ast.NotIn(), ast.Tuple(options) | ast.List(options) | ast.Set(options):
+            is_among = joined(Some, (Comparison(subject, "==", _operand(each, expression)) for each in options))
+            return is_among if isinstance(operator, ast.In) else Not(is_among)
+        case ast.Is() | ast.IsNot(), ast.Constant(bool(truth)):
+            return Comparison(subject, _IDENTITY_SYMBOLS[type(operator)], truth)
+    if type(operator) not in _SYMBOLS:
+        raise _NoGuard
+    return Comparison(subject, _SYMBOLS[type(operator)], _operand(right, expression))
+
+
+def _operand(node: ast.expr, expression: Expression) -> Name | Value:
+    match node:
+        case ast.Name() | ast.Attribute() if all(map(str.isidentifier, expression.written(node).split("."))):
+            return Name(expression.written(node))  # as written, because Python would make the micro sign a mu
+        case ast.Constant(bool(constant) | str(constant)):
+            return constant
+        case ast.Constant(int(number) | float(number)):
+            return _finite(number)
+        case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, ast.Constant(int(number) | float(number))):
+            return -_finite(number) if isinstance(sign, ast.USub) else _finite(number)
+    raise _NoGuard
+
+
+def _finite(number: float) -> float:
+    if number > sys.float_info.max:
+        raise _NoGuard
+    return float(number)

@@ -1,0 +1,108 @@
+"""Which values work which switches. That depends on the columns too, since a label that names one is no guard."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from holdtrue.core._errors import SourceError
+from holdtrue.core._hints import name_hint
+from holdtrue.reach._model.model import Model
+from holdtrue.reach._values.guards import TRUE, All, Chance, Comparison, Guard, Name, ValueOf, atoms_in, holds, names_in
+from holdtrue.reach._values.parsing import joined, parse_guard
+from holdtrue.reach._values.sorts import Sort, infer_sorts, mismatch
+from holdtrue.tables._text import Array
+
+_NOT_A_GUARD = "the label is taken as a name, since a guard has only names, constants, comparisons, and, or and not"
+
+
+@dataclass(frozen=True)
+class Wiring:
+    guards: Sequence[Guard]  # by switch
+    sorts: Mapping[str, Sort]  # of each name that a guard reads
+
+    @cached_property
+    def switches_of(self) -> dict[str, list[int]]:
+        readers = defaultdict(list)
+        for switch, guard in enumerate(self.guards):
+            for name in names_in(guard):
+                readers[name].append(switch)
+        return dict(readers)
+
+    def setting(self, value_of: ValueOf) -> bytearray:
+        return bytearray(holds(guard, value_of) for guard in self.guards)
+
+    def settings(self, column_of: ValueOf, rows: int) -> Array:
+        """A line for each switch, with its truth in each row."""
+        on = np.empty((len(self.guards), rows), bool)
+        for switch, guard in enumerate(self.guards):
+            on[switch] = holds(guard, column_of)
+        return on
+
+
+def wire_as_guards(model: Model) -> Wiring:
+    """For when there are no values yet."""
+    return _wiring(model, lambda part, _: parse_guard(part) or Name(part))
+
+
+def wire_as_names(model: Model) -> Wiring:
+    return _wiring(model, lambda part, _: Name(part))
+
+
+def possible_columns(model: Model) -> dict[str, None]:
+    """Every column that `wire_to_columns` could use."""
+    parts = dict.fromkeys(part for label in model.labels for part in label)
+    return parts | dict.fromkeys(name for part in parts for name in names_in(parse_guard(part) or TRUE))
+
+
+def wire_to_columns(model: Model, columns: Collection[str], *, assume_on: bool, fractions: bool = False) -> Wiring:
+    """With `assume_on`, a label that reads no column is on. With `fractions`, Booleans become probabilities."""
+
+    def guard_for(part: str, switch: int) -> Guard:
+        parsed = Name(part) if part in columns else parse_guard(part)
+        guard = parsed or Name(part)
+        names = names_in(guard)
+        missing = [name for name in names if name not in columns]
+        if not missing:
+            return guard
+        if assume_on and missing == names:
+            return TRUE
+        hints = [name_hint(missing[0], columns, "columns")]
+        hints += [_NOT_A_GUARD] if parsed is None and any(column in part for column in columns) else []
+        hints += ["--assume-on (assume_on=True) leaves labels without a column on"] if missing == names else []
+        place = model.source.place(model.label_lines[switch], missing[0])
+        where = "" if missing[0] == part else f" in the guard {part!r}"
+        raise SourceError(f"no column for {missing[0]!r}{where}", place, "\n  help: ".join(hints))
+
+    return _wiring(model, guard_for, fractions=fractions)
+
+
+def _wiring(model: Model, guard_for: Callable[[str, int], Guard], *, fractions: bool = False) -> Wiring:
+    guards = [joined(All, (guard_for(part, switch) for part in label)) for switch, label in enumerate(model.labels)]
+    booleans, comparisons = [], []
+    for switch, guard in enumerate(guards):
+        for atom in atoms_in(guard):
+            if isinstance(atom, Name):
+                booleans.append(atom.text)
+            elif isinstance(atom, Comparison):
+                comparisons.append((switch, atom))
+            elif not fractions:
+                hint = "it can be used by reach check with --meaning markov or --meaning likely-path"
+                raise label_error(model, switch, "is a probability", hint)
+    sorts = infer_sorts(booleans, [comparison for _, comparison in comparisons])
+    for switch, comparison in comparisons:
+        if problem := mismatch(comparison, sorts):
+            raise label_error(model, switch, problem)
+    if fractions:
+        compared = {name for _, comparison in comparisons for name in names_in(comparison)}
+        sorts |= {name: Sort.PROBABILITY for name in sorts if name not in compared}
+    return Wiring(guards, sorts)
+
+
+def label_error(model: Model, switch: int, problem: str, hint: str | None = None) -> SourceError:
+    place = model.source.place(model.label_lines[switch], model.labels[switch][-1])
+    return SourceError(f"the label {model.label_text(switch)!r} {problem}", place, hint)
