@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from holdtrue.core._finding import Finding
 from holdtrue.expr._printing import show_time
 from holdtrue.report._check_text import binding_fields, binding_place, unknown_rule
+from holdtrue.report._diagrams import dot_text, mermaid_text
 from holdtrue.report._terminal import Style, printable
 
 _Entry: TypeAlias = Mapping[str, Any]
@@ -77,9 +78,8 @@ def _boxes(findings: Iterable[Finding]) -> Iterator[tuple[int, list[str], str, i
 
 def tree_dot(findings: Iterable[Finding]) -> Iterator[str]:
     yield from ("digraph explanation {", '  node [shape=box, style="filled,rounded", fontname=Helvetica];')
-    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
     for number, lines, kind, parent, miss in _boxes(findings):
-        label = "\\n".join(line.translate(escapes) for line in lines)
+        label = "\\n".join(map(dot_text, lines))
         yield f'  n{number} [label="{label}", fillcolor="{_FILLS[kind]}"];'
         yield from [] if parent is None else [f"  n{parent} -> n{number}{' [style=dashed]' if miss else ''};"]
     yield "}"
@@ -87,9 +87,7 @@ def tree_dot(findings: Iterable[Finding]) -> Iterator[str]:
 
 def tree_mermaid(findings: Iterable[Finding]) -> Iterator[str]:
     yield "flowchart TD"
-    # A label is read as Markdown and HTML, so whatever means something there becomes an entity code.
-    escapes = {ord(letter): f"#{ord(letter)};" for letter in '"#&<>`*\\$%'}
     for number, lines, kind, parent, miss in _boxes(findings):
-        yield f'  n{number}["{"<br/>".join(line.translate(escapes) for line in lines)}"]:::is_{kind}'
+        yield f'  n{number}["{"<br/>".join(map(mermaid_text, lines))}"]:::is_{kind}'
         yield from [] if parent is None else [f"  n{parent} {'-.->' if miss else '-->'} n{number}"]
     yield from (f"  classDef is_{kind} fill:{fill},color:#000" for kind, fill in _FILLS.items())

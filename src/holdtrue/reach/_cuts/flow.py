@@ -5,36 +5,35 @@ Written by hand: cuts are small and there is one for each finding, so building S
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Container
+from collections.abc import Collection
 
 from holdtrue.reach._model.graph import Edge, Graph, Setting
+from holdtrue.reach._model.search import search
 
 
-def smallest_edge_cut(graph: Graph, on: Setting, fixed: Container[int], start: int, goal: int) -> list[Edge] | None:
+def smallest_edge_cut(graph: Graph, on: Setting, fixed: Collection[int], start: int, goal: int) -> list[Edge] | None:
     """Of the smallest, the one nearest to `goal`. None if a path has only edges whose switches are `fixed`."""
-    flow: Counter[Edge] = Counter()
-    for _ in range(len(graph.edges) + 1):  # each path but a fixed one adds an edge to the cut
-        onward = _residual_search(graph, on, fixed, flow, start, goal)
-        if start not in onward:
-            return [edge for edge, used in flow.items() if used and edge.target in onward and edge.source not in onward]
-        state, has_limit = start, False
+    only_fixed = bytearray(len(on))
+    for switch in fixed:
+        only_fixed[switch] = on[switch]
+    if goal in search(graph, only_fixed, [start], goal):
+        return None
+    flow: dict[Edge, int] = {}  # only the edges that carry some
+    while start in (onward := _residual_search(graph, on, fixed, flow, start, goal)):
+        state = start
         while edge := onward[state]:
             forward = edge.source == state
-            has_limit |= not forward or edge.switch not in fixed
-            flow[edge] += 1 if forward else -1
+            if amount := flow.pop(edge, 0) + (1 if forward else -1):
+                flow[edge] = amount
             state = edge.target if forward else edge.source
-        if not has_limit:
-            break
-    return None
+    return [edge for edge in flow if edge.target in onward and edge.source not in onward]
 
 
 def _residual_search(
-    graph: Graph, on: Setting, fixed: Container[int], flow: Counter[Edge], start: int, goal: int
+    graph: Graph, on: Setting, fixed: Collection[int], carrying: Collection[Edge], start: int, goal: int
 ) -> dict[int, Edge | None]:
     """The states that could send more to `goal`, each with its first edge: one with room, or one to take flow from."""
     onward: dict[int, Edge | None] = {goal: None}
-    carrying = {edge for edge, used in flow.items() if used}
     senders = {edge.source for edge in carrying}
     queue = [goal]
     for state in queue:

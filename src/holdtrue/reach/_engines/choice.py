@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -13,11 +12,9 @@ from holdtrue.reach._engines.compiled import CircuitEngine
 from holdtrue.reach._engines.interface import Engine
 from holdtrue.reach._engines.plain import SearchEngine
 from holdtrue.reach._engines.tree import TreeEngine
-from holdtrue.reach._equations.circuit import DEFAULT_MAX_GATES
 from holdtrue.reach._model.graph import Graph
+from holdtrue.reach._options import MAX_GATES, EngineName
 from holdtrue.tables._text import Array
-
-EngineName: TypeAlias = Literal["auto", "circuit", "batch", "tree", "search"]
 
 _FEW_ROWS = 4  # setting up any other engine costs about so many searches
 _LARGE_MODEL = 10_000  # edges; below this a batch costs less than the tree's own work for each row
@@ -29,7 +26,7 @@ class Engines:
     """An engine that hands each block to the best one, or to the one that the user named."""
 
     def __init__(
-        self, graph: Graph, goals: Sequence[int], start: int | None, name: EngineName, max_gates: int = DEFAULT_MAX_GATES
+        self, graph: Graph, goals: Sequence[int], start: int | None, name: EngineName, max_gates: int = MAX_GATES
     ) -> None:
         self._graph, self._goals, self._start = graph, goals, start
         self._name = name

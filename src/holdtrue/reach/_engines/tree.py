@@ -17,16 +17,21 @@ class LiveTree:
     """It spans the reachable states. Its paths are not the shortest, so witnesses come from a new search."""
 
     def __init__(self, graph: Graph, goals: Collection[int], on: Setting, start: int) -> None:
-        self.start = start
         self.on = bytearray(on)
         self._outgoing, self._incoming, self._switched_by = graph.outgoing, graph.incoming, graph.switched_by
         self._goals = frozenset(goals)
         self.reached_goals: set[int] = set()
         self.revision = 0  # goes up whenever `reached_goals` is touched
-        self._parent: list[Edge | None] = [None] * graph.state_count
-        # A state's stamp is above its parent's, so a state with a lower stamp is not among its descendants.
-        self._stamp = [_UNREACHED] * graph.state_count
         self._stamps = count(1)
+        self.restart(start)
+
+    def restart(self, start: int) -> None:
+        self.start = start
+        self._parent: list[Edge | None] = [None] * len(self._outgoing)
+        # A state's stamp is above its parent's, so a state with a lower stamp is not among its descendants.
+        self._stamp = [_UNREACHED] * len(self._outgoing)
+        self.reached_goals.clear()
+        self.revision += 1
         self._grow(start, None)
 
     def turn(self, switch: int, on: bool) -> None:
@@ -88,8 +93,9 @@ class TreeEngine:
     def reachable(self, on: Array, starts: Array) -> Array:
         found = np.empty((len(self._goals), len(starts)), bool)
         for row, (setting, start) in enumerate(zip(np.ascontiguousarray(on.T), starts.tolist(), strict=True)):
-            if self._tree is None or self._tree.start != start:
-                self._tree = LiveTree(self._graph, self._goals, setting.tobytes(), start)
+            self._tree = self._tree or LiveTree(self._graph, self._goals, setting.tobytes(), start)
+            if self._tree.start != start:
+                self._tree.restart(start)
             for switch in np.flatnonzero(setting != np.frombuffer(self._tree.on, bool)).tolist():
                 self._tree.turn(switch, not self._tree.on[switch])
             found[:, row] = [goal in self._tree.reached_goals for goal in self._goals]

@@ -8,8 +8,6 @@ from typing import Any, TypeAlias
 
 from holdtrue.core._budget import Undecided
 
-DEFAULT_MAX_GATES = 600_000
-
 # Wires are numbered: the two constants, then the inputs, then the gates.
 Wire: TypeAlias = int
 Gate: TypeAlias = tuple[bool, Wire, Wire]  # whether it is an `and`, and its operands

@@ -57,7 +57,7 @@ class _System:
         self.entry[state] = self._builder.either(self.entry[state], wire)
 
     def link(self, source: int, target: int, wire: Wire) -> None:
-        # Going round a loop enables nothing that skipping it does not. This holds for yes or no, not for a Markov chain.
+        # Going round a loop enables nothing that skipping it does not. That is untrue of a Markov chain.
         if source != target:
             self._into[target][source] = self._builder.either(self._into[target].get(source, OFF), wire)
             self._out_of[source][target] = None

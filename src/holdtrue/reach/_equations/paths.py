@@ -6,7 +6,6 @@ from holdtrue.core._budget import Undecided
 from holdtrue.reach._model.graph import Edge, Graph
 from holdtrue.reach._model.search import search
 
-DEFAULT_MAX_PATHS = 1000
 _STEPS_PER_PATH = 2000  # a walk can also spend exponential time in blind alleys, and find no path at all
 
 

@@ -27,13 +27,15 @@ class Equations:
 def named_terms(circuit: Circuit, wiring: Wiring, bad_states: Sequence[str]) -> Equations:
     prefix = _unused_prefix([*wiring.sorts, *bad_states])
     uses = Counter([*circuit.outputs, *(wire for gate in circuit.gates for wire in gate[1:])])
+    outputs = set(circuit.outputs)
     terms: dict[str, Guard] = {}
     written: list[Guard] = []  # by wire
     sizes: list[int] = []
 
     def add(guard: Guard, size: int) -> None:
-        is_shared = uses[len(written)] > 1 and not isinstance(guard, Name) and guard not in (TRUE, FALSE)
-        if is_shared or size > _MOST_OPERANDS:
+        wire = len(written)
+        is_shared = uses[wire] > 1 and not isinstance(guard, Name) and guard not in (TRUE, FALSE)
+        if is_shared or (size > _MOST_OPERANDS and wire not in outputs):
             name = f"{prefix}{len(terms) + 1}"
             terms[name], guard, size = guard, Name(name), 1
         written.append(guard)

@@ -9,7 +9,7 @@ from itertools import count
 
 from holdtrue.reach._equations.notation import Notation
 from holdtrue.reach._equations.terms import Equations
-from holdtrue.reach._values.guards import Comparison, Name, Value
+from holdtrue.reach._values.guards import Comparison, Value
 from holdtrue.reach._values.sorts import Sort, sort_of
 
 _TYPES = {Sort.BOOLEAN: "bool ", Sort.NUMBER: "double ", Sort.ANY: "double ", Sort.TEXT: "const char *"}
@@ -47,7 +47,14 @@ def c_source(equations: Equations, sorts: Mapping[str, Sort], function: str, sta
     yield from _struct(f"{function}_states", {state: f"bool {field}" for state, field in outputs.items()})
     yield from ("", f"/* The bad states that {_literal(start)} can reach. */")
     yield from (f"{function}_states {function}(const {function}_values *values)", "{")
-    yield from (f"    {function}_states found = {{0}};", "    (void)values;", *terms, *results, "    return found;", "}")
+    yield from (
+        f"    {function}_states found = {{0}};",
+        "    (void)values;",
+        *terms,
+        *results,
+        "    return found;",
+        "}",
+    )
 
 
 def _struct(name: str, declarations: Mapping[str, str]) -> Iterator[str]:

@@ -57,7 +57,9 @@ class Model:
             return self.starts[0]
         marked = ", ".join(repr(self.states[state]) for state in self.starts)
         problem = f"several start states: {marked}" if marked else "no start state"
-        raise UsageError(f"the model has {problem}", self.source.location(), "choose one with --from (start= in Python)")
+        raise UsageError(
+            f"the model has {problem}", self.source.location(), "choose one with --from (start= in Python)"
+        )
 
     def number_of(self, name: object, place: Location | None = None) -> int:
         name = name.name if isinstance(name, Enum) else str(name)

@@ -71,6 +71,8 @@ def _converted_at_once(column: Column, sort: Sort) -> Array | None:
         return truths if (truths == column.array).all() else None
     if sort in (Sort.NUMBER, Sort.PROBABILITY):
         numbers, _ = convert(column, Kind.FLOAT, _CLOCK)
-        if not numbers.count_missing() and (sort is Sort.NUMBER or 0 <= numbers.array.min() <= numbers.array.max() <= 1):
+        if not numbers.count_missing() and (
+            sort is Sort.NUMBER or 0 <= numbers.array.min() <= numbers.array.max() <= 1
+        ):
             return numbers.array
     return None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from holdtrue.core._errors import DataError
 from holdtrue.core._finding import Location
 from holdtrue.core._hints import name_hint
 from holdtrue.reach._model.model import Model
+from holdtrue.reach._options import Options
 from holdtrue.reach._values.cells import as_sort, column_as_sort, misfit_message
 from holdtrue.reach._values.guards import ValueOf
 from holdtrue.reach._values.sorts import Sort
@@ -25,15 +26,6 @@ from holdtrue.tables._times import Clock
 
 _MOST_ROWS = 8192  # longer integers make the bit-parallel engines no faster
 _MOST_CELLS = 1 << 28  # rows times states and switches, which bounds the memory of a block
-
-
-@dataclass(frozen=True, slots=True)
-class Reading:
-    """How to read the values."""
-
-    state_column: str | None = None
-    assume_on: bool = False
-    fractions: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,16 +65,15 @@ def rows_per_block(model: Model) -> int:
     return max(min(_MOST_CELLS // (model.graph.state_count + model.graph.switch_count), _MOST_ROWS), 1)
 
 
-def read_log(model: Model, values: Any, reading: Reading) -> Iterator[Block]:
+def read_log(model: Model, values: Any, options: Options) -> Iterator[Block]:
     """`values` is a path, a frame, a dict or a list of dicts. Its first rows say which columns there are."""
     wiring = None
-    for rows in _pieces(values, possible_columns(model) | dict.fromkeys(filter(None, [reading.state_column]))):
+    for rows in _pieces(values, possible_columns(model) | dict.fromkeys(filter(None, [options.state_column]))):
         if rows.piece.size or rows.piece.header:
-            names = rows.column_names()
-            wiring = wiring or wire_to_columns(model, names, assume_on=reading.assume_on, fractions=reading.fractions)
+            wiring = wiring or wire_to_columns(model, rows.column_names(), options)
         if wiring and rows.piece.size:
             columns = {name: rows.cells(name, sort) for name, sort in wiring.sorts.items()}
-            whole = Block(wiring, rows.first_row, columns, rows.starts(model, reading.state_column), *rows.places())
+            whole = Block(wiring, rows.first_row, columns, rows.starts(model, options.state_column), *rows.places())
             yield from whole.split(rows_per_block(model))
 
 
@@ -125,7 +116,7 @@ class _Rows:
         index, given = next((i, cell) for i, cell in enumerate(column.tolist()) if as_sort(cell, sort) is None)
         is_fraction = sort is Sort.BOOLEAN and as_sort(given, Sort.PROBABILITY) is not None
         hint = "for values between 0 and 1, say what they mean with --meaning" if is_fraction else None
-        self._fail(index, misfit_message(name, given, sort), hint)
+        raise self._error(index, misfit_message(name, given, sort), hint)
 
     def starts(self, model: Model, state_column: str | None) -> Array:
         if state_column is None:
@@ -134,7 +125,7 @@ class _Rows:
         states = [model.numbers.get(name) for name in names]
         if None in states:
             name = names[index := states.index(None)]
-            self._fail(index, f"the model has no state {name!r}", name_hint(name, model.states, "states"))
+            raise self._error(index, f"the model has no state {name!r}", name_hint(name, model.states, "states"))
         return np.array(states)
 
     def _column(self, name: str) -> Column:
@@ -143,5 +134,5 @@ class _Rows:
             raise DataError(f"there is no column {name!r}", place, name_hint(name, self.column_names(), "columns"))
         return self.piece.columns.get(name) or missing_column(self.piece.size)
 
-    def _fail(self, index: int, message: str, hint: str | None) -> NoReturn:
-        raise DataError(f"row {self.first_row + index}: {message}", _location(*self.places(), index), hint)
+    def _error(self, index: int, message: str, hint: str | None) -> DataError:
+        return DataError(f"row {self.first_row + index}: {message}", _location(*self.places(), index), hint)

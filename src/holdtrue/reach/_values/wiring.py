@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +12,8 @@ import numpy as np
 from holdtrue.core._errors import SourceError
 from holdtrue.core._hints import name_hint
 from holdtrue.reach._model.model import Model
-from holdtrue.reach._values.guards import TRUE, All, Chance, Comparison, Guard, Name, ValueOf, atoms_in, holds, names_in
+from holdtrue.reach._options import Options
+from holdtrue.reach._values.guards import TRUE, All, Comparison, Guard, Name, ValueOf, atoms_in, holds, names_in
 from holdtrue.reach._values.parsing import joined, parse_guard
 from holdtrue.reach._values.sorts import Sort, infer_sorts, mismatch
 from holdtrue.tables._text import Array
@@ -59,9 +60,7 @@ def possible_columns(model: Model) -> dict[str, None]:
     return parts | dict.fromkeys(name for part in parts for name in names_in(parse_guard(part) or TRUE))
 
 
-def wire_to_columns(model: Model, columns: Collection[str], *, assume_on: bool, fractions: bool = False) -> Wiring:
-    """With `assume_on`, a label that reads no column is on. With `fractions`, Booleans become probabilities."""
-
+def wire_to_columns(model: Model, columns: Collection[str], options: Options) -> Wiring:
     def guard_for(part: str, switch: int) -> Guard:
         parsed = Name(part) if part in columns else parse_guard(part)
         guard = parsed or Name(part)
@@ -69,7 +68,7 @@ def wire_to_columns(model: Model, columns: Collection[str], *, assume_on: bool, 
         missing = [name for name in names if name not in columns]
         if not missing:
             return guard
-        if assume_on and missing == names:
+        if options.assume_on and missing == names:
             return TRUE
         hints = [name_hint(missing[0], columns, "columns")]
         hints += [_NOT_A_GUARD] if parsed is None and any(column in part for column in columns) else []
@@ -78,10 +77,11 @@ def wire_to_columns(model: Model, columns: Collection[str], *, assume_on: bool, 
         where = "" if missing[0] == part else f" in the guard {part!r}"
         raise SourceError(f"no column for {missing[0]!r}{where}", place, "\n  help: ".join(hints))
 
-    return _wiring(model, guard_for, fractions=fractions)
+    return _wiring(model, guard_for, fractions=options.meaning is not None)
 
 
 def _wiring(model: Model, guard_for: Callable[[str, int], Guard], *, fractions: bool = False) -> Wiring:
+    """With `fractions`, the names that would be Boolean are probabilities."""
     guards = [joined(All, (guard_for(part, switch) for part in label)) for switch, label in enumerate(model.labels)]
     booleans, comparisons = [], []
     for switch, guard in enumerate(guards):

@@ -1,0 +1,206 @@
+"""`holdtrue reach` and its subcommands."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import click
+
+from holdtrue.cli._arguments import output_option, refuse_overwriting
+from holdtrue.cli._output import STATUSES, complain, concluded, destination, wants_colour, write_json, write_lines
+from holdtrue.core._finding import Finding
+from holdtrue.reach._options import MAX_GATES, MAX_NODES, MAX_PATHS, SAMPLES, EngineName, Meaning, Options
+from holdtrue.report._terminal import Style
+
+_Command = TypeVar("_Command", bound=Callable[..., int])
+_FORMATS_BY_SUFFIX = {".py": "python", ".c": "c", ".h": "c", ".svg": "svg", ".mmd": "mermaid", ".mermaid": "mermaid"}
+
+
+def _model_options(command: _Command) -> _Command:
+    for add in (
+        click.option("--from", "start", metavar="STATE", help="The start state, in place of the model's own."),
+        click.option("--bad", metavar="STATE", multiple=True, help="A further bad state. May be repeated."),
+        click.argument("model"),
+    ):
+        command = add(command)
+    return command
+
+
+def _values_options(command: _Command) -> _Command:
+    for add in (
+        click.option("--assume-on", is_flag=True, help="A label that has no column is on, instead of an error."),
+        click.option("--state-column", metavar="NAME", help="The column that holds the current state."),
+        click.argument("values", required=False),
+    ):
+        command = add(command)
+    return command
+
+
+def _count_option(flag: str, default: int, meaning: str, least: int = 1) -> Callable[[_Command], _Command]:
+    kind = click.IntRange(least, 2**31 - 1)
+    return click.option(flag, type=kind, default=default, metavar="N", help=f"{meaning}  [default: {default}]")
+
+
+def _format_for(output: Path | None, formats: Iterable[str], default: str) -> str:
+    implied = _FORMATS_BY_SUFFIX.get(output.suffix.lower()) if output else None
+    return implied if implied and implied in formats else default
+
+
+def _refuse_overwriting(output: Path | None, model: str, values: str | None = None) -> None:
+    refuse_overwriting([output], [model, model.rpartition(":")[0], *filter(None, [values])])
+
+
+@click.group(short_help="Find the bad states that a state machine can reach now.")
+def reach() -> None:
+    """Which bad states can be reached right now, by which path, and what to switch off.
+
+    MODEL is DOT, SCXML, Aldebaran (.aut), a Mermaid state diagram, or FILE.py:NAME for a machine of transitions or
+    python-statemachine. An edge's label is a monitored name, or a guard such as "battery < 20 and not charging".
+    """
+
+
+@reach.command(short_help="Report when each bad state can be reached.")
+@_model_options
+@_values_options
+@click.option("--every-row", is_flag=True, help="Report each row in which a state can be reached, not only changes.")
+@click.option("--cuts/--no-cuts", default=True, help="Whether to work out what to switch off.")
+@click.option("--limit", type=click.IntRange(0), metavar="N", help="List each bad state at most N times.")
+@click.option("--format", "form", type=click.Choice(["text", "json", "jsonl"]), default="text", show_default=True)
+@output_option
+@click.option("--engine", type=click.Choice(get_args(EngineName)), default="auto", help="The findings are the same.")
+@click.option("--meaning", type=click.Choice(get_args(Meaning)), help="What values between 0 and 1 stand for.")
+@click.option("--threshold", type=float, default=0.0, metavar="P", help="The highest probability that still passes.")
+@_count_option("--max-gates", MAX_GATES, "Past this, search takes the circuit's place.")
+@_count_option("--max-nodes", MAX_NODES, "Past this size of decision diagram, reliability is sampled.")
+@_count_option("--samples", SAMPLES, "How many samples to draw for each row.")
+@_count_option("--seed", 0, "Of the samples.", least=0)
+def check(
+    model: str,
+    values: str | None,
+    *,
+    bad: tuple[str, ...],
+    start: str | None,
+    form: str,
+    output: Path | None,
+    **options: Any,
+) -> int:
+    """Report when each bad state of MODEL becomes reachable under VALUES, and when it stops being so.
+
+    VALUES is CSV, JSON Lines or Parquet with a column for each name, or - for standard input.
+    Without it every edge is on, and unreachable states and dead ends are listed too.
+    """
+    from holdtrue.reach._findings.checking import check_findings
+    from holdtrue.report._reach_text import reach_report
+
+    _refuse_overwriting(output, model, values)
+    return _report(check_findings(model, values, Options(**options), bad=bad, start=start), reach_report, form, output)
+
+
+@reach.command("compile", short_help="Print one equation for each bad state, or export them.")
+@_model_options
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json", "jsonl", "python", "c"]),
+    help="python and c give a stand-alone function.  [default: by the output's suffix, else text]",
+)
+@output_option
+@click.option("--function", default="reachable", metavar="NAME", show_default=True, help="The exported function.")
+@click.option("--names", is_flag=True, help="Take every label as a name, even one that reads as a guard.")
+@click.option("--paths", is_flag=True, help="Give the paper's sum of products: one product for each simple path.")
+@_count_option("--max-paths", MAX_PATHS, "Give up on a bad state with more paths.")
+@_count_option("--max-gates", MAX_GATES, "Give up on a larger circuit.")
+def compile_(
+    model: str,
+    *,
+    bad: tuple[str, ...],
+    start: str | None,
+    form: str | None,
+    output: Path | None,
+    function: str,
+    names: bool,
+    paths: bool,
+    max_paths: int,
+    max_gates: int,
+) -> int:
+    """Turn MODEL into equations that are true exactly when a bad state can be reached."""
+    from holdtrue.reach._findings.equations import compile_circuit, compile_paths
+    from holdtrue.reach._formats.loading import load
+    from holdtrue.report._reach_text import equations_report
+
+    _refuse_overwriting(output, model)
+    machine = load(model, bad=bad, start=start)
+    if paths:
+        compilation = compile_paths(machine, names=names, max_paths=max_paths)
+    else:
+        compilation = compile_circuit(machine, names=names, max_gates=max_gates)
+    form = form or _format_for(output, ("python", "c"), "text")
+    if form not in ("python", "c"):
+        return _report(compilation.findings(), equations_report, form, output)
+    if compilation.undecided:
+        complain(f"nothing was exported: {next(iter(compilation.undecided.values()))}")
+        return STATUSES["unknown"]
+    with destination(output) as stream:
+        write_lines(compilation.source(form, function), stream)
+    return concluded(compilation.summary())
+
+
+@reach.command(short_help="Draw the model, with the path to each bad state.")
+@_model_options
+@_values_options
+@click.option("--row", type=click.IntRange(1), metavar="N", help="The row of VALUES to show.  [default: the last]")
+@click.option("--to", metavar="STATE", help="Mark only the path to this state.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["dot", "mermaid", "svg"]),
+    help="svg needs Graphviz.  [default: by the output's suffix, else dot]",
+)
+@output_option
+def draw(
+    model: str,
+    values: str | None,
+    *,
+    bad: tuple[str, ...],
+    start: str | None,
+    row: int | None,
+    to: str | None,
+    form: str | None,
+    output: Path | None,
+    **options: Any,
+) -> int:
+    """Draw MODEL with its bad states, the edges that VALUES switch off, and a shortest path to each bad state."""
+    from holdtrue.reach._findings.picture import picture
+    from holdtrue.reach._formats.loading import load
+    from holdtrue.report._reach_pictures import picture_dot, picture_mermaid, picture_svg
+
+    _refuse_overwriting(output, model, values)
+    shown = picture(load(model, bad=bad, start=start), values, Options(**options), row=row, to=to)
+    writers = {"dot": picture_dot, "mermaid": picture_mermaid, "svg": picture_svg}
+    with destination(output) as stream:
+        write_lines(writers[form or _format_for(output, writers, "dot")](shown), stream)
+    return 0
+
+
+def _report(
+    findings: Iterable[Finding],
+    as_text: Callable[[Iterable[Finding], Style], Iterable[str]],
+    form: str,
+    output: Path | None,
+) -> int:
+    summaries: list[Finding] = []
+
+    def watched() -> Iterator[Finding]:
+        for finding in findings:
+            if finding.kind == "summary":
+                summaries.append(finding)
+            yield finding
+
+    with destination(output) as stream:
+        if form == "text":
+            write_lines(as_text(watched(), Style(wants_colour(output))), stream)
+        else:
+            write_json(watched(), form, stream)
+    return concluded(summaries[0])

@@ -1,0 +1,1 @@
+"""What each subcommand does, as a stream of findings."""
