@@ -12,7 +12,7 @@ EngineName: TypeAlias = Literal["auto", "circuit", "batch", "tree", "search"]
 Meaning: TypeAlias = Literal["likely-path", "markov", "reliability"]
 
 MAX_GATES = 600_000
-MAX_NODES = 2_000_000
+MAX_NODES = 4_000_000
 MAX_PATHS = 1000
 SAMPLES = 20_000
 

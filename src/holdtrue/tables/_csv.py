@@ -25,6 +25,7 @@ from holdtrue.tables._text import Text
 _QUOTE = ord('"')
 _LINE = re.compile(rb"[^\n]*\n")
 _LARGEST_CELL = 2**31 - 1
+_WIDEST_FOR_ARROW = 30_000  # it takes about 10 kB for each column
 NOT_UTF8 = "the line is not UTF-8 text"
 
 
@@ -123,6 +124,8 @@ class _Layout:
 
     def _plain_cells(self, block: bytearray, line_count: int) -> dict[str, Text] | None:
         """The wanted columns, if each line is one well-formed record."""
+        if len(self.header) > _WIDEST_FOR_ARROW:
+            return None
         if not (block and is_utf8(block) and _quotes_are_plain(block, self.separator.encode())):
             return None
         if b"\r" in block and block.count(b"\r") != block.count(b"\r\n"):

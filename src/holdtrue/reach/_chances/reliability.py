@@ -53,8 +53,10 @@ class Reliability:
         """Values whose edges lie close together are asked together, which keeps the diagram narrow."""
         graph, guards = self._model.graph, self._wiring.guards
         useful = states_leading_to(graph, graph.all_on, self._model.bad)
-        edges = (edge for state in search(graph, graph.all_on, [start]) for edge in graph.outgoing[state])
-        return list(dict.fromkeys(atom for e in edges if e.target in useful for atom in atoms_in(guards[e.switch])))
+        rank = {state: rank for rank, state in enumerate(search(graph, graph.all_on, [start])) if state in useful}
+        edges = [edge for state in rank for edge in graph.outgoing[state] if edge.target in rank]
+        edges.sort(key=lambda edge: sorted((rank[edge.source], rank[edge.target]), reverse=True))
+        return list(dict.fromkeys(atom for edge in edges for atom in atoms_in(guards[edge.switch])))
 
     def _hits(self, sampler: _Sampler, start: int, value_of: ValueOf) -> list[int]:
         # Every row gets the same random numbers, so an estimate moves only when the values do.

@@ -37,7 +37,9 @@ def _add_transitions_machine(builder: ModelBuilder, machine: Any) -> None:
         if getattr(state, "final", False):
             builder.final.add(number)
     starts = machine.initial if isinstance(machine.initial, list) else [machine.initial]
-    builder.starts = [builder.declared(start.name if isinstance(start, Enum) else start) for start in starts if start is not None]
+    builder.starts = [
+        builder.declared(start.name if isinstance(start, Enum) else start) for start in starts if start is not None
+    ]
     infix = "" if machine.model_attribute == "state" else f"{machine.model_attribute}_"
     automatic = {f"to_{infix}{name}" for name in machine.states} if machine.auto_transitions else set()
     for trigger, event in machine.events.items():

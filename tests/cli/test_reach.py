@@ -1,0 +1,140 @@
+"""`holdtrue reach` as its users see it."""
+
+import json
+import re
+import shlex
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+
+from holdtrue.cli import run
+from tests.support import ROOT
+
+MANUAL = "\n".join(page.read_text("utf-8") for page in sorted((ROOT / "docs").glob("reach*.md")))
+SESSIONS = re.findall(r"(?ms)^\$ holdtrue reach ([^\n]*)\n(.*?)(?=^\$ |^```)", MANUAL)
+HOSTILE_NAME = '"]; <script>\\N &amp; `x` |'
+
+
+@pytest.fixture
+def holdtrue(folder, capfd):
+    shutil.copytree(ROOT / "examples" / "reach", folder, dirs_exist_ok=True)
+
+    def outcome(line):
+        return run(["reach", *shlex.split(line)]), *capfd.readouterr()
+
+    return outcome
+
+
+@pytest.fixture
+def hostile(folder):
+    (folder / "m.aut").write_text(f'des (0, 1, 2)\n(0, "{HOSTILE_NAME}", 1)')
+
+
+@pytest.mark.parametrize(("line", "output"), SESSIONS, ids=[line for line, _ in SESSIONS])
+def test_the_manuals_commands_print_what_it_shows(holdtrue, line, output):
+    assert holdtrue(line)[1:] == (output, "")
+
+
+@pytest.mark.usefixtures("holdtrue")
+def test_the_manuals_python_runs():
+    (program,) = re.findall(r"(?ms)^```python\n(.*?)^```", MANUAL)
+    exec(program, {})
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "complaint"),
+    [
+        ("check drone.dot flight.csv", 1, ""),
+        ("check drone.dot forecast.csv --meaning reliability --threshold 0.2", 0, ""),
+        ("check drone.dot forecast.csv --meaning reliability --threshold 0.1 --max-nodes 1", 3, ""),
+        ("check drone.dot flight.csv --engine circuit --max-gates 2", 1, "so the batch engine answered"),
+        ("check drone.dot --from cruse", 2, "did you mean 'cruise'?"),
+        ("check nowhere.dot", 2, "nowhere.dot: error: cannot read the file"),
+        ("check drone.dot flight.csv -o flight.csv", 2, "would be lost"),
+        ("compile drone.dot --max-gates 2", 3, ""),
+        ("compile drone.dot --paths --max-paths 3", 3, ""),
+        ("compile drone.dot --format c --function 'f()'", 2, "cannot be the name of a function"),
+        ("draw drone.dot flight.csv --row 8", 2, "there is no row 8: the values have 7 rows"),
+        ("draw drone.dot -o drone.dot", 2, "would be lost"),
+    ],
+)
+def test_statuses(holdtrue, line, status, complaint):
+    got, _, errors = holdtrue(line)
+    assert (got, bool(errors)) == (status, bool(complaint))
+    assert complaint in errors
+
+
+def test_json_lines(holdtrue):
+    first, *_, last = map(json.loads, holdtrue("check drone.dot flight.csv --format jsonl")[1].splitlines())
+    assert first == {
+        "kind": "reachable",
+        "subjects": ["flyaway"],
+        "message": "flyaway can be reached",
+        "location": {"file": "flight.csv", "line": 5},
+        "evidence": {
+            "row": 4,
+            "path": ["docked", "cruise", "blind", "flyaway"],
+            "labels": ["armed and not charging", "not gps", "not radio and wind > 8"],
+            "cut": {"radio": True},
+        },
+    }
+    assert (last["kind"], last["evidence"]["verdict"], last["evidence"]["rows"]) == ("summary", "violated", 7)
+
+
+def test_the_static_check_warns_of_flaws_without_failing(holdtrue, folder):
+    (folder / "m.mmd").write_text("stateDiagram\n[*] --> a\na --> stuck\na --> done\ndone --> [*]\nlost --> a")
+    status, output, errors = holdtrue("check m.mmd --format json")
+    found = [(finding["kind"], *finding["subjects"]) for finding in json.loads(output)]
+    assert (status, found) == (0, [("unreachable", "lost"), ("dead_end", "stuck"), ("summary",)])
+    assert "no state is bad" in errors
+
+
+def test_a_start_must_be_known(holdtrue, folder):
+    (folder / "m.dot").write_text("digraph { a -> b }")
+    assert "the model has no start state" in holdtrue("check m.dot")[2]
+
+
+def test_an_export_past_the_budget_leaves_the_old_file(holdtrue, folder):
+    assert holdtrue("compile drone.dot -o drone.py") == (0, "", "")
+    exported = (folder / "drone.py").read_text()
+    status, _, errors = holdtrue("compile drone.dot -o drone.py --max-gates 2")
+    assert (status, (folder / "drone.py").read_text()) == (3, exported)
+    assert "def reachable(values):" in exported
+    assert "more than 2 gates" in errors
+
+
+def test_labels_that_are_digits_can_be_names(holdtrue, folder):
+    (folder / "m.dot").write_text("digraph { __start0 -> a; a -> b [label=0]; b [bad=true] }")
+    assert "taken as constants: '0'" in holdtrue("compile m.dot")[2]
+    assert "reach['b'] = values['0']" in holdtrue("compile m.dot --names")[1]
+
+
+def test_a_picture_marks_the_path_and_what_is_off(holdtrue):
+    lines = holdtrue("draw drone.dot flight.csv --row 6 --state-column state")[1].splitlines()
+
+    def labels(mark):
+        return {re.search(r'label="(.*?)"', line)[1] for line in lines if mark in line}
+
+    assert labels("penwidth") == {"battery < 20", "not parachute"}
+    assert labels("dashed") == {"not gps", "not radio and wind > 8", "parachute", "wind > 14"}
+    assert labels("bad=true") == {"crashed", "flyaway"}
+
+
+@pytest.mark.usefixtures("hostile")
+def test_names_stay_inert_in_mermaid(holdtrue):
+    picture = holdtrue("draw m.aut --bad 1 --format mermaid")[1]
+    assert '  n0 ==>|"#34;]; #60;script#62;#92;N #38;amp; #96;x#96; |"| n1\n' in picture
+
+
+@pytest.mark.skipif(shutil.which("dot") is None, reason="Graphviz is not installed")
+@pytest.mark.usefixtures("hostile")
+def test_names_show_as_written_in_svg(holdtrue):
+    assert holdtrue("draw m.aut -o m.svg") == (0, "", "")
+    assert HOSTILE_NAME in [text.text for text in ElementTree.parse("m.svg").iterfind(".//{*}text")]
+
+
+def test_svg_without_graphviz(holdtrue, folder, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    assert "SVG needs Graphviz" in holdtrue("draw drone.dot -o m.svg")[2]
+    assert not (folder / "m.svg").exists()
