@@ -69,7 +69,8 @@ def test_a_very_wide_table(edge, write, monkeypatch):
 
 
 def test_only_a_label_with_no_column_at_all_is_assumed_on(edge, refusal):
-    assert open_rows(edge("a and not b"), {"c": 0}, assume_on=True) == [1]
+    finding, summary = reach.check(edge("a and not b"), {"c": 0}, assume_on=True)
+    assert (finding.kind, summary.evidence["warnings"]) == ("reachable", ["1 label assumed on: 'a and not b'"])
     assert "no column for 'b'" in refusal(reach.check, edge("a and not b"), {"a": 0}, assume_on=True)
 
 
@@ -91,7 +92,8 @@ def test_a_guard_with_no_column_is_underlined(edge, write, refusal):
         ("n == 3", "n\n3\noops\n", {}, "v.csv:3: error: row 2: 'n' must be a number, not 'oops'"),
         ("n == 3", "n\nNaN\n", {}, "'n' must be a number, not 'NaN'"),
         ("n > 3 or n == 'x'", "n\n1\n", {}, "compares text with what is not text; 'n' is used as number"),
-        ("n + 1 > 3", "n\n1\n", {}, "the label is taken as a name"),
+        ("n + 1 > 3", "n\n1\n", {}, "this is taken as one name"),
+        ("a", "a;b\n1;0\n", {}, "separate columns with commas"),
         ("__import__('os').abort()", "n\n1\n", {}, "no column for"),
         ("a", "a,at\n1,s\n1,X\n", {"state_column": "at"}, "v.csv:3: error: row 2: the model has no state 'X'"),
         ("a", "a,state\n1,s\n", {"state_column": "stat"}, "v.csv:1: error: there is no column 'stat'"),

@@ -28,11 +28,11 @@ class LogCheck:
         self._cutter: Cutter | None = None
         self._tallies = tallies_for(model)
         self._latest = np.zeros((len(model.bad), 1), bool)  # the answer for the row before the next block
-        self._reports = np.zeros((len(model.bad), 1), np.int64)  # those past the limit too
+        self._reports = np.zeros((len(model.bad), 1), np.int64)  # counted only under a limit, and also past it
         self._reported: dict[int, tuple[int, list[Edge]]] = {}  # the row and path of each state's latest report
 
     def findings(self, values: Any) -> Iterator[Finding]:
-        rows = 0
+        rows, block = 0, None
         for block in read_log(self._model, values, self._options):
             if self._options.cuts and not self._cutter:
                 self._cutter = Cutter(self._model.graph, block.wiring)
@@ -45,11 +45,9 @@ class LogCheck:
                 answers = {self._model.bad[bad]: found[bad, index] for bad in listed[:, index].nonzero()[0].tolist()}
                 yield from self._explained(answers, situation, block, index)
             rows += len(block)
-        unlisted = (
-            int(np.maximum(self._reports - self._options.limit, 0).sum()) if self._options.limit is not None else 0
-        )
-        engines = self._engines
-        yield summary(self._model, self._tallies, rows, engines.warnings, unlisted=unlisted, engines=list(engines.used))
+        unlisted = int(np.maximum(self._reports - (self._options.limit or 0), 0).sum())
+        warnings = [*(block.wiring.warnings if block else ()), *self._engines.warnings]
+        yield summary(self._model, self._tallies, rows, warnings, unlisted=unlisted, engines=list(self._engines.used))
 
     def _count(self, found: Array, first_row: int) -> None:
         for bad in np.flatnonzero(found.any(axis=1)):

@@ -18,9 +18,10 @@ def picture(model: Model, values: Any, options: Options, *, row: int | None, to:
     """`row` is by default the last. Paths are marked to the state `to`, or else to every bad state."""
     if values is None and (row or options.state_column):
         raise UsageError("a row or a state column needs VALUES")
-    caption, start, on = (
-        ("every edge on", model.start, model.graph.all_on) if values is None else _at(model, values, options, row)
-    )
+    if values is None:
+        caption, start, on = "every edge on", model.start, model.graph.all_on
+    else:
+        caption, start, on = _at(model, values, options, row)
     arrivals = search(model.graph, on, [start])
     goals, bad = model.bad if to is None else [model.number_of(to)], set(model.bad)
     marked = {edge for goal in goals if goal in arrivals for edge in path_to(goal, arrivals)}

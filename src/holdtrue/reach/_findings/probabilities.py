@@ -31,7 +31,9 @@ class ProbabilityCheck:
     def findings(self, values: Any) -> Iterator[Finding]:
         options, tallies, rows = self._options, tallies_for(self._model), 0
         seen: Counter[tuple[str, str]] = Counter()
+        warnings: Sequence[str] = ()
         for block in read_log(self._model, values, options):
+            warnings = block.wiring.warnings
             for index in range(len(block)):
                 rows += 1
                 for tally, finding in zip(tallies, self._row_findings(block, index), strict=True):
@@ -43,7 +45,13 @@ class ProbabilityCheck:
                         yield finding
         unlisted = 0 if options.limit is None else sum(max(count - options.limit, 0) for count in seen.values())
         yield summary(
-            self._model, tallies, rows, unlisted=unlisted, meaning=options.meaning, threshold=options.threshold
+            self._model,
+            tallies,
+            rows,
+            warnings,
+            unlisted=unlisted,
+            meaning=options.meaning,
+            threshold=options.threshold,
         )
 
     def _row_findings(self, block: Block, index: int) -> Iterator[Finding]:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
 from holdtrue.core._errors import SourceError
-from holdtrue.core._hints import name_hint
+from holdtrue.core._hints import name_hint, nearest_name
+from holdtrue.expr._printing import counted
 from holdtrue.reach._model.model import Model
 from holdtrue.reach._options import Options
 from holdtrue.reach._values.guards import TRUE, All, Comparison, Guard, Name, ValueOf, atoms_in, holds, names_in
@@ -18,13 +21,14 @@ from holdtrue.reach._values.parsing import joined, parse_guard
 from holdtrue.reach._values.sorts import Sort, infer_sorts, mismatch
 from holdtrue.tables._text import Array
 
-_NOT_A_GUARD = "the label is taken as a name, since a guard has only names, constants, comparisons, and, or and not"
+_MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
 class Wiring:
     guards: Sequence[Guard]  # by switch
     sorts: Mapping[str, Sort]  # of each name that a guard reads
+    warnings: Sequence[str] = ()
 
     @cached_property
     def switches_of(self) -> dict[str, list[int]]:
@@ -61,23 +65,34 @@ def possible_columns(model: Model) -> dict[str, None]:
 
 
 def wire_to_columns(model: Model, columns: Collection[str], options: Options) -> Wiring:
+    assumed: dict[str, None] = {}
+
     def guard_for(part: str, switch: int) -> Guard:
-        parsed = Name(part) if part in columns else parse_guard(part)
-        guard = parsed or Name(part)
+        guard = Name(part) if part in columns else parse_guard(part) or Name(part)
         names = names_in(guard)
         missing = [name for name in names if name not in columns]
         if not missing:
             return guard
         if options.assume_on and missing == names:
+            assumed[part] = None
             return TRUE
-        hints = [name_hint(missing[0], columns, "columns")]
-        hints += [_NOT_A_GUARD] if parsed is None and any(column in part for column in columns) else []
-        hints += ["--assume-on (assume_on=True) leaves labels without a column on"] if missing == names else []
-        place = model.source.place(model.label_lines[switch], missing[0])
         where = "" if missing[0] == part else f" in the guard {part!r}"
-        raise SourceError(f"no column for {missing[0]!r}{where}", place, "\n  help: ".join(hints))
+        place = model.source.place(model.label_lines[switch], missing[0])
+        raise SourceError(f"no column for {missing[0]!r}{where}", place, _column_hint(missing[0], columns))
 
-    return _wiring(model, guard_for, fractions=options.meaning is not None)
+    wiring = _wiring(model, guard_for, fractions=options.meaning is not None)
+    some = ", ".join(map(repr, islice(assumed, _MOST_NAMED))) + (", ..." if len(assumed) > _MOST_NAMED else "")
+    return replace(wiring, warnings=[f"{counted(len(assumed), 'label')} assumed on: {some}"] if assumed else [])
+
+
+def _column_hint(name: str, columns: Collection[str]) -> str:
+    if len(columns) == 1 and name in re.split(r"[;\t]", *columns):
+        return "the header is read as one column; separate columns with commas, or with tabs in a .tsv file"
+    if parse_guard(name) is None and any(word in columns for word in re.findall(r"\w+", name)):
+        return "this is taken as one name, since a guard has only names, constants, comparisons, and, or and not"
+    if nearest := nearest_name(name, columns):
+        return f"did you mean {nearest!r}?"
+    return f"{name_hint(name, columns, 'columns')}; with --assume-on, a label that reads no column is on"
 
 
 def _wiring(model: Model, guard_for: Callable[[str, int], Guard], *, fractions: bool = False) -> Wiring:
