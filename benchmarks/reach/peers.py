@@ -45,6 +45,6 @@ def stormpy(machine: Machine) -> Checker:
             for target in sorted(targets) or [source]:
                 matrix.add_next_value(source, target, 1 / (len(targets) or 1))
         chain = stormpy.models.SparseDtmc(stormpy.models.SparseModelComponents(matrix.build(), labelling))
-        return [stormpy.model_checking(chain, formula).at(0) for formula in formulas]
+        return [stormpy.model_checking(chain, formula)[0] for formula in formulas]
 
     return check

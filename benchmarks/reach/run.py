@@ -123,7 +123,7 @@ def main() -> int:
         folder, missed = Path(scratch), False
 
         def in_new_processes() -> list[Row]:  # so that each has a peak memory of its own
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+            with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver"), max_tasks_per_child=1) as pool:
                 return list(pool.map(flips, machines, [folder] * len(machines)))
 
         tables = {

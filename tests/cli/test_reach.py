@@ -124,7 +124,7 @@ def test_a_picture_marks_the_path_and_what_is_off(holdtrue):
 @pytest.mark.usefixtures("hostile")
 def test_names_stay_inert_in_mermaid(holdtrue):
     picture = holdtrue("draw m.aut --bad 1 --format mermaid")[1]
-    assert '  n0 ==>|"#34;]; #60;script#62;#92;N #38;amp; #96;x#96; |"| n1\n' in picture
+    assert '  n0 ==>|"#34;]; #60;script#62;#92;N #38;amp; #96;x#96; #124;"| n1\n' in picture
 
 
 @pytest.mark.skipif(shutil.which("dot") is None, reason="Graphviz is not installed")

@@ -77,19 +77,13 @@ def test_engines_agree_on_larger_graphs_and_slowly_changing_values(seed):
 
 
 @pytest.mark.parametrize(
-    ("edges", "rows", "flip_chance", "blocks", "chosen"),
-    [
-        (60, 1, 0.5, 1, ["search"]),
-        (60, 100, 0.5, 1, ["batch"]),
-        (60, 100, 0.5, 40, ["batch", "circuit"]),
-        (900, 100, 0.5, 40, ["batch"]),
-        (12_000, 100, 0.001, 1, ["tree"]),
-        (12_000, 100, 0.5, 1, ["batch"]),
-    ],
+    ("states", "rows", "blocks", "chosen"),
+    [(900, 1, 1, ["search"]), (900, 50, 2, ["batch"]), (900, 50, 110, ["batch", "circuit"]), (100, 50, 110, ["batch"])],
+    ids=["one row", "a short log", "a long log", "a long log and a dense model"],
 )
-def test_the_choice_of_engine(edges, rows, flip_chance, blocks, chosen):
-    graph = random_graph(random.Random(0), edges // 3, edges, edges)
-    engines, on = Engines(graph, range(5), 0, "auto"), random_settings(graph, rows, flip_chance)
+def test_the_choice_of_engine(states, rows, blocks, chosen):
+    graph = random_graph(random.Random(0), states, 1000, 1000)
+    engines, on = Engines(graph, range(5), 0, "auto"), random_settings(graph, rows, 0.5)
     for _ in range(blocks):
         engines.reachable(on, np.zeros(rows, int))
     assert (list(engines.used), engines.warnings) == (chosen, [])

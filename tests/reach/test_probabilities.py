@@ -120,7 +120,7 @@ def test_a_path_whose_guards_exclude_each_other_is_no_chance(write):
 
 def test_a_chain_too_large_to_solve_is_unknown(write, monkeypatch):
     monkeypatch.setattr("holdtrue.reach._chances.markov._LARGEST_COMPONENT", 1)
-    model = write("m.dot", "digraph { __start0 -> s; x [bad=true]; s -> m; m -> {s x} [label=0.5] }")
+    model = write("m.dot", "digraph { __start0 -> s; x [bad=true]; s -> m; m -> {s x y z} [label=0.25] }")
     finding, _ = reach.check(model, meaning="markov", threshold=0.5)
     assert (finding.kind, finding.evidence["probability"]) == ("unknown", None)
 

@@ -15,6 +15,7 @@ from holdtrue.reach._options import MAX_GATES, MAX_NODES, MAX_PATHS, SAMPLES, En
 from holdtrue.report._terminal import Style
 
 _Command = TypeVar("_Command", bound=Callable[..., int])
+_LARGEST_COUNT = 10**8  # OxiDD reserves all its nodes at once, and aborts if it cannot
 _FORMATS_BY_SUFFIX = {".py": "python", ".c": "c", ".h": "c", ".svg": "svg", ".mmd": "mermaid", ".mermaid": "mermaid"}
 
 
@@ -39,7 +40,7 @@ def _values_options(command: _Command) -> _Command:
 
 
 def _count_option(flag: str, default: int, meaning: str, least: int = 1) -> Callable[[_Command], _Command]:
-    kind = click.IntRange(least, 2**31 - 1)
+    kind = click.IntRange(least, _LARGEST_COUNT)
     return click.option(flag, type=kind, default=default, metavar="N", help=f"{meaning}  [default: {default}]")
 
 

@@ -6,7 +6,7 @@ from holdtrue.report._terminal import printable
 
 _DOT_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
 # A label is read as Markdown and HTML, so whatever means something there becomes an entity code.
-_MERMAID_ESCAPES = {ord(letter): f"#{ord(letter)};" for letter in '"#&<>`*\\$%'}
+_MERMAID_ESCAPES = {ord(letter): f"#{ord(letter)};" for letter in '"#&<>`*\\$%|'}
 
 
 def dot_text(text: str) -> str:

@@ -1,4 +1,4 @@
-"""The text reports of `holdtrue reach`. Findings are printed as they come, so that a long log can be watched."""
+"""The text reports of `holdtrue reach`."""
 
 from __future__ import annotations
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import spsolve
+from scipy.sparse.linalg import splu
 
 from holdtrue.reach._chances.odds import Estimate
 from holdtrue.reach._model.graph import Graph
@@ -33,6 +33,8 @@ def hitting_chance(graph: Graph, chances: Sequence[float], start: int, goal: int
     hopeful = states_leading_to(graph, on, [goal]).intersection(search(graph, on, [start]))
     if start == goal or start not in hopeful:
         return Estimate("linear solve", float(start == goal))
+    if all(edge.target in hopeful for state in hopeful - {goal} for edge in graph.outgoing[state] if on[edge.switch]):
+        return Estimate("linear solve", 1.0)  # no walk can go astray
     index = {state: position for position, state in enumerate(sorted(hopeful))}
     cells = [(index[goal], index[goal], 1.0)]
     for state in sorted(hopeful - {goal}):
@@ -47,7 +49,9 @@ def hitting_chance(graph: Graph, chances: Sequence[float], start: int, goal: int
         return Estimate("none", None, (0.0, 1.0), f"over {_LARGEST_COMPONENT:,} states can all reach each other")
     arrived = np.zeros(len(index))
     arrived[index[goal]] = 1
-    chance = float(spsolve(system, arrived)[index[start]])
-    if not math.isfinite(chance):
+    try:
+        # The diagonal dominates, so no pivoting is needed, and the order can be chosen for little fill-in.
+        factors = splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    except RuntimeError:
         return Estimate("none", None, (0.0, 1.0), "a loop is left so rarely that the equations cannot be solved")
-    return Estimate("linear solve", min(max(chance, 0.0), 1.0))
+    return Estimate("linear solve", min(max(float(factors.solve(arrived)[index[start]]), 0.0), 1.0))

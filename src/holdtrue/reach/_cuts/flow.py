@@ -1,6 +1,6 @@
 """The fewest edges that separate two states, by Ford and Fulkerson's augmenting paths.
 
-Written by hand: cuts are small and there is one for each finding, so building SciPy's matrices would cost the most.
+Written by hand: cuts are small and there is one for each finding, so SciPy's set-up would cost the most.
 """
 
 from __future__ import annotations

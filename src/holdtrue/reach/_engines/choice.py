@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from holdtrue.core._budget import Undecided
 from holdtrue.reach._engines.batch import BatchEngine
 from holdtrue.reach._engines.compiled import CircuitEngine
@@ -17,9 +15,8 @@ from holdtrue.reach._options import MAX_GATES, EngineName
 from holdtrue.tables._text import Array
 
 _FEW_ROWS = 4  # setting up any other engine costs about so many searches
-_LARGE_MODEL = 10_000  # edges; below this a batch costs less than the tree's own work for each row
-_BLOCKS_TO_REPAY_A_CIRCUIT = 32
-_GATES_PER_EDGE = 10  # a larger circuit is no faster than the batch engine
+_WORK_TO_REPAY_A_CIRCUIT = 100_000  # edges times blocks: by then the batches have cost about what building one does
+_GATES_PER_EDGE = 8  # a larger circuit is no faster than the batch engine
 
 
 class Engines:
@@ -31,28 +28,25 @@ class Engines:
         self._graph, self._goals, self._start = graph, goals, start
         self._name = name
         self._max_gates = min(max_gates, _GATES_PER_EDGE * len(graph.edges)) if name == "auto" else max_gates
-        self._blocks = 0
+        self._work = 0
         self._over_budget = False
         self.used: dict[EngineName, Engine] = {}
         self.warnings: list[str] = []
 
     def reachable(self, on: Array, starts: Array) -> Array:
-        self._blocks += 1
-        name = self._best(on, starts) if self._name == "auto" else self._name
+        name = self._best(len(starts)) if self._name == "auto" else self._name
+        self._work += len(self._graph.edges)
         if name == "circuit" and not self._has_circuit():
             name = "batch"
         if name not in self.used:
             self.used[name] = self._searching_engine(name, int(starts[0]))
         return self.used[name].reachable(on, starts)
 
-    def _best(self, on: Array, starts: Array) -> EngineName:
-        if len(starts) <= _FEW_ROWS:
+    def _best(self, rows: int) -> EngineName:
+        """Never the tree, which is for `Monitor`: in a table, finding the changed values costs more than a batch."""
+        if rows <= _FEW_ROWS:
             return "search"
-        if len(self._graph.edges) >= _LARGE_MODEL and (starts == starts[0]).all():
-            flips = np.count_nonzero(on[:, 1:] != on[:, :-1])
-            if flips < self._graph.switch_count:  # then the tree sees each edge less than once
-                return "tree"
-        return "circuit" if self._blocks > _BLOCKS_TO_REPAY_A_CIRCUIT else "batch"
+        return "circuit" if self._work > _WORK_TO_REPAY_A_CIRCUIT else "batch"
 
     def _has_circuit(self) -> bool:
         if "circuit" not in self.used and not self._over_budget:

@@ -24,7 +24,7 @@ from holdtrue.tables._piece import Piece
 from holdtrue.tables._text import Array
 from holdtrue.tables._times import Clock
 
-_MOST_ROWS = 8192  # longer integers make the bit-parallel engines no faster
+_MOST_ROWS = 8192  # enough to spread the cost of a Python operation thinly in the bit-parallel engines
 _MOST_CELLS = 1 << 28  # rows times states and switches, which bounds the memory of a block
 
 
