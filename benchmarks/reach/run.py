@@ -2,7 +2,7 @@
 
     python benchmarks/reach/run.py
 
-It takes about 5 minutes, and needs Linux or macOS. The exit status is 1 if a target is missed.
+It takes about 3 minutes, and needs Linux or macOS. The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -103,11 +103,16 @@ def command(machine: Machine, rows: int, folder: Path) -> Row:
         "CSV in MB": f"{text.size / 1e6:.0f}",
     }
     for title, more in (("Counts only", ["--limit=0"]), ("With paths", ["--no-cuts"]), ("With paths and cuts", [])):
-        seconds, done = timed(lambda more=more: subprocess.run([*words, *more], capture_output=True, check=False))
-        if done.returncode != 1:
-            sys.exit(done.stderr.decode())
-        result[title] = f"{seconds:.1f} s"
-    return result | {"Findings": f"{len(done.stdout.splitlines()) - 1:,}"}
+        times, findings = zip(*(timed(count_findings, [*words, *more]) for _ in range(5)), strict=True)
+        result[title] = f"{statistics.median(times):.1f} s"
+    return result | {"Findings": f"{findings[0]:,}"}
+
+
+def count_findings(words: list[object]) -> int:
+    done = subprocess.run(words, capture_output=True, check=False)
+    if done.returncode != 1:
+        sys.exit(done.stderr.decode())
+    return done.stdout.count(b"\n") - 1
 
 
 def main() -> int:

@@ -107,7 +107,10 @@ stateDiagram-v2
 """
 
 
-@pytest.mark.parametrize(("name", "text"), [("m.mmd", MERMAID), ("m.md", f"# Pump\n\n```mermaid\n{MERMAID}```\nText.")])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("m.mmd", MERMAID.replace("\n", " \r\n")), ("m.md", f"# Pump\n\n```mermaid\n{MERMAID}```\nText.")],
+)
 def test_mermaid(write, name, text):
     model = load(write(name, text))
     assert edges_of(model) == ['idle pick level < 3 and mode == "a:b"', "pick fill", "fill spill level > 9", "fill dry"]
@@ -135,6 +138,7 @@ def test_mermaid(write, name, text):
         ("m.aut", "des (0, 2, 2)\n(0, a, 1)", "declares 2 transitions, but the file has 1"),
         ("m.mmd", "flowchart LR\na --> b", "expected stateDiagram-v2"),
         ("m.mmd", "stateDiagram\na -> b", "m.mmd:2: error: cannot read 'a -> b'"),
+        ("m.mmd", "stateDiagram\na->b", "cannot read 'a->b'"),
         ("m.mmd", "stateDiagram\nstate a {\nb\n}", "m.mmd:2: error: this is a composite state"),
         ("m.mmd", "stateDiagram\nstate f <<fork>>", "nested and parallel states are not supported"),
         ("m.mmd", "stateDiagram\nspill\nclass spil bad", "did you mean 'spill'?"),

@@ -15,7 +15,7 @@ from holdtrue.reach._options import MAX_GATES, MAX_NODES, MAX_PATHS, SAMPLES, En
 from holdtrue.report._terminal import Style
 
 _Command = TypeVar("_Command", bound=Callable[..., int])
-_LARGEST_COUNT = 10**8  # OxiDD reserves all its nodes at once, and aborts if it cannot
+_MOST_NODES = 10**8  # OxiDD reserves all its nodes at once, and aborts if it cannot
 _FORMATS_BY_SUFFIX = {".py": "python", ".c": "c", ".h": "c", ".svg": "svg", ".mmd": "mermaid", ".mermaid": "mermaid"}
 
 
@@ -39,9 +39,11 @@ def _values_options(command: _Command) -> _Command:
     return command
 
 
-def _count_option(flag: str, default: int, meaning: str, least: int = 1) -> Callable[[_Command], _Command]:
-    kind = click.IntRange(least, _LARGEST_COUNT)
-    return click.option(flag, type=kind, default=default, metavar="N", help=f"{meaning}  [default: {default}]")
+def _count_option(
+    flag: str, default: int, meaning: str, least: int = 1, most: int | None = None
+) -> Callable[[_Command], _Command]:
+    kind = click.IntRange(least, most)
+    return click.option(flag, type=kind, default=default, show_default=True, metavar="N", help=meaning)
 
 
 def _format_for(output: Path | None, formats: Iterable[str], default: str) -> str:
@@ -70,13 +72,17 @@ def reach() -> None:
 @click.option("--limit", type=click.IntRange(0), metavar="N", help="List each bad state at most N times.")
 @click.option("--format", "form", type=click.Choice(["text", "json", "jsonl"]), default="text", show_default=True)
 @output_option
-@click.option("--engine", type=click.Choice(get_args(EngineName)), default="auto", help="The findings are the same.")
+@click.option(
+    "--engine", type=click.Choice(get_args(EngineName)), default="auto", help="Force one. The findings are the same."
+)
 @click.option("--meaning", type=click.Choice(get_args(Meaning)), help="What values between 0 and 1 stand for.")
 @click.option("--threshold", type=float, default=0.0, metavar="P", help="The highest probability that still passes.")
 @_count_option("--max-gates", MAX_GATES, "Past this, search takes the circuit's place.")
-@_count_option("--max-nodes", MAX_NODES, "Past this size of decision diagram, reliability is sampled.")
+@_count_option(
+    "--max-nodes", MAX_NODES, "Past this size of decision diagram, reliability is sampled.", most=_MOST_NODES
+)
 @_count_option("--samples", SAMPLES, "How many samples to draw for each row.")
-@_count_option("--seed", 0, "Of the samples.", least=0)
+@_count_option("--seed", 0, "Where the random numbers start.", least=0)
 def check(
     model: str,
     values: str | None,

@@ -11,7 +11,7 @@ from holdtrue.reach._formats.marks import not_flat
 from holdtrue.reach._model.model import Model, ModelBuilder, Source
 
 _EDGE_OF_DIAGRAM = "[*]"
-_STATE = r"(\[\*\]|(?:(?!-->)[^\s:{};])+)(?:\s*:::\s*([\w-]*\w))?"
+_STATE = r"(\[\*\]|(?:(?!-->)[^\s:{};<>])+)(?:\s*:::\s*([\w-]*\w))?"
 _TRANSITION = re.compile(rf"{_STATE}\s*-->\s*{_STATE}\s*(?::(.*)|;)?")
 _DESCRIPTION = re.compile(rf'(?:state\s+(?:"[^"]*"\s+as\s+)?)?{_STATE}\s*(?::.*|<<choice>>|\[\[choice\]\]|;)?')
 _CLASS = re.compile(r"class\s+(.+?)\s+([\w-]+);?")
@@ -49,11 +49,12 @@ def read_mermaid(source: Source) -> Model:
 
 def _statements(source: Source) -> Iterator[tuple[int, str]]:
     """The lines after the header, from a diagram by itself or from the one in a Markdown page."""
-    fenced = [block for block in _FENCED.finditer(source.text) if "stateDiagram" in block[2]]
+    page = "\n".join(line.rstrip() for line in source.text.split("\n"))
+    fenced = [block for block in _FENCED.finditer(page) if "stateDiagram" in block[2]]
     if len(fenced) > 1:
         raise SourceError(f"the page has {len(fenced)} state diagrams", source.location(), "a file holds one model")
-    diagram = fenced[0][2] if fenced else source.text
-    first_line = source.text.count("\n", 0, fenced[0].start(2)) + 1 if fenced else 1
+    diagram = fenced[0][2] if fenced else page
+    first_line = page.count("\n", 0, fenced[0].start(2)) + 1 if fenced else 1
     code = _PROSE.sub(lambda prose: "\n" * prose[0].count("\n"), diagram)
     lines = ((line, text.strip()) for line, text in enumerate(code.split("\n"), first_line) if text.strip())
     line, header = next(lines, (first_line, ""))
