@@ -56,6 +56,7 @@ def test_the_manuals_python_runs():
         ("compile drone.dot --paths --max-paths 3", 3, ""),
         ("compile drone.dot --format c --function 'f()'", 2, "cannot be the name of a function"),
         ("draw drone.dot flight.csv --row 8", 2, "there is no row 8: the values have 7 rows"),
+        ("draw drone.dot -o drone.png", 2, "dot -Tpng"),
         ("draw drone.dot -o drone.dot", 2, "would be lost"),
     ],
 )

@@ -46,6 +46,7 @@ def test_a_cut_of_names_is_a_smallest_one(machine):
         ('s -> x [label="heat <= 90"]', {"heat": 12}, {"heat": 91}),
         ('s -> x [label="p < 0.5"]; s -> x [label="p > 0.6"]', {"p": 0.1}, {"p": 0.5}),
         ("s -> x [label=\"mode != 'safe'\"]", {"mode": "fast"}, {"mode": "safe"}),
+        ('s -> x [label="p > q"]', {"p": 1, "q": float("-inf")}, {"q": 1}),
         ('s -> x [label="not lock"]', {"lock": 0}, {"lock": True}),
         ('s -> x [label=a]; s -> x [label="not a and b"]', {"a": 1, "b": 1}, {"a": False, "b": False}),
         ('s -> x [label=a]; s -> x [label="not a"]', {"a": 1}, None),

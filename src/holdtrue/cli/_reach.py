@@ -10,7 +10,8 @@ import click
 
 from holdtrue.cli._arguments import output_option, refuse_overwriting
 from holdtrue.cli._output import STATUSES, complain, concluded, destination, wants_colour, write_json, write_lines
-from holdtrue.core._finding import Finding
+from holdtrue.core._errors import UsageError
+from holdtrue.core._finding import Finding, Location
 from holdtrue.reach._options import MAX_GATES, MAX_NODES, MAX_PATHS, SAMPLES, EngineName, Meaning, Options
 from holdtrue.report._terminal import Style
 
@@ -184,6 +185,9 @@ def draw(
     from holdtrue.report._reach_pictures import picture_dot, picture_mermaid, picture_svg
 
     _refuse_overwriting(output, model, values)
+    if form is None and output and output.suffix.lower() in (".png", ".pdf", ".jpg"):
+        hint = f"write .svg, or pipe the output into: dot -T{output.suffix.lower()[1:]}"
+        raise UsageError("only DOT, Mermaid and SVG can be written", Location(str(output)), hint)
     shown = picture(load(model, bad=bad, start=start), values, Options(**options), row=row, to=to)
     writers = {"dot": picture_dot, "mermaid": picture_mermaid, "svg": picture_svg}
     with destination(output) as stream:

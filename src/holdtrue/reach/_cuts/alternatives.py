@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from itertools import pairwise
+from typing import Any
 
 from holdtrue.reach._values.guards import Comparison, Name, Value, ValueOf, atoms_in, operand_value
 from holdtrue.reach._values.sorts import Sort
@@ -26,7 +28,10 @@ def alternatives(name: str, wiring: Wiring, value_of: ValueOf) -> list[Value]:
     bounds = sorted(map(float, rivals))
     between = (value for low, high in pairwise(bounds) for value in _inside(low, high))
     candidates = {bounds[0] - 1, *bounds, *between, bounds[-1] + 1}
-    return [value for _, value in sorted((abs(value - current), value) for value in candidates if value != current)]
+    usable: list[Any] = sorted(
+        value for value in candidates if value != current and math.isfinite(value)
+    )  # JSON has no infinity
+    return sorted(usable, key=lambda value: abs(value - current))
 
 
 def _inside(low: float, high: float) -> tuple[float, ...]:
