@@ -86,7 +86,7 @@ def wire_to_columns(model: Model, columns: Collection[str], options: Options) ->
 
 
 def _column_hint(name: str, columns: Collection[str]) -> str:
-    if len(columns) == 1 and name in re.split(r"[;\t]", *columns):
+    if len(columns) == 1 and name in re.split(r"[;\t]", next(iter(columns))):
         return "the header is read as one column; separate columns with commas, or with tabs in a .tsv file"
     if parse_guard(name) is None and any(word in columns for word in re.findall(r"\w+", name)):
         return "this is taken as one name, since a guard has only names, constants, comparisons, and, or and not"
