@@ -25,6 +25,7 @@ from holdtrue.tables._text import Text
 _QUOTE = ord('"')
 _LINE = re.compile(rb"[^\n]*\n")
 _LARGEST_CELL = 2**31 - 1
+_WIDEST_FOR_ARROW = 30_000  # it takes about 10 kB for each column
 NOT_UTF8 = "the line is not UTF-8 text"
 
 
@@ -46,7 +47,8 @@ def csv_pieces(
         if count > 1 and column and column in wanted:
             place = Location(name, header.line + 1)
             raise DataError(f"{count} columns are named {column!r}", place, "rename all but one")
-    layout = _Layout(names, header.line + 1, wanted, separator)
+    positions = {column: position for position, column in reversed(list(enumerate(names)))}
+    layout = _Layout(names, header.line + 1, {column: positions[column] for column in wanted}, separator)
     header_lines = header.line + header.text.count(b"\n")
     del first[: first.index(header.text) + len(header.text)]
     for skipped, block in chain([(header_lines, first)], ((0, block) for block in parts)):
@@ -92,7 +94,7 @@ def _records(block: bytearray, separator: str) -> Iterator[_Record]:
 class _Layout:
     header: tuple[str, ...]
     header_line: int
-    wanted: list[str]
+    wanted: dict[str, int]  # with their positions, since a header may be too wide to search for each
     separator: str
 
     def piece(self, block: bytearray, skipped_lines: int) -> Piece:
@@ -105,8 +107,7 @@ class _Layout:
             records = self._good_records(block, skipped_lines, malformed)
             text = Text.of([record.text.decode() for record in records])
             lines = np.array([record.line for record in records], np.int64)
-            positions = {name: self.header.index(name) for name in self.wanted}
-            cells = {name: Text.of([r.cells[at] for r in records]) for name, at in positions.items()}
+            cells = {name: Text.of([r.cells[at] for r in records]) for name, at in self.wanted.items()}
         else:
             text, lines = Text(offsets, data), np.arange(line_count)
         return Piece(
@@ -123,13 +124,15 @@ class _Layout:
 
     def _plain_cells(self, block: bytearray, line_count: int) -> dict[str, Text] | None:
         """The wanted columns, if each line is one well-formed record."""
+        if len(self.header) > _WIDEST_FOR_ARROW:
+            return None
         if not (block and is_utf8(block) and _quotes_are_plain(block, self.separator.encode())):
             return None
         if b"\r" in block and block.count(b"\r") != block.count(b"\r\n"):
             return None
         if len(self.header) == 1 and re.search(rb"(?m)^[ \t]+\r?$", block):  # a blank line, not a cell
             return None
-        keys = {name: str(self.header.index(name)) for name in self.wanted}
+        keys = {name: str(position) for name, position in self.wanted.items()}
         try:
             table = pa.csv.read_csv(
                 pa.py_buffer(block),

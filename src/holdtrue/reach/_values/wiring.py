@@ -1,0 +1,123 @@
+"""Which values work which switches. That depends on the columns too, since a label that names one is no guard."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from holdtrue.core._errors import SourceError
+from holdtrue.core._hints import name_hint, nearest_name
+from holdtrue.expr._printing import counted
+from holdtrue.reach._model.model import Model
+from holdtrue.reach._options import Options
+from holdtrue.reach._values.guards import TRUE, All, Comparison, Guard, Name, ValueOf, atoms_in, holds, names_in
+from holdtrue.reach._values.parsing import joined, parse_guard
+from holdtrue.reach._values.sorts import Sort, infer_sorts, mismatch
+from holdtrue.tables._text import Array
+
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Wiring:
+    guards: Sequence[Guard]  # by switch
+    sorts: Mapping[str, Sort]  # of each name that a guard reads
+    warnings: Sequence[str] = ()
+
+    @cached_property
+    def switches_of(self) -> dict[str, list[int]]:
+        readers = defaultdict(list)
+        for switch, guard in enumerate(self.guards):
+            for name in names_in(guard):
+                readers[name].append(switch)
+        return dict(readers)
+
+    def setting(self, value_of: ValueOf) -> bytearray:
+        return bytearray(holds(guard, value_of) for guard in self.guards)
+
+    def settings(self, column_of: ValueOf, rows: int) -> Array:
+        """A line for each switch, with its truth in each row."""
+        on = np.empty((len(self.guards), rows), bool)
+        for switch, guard in enumerate(self.guards):
+            on[switch] = holds(guard, column_of)
+        return on
+
+
+def wire_as_guards(model: Model) -> Wiring:
+    """For when there are no values yet."""
+    return _wiring(model, lambda part, _: parse_guard(part) or Name(part))
+
+
+def wire_as_names(model: Model) -> Wiring:
+    return _wiring(model, lambda part, _: Name(part))
+
+
+def possible_columns(model: Model) -> dict[str, None]:
+    """Every column that `wire_to_columns` could use."""
+    parts = dict.fromkeys(part for label in model.labels for part in label)
+    return parts | dict.fromkeys(name for part in parts for name in names_in(parse_guard(part) or TRUE))
+
+
+def wire_to_columns(model: Model, columns: Collection[str], options: Options) -> Wiring:
+    assumed: dict[str, None] = {}
+
+    def guard_for(part: str, switch: int) -> Guard:
+        guard = Name(part) if part in columns else parse_guard(part) or Name(part)
+        names = names_in(guard)
+        missing = [name for name in names if name not in columns]
+        if not missing:
+            return guard
+        if options.assume_on and missing == names:
+            assumed[part] = None
+            return TRUE
+        where = "" if missing[0] == part else f" in the guard {part!r}"
+        place = model.source.place(model.label_lines[switch], missing[0])
+        raise SourceError(f"no column for {missing[0]!r}{where}", place, _column_hint(missing[0], columns))
+
+    wiring = _wiring(model, guard_for, fractions=options.meaning is not None)
+    some = ", ".join(map(repr, islice(assumed, _MOST_NAMED))) + (", ..." if len(assumed) > _MOST_NAMED else "")
+    return replace(wiring, warnings=[f"{counted(len(assumed), 'label')} assumed on: {some}"] if assumed else [])
+
+
+def _column_hint(name: str, columns: Collection[str]) -> str:
+    if len(columns) == 1 and name in re.split(r"[;\t]", next(iter(columns))):
+        return "the header is read as one column; separate columns with commas, or with tabs in a .tsv file"
+    if parse_guard(name) is None and any(word in columns for word in re.findall(r"\w+", name)):
+        return "this is taken as one name, since a guard has only names, constants, comparisons, and, or and not"
+    if nearest := nearest_name(name, columns):
+        return f"did you mean {nearest!r}?"
+    return f"{name_hint(name, columns, 'columns')}; with --assume-on, a label that reads no column is on"
+
+
+def _wiring(model: Model, guard_for: Callable[[str, int], Guard], *, fractions: bool = False) -> Wiring:
+    """With `fractions`, the names that would be Boolean are probabilities."""
+    guards = [joined(All, (guard_for(part, switch) for part in label)) for switch, label in enumerate(model.labels)]
+    booleans, comparisons = [], []
+    for switch, guard in enumerate(guards):
+        for atom in atoms_in(guard):
+            if isinstance(atom, Name):
+                booleans.append(atom.text)
+            elif isinstance(atom, Comparison):
+                comparisons.append((switch, atom))
+            elif not fractions:
+                hint = "it can be used by reach check with --meaning markov or --meaning likely-path"
+                raise label_error(model, switch, "is a probability", hint)
+    sorts = infer_sorts(booleans, [comparison for _, comparison in comparisons])
+    for switch, comparison in comparisons:
+        if problem := mismatch(comparison, sorts):
+            raise label_error(model, switch, problem)
+    if fractions:
+        compared = {name for _, comparison in comparisons for name in names_in(comparison)}
+        sorts |= {name: Sort.PROBABILITY for name in sorts if name not in compared}
+    return Wiring(guards, sorts)
+
+
+def label_error(model: Model, switch: int, problem: str, hint: str | None = None) -> SourceError:
+    place = model.source.place(model.label_lines[switch], model.labels[switch][-1])
+    return SourceError(f"the label {model.label_text(switch)!r} {problem}", place, hint)
