@@ -1,0 +1,1 @@
+"""Answers of the solvers become findings with reasons."""

@@ -1,0 +1,1 @@
+"""Requirements become automata in one Boolean circuit."""

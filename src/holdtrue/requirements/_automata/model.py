@@ -1,0 +1,148 @@
+"""A sheet's automata, and the goals that can be asked of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal, assert_never
+
+from holdtrue.core._budget import Undecided
+from holdtrue.requirements._automata.activations import Activations, Tracking, latches_by_age
+from holdtrue.requirements._automata.circuit import OFF, ON, Wire, Word
+from holdtrue.requirements._automata.encoding import Encoding
+from holdtrue.requirements._automata.stopwatch import Stopwatch
+from holdtrue.requirements._language.formulas import longest_timer, timers
+from holdtrue.requirements._language.sheet import Requirement, Sheet
+
+_MOST_AGES = 2000
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Automaton:
+    """A run that satisfies the requirement has `ok` on every step, and `fair` again and again.
+
+    The converse holds if `lost` is never true. So a proof may rely on `ok`, but a witness must also avoid `lost`.
+    """
+
+    trigger: Wire
+    ok: Wire
+    fair: Wire
+    lost: Wire
+    overlap: Wire
+    reaches_final: Wire
+    may_leap: Wire  # the leap on this step, if any, skips only steps just like it
+    latches: tuple[Wire, ...]
+    counters: tuple[Word, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Goal:
+    """What is to happen on some step to all of `rows` at once."""
+
+    event: Literal["trigger", "activation", "final", "violation"]
+    rows: tuple[Requirement, ...]
+
+
+def triggering(*rows: Requirement) -> Goal:
+    return Goal("trigger", rows)
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """A goal as wires: it is met on a step with `surely`, and only in a run with `possibly`."""
+
+    surely: Wire
+    possibly: Wire
+    watched: tuple[Automaton, ...]  # the wires read their latches
+    obeyed: tuple[Automaton, ...] = ()  # these must hold too
+
+
+class Model:
+    def __init__(self, sheet: Sheet, *, leaps: bool = True) -> None:
+        self.sheet = sheet
+        self.encoding = Encoding(sheet)
+        self.circuit = self.encoding.circuit
+        longest = max((longest_timer(*row.formulas) for row in sheet.rows if row.timed and leaps), default=0)
+        self.leap = [self.circuit.input() for _ in range(max(longest - 1, 0).bit_length())]
+        self._leaping = self.circuit.any(*self.leap)
+        self._automata = {row: self._automaton(row, by_age=not row.timed) for row in sheet.rows}
+        self._violations: dict[Automaton, Target] = {}
+
+    def __getitem__(self, row: Requirement) -> Automaton:
+        return self._automata[row]
+
+    def automata(self, rows: Iterable[Requirement]) -> list[Automaton]:
+        return [self._automata[row] for row in rows]
+
+    def refine(self, rows: Iterable[Requirement]) -> None:
+        """Make automata exact that time only one activation: the cheapest, or else give up."""
+        coarse = [row for row in rows if self[row].lost != OFF or self[row].overlap != OFF]
+        row = min(coarse, key=lambda row: (self[row].lost == OFF, latches_by_age(row)))
+        if latches_by_age(row) > _MOST_AGES:
+            raise Undecided(f"the activations of {row.id} overlap, and its timers are too long to follow each one")
+        self._automata[row] = self._automaton(row, by_age=True)
+
+    def target(self, goal: Goal) -> Target:
+        circuit, watched = self.circuit, tuple(self.automata(goal.rows))
+        fired = circuit.all(*(automaton.trigger for automaton in watched))
+        match goal.event:
+            case "trigger":
+                return Target(fired, fired, watched)
+            case "activation":
+                active = circuit.all(fired, *(-self.encoding.wire(row.release) for row in goal.rows))
+                return Target(active, active, watched)
+            case "final":
+                (automaton,) = watched
+                return Target(automaton.reaches_final, circuit.any(automaton.reaches_final, automaton.overlap), watched)
+            case "violation":
+                (automaton,) = watched
+                if automaton not in self._violations:
+                    self._violations[automaton] = self._violation(automaton)
+                return self._violations[automaton]
+        assert_never(goal.event)
+
+    def _violation(self, automaton: Automaton) -> Target:
+        circuit = self.circuit
+        if automaton.fair == ON:
+            return Target(-automaton.ok, circuit.any(-automaton.ok, automaton.lost), (automaton,))
+        # Waiting for ever happens on no one step, so the run announces it, and is held to its word.
+        announced = circuit.latch()
+        stuck = circuit.any(announced, circuit.input())
+        circuit.feed(announced, stuck)
+        ok, latches = circuit.implies(stuck, -automaton.fair), (*automaton.latches, announced)
+        promise = replace(automaton, ok=ok, fair=ON, lost=OFF, latches=latches)
+        failed = circuit.any(-automaton.ok, stuck)
+        return Target(failed, circuit.any(failed, automaton.lost), (automaton,), (promise,))
+
+    def _automaton(self, row: Requirement, *, by_age: bool) -> Automaton:
+        circuit, semantics = self.circuit, self.sheet.semantics
+        for signal in row.signals:  # nodes are also the diagrams' variables, which belong close together
+            self.encoding.bits(signal)
+        uptime = Stopwatch(circuit, timers(row.trigger))
+        uptime.run_while(ON, self.leap)
+        trigger = self.encoding.wire(row.trigger, uptime.passed)
+        activations = Activations(self.encoding, row, trigger, handover=semantics == "handover")
+        tracking: Tracking
+        if semantics == "paper":
+            tracking = activations.as_in_the_paper()
+        else:
+            tracking = activations.by_age() if by_age else activations.by_stopwatch(self.leap)
+
+        fair = -tracking.owing if semantics in ("strong", "paper") else ON
+        stopwatches = [watch for watch in (uptime, *tracking.stopwatches) if watch.bits]
+        read = (trigger, tracking.ok, fair, tracking.lost, tracking.overlap, tracking.reaches_final)
+        latches = [node for node in circuit.cone((*read, self.encoding.wire(row.release))) if node in circuit.latches]
+        return Automaton(
+            *read,
+            may_leap=self._may_leap(latches, stopwatches),
+            latches=tuple(latches),
+            counters=tuple(watch.bits for watch in stopwatches),
+        )
+
+    def _may_leap(self, latches: list[Wire], stopwatches: list[Stopwatch]) -> Wire:
+        if not self.leap:
+            return ON
+        circuit, counting = self.circuit, {bit for watch in stopwatches for bit in watch.bits}
+        unchanged = [circuit.same(latch, circuit.latches[latch]) for latch in latches if latch not in counting]
+        uneventful = [watch.may_leap for watch in stopwatches if watch.bits[-1] in latches]
+        return circuit.implies(self._leaping, circuit.all(*unchanged, *uneventful))

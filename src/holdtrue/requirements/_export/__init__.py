@@ -1,0 +1,1 @@
+"""Requirements as temporal formulas for other tools."""

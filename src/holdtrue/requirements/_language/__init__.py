@@ -1,0 +1,1 @@
+"""Sheets become requirements over typed signals."""

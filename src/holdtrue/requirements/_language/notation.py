@@ -1,0 +1,52 @@
+"""The spellings of the paper, of C and of Structured Text, as Python."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container, Iterator
+
+from holdtrue.expr._parsing import Respelling
+
+_NAME = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
+_EDGE_MARKS = {"/": "rise", "\\": "fall", "~": "high", "_": "low"}
+_WORDS = {"and": "and", "or": "or", "not": "not", "true": "True", "false": "False"}
+_SYMBOLS = {
+    **dict.fromkeys(("&&", "&", "\N{LOGICAL AND}"), " and "),
+    **dict.fromkeys(("||", "|", "\N{LOGICAL OR}"), " or "),
+    **{same: same for same in ("==", "!=", "<=", ">=")},
+    "<>": "!=",
+    "=": "==",
+    **dict.fromkeys(("!", "\N{NOT SIGN}"), " not "),
+    "\N{LESS-THAN OR EQUAL TO}": "<=",
+    "\N{GREATER-THAN OR EQUAL TO}": ">=",
+    "\N{NOT EQUAL TO}": "!=",
+}
+_TOKEN = re.compile(
+    rf"""
+      "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*' | (?<=\()\s*cycles\s*=(?!=)
+    | (?P<duration>(?:[tT]?\#)?(?P<length>(?:\d+(?:\.\d+)?(?:ms|min|s|m|h|d))+)\b)
+    | \d[\w.]*
+    | (?P<mark>[/\\~_])\s*(?=\()
+    | (?P<edge>[/\\~]\s*|_)(?P<operand>{_NAME})
+    | (?P<word>{_NAME})
+    | (?P<symbol>{"|".join(map(re.escape, _SYMBOLS))})
+    """,
+    re.VERBOSE,
+)
+
+
+def respellings(text: str, declared: Container[str]) -> Iterator[Respelling]:
+    """`_p` is `low(p)` unless a signal of that name is `declared`."""
+    for token in _TOKEN.finditer(text):
+        start, stop = token.span()
+        if token["duration"]:
+            yield Respelling(start, stop, repr(token["length"]))
+        elif token["mark"]:
+            yield Respelling(start, stop, f" {_EDGE_MARKS[token['mark']]}")
+        elif token["edge"] and token[0] not in declared:
+            yield Respelling(start, token.start("operand"), f" {_EDGE_MARKS[token['edge'].strip()]}(")
+            yield Respelling(stop, stop, ")")
+        elif token["word"] and token[0].lower() in _WORDS:
+            yield Respelling(start, stop, _WORDS[token[0].lower()])
+        elif token["symbol"]:
+            yield Respelling(start, stop, _SYMBOLS[token[0]])

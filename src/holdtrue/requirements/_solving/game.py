@@ -1,0 +1,108 @@
+"""Can a controller, which sees each step's inputs before it sets the outputs, keep the requirements for ever?
+
+The plant may choose any inputs with which the assumptions can still be kept. The controller must keep them too,
+or it could win by breaking one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from holdtrue.core._budget import Budget, Undecided
+from holdtrue.requirements._automata.circuit import OFF, ON, Wire
+from holdtrue.requirements._automata.model import Model
+from holdtrue.requirements._language.formulas import Value
+from holdtrue.requirements._language.sheet import Requirement
+from holdtrue.requirements._solving.diagrams import Diagram, Diagrams, overlap, within_memory
+from holdtrue.requirements._solving.fixpoints import System
+
+_EVENTUALLY = "a reaction without a deadline is owed, and only deadlines are decided against inputs"
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    inputs: dict[str, Value]
+    outputs: dict[str, Value] | None  # None on the last step, where none will do
+
+
+def lost_game(model: Model, rows: Sequence[Requirement], assumed: Sequence[Requirement], budget: Budget) -> Game | None:
+    """None if a controller exists."""
+    while coarse := [row for row in assumed if model[row].lost != OFF]:
+        model.refine(coarse)
+    if any(model[row].fair != ON for row in assumed):
+        raise Undecided(_EVENTUALLY)
+    with within_memory():
+        while not (game := Game(model, rows, assumed, budget, surely=False)).lost:
+            if any(model[row].fair != ON for row in rows):
+                raise Undecided(_EVENTUALLY)
+            if all(model[row].lost == OFF for row in rows) or not Game(model, rows, assumed, budget, surely=True).lost:
+                return None
+            model.refine(rows)
+    return game
+
+
+class Game:
+    """With `surely`, a win can be trusted, and without it a loss."""
+
+    def __init__(
+        self, model: Model, rows: Sequence[Requirement], assumed: Sequence[Requirement], budget: Budget, *, surely: bool
+    ) -> None:
+        self._model = model
+        self._signals = list(dict.fromkeys(signal for row in (*rows, *assumed) for signal in row.signals))
+        automata, assumptions = model.automata(rows), model.automata(assumed)
+        kept = [automaton.ok for automaton in automata] + [-automaton.lost for automaton in automata if surely]
+        promised = [automaton.ok for automaton in assumptions]
+        counters = [counter for automaton in (*automata, *assumptions) for counter in automaton.counters]
+        diagrams = Diagrams(model.circuit, [*kept, *promised], budget, held_low=model.leap, counters=counters)
+        self._diagrams = diagrams
+
+        input_bits = {bit for name in self._signals if self._is_input(name) for bit in model.encoding.bits(name)}
+        self._inputs = [bit for bit in diagrams.inputs if bit in input_bits]
+        self._outputs = [bit for bit in diagrams.inputs if bit not in input_bits]
+        plausible = diagrams.all(promised)
+        plausible &= diagrams.entering(System(diagrams, plausible).lasting([]))
+        self._output_set = diagrams.all(self._outputs)
+        self._legal = plausible.exists(self._output_set)
+        self._safe = plausible & diagrams.all(kept)
+
+        input_set = diagrams.all(self._inputs)
+        self._holding_out = [diagrams.true]  # at n, the states from which the controller lasts n steps
+        while overlap(states := self._holding_out[-1], diagrams.start):
+            if (fewer := states & ~self._unanswerable(states).exists(input_set)) == states:
+                break
+            self._holding_out.append(fewer)
+        self.lost = not overlap(states, diagrams.start)
+
+    def play(self) -> Iterator[Move]:
+        """The plant's quickest win, against a controller that holds out as long as any can."""
+        diagrams = self._diagrams
+        state = diagrams.start
+        chosen = dict.fromkeys(diagrams.inputs, False)
+        for left in reversed(range(len(self._holding_out) - 1)):
+            step = state & self._choose(self._inputs, state & self._unanswerable(self._holding_out[left]), chosen)
+            if left:
+                best = step & self._safe & diagrams.entering(self._holding_out[left - 1])
+                step &= self._choose(self._outputs, best, chosen)
+                state = diagrams.all(latch if overlap(step, feed) else -latch for latch, feed in diagrams.feeds.items())
+            yield Move(self._values(chosen, inputs=True), self._values(chosen, inputs=False) if left else None)
+
+    def _is_input(self, signal: str) -> bool:
+        return signal in (self._model.sheet.inputs or ())
+
+    def _unanswerable(self, states: Diagram) -> Diagram:
+        """The states and inputs for which no outputs lead safely into `states`."""
+        diagrams = self._diagrams
+        return self._legal & ~diagrams.some(self._output_set, self._safe, diagrams.entering(states))
+
+    def _choose(self, bits: list[Wire], options: Diagram, chosen: dict[Wire, bool]) -> Diagram:
+        """Update `chosen` to one of the `options`, changing few bits."""
+        for bit in bits:
+            if not overlap(options, self._diagrams[bit if chosen[bit] else -bit]):
+                chosen[bit] = not chosen[bit]
+            options &= self._diagrams[bit if chosen[bit] else -bit]
+        return self._diagrams.all(bit if chosen[bit] else -bit for bit in bits)
+
+    def _values(self, chosen: dict[Wire, bool], *, inputs: bool) -> dict[str, Value]:
+        names = (name for name in self._signals if self._is_input(name) == inputs)
+        return {name: self._model.encoding.value(name, lambda bit: chosen.get(bit, False)) for name in names}
