@@ -78,7 +78,9 @@ def _filled(rows: Iterator[tuple[int, list[str]]]) -> tuple[SheetRow, ...]:
 
 def _decoded(content: bytes, file: str) -> str:
     try:
-        return content.decode("utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+        return content.decode(
+            "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+        )
     except UnicodeDecodeError as error:
         place = Location(file, content.count(b"\n", 0, error.start) + 1)
         raise DataError("the line is not UTF-8 text", place, "save the file as CSV in UTF-8, or as xlsx") from None
@@ -88,7 +90,9 @@ def _separator(text: str, titles: Collection[str]) -> str:
     lines = text.casefold().splitlines()
 
     def titles_in_a_line(separator: str) -> int:
-        return max((sum(cell.strip().strip('"') in titles for cell in line.split(separator)) for line in lines), default=0)
+        return max(
+            (sum(cell.strip().strip('"') in titles for cell in line.split(separator)) for line in lines), default=0
+        )
 
     return max(_SEPARATORS, key=titles_in_a_line)
 

@@ -65,6 +65,7 @@ class Model:
         longest = max((longest_timer(*row.formulas) for row in sheet.rows if row.timed and leaps), default=0)
         self.leap = [self.circuit.input() for _ in range(max(longest - 1, 0).bit_length())]
         self._leaping = self.circuit.any(*self.leap)
+        self._uptimes: dict[Requirement, Stopwatch] = {}
         self._automata = {row: self._automaton(row, by_age=not row.timed) for row in sheet.rows}
         self._violations: dict[Automaton, Target] = {}
 
@@ -118,8 +119,10 @@ class Model:
         circuit, semantics = self.circuit, self.sheet.semantics
         for signal in row.signals:  # nodes are also the diagrams' variables, which belong close together
             self.encoding.bits(signal)
-        uptime = Stopwatch(circuit, timers(row.trigger))
-        uptime.run_while(ON, self.leap)
+        if row not in self._uptimes:  # a refined automaton keeps the trigger's wire, which runs found so far can read
+            self._uptimes[row] = Stopwatch(circuit, timers(row.trigger))
+            self._uptimes[row].run_while(ON, self.leap)
+        uptime = self._uptimes[row]
         trigger = self.encoding.wire(row.trigger, uptime.passed)
         activations = Activations(self.encoding, row, trigger, handover=semantics == "handover")
         tracking: Tracking

@@ -41,7 +41,9 @@ class Signal:
             return value in (0, 1)
         if self.type == "enum":
             return isinstance(value, str) and (not self.members or value in self.members)
-        return isinstance(value, Real) and self.lowest <= value <= self.highest and (self.type == "real" or value % 1 == 0)
+        return (
+            isinstance(value, Real) and self.lowest <= value <= self.highest and (self.type == "real" or value % 1 == 0)
+        )
 
     @property
     def expectation(self) -> str:

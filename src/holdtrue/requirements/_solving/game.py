@@ -48,6 +48,7 @@ class Game:
     def __init__(
         self, model: Model, rows: Sequence[Requirement], assumed: Sequence[Requirement], budget: Budget, *, surely: bool
     ) -> None:
+        self.rows, self.assumed = rows, assumed
         self._model = model
         self._signals = list(dict.fromkeys(signal for row in (*rows, *assumed) for signal in row.signals))
         automata, assumptions = model.automata(rows), model.automata(assumed)

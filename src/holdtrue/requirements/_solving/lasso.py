@@ -10,6 +10,7 @@ from holdtrue.core._budget import Budget
 from holdtrue.requirements._automata.circuit import ON, Wire
 from holdtrue.requirements._automata.model import Automaton, Model, Target
 from holdtrue.requirements._language.formulas import Value
+from holdtrue.requirements._language.sheet import Requirement
 from holdtrue.requirements._solving.unrolling import Unrolling
 
 
@@ -82,6 +83,10 @@ class Run:
 
     def meets(self, target: Target) -> bool:
         return not target.obeyed and any(map(self._is_true, self._lasso.steps(target.surely)[: self._lasso.depth]))
+
+    def triggering(self, row: Requirement) -> int:
+        """The first of the `stretches` that triggers the row."""
+        return [*map(self._is_true, self._lasso.steps(self._lasso.model[row].trigger))].index(True)
 
     @property
     def loop_start(self) -> int:

@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 from holdtrue.core._budget import Budget, Undecided
 from holdtrue.requirements._automata.circuit import OFF
-from holdtrue.requirements._automata.model import Goal, Model
+from holdtrue.requirements._automata.model import Goal, Model, triggering
 from holdtrue.requirements._language.sheet import Requirement
 from holdtrue.requirements._solving.fixpoints import run_exists
 from holdtrue.requirements._solving.groups import groups
@@ -51,7 +51,9 @@ class Prover:
         """For one question about a few rows."""
         obeyed = [*rows, *self.assumptions_for((*rows, *goal.rows))]
         if len(obeyed) <= _FEW and not any(row.timed for row in (*obeyed, *goal.rows)):
-            return run_exists(self.model, self.model.automata(obeyed), self.model.target(goal), self.budget, surely=True)
+            return run_exists(
+                self.model, self.model.automata(obeyed), self.model.target(goal), self.budget, surely=True
+            )
         answer = Search(self).answers(rows, [goal])[goal]
         if isinstance(answer, Undecided):
             raise answer
@@ -79,6 +81,10 @@ class Search:
                 answers = dict.fromkeys(open_goals, undecided) | answers
             depth *= 2
         return {goal: answers[goal] for goal in goals}
+
+    def triggers(self, rows: Sequence[Requirement], asked: Sequence[Requirement]) -> dict[Requirement, Answer]:
+        answers = self.answers(rows, [triggering(row) for row in asked])
+        return dict(zip(asked, answers.values(), strict=True))
 
     def _answers_at(self, depth: int, rows: list[Requirement], goals: list[Goal]) -> Iterator[tuple[Goal, Answer]]:
         """Leaves out the goals that need a longer run."""

@@ -50,6 +50,10 @@ class Samples:
         """Whether some run satisfies both, and triggers both on one step."""
         return bool(self._triggered[one] & self._triggered[other])
 
+    def trigger_under(self, row: Requirement, other: Requirement) -> bool:
+        """Whether some run satisfies both, and triggers the first."""
+        return any(self._triggered[row] >> (step * _RUNS) & self._satisfied[other] for step in range(_RANDOM_STEPS))
+
     def violate(self, row: Requirement) -> bool:
         return bool(self._violated[row])
 

@@ -1,0 +1,225 @@
+"""`holdtrue requirements` and its subcommands."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial, reduce
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+import click
+from click.core import ParameterSource
+
+from holdtrue.cli._arguments import output_option, refuse_overwriting
+from holdtrue.cli._output import complain, concluded, destination, wants_colour, write_json, write_lines
+from holdtrue.core._errors import UsageError
+from holdtrue.core._finding import Finding
+from holdtrue.report._terminal import Style
+
+if TYPE_CHECKING:
+    from holdtrue.requirements._language.sheet import Sheet
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_FINDINGS_AS_TEXT, _VIOLATIONS_AS_TEXT = 10, 3
+_KINDS = ("dead", "conflict", "unrealizable", "clash", "trivial", "redundant", "vacuous")
+_ONLY_WITH = {"exact": ("semantics", "only", "max_conflicts", "witnesses"), "paper": ("reading",)}
+
+_format_option = click.option(
+    "--format", "form", type=click.Choice(["text", "json", "jsonl"]), default="text", show_default=True
+)
+_SHEET_OPTIONS = (
+    click.option(
+        "--semantics",
+        type=click.Choice(["default", "strong", "handover", "paper"]),
+        default="default",
+        show_default=True,
+        help="strong: the reaction must come at some time. handover: it frees the invariant on its step.",
+    ),
+    click.option("--cycle", metavar="TIME", help='The length of one step, such as 100ms, for passed("2s").'),
+    click.option(
+        "--assume", metavar="FORMULA", multiple=True, help="True of the plant on every step. May be repeated."
+    ),
+    click.option("--inputs", metavar="A,B,...", multiple=True, help="The signals that the controller cannot set."),
+    click.option("--signals", metavar="FILE", help="A table with the columns signal, type and direction."),
+    click.option("--worksheet", metavar="NAME", help="Read the requirements of this worksheet.  [default: all]"),
+    click.option(
+        "--first-step",
+        type=click.Choice(["steady", "from-false"]),
+        default="steady",
+        show_default=True,
+        help="Whether the first step has no edges, or every value before it was false.",
+    ),
+    output_option,
+)
+
+
+def _sheet_options(command: Command) -> Command:
+    return reduce(lambda decorated, option: option(decorated), reversed(_SHEET_OPTIONS), command)
+
+
+@click.group(short_help="Find the EDTL requirements that contradict each other.")
+def requirements() -> None:
+    """Check a sheet of requirements in Event-Driven Temporal Logic (EDTL).
+
+    The sheet is CSV or xlsx, with the columns id, trigger, invariant, final, delay, reaction, release and description.
+    """
+
+
+@requirements.command(short_help="Find dead requirements, conflicts and other flaws.")
+@click.argument("file")
+@_sheet_options
+@_format_option
+@click.option("--only", type=click.Choice(_KINDS), multiple=True, help="Look only for this. May be repeated.")
+@click.option("--witnesses", is_flag=True, help="If the sheet is consistent, show a run for each trigger.")
+@click.option(
+    "--limit",
+    type=click.IntRange(0),
+    default=_FINDINGS_AS_TEXT,
+    show_default=True,
+    metavar="N",
+    help="In text, show at most N findings of each kind.",
+)
+@click.option(
+    "--max-conflicts",
+    type=click.IntRange(0),
+    default=100,
+    show_default=True,
+    metavar="N",
+    help="Stop looking at N conflicts, once each blocked trigger has one.",
+)
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    default=60,
+    show_default=True,
+    metavar="SECONDS",
+    help="What is not decided by then is unknown.",
+)
+@click.option("--pairs", is_flag=True, help="Add each requirement's inconsistent, consistent and unknown partners.")
+@click.option(
+    "--method",
+    type=click.Choice(["exact", "paper"]),
+    default="exact",
+    show_default=True,
+    help="paper is the pairwise Compare of Garanina and Koznov, which is often wrong.",
+)
+@click.option(
+    "--reading",
+    type=click.Choice(["prose", "pseudo-code"]),
+    default="prose",
+    show_default=True,
+    help="With --method paper: where the paper says two things, which to follow.",
+)
+def check(
+    file: str,
+    *,
+    output: Path | None,
+    form: str,
+    only: tuple[str, ...],
+    witnesses: bool,
+    limit: int,
+    max_conflicts: int,
+    timeout: float,
+    pairs: bool,
+    method: str,
+    reading: Literal["prose", "pseudo-code"],
+    **sheet_options: Any,
+) -> int:
+    """Decide exactly whether the requirements in FILE can all hold, and each be triggered."""
+    from holdtrue.report._requirements_text import sheet_report
+    from holdtrue.requirements import check as check_exactly
+    from holdtrue.requirements._paper.run import check_as_in_the_paper
+
+    _refuse_unused_options(method, sheet_options["semantics"])
+    sheet = _load(file, output, **sheet_options)
+
+    def findings() -> Iterator[Finding]:
+        if method == "paper":
+            yield from check_as_in_the_paper(sheet, reading, timeout)
+        else:
+            yield from check_exactly(sheet, only=only, max_conflicts=max_conflicts, timeout=timeout, pairs=pairs)
+
+    return _report(findings(), partial(sheet_report, limit=limit, witnesses=witnesses), form, output)
+
+
+@requirements.command(short_help="Check a recorded trace against the requirements.")
+@click.argument("file")
+@click.argument("trace")
+@_sheet_options
+@_format_option
+@click.option(
+    "--limit",
+    type=click.IntRange(0),
+    metavar="N",
+    help=f"List at most N violations of each requirement; all are counted.  [default: {_VIOLATIONS_AS_TEXT} in text]",
+)
+def monitor(file: str, trace: str, *, output: Path | None, form: str, limit: int | None, **sheet_options: Any) -> int:
+    """Check the requirements in FILE on TRACE, which has a column for each signal and a row for each cycle.
+
+    TRACE is CSV, JSON Lines or Parquet, gzipped or not, or - for standard input.
+    """
+    from holdtrue.report._requirements_trace import trace_report
+    from holdtrue.requirements._traces.recording import read_recording
+    from holdtrue.requirements._traces.run import monitor_recording
+
+    refuse_overwriting([output], [trace])
+    sheet = _load(file, output, **sheet_options)
+    limit = _VIOLATIONS_AS_TEXT if limit is None and form == "text" else limit
+    return _report(monitor_recording(sheet, read_recording(trace, sheet), limit), trace_report, form, output)
+
+
+@requirements.command(short_help="Write the requirements as LTL for Spot or NuSMV.")
+@click.argument("file")
+@click.option("--to", "language", type=click.Choice(["ltl", "smv"]), required=True, help="Spot's LTL, or NuSMV.")
+@_sheet_options
+def export(file: str, *, language: str, output: Path | None, **sheet_options: Any) -> int:
+    """Write the requirements in FILE as formulas of linear temporal logic."""
+    from holdtrue.requirements._export.smv import smv_lines
+    from holdtrue.requirements._export.spot import ltl_lines
+
+    sheet = _load(file, output, **sheet_options)
+    lines = list((ltl_lines if language == "ltl" else smv_lines)(sheet))
+    with destination(output) as stream:
+        write_lines(lines, stream)
+    for warning in sheet.warnings:
+        complain(f"warning: {warning}")
+    return 0
+
+
+def _refuse_unused_options(method: str, semantics: str) -> None:
+    context = click.get_current_context()
+    for needed, names in _ONLY_WITH.items():
+        for name in names if needed != method else ():
+            is_given = context.get_parameter_source(name) is not ParameterSource.DEFAULT
+            if is_given and (name, semantics) != ("semantics", "paper"):
+                raise UsageError(f"--{name.replace('_', '-')} has no effect with --method {method}")
+
+
+def _load(file: str, output: Path | None, *, inputs: tuple[str, ...], **options: Any) -> Sheet:
+    from holdtrue.requirements import load
+
+    refuse_overwriting([output], [file, *filter(None, [options["signals"]])])
+    return load(file, inputs=[name for names in inputs for name in names.replace(",", " ").split()], **options)
+
+
+def _report(
+    findings: Iterable[Finding],
+    as_text: Callable[[Iterable[Finding], Style], Iterable[str]],
+    form: str,
+    output: Path | None,
+) -> int:
+    summaries: list[Finding] = []
+
+    def watched() -> Iterator[Finding]:
+        for finding in findings:
+            if finding.kind == "summary":
+                summaries.append(finding)
+            yield finding
+
+    with destination(output) as stream:
+        if form == "text":
+            write_lines(as_text(watched(), Style(wants_colour(output))), stream)
+        else:
+            write_json(watched(), form, stream)
+    return concluded(summaries[0])

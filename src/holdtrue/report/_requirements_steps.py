@@ -1,0 +1,89 @@
+"""Step tables: why a trigger cannot occur, how the plant beats a controller, and a run that satisfies all."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+from holdtrue.expr._printing import counted
+from holdtrue.report._terminal import table
+
+_ROLES = {"trigger": "is triggered by", "forced": "forces", "supposed": "suppose"}
+
+
+def explanation_lines(explanation: Mapping[str, Any]) -> Iterator[str]:
+    triggered, cases = explanation["triggered"], explanation["cases"]
+    opening = f"Say {' and '.join(triggered)} {'is' if len(triggered) == 1 else 'are'} triggered"
+    opening += f" on step {explanation['trigger_step']}."
+    if explanation["cycles_per_step"] > 1:
+        opening += (
+            f" Here a step stands for {explanation['step_length'] or counted(explanation['cycles_per_step'], 'cycle')}."
+        )
+    yield opening
+    rows = [("step", "by", "", "")]
+    for number, case in enumerate(cases, 1):
+        if len(cases) > 1 or explanation["more_cases"]:
+            rows.append((f"case {number}", "", "", ""))
+        rows += _fact_rows(case["facts"])
+        rows.append(_collision_row(case, explanation["endless"]))
+    yield from table(rows)
+    if explanation["more_cases"]:
+        yield "The other cases collide too."
+
+
+def _fact_rows(facts: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, str, str, str]]:
+    """Facts of one origin share a row if they are about one step, or are the same on consecutive steps."""
+    for (by, role), alike in groupby(facts, lambda fact: (fact["by"], fact["role"])):
+        steps = [(step, [fact["fact"] for fact in group]) for step, group in groupby(alike, lambda fact: fact["step"])]
+        for (_, texts), run in groupby(enumerate(steps), lambda entry: (entry[1][0] - entry[0], entry[1][1])):
+            numbers = [step for _, (step, _) in run]
+            yield _steps(numbers[0], numbers[-1]), by or "", f"{_ROLES[role]} {', '.join(texts)}", ""
+
+
+def _collision_row(case: Mapping[str, Any], endless: bool) -> tuple[str, str, str, str]:
+    needs, against = case["needs"], case["against"]
+    if needs is None:
+        return "", case["unmet"], "waits for ever" if endless else "cannot be met", ""
+    need = "is only triggered by" if needs["role"] == "trigger" else "needs"
+    other = f"{'the trigger of ' * (against['role'] == 'trigger')}{against['by'] or 'what was supposed'}"
+    if endless:
+        return "...", case["unmet"], f"waits for ever for {needs['fact']}", f"<- collides with {other}"
+    return str(needs["step"]), case["unmet"], f"{need} {needs['fact']}", f"<- collides with {other}"
+
+
+def play_lines(play: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    rows = [
+        (
+            _steps(move["first_step"], move["last_step"]),
+            show_values(move["inputs"]),
+            "nothing will do" if move["outputs"] is None else show_values(move["outputs"]),
+        )
+        for move in play
+    ]
+    return table([("step", "the plant sets", "the controller, at best"), *rows])
+
+
+def witness_lines(witness: Mapping[str, Any], requirement: str) -> Iterator[str]:
+    """The run, as far as the signals of one requirement show it."""
+    trigger_step, signals = (witness["triggers"][requirement][key] for key in ("step", "signals"))
+    rows = []
+    for stretch in witness["run"]:
+        first, last = stretch["first_step"], stretch["last_step"]
+        notes = ["triggered"] * (first <= trigger_step <= last) + ["repeats from here"] * (
+            first == witness["loop_from"]
+        )
+        rows.append([_steps(first, last), *(_value(stretch["values"][name]) for name in signals), ", ".join(notes)])
+    return table([["step", *signals, ""], *rows])
+
+
+def show_values(values: Mapping[str, Any]) -> str:
+    return " ".join(f"{name}={_value(value)}" for name, value in values.items()) or "-"
+
+
+def _value(value: object) -> str:
+    return str(int(value) if isinstance(value, bool) else value)
+
+
+def _steps(first: int, last: int) -> str:
+    return str(first) if first == last else f"{first}-{last}"

@@ -1,0 +1,54 @@
+"""The text report of `holdtrue requirements monitor`: violations by requirement, and then a table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from holdtrue.core._finding import Finding
+from holdtrue.expr._printing import counted
+from holdtrue.report._requirements_steps import show_values
+from holdtrue.report._requirements_text import attributes
+from holdtrue.report._terminal import Style, printable, table
+
+
+def trace_report(findings: Iterable[Finding], style: Style) -> Iterator[str]:
+    *results, summary = findings
+    rows = summary.evidence["requirements"]
+    violations: dict[str, list[Finding]] = {row["id"]: [] for row in rows}
+    remarks = {finding.subjects[0]: finding.message for finding in results if finding.kind != "violation"}
+    for finding in results:
+        if finding.kind == "violation":
+            violations[finding.subjects[0]].append(finding)
+    for row in rows:
+        if violations[row["id"]]:
+            yield from _section(row, violations[row["id"]], style)
+    titles = [style.faint(title) for title in ("requirement", "verdict", "triggers", "violations", "")]
+    cells = (
+        [
+            printable(_name(row)),
+            style.verdict(row["verdict"], row["verdict"]),
+            f"{row['triggers']:,}",
+            f"{row['violations']:,}",
+            remarks.get(row["id"]) or (f"{row['pending']:,} still open at the end" if row["pending"] else ""),
+        ]
+        for row in rows
+    )
+    yield from (*table([titles, *cells], right_aligned={2, 3}), "")
+    yield style.verdict(summary.message, summary.evidence["verdict"])
+
+
+def _section(row: Mapping[str, Any], shown: list[Finding], style: Style) -> Iterator[str]:
+    yield style.verdict(printable(f"{_name(row)}: {counted(row['violations'], 'violation')}"), "violated")
+    yield from (f"  {printable(line)}" for line in (*row["description"].splitlines(), attributes(row)))
+    for finding in shown:
+        yield ""
+        yield f"  {finding.message}  {style.faint(printable(f'({finding.location})'))}"
+        yield f"    {printable(show_values(finding.evidence['values']))}"
+    if more := row["violations"] - len(shown):
+        yield from ("", style.faint(f"  ... and {more:,} more (--limit shows them)"))
+    yield ""
+
+
+def _name(row: Mapping[str, Any]) -> str:
+    return f"{row['id']} (assumption)" if row["assumed"] else str(row["id"])
