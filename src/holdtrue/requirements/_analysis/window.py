@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from holdtrue.core._budget import Budget
 from holdtrue.requirements._automata.activations import latches_by_age
@@ -71,7 +72,8 @@ def _coarsened(row: Requirement, cycles_per_step: int) -> Requirement:
     def shorter(steps: int) -> Passed:
         return Passed(math.ceil(steps / cycles_per_step))
 
-    return replace(row, **{name: with_timers(getattr(row, name), shorter) for name in DEFAULTS})
+    formulas: dict[str, Any] = {name: with_timers(getattr(row, name), shorter) for name in DEFAULTS}
+    return replace(row, **formulas)
 
 
 def _shortest(model: Model, solver: Unrolling, triggered: list[Requirement], endless: bool) -> Window | None:

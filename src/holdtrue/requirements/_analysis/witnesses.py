@@ -86,7 +86,7 @@ class _Replayer:
 
         @cache
         def column(signal: str) -> Array:
-            return np.array([stretch.values[signal] for stretch in stretches])[which]
+            return np.take([stretch.values[signal] for stretch in stretches], which)
 
         trace, must_end = (
             Trace(column, len(which), self._sheet.first_step),

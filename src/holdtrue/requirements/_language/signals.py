@@ -41,9 +41,8 @@ class Signal:
             return value in (0, 1)
         if self.type == "enum":
             return isinstance(value, str) and (not self.members or value in self.members)
-        return (
-            isinstance(value, Real) and self.lowest <= value <= self.highest and (self.type == "real" or value % 1 == 0)
-        )
+        is_number = isinstance(value, Real)
+        return is_number and self.lowest <= value <= self.highest and (self.type == "real" or value % 1 == 0)
 
     @property
     def expectation(self) -> str:

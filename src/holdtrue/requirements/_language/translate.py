@@ -156,8 +156,8 @@ class Translator:
                 raise self._error(node, "the number is too large")
             case ast.Constant(int() | float() | str() as value):
                 return value
-            case ast.UnaryOp(ast.USub(), operand) if isinstance(value := self._constant(operand, beside), int | float):
-                return -value
+            case ast.UnaryOp(ast.USub(), operand) if isinstance(size := self._constant(operand, beside), int | float):
+                return -size
             case ast.Name() if signal and signal.members and not self._names_a_signal(node, signal):
                 return _name(self._expression, node)
         return None

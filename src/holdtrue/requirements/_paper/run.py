@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
+from typing import get_args
 
 from holdtrue.core._budget import Budget, Undecided
 from holdtrue.core._finding import Finding
@@ -22,7 +23,7 @@ _CAUTION = "the paper's method is often wrong when it says inconsistent; --metho
 def check_as_in_the_paper(sheet: Sheet, reading: Reading, timeout: float | None) -> list[Finding]:
     budget = Budget(timeout)
     findings: list[Finding] = []
-    counts: Counter[Relation] = Counter(inconsistent=0, consistent=0, unknown=0)
+    counts: Counter[Relation] = Counter(dict.fromkeys(get_args(Relation), 0))
 
     def relate(one: Requirement, other: Requirement) -> Relation:
         budget.check()

@@ -14,7 +14,7 @@ _MOST_VARIABLES = 2_500_000  # about 1 GB
 
 
 class Unrolling:
-    """Nodes are encoded when first asked for. Each has a variable for every step, and a latch one for the step after."""
+    """Nodes are encoded when first asked for. Each has a variable for every step, and a latch has one more."""
 
     def __init__(self, circuit: Circuit, depth: int, budget: Budget) -> None:
         self.depth = depth

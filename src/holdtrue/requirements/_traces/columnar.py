@@ -54,8 +54,8 @@ class Trace:
                 return reduce(np.logical_or, (self.truth(operand, age) for operand in operands or (FALSE,)))
             case Edge(kind, operand):
                 now, (was_true, is_true) = self.truth(operand), EDGES[kind]
-                before = np.concatenate([now[:1] & (self._first_step == "steady"), now[:-1]])
-                return np.logical_and(before if was_true else ~before, now if is_true else ~now)
+                before: Array = np.concatenate([now[:1] & (self._first_step == "steady"), now[:-1]])
+                return (before if was_true else ~before) & (now if is_true else ~now)
             case Passed(steps):
                 return np.full(self.size, age >= steps)
         assert_never(formula)

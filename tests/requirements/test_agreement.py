@@ -1,0 +1,44 @@
+"""The solvers against the explicit-state reference, on small random sheets."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from holdtrue import HoldtrueError
+from holdtrue.requirements import check
+from tests.requirements.reference import Reference, signals_of
+from tests.requirements.sheets import random_sheets, sheet_of, subjects
+
+FEWER = settings(max_examples=settings().max_examples * 3 // 5)
+
+
+@FEWER
+@given(random_sheets())
+def test_findings_are_those_of_the_reference(case):
+    rows, options = case
+    reference = Reference(rows, **options)
+    if not reference.events(()):
+        with pytest.raises(HoldtrueError, match="no run satisfies the assumptions A"):
+            check(sheet_of(rows, **options))
+        return
+    findings, expected = check(sheet_of(rows, **options)), reference.findings()
+    assert {kind: subjects(findings, kind) for kind in [*expected, "unknown"]} == {**expected, "unknown": []}
+    witnessed = sorted(name for names in subjects(findings, "witness") for name in names)
+    assert witnessed == ([] if expected["dead"] or expected["conflict"] else reference.ids)
+
+
+@FEWER
+@given(random_sheets(semantics=("default", "handover")), st.randoms(use_true_random=True))
+def test_unrealizable_sets_are_minimal_and_leave_a_realizable_rest(case, random):
+    rows, options = case
+    reference, signals = Reference(rows, **options), signals_of(rows)
+    if not (signals and reference.events(())):
+        return
+    inputs = random.sample(signals, random.randint(1, max(len(signals) - 1, 1)))
+    findings = check(sheet_of(rows, inputs=inputs, **options), only="unrealizable")
+    lost = subjects(findings, "unrealizable")
+    assert not subjects(findings, "unknown")
+    assert reference.realizable(set(reference.ids).difference(*lost), inputs)
+    for names in lost:
+        assert not reference.realizable(names, inputs)
+        assert all(reference.realizable(set(names) - {name}, inputs) for name in names)
