@@ -14,41 +14,43 @@ _ROLES = {"trigger": "is triggered by", "forced": "forces", "supposed": "suppose
 
 def explanation_lines(explanation: Mapping[str, Any]) -> Iterator[str]:
     triggered, cases = explanation["triggered"], explanation["cases"]
-    opening = f"Say {' and '.join(triggered)} {'is' if len(triggered) == 1 else 'are'} triggered"
-    opening += f" on step {explanation['trigger_step']}."
-    if explanation["cycles_per_step"] > 1:
-        opening += (
-            f" Here a step stands for {explanation['step_length'] or counted(explanation['cycles_per_step'], 'cycle')}."
-        )
-    yield opening
+    if (cycles := explanation["cycles_per_step"]) > 1:
+        yield f"Below, a step stands for {explanation['step_length'] or counted(cycles, 'cycle')}."
+    verb = "is" if len(triggered) == 1 else "are"
+    yield f"Say {' and '.join(triggered)} {verb} triggered on step {explanation['trigger_step']}."
+    if step := explanation["settled_by"]:
+        yield f"Reactions must come at some time, so say that none is owed after step {step}."
     rows = [("step", "by", "", "")]
     for number, case in enumerate(cases, 1):
         if len(cases) > 1 or explanation["more_cases"]:
             rows.append((f"case {number}", "", "", ""))
         rows += _fact_rows(case["facts"])
-        rows.append(_collision_row(case, explanation["endless"]))
+        rows.append(_collision_row(case))
     yield from table(rows)
     if explanation["more_cases"]:
         yield "The other cases collide too."
 
 
 def _fact_rows(facts: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, str, str, str]]:
-    """Facts of one origin share a row if they are about one step, or are the same on consecutive steps."""
+    """Facts of one origin share a row if they hold on the same stretch of steps."""
     for (by, role), alike in groupby(facts, lambda fact: (fact["by"], fact["role"])):
-        steps = [(step, [fact["fact"] for fact in group]) for step, group in groupby(alike, lambda fact: fact["step"])]
-        for (_, texts), run in groupby(enumerate(steps), lambda entry: (entry[1][0] - entry[0], entry[1][1])):
-            numbers = [step for _, (step, _) in run]
-            yield _steps(numbers[0], numbers[-1]), by or "", f"{_ROLES[role]} {', '.join(texts)}", ""
+        starts: dict[tuple[str, int], int] = {}  # by fact and last step
+        for fact in alike:
+            text, step = fact["fact"], fact["step"]
+            starts[text, step] = starts.pop((text, step - 1), step)
+        stretches: dict[tuple[int, int], list[str]] = {}
+        for (text, last), first in starts.items():
+            stretches.setdefault((first, last), []).append(text)
+        for stretch, texts in sorted(stretches.items()):
+            yield _steps(*stretch), by or "", f"{_ROLES[role]} {', '.join(texts)}", ""
 
 
-def _collision_row(case: Mapping[str, Any], endless: bool) -> tuple[str, str, str, str]:
+def _collision_row(case: Mapping[str, Any]) -> tuple[str, str, str, str]:
     needs, against = case["needs"], case["against"]
     if needs is None:
-        return "", case["unmet"], "waits for ever" if endless else "cannot be met", ""
+        return "", case["unmet"], "cannot be met", ""
     need = "is only triggered by" if needs["role"] == "trigger" else "needs"
     other = f"{'the trigger of ' * (against['role'] == 'trigger')}{against['by'] or 'what was supposed'}"
-    if endless:
-        return "...", case["unmet"], f"waits for ever for {needs['fact']}", f"<- collides with {other}"
     return str(needs["step"]), case["unmet"], f"{need} {needs['fact']}", f"<- collides with {other}"
 
 

@@ -34,7 +34,7 @@ def explain(
                 "trigger_step": window.trigger_step + 1,
                 "cycles_per_step": window.cycles_per_step,
                 "step_length": sheet.cycle and show_duration(sheet.cycle * window.cycles_per_step),
-                "endless": window.endless,
+                "settled_by": None if window.settled_by is None else window.settled_by + 1,
                 "cases": [case.as_evidence() for case in cases],
                 "more_cases": derivation.cut_short,
             }
@@ -136,7 +136,8 @@ class _Derivation:
                 used.update(self._premises([*fact.source.literals, -fact.literal], facts[:index]))
         collision = None
         if direct:
-            against = max(reversed(direct), key=lambda fact: fact.step)
+            owed = {atom.signal for atom in unmet.atoms}
+            against = max(reversed(direct), key=lambda fact: (fact.atom.signal in owed, fact.step))
             others = [fact for fact in direct if fact is not against]
             in_its_own_words = (
                 fact
@@ -159,7 +160,7 @@ class _Derivation:
 
     def _reading(self, facts: list[_Fact]) -> set[Demand]:
         signals = {fact.atom.signal for fact in facts}
-        return {demand for demand in self._window.demands if any(atom.signal in signals for atom in demand.atoms)}
+        return {demand for demand in self._window.demands if signals.intersection(demand.row.signals)}
 
 
 def _literals(facts: list[_Fact]) -> list[int]:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 from holdtrue.core._budget import Budget
 from holdtrue.requirements._automata.activations import latches_by_age
 from holdtrue.requirements._automata.circuit import OFF, ON
 from holdtrue.requirements._automata.model import Model
-from holdtrue.requirements._language.formulas import Atom, Passed, atoms, edges, timers, with_timers
+from holdtrue.requirements._language.formulas import Atom, Passed, atoms, edges, longest_timer, timers, with_timers
 from holdtrue.requirements._language.sheet import DEFAULTS, Requirement, Sheet
 from holdtrue.requirements._solving.unrolling import Unrolling
 
@@ -27,18 +28,18 @@ class Demand:
     row: Requirement
     is_trigger: bool
     literals: list[int]
-    atoms: list[Atom]
+    atoms: list[Atom]  # those that it may be said to force
 
 
 @dataclass(frozen=True, slots=True)
 class Window:
     solver: Unrolling
-    demands: list[Demand]  # they cannot all be met; the triggers come first
+    demands: list[Demand]  # they cannot all be met; the most natural to reason from come first
     literals: dict[Atom, range]  # by step
     trigger_step: int
     size: int
-    cycles_per_step: int
-    endless: bool  # nothing fails in the window, but a reaction that must come does not
+    settled_by: int | None  # where reactions must come at some time, the step that stands in for it
+    cycles_per_step: int = 1
 
 
 def window_for(
@@ -51,12 +52,13 @@ def window_for(
     for row in shown.values():
         if model[row].lost != OFF and latches_by_age(row) <= _MOST_AGES:
             model.refine([row])
-    may_be_endless = any(model[row].fair != ON for row in shown.values())
-    for endless in (False, True)[: 1 + may_be_endless]:
-        for depth in _DEPTHS:
-            solver = Unrolling(model.circuit, depth, budget)
-            if window := _shortest(model, solver, [shown[row] for row in triggered], endless):
-                return replace(window, cycles_per_step=cycles_per_step)
+    grace_periods: list[int | None] = [None]
+    if any(model[row].fair != ON for row in shown.values()):
+        grace_periods.append(len(rows) + sum(longest_timer(*row.formulas) for row in shown.values()))
+    for grace, depth in product(grace_periods, _DEPTHS):
+        solver = Unrolling(model.circuit, depth, budget)
+        if window := _shortest(model, solver, [shown[row] for row in triggered], grace):
+            return replace(window, cycles_per_step=cycles_per_step)
     return None
 
 
@@ -76,36 +78,32 @@ def _coarsened(row: Requirement, cycles_per_step: int) -> Requirement:
     return replace(row, **formulas)
 
 
-def _shortest(model: Model, solver: Unrolling, triggered: list[Requirement], endless: bool) -> Window | None:
+def _shortest(model: Model, solver: Unrolling, triggered: list[Requirement], grace: int | None) -> Window | None:
+    """With `grace`, no reaction may be owed so many steps after the trigger."""
     rows = model.sheet.requirements
     formulas = [formula for row in rows for formula in row.formulas]
+    triggers = {row: solver.steps(model[row].trigger) for row in triggered}
     # An edge needs a step before it, and a table is short if it starts early.
-    steps = range(bool(edges(*formulas)), solver.depth)
-    triggers = [solver.steps(model[row].trigger) for row in triggered]
-    start = next((step for step in (*steps, 0) if solver.solve([trigger[step] for trigger in triggers])), None)
-    if start is None:
+    steps = (*range(bool(edges(*formulas)), solver.depth), 0)
+    start = next((step for step in steps if solver.solve([trigger[step] for trigger in triggers.values()])), None)
+    if start is None or start + (grace or 0) >= solver.depth:
         return None
+    settled_by = None if grace is None else start + grace
 
-    def demands(size: int) -> list[Demand]:
-        firing = zip(triggered, triggers, strict=True)
-        return [
-            *(Demand(row, True, [trigger[start]], atoms(row.trigger)) for row, trigger in firing),
-            *(Demand(row, False, _kept(model, solver, row, size, endless), atoms(*row.formulas)) for row in rows),
-        ]
+    def kept(row: Requirement, size: int) -> list[int]:
+        settled = [] if settled_by is None else [solver.steps(model[row].fair)[settled_by]]
+        return [*solver.steps(model[row].ok)[:size], *settled]
 
     def can_be_met(size: int) -> bool:
-        return solver.solve([literal for demand in demands(size) for literal in demand.literals])
+        fired = (trigger[start] for trigger in triggers.values())
+        return solver.solve([*fired, *(literal for row in rows for literal in kept(row, size))])
 
     if can_be_met(solver.depth):
         return None
-    size = solver.depth if endless else next(n for n in range(start + 1, solver.depth + 1) if not can_be_met(n))
+    size = next(size for size in range((settled_by or start) + 1, solver.depth + 1) if not can_be_met(size))
+    demands = [Demand(row, True, [trigger[start]], atoms(row.trigger)) for row, trigger in triggers.items()]
+    demands += (Demand(row, False, kept(row, size), atoms(row.invariant, row.reaction)) for row in rows)
+    # Only then comes reasoning backwards, as in "its trigger must not occur".
+    demands += (Demand(row, False, kept(row, size), atoms(*row.formulas)) for row in rows)
     literals = {atom: solver.steps(model.encoding.wire(atom))[:size] for atom in atoms(*formulas)}
-    return Window(solver, demands(size), literals, start, size, 1, endless)
-
-
-def _kept(model: Model, solver: Unrolling, row: Requirement, size: int, endless: bool) -> list[int]:
-    literals = list(solver.steps(model[row].ok)[:size])
-    if endless and model[row].fair != ON:
-        literals.append(answered := solver.fresh())
-        solver.add([-answered, *solver.steps(model[row].fair)[size // 2 : size]])
-    return literals
+    return Window(solver, demands, literals, start, size, settled_by)

@@ -163,7 +163,9 @@ def _requirement(
         id=_id(entry),
         **{**DEFAULTS, **formulas},
         description=entry.text("description"),
-        written={title: entry.text(title) for title in DEFAULTS if title in cells},
+        written={
+            title: entry.text(title) for title, default in DEFAULTS.items() if formulas.get(title, default) != default
+        },
         location=entry.location,
         assumed=_IS_ASSUMED[mark],
     )

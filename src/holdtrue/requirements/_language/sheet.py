@@ -34,7 +34,7 @@ class Requirement:
     reaction: Formula
     release: Formula
     description: str
-    written: Mapping[str, str]  # the attributes that were not omitted, as typed
+    written: Mapping[str, str]  # the attributes that are not at their defaults, as typed
     location: Location
     assumed: bool
 
