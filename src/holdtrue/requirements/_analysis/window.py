@@ -9,7 +9,7 @@ from itertools import product
 from typing import Any
 
 from holdtrue.core._budget import Budget
-from holdtrue.requirements._automata.activations import latches_by_age
+from holdtrue.requirements._automata.by_age import latches_by_age
 from holdtrue.requirements._automata.circuit import OFF, ON
 from holdtrue.requirements._automata.model import Model
 from holdtrue.requirements._language.formulas import Atom, Passed, atoms, edges, longest_timer, timers, with_timers

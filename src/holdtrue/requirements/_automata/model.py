@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Literal, assert_never
 
 from holdtrue.core._budget import Undecided
-from holdtrue.requirements._automata.activations import Activations, Tracking, latches_by_age
+from holdtrue.requirements._automata.activations import Activations, as_in_the_paper
+from holdtrue.requirements._automata.by_age import by_age, latches_by_age
+from holdtrue.requirements._automata.by_stopwatch import by_stopwatch
 from holdtrue.requirements._automata.circuit import OFF, ON, Wire, Word
 from holdtrue.requirements._automata.encoding import Encoding
 from holdtrue.requirements._automata.stopwatch import Stopwatch
@@ -32,7 +34,12 @@ class Automaton:
     reaches_final: Wire
     may_leap: Wire  # the leap on this step, if any, skips only steps just like it
     latches: tuple[Wire, ...]
-    counters: tuple[Word, ...]
+    stopwatches: tuple[Stopwatch, ...]
+    queues: tuple[Word, ...]
+
+    @property
+    def counters(self) -> list[Word]:
+        return [*(watch.bits for watch in self.stopwatches), *self.queues]
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +73,7 @@ class Model:
         self.leap = [self.circuit.input() for _ in range(max(longest - 1, 0).bit_length())]
         self._leaping = self.circuit.any(*self.leap)
         self._uptimes: dict[Requirement, Stopwatch] = {}
-        self._automata = {row: self._automaton(row, by_age=not row.timed) for row in sheet.rows}
+        self._automata = {row: self._automaton(row, exact=not row.timed) for row in sheet.rows}
         self._violations: dict[Automaton, Target] = {}
 
     def __getitem__(self, row: Requirement) -> Automaton:
@@ -76,12 +83,12 @@ class Model:
         return [self._automata[row] for row in rows]
 
     def refine(self, rows: Iterable[Requirement]) -> None:
-        """Make automata exact that time only one activation: the cheapest, or else give up."""
+        """Of the automata that can lose an activation, make the cheapest exact."""
         coarse = [row for row in rows if self[row].lost != OFF or self[row].overlap != OFF]
         row = min(coarse, key=lambda row: (self[row].lost == OFF, latches_by_age(row)))
         if latches_by_age(row) > _MOST_AGES:
             raise Undecided(f"the activations of {row.id} overlap, and its timers are too long to follow each one")
-        self._automata[row] = self._automaton(row, by_age=True)
+        self._automata[row] = self._automaton(row, exact=True)
 
     def target(self, goal: Goal) -> Target:
         circuit, watched = self.circuit, tuple(self.automata(goal.rows))
@@ -115,31 +122,26 @@ class Model:
         failed = circuit.any(-automaton.ok, stuck)
         return Target(failed, circuit.any(failed, automaton.lost), (automaton,), (promise,))
 
-    def _automaton(self, row: Requirement, *, by_age: bool) -> Automaton:
+    def _automaton(self, row: Requirement, *, exact: bool) -> Automaton:
         circuit, semantics = self.circuit, self.sheet.semantics
         for signal in row.signals:  # nodes are also the diagrams' variables, which belong close together
             self.encoding.bits(signal)
         if row not in self._uptimes:  # a refined automaton keeps the trigger's wire, which runs found so far can read
             self._uptimes[row] = Stopwatch(circuit, timers(row.trigger))
             self._uptimes[row].run_while(ON, self.leap)
-        uptime = self._uptimes[row]
-        trigger = self.encoding.wire(row.trigger, uptime.passed)
+        trigger = self.encoding.wire(row.trigger, self._uptimes[row].passed)
         activations = Activations(self.encoding, row, trigger, handover=semantics == "handover")
-        tracking: Tracking
         if semantics == "paper":
-            tracking = activations.as_in_the_paper()
+            tracking = as_in_the_paper(activations)
         else:
-            tracking = activations.by_age() if by_age else activations.by_stopwatch(self.leap)
+            tracking = by_age(activations) if exact else by_stopwatch(activations, self.leap)
 
         fair = -tracking.owing if semantics in ("strong", "paper") else ON
-        stopwatches = [watch for watch in (uptime, *tracking.stopwatches) if watch.bits]
         read = (trigger, tracking.ok, fair, tracking.lost, tracking.overlap, tracking.reaches_final)
         latches = [node for node in circuit.cone((*read, self.encoding.wire(row.release))) if node in circuit.latches]
+        stopwatches = [watch for watch in (self._uptimes[row], *tracking.stopwatches) if set(watch.bits) & set(latches)]
         return Automaton(
-            *read,
-            may_leap=self._may_leap(latches, stopwatches),
-            latches=tuple(latches),
-            counters=tuple(watch.bits for watch in stopwatches),
+            *read, self._may_leap(latches, stopwatches), tuple(latches), tuple(stopwatches), tracking.queues
         )
 
     def _may_leap(self, latches: list[Wire], stopwatches: list[Stopwatch]) -> Wire:
@@ -147,5 +149,4 @@ class Model:
             return ON
         circuit, counting = self.circuit, {bit for watch in stopwatches for bit in watch.bits}
         unchanged = [circuit.same(latch, circuit.latches[latch]) for latch in latches if latch not in counting]
-        uneventful = [watch.may_leap for watch in stopwatches if watch.bits[-1] in latches]
-        return circuit.implies(self._leaping, circuit.all(*unchanged, *uneventful))
+        return circuit.implies(self._leaping, circuit.all(*unchanged, *(watch.may_leap for watch in stopwatches)))

@@ -12,29 +12,29 @@ from holdtrue.requirements._automata.circuit import OFF, ON, Circuit, Wire, Word
 
 
 class Stopwatch:
-    """It stops at the longest of its `timers`. On a step with `restart` it reads zero."""
+    """It stops at the longest of its `timers`."""
 
-    def __init__(self, circuit: Circuit, timers: Sequence[int], restart: Wire = OFF) -> None:
+    def __init__(self, circuit: Circuit, timers: Sequence[int]) -> None:
         self._circuit = circuit
         self._timers = timers
-        self._restart = restart
         self.bits = [circuit.latch() for _ in range(max(timers, default=0).bit_length())]
+        self.advancing = OFF
         self.may_leap = ON
 
     def passed(self, steps: int) -> Wire:
-        return self._circuit.all(-self._restart, self._circuit.at_least(self.bits, steps))
+        return self._circuit.at_least(self.bits, steps)
 
-    def run_while(self, running: Wire, leap: Word) -> None:
-        """It is zero on the step after one on which it is not `running`."""
+    def run_while(self, running: Wire, leap: Word, restart: Wire = OFF) -> None:
+        """It reads zero after a step on which it is not `running`, and one after a step with `restart`."""
         if not self.bits:
             return
         circuit = self._circuit
         later = circuit.sum_and_one(self.bits, leap)
-        stopped = circuit.at_least(self.bits, max(self._timers))
+        stopped = self.passed(max(self._timers))
         for position, bit in enumerate(self.bits):
             counted = circuit.choose(stopped, bit, later[position])
-            circuit.feed(bit, circuit.all(running, circuit.choose(self._restart, OFF if position else ON, counted)))
+            circuit.feed(bit, circuit.all(running, circuit.choose(restart, OFF if position else ON, counted)))
         uneventful = (circuit.any(self.passed(steps), -circuit.at_least(later, steps + 1)) for steps in self._timers)
         unchanged = (circuit.same(bit, circuit.latches[bit]) for bit in self.bits)
-        counting = circuit.all(running, -self._restart)
-        self.may_leap = circuit.choose(counting, circuit.all(*uneventful), circuit.all(*unchanged))
+        self.advancing = circuit.all(running, -restart, -stopped)
+        self.may_leap = circuit.choose(self.advancing, circuit.all(*uneventful), circuit.all(*unchanged))

@@ -17,8 +17,10 @@ from holdtrue.requirements._automata.circuit import Circuit, Wire, Word
 Diagram: TypeAlias = BCDDFunction
 
 _MOST_NODES = 1 << 23
-_CACHE_ENTRIES = 1 << 20
-_MOST_INTERLEAVED = 4
+_CACHE_ENTRIES = 1 << 21
+_LARGEST_OPERAND = 200_000  # an operation cannot be interrupted, and on a larger diagram it can take minutes
+_MOST_INTERLEAVED = 6
+_TOO_LARGE = "a decision diagram grew too large"
 
 
 @cache
@@ -32,7 +34,7 @@ def within_memory() -> Iterator[None]:
     try:
         yield
     except DDMemoryError:
-        raise Undecided(f"a decision diagram outgrew {_MOST_NODES:,} nodes") from None
+        raise Undecided(_TOO_LARGE) from None
 
 
 class Diagrams:
@@ -76,11 +78,12 @@ class Diagrams:
     def entering(self, states: Diagram) -> Diagram:
         """The steps, each a state and inputs, that lead into `states`."""
         self.checkpoint()
+        states = _bounded(states)
         return states.substitute(self._step) if self.feeds else states
 
     def some(self, variables: Diagram, one: Diagram, other: Diagram) -> Diagram:
         """Where some values of the `variables` make both true."""
-        return one.apply_exists(BooleanOperator.AND, other, variables)
+        return _bounded(one).apply_exists(BooleanOperator.AND, _bounded(other), variables)
 
     def checkpoint(self) -> None:
         self._budget.check()
@@ -90,6 +93,12 @@ class Diagrams:
 
 def overlap(one: Diagram, other: Diagram) -> bool:
     return (one & other).satisfiable()
+
+
+def _bounded(diagram: Diagram) -> Diagram:
+    if diagram.node_count() > _LARGEST_OPERAND:
+        raise Undecided(_TOO_LARGE)
+    return diagram
 
 
 def _ordered(nodes: list[int], counters: Sequence[Word]) -> list[int]:

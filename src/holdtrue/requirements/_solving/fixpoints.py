@@ -9,18 +9,28 @@ from holdtrue.requirements._automata.circuit import ON
 from holdtrue.requirements._automata.model import Automaton, Model, Target
 from holdtrue.requirements._solving.diagrams import Diagram, Diagrams, overlap, within_memory
 
+_WORTH_LEAPING = 7  # bits of a stopwatch
+_MOST_LEAPING = 4  # counters, each of which then needs an adder
+
 
 def run_exists(model: Model, obeyed: Sequence[Automaton], target: Target, budget: Budget, *, surely: bool) -> bool:
     """With `surely`, a yes can be trusted, and without it a no. For exact automata the two are the same."""
     automata = [*obeyed, *target.obeyed]
+    involved = list(dict.fromkeys([*obeyed, *target.watched]))
     kept = [automaton.ok for automaton in automata] + [-automaton.lost for automaton in automata if surely]
-    fair = [automaton.fair for automaton in automata if automaton.fair != ON]
+    recurring = [automaton.fair for automaton in automata if automaton.fair != ON]
     goal = target.surely if surely else target.possibly
-    counters = [counter for automaton in dict.fromkeys((*obeyed, *target.watched)) for counter in automaton.counters]
+    counters, held_low = [word for automaton in involved for word in automaton.counters], model.leap
+    slow = [watch for automaton in involved for watch in automaton.stopwatches if len(watch.bits) >= _WORTH_LEAPING]
+    if slow and len(counters) <= _MOST_LEAPING:
+        counters, held_low = [*counters, model.leap], []
+        kept += (automaton.may_leap for automaton in involved)
+        # In any run a stopwatch rests again and again. Saying so turns its countdown into a search, which can leap.
+        recurring += (-watch.advancing for watch in slow)
     with within_memory():
-        diagrams = Diagrams(model.circuit, [*kept, *fair, goal], budget, held_low=model.leap, counters=counters)
+        diagrams = Diagrams(model.circuit, [*kept, *recurring, goal], budget, held_low=held_low, counters=counters)
         system = System(diagrams, diagrams.all(kept))
-        lasting = system.lasting([diagrams[wire] for wire in fair], needed=diagrams[goal])
+        lasting = system.lasting([diagrams[wire] for wire in recurring], needed=diagrams[goal])
         return overlap(system.reaching(system.before(lasting, diagrams[goal]), enough=diagrams.start), diagrams.start)
 
 

@@ -21,7 +21,8 @@ from holdtrue.requirements._solving.lasso import Lasso, Run
 
 _FIRST_DEPTH = 4
 _FEW = 4  # so many rows without timers go to the diagrams at once
-_SECOND_LOOK = 4  # times the depth
+_FEW_COUNTERS = 3
+_ATTEMPTS = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,7 +126,7 @@ class Search:
         model, budget = self._model, self._budget
         try:
             rows = self._cause(suspects, goal, depth)
-            if rows is None or self._soon_finds_run(rows, goal, depth):
+            if rows is None or self._finds_longer_run(rows, goal, depth):
                 return None
             while run_exists(model, model.automata(rows), model.target(goal), budget, surely=False):
                 if self._is_exact(rows, goal):
@@ -146,13 +147,17 @@ class Search:
             return None
         return [obeying[switch] for switch in lasso.minimal([reaching], list(obeying))]
 
-    def _soon_finds_run(self, rows: list[Requirement], goal: Goal, depth: int) -> bool:
-        """The diagrams count a timer down step by step, so it pays to look again with leaps first."""
-        if not any(row.timed for row in (*rows, *goal.rows)):
+    def _finds_longer_run(self, rows: list[Requirement], goal: Goal, depth: int) -> bool:
+        """Diagrams grow fast with the number of counters, so with many it pays to look deeper first."""
+        automata = self._model.automata(dict.fromkeys((*rows, *goal.rows)))
+        if sum(len(automaton.counters) for automaton in automata) <= _FEW_COUNTERS:
             return False
-        lasso = Lasso(self._model, depth * _SECOND_LOOK, self._budget)
-        obeying = map(lasso.obeying, self._model.automata(rows))
-        return bool(lasso.attempt([lasso.reaching(self._model.target(goal)), *obeying]))
+        for factor in (2, 4):
+            lasso = Lasso(self._model, depth * factor, self._budget)
+            assumed = [lasso.reaching(self._model.target(goal)), *map(lasso.obeying, self._model.automata(rows))]
+            if any(lasso.attempt(assumed) for _ in range(_ATTEMPTS)):
+                return True
+        return False
 
     def _is_exact(self, rows: list[Requirement], goal: Goal) -> bool:
         target = self._model.target(goal)

@@ -80,7 +80,7 @@ class Samples:
 
     def _simulate(self, automaton: Automaton) -> _Outcome:
         circuit = self._model.circuit
-        may_leap = automaton.may_leap if automaton.counters else ON
+        may_leap = automaton.may_leap if automaton.stopwatches else ON
         nodes = circuit.cone([automaton.trigger, automaton.ok, automaton.fair, automaton.lost, may_leap])
         state = {node: 0 for node in nodes if node in circuit.latches}
         failed = lost = resting = fair = leap = 0
@@ -100,7 +100,7 @@ class Samples:
                 triggered.append(values[automaton.trigger])
             elif resting | failed == _ALL:
                 break
-            elif automaton.counters:
+            elif automaton.stopwatches:
                 leap = (2 * leap + 1) % (1 << len(self._model.leap))
         return _Outcome(resting & fair & ~(failed | lost), failed | (resting & ~fair), triggered)
 
