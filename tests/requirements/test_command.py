@@ -1,0 +1,72 @@
+import json
+import re
+import shlex
+import shutil
+
+import pytest
+
+from holdtrue.cli import run
+from tests.support import ROOT
+
+CHECK = "requirements check requirements.csv --cycle 100ms"
+MANUAL = "".join(path.read_text("utf-8") for path in sorted(ROOT.glob("docs/requirements*.md")))
+
+
+@pytest.fixture(autouse=True)
+def airlock(folder):
+    shutil.copytree(ROOT / "examples" / "airlock", folder, dirs_exist_ok=True)
+
+
+def mend(folder):
+    sheet = folder / "requirements.csv"
+    sheet.write_text(sheet.read_text().replace("passed('2s')", "passed('4s')"))
+
+
+@pytest.mark.parametrize(("command", "shown"), re.findall(r"(?s)```console\n\$ holdtrue ([^\n]*)\n(.*?)```", MANUAL))
+def test_the_manual_shows_what_the_commands_print(command, shown, capsys):
+    run(shlex.split(command))
+    assert capsys.readouterr().out == shown
+
+
+def test_the_manual_s_program_runs(capsys):
+    (program,) = re.findall(r"(?s)```python\n(.*?)```", MANUAL)
+    exec(program, {})
+    assert "triggered in row 21, and in row 41" in capsys.readouterr().out
+
+
+def test_the_mended_airlock_is_consistent_but_not_realizable(folder, capsys):
+    mend(folder)
+    assert run(f"{CHECK} --witnesses".split()) == 0
+    assert capsys.readouterr().out.count("witness: ") == 6
+    assert run(f"{CHECK} --signals signals.csv".split()) == 1
+    assert "the plant sets" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "printed"),
+    [
+        (CHECK, 1, "6 requirements: 1 conflict"),
+        (f"{CHECK} --only trivial", 0, "only checked for trivial"),
+        (f"{CHECK} --timeout 1e-9", 3, "the time limit"),
+        (f"{CHECK} --pairs", 1, "requirement  inconsistent  consistent"),
+        (f"{CHECK} --method paper", 1, "inconsistent: case "),
+        (f"{CHECK} --method paper --only dead", 2, "--only has no effect with --method paper"),
+        (f"{CHECK} --reading prose", 2, "--reading has no effect with --method exact"),
+        (f"{CHECK} -o requirements.csv", 2, "would be lost"),
+        ("requirements check requirements.csv", 2, "help: state it, as in --cycle 100ms"),
+        ("requirements check none.csv", 2, "none.csv: error: cannot read the file"),
+        ("requirements export requirements.csv --cycle 1s --to smv", 0, "LTLSPEC NAME siren"),
+    ],
+)
+def test_statuses(arguments, status, printed, capsys):
+    assert run(arguments.split()) == status
+    output = capsys.readouterr()
+    assert printed in (output.err if status == 2 else output.out)
+
+
+def test_json_goes_to_a_file(folder):
+    assert run(f"{CHECK} --format json -o out.json".split()) == 1
+    conflict, summary = json.loads((folder / "out.json").read_text())
+    assert (conflict["kind"], conflict["subjects"]) == ("conflict", ["interlock", "evacuate", "shelter"])
+    assert conflict["location"] == {"file": "requirements.csv", "line": 2}
+    assert summary["evidence"]["counts"]["conflict"] == 1

@@ -1,0 +1,140 @@
+"""What random small sheets do not reach: long timers, deep runs, caps, budgets, and the evidence."""
+
+import pytest
+
+from holdtrue import HoldtrueError
+from holdtrue.requirements import Monitor, check
+from holdtrue.requirements._solving.lasso import Run
+from tests.requirements.sheets import only, sheet, subjects
+
+
+def verdict(findings):
+    return findings[-1].evidence["verdict"]
+
+
+@pytest.mark.parametrize(
+    ("deadline", "hold", "conflict"),
+    [("1h", "1h", True), ("1h", "59m59.9s", False), ("20s", "20s", True), ("20.1s", "20s", False)],
+)
+def test_long_timers_are_exact_to_the_cycle(deadline, hold, conflict):
+    rows = f"D,rise(go),,true,passed('{deadline}'),x,\nH,rise(go),not x,passed('{hold}'),,,"
+    findings = check(sheet(rows, cycle="100ms"))
+    assert subjects(findings, "conflict") == [["D", "H"]] * conflict
+    assert verdict(findings) == ("violated" if conflict else "holds")
+
+
+def test_an_on_delay_of_ten_minutes():
+    rows = "flow,pump,,passed('10m'),true,ok,not pump\ndry,pump,,true,true,not ok,\nrun,rise(go),pump,,,,"
+    findings = check(sheet(rows, cycle="100ms"))
+    assert (subjects(findings, "conflict"), subjects(findings, "unknown")) == ([["flow", "dry", "run"]], [])
+
+
+def test_a_long_sequence_is_no_conflict():
+    rows = (f"Q{n},s{n} or fall(s{n - 1}),,true,true,rise(s{n}) and fall(s{n - 1})," for n in range(1, 13))
+    assert verdict(check(sheet("\n".join(rows)), only="conflict")) == "holds"
+
+
+def test_a_witness_waits_out_its_timer_and_passes_the_step_monitor():
+    loaded = sheet("R,rise(go),heat,passed(cycles=300),true,not heat,\nS,not heat,,true,true,t < 50,", semantics="handover")
+    (witness,) = (finding.evidence for finding in check(loaded) if finding.kind == "witness" and "R" in finding.subjects)
+    steps = [part["values"] for part in witness["run"] for _ in range(part["first_step"], part["last_step"] + 1)]
+    monitor = Monitor(loaded)
+    assert not any(monitor.step(values) for values in steps + steps[witness["loop_from"] - 1 :] * 2)
+    assert witness["replayed"]
+    assert len(steps) > 300
+    assert steps[witness["triggers"]["R"]["step"] - 1]["go"]
+
+
+def test_the_monitor_would_reject_a_wrong_witness(monkeypatch):
+    honest = Run._stretch
+
+    def tampered(run, step):
+        stretch = honest(run, step)
+        stretch.values["b"] = False
+        return stretch
+
+    monkeypatch.setattr(Run, "_stretch", tampered)
+    with pytest.raises(AssertionError, match="rejects a witness"):
+        check(sheet("R,a,b,,,,"))
+
+
+def test_a_conflict_says_who_forces_what():
+    findings = check(sheet("R1,go,,true,true,t > 90,\nR2,t > 80,,true,true,fan,\nR3,true,not fan,,,,\nR4,x,go,,,,"))
+    conflict = only(findings, "conflict")
+    assert (conflict.subjects, conflict.evidence["blocked"]) == (("R2", "R3"), ["R2"])
+    assert conflict.evidence["also_blocked"] == ["R1", "R4"]
+    (case,) = conflict.evidence["explanation"]["cases"]
+    told = [(fact["by"], fact["role"], fact["fact"]) for fact in (*case["facts"], case["needs"])]
+    assert told == [("R2", "trigger", "t > 80"), ("R2", "forced", "fan"), ("R3", "forced", "not fan")]
+
+
+def test_an_explanation_splits_into_cases_where_nothing_is_forced():
+    findings = check(sheet("R1,go,a == b and (a or not a),true,,,\nR2,go,a != b,true,,,"))
+    cases = only(findings, "conflict").evidence["explanation"]["cases"]
+    assert [[fact["fact"] for fact in case["facts"] if fact["role"] == "supposed"] for case in cases] == [["not a"], ["a"]]
+
+
+def test_the_list_of_conflicts_is_capped_and_says_so():
+    rows = "\n".join(f"{name}{n},go,{formula},,,," for name, formula in (("on", "x"), ("off", "not x")) for n in range(4))
+    capped, whole = (check(sheet(rows), only="conflict", max_conflicts=most) for most in (9, 100))
+    assert (len(subjects(whole, "conflict")), whole[-1].evidence["capped"]) == (16, False)
+    assert 9 <= len(subjects(capped, "conflict")) < 16
+    assert "capped" in capped[-1].message
+
+
+def test_a_spent_budget_is_unknown():
+    findings = check(sheet("R1,a,b,,,,\nR2,a,not b,,,,"), timeout=1e-9)
+    assert (verdict(findings), subjects(findings, "unknown")) == ("unknown", [["R1", "R2"]])
+
+
+@pytest.mark.parametrize(
+    ("rows", "options"),
+    [
+        ("R,a,,true,passed(cycles=2),b,", {"semantics": "paper"}),
+        ("R,a,,true,,b,", {"semantics": "strong", "inputs": ["a"]}),
+        ("R,a,,passed(cycles=9999),true,b,", {"inputs": ["a"]}),
+        ("", {}),
+    ],
+)
+def test_what_is_not_decided_is_no_pass(rows, options):
+    assert verdict(check(sheet(rows, **options))) == "unknown"
+
+
+def test_an_assumption_removes_a_clash_and_makes_the_sheet_realizable():
+    rows = "fill,low,,true,true,valve,\nstop,full,,true,true,not valve,"
+    findings = check(sheet(rows, inputs=["low", "full"]))
+    assert subjects(findings, "clash") == subjects(findings, "unrealizable") == [["fill", "stop"]]
+    assert only(findings, "unrealizable").evidence["play"] == [
+        {"first_step": 1, "last_step": 1, "inputs": {"low": True, "full": True}, "outputs": None}
+    ]
+    assumed = check(sheet(rows, inputs=["low", "full"], assume=["not (low and full)"]))
+    assert assumed[-1].message == "2 requirements: consistent and realizable"
+
+
+def test_a_controller_cannot_win_by_breaking_an_assumption():
+    findings = check(sheet("R,true,not fault,,,,", inputs=["fault"], assume=["not (fault and pump)"]))
+    assert subjects(findings, "unrealizable") == [["R"]]
+
+
+def test_a_finding_names_the_assumption_behind_it():
+    dead = only(check(sheet("R,t > 200,fan,,,,", assume=["fan or t < 0", "t <= 120"])), "dead")
+    assert dead.message == "R can never be triggered (assuming assume-2): its trigger is never true"
+
+
+def test_pairs_miss_a_conflict_of_three_but_the_verdict_does_not():
+    findings = check(sheet("R1,a,b,,,,\nR2,b,c,,,,\nR3,a,not c,,,,\nR4,b,not c,,,,"), pairs=True)
+    lists = {finding.subjects[0]: finding.evidence for finding in findings if finding.kind == "pairs"}
+    assert lists["R2"] == {"inconsistent": ["R4"], "consistent": ["R1", "R3"], "unknown": []}
+    assert subjects(findings, "conflict") == [["R1", "R2", "R3"], ["R2", "R4"]]
+
+
+@pytest.mark.parametrize(("semantics", "warned"), [("default", True), ("handover", False)])
+def test_a_reaction_that_contradicts_the_invariant(semantics, warned):
+    warnings = check(sheet("R,a,on,done,true,not on,", semantics=semantics))[-1].evidence["warnings"]
+    assert ["contradicts its invariant" in warning for warning in warnings] == [True] * warned
+
+
+@pytest.mark.parametrize("options", [{"only": "conflicts"}, {"only": "unrealizable"}, {"timeout": 0}, {"max_conflicts": -1}])
+def test_bad_options(options):
+    with pytest.raises(HoldtrueError):
+        check(sheet("R,a,b,,,,"), **options)
