@@ -35,8 +35,12 @@ def test_a_long_sequence_is_no_conflict():
 
 
 def test_a_witness_waits_out_its_timer_and_passes_the_step_monitor():
-    loaded = sheet("R,rise(go),heat,passed(cycles=300),true,not heat,\nS,not heat,,true,true,t < 50,", semantics="handover")
-    (witness,) = (finding.evidence for finding in check(loaded) if finding.kind == "witness" and "R" in finding.subjects)
+    loaded = sheet(
+        "R,rise(go),heat,passed(cycles=300),true,not heat,\nS,not heat,,true,true,t < 50,", semantics="handover"
+    )
+    (witness,) = (
+        finding.evidence for finding in check(loaded) if finding.kind == "witness" and "R" in finding.subjects
+    )
     steps = [part["values"] for part in witness["run"] for _ in range(part["first_step"], part["last_step"] + 1)]
     monitor = Monitor(loaded)
     assert not any(monitor.step(values) for values in steps + steps[witness["loop_from"] - 1 :] * 2)
@@ -71,11 +75,16 @@ def test_a_conflict_says_who_forces_what():
 def test_an_explanation_splits_into_cases_where_nothing_is_forced():
     findings = check(sheet("R1,go,a == b and (a or not a),true,,,\nR2,go,a != b,true,,,"))
     cases = only(findings, "conflict").evidence["explanation"]["cases"]
-    assert [[fact["fact"] for fact in case["facts"] if fact["role"] == "supposed"] for case in cases] == [["not a"], ["a"]]
+    assert [[fact["fact"] for fact in case["facts"] if fact["role"] == "supposed"] for case in cases] == [
+        ["not a"],
+        ["a"],
+    ]
 
 
 def test_the_list_of_conflicts_is_capped_and_says_so():
-    rows = "\n".join(f"{name}{n},go,{formula},,,," for name, formula in (("on", "x"), ("off", "not x")) for n in range(4))
+    rows = "\n".join(
+        f"{name}{n},go,{formula},,,," for name, formula in (("on", "x"), ("off", "not x")) for n in range(4)
+    )
     capped, whole = (check(sheet(rows), only="conflict", max_conflicts=most) for most in (9, 100))
     assert (len(subjects(whole, "conflict")), whole[-1].evidence["capped"]) == (16, False)
     assert 9 <= len(subjects(capped, "conflict")) < 16
@@ -134,7 +143,9 @@ def test_a_reaction_that_contradicts_the_invariant(semantics, warned):
     assert ["contradicts its invariant" in warning for warning in warnings] == [True] * warned
 
 
-@pytest.mark.parametrize("options", [{"only": "conflicts"}, {"only": "unrealizable"}, {"timeout": 0}, {"max_conflicts": -1}])
+@pytest.mark.parametrize(
+    "options", [{"only": "conflicts"}, {"only": "unrealizable"}, {"timeout": 0}, {"max_conflicts": -1}]
+)
 def test_bad_options(options):
     with pytest.raises(HoldtrueError):
         check(sheet("R,a,b,,,,"), **options)

@@ -54,7 +54,9 @@ def test_the_two_readings_of_a_side_condition(reading, case):
 
 @pytest.mark.parametrize("reading", ["prose", "pseudo-code"])
 def test_compare_calls_a_requirement_inconsistent_with_itself(reading):
-    evidence = only(compared("a,true,true,true,b,false", "a,true,true,true,b,false", reading=reading), "comparison").evidence
+    evidence = only(
+        compared("a,true,true,true,b,false", "a,true,true,true,b,false", reading=reading), "comparison"
+    ).evidence
     assert (evidence["answer"], 4 in evidence["cases"], 16 in evidence["cases"]) == ("inconsistent", True, True)
 
 
