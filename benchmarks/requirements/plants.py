@@ -8,12 +8,12 @@ import numpy as np
 
 COLUMNS = ("id", "trigger", "invariant", "final", "delay", "reaction", "release")
 INPUTS = ("part", "clamped", "done", "hot", "ack", "late")
-OUTPUTS = ("clamp", "motor", "belt", "alarm", "fan", "lamp")
+OUTPUTS = ("clamp", "motor", "belt", "alarm", "fan", "beacon")
 STATIONS_PER_CONFLICT = 5
 
 
 def station(number: int, rng: random.Random, *, conflict: bool, timers: bool) -> list[tuple[str, ...]]:
-    part, clamped, done, hot, ack, late, clamp, motor, belt, alarm, fan, lamp = (
+    part, clamped, done, hot, ack, late, clamp, motor, belt, alarm, fan, beacon = (
         f"{name}{number}" for name in (*INPUTS, *OUTPUTS)
     )
     upstream = f"belt{number - 1}" if number > 1 else "feeder"
@@ -26,7 +26,7 @@ def station(number: int, rng: random.Random, *, conflict: bool, timers: bool) ->
         ("true", f"not ({motor} and {belt})", "", "", "", ""),
         (f"rise({done})", "", f"not {motor}", time_is_up, belt, f"stop or {alarm}"),
         (hot, "", "true", "true", alarm, ""),
-        (f"rise({alarm})", lamp, "", "", "", f"{ack} and not {hot}"),
+        (f"rise({alarm})", beacon, "", "", "", f"{ack} and not {hot}"),
         (f"rise({hot})", fan, cooled, "", "", ""),
         (f"{belt} and {part}", "", "true", "true", f"not {upstream}", rng.choice(["", ack])),
     ]

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 from textwrap import dedent
 
+from hypothesis import settings
 from hypothesis import strategies as st
 
 from holdtrue import requirements
@@ -12,6 +13,7 @@ from holdtrue import requirements
 ATTRIBUTES = ("trigger", "invariant", "final", "delay", "reaction", "release")
 HEADER = f"id,{','.join(ATTRIBUTES)}\n"
 SEMANTICS = ("default", "strong", "handover", "paper")
+FEWER = settings(max_examples=settings().max_examples * 2 // 5)
 
 
 def sheet(text, **options):

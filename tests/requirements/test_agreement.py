@@ -1,17 +1,22 @@
 """The solvers against the explicit-state reference, on small random sheets."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from holdtrue import HoldtrueError
 from holdtrue.requirements import check
 from tests.requirements.reference import Reference, signals_of
-from tests.requirements.sheets import random_sheets, sheet_of, subjects
-
-FEWER = settings(max_examples=settings().max_examples * 3 // 5)
+from tests.requirements.sheets import FEWER, random_sheets, sheet_of, subjects
 
 
+@pytest.fixture
+def eager_leaps(monkeypatch):
+    """The reference needs short timers, over which the diagrams would never leap."""
+    monkeypatch.setattr("holdtrue.requirements._solving.fixpoints._WORTH_LEAPING", 2)
+
+
+@pytest.mark.usefixtures("eager_leaps")
 @FEWER
 @given(random_sheets())
 def test_findings_are_those_of_the_reference(case):

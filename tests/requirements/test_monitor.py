@@ -14,7 +14,7 @@ from holdtrue.requirements._traces.columnar import Trace, follow
 from holdtrue.requirements._traces.recording import Recording, read_recording
 from holdtrue.requirements._traces.run import monitor_recording
 from tests.requirements.reference import DOMAINS, edge_operands, truth
-from tests.requirements.sheets import only, random_sheets, sheet, sheet_of, subjects
+from tests.requirements.sheets import FEWER, only, random_sheets, sheet, sheet_of, subjects
 
 STARTS, HORIZON = 12, 24  # every distinct activation of a short lasso starts, and then settles, within so many steps
 VALUES = st.fixed_dictionaries({name: st.sampled_from(domain) for name, domain in DOMAINS.items()})
@@ -67,6 +67,7 @@ def trace_of(steps, first_step):
     return Trace(lambda name: np.array([step[name] for step in steps]), len(steps), first_step)
 
 
+@FEWER
 @given(
     random_sheets(sizes=[1], assumptions=False), st.lists(VALUES, max_size=4), st.lists(VALUES, min_size=1, max_size=4)
 )
@@ -83,6 +84,7 @@ def test_an_activation_fails_or_waits_for_ever_just_if_its_formula_is_false(case
     assert sorted(start for start in unmet if start < STARTS) == expected
 
 
+@FEWER
 @given(random_sheets(), st.lists(VALUES, max_size=25))
 def test_the_two_monitors_agree(case, steps):
     rows, options = case

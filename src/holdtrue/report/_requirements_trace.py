@@ -30,7 +30,7 @@ def trace_report(findings: Iterable[Finding], style: Style) -> Iterator[str]:
             style.verdict(row["verdict"], row["verdict"]),
             f"{row['triggers']:,}",
             f"{row['violations']:,}",
-            remarks.get(row["id"]) or (f"{row['pending']:,} still open at the end" if row["pending"] else ""),
+            remarks.get(row["id"]) or (f"a reaction to row {row['owed_since']} is owed" if row["owed_since"] else ""),
         ]
         for row in rows
     )

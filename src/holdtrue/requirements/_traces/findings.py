@@ -55,6 +55,7 @@ def closing_findings(sheet: Sheet, tallies: Sequence[Tally], rows: int) -> list[
             "triggers": tally.triggers,
             "violations": tally.violations,
             "pending": tally.pending,
+            "owed_since": tally.owed_since,
         }
         for tally in tallies
     ]
