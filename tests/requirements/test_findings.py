@@ -49,6 +49,11 @@ def test_a_witness_waits_out_its_timer_and_passes_the_step_monitor():
     assert steps[witness["triggers"]["R"]["step"] - 1]["go"]
 
 
+def test_a_witness_keeps_assumptions_about_other_signals():
+    witness = only(check(sheet("R,a,b,,,,", assume=["power"])), "witness")
+    assert all(stretch["values"]["power"] for stretch in witness.evidence["run"])
+
+
 def test_the_monitor_would_reject_a_wrong_witness(monkeypatch):
     honest = Run._stretch
 

@@ -5,6 +5,7 @@ import pytest
 
 from holdtrue import HoldtrueError
 from holdtrue.requirements import check, load
+from tests.expr.test_parsing import pointed_at
 from tests.requirements.sheets import sheet, sheet_of, subjects
 
 
@@ -83,9 +84,8 @@ def test_comparisons_are_exact(folder, formula, kind, possible):
 def test_a_formula_error_points_at_the_token(formula, message, token):
     with pytest.raises(HoldtrueError) as caught:
         trigger(formula)
-    first, excerpt, carets, *_ = str(caught.value).split("\n")
-    assert f"sheet.csv:2: error: row 2, column B (trigger): {message}" in first
-    assert excerpt[carets.index("^") : len(carets)] == token
+    assert f"sheet.csv:2: error: row 2, column B (trigger): {message}" in str(caught.value)
+    assert pointed_at(caught.value) == token
 
 
 @pytest.mark.parametrize(

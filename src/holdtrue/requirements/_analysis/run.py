@@ -76,13 +76,13 @@ class _Analysis:
         )
         self._budget = budget
         self._prover = Prover(Model(sheet), budget)
-        self._search = Search(self._prover)
+        self._search = Search(self._prover, all_assumptions=True)
         self._small = SmallQuestions(self._prover, self.doubts)
         self.warnings: list[str] = []
         self.capped = False
 
     def check_assumptions(self) -> None:
-        (answer,) = Search(self._prover).answers(self._sheet.assumptions, [triggering()]).values()
+        (answer,) = self._search.answers([], [triggering()]).values()
         if isinstance(answer, Undecided):
             raise answer
         if isinstance(answer, Refutation):

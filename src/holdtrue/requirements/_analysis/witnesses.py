@@ -88,12 +88,9 @@ class _Replayer:
         def column(signal: str) -> Array:
             return np.take([stretch.values[signal] for stretch in stretches], which)
 
-        trace, must_end = (
-            Trace(column, len(which), self._sheet.first_step),
-            self._sheet.semantics in ("strong", "paper"),
-        )
+        trace = Trace(column, len(which), self._sheet.first_step)
         for row in rows:
             fates = follow(row, trace, self._sheet.semantics)
-            stuck = must_end and (fates.awaiting_reaction < all_started).any()
+            stuck = self._sheet.reactions_must_come and (fates.awaiting_reaction < all_started).any()
             if len(fates.failures.steps) or stuck or (not len(fates.triggers) and row in triggered):
                 raise AssertionError(f"the monitor rejects a witness for {row.id}")

@@ -136,7 +136,7 @@ class Model:
         else:
             tracking = by_age(activations) if exact else by_stopwatch(activations, self.leap)
 
-        fair = -tracking.owing if semantics in ("strong", "paper") else ON
+        fair = -tracking.owing if self.sheet.reactions_must_come else ON
         read = (trigger, tracking.ok, fair, tracking.lost, tracking.overlap, tracking.reaches_final)
         latches = [node for node in circuit.cone((*read, self.encoding.wire(row.release))) if node in circuit.latches]
         stopwatches = [watch for watch in (self._uptimes[row], *tracking.stopwatches) if set(watch.bits) & set(latches)]

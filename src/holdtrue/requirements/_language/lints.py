@@ -13,6 +13,8 @@ _SHORTEST_TYPO = 3  # `a` and `b` are one letter apart on purpose
 
 
 def lint(sheet: Sheet, declared: Collection[str]) -> Iterator[str]:
+    if not sheet.requirements:
+        yield "the sheet has no requirements"
     for row in sheet.rows:
         given = [name for name in ("delay", "reaction") if getattr(row, name) not in (TRUE, FALSE)]
         if given and row.final == FALSE:

@@ -69,6 +69,10 @@ class Sheet:
     def rows(self) -> tuple[Requirement, ...]:
         return *self.requirements, *self.assumptions
 
+    @property
+    def reactions_must_come(self) -> bool:
+        return self.semantics in ("strong", "paper")
+
     def has_meaning(self, row: Requirement) -> bool:
         return not (row.timed and self.semantics == "paper")
 

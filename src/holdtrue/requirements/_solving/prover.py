@@ -64,14 +64,16 @@ class Prover:
 class Search:
     """For many questions about much the same rows: it keeps its solvers, and what they have learnt."""
 
-    def __init__(self, prover: Prover) -> None:
+    def __init__(self, prover: Prover, *, all_assumptions: bool = False) -> None:
+        """Assumptions about other signals change no answer, but a run that is to be shown must keep them too."""
+        self._always = prover.model.sheet.assumptions if all_assumptions else ()
         self._prover = prover
         self._model, self._budget = prover.model, prover.budget
         self._lassos: dict[int, Lasso] = {}
 
     def answers(self, rows: Sequence[Requirement], goals: Sequence[Goal]) -> dict[Goal, Answer]:
         watched = [row for goal in goals for row in goal.rows]
-        obeyed = list(dict.fromkeys([*rows, *self._prover.assumptions_for([*rows, *watched])]))
+        obeyed = list(dict.fromkeys([*rows, *self._prover.assumptions_for([*rows, *watched]), *self._always]))
         answers: dict[Goal, Answer] = {}
         depth = _FIRST_DEPTH
         while open_goals := [goal for goal in goals if goal not in answers]:

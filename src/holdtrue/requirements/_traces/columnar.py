@@ -64,8 +64,10 @@ class Trace:
         """For each of `starts`, the first step from it on with the formula true. Its clock started at `zeros`."""
         found = np.full(len(starts), self.size)
         for young, old in self._ages(formula):
-            next_true = self.next_true(self.truth(formula, young))[np.clip(zeros + young, starts, self.size)]
-            found = np.where(next_true < np.minimum(found, zeros + old), next_true, found)
+            if (truth := self.truth(formula, young)).any():
+                earliest = np.clip(zeros + young, starts, self.size)
+                next_true = earliest if truth.all() else self.next_true(truth)[earliest]
+                found = np.where(next_true < np.minimum(found, zeros + old), next_true, found)
         return found
 
     def at(self, formula: Formula, steps: Array, zeros: Array) -> Array:

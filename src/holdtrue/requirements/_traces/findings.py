@@ -88,6 +88,6 @@ def _remarks(sheet: Sheet, tally: Tally) -> Iterator[Finding]:
         yield Finding("unknown", (row.id,), NO_MEANING, row.location)
     elif not tally.triggers:
         yield Finding("untriggered", (row.id,), "never triggered, so the trace does not test it", row.location)
-    elif tally.owed_since is not None and sheet.semantics in ("strong", "paper"):
+    elif tally.owed_since is not None and sheet.reactions_must_come:
         message = f"triggered in row {tally.owed_since}, and the reaction is still owed when the trace ends"
         yield Finding("unknown", (row.id,), message, row.location, {"trigger_row": tally.owed_since})

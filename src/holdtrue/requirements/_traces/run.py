@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 
@@ -22,7 +21,7 @@ def monitor_recording(sheet: Sheet, recording: Recording, limit: int | None = No
             tallies.append(Tally(row))
             continue
         fates = follow(row, recording.trace, sheet.semantics)
-        yield from (violation.finding() for violation in islice(_violations(row, fates.failures, recording), limit))
+        yield from (violation.finding() for violation in _violations(row, fates.failures, recording, limit))
         failing_rows = np.count_nonzero(np.bincount(fates.failures.steps))
         pending = len(fates.awaiting_final) + len(fates.awaiting_reaction)
         owed_since = int(fates.awaiting_reaction[0]) + 1 if len(fates.awaiting_reaction) else None
@@ -30,9 +29,10 @@ def monitor_recording(sheet: Sheet, recording: Recording, limit: int | None = No
     yield from closing_findings(sheet, tallies, recording.trace.size)
 
 
-def _violations(row: Requirement, failures: Failures, recording: Recording) -> Iterator[Violation]:
+def _violations(row: Requirement, failures: Failures, recording: Recording, limit: int | None) -> Iterator[Violation]:
     order = np.lexsort((failures.triggers, failures.steps))
-    steps, starts, counts = np.unique(failures.steps[order], return_index=True, return_counts=True)
+    by_step = np.unique(failures.steps[order], return_index=True, return_counts=True)
+    steps, starts, counts = (array[:limit] for array in by_step)
     firsts = order[starts]
     values = [recording.trace.column(name)[steps].tolist() for name in row.signals]
     columns = (array.tolist() for array in (failures.triggers[firsts], steps, failures.late[firsts], counts))
