@@ -153,6 +153,7 @@ def workbook(merge=None, **worksheets):
 def test_a_workbook_with_several_worksheets(folder):
     file = workbook(
         Pumps=[["Plant 7"], [], [None, "id", "trigger", "invariant", "final"], [None, 1, "hot", "mode == on", False]],
+        Legend=[["trigger", "what starts it"], ["final", "when the reaction is due"]],
         Valves=[["id", "trigger", "invariant"], [2, True, "mode != on"]],
         Signals=[["signal", "type", "direction"], ["mode", "on, off"], ["hot", "bool", "input"]],
     )

@@ -101,7 +101,8 @@ def _requirement_tables(grids: list[Grid], worksheet: str | None) -> list[Table]
     if not tables:
         hint = f"a header row must name some of the columns id, {', '.join(DEFAULTS)} and description"
         raise SourceError("found no table of requirements", place, hint)
-    return tables
+    # A legend or a list of signals may well hold one of the titles.
+    return [table for table in tables if len(table.columns) > 1] or tables
 
 
 def _signal_tables(grids: list[Grid]) -> list[Table]:

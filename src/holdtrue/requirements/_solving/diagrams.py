@@ -102,8 +102,8 @@ def _bounded(diagram: Diagram) -> Diagram:
 
 
 def _ordered(nodes: list[int], counters: Sequence[Word]) -> list[int]:
-    """Comparing counters is cheap if their bits alternate, but then many unrelated ones multiply."""
+    """Comparing counters is cheap if their bits alternate, highest first, but then many unrelated ones multiply."""
     if len(counters) > _MOST_INTERLEAVED:
         return nodes
-    weights = {bit: position + 1 for counter in counters for position, bit in enumerate(counter)}
-    return sorted(nodes, key=lambda node: weights.get(node, 0))
+    weights = {bit: position for counter in counters for position, bit in enumerate(counter)}
+    return sorted(nodes, key=lambda node: (node in weights, -weights.get(node, 0)))
