@@ -42,10 +42,10 @@ def test_edges_timers_and_comparisons_for_nusmv():
         "INVAR ((!t_gt_5 & t_lt_0) | (!t_gt_5 & !t_lt_0) | (t_gt_5 & !t_lt_0))",
         "",
         "-- R-1",
-        "LTLSPEC NAME R_1 := (G (G Fan)) -> (G ((!(Y Fan) & Fan) -> (t_gt_5 | (X (t_gt_5 | (X t_gt_5))))));",
+        "LTLSPEC NAME R_1 := (G Fan) -> (G ((!(Y Fan) & Fan) -> (t_gt_5 | (X (t_gt_5 | (X t_gt_5))))));",
         "",
         "-- next",
-        "LTLSPEC NAME next__ := (G (G Fan)) -> (G (t_lt_0 -> (G next_)));",
+        "LTLSPEC NAME next__ := (G Fan) -> (G (t_lt_0 -> (G next_)));",
     ]
 
 

@@ -125,6 +125,19 @@ def test_an_assumption_removes_a_clash_and_makes_the_sheet_realizable():
     assert assumed[-1].message == "2 requirements: consistent and realizable"
 
 
+def test_realizability_does_not_depend_on_the_order_of_the_rows():
+    steps = (
+        "call{n},,true,true,a{n},",
+        "a{n},,true,true,b{n},",
+        "b{n},,true,true,c{n} and not stop{n},",
+        "c{n},d{n},,,,e{n}",
+    )
+    rows = (f"R{kind}_{n},{step.format(n=n)}" for kind, step in enumerate(steps) for n in range(30))
+    linked = f"all,{' and '.join(f'd{n}' for n in range(30))},,true,true,horn,"
+    findings = check(sheet("\n".join([linked, *rows]), inputs=[f"call{n}" for n in range(30)]), only="unrealizable")
+    assert verdict(findings) == "holds"
+
+
 def test_a_controller_cannot_win_by_breaking_an_assumption():
     findings = check(sheet("R,true,not fault,,,,", inputs=["fault"], assume=["not (fault and pump)"]))
     assert subjects(findings, "unrealizable") == [["R"]]

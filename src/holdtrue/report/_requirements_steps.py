@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 from holdtrue.expr._printing import counted
@@ -69,14 +69,19 @@ def play_lines(play: Sequence[Mapping[str, Any]]) -> Iterator[str]:
 def witness_lines(witness: Mapping[str, Any], requirement: str) -> Iterator[str]:
     """The run, as far as the signals of one requirement show it."""
     trigger_step, signals = (witness["triggers"][requirement][key] for key in ("step", "signals"))
-    rows = []
-    for stretch in witness["run"]:
-        first, last = stretch["first_step"], stretch["last_step"]
-        notes = ["triggered"] * (first <= trigger_step <= last) + ["repeats from here"] * (
-            first == witness["loop_from"]
+    run, loop_from = witness["run"], witness["loop_from"]
+    starts: list[int] = []
+    rows: list[list[str]] = []
+    for stretch in run:
+        step, values = stretch["first_step"], [_value(stretch["values"][name]) for name in signals]
+        notes = ["triggered"] * (step <= trigger_step <= stretch["last_step"]) + ["repeats from here"] * (
+            step == loop_from
         )
-        rows.append([_steps(first, last), *(_value(stretch["values"][name]) for name in signals), ", ".join(notes)])
-    return table([["step", *signals, ""], *rows])
+        if notes or not rows or values != rows[-1][:-1]:
+            starts.append(step)
+            rows.append([*values, ", ".join(notes)])
+    stretches = (_steps(start, stop - 1) for start, stop in pairwise([*starts, run[-1]["last_step"] + 1]))
+    return table([["step", *signals, ""], *([steps, *row] for steps, row in zip(stretches, rows, strict=True))])
 
 
 def show_values(values: Mapping[str, Any]) -> str:

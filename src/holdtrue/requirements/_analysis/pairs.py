@@ -67,9 +67,9 @@ class SmallQuestions:
             if not overlap(self._triggers[model[one].trigger], self._triggers[model[other].trigger]):
                 return False
         return (
-            self._possible([one], both)
+            not self._possible([one, other], both)
+            and self._possible([one], both)
             and self._possible([other], both)
-            and not self._possible([one, other], both)
             and self.are_consistent(one, other)
         )
 

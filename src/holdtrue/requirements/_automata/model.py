@@ -12,6 +12,7 @@ from holdtrue.requirements._automata.by_age import by_age, latches_by_age
 from holdtrue.requirements._automata.by_stopwatch import by_stopwatch
 from holdtrue.requirements._automata.circuit import OFF, ON, Wire, Word
 from holdtrue.requirements._automata.encoding import Encoding
+from holdtrue.requirements._automata.ordering import by_locality
 from holdtrue.requirements._automata.stopwatch import Stopwatch
 from holdtrue.requirements._language.formulas import longest_timer, timers
 from holdtrue.requirements._language.sheet import Requirement, Sheet
@@ -73,7 +74,7 @@ class Model:
         self.leap = [self.circuit.input() for _ in range(max(longest - 1, 0).bit_length())]
         self._leaping = self.circuit.any(*self.leap)
         self._uptimes: dict[Requirement, Stopwatch] = {}
-        self._automata = {row: self._automaton(row, exact=not row.timed) for row in sheet.rows}
+        self._automata = {row: self._automaton(row, exact=not row.timed) for row in by_locality(sheet.rows)}
         self._violations: dict[Automaton, Target] = {}
 
     def __getitem__(self, row: Requirement) -> Automaton:

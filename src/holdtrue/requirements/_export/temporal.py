@@ -142,10 +142,10 @@ class Dialect(ABC):
         return text if text in (self.true, self.false) else f"(X {text})"
 
     def _always(self, text: str) -> str:
-        return text if text in (self.true, self.false) else f"(G {text})"
+        return text if text in (self.true, self.false) or text.startswith("(G ") else f"(G {text})"
 
     def _until(self, hold: str, goal: str, *, weak: bool) -> str:
-        if goal == self.true or hold == self.false:
+        if goal in (self.true, hold) or hold == self.false:
             return goal
         if goal == self.false:
             return self._always(hold) if weak else goal
