@@ -8,14 +8,18 @@ from collections.abc import Sequence
 
 from holdtrue.requirements._language.sheet import Requirement
 
+_MANY_SIGNALS = 8
+
 
 def by_locality(rows: Sequence[Requirement]) -> list[Requirement]:
     """Rows about one part of the plant come together, however the sheet is sorted.
 
     Next come the readers of the rarest signal seen so far, for one that many read, such as a stop, says little.
+    Rows that read many signals come last, or they would tear those from their neighbours.
     """
+    narrow = [row for row in rows if len(row.signals) <= _MANY_SIGNALS]
     readers: defaultdict[str, list[Requirement]] = defaultdict(list)
-    for row in rows:
+    for row in narrow:
         for signal in row.signals:
             readers[signal].append(row)
     placed: dict[Requirement, None] = {}
@@ -29,9 +33,9 @@ def by_locality(rows: Sequence[Requirement]) -> list[Requirement]:
                 seen.add(signal)
                 heapq.heappush(frontier, (len(readers[signal]), len(seen), signal))
 
-    for first in rows:
+    for first in narrow:
         place(first)
         while frontier:
             for row in readers[heapq.heappop(frontier)[-1]]:
                 place(row)
-    return list(placed)
+    return [*placed, *(row for row in rows if row not in placed)]
