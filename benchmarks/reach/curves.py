@@ -4,10 +4,10 @@ import statistics
 from pathlib import Path
 
 import numpy as np
-import peers
-from models import Machine, like_the_papers
-from timing import micros, print_table, seconds_per_row, timed
 
+from benchmarks.reach import peers
+from benchmarks.reach.measuring import micros, print_table, seconds_per_row, timed
+from benchmarks.reach.models import Machine, like_the_papers
 from holdtrue.reach._engines.compiled import CircuitEngine
 from holdtrue.reach._equations.paths import simple_paths
 from holdtrue.reach._findings.equations import compile_circuit

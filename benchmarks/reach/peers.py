@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from itertools import compress
 
-from models import Machine
+from benchmarks.reach.models import Machine
 
 Checker = Callable[[Sequence[bool]], list[bool]]  # from each edge's truth to each bad state's
 

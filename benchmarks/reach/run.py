@@ -1,6 +1,6 @@
 """Measure `holdtrue reach` on an idle machine, beside networkx and stormpy 2 if they are installed.
 
-    python benchmarks/reach/run.py
+    python -m benchmarks.reach.run
 
 It takes about 3 minutes, and needs Linux or macOS. The exit status is 1 if a target is missed.
 """
@@ -20,11 +20,11 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-import peers
-from curves import curves
-from models import Machine, grid, sparse
-from timing import micros, print_table, seconds_per_row, timed
 
+from benchmarks.reach import peers
+from benchmarks.reach.curves import curves
+from benchmarks.reach.measuring import micros, print_table, seconds_per_row, timed
+from benchmarks.reach.models import Machine, grid, sparse
 from holdtrue import reach
 from holdtrue.reach._engines.choice import Engines
 from holdtrue.reach._formats.loading import load

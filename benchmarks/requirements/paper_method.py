@@ -11,8 +11,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-import plants
-
+from benchmarks.requirements import plants
 from holdtrue import requirements
 from holdtrue.requirements._paper.run import check_as_in_the_paper
 

@@ -1,6 +1,6 @@
 """Measure `holdtrue requirements` on generated plants, on an idle machine.
 
-    python benchmarks/requirements/speed.py [--spot PYTHON]
+    python -m benchmarks.requirements.speed [--spot PYTHON]
 
 Spot is compared only if that Python can import it. The exit status is 1 if a target is missed.
 """
@@ -17,12 +17,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import plants
-
+from benchmarks.requirements import plants
+from benchmarks.timing import Side
 from holdtrue import requirements
-
-sys.path.append(str(Path(__file__).parent.parent))
-from run import Side
 
 COMMAND = (sys.executable, "-m", "holdtrue", "requirements")
 SPOT_SECONDS = 60

@@ -1,6 +1,7 @@
 """Does this still hold, and if not, why?
 
-The names in `__all__` are the public library. Every module below this package is private.
+The names in `__all__` are the public library. Each other checker has its own, as in `from holdtrue import reach`.
+Every other module below this package is private.
 """
 
 from importlib import import_module

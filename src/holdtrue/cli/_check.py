@@ -6,20 +6,21 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, redirect_stdout
 from pathlib import Path
-from typing import Any, BinaryIO, Literal
+from typing import Any, Literal
 
 import click
 
 from holdtrue.cli._arguments import (
     FILE,
     files_by_source,
+    format_option,
     max_pending_option,
     on_error_option,
     output_option,
     refuse_overwriting,
     until_option,
 )
-from holdtrue.cli._output import Progress, concluded, destination, wants_colour, write_json, write_lines
+from holdtrue.cli._output import Progress, concluded, destination, wants_colour, write_findings
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Finding
 from holdtrue.report._terminal import Style
@@ -30,7 +31,7 @@ _SHOWN_AS_TEXT = 3
 @click.command(short_help="Find the records that break your rules.")
 @click.argument("rules_file", metavar="RULES.py")
 @click.argument("data", nargs=-1)
-@click.option("--format", "form", type=click.Choice(["text", "json", "jsonl"]), default="text", show_default=True)
+@format_option
 @output_option
 @click.option("--rule", "only", metavar="NAME", multiple=True, help="Check only this rule. May be repeated.")
 @click.option(
@@ -84,6 +85,7 @@ def check(
     DATA is FILE, or NAME=FILE if the rules declare several sources. FILE may be - for standard input.
     Several files for one source are read in the order given.
     """
+    from holdtrue.report._check_text import check_report
     from holdtrue.rules._language.loading import load
     from holdtrue.rules._options import Options
     from holdtrue.rules._run import Run
@@ -104,27 +106,16 @@ def check(
         if plan:
             from holdtrue.rules._describe import describe_plans
 
-            _write(describe_plans(rules), form, style, stream)
+            write_findings(describe_plans(rules), check_report, form, stream, style)
             return 0
         skipped_lines = stack.enter_context(destination(skipped)) if skipped else None
         run = Run(rules, files, options, until=until, on_progress=progress.update, skipped_lines=skipped_lines)
-        summaries: list[Finding] = []
 
-        def watched(findings: Iterable[Finding]) -> Iterator[Finding]:
+        def after_the_bar(findings: Iterable[Finding]) -> Iterator[Finding]:
             for finding in findings:
                 progress.close()
-                if finding.kind == "summary":
-                    summaries.append(finding)
                 yield finding
 
-        _write(watched(stack.enter_context(closing(run.findings()))), form, style, stream)
-    return concluded(summaries[0])
-
-
-def _write(findings: Iterable[Finding], form: str, style: Style, stream: BinaryIO) -> None:
-    if form == "text":
-        from holdtrue.report._check_text import check_report
-
-        write_lines(check_report(findings, style), stream)
-    else:
-        write_json(findings, form, stream)
+        findings = after_the_bar(stack.enter_context(closing(run.findings())))
+        summary = write_findings(findings, check_report, form, stream, style)
+    return concluded(summary)

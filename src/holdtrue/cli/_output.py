@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
 
 import click
 
 from holdtrue.core._errors import UsageError
 from holdtrue.core._files import written_whole
 from holdtrue.core._finding import Finding, Location
-from holdtrue.report._terminal import printable
+from holdtrue.report._terminal import Style, printable
 
+AsText: TypeAlias = Callable[[Iterable[Finding], Style], Iterable[str]]
 STATUSES = {"holds": 0, "violated": 1, "unknown": 3}
 BAD_INPUT = 2
 _BAR_WIDTH = 30
@@ -30,6 +32,29 @@ def concluded(summary: Finding) -> int:
     for warning in summary.evidence["warnings"]:
         complain(f"warning: {warning}")
     return STATUSES[summary.evidence["verdict"]]
+
+
+def report(findings: Iterable[Finding], as_text: AsText, form: str, output: Path | None) -> int:
+    """Write the findings as they come, and return the exit status."""
+    with destination(output) as stream:
+        summary = write_findings(findings, as_text, form, stream, Style(wants_colour(output)))
+    return concluded(summary)
+
+
+def write_findings(findings: Iterable[Finding], as_text: AsText, form: str, stream: BinaryIO, style: Style) -> Finding:
+    """Return the last of them, which is the summary."""
+    last: deque[Finding] = deque(maxlen=1)
+
+    def watched() -> Iterator[Finding]:
+        for finding in findings:
+            last.append(finding)
+            yield finding
+
+    if form == "text":
+        write_lines(as_text(watched(), style), stream)
+    else:
+        write_json(watched(), form, stream)
+    return last[0]
 
 
 def write_lines(lines: Iterable[str], stream: BinaryIO) -> None:

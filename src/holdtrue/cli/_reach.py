@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import click
 
-from holdtrue.cli._arguments import output_option, refuse_overwriting
-from holdtrue.cli._output import STATUSES, complain, concluded, destination, wants_colour, write_json, write_lines
+from holdtrue.cli._arguments import format_option, output_option, refuse_overwriting
+from holdtrue.cli._output import (
+    STATUSES,
+    complain,
+    concluded,
+    destination,
+    report,
+    write_lines,
+)
 from holdtrue.core._errors import UsageError
-from holdtrue.core._finding import Finding, Location
+from holdtrue.core._finding import Location
 from holdtrue.reach._options import MAX_GATES, MAX_NODES, MAX_PATHS, SAMPLES, EngineName, Meaning, Options
-from holdtrue.report._terminal import Style
 
 _Command = TypeVar("_Command", bound=Callable[..., int])
 _MOST_NODES = 10**8  # OxiDD reserves all its nodes at once, and aborts if it cannot
@@ -71,7 +77,7 @@ def reach() -> None:
 @click.option("--every-row", is_flag=True, help="Report each row in which a state can be reached, not only changes.")
 @click.option("--cuts/--no-cuts", default=True, help="Whether to work out what to switch off.")
 @click.option("--limit", type=click.IntRange(0), metavar="N", help="List each bad state at most N times.")
-@click.option("--format", "form", type=click.Choice(["text", "json", "jsonl"]), default="text", show_default=True)
+@format_option
 @output_option
 @click.option(
     "--engine", type=click.Choice(get_args(EngineName)), default="auto", help="Force one. The findings are the same."
@@ -103,7 +109,7 @@ def check(
     from holdtrue.report._reach_text import reach_report
 
     _refuse_overwriting(output, model, values)
-    return _report(check_findings(model, values, Options(**options), bad=bad, start=start), reach_report, form, output)
+    return report(check_findings(model, values, Options(**options), bad=bad, start=start), reach_report, form, output)
 
 
 @reach.command("compile", short_help="Print one equation for each bad state, or export them.")
@@ -146,7 +152,7 @@ def compile_(
         compilation = compile_circuit(machine, names=names, max_gates=max_gates)
     form = form or _format_for(output, ("python", "c"), "text")
     if form not in ("python", "c"):
-        return _report(compilation.findings(), equations_report, form, output)
+        return report(compilation.findings(), equations_report, form, output)
     if compilation.undecided:
         complain(f"nothing was exported: {next(iter(compilation.undecided.values()))}")
         return STATUSES["unknown"]
@@ -193,25 +199,3 @@ def draw(
     with destination(output) as stream:
         write_lines(writers[form or _format_for(output, writers, "dot")](shown), stream)
     return 0
-
-
-def _report(
-    findings: Iterable[Finding],
-    as_text: Callable[[Iterable[Finding], Style], Iterable[str]],
-    form: str,
-    output: Path | None,
-) -> int:
-    summaries: list[Finding] = []
-
-    def watched() -> Iterator[Finding]:
-        for finding in findings:
-            if finding.kind == "summary":
-                summaries.append(finding)
-            yield finding
-
-    with destination(output) as stream:
-        if form == "text":
-            write_lines(as_text(watched(), Style(wants_colour(output))), stream)
-        else:
-            write_json(watched(), form, stream)
-    return concluded(summaries[0])

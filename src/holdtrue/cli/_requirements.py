@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 import click
 from click.core import ParameterSource
 
-from holdtrue.cli._arguments import output_option, refuse_overwriting
-from holdtrue.cli._output import complain, concluded, destination, wants_colour, write_json, write_lines
+from holdtrue.cli._arguments import format_option, output_option, refuse_overwriting
+from holdtrue.cli._output import complain, destination, report, write_lines
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Finding
-from holdtrue.report._terminal import Style
 
 if TYPE_CHECKING:
     from holdtrue.requirements._language.sheet import Sheet
@@ -25,9 +24,6 @@ _FINDINGS_AS_TEXT, _VIOLATIONS_AS_TEXT = 10, 3
 _KINDS = ("dead", "conflict", "unrealizable", "clash", "trivial", "redundant", "vacuous")
 _ONLY_WITH = {"exact": ("semantics", "only", "max_conflicts", "witnesses"), "paper": ("reading",)}
 
-_format_option = click.option(
-    "--format", "form", type=click.Choice(["text", "json", "jsonl"]), default="text", show_default=True
-)
 _SHEET_OPTIONS = (
     click.option(
         "--semantics",
@@ -69,7 +65,7 @@ def requirements() -> None:
 @requirements.command(short_help="Find dead requirements, conflicts and other flaws.")
 @click.argument("file")
 @_sheet_options
-@_format_option
+@format_option
 @click.option("--only", type=click.Choice(_KINDS), multiple=True, help="Look only for this. May be repeated.")
 @click.option("--witnesses", is_flag=True, help="If the sheet is consistent, show a run for each trigger.")
 @click.option(
@@ -140,14 +136,14 @@ def check(
         else:
             yield from check_exactly(sheet, only=only, max_conflicts=max_conflicts, timeout=timeout, pairs=pairs)
 
-    return _report(findings(), partial(sheet_report, limit=limit, witnesses=witnesses), form, output)
+    return report(findings(), partial(sheet_report, limit=limit, witnesses=witnesses), form, output)
 
 
 @requirements.command(short_help="Check a recorded trace against the requirements.")
 @click.argument("file")
 @click.argument("trace")
 @_sheet_options
-@_format_option
+@format_option
 @click.option(
     "--limit",
     type=click.IntRange(0),
@@ -166,7 +162,7 @@ def monitor(file: str, trace: str, *, output: Path | None, form: str, limit: int
     refuse_overwriting([output], [trace])
     sheet = _load(file, output, **sheet_options)
     limit = _VIOLATIONS_AS_TEXT if limit is None and form == "text" else limit
-    return _report(monitor_recording(sheet, read_recording(trace, sheet), limit), trace_report, form, output)
+    return report(monitor_recording(sheet, read_recording(trace, sheet), limit), trace_report, form, output)
 
 
 @requirements.command(short_help="Write the requirements as LTL for Spot or NuSMV.")
@@ -201,25 +197,3 @@ def _load(file: str, output: Path | None, *, inputs: tuple[str, ...], **options:
 
     refuse_overwriting([output], [file, *filter(None, [options["signals"]])])
     return load(file, inputs=[name for names in inputs for name in names.replace(",", " ").split()], **options)
-
-
-def _report(
-    findings: Iterable[Finding],
-    as_text: Callable[[Iterable[Finding], Style], Iterable[str]],
-    form: str,
-    output: Path | None,
-) -> int:
-    summaries: list[Finding] = []
-
-    def watched() -> Iterator[Finding]:
-        for finding in findings:
-            if finding.kind == "summary":
-                summaries.append(finding)
-            yield finding
-
-    with destination(output) as stream:
-        if form == "text":
-            write_lines(as_text(watched(), Style(wants_colour(output))), stream)
-        else:
-            write_json(watched(), form, stream)
-    return concluded(summaries[0])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -17,6 +16,7 @@ from typing import Any, overload
 
 from holdtrue.core._errors import SourceError
 from holdtrue.core._finding import Location
+from holdtrue.expr._durations import DURATION_HINT, parse_duration
 from holdtrue.expr._source import FunctionSource, short_path, source_of
 from holdtrue.tables._column import MICROSECOND, Kind
 from holdtrue.tables._times import MICROS_PER_UNIT, Clock
@@ -25,8 +25,6 @@ from holdtrue.tables._typing import Schema
 DECLARED = "__holdtrue_declared__"  # the list, in a module's globals, of what its import declared
 LOADED_BY_PATH = "__holdtrue_rules_file__"
 _KINDS = {int: Kind.INT, float: Kind.FLOAT, bool: Kind.BOOL, datetime: Kind.TIME, str: Kind.TEXT}
-_UNITS = {"ms": "milliseconds", "s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
-_AMOUNT = r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d) ?"
 _LONGEST = timedelta(days=4_000_000)  # more than any two times differ, and far from overflowing
 _serials = count()
 
@@ -199,13 +197,10 @@ def rule(
 
 
 def _micros(duration: str | timedelta) -> int:
-    if isinstance(duration, str) and re.fullmatch(f"(?:{_AMOUNT})+", duration):
-        parts = re.findall(_AMOUNT, duration)
-        duration = sum((timedelta(**{_UNITS[unit]: float(amount)}) for amount, unit in parts), timedelta())
-    if not isinstance(duration, timedelta) or duration < timedelta():
-        hint = 'write a number and one of ms, s, m, h, d, as in "10m", or give a timedelta'
-        raise SourceError(f"{duration!r} is not a length of time", _caller(), hint)
-    return min(duration, _LONGEST) // MICROSECOND
+    length = parse_duration(duration) if isinstance(duration, str) else duration
+    if not isinstance(length, timedelta) or length < timedelta():
+        raise SourceError(f"{duration!r} is not a length of time", _caller(), f"{DURATION_HINT}, or give a timedelta")
+    return min(length, _LONGEST) // MICROSECOND
 
 
 def _zone(zone: str | tzinfo | None) -> tzinfo:

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import numpy as np
-from peers import Checker
+
+from benchmarks.reach.peers import Checker
 
 T = TypeVar("T")
 
