@@ -145,6 +145,12 @@ def test_violations_before_a_failure_stand(engine, body):
     assert (unknown.evidence["time"], summary.evidence["verdict"]) == (at(4), "violated")
 
 
+def test_a_failure_in_an_operand_that_was_not_needed_is_no_reason():
+    body = "all(any(a.x == b.x + 99 for b in s) and any(small(c.x + 0 * a.x) for c in s) for a in s)"
+    result = check(one_rule(body, SMALL), [{"t": at(0), "x": 9}, {"t": at(0), "x": -1}])
+    assert [len(violation.evidence["reasons"]) for violation in result.violations] == [1, 1]
+
+
 def test_a_misspelt_field_in_plain_python_gets_a_warning():
     declarations = (
         's = source("s")\ndef fine(r):\n    for _ in ():\n        pass\n    return r.levl != r.get("x", r.level)'

@@ -10,7 +10,7 @@ import numpy as np
 
 from holdtrue.rules._engine.runner import Effort, Runner
 from holdtrue.rules._engine.store import Store
-from holdtrue.rules._kernels.gaps import OverLimit
+from holdtrue.rules._kernels.gaps import OverLimit, RuleFailure
 from holdtrue.rules._kernels.gates import gate_program
 from holdtrue.rules._kernels.joins import join_program
 from holdtrue.rules._kernels.routines import FOREVER
@@ -137,10 +137,16 @@ class BranchRun:
 
     def alternatives_that_hold(self, links: Candidates, step: Step, effort: Effort) -> dict[Quantifier, list[bool]]:
         """Where a gate can hold in several ways, which of its quantifiers found no row for each link."""
-        return {
-            quantifier: (self._earliest(runner, links, links.times + 1, step, effort) == links.times).tolist()
-            for quantifier, runner in self._alternatives.items()
-        }
+
+        def holds(gate: Runner, part: Candidates) -> list[bool]:
+            try:
+                found: list[bool] = (self._earliest(gate, part, part.times + 1, step, effort) == part.times).tolist()
+                return found
+            except RuleFailure:  # the link was found without this quantifier, so it is only left out as a reason
+                middle = len(part) // 2
+                return holds(gate, part[:middle]) + holds(gate, part[middle:]) if middle else [False]
+
+        return {quantifier: holds(gate, links) for quantifier, gate in self._alternatives.items()}
 
     def _resume(self, step: Step, woken: Candidates, outcome: Outcome) -> None:
         rows = np.empty_like(woken.rows)
