@@ -1,0 +1,26 @@
+"""Limits on a search. A spent budget makes a verdict unknown, never a pass."""
+
+from __future__ import annotations
+
+import math
+import time
+
+
+class Undecided(Exception):
+    """A question was given up. The text says why, and the checker reports it as "unknown"."""
+
+
+class Budget:
+    """Wall time from now on. None is no limit."""
+
+    def __init__(self, seconds: float | None = None) -> None:
+        self._seconds = math.inf if seconds is None else seconds
+        self._deadline = time.monotonic() + self._seconds
+
+    @property
+    def spent(self) -> bool:
+        return time.monotonic() >= self._deadline
+
+    def check(self) -> None:
+        if self.spent:
+            raise Undecided(f"the time limit of {self._seconds:g} s was reached")

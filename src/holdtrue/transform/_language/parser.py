@@ -1,0 +1,82 @@
+"""Parses a file of ATL or OCL, and words its syntax errors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
+from lark.lark import PostLex
+
+from holdtrue.core._errors import SourceError
+from holdtrue.core._finding import Location
+from holdtrue.core._hints import nearest_name
+from holdtrue.transform._language.declarations import Unit
+from holdtrue.transform._language.expression_builder import ExpressionBuilder
+from holdtrue.transform._language.unit_builder import UnitBuilder
+
+_DESCRIPTIONS = {"NAME": "a name", "$END": "the end of the file"}
+_MOST_LISTED = 8
+
+
+class _WholeWords(PostLex):
+    """Lex a name everywhere, or `android` would be `and roid` where an operator may stand."""
+
+    always_accept = ("NAME",)
+
+    def process(self, stream: Iterator[Token]) -> Iterator[Token]:
+        return stream
+
+
+@cache
+def _parser() -> Lark:
+    grammar = files(__package__).joinpath("atl.lark").read_text("utf-8")
+    return Lark(grammar, start="unit", parser="lalr", propagate_positions=True, postlex=_WholeWords())
+
+
+def read_text(file: str) -> str:
+    try:
+        content = Path(file).read_bytes()
+    except OSError as error:
+        raise SourceError(f"cannot read the file: {error.strerror}", Location(file)) from None
+    try:
+        return content.decode("utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+    except UnicodeDecodeError:
+        return content.decode("latin-1")  # what older Eclipse workspaces hold
+
+
+def parse(text: str, file: str, *, contracts: bool = False) -> Unit:
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    unit, expressions = Unit(file, text), ExpressionBuilder(file, text, contracts=contracts)
+    try:
+        builder = UnitBuilder(unit, expressions)
+        for declaration in _parser().parse(text).children:
+            builder.add(declaration)
+    except UnexpectedCharacters as error:
+        message = "this string is never closed" if error.char == "'" else f"unexpected character {error.char!r}"
+        raise SourceError(message, expressions.span_at(error.line, error.column, 1)) from None
+    except UnexpectedToken as error:
+        found = _DESCRIPTIONS["$END"] if error.token.type == "$END" else repr(str(error.token))
+        message = f"unexpected {found.removeprefix('the ')}"
+        raise SourceError(message, expressions.span(error.token), _hint(error)) from None
+    except RecursionError:
+        raise SourceError("an expression is nested too deeply", Location(file)) from None
+    return unit
+
+
+def _hint(error: UnexpectedToken) -> str:
+    accepted = error.accepts or error.expected
+    patterns = (terminal.pattern for terminal in _parser().terminals if terminal.name in accepted)
+    words = sorted(pattern.value for pattern in patterns if pattern.type == "str")
+    if error.token.type == "NAME" and (nearest := nearest_name(str(error.token), words, cutoff=0.7)):
+        return f"did you mean {nearest!r}?"
+    if "NUMBER" in accepted:
+        return "expected an expression"
+    choices = [text for name, text in _DESCRIPTIONS.items() if name in accepted]
+    if "implies" in words:  # an expression could go on, but more likely it was meant to end
+        operators = {"and", "or", "xor", "implies", "div", "mod", "=", "<>", "<", "<=", ">", ">=", "->", "::", *"+-*/.!("}
+        words = [word for word in words if word not in operators]
+        choices.append("an operator")
+    return f"expected {' or '.join([*map(repr, words[:_MOST_LISTED]), *choices])}"

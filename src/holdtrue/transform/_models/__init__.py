@@ -1,0 +1,1 @@
+"""Metamodels and models, as EMF has them, and their files."""

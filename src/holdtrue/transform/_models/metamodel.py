@@ -1,0 +1,139 @@
+"""Classes, features and data types. They compare by identity."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+
+@dataclass(frozen=True, slots=True)
+class EnumValue:
+    """ATL compares enumeration literals by name alone."""
+
+    name: str
+
+
+Scalar: TypeAlias = str | int | float | bool | EnumValue
+ScalarKind: TypeAlias = Literal["String", "Integer", "Real", "Boolean", "Enum"]
+
+
+@dataclass(frozen=True, slots=True)
+class Package:
+    path: str  # such as "outer::inner"
+    uri: str
+    prefix: str
+
+
+@dataclass(eq=False)
+class DataType:
+    name: str
+    kind: ScalarKind
+    default: Scalar | None = None
+    literals: dict[str, str] = field(default_factory=dict)  # name -> its spelling in XMI
+
+    def parse(self, text: str) -> Scalar:
+        """Raises ValueError."""
+        match self.kind:
+            case "String":
+                return text
+            case "Integer":
+                return int(text)
+            case "Real" if "nan" not in text.lower():  # proofs take every number to equal itself
+                return float(text)
+            case "Boolean" if text.strip().lower() in ("true", "false"):
+                return text.strip().lower() == "true"
+        for name, spelling in self.literals.items():
+            if text in (name, spelling):
+                return EnumValue(name)
+        raise ValueError(text)
+
+    def spell(self, value: Scalar) -> str:
+        if isinstance(value, EnumValue):
+            return self.literals[value.name]
+        return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+@dataclass(eq=False)
+class Feature:
+    name: str
+    owner: Class = field(repr=False)
+    lower: int
+    upper: int | None
+
+    @property
+    def many(self) -> bool:
+        return self.upper is None or self.upper > 1
+
+    def __str__(self) -> str:
+        return f"{self.owner.name}.{self.name}"
+
+
+@dataclass(eq=False)
+class Attribute(Feature):
+    type: DataType
+    default: Scalar | None
+    unique: bool
+    identifies: bool  # XMI may point to an element by this value
+
+
+@dataclass(eq=False)
+class Reference(Feature):
+    type: Class = field(repr=False)
+    containment: bool
+    opposite: Reference | None = field(default=None, repr=False)
+
+    @property
+    def is_container(self) -> bool:
+        return self.opposite is not None and self.opposite.containment
+
+
+@dataclass(eq=False)
+class Class:
+    name: str
+    package: Package
+    abstract: bool
+    metamodel: Metamodel = field(repr=False)
+    supertypes: list[Class] = field(default_factory=list, repr=False)
+    own_features: list[Attribute | Reference] = field(default_factory=list, repr=False)
+
+    @cached_property
+    def ancestors(self) -> tuple[Class, ...]:
+        """Itself first, then in the order in which ATL looks for a helper: depth first."""
+        return tuple(dict.fromkeys([self, *(above for parent in self.supertypes for above in parent.ancestors)]))
+
+    @cached_property
+    def features(self) -> dict[str, Attribute | Reference]:
+        return {feature.name: feature for cls in reversed(self.ancestors) for feature in cls.own_features}
+
+    @cached_property
+    def descendants(self) -> tuple[Class, ...]:
+        return tuple(cls for cls in self.metamodel.classes if self in cls.ancestors)
+
+    @cached_property
+    def concrete(self) -> frozenset[Class]:
+        """The classes that an instance may have."""
+        return frozenset(cls for cls in self.descendants if not cls.abstract)
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.package.path}::{self.name}"
+
+    def __str__(self) -> str:
+        return f"{self.metamodel.name}!{self.name}"
+
+
+@dataclass(eq=False)
+class Metamodel:
+    name: str  # what the transformation calls it
+    classes: list[Class] = field(default_factory=list)
+    data_types: list[DataType] = field(default_factory=list)
+
+    @cached_property
+    def by_name(self) -> dict[str, Class]:
+        """By plain name, where the first package wins, and by `package::name`."""
+        return {name: cls for cls in reversed(self.classes) for name in (cls.name, cls.full_name)}
+
+    @cached_property
+    def features(self) -> list[Attribute | Reference]:
+        return [feature for cls in self.classes for feature in cls.own_features]
