@@ -69,21 +69,23 @@ def _launch(file: Path, project: Path) -> tuple[str, str]:
         check(program)
         execution = Execution(program, read_model(source, program.source))
         execution.run()
-        difference = _shapes(execution.target) - _shapes(wanted := read_model(expected, program.target))
+        wanted = read_model(expected, program.target)
     except HoldtrueError as error:
         return "error", str(error)
-    if difference or len(wanted.elements) != len(execution.target.elements):
-        return "another model", f"{difference.total()} of {len(wanted.elements)} elements differ"
-    return "expected model", ""
+    if _shapes(execution.target, tuple) == _shapes(wanted, tuple):
+        return "expected model", ""
+    if _shapes(execution.target, sorted) == _shapes(wanted, sorted):
+        return "expected model but for order", "Java's hash codes decide the order of a Set"
+    return "another model", f"{len(execution.target.elements)} elements, and {len(wanted.elements)} expected"
 
 
-def _shapes(model: Model) -> Counter[int]:
+def _shapes(model: Model, arrange) -> Counter[int]:
     """Colour refinement: equal for models that differ only in the order of roots."""
 
     def describe(element, feature, colours):
         if isinstance(feature, Attribute):
             return tuple(element.values(feature))
-        return tuple(colours[other] for other in element.linked(feature))
+        return tuple(arrange(colours[other] for other in element.linked(feature)))
 
     colours = {element: hash(element.cls.name) for element in model.elements}
     for _ in range(8):

@@ -36,7 +36,7 @@ def _converted(value: Value, type_: DataType) -> Scalar | None:
         return None
     if type_.kind == "Enum":
         name = value.name if isinstance(value, EnumValue) else value
-        return EnumValue(name) if isinstance(name, str) and name in type_.literals else None
+        return type_.parse(str(name)) if name in (*type_.literals, *type_.literals.values()) else None
     if type_.kind == "Real" and type(value) is int:
         return float(value)
     return value if kind_of(value) == type_.kind else None

@@ -72,7 +72,7 @@ class _ReadOnly:
 
     def call_module(self, node: Call, arguments: Sequence[Value]) -> Value:
         if node.name != "resolveTemp":
-            raise SourceError("a contract cannot call a rule", node.span)
+            raise SourceError(f"a contract cannot call {node.name}, which has effects", node.span)
         return self.execution.call_module(node, arguments)
 
     def maker(self, element: Element) -> str | None:

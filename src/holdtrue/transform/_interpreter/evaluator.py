@@ -13,6 +13,7 @@ from typing import Protocol, TypeAlias, assert_never
 from holdtrue.core._errors import SourceError
 from holdtrue.transform._interpreter.library import LIBRARY, REFUSALS
 from holdtrue.transform._interpreter.values import (
+    MODULE,
     BuiltInType,
     Collection,
     Fault,
@@ -61,7 +62,7 @@ class Evaluator:
                 return found
             case ast.Navigation():
                 if ast.is_this_module(node.source):
-                    return self.attribute(self._module_attribute(node.name), None)
+                    return self._navigate(MODULE, node.name, node)
                 return self._navigate(self.value(node.source, scope), node.name, node)
             case ast.Call():
                 return self._call(node, scope)
@@ -106,8 +107,8 @@ class Evaluator:
             self._attributes[key] = self._invoke(helper, owner, ())
         return self._attributes[key]
 
-    def assign_attribute(self, name: str, value: Value) -> None:
-        self._attributes[self._module_attribute(name), None, self.strict] = value
+    def assign_attribute(self, name: str, value: Value, node: ast.Node) -> None:
+        self._attributes[self._module_attribute(name, node), None, self.strict] = value
 
     def nested(self, name: str, node: ast.Node, body: Callable[[], Value]) -> Value:
         """Run the body of a helper or rule."""
@@ -122,9 +123,9 @@ class Evaluator:
         finally:
             self._depth -= 1
 
-    def _module_attribute(self, name: str) -> Helper:
-        helper = self._program.helper(None, name, is_call=False)
-        assert helper
+    def _module_attribute(self, name: str, node: ast.Node) -> Helper:
+        if (helper := self._program.helper(None, name, is_call=False)) is None:
+            raise SourceError(f"the module has no attribute named {name!r}", node.span)
         return helper
 
     def _helper(self, receiver: Value, name: str, *, is_call: bool) -> Helper | None:
@@ -141,6 +142,8 @@ class Evaluator:
         return self.nested(helper.name, helper, lambda: self.value(helper.body, scope))
 
     def _navigate(self, owner: Value, name: str, node: ast.Navigation | ast.Call) -> Value:
+        if owner is MODULE:
+            return self.attribute(self._module_attribute(name, node), None)
         if helper := self._helper(owner, name, is_call=False):
             return self.attribute(helper, owner)
         match owner:

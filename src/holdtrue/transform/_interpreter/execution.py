@@ -11,7 +11,7 @@ from typing import TypeVar, assert_never
 from holdtrue.core._errors import SourceError
 from holdtrue.transform._interpreter.assignment import assign
 from holdtrue.transform._interpreter.evaluator import Evaluator
-from holdtrue.transform._interpreter.values import Collection, Fault, Table, Value, collection, shown
+from holdtrue.transform._interpreter.values import MODULE, Collection, Fault, Table, Value, collection, shown
 from holdtrue.transform._language import declarations as ast
 from holdtrue.transform._language.expressions import Call, Navigation, Node, Variable, is_this_module
 from holdtrue.transform._language.printing import printed
@@ -74,6 +74,9 @@ class Execution:
         if node.name == "resolveTemp":
             match = self._trace.get(arguments[0])
             return match.outputs.get(str(arguments[1])) if match else None
+        if node.name == "refSetValue":
+            self._evaluator.assign_attribute(str(arguments[0]), arguments[1], node)
+            return MODULE
         rule = self.program.rules[node.name]
         return self._evaluator.nested(rule.name, rule, partial(self._call, rule, tuple(arguments)))
 
@@ -185,7 +188,7 @@ class Execution:
             return
         assert isinstance(place, Navigation)
         if is_this_module(place.source):
-            self._evaluator.assign_attribute(place.name, self._evaluator.value(statement.value, scope))
+            self._evaluator.assign_attribute(place.name, self._evaluator.value(statement.value, scope), place)
             return
         owner = self._evaluator.value(place.source, scope)
         if not (isinstance(owner, Element) and owner.model is self.target and place.name in owner.cls.features):

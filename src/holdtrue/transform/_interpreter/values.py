@@ -60,6 +60,8 @@ class BuiltInType:
     name: str
 
 
+MODULE = BuiltInType("thisModule")
+
 Value: TypeAlias = Scalar | Element | Collection | Table | Class | BuiltInType | None
 
 

@@ -20,6 +20,8 @@ Scope: TypeAlias = Mapping[str, Type]
 class Inference:
     def __init__(self, program: Program) -> None:
         self._program = program
+        enums = (*program.source.data_types, *program.target.data_types)
+        self._literals = [literal for enum in enums for literal in enum.literals.items()]
         self.types: dict[ast.Expression, Type] = {}
 
     def declared(self, name: ast.TypeName) -> Type:
@@ -87,8 +89,7 @@ class Inference:
 
     def _constant(self, node: ast.Constant) -> Type:
         if isinstance(node.value, EnumValue):
-            enums = (*self._program.source.data_types, *self._program.target.data_types)
-            if node.value.name not in (known := [name for enum in enums for name in enum.literals]):
+            if node.value.name not in (known := [word for literal in self._literals for word in literal]):
                 hint = name_hint(node.value.name, known, "literals")
                 raise SourceError(f"no enumeration has the literal {node.value.name!r}", node.span, hint)
         return ANY if node.value is None else kind_of(node.value)
@@ -141,6 +142,9 @@ class Inference:
         if (rule := self._program.rules.get(node.name)) and not rule.is_matched:
             self._pass(node, scope, rule.inputs)
             return self.declared(rule.outputs[0].type) if rule.outputs and "lazy" in rule.modifiers else ANY
+        if node.name == "refSetValue":
+            self._arguments(node, scope, ["String", ANY])
+            return ANY
         if node.name != "resolveTemp":
             raise self._not_in_module(node, "helper, lazy rule or called rule")
         self._arguments(node, scope, [ANY, "String"])
@@ -174,8 +178,9 @@ class Inference:
             return receiver if isinstance(receiver, Many) else Many(receiver)
         if node.name == ast.FLATTENED:
             return Many(innermost(receiver))
-        if helpers := self._helpers(receiver, node.name, is_call=True):
-            fitting = [helper for helper in helpers if len(helper.parameters or ()) == len(node.arguments)]
+        helpers = self._helpers(receiver, node.name, is_call=True)
+        fitting = [helper for helper in helpers if len(helper.parameters or ()) == len(node.arguments)]
+        if fitting or (helpers and receiver != ANY):
             self._pass(node, scope, (fitting or helpers)[0].parameters or ())
             return joined(*(self.declared(helper.result) for helper in helpers)) if receiver != ANY else ANY
         return self._operation(receiver, node, scope)
@@ -197,9 +202,18 @@ class Inference:
             return ANY
         parameters, result = signatures[0]
         given = self._arguments(node, scope, [ANY if name == "any" else name for name in parameters])
-        if node.name in ("=", "<>") and not may_be(receiver, given[0]):
-            raise SourceError(f"{receiver} is never equal to {given[0]}", node.span)
+        if node.name in ("=", "<>"):
+            self._check_comparison(node, receiver, given[0])
         return self._result(result, receiver, node, given)
+
+    def _check_comparison(self, node: ast.Call, left: Type, right: Type) -> None:
+        if not may_be(left, right):
+            raise SourceError(f"{left} is never equal to {right}", node.span)
+        spellings = dict(self._literals)
+        match node.arguments[0]:
+            case ast.Constant(value=EnumValue(name=name)) as constant if name not in spellings.values():
+                hint = f"ATL compares a literal as XMI spells it: write #{spellings[name]}"
+                raise SourceError(f"nothing is ever equal to #{name}", constant.span, hint)
 
     def _result(self, result: str, receiver: Type, node: ast.Call, given: list[Type]) -> Type:
         named = node.source if node.name.startswith("allInstances") else next(iter(node.arguments), None)

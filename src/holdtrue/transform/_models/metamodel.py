@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 
 @dataclass(frozen=True, slots=True)
 class EnumValue:
-    """ATL compares enumeration literals by name alone."""
+    """ATL compares enumeration literals by their spelling in XMI alone."""
 
     name: str
 
@@ -45,12 +45,12 @@ class DataType:
                 return text.strip().lower() == "true"
         for name, spelling in self.literals.items():
             if text in (name, spelling):
-                return EnumValue(name)
+                return EnumValue(spelling)
         raise ValueError(text)
 
     def spell(self, value: Scalar) -> str:
         if isinstance(value, EnumValue):
-            return self.literals[value.name]
+            return value.name
         return str(value).lower() if isinstance(value, bool) else str(value)
 
 

@@ -1,0 +1,1 @@
+"""Turns each claim about the target model into a first-order formula about the source model alone."""

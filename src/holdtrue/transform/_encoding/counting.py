@@ -1,0 +1,79 @@
+"""Size and order, which first-order logic can only approximate. Each approximation allows the true value."""
+
+from __future__ import annotations
+
+from itertools import combinations_with_replacement
+
+from holdtrue.transform._encoding.logic import (
+    TRUE,
+    Apply,
+    Symbol,
+    Term,
+    Variable,
+    and_,
+    any_of,
+    arithmetic,
+    equals,
+    for_all,
+    implies,
+    integer,
+    not_,
+    or_,
+)
+from holdtrue.transform._encoding.values import Option, Unsupported, Value, same, terms_of, value_of
+
+_MOST_COMBINATIONS = 2000
+
+
+def at_least(collection: Value, count: int) -> Term:
+    """It has so many different items."""
+    if len(collection.options) ** count > _MOST_COMBINATIONS and count > 1:
+        raise Unsupported("counting the elements of so many rules")
+    alternatives = []
+    for options in combinations_with_replacement(collection.options, count):
+        copies = [option.substituted({}) for option in options]
+        formula: Term = TRUE
+        for index in reversed(range(count)):
+            differs = (not_(same(copies[index].item, earlier.item)) for earlier in copies[:index])
+            formula = copies[index].some(and_(*differs, formula))
+        alternatives.append(formula)
+    return any_of(alternatives)
+
+
+def size(collection: Value, exact_below: int, construct: str, *, larger_matter: bool) -> Value:
+    """Exact for a set of fewer than `exact_below` items. Otherwise some number no less than its different items."""
+    if collection.shape != "set" and exact_below > 1:
+        exact_below, larger_matter = 1, True
+    reaches = [at_least(collection, count) for count in range(exact_below + 1)]
+    options = [Option((), and_(reaches[count], not_(reaches[count + 1])), integer(count)) for count in range(exact_below)]
+    larger = integer(exact_below)
+    if larger_matter:
+        free = _free_variables(collection)
+        excess = Symbol(None, ("Object",) * len(free), "Integer", construct)(*free)
+        larger = arithmetic("+", larger, Apply("abs", (excess,), "Integer"))
+    return value_of([*options, Option((), reaches[-1], larger)]).unless(collection.invalid)
+
+
+def pick(collection: Value, construct: str) -> Value:
+    """Some item, if there is one: `first`, `last` and `any`, with nothing assumed about order."""
+    free = _free_variables(collection)
+    which = Symbol(None, ("Object",) * len(free), "Integer", construct)
+    options = []
+    for index, option in enumerate(collection.options):
+        chosen = {variable: Symbol(None, which.parameters, "Object")(*free) for variable in option.variables}
+        fixed = Option((), option.condition, option.item).substituted(chosen)
+        options.append(fixed.where(equals(which(*free), integer(index))))
+    which.axioms.append(for_all(free, implies(collection.some(), or_(*(option.condition for option in options)))))
+    return value_of((option for option in options if option.item is not None), "one", collection.invalid)
+
+
+def _free_variables(collection: Value) -> list[Variable]:
+    """Given the model, these decide the collection, with its order and repeats: no operation that sorts is encoded."""
+    found = (
+        variable
+        for option in collection.options
+        for term in (option.condition, *terms_of(option.item))
+        for variable in term.free
+        if variable not in option.variables
+    )
+    return list(dict.fromkeys(found))
