@@ -62,7 +62,10 @@ def _launch(file: Path, project: Path) -> tuple[str, str]:
         metamodels = [paths[model.metamodel] for model in (module.source, module.target)]
         if registered := [path for path in metamodels if not path.startswith(PROJECT)]:
             return "outside the subset", f"a metamodel from Eclipse's registry, {registered[0]}"
-        source, expected = local(paths[module.source.name]), local(paths[module.target.name].replace("inputs", "expected"))
+        source, expected = (
+            local(paths[module.source.name]),
+            local(paths[module.target.name].replace("inputs", "expected")),
+        )
         if not Path(source).exists():
             return "no input", source
         program = load(module, *map(local, metamodels), None)

@@ -16,13 +16,16 @@ from holdtrue.cli._demo import demo
 from holdtrue.cli._explain import explain
 from holdtrue.cli._infuse import FAILED, infuse
 from holdtrue.cli._output import BAD_INPUT, complain
+from holdtrue.cli._transform import transform
 from holdtrue.core._errors import HoldtrueError
 
 _BUG = 70  # EX_SOFTWARE
 _SIGNALLED, _SIGPIPE = 128, 13  # a shell adds the signal's number to the first
 
 
-@click.group(commands=[check, demo, explain, infuse], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[check, demo, explain, infuse, transform], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(package_name="holdtrue")
 def holdtrue() -> None:
     """Does this still hold, and if not, why?

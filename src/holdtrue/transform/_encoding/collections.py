@@ -23,7 +23,9 @@ from holdtrue.transform._encoding.values import (
 def flat(value: Value) -> Value:
     """A value that is always invalid has no telling shape."""
     if value.shape in ("one", "nested") and value.invalid is not TRUE:
-        raise Unsupported("a collection of collections" if value.shape == "nested" else "a single value as a collection")
+        raise Unsupported(
+            "a collection of collections" if value.shape == "nested" else "a single value as a collection"
+        )
     return value
 
 
@@ -40,7 +42,9 @@ def joined(parts: Sequence[Value]) -> Value:
 
 def collected(source: Value, body: Callable[[Item], Value]) -> Value:
     each = merged((option, as_items(body(option.item))) for option in source.options)
-    return value_of(each.options, "nested" if each.shape == "nested" else "bag").unless(or_(source.invalid, each.invalid))
+    return value_of(each.options, "nested" if each.shape == "nested" else "bag").unless(
+        or_(source.invalid, each.invalid)
+    )
 
 
 def iterate(name: str, source: Value, body: Callable[[Item], Value], construct: str, *, strict: bool) -> Value:

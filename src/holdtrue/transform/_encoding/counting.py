@@ -45,7 +45,9 @@ def size(collection: Value, exact_below: int, construct: str, *, larger_matter: 
     if collection.shape != "set" and exact_below > 1:
         exact_below, larger_matter = 1, True
     reaches = [at_least(collection, count) for count in range(exact_below + 1)]
-    options = [Option((), and_(reaches[count], not_(reaches[count + 1])), integer(count)) for count in range(exact_below)]
+    options = [
+        Option((), and_(reaches[count], not_(reaches[count + 1])), integer(count)) for count in range(exact_below)
+    ]
     larger = integer(exact_below)
     if larger_matter:
         free = _free_variables(collection)

@@ -127,7 +127,11 @@ def _junction(function: str, terms: Iterable[Term], neutral: Term, absorbing: Te
         return next(iter(given), neutral)
     parts = dict.fromkeys([part for term in given for part in operands(term, function)])
     for part in parts:
-        if isinstance(part, Apply) and part.function == "not" and (part.arguments[0] in parts or part.arguments[0] in given):
+        if (
+            isinstance(part, Apply)
+            and part.function == "not"
+            and (part.arguments[0] in parts or part.arguments[0] in given)
+        ):
             return absorbing
     return Apply(function, tuple(parts), "Boolean")
 

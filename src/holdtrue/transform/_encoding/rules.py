@@ -41,7 +41,7 @@ class Rules:
         self.matched = [rule for rule in program.module.rules if rule.is_matched]
         self._scalars = Scalars()
         self._patterns: dict[Rule, Pattern] = {}
-        self._scopes: dict[tuple[Rule, bool], Scope] = {}
+        self._scopes: dict[Rule, Scope] = {}
         self._bindings: dict[Binding, Value] = {}
 
     def translator(self, world: World, *, strict: bool = False) -> Translator:
@@ -93,21 +93,21 @@ class Rules:
     def made(self, rule: Rule, output: Output, match: Match) -> Made:
         return Made(rule, output, self.program.class_of(output.type), match)
 
-    def scope(self, rule: Rule, *, strict: bool) -> Scope:
+    def scope(self, rule: Rule) -> Scope:
         """For the variables of `pattern(rule)`."""
-        if (rule, strict) not in self._scopes:
+        if rule not in self._scopes:
             match = self.pattern(rule).match
             scope = _inputs(rule, match)
             for definition in rule.using:
-                scope[definition.name] = self.evaluate(definition.value, scope, "match", strict=strict)
+                scope[definition.name] = self.evaluate(definition.value, scope, "match", strict=False)
             outputs = {output.name: single(self.made(rule, output, match)) for output in rule.outputs}
-            self._scopes[rule, strict] = scope | outputs
-        return self._scopes[rule, strict]
+            self._scopes[rule] = scope | outputs
+        return self._scopes[rule]
 
     def bound(self, rule: Rule, binding: Binding, feature: Attribute | Reference, match: Match) -> Value:
         """Before resolution."""
         if binding not in self._bindings:
-            value = self.evaluate(binding.value, self.scope(rule, strict=False), "apply", strict=False)
+            value = self.evaluate(binding.value, self.scope(rule), "apply", strict=False)
             if value.shape != "one" and not feature.many:
                 raise Unsupported(f"binding a collection to the single-valued {feature}", binding)
             self._bindings[binding] = value

@@ -46,7 +46,9 @@ class Scalars:
         result = self._unknown(name, operands, cast(Sort, "Real" if signature.result == "same" else signature.result))
         if name == "/":
             return single(result).unless(equals(arguments[0], integer(0)))
-        return single(result) if name in _NEVER_FAIL else single(result).unless(self._unknown(name, operands, "Boolean"))
+        return (
+            single(result) if name in _NEVER_FAIL else single(result).unless(self._unknown(name, operands, "Boolean"))
+        )
 
     def _unknown(self, name: str, operands: Sequence[Term], result: Sort) -> Term:
         sorts = tuple(operand.sort for operand in operands)
@@ -70,7 +72,9 @@ class Scalars:
             case "size":
                 return single(Apply("str.len", (text,), "Integer"))
             case "startsWith" | "endsWith":
-                return single(Apply("str.prefixof" if name == "startsWith" else "str.suffixof", (*others, text), "Boolean"))
+                return single(
+                    Apply("str.prefixof" if name == "startsWith" else "str.suffixof", (*others, text), "Boolean")
+                )
             case "<" | "<=":
                 return single(Apply(f"str.{name}", (text, *others), "Boolean"))
             case ">" | ">=":

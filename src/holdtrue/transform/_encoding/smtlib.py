@@ -9,7 +9,7 @@ from itertools import product
 
 from holdtrue.transform._encoding.logic import Apply, Constant, Exists, Sort, Symbol, Term, Variable, not_, operands
 
-_SORTS: dict[Sort, str] = {
+SORTS: dict[Sort, str] = {
     "Object": "Object",
     "Boolean": "Bool",
     "Integer": "Int",
@@ -21,7 +21,10 @@ _WORTH_A_MACRO = 60  # a shared term could otherwise be printed exponentially of
 
 
 class Script:
-    """With `objects`, there are just so many, and quantifiers are spelt out: Z3 finds models far sooner that way."""
+    """With `objects`, there are just so many, and quantifiers are spelt out: Z3 finds models far sooner that way.
+
+    The solver then has to declare the sort Object, with `object_names` as its members.
+    """
 
     def __init__(self, objects: int | None = None, start: Script | None = None) -> None:
         self.objects = objects
@@ -33,8 +36,6 @@ class Script:
         self._lines: list[str] = []
         if start is None and objects is None:
             self._lines.append("(declare-sort Object 0)")
-        elif start is None:
-            self._lines.append(f"(declare-datatypes ((Object 0)) (({' '.join(f'({name})' for name in self._all)})))")
 
     def continued(self) -> Script:
         """A script whose text is to follow this one's."""
@@ -47,8 +48,8 @@ class Script:
     def declare(self, symbol: Symbol) -> str:
         if symbol not in self.symbols:
             name = self.symbols[symbol] = self._fresh("f") if symbol.name is None else symbol.name
-            sorts = " ".join(_SORTS[sort] for sort in symbol.parameters)
-            self._lines.append(f"(declare-fun {name} ({sorts}) {_SORTS[symbol.result]})")
+            sorts = " ".join(SORTS[sort] for sort in symbol.parameters)
+            self._lines.append(f"(declare-fun {name} ({sorts}) {SORTS[symbol.result]})")
             self._axioms.extend(symbol.axioms)
         return self.symbols[symbol]
 
@@ -58,7 +59,7 @@ class Script:
             self._lines.append(f"(assert {self._witnessed(self._axioms.pop(), {})})")
 
     @property
-    def _all(self) -> list[str]:
+    def object_names(self) -> list[str]:
         return [f"o{index}" for index in range(self.objects or 0)]
 
     def _fresh(self, prefix: str) -> str:
@@ -94,7 +95,7 @@ class Script:
         return self._define(list(names.values()), term.sort, self._spelt_out(term, names))
 
     def _define(self, parameters: list[str], sort: Sort, body: str) -> str:
-        definition = f"({_binders(parameters)}) {_SORTS[sort]} {body}"
+        definition = f"({_binders(parameters)}) {SORTS[sort]} {body}"
         if definition not in self._macros:
             self._macros[definition] = self._fresh("m")
             self._lines.append(f"(define-fun {self._macros[definition]} {definition})")
@@ -111,7 +112,9 @@ class Script:
             return f"(exists ({_binders(list(bound.values()))}) {body})"
         outer = list(names.values())
         macro = self._define([*outer, *bound.values()], "Boolean", body)
-        return f"(or {' '.join(_call(macro, [*outer, *each]) for each in product(self._all, repeat=len(bound)))})"
+        return (
+            f"(or {' '.join(_call(macro, [*outer, *each]) for each in product(self.object_names, repeat=len(bound)))})"
+        )
 
 
 def expanded_size(term: Term, objects: int, known: dict[Term, int] | None = None) -> int:

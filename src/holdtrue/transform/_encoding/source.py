@@ -94,9 +94,15 @@ class SourceTheory:
 
     def container(self, term: Term) -> Value:
         x = Variable()
-        holders = [feature for feature in self.metamodel.features if isinstance(feature, Reference) and feature.containment]
+        holders = [
+            feature for feature in self.metamodel.features if isinstance(feature, Reference) and feature.containment
+        ]
         return value_of(
-            Option((x,), and_(self.is_one_of(x, each.owner.concrete), self._links(x, each, term)), Given(x, each.owner.concrete))
+            Option(
+                (x,),
+                and_(self.is_one_of(x, each.owner.concrete), self._links(x, each, term)),
+                Given(x, each.owner.concrete),
+            )
             for each in holders
         )
 
@@ -175,6 +181,8 @@ def _is_derived_from_opposite(feature: Attribute | Reference, metamodel: Metamod
 def _storage(feature: Attribute | Reference, number: int) -> Storage:
     parameters: tuple[Sort, ...] = ("Object", "Object") if feature.many else ("Object",)
     sort: Sort = feature.type.kind if isinstance(feature, Attribute) else "Object"
-    always = not feature.many and (feature.lower > 0 or (isinstance(feature, Attribute) and feature.default is not None))
+    always = not feature.many and (
+        feature.lower > 0 or (isinstance(feature, Attribute) and feature.default is not None)
+    )
     present = None if always else Symbol(f"has{number}", parameters, "Boolean")
     return Storage(present, None if feature.many and sort == "Object" else Symbol(f"get{number}", parameters, sort))

@@ -10,7 +10,21 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from holdtrue.core._budget import Budget
-from holdtrue.transform._encoding.logic import FALSE, TRUE, Constant, Term, and_, any_of, arithmetic, as_real, boolean, equals, if_, not_, or_
+from holdtrue.transform._encoding.logic import (
+    FALSE,
+    TRUE,
+    Constant,
+    Term,
+    and_,
+    any_of,
+    arithmetic,
+    as_real,
+    boolean,
+    equals,
+    if_,
+    not_,
+    or_,
+)
 from holdtrue.transform._encoding.rules import Match, Rules
 from holdtrue.transform._encoding.translator import World
 from holdtrue.transform._encoding.values import (
@@ -51,7 +65,9 @@ class TargetTheory:
         self.budget = Budget()
         self._rules = rules
         self._program = program = rules.program
-        sites = [(rule, output, binding) for rule in rules.matched for output in rule.outputs for binding in output.bindings]
+        sites = [
+            (rule, output, binding) for rule in rules.matched for output in rule.outputs for binding in output.bindings
+        ]
         self.writes = [
             Write(rule, output, binding, program.class_of(output.type).features[binding.feature], step)
             for step, (rule, output, binding) in enumerate(sites)
@@ -59,7 +75,9 @@ class TargetTheory:
         self._writes_of: dict[Attribute | Reference | None, list[Write]] = {}
         for write in self.writes:
             self._writes_of.setdefault(write.feature, []).append(write)
-        self._containments = [each for each in program.target.features if isinstance(each, Reference) and each.containment]
+        self._containments = [
+            each for each in program.target.features if isinstance(each, Reference) and each.containment
+        ]
 
     def instances(self, cls: Class, model: str | None) -> Value:
         program = self._program
@@ -104,7 +122,9 @@ class TargetTheory:
         """By the element's own bindings."""
         for write in self._writes_of.get(feature, ()):
             if write.output is element.output:
-                for option in self._resolved(self._rules.bound(write.rule, write.binding, write.feature, element.match)):
+                for option in self._resolved(
+                    self._rules.bound(write.rule, write.binding, write.feature, element.match)
+                ):
                     if (fitting := option.where(_fits(option.item, write.feature))).condition is not FALSE:
                         yield write, fitting
 
@@ -115,7 +135,9 @@ class TargetTheory:
             item = _converted(term, attribute.type)
             by_write.setdefault(write, []).append(Option(option.variables, option.condition, item))
         if attribute.many:
-            return value_of((each for options in by_write.values() for each in options), "set" if attribute.unique else "bag")
+            return value_of(
+                (each for options in by_write.values() for each in options), "set" if attribute.unique else "bag"
+            )
         current = [] if attribute.default is None else [Option((), TRUE, constant(attribute.default))]
         for options in by_write.values():
             unchanged = not_(any_of(option.some() for option in options))
@@ -149,7 +171,10 @@ class TargetTheory:
             parent, holding, child = (near, reference, far) if reference.containment else (far, opposite, near)
             for other in self._containments:
                 if other is not holding or not (other.opposite and not other.opposite.many):
-                    rivals += [(rival, parent if other is holding else None) for rival in self._links(child, other.opposite, other)]
+                    rivals += [
+                        (rival, parent if other is holding else None)
+                        for rival in self._links(child, other.opposite, other)
+                    ]
         return any_of(
             rival.option.some(and_(self._later(rival, link), not_(same(rival.option.item, harmless))))
             for rival, harmless in rivals
@@ -162,7 +187,9 @@ class TargetTheory:
             position = self._rules.source.position
             for mine, theirs in reversed(list(zip(one.match, other.match, strict=True))):
                 tied = equals(mine.term, theirs.term)
-                later = or_(and_(not_(tied), arithmetic("<", position(theirs.term), position(mine.term))), and_(tied, later))
+                later = or_(
+                    and_(not_(tied), arithmetic("<", position(theirs.term), position(mine.term))), and_(tied, later)
+                )
         return later
 
 

@@ -107,7 +107,9 @@ class Translator:
         result = replace(self, world=world, calling=(*self.calling, helper)).value(helper.body, scope)
         return result.unless(any_of(argument.invalid for argument in arguments))
 
-    def _members(self, item: Item, name: str, *, is_call: bool) -> list[tuple[Term, Item, Helper | Attribute | Reference | None]]:
+    def _members(
+        self, item: Item, name: str, *, is_call: bool
+    ) -> list[tuple[Term, Item, Helper | Attribute | Reference | None]]:
         """What the name means for the item, split by its class where that matters."""
         if not isinstance(item, Given | Made):
             return [(TRUE, item, None if item is None else self.program.helper(item.sort, name, is_call=is_call))]
@@ -215,7 +217,9 @@ class Translator:
                 name=name, source=ast.Call(name="size") as counted, arguments=[ast.Constant(value=int(limit))]
             ) if name in _COMPARISONS and 0 <= limit <= _LARGEST_COMPARED:
                 items = self.value(counted.source, scope)
-                if items.shape in ("set", "bag") and not any(each.name in (name, "size") for each in self.program.helpers):
+                if items.shape in ("set", "bag") and not any(
+                    each.name in (name, "size") for each in self.program.helpers
+                ):
                     exact_below = max(limit + (name not in ("<", ">=")), 1)
                     size = counting.size(items, exact_below, _construct(counted), larger_matter=False)
                     return self._operate(node, size, scope)

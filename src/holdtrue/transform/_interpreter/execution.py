@@ -54,14 +54,15 @@ class Execution:
 
     def run(self) -> None:
         """Raises Conflict, or SourceError."""
-        rules = self.program.module.rules
         for helper in self.program.module_attributes:
             self._attempt(helper, partial(self._evaluator.attribute, helper, None))
         self._call_each("entrypoint")
-        matches = [match for rule in rules if rule.is_matched for match in self._matches(rule)]
-        for match in matches:
+        for match in self.match(self.program.module.rules):
             self._apply(match)
         self._call_each("endpoint")
+
+    def match(self, rules: Iterable[ast.Rule]) -> list[Match]:
+        return [match for rule in rules if rule.is_matched for match in self._matches(rule)]
 
     def instances(self, cls: Class, model: Value) -> Iterable[Element]:
         models = {self.program.source_model.name: self.source, self.program.target_model.name: self.target}

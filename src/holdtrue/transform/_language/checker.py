@@ -46,6 +46,7 @@ class _Checker:
     def helper(self, helper: ast.Helper) -> None:
         scope = self._parameters(helper.parameters or ())
         if helper.context:
+            self._program.context_of(helper)
             scope["self"] = self.inference.declared(helper.context)
         self.inference.expect(helper.body, scope, self.inference.declared(helper.result), f"the value of {helper.name}")
 

@@ -39,6 +39,7 @@ class ExpressionBuilder:
         self._lines = text.split("\n")
         self._contracts = contracts
         self._in_invariant = False
+        self._self = "self"
 
     def span(self, token: Token) -> Span:
         return self.span_at(token.line or 1, token.column or 1, len(token))
@@ -54,6 +55,13 @@ class ExpressionBuilder:
         self._in_invariant = True
         built = self.build(tree)
         self._in_invariant = False
+        return built
+
+    def module_helper(self, tree: Parsed) -> ast.Expression:
+        """In a helper without a context, `self` is the module."""
+        self._self = ast.THIS_MODULE
+        built = self.build(tree)
+        self._self = "self"
         return built
 
     def build(self, tree: Parsed) -> ast.Expression:
@@ -132,7 +140,9 @@ class ExpressionBuilder:
             built = ast.Iteration(self.span(name), self._receiver(source), name_of(name), variable, built)
         return ast.Call(built.span, built, ast.FLATTENED) if name == "collect" and self._in_invariant else built
 
-    def _fold(self, _: Parsed, source: Parsed, name: Token, items: Parsed, start: Parsed, body: Parsed) -> ast.Expression:
+    def _fold(
+        self, _: Parsed, source: Parsed, name: Token, items: Parsed, start: Parsed, body: Parsed
+    ) -> ast.Expression:
         if name != "iterate":
             raise SourceError(f"{name} takes no accumulator", self.span(name), "did you mean 'iterate'?")
         [variable] = self._iterators(items, several=False)
@@ -157,7 +167,7 @@ class ExpressionBuilder:
             return ast.Constant(self.span(name), _CONSTANTS[name])
         if name in _TYPE_NAMES:
             return ast.TypeName(self.span(name), None, str(name))
-        return ast.Variable(self.span(name), name_of(name))
+        return ast.Variable(self.span(name), self._self if name == "self" else name_of(name))
 
     def _enum_literal(self, _: Parsed, *path: Token) -> ast.Expression:
         return ast.Constant(self.span(path[-1]), EnumValue(name_of(path[-1])))

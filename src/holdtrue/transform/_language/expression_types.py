@@ -25,8 +25,12 @@ class Inference:
         self.types: dict[ast.Expression, Type] = {}
 
     def declared(self, name: ast.TypeName) -> Type:
+        """ATL ignores declared types, and working modules name classes there that do not exist."""
         if name.metamodel:
-            return self._program.class_of(name)
+            try:
+                return self._program.class_of(name)
+            except SourceError:
+                return ANY
         if name.name in COLLECTION_KINDS:
             return Many(self.declared(name.element) if name.element else ANY)
         return name.name if name.name in OPERATIONS else ANY
@@ -58,7 +62,8 @@ class Inference:
             case ast.Variable(name=name):
                 return scope[name] if name in scope else self._unbound(node, scope)
             case ast.TypeName():
-                self.declared(node)
+                if node.metamodel:
+                    self._program.class_of(node)
                 return "OclType"
             case ast.Navigation(source=source):
                 if ast.is_this_module(source):

@@ -76,7 +76,23 @@ def _hint(error: UnexpectedToken) -> str:
         return "expected an expression"
     choices = [text for name, text in _DESCRIPTIONS.items() if name in accepted]
     if "implies" in words:  # an expression could go on, but more likely it was meant to end
-        operators = {"and", "or", "xor", "implies", "div", "mod", "=", "<>", "<", "<=", ">", ">=", "->", "::", *"+-*/.!("}
+        operators = {
+            "and",
+            "or",
+            "xor",
+            "implies",
+            "div",
+            "mod",
+            "=",
+            "<>",
+            "<",
+            "<=",
+            ">",
+            ">=",
+            "->",
+            "::",
+            *"+-*/.!(",
+        }
         words = [word for word in words if word not in operators]
         choices.append("an operator")
     return f"expected {' or '.join([*map(repr, words[:_MOST_LISTED]), *choices])}"

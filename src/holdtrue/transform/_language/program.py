@@ -85,5 +85,7 @@ class Program:
             overloads = table.setdefault((helper.name, helper.parameters is not None), {})
             first = overloads.setdefault(self.context_of(helper), helper)
             if first is not helper:
-                raise SourceError(f"a second helper is named {helper.name!r}", helper.span, f"see {first.span.location}")
+                raise SourceError(
+                    f"a second helper is named {helper.name!r}", helper.span, f"see {first.span.location}"
+                )
         return table

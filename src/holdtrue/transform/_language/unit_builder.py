@@ -42,7 +42,8 @@ class UnitBuilder:
                 self._unit.libraries.append(name_of(name))
             case "helper", [context, name, parameters, result, body]:
                 signature = context and self._type(context), parameters and self._parameters(parameters)
-                rest = self._type(result), self._build(body), _extent(tree)
+                build = self._build if context else self._expressions.module_helper
+                rest = self._type(result), build(body), _extent(tree)
                 self._unit.helpers.append(ast.Helper(self._span(name), name_of(name), *signature, *rest))
             case "context", [context, *invariants]:
                 for invariant in invariants:

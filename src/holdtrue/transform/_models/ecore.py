@@ -29,7 +29,15 @@ _KINDS: dict[str, ScalarKind] = {
     "boolean": "Boolean",
 }
 # Java's primitives have no null.
-_DEFAULTS: dict[str, Scalar] = {"int": 0, "long": 0, "short": 0, "byte": 0, "double": 0.0, "float": 0.0, "boolean": False}
+_DEFAULTS: dict[str, Scalar] = {
+    "int": 0,
+    "long": 0,
+    "short": 0,
+    "byte": 0,
+    "double": 0.0,
+    "float": 0.0,
+    "boolean": False,
+}
 _STANDARD_PACKAGES = ("emf/2002/Ecore", "Ecore.ecore", "emf/2003/XMLType", "Types.ecore", "types.ecore", "/Types")
 
 
@@ -111,7 +119,9 @@ class _Reader:
 
     def _package(self, element: XmlElement, outer: str, fragments: list[str]) -> None:
         name = element.attributes.get("name", "")
-        package = Package(outer + name, element.attributes.get("nsURI") or name, element.attributes.get("nsPrefix") or name)
+        package = Package(
+            outer + name, element.attributes.get("nsURI") or name, element.attributes.get("nsPrefix") or name
+        )
         self._own_names.add(package.uri)
         for index, child in enumerate(_children(element, "eClassifiers")):
             classifier = self._classifier(child, package)

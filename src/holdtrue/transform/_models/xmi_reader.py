@@ -61,7 +61,9 @@ class _Reader:
 
     def _element(self, node: XmlElement, cls: Class, fragment: str) -> Element:
         element = self._by_fragment[fragment] = self._model.create(cls, node.location)
-        if (identifier := node.attributes.get("xmi:id")) and self._by_fragment.setdefault(identifier, element) != element:
+        if (identifier := node.attributes.get("xmi:id")) and self._by_fragment.setdefault(
+            identifier, element
+        ) != element:
             raise DataError(f"a second element has the id {identifier!r}", node.location)
         for name, text in node.attributes.items():
             if not name.startswith(_XML_OWN):

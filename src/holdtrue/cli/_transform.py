@@ -1,0 +1,149 @@
+"""`holdtrue transform`."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
+
+import click
+
+from holdtrue.cli._arguments import FILE, output_option, refuse_overwriting
+from holdtrue.cli._output import concluded, destination, wants_colour, write_json, write_lines
+from holdtrue.report._terminal import Style
+
+if TYPE_CHECKING:
+    from holdtrue.transform import Result
+
+Command = TypeVar("Command", bound=Callable[..., int])
+
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+def _shared_options(command: Command) -> Command:
+    options = [
+        click.option("--source", required=True, metavar="A.ecore", help="The source metamodel."),
+        click.option("--target", required=True, metavar="B.ecore", help="The target metamodel."),
+        click.option("--contracts", metavar="C.ocl", help="Invariants, or helpers under --@pre and --@post."),
+        click.option(
+            "--format", "form", type=click.Choice(["text", "json", "jsonl"]), default="text", show_default=True
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+@click.group(short_help="Run an ATL transformation, or prove its contracts.")
+def transform() -> None:
+    """Run an ATL transformation, or prove it against OCL contracts."""
+
+
+@transform.command(short_help="Transform one model, and check the contracts on it.")
+@click.argument("file", metavar="T.atl")
+@click.argument("model", metavar="MODEL.xmi")
+@_shared_options
+@click.option("-o", "--output", type=FILE, help="Write the target model here, whole or not at all.")
+def run(file: str, model: str, *, form: str, output: Path | None, **files: Any) -> int:
+    """Transform MODEL.xmi as ATL's default engine would, and check the contracts on both models.
+
+    Without --output, the target model goes to standard output and the report to standard error.
+    With --format json or jsonl, the findings go to standard output, and the model only to --output.
+    """
+    from holdtrue.transform import Transformation
+
+    refuse_overwriting([output], [file, model, *filter(None, files.values())])
+    result = Transformation(file, **files).run(model)
+    to_terminal = str(output) == "-" or (output is None and form == "text")
+    if (output or to_terminal) and (xmi := result.xmi):
+        with destination(output) as stream:
+            stream.write(xmi.encode())
+    if to_terminal:
+        _report(result, form, sys.stderr.buffer, Style(colour=False))
+        sys.stderr.buffer.flush()
+    else:
+        with destination(None) as stream:
+            _report(result, form, stream, Style(wants_colour(None)))
+    return concluded(result.summary)
+
+
+@transform.command(short_help="Prove the postconditions, or show a model that breaks one.")
+@click.argument("file", metavar="T.atl")
+@_shared_options
+@output_option
+@click.option("--only", multiple=True, metavar="NAME", help="Prove only this postcondition. May be repeated.")
+@click.option("--witnesses", type=_FOLDER, metavar="DIR", help="Write each counterexample here, as XMI.")
+@click.option("--subgoals", is_flag=True, help="List every sub-goal: new, gone, reused or solved again.")
+@click.option("--cache", type=_FOLDER, metavar="DIR", help="Keep answers here, and solve only formulas that changed.")
+@click.option(
+    "--reuse",
+    type=click.Choice(["formula", "trace"]),
+    default="formula",
+    show_default=True,
+    help="'trace' is the paper's Algorithm 1, which is unsound.",
+)
+@click.option("--watch", is_flag=True, help="Verify again whenever a file changes, until Ctrl-C.")
+@click.option("--timeout", type=float, default=10, show_default=True, metavar="SECONDS", help="For each sub-goal.")
+@click.option("--jobs", type=click.IntRange(1), metavar="N", help="Sub-goals at a time.  [default: all cores]")
+def verify(
+    file: str,
+    *,
+    source: str,
+    target: str,
+    contracts: str | None,
+    form: str,
+    output: Path | None,
+    witnesses: Path | None,
+    subgoals: bool,
+    watch: bool,
+    cache: Path | None,
+    **options: Any,
+) -> int:
+    """Prove that every source model that meets the preconditions gives a target that meets the postconditions."""
+    from holdtrue.cli._transform_watch import watching
+    from holdtrue.transform import Transformation
+
+    inputs = [file, source, target, *filter(None, [contracts])]
+    refuse_overwriting([output], inputs)
+
+    def once(cache: Path | None) -> int:
+        with destination(output) as stream:
+            result = Transformation(file, source=source, target=target, contracts=contracts).verify(
+                cache=cache, **options
+            )
+            _report(result, form, stream, Style(wants_colour(output)), list_subgoals=subgoals)
+        if witnesses:
+            _save_witnesses(result, witnesses, inputs)
+        return concluded(result.summary)
+
+    return watching(inputs, cache, once) if watch else once(cache)
+
+
+def _report(result: Result, form: str, stream: BinaryIO, style: Style, *, list_subgoals: bool = False) -> None:
+    from holdtrue.report._transform_text import transform_text
+
+    findings = [*result.findings, result.summary]
+    if form == "text":
+        write_lines(transform_text(findings, style, list_subgoals=list_subgoals), stream)
+    else:
+        write_json(findings, form, stream)
+
+
+def _save_witnesses(result: Result, folder: Path, inputs: list[str]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for words, witness in _witnesses(result):
+        path = folder / (re.sub(r"\W+", "-", " ".join(words)).strip("-")[:200] + ".xmi")
+        refuse_overwriting([path], inputs)
+        with destination(path) as stream:
+            stream.write(witness["xmi"].encode())
+
+
+def _witnesses(result: Result) -> Iterator[tuple[list[str], Mapping[str, Any]]]:
+    for finding in result.findings:
+        if (witness := finding.evidence.get("witness")) and (place := finding.location):
+            yield [finding.kind, *finding.subjects, f"{place.line} {place.column}"], witness
+        for goal in finding.evidence.get("subgoals", ()):
+            if "witness" in goal:
+                yield [*finding.subjects, goal["name"]], goal["witness"]

@@ -1,0 +1,1 @@
+"""The outcomes of a run and of a verification, as findings."""

@@ -1,0 +1,94 @@
+"""Answers questions: by simplification, from the cache, or with Z3."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from holdtrue.core._budget import Undecided
+from holdtrue.core._workers import Workers
+from holdtrue.transform._encoding.logic import FALSE, TRUE, Term
+from holdtrue.transform._encoding.smtlib import Script
+from holdtrue.transform._models.records import records_of
+from holdtrue.transform._verifier import solver
+from holdtrue.transform._verifier.background import Background
+from holdtrue.transform._verifier.cache import Cache, Settled, digest
+from holdtrue.transform._verifier.questions import Question, Witness
+from holdtrue.transform._verifier.search import Search
+from holdtrue.transform._verifier.witnesses import replayed, tidied
+
+# Proofs are quick, and it is false goals that time out. So a short proof comes first, then small models.
+_SHORT_PROOF_SECONDS = 0.2
+_SMALL, _LARGEST = 4, 12
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """With neither a witness nor a reason, it is proved that no model shows what was asked."""
+
+    by: Literal["simplifier", "cache", "solver", "trace", "nothing"]
+    witness: Witness | None = None
+    reason: str | None = None
+
+    @property
+    def verdict(self) -> Literal["verified", "refuted", "unknown"]:
+        return "refuted" if self.witness else "unknown" if self.reason else "verified"
+
+
+class Prover:
+    def __init__(self, background: Background, cache: Cache, workers: Workers, seconds: float) -> None:
+        self.solver_calls = 0
+        self._background, self._cache, self._workers, self._seconds = background, cache, workers, seconds
+        self._background_key = digest(background.text(None))
+
+    def answers(self, questions: Iterable[Question], preferred: Term = TRUE) -> list[Answer]:
+        """A witness meets `preferred` too, if one nearly as small does. Z3 works while later questions are encoded."""
+        return [wait() for wait in [self._start(question, preferred) for question in questions]]
+
+    def _start(self, question: Question, preferred: Term) -> Callable[[], Answer]:
+        if isinstance(formula := question.formula, Undecided):
+            return partial(Answer, "nothing", reason=str(formula))
+        if formula is FALSE:
+            return partial(Answer, "simplifier")
+        goal = self._background.followed_by(formula, None)
+        key = digest(self._background_key, goal.text)
+        if settled := self._cache.get(key, Settled):
+            if settled.witness is None:
+                return partial(Answer, "cache")
+            if witness := replayed(self._background.program, question, settled.witness):
+                return partial(Answer, "cache", witness)
+        self.solver_calls += 1
+        search = Search(self._background, question, formula, preferred, lambda: self._workers.closed)
+        return self._workers.start(partial(self._settle, search, goal, key))
+
+    def _settle(self, search: Search, goal: Script, key: str) -> Answer:
+        started, text = time.monotonic(), self._background.text(None) + goal.text
+
+        def share_of_the_rest(share: float) -> float:
+            return (self._seconds - (time.monotonic() - started)) * share
+
+        reply = solver.decide(text, min(_SHORT_PROOF_SECONDS, self._seconds))
+        if reply != "unsat":
+            search.up_to(_SMALL, share_of_the_rest(0.4))
+        if reply == "unknown" and not search.witness and not self._workers.closed:
+            reply = solver.decide(text, share_of_the_rest(0.6))
+        if reply == "unsat":
+            self._cache.put(key, Settled(None))
+            return Answer("solver")
+        search.up_to(_LARGEST, share_of_the_rest(1))
+        if search.witness is None:
+            return Answer("solver", reason=self._why_unknown(search, goal))
+        witness = tidied(self._background.program, search.question, search.witness)
+        self._cache.put(key, Settled(records_of(witness.execution.source)))
+        return Answer("solver", witness)
+
+    def _why_unknown(self, search: Search, goal: Script) -> str:
+        if not search.was_misled:
+            sizes = f"none of up to {search.searched} elements exists" if search.searched else "none was found"
+            return f"no proof within {self._seconds:g} s; as for a counterexample, {sizes}"
+        rough = dict.fromkeys(symbol.approximates for symbol in goal.symbols if symbol.approximates)
+        cause = f": {', '.join(rough)} can only be approximated" if rough else ""
+        return f"no proof, and the interpreter did not confirm the solver's counterexamples{cause}"

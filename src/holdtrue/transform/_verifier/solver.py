@@ -1,0 +1,84 @@
+"""The calls of Z3. Each has a context of its own, so threads share nothing, and Z3 works without the GIL."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Literal
+
+import z3
+
+from holdtrue.transform._encoding.logic import Symbol
+from holdtrue.transform._encoding.smtlib import SORTS
+from holdtrue.transform._encoding.source import SourceTheory
+from holdtrue.transform._models.metamodel import Attribute, Class
+from holdtrue.transform._models.records import Record
+
+Reply = Literal["sat", "unsat", "unknown"]
+
+
+def _check(solver: Any, seconds: float) -> Reply:
+    solver.set(timeout=max(round(min(seconds, 1e6) * 1000), 1), ctrl_c=False)
+    result = solver.check()
+    return "unsat" if result == z3.unsat else "sat" if result == z3.sat else "unknown"
+
+
+def decide(text: str, seconds: float) -> Reply:
+    """Over models of every size."""
+    context = z3.Context()
+    solver = z3.SimpleSolver(ctx=context)
+    solver.add(z3.parse_smt2_string(text, ctx=context))  # unlike from_string, it raises on an error
+    return _check(solver, seconds)
+
+
+def find(text: str, object_names: list[str], theory: SourceTheory, seconds: float) -> list[Record] | Reply:
+    """A source model made of these objects, or why there is none."""
+    context = z3.Context()
+    sort, objects = z3.EnumSort("Object", object_names, ctx=context)
+    solver = z3.SimpleSolver(ctx=context)
+    names = dict(zip(object_names, objects, strict=True))
+    solver.add(z3.parse_smt2_string(text, sorts={"Object": sort}, decls=names, ctx=context))
+    reply = _check(solver, seconds)
+    return _Reading(solver.model(), objects, theory).records() if reply == "sat" else reply
+
+
+class _Reading:
+    def __init__(self, model: Any, objects: list[Any], theory: SourceTheory) -> None:
+        self._model, self._objects, self._theory = model, objects, theory
+        self._sorts = {"Object": objects[0].sort(), "Bool": z3.BoolSort(model.ctx), "Int": z3.IntSort(model.ctx)}
+        self._sorts |= {"Real": z3.RealSort(model.ctx), "String": z3.StringSort(model.ctx)}
+        kinds = ((each, self._value(theory.kind, each).as_long()) for each in objects)
+        self._elements = [(each, theory.classes[kind]) for each, kind in kinds if 0 <= kind < len(theory.classes)]
+        self._elements.sort(key=lambda element: self._value(theory.position, element[0]).as_long())
+
+    def records(self) -> list[Record]:
+        return [self._record(each, cls) for each, cls in self._elements]
+
+    def _value(self, symbol: Symbol, *arguments: Any) -> Any:
+        function = z3.Function(symbol.name, *(self._sorts[SORTS[sort]] for sort in (*symbol.parameters, symbol.result)))
+        return self._model.eval(function(*arguments), model_completion=True)
+
+    def _record(self, owner: Any, cls: Class) -> Record:
+        record = Record(cls.full_name, {}, {})
+        for name, feature in cls.features.items():
+            if (stored := self._theory.storage.get(feature)) is None:
+                continue
+            places = [(owner, other) for other in self._objects] if feature.many else [(owner,)]
+            filled = (at for at in places if stored.present is None or z3.is_true(self._value(stored.present, *at)))
+            found = [self._value(stored.value, *at) if stored.value else at[-1] for at in filled]
+            if isinstance(feature, Attribute):
+                record.values[name] = list(map(_spelt, found))
+            else:
+                record.links[name] = [
+                    index
+                    for index, (other, other_class) in enumerate(self._elements)
+                    if other_class in feature.type.concrete and any(map(other.eq, found))
+                ]
+        return record
+
+
+def _spelt(value: Any) -> str:
+    if z3.is_string_value(value):
+        return re.sub(r"\\u\{(\w+)\}", lambda escape: chr(int(escape[1], 16)), value.as_string())
+    if z3.is_rational_value(value):
+        return str(float(value.as_fraction()))
+    return str(value).lower()
