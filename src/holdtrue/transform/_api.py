@@ -45,7 +45,7 @@ class Result:
     @property
     def xmi(self) -> str | None:
         """The target model, after a run that got to its end."""
-        return self._target and xmi_text(self._target)
+        return xmi_text(self._target) if self._target else None
 
 
 class Transformation:

@@ -7,6 +7,7 @@ from itertools import combinations_with_replacement
 from holdtrue.transform._encoding.logic import (
     TRUE,
     Apply,
+    Sort,
     Symbol,
     Term,
     Variable,
@@ -51,7 +52,7 @@ def size(collection: Value, exact_below: int, construct: str, *, larger_matter: 
     larger = integer(exact_below)
     if larger_matter:
         free = _free_variables(collection)
-        excess = Symbol(None, ("Object",) * len(free), "Integer", construct)(*free)
+        excess = _function_of(free, "Integer", construct)(*free)
         larger = arithmetic("+", larger, Apply("abs", (excess,), "Integer"))
     return value_of([*options, Option((), reaches[-1], larger)]).unless(collection.invalid)
 
@@ -59,14 +60,18 @@ def size(collection: Value, exact_below: int, construct: str, *, larger_matter: 
 def pick(collection: Value, construct: str) -> Value:
     """Some item, if there is one: `first`, `last` and `any`, with nothing assumed about order."""
     free = _free_variables(collection)
-    which = Symbol(None, ("Object",) * len(free), "Integer", construct)
+    which = _function_of(free, "Integer", construct)
     options = []
     for index, option in enumerate(collection.options):
-        chosen = {variable: Symbol(None, which.parameters, "Object")(*free) for variable in option.variables}
+        chosen = {variable: _function_of(free, "Object", construct)(*free) for variable in option.variables}
         fixed = Option((), option.condition, option.item).substituted(chosen)
         options.append(fixed.where(equals(which(*free), integer(index))))
     which.axioms.append(for_all(free, implies(collection.some(), or_(*(option.condition for option in options)))))
     return value_of((option for option in options if option.item is not None), "one", collection.invalid)
+
+
+def _function_of(variables: list[Variable], result: Sort, construct: str) -> Symbol:
+    return Symbol(None, tuple(variable.sort for variable in variables), result, construct)
 
 
 def _free_variables(collection: Value) -> list[Variable]:

@@ -94,7 +94,8 @@ class Exists(Term):
         return self._hash
 
 
-TRUE, FALSE = Constant(True, "Boolean"), Constant(False, "Boolean")
+TRUE: Term = Constant(True, "Boolean")
+FALSE: Term = Constant(False, "Boolean")
 
 
 def boolean(value: bool) -> Term:

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from holdtrue.transform._encoding.library import Library
 from holdtrue.transform._encoding.logic import FALSE, Term, Variable, all_of, and_, substitute
-from holdtrue.transform._encoding.scalars import Scalars
 from holdtrue.transform._encoding.source import SourceTheory
 from holdtrue.transform._encoding.translator import Scope, Translator, World
 from holdtrue.transform._encoding.values import Given, Made, Option, Unsupported, Value, single, value_of
@@ -39,13 +39,13 @@ class Rules:
         self.program = program
         self.source = SourceTheory(program.source)
         self.matched = [rule for rule in program.module.rules if rule.is_matched]
-        self._scalars = Scalars()
+        self._library = Library(self.source)
         self._patterns: dict[Rule, Pattern] = {}
         self._scopes: dict[Rule, Scope] = {}
         self._bindings: dict[Binding, Value] = {}
 
     def translator(self, world: World, *, strict: bool = False) -> Translator:
-        return Translator(self.program, self.source, self._scalars, world, strict)
+        return Translator(self.program, self.source, self._library, world, strict)
 
     def evaluate(self, node: Expression, scope: Scope, phase: Phase, *, strict: bool) -> Value:
         return self.translator(_Running(self, phase), strict=strict).value(node, scope)

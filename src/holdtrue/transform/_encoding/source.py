@@ -145,8 +145,8 @@ class SourceTheory:
     def _fact(self, owner: Term, feature: Attribute | Reference, option: Option, number: int) -> Term:
         """What holds of each value of the feature."""
         if isinstance(feature, Attribute):
-            assert isinstance(value := option.item, Term)
-            literals = (equals(value, Constant(spelling, "Enum")) for spelling in feature.type.literals.values())
+            assert isinstance(option.item, Term)
+            literals = (equals(option.item, Constant(spelling, "Enum")) for spelling in feature.type.literals.values())
             return any_of(literals) if feature.type.kind == "Enum" else TRUE
         assert isinstance(option.item, Given)
         other = option.item.term

@@ -131,8 +131,8 @@ class TargetTheory:
     def _attribute(self, element: Made, attribute: Attribute) -> Value:
         by_write: dict[Write, list[Option]] = {}
         for write, option in self._written(element, attribute):
-            assert isinstance(term := option.item, Term)
-            item = _converted(term, attribute.type)
+            assert isinstance(option.item, Term)
+            item = _converted(option.item, attribute.type)
             by_write.setdefault(write, []).append(Option(option.variables, option.condition, item))
         if attribute.many:
             return value_of(

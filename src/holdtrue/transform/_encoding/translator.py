@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Protocol, TypeAlias
 
 from holdtrue.transform._encoding import collections, counting
-from holdtrue.transform._encoding.logic import FALSE, TRUE, Constant, Term, and_, any_of, boolean, equals, not_, or_
-from holdtrue.transform._encoding.scalars import Scalars
+from holdtrue.transform._encoding.library import Library
+from holdtrue.transform._encoding.logic import FALSE, TRUE, Term, and_, any_of, boolean, equals, not_, or_
 from holdtrue.transform._encoding.source import SourceTheory
 from holdtrue.transform._encoding.values import (
     INVALID,
@@ -23,7 +23,6 @@ from holdtrue.transform._encoding.values import (
     cases,
     constant,
     merged,
-    same,
     single,
     truth,
     with_undefined,
@@ -36,7 +35,7 @@ from holdtrue.transform._models.metamodel import Attribute, Class, Reference
 Scope: TypeAlias = Mapping[str, Value]
 
 _COMPARISONS = ("=", "<>", "<", "<=", ">", ">=")
-_EXACT_SIZES, _LARGEST_COMPARED = 2, 5
+_LARGEST_COMPARED = 5
 
 
 class World(Protocol):
@@ -52,7 +51,7 @@ class World(Protocol):
 class Translator:
     program: Program
     source: SourceTheory
-    scalars: Scalars
+    library: Library
     world: World
     strict: bool
     calling: tuple[Helper, ...] = ()
@@ -226,67 +225,13 @@ class Translator:
         return None
 
     def _operate(self, node: ast.Call, receiver: Value, scope: Scope) -> Value:
-        name = node.name
-        if name == ast.AS_SET:
-            return replace(receiver, shape="set") if receiver.shape == "one" else receiver
-        if name in ("oclIsKindOf", "oclIsTypeOf", "oclAsType"):
-            return self._test_type(node, receiver)
-        arguments = [self.value(argument, scope) for argument in node.arguments]
-        if name == "debug":
-            return receiver.unless(arguments[0].invalid)
-        if name in ("=", "<>"):
-            equal = _equal(receiver, arguments[0])
-            return truth(equal if name == "=" else not_(equal), or_(receiver.invalid, arguments[0].invalid))
-        if receiver.shape == "one":
-            return applied(receiver, lambda item: self._on_item(name, [item], arguments))
-        if name in ("flatten", ast.FLATTENED):
-            return replace(receiver, shape="bag") if receiver.shape == "nested" else receiver
-        if name == "size":
-            return counting.size(collections.flat(receiver), _EXACT_SIZES, _construct(node), larger_matter=True)
-        return collections.operate(name, collections.flat(receiver), arguments, _construct(node))
-
-    def _on_item(self, name: str, items: list[Item], arguments: Sequence[Value]) -> Value:
-        receiver = items[0]
-        if name == "refImmediateComposite" and isinstance(receiver, Given):
-            return self.source.container(receiver.term)
-        if name in ("refImmediateComposite", "refGetValue", "oclType"):
-            raise Unsupported(f"{name}()")
-        if not isinstance(receiver, Term) and name != "toString":
-            return INVALID
-        if arguments:
-            first = arguments[0]
-            if receiver.sort == "String" and name in ("+", "concat") and first.shape == "one":
-                spelt = Option((), and_(first.undefined, not_(first.invalid)), Constant("OclUndefined", "String"))
-                first = Value((*first.options, spelt), "one", first.invalid)
-            return applied(first, lambda item: self._on_item(name, [*items, item], arguments[1:]))
-        if len(terms := [item for item in items if isinstance(item, Term)]) < len(items):
-            raise Unsupported("an element as text")
-        return self.scalars.operate(name, terms)
-
-    def _test_type(self, node: ast.Call, receiver: Value) -> Value:
+        if node.name not in ("oclIsKindOf", "oclIsTypeOf", "oclAsType"):
+            arguments = [self.value(argument, scope) for argument in node.arguments]
+            return self.library.operate(node.name, receiver, arguments, _construct(node))
         wanted = node.arguments[0]
         if not isinstance(wanted, ast.TypeName) or wanted.metamodel is None or receiver.shape != "one":
             raise Unsupported(f"{node.name} other than of an element and a class")
-        cls = self.program.class_of(wanted)
-        classes = cls.concrete & {cls} if node.name == "oclIsTypeOf" else cls.concrete
-
-        def test(item: Item) -> Term:
-            if isinstance(item, Given):
-                return self.source.test(item, classes)
-            return boolean(isinstance(item, Made) and item.cls in classes)
-
-        if node.name == "oclAsType":
-            return receiver.unless(receiver.some(lambda item: not_(test(item))))
-        return truth(receiver.some(test), receiver.invalid)
-
-
-def _equal(left: Value, right: Value) -> Term:
-    if left.shape != "one" and right.shape != "one":
-        raise Unsupported("comparing collections")
-    if left.shape != right.shape:
-        return FALSE
-    both = left.some(lambda item: right.some(lambda other: same(item, other)))
-    return or_(both, and_(left.undefined, right.undefined))
+        return self.library.test_type(node.name, receiver, self.program.class_of(wanted))
 
 
 def _text(node: ast.Expression | None) -> str | None:

@@ -79,8 +79,8 @@ class _Checker:
 
     def _binding(self, cls: Class, binding: ast.Binding, scope: Scope) -> None:
         if binding.feature not in cls.features:
-            hint = name_hint(binding.feature, cls.features, "features")
-            raise SourceError(f"{cls} has no feature {binding.feature!r}", binding.span, hint)
+            nearest = name_hint(binding.feature, cls.features, "features")
+            raise SourceError(f"{cls} has no feature {binding.feature!r}", binding.span, nearest)
         feature, actual = cls.features[binding.feature], self.inference.infer(binding.value, scope)
         wanted = innermost(type_of_feature(feature))
         if not may_be(innermost(actual), wanted) and (innermost(actual), wanted) != ("String", "Enum"):

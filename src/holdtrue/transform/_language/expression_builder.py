@@ -153,7 +153,7 @@ class ExpressionBuilder:
         return ast.Call(built.span, built, ast.AS_SET) if self._contracts else built
 
     def _iterators(self, items: Any, *, several: bool) -> list[str]:
-        names = []
+        names: list[str] = []
         for item in items.children:
             if not isinstance(variable := self.build(item.children[0]), ast.Variable):
                 raise SourceError("an iterator must be a name", variable.span)

@@ -94,7 +94,8 @@ class Inference:
 
     def _constant(self, node: ast.Constant) -> Type:
         if isinstance(node.value, EnumValue):
-            if node.value.name not in (known := [word for literal in self._literals for word in literal]):
+            known = [word for literal in self._literals for word in literal]
+            if node.value.name not in known:
                 hint = name_hint(node.value.name, known, "literals")
                 raise SourceError(f"no enumeration has the literal {node.value.name!r}", node.span, hint)
         return ANY if node.value is None else kind_of(node.value)

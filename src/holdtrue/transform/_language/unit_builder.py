@@ -41,10 +41,16 @@ class UnitBuilder:
             case "uses", [name]:
                 self._unit.libraries.append(name_of(name))
             case "helper", [context, name, parameters, result, body]:
-                signature = context and self._type(context), parameters and self._parameters(parameters)
-                build = self._build if context else self._expressions.module_helper
-                rest = self._type(result), build(body), _extent(tree)
-                self._unit.helpers.append(ast.Helper(self._span(name), name_of(name), *signature, *rest))
+                helper = ast.Helper(
+                    self._span(name),
+                    name_of(name),
+                    context and self._type(context),
+                    parameters and self._parameters(parameters),
+                    self._type(result),
+                    self._build(body) if context else self._expressions.module_helper(body),
+                    _extent(tree),
+                )
+                self._unit.helpers.append(helper)
             case "context", [context, *invariants]:
                 for invariant in invariants:
                     name, body = invariant.children
