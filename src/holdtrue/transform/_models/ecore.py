@@ -5,6 +5,7 @@ Not with pyecore, which downloads unknown URIs, loses line numbers, and cannot t
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -182,6 +183,8 @@ class _Reader:
                 return _standard_type(fragment.lstrip("/"))
             hint = "nothing is downloaded, and no other file is read: copy that package into this file"
             raise SourceError(f"{pointer!r} points outside this file", user.location, hint)
+        if fragment not in self._by_fragment:  # EMF writes `name.1` for a feature if an operation has its name
+            fragment = re.sub(r"(/\w+)\.\d+$", r"\1", fragment)
         if fragment not in self._by_fragment:
             hint = name_hint(fragment, (known for known in self._by_fragment if "@" not in known), "targets")
             raise SourceError(f"{pointer!r} points to nothing", user.location, hint)

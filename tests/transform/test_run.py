@@ -1,0 +1,147 @@
+import json
+
+import pytest
+
+from holdtrue.transform._findings.describing import Describer
+from holdtrue.transform._interpreter.execution import Execution
+from holdtrue.transform._interpreter.library import LIBRARY
+from holdtrue.transform._language.expressions import CONNECTIVES
+from holdtrue.transform._language.operations import OPERATIONS
+from holdtrue.transform._models.records import records_of
+from holdtrue.transform._models.xmi_reader import read_model
+from tests.transform.support import arguments, load, write, xmi
+
+MODEL = """<Box name="b" best="/0/@things.1" likes="/0/@things.0 /0/@things.0">
+  <things xsi:type="Ball" name="p" n="1"/>
+  <things xsi:type="Cube" name="q" n="2" colour="green"/>
+</Box>"""
+THINGS = "rule Things { from t : A!Thing to i : B!Item (name <- t.name) }\n"
+
+
+def target(folder, rules):
+    """One line for each element, with defaults and origins left out."""
+    program = load(write(folder, rules))._program
+    run = Execution(program, read_model(str(xmi(folder, MODEL)), program.source))
+    run.run()
+    lines = (line.partition(", by ")[0] for line in Describer(run).model(run.target))
+    return [
+        line.replace("n = 0, ", "").replace("on = false, colour = #red", "").replace(", , ", ", ").replace(", )", ")")
+        for line in lines
+    ]
+
+
+@pytest.mark.parametrize(
+    ("expression", "value"),
+    [
+        ("true or true and false", "false"),
+        ("-7 div 2", "-3"),
+        ("-7 mod 2", "-1"),
+        ("1 + 2 * 3 - 4 / 8", "6.5"),
+        ("2.5.round() + (-2.5).round()", "1"),
+        ("'a' + 1 + OclUndefined + #red", "a1OclUndefinedred"),
+        ("'hello'.substring(2, 3).toUpper() + 'hello'.indexOf('l')", "EL2"),
+        ("'a,b,,'.split(',')", "Sequence {'a', 'b'}"),
+        (r"'ab'.regexReplaceAll('(a)(b)', '$2\\$$1')", "b$a"),
+        ("Set{1, 1, 2}->union(Set{2, 3})->size()", "3"),
+        ("Sequence{3, 1, 2}->sortedBy(x | x)->insertAt(2, 9)->subSequence(1, 3)", "Sequence {1, 9, 2}"),
+        ("Sequence{1, 2}->collect(x | Sequence{x, x})->flatten()->asSet() = Set{2, 1}", "true"),
+        ("Sequence{1, 2, 3}->iterate(x; sum : Integer = 0 | sum + x)", "6"),
+        ("Sequence{}->first().oclIsUndefined()", "true"),
+        ("Map{('a', 1)}.including('b', 2).get('b') + Tuple{x = 1}.x", "3"),
+        ("b.things->one(t | t.oclIsKindOf(A!Ball)) and b.things->isUnique(t | t.n)", "true"),
+        ("b.best.refImmediateComposite().name + b.best.oclType().name + b.likes->size()", "bCube1"),
+    ],
+)
+def test_expression(expression, value, tmp_path):
+    program = load(write(tmp_path, f"rule R {{ from b : A!Box to r : B!Bin (name <- ({expression}).toString()) }}"))
+    written = program.run(xmi(tmp_path, MODEL)).xmi
+    assert f'name="{value}"' in written
+
+
+def test_every_operation_that_is_typed_is_implemented():
+    special = {"not", "oclIsUndefined", "refGetValue", "allInstances", "allInstancesFrom", *CONNECTIVES}
+    assert not [
+        name for kind, table in OPERATIONS.items() for name in table.keys() - special - LIBRARY.get(kind, {}).keys()
+    ]
+
+
+def test_a_later_containment_takes_the_child_and_opposites_follow(tmp_path):
+    rules = THINGS + "rule R { from b : A!Box to r : B!Bin (items <- b.things, spare <- b.best, top <- b.best) }"
+    assert target(tmp_path, rules) == [
+        "Item#1 (name = 'p', bin = Bin#1)",
+        "Item#2 (name = 'q', topOf = Bin#1)",
+        "Bin#1 (items = [Item#1], spare = Item#2, top = Item#2)",
+    ]
+
+
+@pytest.mark.parametrize(("modifier", "items"), [("lazy", "Item#1, Item#2"), ("unique lazy", "Item#1")])
+def test_lazy_rules(modifier, items, tmp_path):
+    rules = f"""
+        rule R {{ from b : A!Box to r : B!Bin (items <- Sequence{{1, 2}}->collect(x | thisModule.L(b.best))) }}
+        {modifier} rule L {{ from t : A!Thing to i : B!Item (name <- t.name) }}
+    """
+    assert target(tmp_path, rules)[0] == f"Bin#1 (items = [{items}])"
+
+
+def test_called_rules_and_do_blocks(tmp_path):
+    rules = """
+        helper def: count : Integer = 0;
+        entrypoint rule Start() { do { thisModule.count <- 10; } }
+        rule New(name : String) { to i : B!Item (name <- name + thisModule.count) do { i; } }
+        rule R { from b : A!Box to r : B!Bin do {
+            for (t in b.things) {
+                if (t.n > 1) r.items <- thisModule.New(t.name); else { thisModule.count <- thisModule.count + 1; }
+            }
+        } }
+    """
+    assert target(tmp_path, rules) == ["Bin#1 (items = [Item#1])", "Item#1 (name = 'q11', bin = Bin#1)"]
+
+
+def test_a_library_beside_the_module(tmp_path):
+    (tmp_path / "words.atl").write_text("library words; helper context String def: twice() : String = self + self;")
+    assert target(tmp_path, "uses words; rule R { from b : A!Box to r : B!Bin (name <- b.name.twice()) }") == [
+        "Bin#1 (name = 'bb')"
+    ]
+
+
+def test_a_written_model_reads_back_the_same(tmp_path):
+    rules = (
+        THINGS
+        + r"""rule R { from b : A!Box to r : B!Bin (
+        name <- '<"é\n>', items <- b.things, seen <- b.things->reverse(), tags <- Sequence{'x y', ''}
+    ), loose : B!Toy (weight <- 1, colour <- #green, next <- b.best) }"""
+    )
+    transformation = load(write(tmp_path, rules))
+    result = transformation.run(xmi(tmp_path, MODEL))
+    (tmp_path / "out.xmi").write_text(result.xmi, "utf-8")
+    result._target.elements = result._target.in_document_order()
+    assert records_of(read_model(str(tmp_path / "out.xmi"), transformation._program.target)) == records_of(
+        result._target
+    )
+
+
+def test_contracts_name_the_offending_elements(holdtrue, folder):
+    contracts = "context A!Thing inv Small: self.n < 2\ncontext B!Item inv NotP: self.name <> 'p'"
+    write(folder, THINGS, contracts)
+    status, output, _ = holdtrue(
+        "transform", "run", *arguments(folder), xmi(folder, MODEL), "-o", "out.xmi", "--format=json"
+    )
+    small, not_p, summary = json.loads(output)
+    assert (status, summary["evidence"]["violated"]) == (1, 2)
+    assert small["message"] == "the precondition does not hold for self = Cube#1"
+    assert not_p["evidence"]["elements"]["self"].endswith(f"by Things from Ball#1 at {folder / 'model.xmi'}:3")
+    assert (folder / "out.xmi").read_text().count("<B:Item") == 2
+
+
+def test_the_model_goes_to_standard_output_and_dropped_elements_are_warned_of(holdtrue, folder):
+    write(folder, "rule R { from b : A!Box to r : B!Bin (items <- b.things) }")
+    status, output, errors = holdtrue("transform", "run", *arguments(folder), xmi(folder, MODEL))
+    assert (status, output.startswith("<?xml"), output.endswith("/>\n")) == (0, True, True)
+    assert "no rule matches Ball#1" in errors
+
+
+def test_a_conflict_writes_no_model(holdtrue, folder):
+    write(folder, THINGS + "rule Balls { from b : A!Ball to i : B!Toy }")
+    status, output, _ = holdtrue("transform", "run", *arguments(folder), xmi(folder, MODEL), "-o", "out.xmi")
+    assert (status, (folder / "out.xmi").exists()) == (1, False)
+    assert "Things and Balls both match Ball#1" in output

@@ -1,0 +1,155 @@
+import pytest
+
+from tests.transform.support import load, verdicts, write
+
+BOXES = "rule Boxes { from b : A!Box to r : B!Bin (%s) }\n"
+THINGS = "rule Things { from t : A!Thing to i : B!Item (%s) }\n"
+NAMED = "context A!Thing inv: not self.name.oclIsUndefined()\n"
+DISTINCT = NAMED + "context A!Thing inv: A!Thing.allInstances()->isUnique(t | t.name)\n"
+UNIQUE = "context B!Item inv P: B!Item.allInstances()->isUnique(i | i.name)"
+IN_A_BOX = "context A!Thing inv: not self.box.oclIsUndefined()\n"
+IN_A_BIN = "context B!Item inv P: not self.bin.oclIsUndefined()"
+TWO_OUTPUTS = "rule Boxes { from b : A!Box to r : B!Bin, lid : B!Toy (bin <- r) }\n"
+
+VERDICTS = {
+    "a prefix keeps names apart": (THINGS % "name <- 'x_' + t.name", DISTINCT + UNIQUE, "verified"),
+    "a constant does not": (THINGS % "name <- 'x'", DISTINCT + UNIQUE, "refuted"),
+    "opposite end": (BOXES % "items <- b.things" + THINGS % "", IN_A_BOX + IN_A_BIN, "verified"),
+    "a later containment takes the child": (
+        BOXES % "items <- b.things, spare <- b.best" + THINGS % "",
+        IN_A_BOX + IN_A_BIN,
+        "refuted",
+    ),
+    "an earlier one does not": (
+        THINGS % "" + BOXES % "spare <- b.best",
+        "context B!Bin inv P: self.items->isEmpty()",
+        "verified",
+    ),
+    "two matches want one child": (
+        BOXES % "items <- b.likes" + THINGS % "",
+        "context A!Box inv: self.likes->notEmpty()\ncontext B!Bin inv P: self.items->notEmpty()",
+        "refuted",
+    ),
+    "resolveTemp": (
+        TWO_OUTPUTS + THINGS % "next <- thisModule.resolveTemp(t.box, 'lid')",
+        IN_A_BOX + "context B!Item inv P: self.oclIsTypeOf(B!Item) implies self.next.oclIsKindOf(B!Toy)",
+        "verified",
+    ),
+    "resolveTemp of a tuple": (
+        "rule Pairs { from x : A!Box, y : A!Ball to p : B!Toy }\n"
+        "rule Balls { from t : A!Ball to r : B!Bin (seen <- thisModule.resolveTemp(Tuple{x = t.box, y = t}, 'p')) }",
+        IN_A_BOX + "context B!Bin inv P: self.seen->size() = 1",
+        "verified",
+    ),
+    "using and let": (
+        "rule R { from t : A!Thing using { m : Integer = t.n * 2; } to i : B!Item (n <- let k : Integer = 1 in m + k) }",
+        "context B!Item inv P: self.n mod 2 <> 0",
+        "verified",
+    ),
+    "first is some element": (
+        BOXES % "seen <- b.things->first()" + THINGS % "",
+        "context A!Box inv: self.things->notEmpty()\ncontext B!Bin inv P: self.seen->notEmpty()",
+        "verified",
+    ),
+    "but no particular one": (
+        BOXES % "seen <- b.things->first()" + THINGS % "on <- t.on",
+        "context A!Box inv: self.things->exists(t | t.on)\ncontext B!Bin inv P: self.seen->forAll(i | i.on)",
+        "refuted",
+    ),
+    "a size as a value": (
+        "rule R { from b : A!Box (b.things->notEmpty()) to i : B!Item (n <- b.things->size()) }",
+        "context B!Item inv P: self.n > 0",
+        "verified",
+    ),
+    "source and target in one claim": (
+        THINGS % "name <- t.name",
+        "context B!Item inv P: A!Ball.allInstances()->forAll(b | B!Item.allInstances()->exists(i | i.name = b.name))",
+        "verified",
+    ),
+    "the empty model": (THINGS % "", "context B!Item inv P: B!Item.allInstances()->notEmpty()", "refuted"),
+    "a claim without a value is not true": (THINGS % "", "context B!Item inv P: self.bin.name <> 'x'", "refuted"),
+    "OCL's precedence": (THINGS % "", "context B!Item inv P: true or self.on and false", "verified"),
+    "ATL's precedence": (
+        THINGS % "",
+        "--@post\nhelper context B!Item def: P() : Boolean = true or self.on and false;",
+        "refuted",
+    ),
+    "iterate that the claim does not read": (
+        THINGS % "n <- Sequence{1}->iterate(x; sum : Integer = 0 | sum + x), name <- t.name",
+        DISTINCT + UNIQUE,
+        "verified",
+    ),
+}
+
+
+@pytest.mark.parametrize(("rules", "contracts", "wanted"), VERDICTS.values(), ids=VERDICTS)
+def test_verdict(rules, contracts, wanted, tmp_path):
+    assert verdicts(load(write(tmp_path, rules, contracts)).verify()) == {"P": wanted}
+
+
+@pytest.mark.parametrize(
+    ("rules", "construct"),
+    [
+        (THINGS % "n <- Sequence{1}->iterate(x; sum : Integer = 0 | sum + x)", "iterate"),
+        ("rule R { from t : A!Thing to i : B!Item do { i.n <- -1; } }", "a do block"),
+        (BOXES % "spare <- thisModule.L(b)" + "lazy rule L { from b : A!Box to i : B!Item (n <- -1) }", "lazy rule L"),
+        ("helper context A!Thing def: f() : Integer = self.next.f();" + THINGS % "n <- t.f()", "recursive helper f"),
+        (THINGS % "on <- true, n <- if i.on then 1 else -1 endif", "of a target element in a rule"),
+        ("abstract rule R { from t : A!Thing to i : B!Item }", "rule inheritance"),
+    ],
+)
+def test_what_cannot_be_encoded_is_unknown_with_its_line(rules, construct, tmp_path):
+    result = load(write(tmp_path, rules, "context B!Item inv P: self.n >= 0")).verify()
+    assert (result.verdict, result.findings[-1].kind) == ("unknown", "unknown")
+    assert f"{construct} at {tmp_path / 'transform.atl'}:2" in result.findings[-1].message
+
+
+def test_a_model_that_the_interpreter_does_not_confirm_refutes_nothing(tmp_path):
+    folder = write(tmp_path, THINGS % "name <- 'a'.toUpper()", "context B!Item inv P: self.name = 'A'")
+    [finding] = load(folder).verify(timeout=0.5).findings
+    assert finding.kind == "unknown"
+    assert "toUpper()" in finding.message
+
+
+def test_a_conflict_stops_the_run(tmp_path):
+    rules = THINGS % "" + "rule Heavy { from c : A!Cube (c.weight > 1.5) to i : B!Toy }"
+    result = load(write(tmp_path, rules, IN_A_BIN)).verify()
+    assert [(finding.kind, finding.subjects) for finding in result.findings] == [("conflict", ("Things", "Heavy"))]
+    assert result.verdict == "violated"
+
+
+def test_hazards_are_warnings_that_a_precondition_removes(tmp_path):
+    rules = BOXES % "" + THINGS % "name <- t.box.name, next <- t.box"
+    result = load(write(tmp_path, rules, "context B!Item inv P: self.n = 0")).verify()
+    assert [finding.kind for finding in result.findings] == ["undefined", "ill-typed", "verified"]
+    assert result.verdict == "holds"
+    assert "undefined" not in [finding.kind for finding in load(write(tmp_path, rules, IN_A_BOX)).verify().findings]
+
+
+def test_a_counterexample_avoids_hazards_if_it_can(tmp_path):
+    folder = write(tmp_path, THINGS % "name <- t.box.name", "context B!Item inv P: self.on")
+    witness = load(folder).verify().findings[-1].evidence["subgoals"][0]["witness"]
+    assert (witness["stops"], len(witness["source"])) == (None, 2)
+
+
+def test_contradictory_preconditions_prove_nothing(tmp_path):
+    contracts = "context A!Thing inv: self.n > 1 and self.n < 2\ncontext A!Box inv: self.things->notEmpty()\n"
+    [finding] = load(write(tmp_path, THINGS % "", contracts + IN_A_BIN)).verify().findings
+    assert finding.kind == "unknown"
+    assert "meets the preconditions" in finding.message
+
+
+def test_one_metamodel_on_both_sides(tmp_path):
+    contracts = """
+        --@pre
+        helper context A!Ball def: Pre() : Boolean = self.n > 0;
+        --@post
+        helper context A!Ball def: Negative() : Boolean = self.n < 0;
+        --@post
+        helper context A!Ball def: Positive() : Boolean = self.n > 0;
+    """
+    folder = write(tmp_path, "", contracts)
+    (folder / "target.ecore").write_text((folder / "source.ecore").read_text())
+    rule = "rule R { from s : A!Ball to t : A!Ball (n <- -s.n) }"
+    (folder / "transform.atl").write_text(f"module M; create OUT : A from IN : A; {rule}")
+    assert verdicts(load(folder).verify()) == {"Negative": "verified", "Positive": "refuted"}
