@@ -42,7 +42,7 @@ VERDICTS = {
         "verified",
     ),
     "using and let": (
-        "rule R { from t : A!Thing using { m : Integer = t.n * 2; } to i : B!Item (n <- let k : Integer = 1 in m + k) }",
+        "rule R { from t : A!Thing using { m : Integer = t.n * 2; } to i : B!Item (n <- let k = 1 in m + k) }",
         "context B!Item inv P: self.n mod 2 <> 0",
         "verified",
     ),

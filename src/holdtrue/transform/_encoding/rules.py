@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -113,13 +113,17 @@ class Rules:
             self._bindings[binding] = value
         return self._bindings[binding].substituted(self.pattern(rule).at(match))
 
-    def resolve_temp(self, inputs: Mapping[str | None, Given], output_name: str | None) -> Value:
+    def resolve_temp(
+        self, inputs: Mapping[str | None, Given], output_name: str | None, ignored: Container[Class] = ()
+    ) -> Value:
         """A single input has no name. Without `output_name`, this is implicit resolution, to the first output."""
         options = []
         for rule in self.matched:
-            names = [given.name for given in rule.inputs] if len(rule.inputs) > 1 else [None]
             output = next((output for output in rule.outputs if output_name in (None, output.name)), None)
-            if rule.is_default and output and set(names) == set(inputs):
+            if output is None or self.program.class_of(output.type) in ignored:
+                continue
+            names = [given.name for given in rule.inputs] if len(rule.inputs) > 1 else [None]
+            if rule.is_default and set(names) == set(inputs):
                 match = tuple(inputs[name] for name in names)
                 if (condition := self.matches(rule, match)) is not FALSE:
                     options.append(Option((), condition, self.made(rule, output, match)))

@@ -23,7 +23,7 @@ from holdtrue.transform._language.operations import OPERATIONS
 
 _NUMBERS = ("Integer", "Real")
 _NEVER_FAIL = {"+", "-", "*", "abs", "negated", "max", "min", "toString", "trim", "indexOf", "lastIndexOf"}
-_NEVER_FAIL |= {"toUpper", "toLower", "toUpperCase", "toLowerCase"}
+_NEVER_FAIL |= {"floor", "round", "toUpper", "toLower", "toUpperCase", "toLowerCase"}
 
 
 class Scalars:

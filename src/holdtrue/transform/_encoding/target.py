@@ -6,7 +6,7 @@ by filling a single-valued end with another element or by giving the child anoth
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 
 from holdtrue.core._budget import Budget
@@ -100,7 +100,8 @@ class TargetTheory:
 
     def misfits(self, write: Write, match: Match) -> Term:
         """The write has a value of a type that its feature cannot hold."""
-        options = self._resolved(self._rules.bound(write.rule, write.binding, write.feature, match))
+        fitting = write.feature.type.concrete if isinstance(write.feature, Reference) else ()
+        options = self._resolved(self._rules.bound(write.rule, write.binding, write.feature, match), ignored=fitting)
         return any_of(option.some(not_(_fits(option.item, write.feature))) for option in options)
 
     def _created(self, cls: Class) -> Iterator[Option]:
@@ -110,10 +111,10 @@ class TargetTheory:
                     pattern = self._rules.fresh_pattern(rule)
                     yield Option(pattern.variables, pattern.condition, self._rules.made(rule, output, pattern.match))
 
-    def _resolved(self, value: Value) -> Iterator[Option]:
+    def _resolved(self, value: Value, ignored: Container[Class] = ()) -> Iterator[Option]:
         for option in value.options:
             if isinstance(option.item, Given):
-                for found in self._rules.resolve_temp({None: option.item}, None).options:
+                for found in self._rules.resolve_temp({None: option.item}, None, ignored).options:
                     yield Option(option.variables, and_(option.condition, found.condition), found.item)
             elif option.item is not None:
                 yield option

@@ -111,7 +111,8 @@ class Translator:
     ) -> list[tuple[Term, Item, Helper | Attribute | Reference | None]]:
         """What the name means for the item, split by its class where that matters."""
         if not isinstance(item, Given | Made):
-            return [(TRUE, item, None if item is None else self.program.helper(item.sort, name, is_call=is_call))]
+            context = "OclUndefined" if item is None else item.sort
+            return [(TRUE, item, self.program.helper(context, name, is_call=is_call) if item or is_call else None)]
         groups: dict[Helper | Attribute | Reference | None, list[Class]] = {}
         for cls in [item.cls] if isinstance(item, Made) else filter(item.classes.__contains__, self.source.classes):
             member = self.program.helper(cls, name, is_call=is_call) or (None if is_call else cls.features.get(name))
@@ -211,15 +212,12 @@ class Translator:
 
     def _compare_size(self, node: ast.Call, scope: Scope) -> Value | None:
         """`c->size() > 2` needs no number above 3, and so can be exact."""
-        match node:
-            case ast.Call(
-                name=name, source=ast.Call(name="size") as counted, arguments=[ast.Constant(value=int(limit))]
-            ) if name in _COMPARISONS and 0 <= limit <= _LARGEST_COMPARED:
-                items = self.value(counted.source, scope)
-                if items.shape in ("set", "bag") and not any(
-                    each.name in (name, "size") for each in self.program.helpers
-                ):
-                    exact_below = max(limit + (name not in ("<", ">=")), 1)
+        match node.source, node.arguments:
+            case ast.Call(name="size") as counted, [ast.Constant(value=int(limit))] if node.name in _COMPARISONS:
+                if limit > _LARGEST_COMPARED or any(each.name in (node.name, "size") for each in self.program.helpers):
+                    return None
+                if (items := self.value(counted.source, scope)).shape in ("set", "bag"):
+                    exact_below = max(limit + (node.name not in ("<", ">=")), 1)
                     size = counting.size(items, exact_below, _construct(counted), larger_matter=False)
                     return self._operate(node, size, scope)
         return None

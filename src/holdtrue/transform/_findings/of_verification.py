@@ -63,19 +63,19 @@ def _witness(witness: Witness) -> dict[str, Any]:
 
 
 def _slice(goal: SubGoal, witness: Witness) -> dict[str, str]:
-    """The paper's slice has the rules that the cases name. But one that it leaves out can be at fault, by taking a
-    child or by refusing an element. So those that ran on the witness, or whose guard refused a bound element, join.
+    """The paper's slice has the rules that the cases name.
+
+    Another can be at fault, by taking a child or by refusing an element. So the rules that ran on the witness join
+    them, as do those whose guard left one of its elements unmatched. The witness is small, so they are few.
     """
-    run = witness.execution
+    run, program = witness.execution, witness.execution.program
     names = {case.rule for case in goal.cases} | {match.rule.name for match in run.origins.values()}
-    unresolved = {element.cls for elements in run.dropped.values() for element in elements}
-    module = run.program.module
-    return {
-        rule.name: module.text[slice(*rule.extent)]
-        for rule in module.rules
-        if rule.name in names
-        or (len(rule.inputs) == 1 and unresolved & run.program.class_of(rule.inputs[0].type).concrete)
-    }
+    matched = {match.inputs for match in run.origins.values()}
+    unmatched = {element.cls for element in run.source.elements if (element,) not in matched}
+    for rule in program.module.rules:
+        if rule.is_matched and len(rule.inputs) == 1 and unmatched & program.class_of(rule.inputs[0].type).concrete:
+            names.add(rule.name)
+    return {rule.name: program.module.text[slice(*rule.extent)] for rule in program.module.rules if rule.name in names}
 
 
 def _subgoal(goal: SubGoal, answer: Answer, verification: Verification) -> dict[str, Any]:

@@ -6,7 +6,6 @@ is false whatever x is. Rules run strictly, and contracts tolerantly.
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Protocol, TypeAlias, assert_never
 
@@ -32,7 +31,6 @@ from holdtrue.transform._models.metamodel import Class
 from holdtrue.transform._models.model import Element
 
 MOST_NESTED_CALLS = 1000
-_FRAMES_PER_CALL = 30
 
 Scope: TypeAlias = Mapping[str, Value | Fault]  # a fault is raised when its variable is read
 
@@ -52,7 +50,6 @@ class Evaluator:
         self._world = world
         self._attributes: dict[tuple[Helper, Value, bool], Value] = {}
         self._depth = 0
-        sys.setrecursionlimit(max(sys.getrecursionlimit(), MOST_NESTED_CALLS * _FRAMES_PER_CALL))
 
     def value(self, node: ast.Expression, scope: Scope) -> Value:
         match node:
@@ -129,7 +126,7 @@ class Evaluator:
         return helper
 
     def _helper(self, receiver: Value, name: str, *, is_call: bool) -> Helper | None:
-        if receiver is None:
+        if receiver is None and not is_call:
             return None
         context = receiver.cls if isinstance(receiver, Element) else type_name(receiver)
         return self._program.helper(context, name, is_call=is_call)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from holdtrue.core._errors import SourceError, Span
 from holdtrue.core._hints import name_hint
@@ -29,12 +30,19 @@ def contracts_of(unit: Unit, source: str, target: str) -> list[Contract]:
         raise SourceError("a file of contracts cannot hold a rule", unit.rules[0].span)
     contracts = [*_marked_helpers(unit), *(_from_invariant(found, source, target) for found in unit.invariants)]
     contracts.sort(key=lambda contract: contract.span.location.line or 0)
+    uses = Counter((contract.name, contract.is_post) for contract in contracts)
+    contracts = [each if uses[each.name, each.is_post] == 1 else _qualified(each) for each in contracts]
     seen = set()
     for contract in contracts:
         if (contract.name, contract.is_post) in seen:
             raise SourceError(f"a second contract is named {contract.name!r}", contract.span)
         seen.add((contract.name, contract.is_post))
     return contracts
+
+
+def _qualified(contract: Contract) -> Contract:
+    """A name need only be unique within its context."""
+    return replace(contract, name=f"{contract.context.name}::{contract.name}") if contract.context else contract
 
 
 def _from_invariant(invariant: Invariant, source: str, target: str) -> Contract:

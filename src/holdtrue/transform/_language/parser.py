@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
@@ -14,11 +15,13 @@ from holdtrue.core._errors import SourceError
 from holdtrue.core._finding import Location
 from holdtrue.core._hints import nearest_name
 from holdtrue.transform._language.declarations import Unit
-from holdtrue.transform._language.expression_builder import ExpressionBuilder
+from holdtrue.transform._language.expression_builder import ExpressionBuilder, Parsed
 from holdtrue.transform._language.unit_builder import UnitBuilder
 
 _DESCRIPTIONS = {"NAME": "a name", "$END": "the end of the file"}
 _MOST_LISTED = 8
+_DEEPEST = 1000
+_PYTHON_FRAMES = 30_000  # every later stage recurses over the tree, and ATL has no loop but recursion
 
 
 class _WholeWords(PostLex):
@@ -48,11 +51,13 @@ def read_text(file: str) -> str:
 
 
 def parse(text: str, file: str, *, contracts: bool = False) -> Unit:
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _PYTHON_FRAMES))
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     unit, expressions = Unit(file, text), ExpressionBuilder(file, text, contracts=contracts)
     try:
         builder = UnitBuilder(unit, expressions)
         for declaration in _parser().parse(text).children:
+            _refuse_deep_nesting(declaration, expressions)
             builder.add(declaration)
     except UnexpectedCharacters as error:
         message = "this string is never closed" if error.char == "'" else f"unexpected character {error.char!r}"
@@ -61,9 +66,16 @@ def parse(text: str, file: str, *, contracts: bool = False) -> Unit:
         found = _DESCRIPTIONS["$END"] if error.token.type == "$END" else repr(str(error.token))
         message = f"unexpected {found.removeprefix('the ')}"
         raise SourceError(message, expressions.span(error.token), _hint(error)) from None
-    except RecursionError:
-        raise SourceError("an expression is nested too deeply", Location(file)) from None
     return unit
+
+
+def _refuse_deep_nesting(declaration: Parsed, expressions: ExpressionBuilder) -> None:
+    depths: dict[int, int] = {}
+    for tree in declaration.iter_subtrees():  # children first
+        below = max((depths.get(id(child), 0) for child in tree.children), default=0)
+        depths[id(tree)] = below + (len(tree.children) // 2 if tree.data == "chain" else 1)
+        if depths[id(tree)] > _DEEPEST:
+            raise SourceError(f"this expression is nested more than {_DEEPEST} deep", expressions.start_of(tree))
 
 
 def _hint(error: UnexpectedToken) -> str:

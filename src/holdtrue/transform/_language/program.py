@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from holdtrue.core._errors import SourceError
@@ -25,6 +25,7 @@ class Program:
     target: Metamodel  # the same object as `source` if the module gives both one name
     others: tuple[Unit, ...]  # its libraries, and the files of contracts
     contracts: tuple[Contract, ...]
+    _classes: dict[TypeName, Class] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def rules(self) -> dict[str, Rule]:
@@ -48,6 +49,11 @@ class Program:
         return [contract for contract in self.contracts if contract.is_post]
 
     def class_of(self, type_name: TypeName) -> Class:
+        if type_name not in self._classes:
+            self._classes[type_name] = self._find_class(type_name)
+        return self._classes[type_name]
+
+    def _find_class(self, type_name: TypeName) -> Class:
         metamodels = {self.source.name: self.source, self.target.name: self.target}
         if type_name.metamodel is None:
             raise SourceError(f"expected a class, such as {self.source.name}!{type_name.name}", type_name.span)

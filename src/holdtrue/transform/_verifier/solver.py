@@ -35,6 +35,7 @@ def find(text: str, object_names: list[str], theory: SourceTheory, seconds: floa
     context = z3.Context()
     sort, objects = z3.EnumSort("Object", object_names, ctx=context)
     solver = z3.SimpleSolver(ctx=context)
+    solver.set(relevancy=0)  # it only pays with quantifiers
     solver.add(z3.parse_smt2_string(text, sorts={"Object": sort}, ctx=context))
     reply = _check(solver, seconds)
     return _Reading(solver.model(), objects, theory).records() if reply == "sat" else reply
