@@ -32,17 +32,25 @@ class Script:
         self._macros: ChainMap[str, str] = start._macros.new_child() if start else ChainMap()
         self._named: dict[Term, str] = {}
         self._count: int = start._count if start else 0
+        self._start_text: str = start.text if start else ""
         self._axioms: list[Term] = []
         self._lines: list[str] = []
         if start is None and objects is None:
             self._lines.append("(declare-sort Object 0)")
 
-    def continued(self) -> Script:
-        """A script whose text is to follow this one's."""
-        return Script(self.objects, self)
+    def continued(self, formula: Term) -> Script:
+        """A new script that requires this too."""
+        script = Script(self.objects, self)
+        script.require(formula)
+        return script
 
     @property
     def text(self) -> str:
+        return self._start_text + self.own_text
+
+    @property
+    def own_text(self) -> str:
+        """Without that of the script which it continues."""
         return "".join(f"{line}\n" for line in self._lines)
 
     def declare(self, symbol: Symbol) -> str:

@@ -3,41 +3,38 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from holdtrue.transform._encoding.logic import Term, all_of
+from holdtrue.transform._encoding.logic import Symbol, Term, all_of
 from holdtrue.transform._encoding.smtlib import Script, expanded_size
 from holdtrue.transform._encoding.source import SourceTheory
 from holdtrue.transform._language.program import Program
 
 
 class Background:
-    """It is printed once for each number of objects, where None is any number. Threads may share it."""
+    """Each form is printed once, and then continued for each question. Threads may share it."""
 
     def __init__(self, program: Program, theory: SourceTheory, assumptions: Sequence[Term]) -> None:
         self.program, self.theory = program, theory
         self._assumed = all_of(assumptions)
         self._lock = threading.Lock()
-        self._printed: dict[int | None, tuple[Script, str]] = {}
+        self._bounded: dict[int, Script] = {}
+        self.whole = self._printed(None, theory.symbols)
+        # Only the axioms of the features that a formula mentions. On a large metamodel, proofs are far quicker so.
+        self.lean = self._printed(None, ())
 
-    def text(self, objects: int | None) -> str:
-        return self._print(objects)[1]
-
-    def followed_by(self, formula: Term, objects: int | None) -> Script:
-        """Its text is only what comes after the background's."""
-        script = self._print(objects)[0].continued()
-        script.require(formula)
-        return script
+    def bounded(self, objects: int) -> Script:
+        with self._lock:
+            if objects not in self._bounded:
+                self._bounded[objects] = self._printed(objects, self.theory.symbols)
+            return self._bounded[objects]
 
     def expanded_size(self, objects: int) -> int:
         return expanded_size(self._assumed, objects)
 
-    def _print(self, objects: int | None) -> tuple[Script, str]:
-        with self._lock:
-            if objects not in self._printed:
-                script = Script(objects)
-                for symbol in self.theory.symbols:
-                    script.declare(symbol)
-                script.require(self._assumed)
-                self._printed[objects] = script, script.text
-            return self._printed[objects]
+    def _printed(self, objects: int | None, symbols: Iterable[Symbol]) -> Script:
+        script = Script(objects)
+        for symbol in symbols:
+            script.declare(symbol)
+        script.require(self._assumed)
+        return script

@@ -42,7 +42,7 @@ class Prover:
     def __init__(self, background: Background, cache: Cache, workers: Workers, seconds: float) -> None:
         self.solver_calls = 0
         self._background, self._cache, self._workers, self._seconds = background, cache, workers, seconds
-        self._background_key = digest(background.text(None))
+        self._background_key = digest(background.whole.text)
 
     def answers(self, questions: Iterable[Question], preferred: Term = TRUE) -> list[Answer]:
         """A witness meets `preferred` too, if one nearly as small does. Z3 works while later questions are encoded."""
@@ -53,8 +53,8 @@ class Prover:
             return partial(Answer, "nothing", reason=str(formula))
         if formula is FALSE:
             return partial(Answer, "simplifier")
-        goal = self._background.followed_by(formula, None)
-        key = digest(self._background_key, goal.text)
+        goal = self._background.lean.continued(formula)
+        key = digest(self._background_key, goal.own_text)
         if settled := self._cache.get(key, Settled):
             if settled.witness is None:
                 return partial(Answer, "cache")
@@ -65,17 +65,17 @@ class Prover:
         return self._workers.start(partial(self._settle, search, goal, key))
 
     def _settle(self, search: Search, goal: Script, key: str) -> Answer:
-        started, text = time.monotonic(), self._background.text(None) + goal.text
+        started = time.monotonic()
 
         def share_of_the_rest(share: float) -> float:
             return (self._seconds - (time.monotonic() - started)) * share
 
-        reply = solver.decide(text, min(_SHORT_PROOF_SECONDS, self._seconds))
-        if reply != "unsat":
+        proved = solver.is_unsatisfiable(goal.text, min(_SHORT_PROOF_SECONDS, self._seconds))
+        if not proved:
             search.up_to(_SMALL, share_of_the_rest(0.4))
-        if reply == "unknown" and not search.witness and not self._workers.closed:
-            reply = solver.decide(text, share_of_the_rest(0.6))
-        if reply == "unsat":
+        if not proved and not search.witness and not self._workers.closed:
+            proved = solver.is_unsatisfiable(self._background.whole.continued(search.formula).text, share_of_the_rest(0.6))
+        if proved:
             self._cache.put(key, Settled(None))
             return Answer("solver")
         search.up_to(_LARGEST, share_of_the_rest(1))

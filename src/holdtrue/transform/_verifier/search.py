@@ -47,9 +47,8 @@ class Search:
         too_large = expanded_size(spelt_out, objects) + self.background.expanded_size(objects) > _MOST_EXPANDED
         if too_large or time.monotonic() >= deadline or self.is_cancelled():
             raise TimeoutError
-        script = self.background.followed_by(formula, objects)
-        text = self.background.text(objects) + script.text
-        found = solver.find(text, script.object_names, self.background.theory, deadline - time.monotonic())
+        script = self.background.bounded(objects).continued(formula)
+        found = solver.find(script.text, script.object_names, self.background.theory, deadline - time.monotonic())
         if found == "unknown":
             raise TimeoutError
         if isinstance(found, str):

@@ -22,12 +22,12 @@ def _check(solver: Any, seconds: float) -> Reply:
     return "unsat" if result == z3.unsat else "sat" if result == z3.sat else "unknown"
 
 
-def decide(text: str, seconds: float) -> Reply:
-    """Over models of every size."""
+def is_unsatisfiable(text: str, seconds: float) -> bool:
+    """Whether that was proved, for models of every size."""
     context = z3.Context()
     solver = z3.SimpleSolver(ctx=context)
     solver.add(z3.parse_smt2_string(text, ctx=context))  # unlike from_string, it raises on an error
-    return _check(solver, seconds)
+    return _check(solver, seconds) == "unsat"
 
 
 def find(text: str, object_names: list[str], theory: SourceTheory, seconds: float) -> list[Record] | Reply:
