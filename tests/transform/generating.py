@@ -1,5 +1,7 @@
 """Random transformations, contracts, edits and models over the metamodels in support.py."""
 
+from random import Random
+
 from holdtrue.transform._models.metamodel import Attribute, EnumValue
 from holdtrue.transform._models.model import Model
 
@@ -66,6 +68,13 @@ TARGET_FORMS = {
     ],
 }
 FORMS = SOURCE_FORMS | TARGET_FORMS
+# A formula with one of these allows more than the interpreter does, so only proofs can be compared.
+APPROXIMATED = {
+    "Thing": ["{Things}->first()", "{Things}->last()", "{Things}->any({x:Thing Bool})"],
+    "Int": ["{Things}->size()", "{Text}.size()"],
+    "Text": ["{Text}.toUpper()"],
+    "Item": ["{Items}->first()"],
+}
 LEAVES = {"Int": ["0", "1"], "Text": ["'a'"], "Things": ["A!Ball.allInstances()"], "Items": ["B!Toy.allInstances()"]}
 BINDINGS = {
     "Bin": {"name": "Text", "items": "Things", "spare": "Thing", "top": "Thing", "seen": "Things", "tags": "Text"},
@@ -91,11 +100,17 @@ RULES = [
 ]
 
 
+class Dice(Random):
+    def __init__(self, seed, *, approximates):
+        super().__init__(seed)
+        self.approximates = approximates
+
+
 def expression(random, type_, scope, depth):
     leaves = [name for name, known in scope.items() if known == type_] + LEAVES.get(type_, [])
     if leaves and (depth <= 0 or random.random() < 0.4) and (depth < 0 or type_ not in LEAVES):
         return random.choice(leaves)
-    forms = FORMS[type_]
+    forms = FORMS[type_] + (APPROXIMATED.get(type_, []) if random.approximates else [])
     form = random.choice(forms if depth > 0 else forms[:2] if type_ != "Bool" else forms[:1])
     text, *holes = form.split("{")
     for hole in holes:

@@ -1,7 +1,6 @@
 """Seeded properties. HYPOTHESIS_PROFILE=explore tries ten times as many seeds."""
 
 import os
-from random import Random
 
 import pytest
 
@@ -26,7 +25,7 @@ def holds(contract, run):
 
 @pytest.mark.parametrize("seed", range(30 * SCALE))
 def test_each_formula_is_true_of_just_the_models_that_the_interpreter_confirms(seed, tmp_path):
-    random = Random(seed)
+    random = generating.Dice(seed, approximates=False)
     program = generated(random, tmp_path, 6)._program
     questions = Questions(program, 60)
     asked = [questions.violated(contract.claim) for contract in program.postconditions]
@@ -44,7 +43,7 @@ def test_each_formula_is_true_of_just_the_models_that_the_interpreter_confirms(s
 
 @pytest.mark.parametrize("seed", range(4 * SCALE))
 def test_verified_holds_on_random_models_and_the_cache_changes_no_verdict(seed, tmp_path):
-    random = Random(seed)
+    random = generating.Dice(seed, approximates=True)
     transformation = generated(random, tmp_path, 3)
     for _ in range(2):
         cached = verdicts(transformation.verify(cache=tmp_path / "cache", timeout=1))

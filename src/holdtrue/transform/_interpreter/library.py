@@ -43,7 +43,7 @@ def _is_kind_of(value: Value, type_: Value) -> bool:
     if isinstance(value, Element) and isinstance(type_, Class):
         return type_ in value.cls.ancestors
     general = ["OclAny", type_name(value), *(["Real"] if type_name(value) == "Integer" else [])]
-    return type_ == _type_of(value) or type_ in map(BuiltInType, general)
+    return type_ == _type_of(value) or (isinstance(type_, BuiltInType) and type_.name in general)
 
 
 def _as_type(value: Value, type_: Value) -> Value:

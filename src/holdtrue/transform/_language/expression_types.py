@@ -1,4 +1,4 @@
-"""Infers the type of an expression. It refuses only what cannot work for any model."""
+"""Infers the type of an expression. It refuses only what is wrong for every model."""
 
 from __future__ import annotations
 

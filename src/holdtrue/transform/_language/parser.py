@@ -8,7 +8,7 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
+from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 from lark.lark import PostLex
 
 from holdtrue.core._errors import SourceError
@@ -57,6 +57,7 @@ def parse(text: str, file: str, *, contracts: bool = False) -> Unit:
     try:
         builder = UnitBuilder(unit, expressions)
         for declaration in _parser().parse(text).children:
+            assert isinstance(declaration, Tree)
             _refuse_deep_nesting(declaration, expressions)
             builder.add(declaration)
     except UnexpectedCharacters as error:

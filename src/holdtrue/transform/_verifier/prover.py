@@ -42,7 +42,7 @@ class Prover:
     def __init__(self, background: Background, cache: Cache, workers: Workers, seconds: float) -> None:
         self.solver_calls = 0
         self._background, self._cache, self._workers, self._seconds = background, cache, workers, seconds
-        self._background_key = digest(background.whole.text)
+        self._background_key = digest(background.whole.text, background.lean.text)
 
     def answers(self, questions: Iterable[Question], preferred: Term = TRUE) -> list[Answer]:
         """A witness meets `preferred` too, if one nearly as small does. Z3 works while later questions are encoded."""
@@ -74,7 +74,9 @@ class Prover:
         if not proved:
             search.up_to(_SMALL, share_of_the_rest(0.4))
         if not proved and not search.witness and not self._workers.closed:
-            proved = solver.is_unsatisfiable(self._background.whole.continued(search.formula).text, share_of_the_rest(0.6))
+            proved = solver.is_unsatisfiable(
+                self._background.whole.continued(search.formula).text, share_of_the_rest(0.6)
+            )
         if proved:
             self._cache.put(key, Settled(None))
             return Answer("solver")
@@ -87,8 +89,8 @@ class Prover:
 
     def _why_unknown(self, search: Search, goal: Script) -> str:
         if not search.was_misled:
-            sizes = f"none of up to {search.searched} elements exists" if search.searched else "none was found"
-            return f"no proof within {self._seconds:g} s; as for a counterexample, {sizes}"
+            sizes = f" of size {search.searched} or less" if search.searched else " found"
+            return f"no proof within {self._seconds:g} s, and no counterexample{sizes}"
         rough = dict.fromkeys(symbol.approximates for symbol in goal.symbols if symbol.approximates)
         cause = f": {', '.join(rough)} can only be approximated" if rough else ""
         return f"no proof, and the interpreter did not confirm the solver's counterexamples{cause}"

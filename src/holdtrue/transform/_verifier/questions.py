@@ -12,6 +12,7 @@ from holdtrue.core._budget import Budget, Undecided
 from holdtrue.transform._encoding.logic import FALSE, Term, and_, exists, not_
 from holdtrue.transform._encoding.rules import Phase, Rules
 from holdtrue.transform._encoding.target import TargetTheory, Write
+from holdtrue.transform._encoding.values import Unsupported
 from holdtrue.transform._interpreter.checking import Breach, breaches
 from holdtrue.transform._interpreter.execution import Conflict, Execution
 from holdtrue.transform._interpreter.values import Fault
@@ -95,8 +96,10 @@ class Questions:
         self._target.budget = Budget(self._seconds)
         try:
             return encode()
-        except Undecided as reason:
+        except Unsupported as reason:
             return reason
+        except Undecided as reason:
+            return Undecided(f"the formula is too large: {reason} while building it")
         except RecursionError:
             return Undecided("the formula is nested too deeply")
 
