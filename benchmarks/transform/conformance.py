@@ -10,6 +10,7 @@ from holdtrue.transform._interpreter.execution import Execution
 from holdtrue.transform._language.checker import check
 from holdtrue.transform._language.loading import load
 from holdtrue.transform._language.parser import parse, read_text
+from holdtrue.transform._language.program import Program
 from holdtrue.transform._models.metamodel import Attribute
 from holdtrue.transform._models.model import Model
 from holdtrue.transform._models.xmi_reader import read_model
@@ -69,7 +70,8 @@ def _launch(file: Path, project: Path) -> tuple[str, str]:
         if not Path(source).exists():
             return "no input", source
         program = load(module, *map(local, metamodels), None)
-        check(program)
+        if mistake := _type_error(program):
+            return "refused by the type checker", f"line {mistake.location.line}: {mistake.message}"
         execution = Execution(program, read_model(source, program.source))
         execution.run()
         wanted = read_model(expected, program.target)
@@ -80,6 +82,14 @@ def _launch(file: Path, project: Path) -> tuple[str, str]:
     if _shapes(execution.target, sorted) == _shapes(wanted, sorted):
         return "expected model but for order", "Java's hash codes decide the order of a Set"
     return "another model", f"{len(execution.target.elements)} elements, and {len(wanted.elements)} expected"
+
+
+def _type_error(program: Program) -> HoldtrueError | None:
+    try:
+        check(program)
+    except HoldtrueError as error:
+        return error
+    return None
 
 
 def _shapes(model: Model, arrange) -> Counter[int]:

@@ -45,9 +45,8 @@ def uml(folder: Path) -> None:
     *findings, summary = map(json.loads, side.output.splitlines())
     print(f"UML copier: {summary['message']}, in {side.seconds:.0f} s and {side.megabytes:.0f} MB")
     reasons = Counter(f"{each['kind']}: {each['message'][:70]}" for each in findings if each["kind"] != "verified")
-    print(
-        *(f"  {count} {reason}" for reason, count in reasons.most_common()), *summary["evidence"]["warnings"], sep="\n"
-    )
+    for reason, count in reasons.most_common():
+        print(f"  {count} {reason}")
 
 
 def _files(case: Path) -> tuple[Path, dict[str, Path]]:
