@@ -18,6 +18,7 @@ from holdtrue.cli._infuse import FAILED, infuse
 from holdtrue.cli._output import BAD_INPUT, complain
 from holdtrue.cli._reach import reach
 from holdtrue.cli._requirements import requirements
+from holdtrue.cli._transform import transform
 from holdtrue.core._errors import HoldtrueError
 
 _BUG = 70  # EX_SOFTWARE
@@ -25,7 +26,7 @@ _SIGNALLED, _SIGPIPE = 128, 13  # a shell adds the signal's number to the first
 
 
 @click.group(
-    commands=[check, demo, explain, infuse, reach, requirements],
+    commands=[check, demo, explain, infuse, reach, requirements, transform],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="holdtrue")
