@@ -12,6 +12,7 @@ from typing import NoReturn
 import click
 
 from holdtrue.cli._check import check
+from holdtrue.cli._contracts import contracts
 from holdtrue.cli._demo import demo
 from holdtrue.cli._explain import explain
 from holdtrue.cli._infuse import FAILED, infuse
@@ -22,7 +23,9 @@ _BUG = 70  # EX_SOFTWARE
 _SIGNALLED, _SIGPIPE = 128, 13  # a shell adds the signal's number to the first
 
 
-@click.group(commands=[check, demo, explain, infuse], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[check, contracts, demo, explain, infuse], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(package_name="holdtrue")
 def holdtrue() -> None:
     """Does this still hold, and if not, why?

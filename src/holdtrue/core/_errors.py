@@ -14,11 +14,12 @@ class Span:
     location: Location
     excerpt: str
     width: int
+    start: int | None = None  # in the excerpt, from 0, if that is not the file's whole line
 
     def underlined(self) -> str:
         shown = self.excerpt.strip()
         indent = len(self.excerpt) - len(self.excerpt.lstrip())
-        start = max((self.location.column or 1) - 1 - indent, 0)
+        start = max(((self.location.column or 1) - 1 if self.start is None else self.start) - indent, 0)
         return f"  {shown}\n  {' ' * start}{'^' * max(min(self.width, len(shown) - start), 1)}"
 
 

@@ -1,0 +1,40 @@
+"""The library's functions. pytest loads this package for the plugin, so they import what they need when called."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from holdtrue.core._finding import Finding
+
+DEFAULT_BUDGET = 5000
+
+
+@contextmanager
+def record(
+    *modules: str, to: str | os.PathLike[str], budget: int = DEFAULT_BUDGET, strings: bool = True
+) -> Iterator[None]:
+    """Record this process's calls into `modules`, and write the trace when the block ends, however it ends.
+
+    `budget` is the number of calls to record for each function, or 0 for all. Without `strings`, only their lengths
+    are kept.
+    """
+    from holdtrue.contracts._running import Options, recording_here
+
+    with recording_here(Path(to), Options(modules, budget, strings)):
+        yield
+
+
+def infer(*traces: str | os.PathLike[str]) -> list[Finding]:
+    """The contracts of one or more traces: findings of kind `invariant`, `pre` and `post`, and last a `summary`."""
+    from holdtrue.contracts._findings import inferred_findings, require_calls
+    from holdtrue.contracts._inference.run import contracts_of
+    from holdtrue.contracts._traces.native import read_traces
+
+    trace = read_traces(map(Path, traces))
+    require_calls(trace)
+    return inferred_findings(contracts_of(trace), trace)

@@ -1,0 +1,1 @@
+"""Saved contracts in the notations of other tools."""

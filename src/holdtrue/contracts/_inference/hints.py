@@ -1,0 +1,55 @@
+"""What the source and the class's samples say is worth trying at one program point."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from holdtrue.contracts._language.expressions import ageless, variables
+from holdtrue.contracts._language.values import Member
+from holdtrue.contracts._source.links import Links
+from holdtrue.contracts._source.path import Path
+
+
+@dataclass(frozen=True, slots=True)
+class Hints:
+    links: Links
+    constants: Mapping[str, object]
+    scope: str = ""  # the function's name in `links`
+    has_source: bool = True
+    paths: Sequence[Path] = ()
+    tests: Sequence[str] = ()  # the function's own; for a class, those of all its methods over fields alone
+    partitions: Sequence[Sequence[str]] = ()  # class-scoped: each has tests over fields that belong together
+    compared: frozenset[frozenset[str]] = frozenset()  # the variables of each test
+    mentioned: frozenset[str] | None = None  # None is everything
+    parameters: Sequence[tuple[str, str]] = ()  # of all the methods, each with its scope
+
+    def is_given(self, term: str) -> bool:
+        """Whether a field may get its value from an argument."""
+        return any(self.links.are_linked(scope, term, name) for scope, name in self.parameters)
+
+    def are_linked(self, first: str, second: str) -> bool:
+        return self.links.are_linked(self.scope, first, second)
+
+    def are_compared(self, first: str, second: str) -> bool:
+        pair = {ageless(variables(term)[0]) for term in (first, second)}
+        return any(pair <= names for names in self.compared)
+
+    def landmarks(self, term: str) -> set[object]:
+        return self.links.landmarks(self.scope, term)
+
+    def is_arithmetic(self, term: str) -> bool:
+        return not self.has_source or self.links.is_arithmetic(self.scope, term)
+
+    def mentions(self, text: str) -> bool:
+        names = (ageless(name) for name in variables(text) if name not in self.constants)
+        return self.mentioned is None or all(name in self.mentioned for name in names)
+
+    def spelt(self, value: object) -> str | None:
+        """The value as the module would write it."""
+        if isinstance(value, Member):
+            names = (name for name, held in self.constants.items() if held == value)
+            return max(names, key=lambda name: name == repr(value), default=None)
+        return (
+            repr(value) if isinstance(value, int | str) or (isinstance(value, float) and value - value == 0) else None
+        )

@@ -1,0 +1,53 @@
+"""The conditions under which a function raises."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from holdtrue.contracts._inference.cells import ENOUGH, Cell, Fact, cell_of, cells_of, evaluable
+from holdtrue.contracts._inference.hints import Hints
+from holdtrue.contracts._inference.partitions import literals, prefixes
+from holdtrue.contracts._inference.table import Table
+from holdtrue.contracts._inference.templates import terms_of
+from holdtrue.contracts._language.expressions import is_field, negated, variables
+from holdtrue.contracts._traces.columns import objects
+from holdtrue.contracts._traces.trace import Calls, Samples
+
+_RAISED = "__raised"
+
+
+def raising_conditions(calls: Calls, hints: Hints, constants: Mapping[str, object]) -> Iterator[Fact]:
+    exceptions = [name for name in dict.fromkeys(calls.raised.tolist()) if name]
+    if not exceptions:
+        return
+    entries = calls.entries()
+    columns = {**entries.columns, _RAISED: objects(name or "" for name in calls.raised.tolist())}
+    table = Table(Samples(columns, entries.counts), constants)
+    explicit = [evaluable(table, path.tests) for path in hints.paths if path.outcome == "raise"]
+    suspected = cells_of(
+        table, [*prefixes(evaluable(table, path.tests) for path in hints.paths), *_usual_causes(table, hints)]
+    )
+    for exception in sorted(exceptions):
+        claim, covered = f"{_RAISED} == {exception!r}", ~table.everywhere
+
+        def accepts(narrow: Cell, wide: Cell, claim: str = claim) -> bool:
+            return bool(wide.guard) and wide.weight > narrow.weight and wide.holds(claim)
+
+        stated = [cell for guard in explicit if guard and (cell := cell_of(table, guard))]
+        for cell in [*stated, *(cell for cell in suspected if cell.weight >= ENOUGH)]:
+            if (cell.rows & ~covered).any() and cell.holds(claim):
+                widest = cell.widened(accepts)
+                covered = covered | widest.rows
+                yield widest.fact("False", exception.rpartition(".")[2])
+
+
+def _usual_causes(table: Table, hints: Hints) -> Iterator[tuple[str]]:
+    """Most exceptions that no `raise` announces come from an empty container, a missing key or a zero."""
+    if hints.paths or hints.partitions:
+        terms = [term for term in terms_of(table, table.sorts) if term != _RAISED and hints.mentions(term)]
+        containers = [term for term in terms if is_field(term) and table.sorts.get(term) == "sized"]
+        keys = [term for term in terms if not is_field(variables(term)[0]) and table.sorts.get(term) in ("int", "str")]
+        tests = [f"{term} == 0" for term in terms if table.sorts.get(term, "int") == "int"]
+        tests += [negated(f"{key} in {container}") for key in keys for container in containers]
+        tests += literals(test for partition in hints.partitions for test in partition)
+        yield from ((test,) for test in tests)

@@ -1,0 +1,96 @@
+"""Templates over one value: constant, one of a few, bounds, non-zero, power of two."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from holdtrue.contracts._inference.cells import ENOUGH, Cell
+from holdtrue.contracts._inference.hints import Hints
+from holdtrue.contracts._language.expressions import equation
+from holdtrue.contracts._language.values import NUMBERS
+from holdtrue.contracts._traces.columns import Column
+
+_MOST_VALUES, _MOST_MEMBERS = 3, 8
+_MANY_VALUES = 8
+_HITS_ON_A_BOUND = 4
+_HITS_ON_EACH_VALUE = 10
+
+
+def constant(cell: Cell, term: str, hints: Hints) -> str | None:
+    """The one value that the term has in the cell, spelt out."""
+    column = cell.column(term)
+    first, *_ = column[:1].tolist()
+    if column.dtype != object:
+        return hints.spelt(first) if (column == first).all() else None
+    if first is None:
+        return "None" if all(value is None for value in column.tolist()) else None
+    is_plain = cell.sort(term) in ("str", "enum", *NUMBERS)
+    return hints.spelt(first) if is_plain and len(set(column.tolist())) == 1 else None
+
+
+def scalar_claims(cell: Cell, term: str, hints: Hints, is_input: bool) -> Iterator[str]:
+    """An input, unlike an outcome, is often constant or small only because the tests are."""
+    sort = cell.sort(term)
+    if cell.weight < ENOUGH:
+        return
+    if value := constant(cell, term, hints):
+        is_named = sort in NUMBERS and (value == "0" or cell.column(term)[0] in hints.landmarks(term))
+        if not is_input or is_named or (cell.guard and sort in ("bool", "enum", "str")):
+            yield equation(term, value)
+            return
+    if sort in ("str", "enum"):
+        yield from _one_of_the_names(cell, term, hints, is_input)
+    elif sort in NUMBERS:
+        values, places = np.unique(cell.column(term), return_inverse=True)
+        if (values == values).all():  # a NaN refutes every ordering
+            yield from _numeric(term, values.tolist(), np.bincount(places, cell.table.counts[cell.rows]), cell, hints)
+
+
+def _one_of_the_names(cell: Cell, term: str, hints: Hints, is_input: bool) -> Iterator[str]:
+    values = set(cell.column(term).tolist())
+    is_enum = cell.sort(term) == "enum"
+    is_tested = any(term in test for test in hints.tests)
+    if len(values) > (_MOST_MEMBERS if is_enum or is_tested else _MOST_VALUES) or cell.weight < ENOUGH * len(values):
+        return
+    names = [name for value in values if (name := hints.spelt(value))]
+    if len(names) == len(values) > 1 and (is_enum or is_tested or not is_input):
+        order = list(hints.constants)
+        names.sort(key=lambda name: (order.index(name) if is_enum else 0, name))
+        yield f"{term} in ({', '.join(names)})"
+
+
+def _numeric(term: str, values: list[Any], hits: Column, cell: Cell, hints: Hints) -> Iterator[str]:
+    low, high, landmarks = values[0], values[-1], hints.landmarks(term)
+    is_length, are_ints = term.startswith("len("), cell.sort(term) == "int"
+    if not (hints.is_arithmetic(term) or len(landmarks) > 1 or len(values) >= _MANY_VALUES):
+        return
+    has_gaps = are_ints and high - low >= len(values)
+    is_settled = hits.min() >= _HITS_ON_EACH_VALUE and cell.weight >= ENOUGH * len(values)
+    is_listed = len(values) <= _MOST_MEMBERS and landmarks.issuperset(values)
+    if has_gaps and not is_length and is_settled and (len(values) <= _MOST_VALUES or is_listed):
+        yield f"{term} in ({', '.join(map(repr, values))})"
+        return
+
+    # Evenly spread over a range, the values would have reached beyond it if they could.
+    is_spread = are_ints and len(values) > 2 and len(values) > 0.95 * (high - low + 1) and not cell.guard
+    pile = max(_HITS_ON_A_BOUND, 0.5 * hits.mean())
+
+    def is_bound(extreme: Any, outwards: int, count: float) -> bool:
+        is_named = extreme in landmarks or (are_ints and extreme + outwards in landmarks)
+        return (is_named and count > 1) or (is_spread and count >= pile)
+
+    if low == 0 or (low == -1 and hits[0] > 2) or is_bound(low, -1, hits[0]):
+        yield f"{term} > 0" if are_ints and low == 1 else f"{term} >= {low!r}"
+    elif low > 0:
+        yield f"{term} > 0"
+    if (high == 0 and low < 0) or is_bound(high, 1, hits[-1]):
+        yield f"{term} <= {high!r}"
+    elif high < 0:
+        yield f"{term} < 0"
+    if are_ints and low < 0 < high and 0 not in values and (1 - 1 / (high - low + 1)) ** cell.weight < 0.01:
+        yield f"{term} != 0"
+    if are_ints and len(values) > 4 and low > 0 and all(value & (value - 1) == 0 for value in values):
+        yield f"{term} & {term} - 1 == 0"

@@ -1,0 +1,96 @@
+"""Gathers the hints for a class and its methods, or for a plain function."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from holdtrue.contracts._inference.hints import Hints
+from holdtrue.contracts._inference.partitions import value_partitions
+from holdtrue.contracts._inference.table import Table
+from holdtrue.contracts._language.expressions import ageless, is_field, negated, variables
+from holdtrue.contracts._language.values import Sort
+from holdtrue.contracts._source.functions import Function, function_of, mentioned_names, parameters
+from holdtrue.contracts._source.links import Links
+from holdtrue.contracts._source.path import Path
+from holdtrue.contracts._source.walk import paths_of
+from holdtrue.contracts._traces.columns import sort_of
+from holdtrue.contracts._traces.trace import Routine, Trace
+
+_MOST_CLASS_TESTS = 32
+
+
+class Subject:
+    """`routines` are the methods of a class and of its ancestors, nearest first, or one function."""
+
+    def __init__(
+        self, trace: Trace, module: str, routines: list[Routine], states: Table | None, partitions: bool
+    ) -> None:
+        self._trace, self._states, self._partitions = trace, states, partitions
+        self._constants = trace.constants.get(module, {})
+        self._functions = {routine.name: function for routine in routines if (function := function_of(routine))}
+        self._links = Links(self._constants)
+        for name, function in self._functions.items():
+            self._links.add_function(name, function)
+        for routine in routines:
+            for group in routine.comparable:
+                self._links.add_group(routine.name, group)
+        self._walks = {
+            routine.name: self._walk(routine, routines) for routine in routines if routine.name in self._functions
+        }
+        self.hints = self._class_hints(routines)
+
+    def hints_for(self, routine: Routine) -> Hints:
+        if routine.name not in self._functions:
+            return replace(self.hints, scope=routine.name)
+        paths, tests = self._walks[routine.name]
+        names = {name for test in tests for name in variables(test)} | mentioned_names(self._functions[routine.name])
+        if not self._partitions:
+            paths, tests = [], []
+        return replace(self.hints, scope=routine.name, paths=paths, tests=tests, mentioned=frozenset(names))
+
+    def _class_hints(self, routines: list[Routine]) -> Hints:
+        all_tests = [test for _, tests in self._walks.values() for test in tests]
+        given = [(name, parameter) for name, function in self._functions.items() for parameter in parameters(function)]
+        hints = Hints(
+            self._links,
+            self._constants,
+            has_source=any(routine.source for routine in routines),
+            compared=frozenset(frozenset(variables(test)) for test in all_tests),
+            parameters=given,
+        )
+        if not (self._states and self._partitions):
+            return hints
+        groups = [list(filter(self._is_class_scoped, tests)) for _, tests in self._walks.values()]
+        groups = [*value_partitions(self._states, list(self._states.sorts), hints), *groups]
+        spellings: dict[str, str] = {}  # a test and its negation divide the states alike
+        for test in (test for group in groups for test in group):
+            if len(set(spellings.values())) < _MOST_CLASS_TESTS:
+                spellings.setdefault(test, spellings.setdefault(negated(test), test))
+        unique = dict.fromkeys(tuple(dict.fromkeys(spellings[t] for t in group if t in spellings)) for group in groups)
+        return replace(hints, tests=list(dict.fromkeys(spellings.values())), partitions=list(unique))
+
+    def _is_class_scoped(self, test: str) -> bool:
+        assert self._states
+        return any(map(is_field, variables(test))) and self._states.rows((test,)) is not None
+
+    def _walk(self, routine: Routine, routines: list[Routine]) -> tuple[list[Path], list[str]]:
+        sorts: dict[str, Sort] = dict(self._states.sorts) if self._states else {}
+        for name, column in routine.calls.samples.columns.items() if routine.calls else ():
+            sorts.setdefault(ageless(name), sort_of(column, ignoring_none=True))
+        return paths_of(self._functions[routine.name], self._callees(routine, routines), sorts)
+
+    def _callees(self, routine: Routine, routines: list[Routine]) -> dict[str, Function]:
+        callees: dict[str, Function] = {}
+        owner = routine.point().owner_key
+        ancestors = self._trace.lineages.get(owner, [owner])[1:]
+        for other in routines:
+            point = other.point()
+            if (function := self._functions.get(other.name)) and other.name.endswith(function.name):
+                name = function.name
+                if name.startswith("__") and not name.endswith("__") and other.is_method:
+                    name = f"_{point.function_path[-2].lstrip('_')}{name}"
+                callees.setdefault(f"self.{name}", function)
+                if point.owner_key in ancestors:
+                    callees.setdefault(f"super().{name}", function)
+                    callees.setdefault(other.name, function)
+        return callees

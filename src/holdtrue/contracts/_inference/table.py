@@ -1,0 +1,136 @@
+"""The samples of one program point, and what expressions come to on them."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from holdtrue.contracts._inference.vectors import NeedsPython, computed
+from holdtrue.contracts._language.evaluation import EVALUATION_ERRORS, evaluate
+from holdtrue.contracts._language.expressions import parsed, variables, written
+from holdtrue.contracts._language.values import MISSING, Opaque, Sort, Unrecorded
+from holdtrue.contracts._traces.columns import Column, Rows, column_of, objects, sort_of, where_is
+from holdtrue.contracts._traces.trace import Samples
+
+Guard: TypeAlias = tuple[str, ...]  # tests that all hold, evaluated in order
+
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Table:
+    """Equal samples share a row.
+
+    A row's weight, in the confidence tests, is the square root of its count: repeating a call is some evidence, but
+    less than a new call.
+    """
+
+    def __init__(self, samples: Samples, constants: Mapping[str, object]) -> None:
+        columns = {name: column for name, column in samples.columns.items() if not where_is(column, MISSING).any()}
+        first, groups = _equal_rows(list(columns.values()), len(samples))
+        self.counts: Column = np.bincount(groups, samples.counts)
+        self.weights: Column = np.sqrt(self.counts)
+        self.everywhere: Rows = np.ones(len(first), bool)
+        self._values = {name: column[first] for name, column in columns.items()}
+        self._constants = constants
+        self._truths: dict[str, tuple[Rows, Rows]] = {}
+        self.sorts: dict[str, Sort] = {name: sort_of(self._values[name], ignoring_none=True) for name in columns}
+
+    def weight(self, rows: Rows) -> float:
+        return float(self.weights @ rows)
+
+    def knows(self, text: str) -> bool:
+        return all(name in self.sorts or name in self._constants for name in variables(text))
+
+    def is_sometimes_none(self, name: str) -> bool:
+        return bool(where_is(self._values[name], None).any())
+
+    def values(self, text: str) -> Column:
+        """MISSING where the expression has no value."""
+        if (column := self._on_columns(text)) is None:
+            column = self._values[text] = column_of(list(self._row_by_row(text, self.everywhere)))
+        return column
+
+    def truth(self, text: str) -> tuple[Rows, Rows]:
+        """Where it is true, and where it is false."""
+        if text not in self._truths:
+            column = self.values(text)
+            if column.dtype == object:
+                truths = objects(map(_truth, column.tolist()))
+                self._truths[text] = where_is(truths, True), where_is(truths, False)
+            else:
+                self._truths[text] = column != 0, column == 0
+        return self._truths[text]
+
+    def rows(self, guard: Guard) -> Rows | None:
+        """None if evaluating the guard fails for some sample."""
+        rows = self.everywhere
+        for test in guard:
+            true, false = self.truth(test)
+            if (rows & ~(true | false)).any():
+                return None
+            rows = rows & true
+        return rows
+
+    def holds(self, claim: str, rows: Rows) -> bool:
+        if self._on_columns(claim) is None:  # most claims fail within a few rows
+            return all(map(_truth, self._row_by_row(claim, rows)))
+        return not (rows & ~self.truth(claim)[0]).any()
+
+    def _on_columns(self, text: str) -> Column | None:
+        if text not in self._values:
+            if not self.knows(text):
+                return objects([MISSING]).repeat(len(self.everywhere))
+            if not any(name in self.sorts for name in variables(text)):
+                value = _value(text, self._constants)
+                return np.broadcast_to(column_of([value]), len(self.everywhere))
+            try:
+                self._values[text] = computed(parsed(text), self._operand)
+            except NeedsPython:
+                return None
+        return self._values[text]
+
+    def _operand(self, node: ast.expr) -> Column:
+        column = self.values(written(node))
+        if column.dtype == object:
+            raise NeedsPython
+        return column
+
+    def _row_by_row(self, text: str, rows: Rows) -> Iterator[Any]:
+        names = [name for name in variables(text) if name in self.sorts]
+        values = {name: self._constants[name] for name in variables(text) if name not in names}
+        for row in zip(*(self._values[name][rows].tolist() for name in names), strict=True):
+            values.update(zip(names, row, strict=True))
+            yield _value(text, values)
+
+
+def _value(text: str, values: Mapping[str, Any]) -> Any:
+    try:
+        return evaluate(text, values)
+    except (Unrecorded, *EVALUATION_ERRORS):
+        return MISSING
+
+
+def _truth(value: Any) -> bool | None:
+    return None if type(value) is Opaque else bool(value)
+
+
+def _equal_rows(columns: list[Column], size: int) -> tuple[Column, Column]:
+    """The first row of each group, and each row's group."""
+    codes = list(map(_codes, columns))
+    hashes = np.zeros(size, np.uint64)
+    for code in codes:
+        hashes = (hashes ^ (hashes >> np.uint64(29)) ^ code) * _MIXER + _MIXER
+    _, first, groups = np.unique(hashes, return_index=True, return_inverse=True)
+    if all(np.array_equal(code[first][groups], code) for code in codes):
+        return first, groups
+    return np.arange(size), np.arange(size)
+
+
+def _codes(column: Column) -> Column:
+    if column.dtype != object:
+        return column.astype(np.uint64) if column.dtype == bool else column.view(np.uint64)
+    numbers: dict[str, int] = {}  # by repr, since 1, 1.0 and True are equal
+    return np.array([numbers.setdefault(repr(value), len(numbers)) for value in column.tolist()], np.uint64)

@@ -1,0 +1,35 @@
+"""The terms of a table, and all the templates that describe a term without giving its value."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from holdtrue.contracts._inference.cells import Cell
+from holdtrue.contracts._inference.hints import Hints
+from holdtrue.contracts._inference.relations import multiple_claims, relation_claims
+from holdtrue.contracts._inference.scalars import scalar_claims
+from holdtrue.contracts._inference.sequences import sequence_claims
+from holdtrue.contracts._inference.table import Table
+from holdtrue.contracts._language.expressions import aged, ageless
+
+
+def terms_of(table: Table, names: Iterable[str]) -> list[str]:
+    """The variables, and the lengths of those that are containers."""
+    terms = []
+    for name in names:
+        terms.append(name)
+        if table.sorts[name] == "sized":
+            terms.append(f"len({name})" if name == ageless(name) else aged(f"len({ageless(name)})"))
+    return terms
+
+
+def descriptions(cell: Cell, term: str, others: Sequence[str], hints: Hints, *, is_input: bool) -> Iterator[str]:
+    """Claims that hold in the cell, about `term` alone or with one of the `others`."""
+    claims = list(scalar_claims(cell, term, hints, is_input))
+    for other in others:
+        claims += relation_claims(cell, term, other, hints)
+        if not cell.guard:
+            claims += [*multiple_claims(cell, term, other, hints), *multiple_claims(cell, other, term, hints)]
+    if not cell.guard or not is_input:
+        claims += sequence_claims(cell, term, others, hints)
+    return filter(cell.holds, claims)

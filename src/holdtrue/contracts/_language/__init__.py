@@ -1,0 +1,1 @@
+"""Contracts, their expressions, the values that those are about, and the saved file."""

@@ -1,0 +1,140 @@
+"""Expressions are kept as text, so that they are their own keys and need no printer.
+
+A variable is a dotted name, such as `self.size`, `count` or `Mode.ON`, or a field at entry, such as `old(self.size)`.
+"""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+
+FUNCTIONS = {
+    function.__name__: function for function in (abs, all, any, len, list, max, min, reversed, set, sorted, sum, zip)
+}
+_OPPOSITES: dict[type[ast.cmpop], type[ast.cmpop]] = {
+    ast.Eq: ast.NotEq,
+    ast.Lt: ast.GtE,
+    ast.LtE: ast.Gt,
+    ast.Is: ast.IsNot,
+    ast.In: ast.NotIn,
+}
+_OPPOSITES |= {opposite: operator for operator, opposite in _OPPOSITES.items()}
+_NEEDLESS_BRACKETS = re.compile(
+    r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|\b(and|or) \((not (?:[\w.]+|old\([\w.]+\)))\)"""
+)
+_remembered = lru_cache(maxsize=1 << 14)
+
+
+@_remembered
+def parsed(text: str) -> ast.expr:
+    """The tree is shared, and must not be changed."""
+    return ast.parse(text, mode="eval").body
+
+
+def written(node: ast.AST) -> str:
+    return _NEEDLESS_BRACKETS.sub(lambda match: match[1] or f"{match[2]} {match[3]}", ast.unparse(node))
+
+
+def tidy(text: str) -> str:
+    return written(parsed(text))
+
+
+def dotted(node: ast.AST) -> str | None:
+    match node:
+        case ast.Name(name):
+            return name
+        case ast.Attribute(owner, attribute) if start := dotted(owner):
+            return f"{start}.{attribute}"
+    return None
+
+
+def is_field(name: str) -> bool:
+    return name.startswith("self.")
+
+
+def ageless(variable: str) -> str:
+    return variable[4:-1] if variable.startswith("old(") else variable
+
+
+def substituted(text: str, replacement: Callable[[str], str]) -> str:
+    """Replace each variable. `old` is first moved inwards, onto the fields."""
+    tree = ast.parse(text, mode="eval")
+    names = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
+    bound = {name.id for name in names if isinstance(name.ctx, ast.Store)}
+    return written(_Substitution(replacement, bound).visit(tree))
+
+
+class _Substitution(ast.NodeTransformer):
+    def __init__(self, replacement: Callable[[str], str], bound: set[str], old: bool = False) -> None:
+        self._replacement, self._bound, self._old = replacement, bound, old
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        if (name := dotted(node)) and name not in self._bound:
+            return parsed(self._replacement(f"old({name})" if self._old and is_field(name) else name))
+        match node:
+            case ast.Call(ast.Name("old"), [inner]):
+                return _Substitution(self._replacement, self._bound, old=True).visit(inner)
+            case ast.Call(ast.Name() as function, arguments):
+                return ast.Call(function, [self.visit(argument) for argument in arguments], [])  # type: ignore[misc]
+        return self.generic_visit(node)
+
+
+@_remembered
+def variables(text: str) -> tuple[str, ...]:
+    found: dict[str, str] = {}
+    substituted(text, lambda name: found.setdefault(name, name))
+    return tuple(found)
+
+
+@_remembered
+def aged(text: str) -> str:
+    """An expression about the entry state, as a postcondition writes it."""
+    inner = substituted(text, lambda name: f"old({name})" if is_field(name) else name)
+    return re.sub(r"\blen\(old\(([\w.]+)\)\)", r"old(len(\1))", inner)
+
+
+@_remembered
+def negated(text: str) -> str:
+    """`a < b` becomes `a >= b`. For a NaN both are false, so each is tried on the samples in its own right."""
+    match parsed(text):
+        case ast.UnaryOp(ast.Not(), operand):
+            return written(operand)
+        case ast.Compare(left, [operator], [right]):
+            return written(ast.Compare(left, [_OPPOSITES[type(operator)]()], [right]))
+    return tidy(f"not ({text})")
+
+
+def conjunction(parts: Iterable[str]) -> str:
+    listed = list(parts)
+    if len(listed) == 1:
+        return listed[0]
+    return " and ".join(f"({part})" if _is_looser_than_and(parsed(part)) else part for part in listed) or "True"
+
+
+def conjuncts(text: str) -> list[str]:
+    node = parsed(text)
+    return list(map(written, node.values)) if isinstance(node, ast.BoolOp) and isinstance(node.op, ast.And) else [text]
+
+
+def _is_looser_than_and(node: ast.expr) -> bool:
+    return isinstance(node, ast.IfExp) or (isinstance(node, ast.BoolOp) and isinstance(node.op, ast.Or))
+
+
+def equation(left: str, right: str) -> str:
+    if right in ("True", "False"):
+        return left if right == "True" else negated(left)
+    if right == "None":
+        return f"{left} is None"
+    if right == f"not {aged(left)}":
+        return f"{left} != {aged(left)}"
+    return tidy(f"{left} == ({right})")
+
+
+def unchanged_term(claim: str) -> str | None:
+    """The `x` of `x == old(x)`."""
+    match parsed(claim):
+        case ast.Compare(left, [ast.Eq()], [ast.Call(ast.Name("old"), [right])]) if written(left) == written(right):
+            return written(left)
+    return None

@@ -1,0 +1,79 @@
+"""How to read the objects of a class without running any of its code, or its metaclass's."""
+
+from __future__ import annotations
+
+import weakref
+from collections import deque
+from collections.abc import Callable, Mapping
+from enum import Enum
+from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, NoneType
+from typing import Any
+
+ancestors: Callable[[type], tuple[type, ...]] = vars(type)["__mro__"].__get__
+namespace: Callable[[type], Mapping[str, Any]] = vars(type)["__dict__"].__get__
+qualified_name: Callable[[type], str] = vars(type)["__qualname__"].__get__
+
+_CONTAINERS = (list, tuple, deque, set, frozenset, dict, str, bytes, bytearray)
+_CONTAINER_METHODS = ("__len__", "__iter__", "__contains__", "__bool__")
+_SIMPLE = (int, float, str, NoneType, Enum)
+
+
+def full_name(kind: type) -> str:
+    module = namespace(kind).get("__module__")
+    return f"{module if type(module) is str else 'builtins'}:{qualified_name(kind)}"
+
+
+class Layout:
+    """It must not keep its class alive, so it holds names and positions in the MRO, and no descriptors."""
+
+    def __init__(self, kind: type) -> None:
+        spaces = [namespace(ancestor) for ancestor in ancestors(kind)]
+        self.name = full_name(kind)
+        self.lineage = [full_name(ancestor) for ancestor in ancestors(kind)[:-1]]
+        self.is_enum = issubclass(kind, Enum)
+        overridden = any(type(space.get(name)) is FunctionType for space in spaces for name in _CONTAINER_METHODS)
+        self.container: Any = None if overridden else next((c for c in _CONTAINERS if issubclass(kind, c)), None)
+
+        depths = {name: depth for depth, space in reversed(list(enumerate(spaces))) for name in space}
+        functions = [value for space in spaces for value in space.values() if type(value) is FunctionType]
+        used = {name for function in functions for name in function.__code__.co_names}
+        self._dict_depth: int | None = None
+        self._slots: list[tuple[str, int]] = []
+        self._defaults: list[tuple[str, int]] = []
+        for name, depth in depths.items():
+            held = type(spaces[depth][name])
+            if name == "__dict__" and (held is GetSetDescriptorType or held is MemberDescriptorType):
+                self._dict_depth = depth
+            elif name.startswith("__"):
+                continue
+            elif held is MemberDescriptorType and "__slots__" in spaces[depth]:
+                self._slots.append((name, depth))
+            elif name in used and issubclass(held, _SIMPLE) and not self.is_enum:
+                self._defaults.append((name, depth))
+
+    def attributes(self, instance: object) -> dict[str, Any]:
+        """The instance's own attributes, and the simple class attributes that its methods use."""
+        line = ancestors(type(instance))
+        found = {}
+        if self._dict_depth is not None:
+            found = dict.copy(namespace(line[self._dict_depth])["__dict__"].__get__(instance))
+        for name, depth in self._slots:
+            try:
+                found[name] = namespace(line[depth])[name].__get__(instance)
+            except AttributeError:
+                continue
+        for name, depth in self._defaults:
+            if name not in found and name in namespace(line[depth]):
+                found[name] = namespace(line[depth])[name]
+        return found
+
+
+_layouts: dict[int, tuple[Layout, weakref.ref[type]]] = {}  # by id, since a metaclass may define __hash__
+
+
+def layout_of(kind: type) -> Layout:
+    key = id(kind)
+    if (known := _layouts.get(key)) is None:
+        forget = _layouts.pop
+        known = _layouts[key] = Layout(kind), weakref.ref(kind, lambda _: forget(key, None))
+    return known[0]

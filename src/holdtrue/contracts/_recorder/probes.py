@@ -1,0 +1,193 @@
+"""What the rewritten functions call. A probe keeps no frame and no object of the program, and never raises."""
+
+from __future__ import annotations
+
+import os
+import sys
+import weakref
+from _thread import get_ident
+from types import CodeType, FrameType, FunctionType
+from typing import Any
+
+from .journal import Journal
+from .layouts import layout_of, qualified_name
+from .rewriting import Rewritten
+from .snapshots import Snapshots
+
+_SUSPENDS = 0x20 | 0x80 | 0x200  # the flags of generators, coroutines and asynchronous generators
+_CALLS_PER_TEST = 20  # after the budget is spent, so that one long test does not hide all later ones
+
+
+class _Call:
+    __slots__ = ("alone", "arguments", "before", "origin", "raised", "result", "thread")
+
+    def __init__(self, origin: str, thread: int) -> None:
+        self.origin, self.thread = origin, thread
+        self.alone = True  # no other call on the object is under way, so its invariants should hold
+        self.before: dict[str, Any] = {}
+        self.arguments: dict[str, Any] = {}
+        self.result: Any = None
+        self.raised: str | None = None
+
+
+class Shared:
+    """What the probes of one process have in common."""
+
+    def __init__(self, journal: Journal, snapshots: Snapshots, budget: int) -> None:
+        self.journal, self.snapshots, self.budget = journal, snapshots, budget
+        self.pending: dict[int, _Call] = {}  # by the id of the frame
+        self.under_way: dict[int, list[_Call]] = {}  # by the id of the object
+        self.unannounced: dict[int, str] = {}  # the classes of methods that run without being in `under_way`, by code
+        self.resting: list[Probe] = []
+        self.busy: set[int] = set()  # threads inside a probe, which may itself use a watched module
+        self._classes: set[str] = set()
+        self._test: str | None = None
+        self._problems: set[str] = set()
+
+    def origin(self, caller: FrameType | None) -> str:
+        test = os.environ.get("PYTEST_CURRENT_TEST")
+        if test is None:
+            return f"{caller.f_code.co_filename}:{caller.f_lineno}" if caller else ""
+        if test != self._test:
+            self._test = test
+            while self.resting:
+                self.resting.pop().switch_on(min(_CALLS_PER_TEST, self.budget))
+        return test.removesuffix(" (call)")
+
+    def class_of(self, instance: object) -> str:
+        layout = layout_of(type(instance))
+        if layout.name not in self._classes:
+            self._classes.add(layout.name)
+            self.journal.write(["class", layout.name, layout.lineage])
+        return layout.name
+
+    def is_inside_method(self, instance: object, frame: FrameType | None) -> bool:
+        """Without reading the frames' locals, a method of the same class counts as one on the same object."""
+        unannounced, lineage = self.unannounced, layout_of(type(instance)).lineage
+        while frame and unannounced:
+            if (owner := unannounced.get(id(frame.f_code))) and owner in lineage:
+                return True
+            frame = frame.f_back
+        return False
+
+    def report(self, problem: str) -> None:
+        if problem not in self._problems:
+            try:
+                self.journal.write(["warning", problem])
+                self._problems.add(problem)
+            except (OSError, RecursionError):
+                return
+
+
+class Probe:
+    def __init__(self, shared: Shared, function: FunctionType, rewritten: Rewritten, module: str) -> None:
+        self._shared = shared
+        self._function = weakref.ref(function)
+        self._name = f"{module}:{rewritten.name}"
+        self._parameters, self._is_method = rewritten.parameters, rewritten.is_method
+        self._plain, self._probed = function.__code__, rewritten.bound_to(self)
+        self._announces = self._is_method and not self._plain.co_flags & _SUSPENDS
+        self._calls_left = 0
+        self._has_rested = False
+        if self._is_method and not self._announces:
+            self._mark_unannounced(self._probed)
+
+    def switch_on(self, calls: int) -> None:
+        self._calls_left = calls
+        self._swap(self._plain, self._probed)
+
+    def switch_off(self) -> None:
+        self._swap(self._probed, self._plain)
+
+    def enter(self, instance: object, arguments: tuple[object, ...]) -> None:
+        shared, thread = self._shared, get_ident()
+        if thread in shared.busy:
+            return
+        shared.busy.add(thread)
+        try:
+            frame = sys._getframe(1)
+            call = shared.pending[id(frame)] = _Call(shared.origin(frame.f_back), thread)
+            if self._is_method:
+                self._meet(call, instance, frame)
+                call.before = shared.snapshots.fields(instance)
+            call.arguments = dict(zip(self._parameters, map(shared.snapshots.value, arguments), strict=True))
+            self._calls_left -= 1
+            if self._calls_left == 0:
+                self._rest()
+        except Exception as error:  # noqa: BLE001 - the program must go on as if we were not here
+            self._forget(sys._getframe(1), instance)
+            shared.report(f"some calls of {self._name} could not be recorded: {type(error).__name__}")
+        finally:
+            shared.busy.discard(thread)
+
+    def returning(self, result: object) -> object:
+        if call := self._shared.pending.get(id(sys._getframe(1))):
+            try:
+                call.result = self._shared.snapshots.value(result)
+            except (RecursionError, RuntimeError):  # the second, if another thread resizes it
+                call.result = ["object", "builtins:object"]
+        return result
+
+    def raising(self) -> None:
+        if call := self._shared.pending.get(id(sys._getframe(1))):
+            call.raised = qualified_name(type(sys.exception()))
+
+    def leave(self, instance: object) -> None:
+        shared, thread = self._shared, get_ident()
+        if thread in shared.busy:
+            self._forget(sys._getframe(1), instance)
+            return
+        shared.busy.add(thread)
+        try:
+            try:
+                after = shared.snapshots.fields(instance) if self._is_method else {}
+            finally:
+                call = self._forget(sys._getframe(1), instance)
+            if call and call.raised != "GeneratorExit":
+                kind = shared.class_of(instance) if self._is_method else None
+                sample = [kind, call.alone, call.before, call.arguments, after, call.result, call.raised]
+                shared.journal.write(["call", self._name, call.origin, sample])
+        except Exception as error:  # noqa: BLE001 - as above
+            shared.report(f"some calls of {self._name} could not be recorded: {type(error).__name__}")
+        finally:
+            shared.busy.discard(thread)
+
+    def _meet(self, call: _Call, instance: object, frame: FrameType) -> None:
+        under_way = self._shared.under_way
+        others = under_way.setdefault(id(instance), []) if self._announces else under_way.get(id(instance), [])
+        if self._announces:
+            others.append(call)
+        for other in others:
+            if other is not call:
+                call.alone = False
+                if other.thread == call.thread:
+                    return
+                other.alone = False
+        call.alone = call.alone and not self._shared.is_inside_method(instance, frame.f_back)
+
+    def _forget(self, frame: FrameType, instance: object) -> _Call | None:
+        call = self._shared.pending.pop(id(frame), None)
+        others = self._shared.under_way.get(id(instance), [])
+        if call in others:
+            others.remove(call)
+            if not others:
+                self._shared.under_way.pop(id(instance), None)
+        return call
+
+    def _rest(self) -> None:
+        """With its own code back, a function that has spent its budget costs nothing."""
+        self.switch_off()
+        self._shared.resting.append(self)
+        if not self._has_rested:
+            self._has_rested = True
+            self._shared.journal.write(["spent", self._name])
+            if self._is_method:
+                self._mark_unannounced(self._plain)
+
+    def _mark_unannounced(self, code: CodeType) -> None:
+        owner = self._name.removesuffix(".setter").removesuffix(".deleter").rpartition(".")[0]
+        self._shared.unannounced[id(code)] = owner
+
+    def _swap(self, old: CodeType, new: CodeType) -> None:
+        if (function := self._function()) and function.__code__ is old:
+            function.__code__ = new

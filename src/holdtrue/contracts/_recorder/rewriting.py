@@ -1,0 +1,152 @@
+"""Compiles a module's functions again, with calls to a probe in their bodies:
+
+    probe.enter(self, (a, b))
+    try:
+        ...  # with `return probe.returning(value)`
+    except:
+        probe.raising()
+        raise
+    finally:
+        probe.leave(self)
+
+The new code replaces a function's `__code__`. Unlike a wrapper, that adds no frame and no local, and reaches
+references that were bound earlier. Unlike `sys.monitoring`, it works on Python 3.11.
+"""
+
+from __future__ import annotations
+
+import ast
+import warnings
+from collections.abc import Iterator
+from types import CodeType, FunctionType
+from typing import NamedTuple
+
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+_PROBE, _ORIGINAL = "<holdtrue probe>", "<holdtrue original>"  # constants that objects replace after compiling
+_WITHOUT_INSTANCE = {"staticmethod", "classmethod", "__new__", "__init_subclass__", "__class_getitem__"}
+_VARARGS, _VARKEYWORDS = 0x04, 0x08
+_NO_LINE = -1  # tracers, and so coverage.py, get no event for such code
+
+
+class Rewritten(NamedTuple):
+    name: str
+    is_method: bool
+    parameters: list[str]
+    source: str
+    code: CodeType
+
+    def bound_to(self, probe: object) -> CodeType:
+        return _with_constant(self.code, _PROBE, probe)
+
+
+def rewrite_module(source: str, file: str) -> dict[CodeType, Rewritten]:
+    """The keys are what the source compiles to, so a function that came from other code finds no entry."""
+    with warnings.catch_warnings(action="ignore"):  # the import has given them
+        tree = ast.parse(source)
+        plain = list(_codes(compile(tree, file, "exec", dont_inherit=True)))
+        described = {}
+        for node, in_class in list(_functions(tree, False)):
+            line = min(part.lineno for part in (node, *node.decorator_list))
+            described[node.name, line] = (_accessor(node), ast.unparse(node), *_insert_probe(node, in_class))
+        probed = _codes(compile(tree, file, "exec", dont_inherit=True))
+    by_place = {(code.co_qualname, code.co_firstlineno): code for code in probed}
+    rewritten = {}
+    for code in plain:
+        if (description := described.get((code.co_name, code.co_firstlineno))) and "<" not in code.co_qualname:
+            accessor, text, is_method, parameters = description
+            new_code = by_place[code.co_qualname, code.co_firstlineno]
+            rewritten[code] = Rewritten(code.co_qualname + accessor, is_method, parameters, text, new_code)
+    return rewritten
+
+
+def rewrite_generated(function: FunctionType, name: str) -> Rewritten:
+    """A method without source, such as a dataclass's `__init__`, becomes a call of its own copy."""
+    code = function.__code__
+    names = iter(code.co_varnames)
+    positional = [next(names) for _ in range(code.co_argcount)]
+    keywords = [next(names) for _ in range(code.co_kwonlyargcount)]
+    star = [f"*{next(names)}"] if code.co_flags & _VARARGS else []
+    stars = [f"**{next(names)}"] if code.co_flags & _VARKEYWORDS else []
+    declared = [*positional, *(star or ["*"] * bool(keywords)), *keywords, *stars]
+    passed = [*positional, *star, *(f"{keyword}={keyword}" for keyword in keywords), *stars]
+    free = ", ".join(code.co_freevars)  # a function only accepts code with as many free variables as it had
+    tree = ast.parse(
+        f"def outer({free}):\n"
+        f"  def {code.co_name}({', '.join(declared)}):\n"
+        f"    if False: [{free}]\n"
+        f"    return {_ORIGINAL!r}.__call__({', '.join(passed)})"
+    )
+    node = [part for part in ast.walk(tree) if isinstance(part, ast.FunctionDef)][-1]
+    is_method, parameters = _insert_probe(node, True)
+    *_, new_code = _codes(compile(tree, code.co_filename, "exec", dont_inherit=True))
+    copy = FunctionType(code, function.__globals__, closure=function.__closure__)
+    new_code = _with_constant(new_code, _ORIGINAL, copy).replace(co_qualname=code.co_qualname)
+    fields = "; ".join(f"self.{parameter} = {parameter}" for parameter in parameters) or "pass"
+    return Rewritten(name, is_method, parameters, f"def __init__({', '.join(declared)}): {fields}", new_code)
+
+
+def _with_constant(code: CodeType, placeholder: str, value: object) -> CodeType:
+    constants = (value if type(old) is str and old == placeholder else old for old in code.co_consts)
+    return code.replace(co_consts=tuple(constants))
+
+
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from _codes(constant)
+
+
+def _functions(scope: ast.AST, in_class: bool) -> Iterator[tuple[_Function, bool]]:
+    for node in ast.iter_child_nodes(scope):
+        if isinstance(node, _Function):
+            if node.name != "_":  # the overloads of a singledispatch function cannot be told apart by name
+                yield node, in_class
+        elif not isinstance(node, ast.expr):
+            yield from _functions(node, in_class or isinstance(node, ast.ClassDef))
+
+
+def _accessor(node: _Function) -> str:
+    """A property's getter, setter and deleter share one name."""
+    roles = (part.attr for part in node.decorator_list if isinstance(part, ast.Attribute))
+    return next((f".{role}" for role in roles if role in ("setter", "deleter")), "")
+
+
+def _insert_probe(node: _Function, in_class: bool) -> tuple[bool, list[str]]:
+    """Returns whether the function has an instance to watch, and its other parameters."""
+    positional = [argument.arg for argument in (*node.args.posonlyargs, *node.args.args)]
+    others = [argument.arg for argument in (node.args.vararg, *node.args.kwonlyargs, node.args.kwarg) if argument]
+    marks = {node.name, *map(ast.unparse, node.decorator_list)}
+    receiver = positional.pop(0) if in_class and positional and "staticmethod" not in marks else None
+    rebound = {part.id for part in ast.walk(node) if isinstance(part, ast.Name) and not isinstance(part.ctx, ast.Load)}
+    if marks & _WITHOUT_INSTANCE or receiver in rebound:
+        receiver = None
+    parameters = positional + others
+
+    start = int(ast.get_docstring(node) is not None)
+    body = [_Returns().visit(statement) for statement in node.body[start:]] or _parsed("pass", _NO_LINE)
+    arguments = "".join(f"{parameter}, " for parameter in parameters)
+    entry = _parsed(f"{_PROBE!r}.enter({receiver}, ({arguments}))", body[0].lineno)
+    (guard,) = _parsed(
+        f"try: pass\nexcept: {_PROBE!r}.raising(); raise\nfinally: {_PROBE!r}.leave({receiver})", _NO_LINE
+    )
+    assert isinstance(guard, ast.Try)
+    guard.body = body
+    node.body[start:] = [*entry, guard]
+    return receiver is not None, parameters
+
+
+def _parsed(source: str, line: int) -> list[ast.stmt]:
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        vars(node).update(lineno=line, end_lineno=line, col_offset=-1, end_col_offset=-1)
+    return tree.body
+
+
+class _Returns(ast.NodeTransformer):
+    def visit(self, node: ast.AST) -> ast.AST:
+        if isinstance(node, ast.Return) and node.value:
+            call = ast.Call(ast.Attribute(ast.Constant(_PROBE), "returning", ast.Load()), [node.value], [])
+            node.value = ast.fix_missing_locations(ast.copy_location(call, node.value))
+            return node
+        return node if isinstance(node, _Function | ast.ClassDef | ast.expr) else self.generic_visit(node)

@@ -1,0 +1,1 @@
+"""What the source suggests: paths, the values on them, and related variables. The samples decide what holds."""

@@ -1,0 +1,49 @@
+"""A function's source, with the names that the trace uses."""
+
+from __future__ import annotations
+
+import ast
+from typing import TypeAlias
+
+from holdtrue.contracts._language.expressions import dotted
+from holdtrue.contracts._traces.trace import Routine
+
+Function: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+def function_of(routine: Routine) -> Function | None:
+    """The instance is `self` whatever it was called, and private names are mangled."""
+    try:
+        (node,) = ast.parse(routine.source or "").body
+    except (SyntaxError, ValueError, RecursionError):  # no source, or that of a later Python
+        return None
+    if not isinstance(node, Function):
+        return None
+    receiver = parameters(node)[0] if routine.is_method and parameters(node) else None
+    owner = ["", *routine.point().function_path][-2].lstrip("_")
+    for part in ast.walk(node):
+        if isinstance(part, ast.Name) and part.id == receiver:
+            part.id = "self"
+        elif isinstance(part, ast.arg) and part.arg == receiver:
+            part.arg = "self"
+        elif isinstance(part, ast.Attribute) and owner and part.attr.startswith("__") and not part.attr.endswith("__"):
+            part.attr = f"_{owner}{part.attr}"
+    return node
+
+
+def parameters(function: Function) -> list[str]:
+    return [argument.arg for argument in (*function.args.posonlyargs, *function.args.args)]
+
+
+def defaults(function: Function) -> dict[str, ast.expr]:
+    given = dict(zip(reversed(parameters(function)), reversed(function.args.defaults), strict=False))
+    keywords = zip(function.args.kwonlyargs, function.args.kw_defaults, strict=True)
+    return given | {argument.arg: default for argument, default in keywords if default}
+
+
+def is_property(function: Function) -> bool:
+    return any(dotted(decorator) == "property" for decorator in function.decorator_list)
+
+
+def mentioned_names(function: Function) -> set[str]:
+    return {name for node in ast.walk(function) if (name := dotted(node))}

@@ -1,0 +1,245 @@
+"""What an expression is on a path, in terms of the entry state. None stands for "not known"."""
+
+from __future__ import annotations
+
+import ast
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import TypeAlias
+
+from holdtrue.contracts._language.evaluation import EVALUATION_ERRORS, evaluate
+from holdtrue.contracts._language.expressions import dotted, negated, parsed, tidy, variables, written
+from holdtrue.contracts._language.values import NUMBERS, Sort
+from holdtrue.contracts._source.functions import Function, is_property
+from holdtrue.contracts._source.path import Path
+
+_Values: TypeAlias = Iterator[tuple[Path, str | None]]
+_Branches: TypeAlias = Iterator[tuple[Path, bool]]
+
+_MOST_STEPS = 20_000
+_LONGEST = 120  # characters; nobody reads a longer contract
+_READING_METHODS = {"copy", "count", "endswith", "find", "get", "index", "items", "keys", "startswith", "values"}
+_GROWTH = {"append": "+ 1", "appendleft": "+ 1", "insert": "+ 1", "pop": "- 1", "popleft": "- 1", "remove": "- 1"}
+_COSTLY = (ast.Pow, ast.LShift, ast.MatMult)  # on recorded values these could run away
+
+
+class TooManySteps(Exception):
+    pass
+
+
+class Symbolic:
+    def __init__(
+        self,
+        callees: Mapping[str, Function],
+        sorts: Mapping[str, Sort],
+        call: Callable[[Function, dict[str | int, str | None], Path], _Values],
+    ) -> None:
+        self.callees, self._sorts, self._call = callees, sorts, call
+        self.tests: dict[str, None] = {}
+        self._steps = 0
+
+    def constant(self, node: ast.expr) -> str | None:
+        return next(self.values(node, Path()))[1]
+
+    def values(self, node: ast.expr, path: Path) -> _Values:
+        self._steps += 1
+        if self._steps > _MOST_STEPS:
+            raise TooManySteps
+        name = dotted(node)
+        match node:
+            case _ if path.outcome:
+                yield path, None
+            case ast.Constant(int() | float() | str() | None):
+                yield path, written(node)
+            case _ if name and name in self.callees and is_property(self.callees[name]):
+                yield from self._call(self.callees[name], {}, path)
+            case _ if name:
+                yield path, path.value(name)
+            case ast.NamedExpr(ast.Name(local), value):
+                yield from ((after.assigning(local, text), text) for after, text in self.values(value, path))
+            case ast.IfExp(test, yes, no):
+                for after, truth in self.branches(test, path):
+                    yield from self.values(yes if truth else no, after)
+            case ast.UnaryOp(ast.Not(), operand):
+                for after, text in self.values(operand, path):
+                    test = self._truth(text, after)
+                    yield after, test and negated(test)
+            case ast.Call():
+                yield from self._called(node, path)
+            case ast.BinOp(_, operator, _) if isinstance(operator, _COSTLY):
+                yield path, None
+            case (
+                ast.BinOp()
+                | ast.UnaryOp()
+                | ast.BoolOp()
+                | ast.Compare()
+                | ast.Subscript()
+                | ast.Tuple()
+                | ast.List()
+                | ast.Set()
+            ):
+                parts = [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
+                for after, texts in self.all_values(parts, path):
+                    if "self" in texts and not isinstance(node, ast.Tuple | ast.List):  # `self[key]` runs a method
+                        after = after.losing_track()
+                    known = [text for text in texts if text and text not in after.lengths]
+                    yield after, _rebuilt(node, parts, known) if len(known) == len(parts) else None
+            case ast.Await() | ast.Yield() | ast.YieldFrom():
+                yield path.losing_track(), None
+            case _:
+                yield path, None
+
+    def all_values(self, nodes: Sequence[ast.expr], path: Path) -> Iterator[tuple[Path, list[str | None]]]:
+        if not nodes:
+            yield path, []
+            return
+        for middle, first in self.values(nodes[0], path):
+            yield from ((after, [first, *rest]) for after, rest in self.all_values(nodes[1:], middle))
+
+    def returned(self, node: ast.expr, path: Path) -> _Values:
+        """A returned Boolean expression counts as a test."""
+        values = list(self.values(node, path))
+        if isinstance(node, ast.BoolOp | ast.Compare):
+            branches = list(self.branches(node, path))
+            if any(text is None for _, text in values):
+                return ((after, str(truth)) for after, truth in branches)
+        return iter(values)
+
+    def branches(self, node: ast.expr, path: Path) -> _Branches:
+        match node:
+            case ast.UnaryOp(ast.Not(), operand):
+                yield from ((after, not truth) for after, truth in self.branches(operand, path))
+            case ast.BoolOp(operator, [first, *rest]):
+                for after, truth in self.branches(first, path):
+                    if not rest or truth == isinstance(operator, ast.Or):
+                        yield after, truth
+                    else:
+                        yield from self.branches(ast.BoolOp(operator, rest), after)
+            case ast.Compare(left, operators, others) if len(operators) > 1:
+                steps = zip(pairwise([left, *others]), operators, strict=True)
+                tests: list[ast.expr] = [ast.Compare(a, [operator], [b]) for (a, b), operator in steps]
+                yield from self.branches(ast.BoolOp(ast.And(), tests), path)
+            case _:
+                for after, text in self.values(node, path):
+                    yield from self._fork(self._truth(text, after), after)
+
+    def _fork(self, test: str | None, path: Path) -> _Branches:
+        if path.outcome:
+            yield path, False
+            return
+        if test is None:
+            yield from ((path, True), (path, False))
+            return
+        match parsed(test):
+            case ast.BoolOp(operator, [first, *rest]):  # from a local or a helper
+                for after, truth in self._fork(self._truth(written(first), path), path):
+                    if truth == isinstance(operator, ast.Or):
+                        yield after, truth
+                    else:
+                        yield from self._fork(self._truth(written(ast.BoolOp(operator, rest)), after), after)
+            case ast.UnaryOp(ast.Not(), ast.BoolOp() as operand):
+                yield from ((after, not truth) for after, truth in self._fork(written(operand), path))
+            case ast.Tuple([_, *_]):
+                yield path, True
+            case _ if not variables(test):
+                try:
+                    yield path, bool(evaluate(test, {}))
+                except EVALUATION_ERRORS:
+                    yield from self._fork(None, path)
+            case _:
+                self.tests[test] = None
+                for truth in (True, False):
+                    if assumed := path.assuming(test if truth else negated(test)):
+                        yield assumed, truth
+
+    def _truth(self, text: str | None, path: Path) -> str | None:
+        """Truthiness, spelt out."""
+        sort = self._sorts.get(text or "")
+        if text is None:
+            return None
+        if sort == "sized" or text in path.lengths:
+            length = path.length(text)
+            return length and f"{length} > 0"
+        if sort in NUMBERS or isinstance(parsed(text), ast.BinOp) or (text.startswith("len(") and text.endswith(")")):
+            return text if isinstance(parsed(text), ast.Compare | ast.BoolOp) else tidy(f"({text}) != 0")
+        return f"{text} is not None" if sort in ("object", "enum") else text
+
+    def _called(self, node: ast.Call, path: Path) -> _Values:
+        name = dotted(node.func)
+        match name, node.args:
+            case "min" | "max", [first, second] if not node.keywords:
+                keeps_first = ast.Compare(first, [ast.LtE() if name == "min" else ast.GtE()], [second])
+                yield from self.values(ast.IfExp(keeps_first, first, second), path)
+            case "abs", [number]:
+                is_positive = ast.Compare(number, [ast.GtE()], [ast.Constant(0)])
+                yield from self.values(ast.IfExp(is_positive, number, ast.UnaryOp(ast.USub(), number)), path)
+            case "int" | "float", [number]:
+                yield from self.values(number, path)
+            case "bool", [value]:
+                yield from ((after, self._truth(text, after)) for after, text in self.values(value, path))
+            case "len", [ast.Name("self")] if "self.__len__" in self.callees:
+                yield from self._call(self.callees["self.__len__"], {}, path)
+            case "len", [container]:
+                yield from ((after, after.length(text)) for after, text in self.values(container, path))
+            case "sum", [container]:
+                for after, text in self.values(container, path):
+                    yield after, f"sum({text})" if text and text not in after.lengths else None
+            case _:
+                places = [*range(len(node.args)), *(keyword.arg or "" for keyword in node.keywords)]
+                for after, texts in self.all_values([*node.args, *(keyword.value for keyword in node.keywords)], path):
+                    yield from self._effect(node.func, dict(zip(places, texts, strict=True)), after)  # type: ignore[arg-type]
+
+    def _effect(self, callee: ast.expr, given: dict[str | int, str | None], path: Path) -> _Values:
+        name = dotted(callee)
+        match callee:
+            case ast.Attribute(ast.Call(ast.Name("super")), method):
+                name = f"super().{method}"
+        match callee:
+            case _ if name in self.callees and not path.outcome:
+                yield from self._call(self.callees[name], given, path)
+            case ast.Attribute(ast.Name("self") | ast.Call(ast.Name("super"))):
+                yield path.losing_track(), None
+            case _ if "self" in given.values() and name not in ("type", "isinstance", "id"):
+                yield path.losing_track(), None
+            case ast.Attribute(owner, method) if method not in _READING_METHODS:
+                yield from (_changed(text, method, given.get(0), after) for after, text in self.values(owner, path))
+            case _:
+                for text in given.values():  # such as heappush(self.heap, item)
+                    if (
+                        text
+                        and self._sorts.get(text) == "sized"
+                        and name not in ("iter", "list", "repr", "sorted", "tuple")
+                    ):
+                        path = path.resizing(text, None)
+                yield path, None
+
+
+def _changed(container: str | None, method: str, argument: str | None, path: Path) -> tuple[Path, str | None]:
+    """The usual effect of a container's method, and its result."""
+    if container is None or not (dotted(parsed(container)) or container == "[]"):
+        return path, None
+    length = path.length(container)
+    index = {"pop": argument or "-1", "popleft": "0"}.get(method)
+    result = f"{container}[{index}]" if index and container not in path.lengths else None
+    grown = f"{length} {_GROWTH[method]}" if length and method in _GROWTH else None
+    return path.resizing(container, "0" if method == "clear" else grown), result
+
+
+def _rebuilt(node: ast.expr, parts: list[ast.expr], texts: list[str]) -> str | None:
+    replacements = {id(part): parsed(text) for part, text in zip(parts, texts, strict=True)}
+    rebuilt = copy.copy(node)
+    for name, old in ast.iter_fields(node):
+        new = (
+            [replacements.get(id(item), item) for item in old]
+            if isinstance(old, list)
+            else replacements.get(id(old), old)
+        )
+        setattr(rebuilt, name, new)
+    match rebuilt:
+        case ast.Compare(left, [ast.Is() | ast.Eq()], [ast.Constant(bool(truth))]):
+            return written(left) if truth else negated(written(left))
+        case ast.Compare(_, [ast.Is() | ast.IsNot() as operator], [other]) if written(other) != "None":
+            rebuilt.ops = [ast.Eq() if isinstance(operator, ast.Is) else ast.NotEq()]  # a trace has no identities
+    text = written(rebuilt)
+    return text if len(text) <= _LONGEST else None

@@ -1,0 +1,1 @@
+"""Traces, ours and Daikon's, become columns of samples."""

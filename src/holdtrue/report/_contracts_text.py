@@ -1,0 +1,75 @@
+"""The text of `contracts infer`, `check` and `score`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from holdtrue.core._finding import Finding
+from holdtrue.expr._printing import counted
+from holdtrue.report._terminal import Style, printable
+
+_WIDEST = 88  # longer contracts push their counts out of line
+
+
+def inferred_text(findings: Sequence[Finding], style: Style) -> Iterator[str]:
+    *contracts, summary = findings
+    for (module, name), group in groupby(contracts, lambda found: (found.evidence["module"], found.subjects[0])):
+        own = list(group)
+        yield f"{name}  {style.faint(printable(str(own[0].location or module)))}"
+        bases = dict.fromkeys(found.evidence["inherited_from"] for found in own if "inherited_from" in found.evidence)
+        if bases:
+            yield f"  invariant  those of {', '.join(bases)}"
+        lines = [(found, _contract(found)) for found in own if "inherited_from" not in found.evidence]
+        width = max((len(line) for _, line in lines if len(line) <= _WIDEST), default=0)
+        for found, line in lines:
+            samples = counted(found.evidence["samples"], "sample")
+            yield f"  {line:<{width}}  {style.faint(f'# {samples}')}"
+        yield ""
+    yield summary.message
+
+
+def _contract(finding: Finding) -> str:
+    text, evidence = finding.message, finding.evidence
+    if "unchanged" in evidence:
+        guard = f"if {evidence['when']}: " if "when" in evidence else ""
+        text = f"{guard}unchanged {', '.join(evidence['unchanged'])}"
+    unmangled = re.sub(r"\bself\._[A-Z][^\W_]*(?=__\w)", "self.", text)
+    return f"{finding.kind:<{9 if finding.kind == 'invariant' else 4}}  {printable(unmangled)}"
+
+
+def checked_text(findings: Sequence[Finding], style: Style) -> Iterator[str]:
+    *results, summary = findings
+    for finding in results:
+        evidence = finding.evidence
+        if finding.kind == "violation":
+            broken = printable(f"{finding.subjects[0]}: {evidence['kind']} {evidence['contract']}")
+            yield f"{finding.location}: {style.verdict('broken', 'violated')}: {broken}"
+            ending = f", which raised {evidence['raised']}" if evidence["raised"] else ""
+            yield printable(f"  {'before' if evidence['at'] == 'entry' else 'by':<6} {evidence['call']}{ending}")
+            if evidence["values"]:
+                yield printable(f"  with   {', '.join(f'{name} = {v}' for name, v in evidence['values'].items())}")
+            others = f" (and {counted(evidence['calls'] - 1, 'other call')})" if evidence["calls"] > 1 else ""
+            yield from (printable(f"  in     {evidence['test']}{others}"), "")
+    for finding in results:
+        if finding.kind == "unknown":
+            yield f"{finding.location}: {style.verdict('unknown', 'unknown')}: {printable(finding.message)}"
+    yield style.verdict(summary.message, summary.evidence["verdict"])
+
+
+def scored_text(findings: Sequence[Finding], style: Style) -> Iterator[str]:
+    *results, summary = findings
+    for name, group in groupby(results, lambda finding: finding.subjects[0]):
+        shown = [finding for finding in group if finding.evidence["expected"] or finding.kind != "missed"]
+        yield from [name] if shown else []
+        for finding in shown:
+            evidence = finding.evidence
+            is_good = finding.kind == "follows" and evidence["expected"]
+            verdict = "holds" if is_good else "unknown" if finding.kind == "unknown" else "violated"
+            yield f"  {style.verdict(f'{finding.kind:<7}', verdict)}  {printable(finding.message)}"
+            example = ", ".join(f"{variable} = {v}" for variable, v in evidence.get("counterexample", {}).items())
+            note = evidence.get("reason") or (example and f"the contracts allow {example}")
+            if note or not evidence["expected"]:
+                yield f"           {style.faint(printable(note or 'but it is known to be false'))}"
+    yield from ("", style.verdict(summary.message, summary.evidence["verdict"]))
