@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from holdtrue.core._finding import Finding
@@ -15,9 +16,9 @@ _WIDEST = 88  # longer contracts push their counts out of line
 
 def inferred_text(findings: Sequence[Finding], style: Style) -> Iterator[str]:
     *contracts, summary = findings
-    for (module, name), group in groupby(contracts, lambda found: (found.evidence["module"], found.subjects[0])):
-        own = list(group)
-        yield f"{name}  {style.faint(printable(str(own[0].location or module)))}"
+    for names, own in _sections(contracts):
+        place = style.faint(printable(str(own[0].location or own[0].evidence["module"])))
+        yield f"{', '.join([names[0], *(name.removeprefix(_owner(name)) for name in names[1:])])}  {place}"
         bases = dict.fromkeys(found.evidence["inherited_from"] for found in own if "inherited_from" in found.evidence)
         if bases:
             yield f"  invariant  those of {', '.join(bases)}"
@@ -30,11 +31,30 @@ def inferred_text(findings: Sequence[Finding], style: Style) -> Iterator[str]:
     yield summary.message
 
 
+def _sections(contracts: Sequence[Finding]) -> Iterable[tuple[list[str], list[Finding]]]:
+    """Methods of which we only know that they leave the same fields alone share a section."""
+    sections: dict[object, tuple[list[str], list[Finding]]] = {}
+    for (module, name), group in groupby(contracts, lambda found: (found.evidence["module"], found.subjects[0])):
+        own = list(group)
+        only_observes = len(own) == 1 and "unchanged" in own[0].evidence
+        names, shown = sections.setdefault((module, _owner(name), own[0].message if only_observes else name), ([], own))
+        if names:
+            samples = shown[0].evidence["samples"] + own[0].evidence["samples"]
+            shown[0] = replace(shown[0], evidence={**shown[0].evidence, "samples": samples})
+        names.append(name)
+    return sections.values()
+
+
+def _owner(name: str) -> str:
+    return name.removesuffix(".setter").removesuffix(".deleter").rpartition(".")[0]
+
+
 def _contract(finding: Finding) -> str:
     text, evidence = finding.message, finding.evidence
     if "unchanged" in evidence:
         guard = f"if {evidence['when']}: " if "when" in evidence else ""
-        text = f"{guard}unchanged {', '.join(evidence['unchanged'])}"
+        fields = [term for term in evidence["unchanged"] if not term.removeprefix("self.").isupper()]
+        text = f"{guard}unchanged {', '.join(fields or evidence['unchanged'])}"
     unmangled = re.sub(r"\bself\._[A-Z][^\W_]*(?=__\w)", "self.", text)
     return f"{finding.kind:<{9 if finding.kind == 'invariant' else 4}}  {printable(unmangled)}"
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from holdtrue.contracts._inference.table import Guard, Table
@@ -14,6 +14,7 @@ from holdtrue.contracts._traces.columns import Column, Rows, selected, sort_of
 
 # Daikon's confidence test: a fact that each sample has an even chance to refute passes 0.99 after seven samples.
 ENOUGH = 7
+AMPLE = 30  # for claims that nothing in the source suggests, or that a branch never taken would refute
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +23,7 @@ class Fact:
     guard: Guard = ()
     raises: str | None = None
     samples: int = 0
+    is_equation: bool = field(default=False, compare=False)
 
 
 class Cell:
@@ -33,6 +35,10 @@ class Cell:
     @cached_property
     def weight(self) -> float:
         return self.table.weight(self.rows)
+
+    @cached_property
+    def count(self) -> int:
+        return int(self.table.counts @ self.rows)
 
     def column(self, term: str) -> Column:
         if term not in self._columns:
@@ -48,7 +54,7 @@ class Cell:
         return self.table.holds(claim, self.rows)
 
     def fact(self, claim: str, raises: str | None = None) -> Fact:
-        return Fact(claim, self.guard, raises, int(self.table.counts @ self.rows))
+        return Fact(claim, self.guard, raises, self.count)
 
     def parents(self) -> Iterator[Cell]:
         """The cells with one test fewer."""

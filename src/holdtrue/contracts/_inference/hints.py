@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from holdtrue.contracts._language.expressions import ageless, variables
 from holdtrue.contracts._language.values import Member
-from holdtrue.contracts._source.links import Links
+from holdtrue.contracts._source.links import Links, Uses
 from holdtrue.contracts._source.path import Path
 
 
@@ -17,11 +17,14 @@ class Hints:
     constants: Mapping[str, object]
     scope: str = ""  # the function's name in `links`
     has_source: bool = True
+    divides: bool = True  # whether to look inside cells at all
     paths: Sequence[Path] = ()
     tests: Sequence[str] = ()  # the function's own; for a class, those of all its methods over fields alone
     partitions: Sequence[Sequence[str]] = ()  # class-scoped: each has tests over fields that belong together
+    flags: Sequence[str] = ()  # of those tests, the ones on flags, Enums and None
     compared: frozenset[frozenset[str]] = frozenset()  # the variables of each test
     mentioned: frozenset[str] | None = None  # None is everything
+    defaulted: Sequence[str] = ()  # a constructor's parameters that have defaults
     parameters: Sequence[tuple[str, str]] = ()  # of all the methods, each with its scope
 
     def is_given(self, term: str) -> bool:
@@ -33,13 +36,10 @@ class Hints:
 
     def are_compared(self, first: str, second: str) -> bool:
         pair = {ageless(variables(term)[0]) for term in (first, second)}
-        return any(pair <= names for names in self.compared)
+        return pair in self.compared
 
-    def landmarks(self, term: str) -> set[object]:
-        return self.links.landmarks(self.scope, term)
-
-    def is_arithmetic(self, term: str) -> bool:
-        return not self.has_source or self.links.is_arithmetic(self.scope, term)
+    def uses(self, term: str) -> Uses:
+        return self.links.uses(self.scope, term)
 
     def mentions(self, text: str) -> bool:
         names = (ageless(name) for name in variables(text) if name not in self.constants)

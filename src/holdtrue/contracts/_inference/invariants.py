@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from itertools import combinations
 
-from holdtrue.contracts._inference.cells import ENOUGH, Cell, Fact, cells_of, special_to, whole
+from holdtrue.contracts._inference.cells import AMPLE, ENOUGH, Cell, Fact, cells_of, special_to, whole
 from holdtrue.contracts._inference.hints import Hints
 from holdtrue.contracts._inference.linear import equations
 from holdtrue.contracts._inference.partitions import literals, product_guards, state_guards
@@ -14,13 +15,15 @@ from holdtrue.contracts._inference.table import Table
 from holdtrue.contracts._inference.templates import descriptions, terms_of
 from holdtrue.contracts._language.expressions import parsed, variables, written
 
+_MOST_SUMMANDS = 8
+
 
 def invariants(table: Table, hints: Hints, full_product: bool) -> Iterator[Fact]:
     everything, terms = whole(table), terms_of(table, table.sorts)
     if everything.weight < ENOUGH:
         return
     yield from map(everything.fact, _claims(everything, terms, hints))
-    yield from map(everything.fact, filter(everything.holds, _from_tests(table, hints)))
+    yield from map(everything.fact, filter(everything.holds, _about_sums(everything, terms, hints)))
 
     tests = [test for partition in hints.partitions for test in partition]
     guards = [*state_guards(hints.partitions), *(product_guards(table, tests) if full_product else [])]
@@ -29,7 +32,9 @@ def invariants(table: Table, hints: Hints, full_product: bool) -> Iterator[Fact]
         claims = [*literals(tests), *(_claims(cell, terms, hints) if len(cell.guard) == 1 else [])]
         about_others = (claim for claim in claims if not guarded.issuperset(set(variables(claim)) & table.sorts.keys()))
         yield from special_to(cell, about_others)
-    if hints.partitions:
+    if everything.weight >= AMPLE:
+        yield from map(everything.fact, filter(everything.holds, literals(tests)))
+    if hints.divides:
         yield from _empty_together(everything, terms, hints)
 
 
@@ -43,12 +48,21 @@ def _claims(cell: Cell, terms: list[str], hints: Hints) -> Iterator[str]:
             yield from filter(cell.holds, (f"{term} == sum({other})" for other in terms if cell.sort(other) == "sized"))
 
 
-def _from_tests(table: Table, hints: Hints) -> Iterator[str]:
-    """A test such as `a + b >= limit` often watches the edge of an invariant."""
+def _about_sums(everything: Cell, terms: list[str], hints: Hints) -> Iterator[str]:
+    """Two parts share a limit, or one covers the other's debt. A test such as `a + b >= 10` also watches an edge."""
+    table = everything.table
+    numbers = [term for term in terms if everything.sort(term) == "int"][:_MOST_SUMMANDS]
+    for first, second in combinations(numbers, 2):
+        if hints.are_linked(first, second):
+            total = f"{first} + {second}"
+            yield from [] if everything.holds(f"{first} >= 0 and {second} >= 0") else [f"{total} >= 0"]
+            for limit in numbers:
+                shared = table.truth(f"{total} == {limit} and {first} > 0 and {second} > 0")[0]
+                yield from [f"{total} <= {limit}"] if table.weight(shared) >= ENOUGH else []
     for test in hints.tests:
         match parsed(test):
             case ast.Compare(ast.BinOp() as left, _, [right]) | ast.Compare(right, _, [ast.BinOp() as left]):
-                if table.truth(f"{written(left)} == {written(right)}")[0].any():
+                if table.truth(f"{written(left)} == ({written(right)})")[0].any():
                     yield from (f"{written(left)} {sign} {written(right)}" for sign in ("<=", ">="))
 
 

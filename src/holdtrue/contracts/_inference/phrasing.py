@@ -4,36 +4,67 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from holdtrue.contracts._inference.cells import Fact
 from holdtrue.contracts._inference.table import Guard
 from holdtrue.contracts._language.contract import Contract, Kind
-from holdtrue.contracts._language.expressions import conjunction, parsed, unchanged_term, written
+from holdtrue.contracts._language.expressions import conjunction, conjuncts, dotted, parsed, unchanged_term, written
 
 _SIGNS: dict[type[ast.cmpop], str] = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: "<", ast.GtE: "<="}
+_MOST_SETTINGS = 4
 
 
 def contract_of(kind: Kind, fact: Fact) -> Contract:
     return Contract(kind, fact.claim, conjunction(fact.guard) if fact.guard else None, fact.raises, fact.samples)
 
 
-def phrased(kind: Kind, facts: Iterable[Fact]) -> Iterator[Contract]:
+def joined(facts: Iterable[Fact]) -> Iterator[Fact]:
+    """For each guard, one fact says what is unchanged, and one what is set to plain values.
+
+    This comes before the reduction, which could else keep `wait == 5` and leave it to the reader to derive the
+    `phase == OPEN` that goes with it.
+    """
+    groups: dict[tuple[Guard, str], list[Fact]] = defaultdict(list)
+    for fact in dict.fromkeys(facts):
+        topic = (
+            "unchanged"
+            if unchanged_term(fact.claim)
+            else "set"
+            if fact.is_equation and _is_setting(fact.claim)
+            else fact.claim
+        )
+        groups[fact.guard, topic].append(fact)
+    for (_, topic), group in groups.items():
+        claims = [fact.claim for fact in group]
+        unchanged = set(map(unchanged_term, claims))
+        claims = [claim for claim in claims if (unchanged_term(claim) or "")[4:-1] not in unchanged]  # its length
+        size = _MOST_SETTINGS if topic == "set" and len(claims) > _MOST_SETTINGS + 1 else len(claims)
+        yield from (replace(group[0], claim=conjunction(claims[at : at + size])) for at in range(0, len(claims), size))
+
+
+def _is_setting(claim: str) -> bool:
+    match parsed(claim):
+        case ast.Compare(_, [ast.Eq() | ast.Is()], [value]):
+            return bool(dotted(value)) or isinstance(value, ast.Constant | ast.UnaryOp)
+        case ast.UnaryOp(ast.Not(), flag) | flag:
+            return bool(dotted(flag))
+
+
+def phrased(kind: Kind, facts: Sequence[Fact]) -> Iterator[Contract]:
     by_guard: dict[Guard, list[Fact]] = defaultdict(list)
-    for fact in sorted(facts, key=lambda fact: (not fact.raises, bool(fact.guard))):
+    for fact in sorted(facts, key=lambda fact: bool(fact.guard)):
         by_guard[fact.guard].append(fact)
-    steady = {term for fact in by_guard.get((), []) if (term := unchanged_term(fact.claim))}
+    steady = [term for fact in by_guard.get((), []) for part in conjuncts(fact.claim) if (term := unchanged_term(part))]
     for guard, group in by_guard.items():
-        yield from (contract_of(kind, fact) for fact in group if fact.raises)
-        claims = [fact.claim for fact in group if not fact.raises]
-        unchanged = [claim for claim in claims if unchanged_term(claim)]
-        lines = [*_chained([_without_old(claim, steady) for claim in claims if claim not in unchanged])]
-        lines += [conjunction(unchanged)] if unchanged else []
+        unchanged = [fact.claim for fact in group if unchanged_term(conjuncts(fact.claim)[0])]
+        claims = _chained([_without_old(fact.claim, steady) for fact in group if fact.claim not in unchanged])
         tests = tuple(_without_old(test, steady) for test in guard)
-        yield from (contract_of(kind, Fact(line, tests, samples=group[-1].samples)) for line in lines)
+        yield from (contract_of(kind, replace(group[0], claim=claim, guard=tests)) for claim in [*claims, *unchanged])
 
 
-def _without_old(text: str, steady: set[str]) -> str:
+def _without_old(text: str, steady: list[str]) -> str:
     """A field that never changes needs no `old`."""
     for term in steady:
         text = text.replace(f"old({term})", term).replace(f"old(len({term}))", f"len({term})")
@@ -43,17 +74,22 @@ def _without_old(text: str, steady: set[str]) -> str:
 def _chained(claims: list[str]) -> Iterator[str]:
     """`x >= 0` and `x <= n` become `0 <= x <= n`."""
     steps = {claim: step for claim in claims if (step := _ascending(claim))}
-    joined: dict[str, str | None] = {}
-    for claim, (low, sign, middle) in steps.items():
-        free = (other for other, step in steps.items() if step[0] == middle and step[2] != low and other not in joined)
-        if claim not in joined and not middle.lstrip("-").isdigit() and (other := next(free, None)):
-            joined |= {claim: f"{low} {sign} {' '.join(steps[other])}", other: None}
-    return filter(None, (joined.get(claim, claim) for claim in claims))
+    chains: dict[str, str | None] = {}
+    for claim, (low, sign, middle) in sorted(steps.items(), key=lambda item: not _is_number(item[1][0])):
+        free = (other for other, step in steps.items() if step[0] == middle and step[2] != low and other not in chains)
+        if claim not in chains and not _is_number(middle) and (other := next(free, None)):
+            chains |= {claim: f"{low} {sign} {' '.join(steps[other])}", other: None}
+    return filter(None, (chains.get(claim, claim) for claim in claims))
+
+
+def _is_number(text: str) -> bool:
+    return text.lstrip("-")[0].isdigit()
 
 
 def _ascending(claim: str) -> tuple[str, str, str] | None:
     match parsed(claim):
         case ast.Compare(left, [operator], [right]) if type(operator) in _SIGNS:
             low, high = (left, right) if isinstance(operator, ast.Lt | ast.LtE) else (right, left)
-            return written(low), _SIGNS[type(operator)], written(high)
+            is_plain = not any(isinstance(side, ast.Compare | ast.BoolOp | ast.IfExp) for side in (low, high))
+            return (written(low), _SIGNS[type(operator)], written(high)) if is_plain else None
     return None

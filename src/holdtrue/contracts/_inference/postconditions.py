@@ -7,10 +7,21 @@ claims are only sought for the rest, since beside an equation they either follow
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations
 
-from holdtrue.contracts._inference.cells import ENOUGH, Cell, Fact, cell_of, cells_of, evaluable, special_to, whole
+from holdtrue.contracts._inference.cells import (
+    AMPLE,
+    ENOUGH,
+    Cell,
+    Fact,
+    cell_of,
+    cells_of,
+    evaluable,
+    special_to,
+    whole,
+)
 from holdtrue.contracts._inference.hints import Hints
 from holdtrue.contracts._inference.linear import equations
 from holdtrue.contracts._inference.partitions import literals, prefixes, product_guards, value_partitions
@@ -18,25 +29,28 @@ from holdtrue.contracts._inference.scalars import constant
 from holdtrue.contracts._inference.sequences import element_equations
 from holdtrue.contracts._inference.table import Guard, Table
 from holdtrue.contracts._inference.templates import descriptions, terms_of
-from holdtrue.contracts._language.expressions import aged, equation, is_field, negated, parsed, variables
+from holdtrue.contracts._language.expressions import aged, ageless, equation, is_field, negated, parsed, variables
+from holdtrue.contracts._language.values import NUMBERS
 from holdtrue.contracts._source.path import Path
 
-_AMPLE = 30  # samples after which a branch that was never taken no longer counts against a claim
 _UNEXPLAINING = (ast.Subscript, ast.Div, ast.FloorDiv, ast.BitAnd, ast.BitOr, ast.BitXor, ast.RShift)
 
 
 def postconditions(table: Table, hints: Hints, full_product: bool) -> Iterator[Fact]:
-    search = _Search(table, hints)
-    own, foreign = search.cells(full_product)
+    search, everything = _Search(table, hints), whole(table)
+    cells = search.cells(full_product) if hints.divides else []
     yield from search.stated_equations()
-    for cell in [whole(table), *own]:
+    for cell in [everything, *cells]:
         yield from search.observed_equations(cell)
-    yield from map(whole(table).fact, search.descriptions(whole(table)))
-    for cell in own:
+    yield from map(everything.fact, search.descriptions(everything))
+    for cell in cells:
         yield from special_to(cell, search.descriptions(cell))
-    for cell in [whole(table), *own, *foreign]:
-        yield from search.transitions(cell)
-    yield from search.meaning_of_the_result()
+    for partition in hints.partitions:
+        sources = cells_of(table, ((aged(test),) for test in literals(partition)))
+        for cell in [everything, *sources, *cells]:
+            yield from search.transitions(cell, partition)
+    if hints.divides:
+        yield from search.meaning_of_the_result()
 
 
 class _Search:
@@ -47,22 +61,23 @@ class _Search:
         self._inputs = terms_of(table, self._input_names)
         self._outcomes = terms_of(table, (name for name in names if name not in self._input_names))
         self._unexplained = dict.fromkeys(self._outcomes, table.everywhere)
-        self._paths = [
-            (path, evaluable(table, map(aged, path.tests))) for path in hints.paths if path.outcome != "raise"
-        ]
+        self._changed = {
+            term: table.differs(term, aged(term)) if aged(term) in self._inputs else table.everywhere
+            for term in self._outcomes
+        }
+        returning = (path for path in hints.paths if path.outcome != "raise")
+        self._paths = [(path, evaluable(table, map(aged, path.tests))) for path in returning]
 
-    def cells(self, full_product: bool) -> tuple[list[Cell], list[Cell]]:
-        """Those of the function's own tests, and the class's other states."""
+    def cells(self, full_product: bool) -> list[Cell]:
+        """Those of the function's own tests, and of the flags and Enums that it uses."""
         hints, table = self._hints, self._table
-        class_tests = [aged(test) for partition in hints.partitions for test in partition]
-        own_tests = [*map(aged, hints.tests), *filter(hints.mentions, class_tests)]
-        if hints.partitions or hints.paths:
-            parameters = [name for name in self._input_names if name == aged(name) and not name.startswith("old(")]
-            own_tests += (test for partition in value_partitions(table, parameters, hints) for test in partition)
-        guards = [*((test,) for test in literals(own_tests)), *prefixes(guard for _, guard in self._paths)]
-        guards += product_guards(table, [*own_tests, *class_tests]) if full_product else []
-        foreign = (test for test in literals(class_tests) if (test,) not in guards)
-        return cells_of(table, guards), cells_of(table, ((test,) for test in foreign))
+        parameters = [name for name in self._input_names if name == ageless(name)]
+        tests = [*map(aged, [*hints.tests, *filter(hints.mentions, hints.flags)])]
+        tests += (test for partition in value_partitions(table, parameters, hints) for test in partition)
+        guards = [*((test,) for test in literals(tests)), *prefixes(guard for _, guard in self._paths)]
+        if full_product:
+            guards += product_guards(table, [*tests, *(aged(test) for group in hints.partitions for test in group)])
+        return cells_of(table, guards)
 
     def stated_equations(self) -> Iterator[Fact]:
         """What the source computes on each path. One sample is enough to confirm it."""
@@ -73,40 +88,46 @@ class _Search:
                         yield self._explain(term, claim, cell)
 
     def observed_equations(self, cell: Cell) -> Iterator[Fact]:
-        if cell.weight < ENOUGH:
+        def is_telling(claim: str) -> bool:
+            return cell.holds(claim) and (not cell.guard or any(special_to(cell, [claim], ENOUGH / 2)))
+
+        if (cell.weight if cell.guard else cell.count) < ENOUGH:
             return
         for term in self._open_terms(cell):
-            if claim := next(filter(cell.holds, self._simple_equations(cell, term)), None):
-                yield self._explain(term, claim, cell)
-        if targets := self._open_terms(cell):
+            if not cell.guard or self._changed[term].any():
+                claim = next(filter(is_telling, self._simple_equations(cell, term)), None)
+                yield from [self._explain(term, claim, cell)] if claim else []
+        if targets := self._changing_terms(cell):
             for term, claim in list(equations(cell, [*self._inputs, *targets], targets, self._hints)):
-                yield self._explain(term, claim, cell)
+                yield from [self._explain(term, claim, cell)] if is_telling(claim) else []
 
     def descriptions(self, cell: Cell) -> Iterator[str]:
-        inputs = [term for term in self._inputs if self._hints.mentions(term)]
-        targets = self._open_terms(cell)
-        for place, term in enumerate(targets):
-            others = dict.fromkeys(
-                [*([aged(term)] if aged(term) in self._inputs else []), *inputs, *targets[place + 1 :]]
-            )
-            yield from descriptions(cell, term, list(others), self._hints, is_input=False)
+        """How one field stands to another is left to the invariants."""
+        parameters = [term for term in self._inputs if not term.startswith("old(")]
+        state = [term for term in self._inputs if term.startswith("old(") and self._hints.mentions(term)]
+        targets = self._changing_terms(cell)
+        for term in targets:
+            if variables(term) == ("result",):
+                others = [*parameters, *state, *(other for other in targets if variables(other) != ("result",))]
+            else:
+                others = [other for other in self._inputs if other == aged(term) or other in parameters]
+            yield from descriptions(cell, term, others, self._hints, is_input=cell.sort(term) in NUMBERS)
 
-    def transitions(self, cell: Cell) -> Iterator[Fact]:
-        """The states that the calls which start in a cell end in."""
-        changing = {variables(term)[0] for term in self._open_terms(cell)}
-        for partition in self._hints.partitions:
-            tests = literals(test for test in partition if changing.intersection(variables(test)))
-            sometimes = [test for test in tests if not cell.holds(test)]
-            either = [f"{a} or {b}" for a, b in combinations(sometimes, 2) if variables(a)[0] != variables(b)[0]]
-            if cell.guard:
-                yield from special_to(cell, [*tests, *either])
-            elif cell.weight >= _AMPLE:
-                yield from map(cell.fact, filter(cell.holds, [*tests, *either]))
+    def transitions(self, cell: Cell, partition: Sequence[str]) -> Iterator[Fact]:
+        """The states of a partition that the calls which start in a cell end in."""
+        changing = {variables(term)[0] for term in self._changing_terms(cell)}
+        tests = literals(test for test in partition if changing.intersection(variables(test)))
+        sometimes = [test for test in tests if not cell.holds(test)]
+        either = [f"{a} or {b}" for a, b in combinations(sometimes, 2) if variables(a)[0] != variables(b)[0]]
+        if cell.guard:
+            yield from special_to(cell, [*tests, *either])
+        elif cell.weight >= AMPLE:
+            yield from map(cell.fact, filter(cell.holds, [*tests, *either]))
 
     def meaning_of_the_result(self) -> Iterator[Fact]:
         """What a Boolean result, or None, says about the state."""
         table = self._table
-        if "result" not in self._open_terms(whole(table)) or not (self._hints.partitions or self._hints.paths):
+        if "result" not in self._open_terms(whole(table)):
             return
         tests = ["result"] * (table.sorts["result"] == "bool") + ["result is None"] * table.is_sometimes_none("result")
         for cell in cells_of(table, ((test,) for test in literals(tests))):
@@ -120,6 +141,9 @@ class _Search:
     def _open_terms(self, cell: Cell) -> list[str]:
         return [term for term in self._outcomes if (self._unexplained[term] & cell.rows).any()]
 
+    def _changing_terms(self, cell: Cell) -> list[str]:
+        return [term for term in self._outcomes if (self._unexplained[term] & self._changed[term] & cell.rows).any()]
+
     def _stated(self, path: Path, term: str) -> str | None:
         value = path.final(term)
         return None if value is None else equation(term, aged(value))
@@ -128,12 +152,18 @@ class _Search:
         if aged(term) in self._inputs:
             yield equation(term, aged(term))
         if term not in " ".join(cell.guard).split() and (value := constant(cell, term, self._hints)):
-            yield equation(term, value)
+            is_plain = cell.sort(term) not in NUMBERS or cell.column(term)[0] in {
+                -1,
+                0,
+                1,
+                *self._hints.uses(term).landmarks,
+            }
+            yield from [equation(term, value)] if is_plain or cell.weight >= AMPLE else []
         if aged(term) in self._inputs and cell.sort(term) == "bool":
             yield equation(term, negated(aged(term)))
         if aged(term) in self._inputs and cell.sort(term) == cell.sort(aged(term)) == "int":
             step = int(cell.column(term)[0]) - int(cell.column(aged(term))[0])
-            yield f"{term} == {aged(term)} {'-' if step < 0 else '+'} {abs(step)}"
+            yield from [f"{term} == {aged(term)} {'-' if step < 0 else '+'} {abs(step)}"] if step else []
         yield from element_equations(cell, term, self._inputs)
 
     def _explain(self, term: str, claim: str, cell: Cell) -> Fact:
@@ -141,14 +171,30 @@ class _Search:
             if not wide.holds(claim):
                 return False
             gained = wide.weight - narrow.weight
-            return gained >= ENOUGH or narrow.weight >= _AMPLE or self._source_agrees(term, claim, wide.guard)
+            return gained >= ENOUGH or narrow.weight >= AMPLE or self._source_allows(term, claim, narrow, wide)
 
         widest = cell.widened(accepts)
-        if not any(isinstance(node, _UNEXPLAINING) for node in ast.walk(parsed(claim))):
+        others = (other for other in self._changing_terms(widest) if variables(other) != variables(term))
+        is_partial = any(variables(other)[0] in variables(claim) for other in others)
+        if not (is_partial or any(isinstance(node, _UNEXPLAINING) for node in ast.walk(parsed(claim)))):
             self._unexplained[term] = self._unexplained[term] & ~widest.rows
-        return widest.fact(claim)
+        return replace(self._by_its_member(widest).fact(claim), is_equation=True)
 
-    def _source_agrees(self, term: str, claim: str, guard: Guard) -> bool:
-        excluded = set(map(negated, guard))
-        possible = [path for path, _ in self._paths if excluded.isdisjoint(map(aged, path.tests))]
-        return bool(possible) and all(self._stated(path, term) == claim for path in possible)
+    def _by_its_member(self, cell: Cell) -> Cell:
+        """Neither the first nor the second member of an Enum of three is the third."""
+        subjects = {variables(test)[0] for test in cell.guard}
+        for test in map(aged, self._hints.flags if len(cell.guard) > 1 else ()):
+            if subjects == {variables(test)[0]} and (self._table.truth(test)[0] == cell.rows).all():
+                return Cell(self._table, (test,), cell.rows)
+        return cell
+
+    def _source_allows(self, term: str, claim: str, narrow: Cell, wide: Cell) -> bool:
+        """Whether each path that the wider guard lets in gives the same equation."""
+
+        def paths_in(guard: Guard) -> list[Path]:
+            excluded = set(map(negated, guard))
+            return [path for path, _ in self._paths if excluded.isdisjoint(map(aged, path.tests))]
+
+        before = paths_in(narrow.guard)
+        added = [path for path in paths_in(wide.guard) if path not in before]
+        return bool(before) and all(self._stated(path, term) == claim for path in added)

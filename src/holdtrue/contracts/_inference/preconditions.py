@@ -3,45 +3,67 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from holdtrue.contracts._inference.cells import ENOUGH, Fact, cells_of, special_to, whole
+from holdtrue.contracts._inference.cells import ENOUGH, Cell, Fact, cells_of, special_to, whole
 from holdtrue.contracts._inference.hints import Hints
 from holdtrue.contracts._inference.linear import equations
-from holdtrue.contracts._inference.partitions import literals, state_guards, value_partitions
+from holdtrue.contracts._inference.partitions import literals, value_partitions
+from holdtrue.contracts._inference.scalars import constant
 from holdtrue.contracts._inference.table import Table
 from holdtrue.contracts._inference.templates import descriptions, terms_of
-from holdtrue.contracts._language.expressions import is_field, variables
+from holdtrue.contracts._language.expressions import equation, is_field, variables
 
 _WHEN_NOT_MENTIONED = 4  # times the usual evidence, for a fact about state that the method does not look at
 
 
 def preconditions(table: Table, states: Table | None, hints: Hints) -> Iterator[Fact]:
     everything = whole(table)
+    for name in hints.defaulted if everything.count >= ENOUGH else ():  # or nothing would say how objects start
+        if name in table.sorts and (value := constant(everything, name, hints)):
+            yield replace(everything.fact(equation(name, value)), is_equation=True)
     if everything.weight < ENOUGH:
         return
     names = [name for name in table.sorts if not is_field(name)]
-    parameters = terms_of(table, names)
     fields = terms_of(table, (name for name in table.sorts if is_field(name) and hints.mentions(name)))
-    claims = [claim for _, claim in equations(everything, [*fields, *parameters], parameters, hints)]
-    for place, term in enumerate(parameters):
-        claims += descriptions(everything, term, [*parameters[place + 1 :], *fields], hints, is_input=True)
-    claims += filter(everything.holds, literals(hints.tests))
-
+    yield from map(everything.fact, _about_parameters(everything, terms_of(table, names), fields, hints))
     if states:
-        state_tests = literals(test for partition in hints.partitions for test in partition)
-        described = (
-            descriptions(everything, term, fields[at + 1 :], hints, is_input=True) for at, term in enumerate(fields)
-        )
-        for claim in [*filter(everything.holds, state_tests), *(claim for group in described for claim in group)]:
-            share_elsewhere = states.weight(states.truth(claim)[1]) / states.weight(states.everywhere)
-            if everything.weight * share_elsewhere >= ENOUGH * (1 if hints.mentions(claim) else _WHEN_NOT_MENTIONED):
-                claims.append(claim)
-    yield from map(everything.fact, claims)
+        yield from map(everything.fact, _about_the_state(everything, fields, states, hints))
+    if hints.divides:
+        yield from _disjunctions(table, names, hints)
 
-    if hints.partitions or hints.tests:
-        own = [hints.tests, *value_partitions(table, names, hints)]
-        related = [[test for test in partition if hints.mentions(test)] for partition in hints.partitions]
-        tests = [test for partition in (*own, *related) for test in partition]
-        for cell in cells_of(table, (guard for guard in state_guards([tests]) if len(guard) == 1)):
-            others = (test for test in literals(tests) if set(variables(test)) != set(variables(cell.guard[0])))
-            yield from special_to(cell, others, 2 * ENOUGH)
+
+def _about_parameters(cell: Cell, parameters: list[str], fields: list[str], hints: Hints) -> Iterator[str]:
+    yield from (claim for _, claim in equations(cell, [*fields, *parameters], parameters, hints))
+    parameters = [term for term in parameters if not _is_length_of_text(cell, term)]
+    for place, term in enumerate(parameters):
+        yield from descriptions(cell, term, [*parameters[place + 1 :], *fields], hints, is_input=True)
+    tests = (test for test in hints.tests if not (test.endswith(" None") and is_field(test)))
+    yield from filter(cell.holds, literals(tests))
+
+
+def _is_length_of_text(cell: Cell, term: str) -> bool:
+    """That tests seldom pass an empty string says nothing about the function."""
+    first = cell.column(variables(term)[0])[0]
+    return term.startswith("len(") and (isinstance(first, str) or getattr(first, "kind", "") in ("str", "bytes"))
+
+
+def _about_the_state(cell: Cell, fields: list[str], states: Table, hints: Hints) -> Iterator[str]:
+    """What holds here, though the class's objects are often otherwise."""
+    claims = [*filter(cell.holds, literals(test for partition in hints.partitions for test in partition))]
+    claims += (claim for term in fields for claim in descriptions(cell, term, [], hints, is_input=True))
+    for claim in claims:
+        share_otherwise = states.weight(states.truth(claim)[1]) / states.weight(states.everywhere)
+        if cell.weight * share_otherwise >= ENOUGH * (1 if hints.mentions(claim) else _WHEN_NOT_MENTIONED):
+            yield claim
+
+
+def _disjunctions(table: Table, parameters: list[str], hints: Hints) -> Iterator[Fact]:
+    """Pairs of states that never start a call together."""
+    tests = [*hints.tests, *(test for partition in value_partitions(table, parameters, hints) for test in partition)]
+    tests += (test for partition in hints.partitions for test in partition if hints.mentions(test))
+    for cell in cells_of(table, ((test,) for test in literals(tests))):
+        guarded = set(variables(cell.guard[0])) & table.sorts.keys()
+        yield from special_to(
+            cell, (test for test in literals(tests) if guarded.isdisjoint(variables(test))), 2 * ENOUGH
+        )

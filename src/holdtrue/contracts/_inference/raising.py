@@ -31,7 +31,9 @@ def raising_conditions(calls: Calls, hints: Hints, constants: Mapping[str, objec
         claim, covered = f"{_RAISED} == {exception!r}", ~table.everywhere
 
         def accepts(narrow: Cell, wide: Cell, claim: str = claim) -> bool:
-            return bool(wide.guard) and wide.weight > narrow.weight and wide.holds(claim)
+            excluded = set(map(negated, wide.guard))
+            always_raises = all(path.outcome == "raise" for path in hints.paths if excluded.isdisjoint(path.tests))
+            return bool(wide.guard) and wide.holds(claim) and (always_raises or wide.weight >= narrow.weight + ENOUGH)
 
         stated = [cell for guard in explicit if guard and (cell := cell_of(table, guard))]
         for cell in [*stated, *(cell for cell in suspected if cell.weight >= ENOUGH)]:
@@ -43,7 +45,7 @@ def raising_conditions(calls: Calls, hints: Hints, constants: Mapping[str, objec
 
 def _usual_causes(table: Table, hints: Hints) -> Iterator[tuple[str]]:
     """Most exceptions that no `raise` announces come from an empty container, a missing key or a zero."""
-    if hints.paths or hints.partitions:
+    if hints.divides:
         terms = [term for term in terms_of(table, table.sorts) if term != _RAISED and hints.mentions(term)]
         containers = [term for term in terms if is_field(term) and table.sorts.get(term) == "sized"]
         keys = [term for term in terms if not is_field(variables(term)[0]) and table.sorts.get(term) in ("int", "str")]

@@ -12,7 +12,8 @@ from holdtrue.contracts._language.expressions import aged
 from holdtrue.contracts._language.values import NUMBERS
 from holdtrue.contracts._traces.columns import Column
 
-_TOUCHES_WITHOUT_A_LINK = 3
+_TOUCHES = 3  # different values at which two numbers meet
+_CROSSINGS = 20  # samples that would refute an ordering if the two were independent
 _DIFFERENT_VALUES = 5
 _GLANCE = 64
 
@@ -22,21 +23,23 @@ def relation_claims(cell: Cell, term: str, other: str, hints: Hints) -> Iterator
         return
     left, right = cell.column(term), cell.column(other)
     is_wanted = other == aged(term) or hints.are_compared(term, other)
-    is_linked = hints.are_linked(term, other)
-    with np.errstate(all="ignore"):
-        for sign, small, large in (("<", left, right), (">", right, left)):
-            if not (small <= large).all():
-                continue
-            equal = small == large
-            # Two numbers that are far apart are ordered by accident. A real limit is reached.
-            touches = len(np.unique(small[equal if equal.any() else small + 1 == large]))
-            overlap = small.max() > large.min() or equal.any()
-            if is_wanted or (overlap and touches >= (1 if is_linked else _TOUCHES_WITHOUT_A_LINK)):
-                yield f"{term} {sign}{'=' * bool(equal.any())} {other}"
+    is_linked = is_wanted or hints.are_linked(term, other)
+    for sign, small, large in (("<", left, right), (">", right, left)):
+        if (small <= large).all():
+            # Two numbers that are far apart are ordered by accident. A real limit is reached, or is often in the way.
+            is_strict = not (small == large).any()
+            touches = len(np.unique(small[small + 1 == large if is_strict else small == large]))
+            crossings = cell.weight * np.searchsorted(np.sort(large), small).mean() / len(large)
+            if is_linked:
+                is_real = is_wanted or crossings >= _CROSSINGS or (touches > 0 and crossings > 0)
+            else:
+                is_real = touches >= _TOUCHES and crossings >= ENOUGH
+            if is_real:
+                yield f"{term} {sign}{'' if is_strict and (touches or is_wanted) else '='} {other}"
             return
-        if cell.sort(term) == cell.sort(other) == "int" and (is_wanted or is_linked):
-            if not (left == right).any() and _chance_meetings(left, right) >= ENOUGH:
-                yield f"{term} != {other}"
+    are_ints = cell.sort(term) == cell.sort(other) == "int"
+    if are_ints and is_linked and not (left == right).any() and _chance_meetings(left, right) >= ENOUGH:
+        yield f"{term} != {other}"
 
 
 def multiple_claims(cell: Cell, term: str, other: str, hints: Hints) -> Iterator[str]:

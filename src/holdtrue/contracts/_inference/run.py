@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 
 from holdtrue.contracts._inference.cells import Fact, whole
 from holdtrue.contracts._inference.invariants import invariants
-from holdtrue.contracts._inference.phrasing import contract_of, phrased
+from holdtrue.contracts._inference.phrasing import contract_of, joined, phrased
 from holdtrue.contracts._inference.postconditions import postconditions
 from holdtrue.contracts._inference.preconditions import preconditions
 from holdtrue.contracts._inference.raising import raising_conditions
@@ -89,7 +89,7 @@ class _Inference:
         at_entry = list(filter(whole(entries).holds, known))
         at_entry += _add(point, "pre", preconditions(entries, states, hints), at_entry, entries, constants)
         raising = list(raising_conditions(calls, hints, constants))
-        point.contracts += phrased("post", raising)
+        _add(point, "post", raising, [], entries, constants)
         if calls.returned().any():
             exits = Table(calls.returns(), constants)
             premises = [*map(aged, at_entry), *filter(whole(exits).holds, known)]
@@ -106,9 +106,11 @@ def _add(
         known = point.sorts.setdefault(ageless(name), sort)
         if known != sort:
             point.sorts[ageless(name)] = "float" if {known, sort} == {"int", "float"} else "object"
-    by_expression = {contract_of(kind, fact).expr: fact for fact in facts}
+    by_expression = {contract_of(kind, fact).expr: fact for fact in joined(facts)}
     kept = irredundant(list(by_expression), premises, point.sorts, constants)
-    point.contracts += (
-        replace(contract, location=point.location) for contract in phrased(kind, map(by_expression.__getitem__, kept))
-    )
+    short = [
+        replace(fact, guard=tuple(irredundant(fact.guard, [], point.sorts, constants))) if len(fact.guard) > 1 else fact
+        for fact in map(by_expression.__getitem__, kept)
+    ]
+    point.contracts += (replace(contract, location=point.location) for contract in phrased(kind, short))
     return kept

@@ -37,7 +37,7 @@ def scalar_claims(cell: Cell, term: str, hints: Hints, is_input: bool) -> Iterat
     if cell.weight < ENOUGH:
         return
     if value := constant(cell, term, hints):
-        is_named = sort in NUMBERS and (value == "0" or cell.column(term)[0] in hints.landmarks(term))
+        is_named = sort in NUMBERS and (value == "0" or cell.column(term)[0] in hints.uses(term).landmarks)
         if not is_input or is_named or (cell.guard and sort in ("bool", "enum", "str")):
             yield equation(term, value)
             return
@@ -46,7 +46,9 @@ def scalar_claims(cell: Cell, term: str, hints: Hints, is_input: bool) -> Iterat
     elif sort in NUMBERS:
         values, places = np.unique(cell.column(term), return_inverse=True)
         if (values == values).all():  # a NaN refutes every ordering
-            yield from _numeric(term, values.tolist(), np.bincount(places, cell.table.counts[cell.rows]), cell, hints)
+            yield from _numeric(
+                term, values.tolist(), np.bincount(places, cell.table.counts[cell.rows]), cell, hints, is_input
+            )
 
 
 def _one_of_the_names(cell: Cell, term: str, hints: Hints, is_input: bool) -> Iterator[str]:
@@ -62,10 +64,11 @@ def _one_of_the_names(cell: Cell, term: str, hints: Hints, is_input: bool) -> It
         yield f"{term} in ({', '.join(names)})"
 
 
-def _numeric(term: str, values: list[Any], hits: Column, cell: Cell, hints: Hints) -> Iterator[str]:
-    low, high, landmarks = values[0], values[-1], hints.landmarks(term)
+def _numeric(term: str, values: list[Any], hits: Column, cell: Cell, hints: Hints, is_input: bool) -> Iterator[str]:
+    low, high, uses = values[0], values[-1], hints.uses(term)
+    landmarks = uses.limits if is_input else uses.landmarks  # a default value limits no argument
     is_length, are_ints = term.startswith("len("), cell.sort(term) == "int"
-    if not (hints.is_arithmetic(term) or len(landmarks) > 1 or len(values) >= _MANY_VALUES):
+    if hints.has_source and not (uses.is_arithmetic or len(landmarks) > 1 or len(values) >= _MANY_VALUES):
         return
     has_gaps = are_ints and high - low >= len(values)
     is_settled = hits.min() >= _HITS_ON_EACH_VALUE and cell.weight >= ENOUGH * len(values)

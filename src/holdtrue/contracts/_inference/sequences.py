@@ -32,7 +32,7 @@ def sequence_claims(cell: Cell, term: str, others: Sequence[str], hints: Hints) 
     elif sort in NUMBERS:
         low, high = min(distinct), max(distinct)
         yield from [every("> 0" if low > 0 else ">= 0")] if low >= 0 else []
-        yield from [every(f"<= {high!r}")] if high in hints.landmarks(term) else []
+        yield from [every(f"<= {high!r}")] if high in hints.uses(term).landmarks else []
         yield from [every("!= 0")] if low < 0 < high and len(items) > 5 * (high - low) else []
     if is_long and len(distinct) > 1 and sort in ("str", *NUMBERS):
         if all(len(set(container)) <= 1 for container in containers):
@@ -40,7 +40,11 @@ def sequence_claims(cell: Cell, term: str, others: Sequence[str], hints: Hints) 
         else:
             yield from (f"list({term}) == sorted({term})", f"list(reversed({term})) == sorted({term})")
     for other in others:
-        if cell.sort(other) == sort and len(set(cell.column(other)[:_GLANCE].tolist())) > _MOST_VALUES:
+        if (
+            sort in ("str", *NUMBERS)
+            and cell.sort(other) == sort
+            and len(set(cell.column(other)[:_GLANCE].tolist())) > _MOST_VALUES
+        ):
             yield from _with_scalar(cell, term, other, is_ordered, sort in NUMBERS, hints)
         elif is_long and other != aged(term) and _containers(cell, other):
             yield from _with_sequence(cell, term, other)

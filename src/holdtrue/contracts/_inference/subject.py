@@ -9,7 +9,7 @@ from holdtrue.contracts._inference.partitions import value_partitions
 from holdtrue.contracts._inference.table import Table
 from holdtrue.contracts._language.expressions import ageless, is_field, negated, variables
 from holdtrue.contracts._language.values import Sort
-from holdtrue.contracts._source.functions import Function, function_of, mentioned_names, parameters
+from holdtrue.contracts._source.functions import Function, defaults, function_of, mentioned_names, parameters
 from holdtrue.contracts._source.links import Links
 from holdtrue.contracts._source.path import Path
 from holdtrue.contracts._source.walk import paths_of
@@ -44,9 +44,13 @@ class Subject:
             return replace(self.hints, scope=routine.name)
         paths, tests = self._walks[routine.name]
         names = {name for test in tests for name in variables(test)} | mentioned_names(self._functions[routine.name])
+        names |= {name for path in paths for name in path.values}
         if not self._partitions:
             paths, tests = [], []
-        return replace(self.hints, scope=routine.name, paths=paths, tests=tests, mentioned=frozenset(names))
+        defaulted = list(defaults(self._functions[routine.name])) if routine.point().is_constructor else []
+        return replace(
+            self.hints, scope=routine.name, paths=paths, tests=tests, mentioned=frozenset(names), defaulted=defaulted
+        )
 
     def _class_hints(self, routines: list[Routine]) -> Hints:
         all_tests = [test for _, tests in self._walks.values() for test in tests]
@@ -55,29 +59,38 @@ class Subject:
             self._links,
             self._constants,
             has_source=any(routine.source for routine in routines),
-            compared=frozenset(frozenset(variables(test)) for test in all_tests),
+            compared=frozenset(frozenset(variables(test)).difference(self._constants) for test in all_tests),
+            divides=self._partitions,
             parameters=given,
         )
         if not (self._states and self._partitions):
             return hints
         groups = [list(filter(self._is_class_scoped, tests)) for _, tests in self._walks.values()]
-        groups = [*value_partitions(self._states, list(self._states.sorts), hints), *groups]
+        by_value = list(value_partitions(self._states, list(self._states.sorts), hints))
+        groups = [*by_value, *groups]
         spellings: dict[str, str] = {}  # a test and its negation divide the states alike
         for test in (test for group in groups for test in group):
             if len(set(spellings.values())) < _MOST_CLASS_TESTS:
                 spellings.setdefault(test, spellings.setdefault(negated(test), test))
         unique = dict.fromkeys(tuple(dict.fromkeys(spellings[t] for t in group if t in spellings)) for group in groups)
-        return replace(hints, tests=list(dict.fromkeys(spellings.values())), partitions=list(unique))
+        return replace(
+            hints,
+            tests=list(dict.fromkeys(spellings.values())),
+            partitions=list(filter(None, unique)),
+            flags=[test for group in by_value for test in group],
+        )
 
     def _is_class_scoped(self, test: str) -> bool:
         assert self._states
-        return any(map(is_field, variables(test))) and self._states.rows((test,)) is not None
+        if not any(map(is_field, variables(test))) or (rows := self._states.rows((test,))) is None:
+            return False
+        return not test.endswith(" None") or bool(rows.any() and not rows.all())
 
     def _walk(self, routine: Routine, routines: list[Routine]) -> tuple[list[Path], list[str]]:
         sorts: dict[str, Sort] = dict(self._states.sorts) if self._states else {}
         for name, column in routine.calls.samples.columns.items() if routine.calls else ():
             sorts.setdefault(ageless(name), sort_of(column, ignoring_none=True))
-        return paths_of(self._functions[routine.name], self._callees(routine, routines), sorts)
+        return paths_of(self._functions[routine.name], self._callees(routine, routines), sorts, self._constants)
 
     def _callees(self, routine: Routine, routines: list[Routine]) -> dict[str, Function]:
         callees: dict[str, Function] = {}

@@ -47,6 +47,15 @@ class Table:
     def is_sometimes_none(self, name: str) -> bool:
         return bool(where_is(self._values[name], None).any())
 
+    def differs(self, name: str, other: str) -> Rows:
+        """Where two terms were recorded differently. Unlike `!=`, it has an answer for every object."""
+        left, right = self.values(name), self.values(other)
+        codes = _codes(
+            np.concatenate([left, right] if left.dtype == right.dtype else [left.astype(object), right.astype(object)])
+        )
+        different: Rows = codes[: len(left)] != codes[len(left) :]
+        return different
+
     def values(self, text: str) -> Column:
         """MISSING where the expression has no value."""
         if (column := self._on_columns(text)) is None:

@@ -56,7 +56,8 @@ class Layout:
         line = ancestors(type(instance))
         found = {}
         if self._dict_depth is not None:
-            found = dict.copy(namespace(line[self._dict_depth])["__dict__"].__get__(instance))
+            own = namespace(line[self._dict_depth])["__dict__"].__get__(instance)
+            found = dict.copy(own) if issubclass(type(own), dict) else {}  # a class has only a proxy
         for name, depth in self._slots:
             try:
                 found[name] = namespace(line[depth])[name].__get__(instance)

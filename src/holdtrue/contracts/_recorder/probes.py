@@ -15,7 +15,8 @@ from .rewriting import Rewritten
 from .snapshots import Snapshots
 
 _SUSPENDS = 0x20 | 0x80 | 0x200  # the flags of generators, coroutines and asynchronous generators
-_CALLS_PER_TEST = 20  # after the budget is spent, so that one long test does not hide all later ones
+# One long test must not hide all later ones. So it gets a part of the budget, and any test gets a few calls.
+_PARTS_OF_A_BUDGET, _FEWEST_CALLS_IN_A_TEST = 5, 20
 
 
 class _Call:
@@ -41,17 +42,17 @@ class Shared:
         self.resting: list[Probe] = []
         self.busy: set[int] = set()  # threads inside a probe, which may itself use a watched module
         self._classes: set[str] = set()
-        self._test: str | None = None
+        self.test: str | None = None
         self._problems: set[str] = set()
 
     def origin(self, caller: FrameType | None) -> str:
         test = os.environ.get("PYTEST_CURRENT_TEST")
         if test is None:
             return f"{caller.f_code.co_filename}:{caller.f_lineno}" if caller else ""
-        if test != self._test:
-            self._test = test
+        if test != self.test:
+            self.test = test
             while self.resting:
-                self.resting.pop().switch_on(min(_CALLS_PER_TEST, self.budget))
+                self.resting.pop().switch_on()
         return test.removesuffix(" (call)")
 
     def class_of(self, instance: object) -> str:
@@ -87,13 +88,13 @@ class Probe:
         self._parameters, self._is_method = rewritten.parameters, rewritten.is_method
         self._plain, self._probed = function.__code__, rewritten.bound_to(self)
         self._announces = self._is_method and not self._plain.co_flags & _SUSPENDS
-        self._calls_left = 0
+        self._calls, self._limit = 0, shared.budget
+        self._test: str | None = None
         self._has_rested = False
         if self._is_method and not self._announces:
             self._mark_unannounced(self._probed)
 
-    def switch_on(self, calls: int) -> None:
-        self._calls_left = calls
+    def switch_on(self) -> None:
         self._swap(self._plain, self._probed)
 
     def switch_off(self) -> None:
@@ -111,9 +112,8 @@ class Probe:
                 self._meet(call, instance, frame)
                 call.before = shared.snapshots.fields(instance)
             call.arguments = dict(zip(self._parameters, map(shared.snapshots.value, arguments), strict=True))
-            self._calls_left -= 1
-            if self._calls_left == 0:
-                self._rest()
+            if shared.budget:
+                self._spend()
         except Exception as error:  # noqa: BLE001 - the program must go on as if we were not here
             self._forget(sys._getframe(1), instance)
             shared.report(f"some calls of {self._name} could not be recorded: {type(error).__name__}")
@@ -173,6 +173,16 @@ class Probe:
             if not others:
                 self._shared.under_way.pop(id(instance), None)
         return call
+
+    def _spend(self) -> None:
+        budget = self._shared.budget
+        if self._test != self._shared.test:
+            self._test = self._shared.test
+            share = min(budget // _PARTS_OF_A_BUDGET, budget - self._calls)
+            self._limit = self._calls + max(share, min(_FEWEST_CALLS_IN_A_TEST, budget))
+        self._calls += 1
+        if self._calls == self._limit:
+            self._rest()
 
     def _rest(self) -> None:
         """With its own code back, a function that has spent its budget costs nothing."""

@@ -82,7 +82,9 @@ def rewrite_generated(function: FunctionType, name: str) -> Rewritten:
     copy = FunctionType(code, function.__globals__, closure=function.__closure__)
     new_code = _with_constant(new_code, _ORIGINAL, copy).replace(co_qualname=code.co_qualname)
     fields = "; ".join(f"self.{parameter} = {parameter}" for parameter in parameters) or "pass"
-    return Rewritten(name, is_method, parameters, f"def __init__({', '.join(declared)}): {fields}", new_code)
+    optional = {*positional[len(positional) - len(function.__defaults__ or ()) :], *(function.__kwdefaults__ or ())}
+    signature = ", ".join(f"{part}=..." if part in optional else part for part in declared)
+    return Rewritten(name, is_method, parameters, f"def __init__({signature}): {fields}", new_code)
 
 
 def _with_constant(code: CodeType, placeholder: str, value: object) -> CodeType:
@@ -100,7 +102,8 @@ def _codes(code: CodeType) -> Iterator[CodeType]:
 def _functions(scope: ast.AST, in_class: bool) -> Iterator[tuple[_Function, bool]]:
     for node in ast.iter_child_nodes(scope):
         if isinstance(node, _Function):
-            if node.name != "_":  # the overloads of a singledispatch function cannot be told apart by name
+            is_stub = any(ast.unparse(decorator).endswith("overload") for decorator in node.decorator_list)
+            if not is_stub and node.name != "_":  # the cases of a singledispatch function have no names of their own
                 yield node, in_class
         elif not isinstance(node, ast.expr):
             yield from _functions(node, in_class or isinstance(node, ast.ClassDef))

@@ -71,7 +71,7 @@ class Session:
                 details = rewritten.is_method, bool(code.co_flags & _YIELDS), rewritten.source
                 self._journal.write(["function", f"{name}:{rewritten.name}", *place, *details])
                 self._probes.append(Probe(self._shared, function, rewritten, name))
-                self._probes[-1].switch_on(self._settings.budget)
+                self._probes[-1].switch_on()
         except Exception as error:  # noqa: BLE001 - the import must succeed as it would without us
             self._shared.report(f"{name} could not be recorded: {error}")
 

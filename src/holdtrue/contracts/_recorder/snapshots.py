@@ -51,8 +51,8 @@ class Snapshots:
         """Only flat containers are copied, so a cycle is never followed."""
         for item in items:
             kind = type(item)
-            if not (kind is int or kind is str or kind is float or kind is bool or item is None):
-                return None
-            if self.value(item) is not item:
+            if kind is int and -_WORD <= item < _WORD:
+                continue
+            if not (kind is str or kind is float or kind is bool or item is None) or self.value(item) is not item:
                 return None
         return items

@@ -8,12 +8,26 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 
 from holdtrue.contracts._language.expressions import ageless, dotted, is_field, variables
 from holdtrue.contracts._source.functions import Function, defaults
 
 _TRANSPARENT = ("abs", "float", "int", "len", "max", "min", "round", "sum")
-_ARITHMETIC = "arithmetic"  # a mark among a group's landmarks
+
+
+@dataclass(slots=True)
+class Uses:
+    """What the source does with a group of related variables."""
+
+    is_arithmetic: bool = False
+    landmarks: set[object] = field(default_factory=set)  # the numbers that they are set or compared to
+    limits: set[object] = field(default_factory=set)  # of those, the ones that they are compared or clamped to
+
+    def add(self, other: Uses) -> None:
+        self.is_arithmetic |= other.is_arithmetic
+        self.landmarks |= other.landmarks
+        self.limits |= other.limits
 
 
 class Links:
@@ -22,15 +36,15 @@ class Links:
     def __init__(self, constants: Mapping[str, object]) -> None:
         self._constants = constants
         self._leaders: dict[str, str] = {}
-        self._marks: dict[str, set[object]] = defaultdict(set)  # by leader
+        self._uses: dict[str, Uses] = defaultdict(Uses)  # by leader
 
-    def add_group(self, scope: str, names: Iterable[str], marks: Iterable[object] = (_ARITHMETIC,)) -> None:
+    def add_group(self, scope: str, names: Iterable[str], uses: Uses | None = None) -> None:
         leaders = list(dict.fromkeys(self._leader(scope, name) for name in names))
         for other in leaders[1:]:
             self._leaders[other] = leaders[0]
-            self._marks[leaders[0]] |= self._marks.pop(other, set())
+            self._uses[leaders[0]].add(self._uses.pop(other, Uses()))
         if leaders:
-            self._marks[leaders[0]].update(marks)
+            self._uses[leaders[0]].add(uses or Uses(is_arithmetic=True))
 
     def add_function(self, scope: str, function: Function) -> None:
         for name, default in defaults(function).items():
@@ -44,27 +58,28 @@ class Links:
                 case ast.Return(ast.expr() as value):
                     self._relate(scope, [ast.Name("result"), value])
                 case ast.Compare(left, operators, others) if not isinstance(operators[0], ast.In | ast.NotIn):
-                    self._relate(scope, [left, *others], ordered=not isinstance(operators[0], ast.Is | ast.IsNot))
+                    self._relate(scope, [left, *others], compared=not isinstance(operators[0], ast.Is | ast.IsNot))
                 case ast.Compare(left, _, [ast.Tuple(items) | ast.Set(items) | ast.List(items)]):
-                    self._relate(scope, [left, *items])
+                    self._relate(scope, [left, *items], compared=True)
                 case ast.Match(subject, cases):
                     patterns = (part for case in cases for part in ast.walk(case.pattern))
-                    self._relate(scope, [subject, *(p.value for p in patterns if isinstance(p, ast.MatchValue))])
+                    self._relate(
+                        scope, [subject, *(p.value for p in patterns if isinstance(p, ast.MatchValue))], compared=True
+                    )
                 case ast.AugAssign(left, _, right) | ast.BinOp(left, _, right):
                     self.add_group(scope, [name for part in (left, right) for name in self._names(part)])
 
     def are_linked(self, scope: str, first: str, second: str) -> bool:
         return self._term_leader(scope, first) == self._term_leader(scope, second)
 
-    def landmarks(self, scope: str, term: str) -> set[object]:
-        return self._marks[self._term_leader(scope, term)] - {_ARITHMETIC}
+    def uses(self, scope: str, term: str) -> Uses:
+        return self._uses[self._term_leader(scope, term)]
 
-    def is_arithmetic(self, scope: str, term: str) -> bool:
-        return _ARITHMETIC in self._marks[self._term_leader(scope, term)]
-
-    def _relate(self, scope: str, nodes: list[ast.expr], ordered: bool = False) -> None:
-        marks = [number for node in nodes for number in self._numbers(node)]
-        self.add_group(scope, [name for node in nodes for name in self._names(node)], marks + [_ARITHMETIC] * ordered)
+    def _relate(self, scope: str, nodes: list[ast.expr], compared: bool = False) -> None:
+        numbers = {number for node in nodes for number in self._numbers(node)}
+        is_limit = compared or any(isinstance(node, ast.Call | ast.BinOp) for node in nodes)  # min, max or %
+        names = [name for node in nodes for name in self._names(node)]
+        self.add_group(scope, names, Uses(compared, numbers, numbers if is_limit else set()))
 
     def _names(self, node: ast.expr) -> Iterator[str]:
         if name := dotted(node):

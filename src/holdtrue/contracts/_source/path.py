@@ -10,6 +10,8 @@ from typing import Literal
 
 from holdtrue.contracts._language.expressions import is_field, negated, parsed
 
+EMPTY = "[]"  # any new container
+
 
 @dataclass(frozen=True, slots=True)
 class Path:
@@ -35,7 +37,7 @@ class Path:
             inner = term[4:-1]
             return self.length(self.result if inner == "result" else self.value(inner))
         value = self.result if term == "result" else self.value(term)
-        return None if value in self.lengths else value
+        return None if value == EMPTY or value in self.lengths else value
 
     def assuming(self, test: str) -> Path | None:
         if negated(test) in self.tests:

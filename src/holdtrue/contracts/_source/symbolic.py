@@ -12,7 +12,7 @@ from holdtrue.contracts._language.evaluation import EVALUATION_ERRORS, evaluate
 from holdtrue.contracts._language.expressions import dotted, negated, parsed, tidy, variables, written
 from holdtrue.contracts._language.values import NUMBERS, Sort
 from holdtrue.contracts._source.functions import Function, is_property
-from holdtrue.contracts._source.path import Path
+from holdtrue.contracts._source.path import EMPTY, Path
 
 _Values: TypeAlias = Iterator[tuple[Path, str | None]]
 _Branches: TypeAlias = Iterator[tuple[Path, bool]]
@@ -21,6 +21,7 @@ _MOST_STEPS = 20_000
 _LONGEST = 120  # characters; nobody reads a longer contract
 _READING_METHODS = {"copy", "count", "endswith", "find", "get", "index", "items", "keys", "startswith", "values"}
 _GROWTH = {"append": "+ 1", "appendleft": "+ 1", "insert": "+ 1", "pop": "- 1", "popleft": "- 1", "remove": "- 1"}
+_MIRRORED: dict[type[ast.cmpop], type[ast.cmpop]] = {ast.Lt: ast.Gt, ast.Gt: ast.Lt, ast.LtE: ast.GtE, ast.GtE: ast.LtE}
 _COSTLY = (ast.Pow, ast.LShift, ast.MatMult)  # on recorded values these could run away
 
 
@@ -33,9 +34,10 @@ class Symbolic:
         self,
         callees: Mapping[str, Function],
         sorts: Mapping[str, Sort],
+        constants: Mapping[str, object],
         call: Callable[[Function, dict[str | int, str | None], Path], _Values],
     ) -> None:
-        self.callees, self._sorts, self._call = callees, sorts, call
+        self.callees, self._sorts, self._constants, self._call = callees, sorts, constants, call
         self.tests: dict[str, None] = {}
         self._steps = 0
 
@@ -54,8 +56,13 @@ class Symbolic:
                 yield path, written(node)
             case _ if name and name in self.callees and is_property(self.callees[name]):
                 yield from self._call(self.callees[name], {}, path)
+            case ast.Attribute(_, attribute) if isinstance(self._constants.get(name or ""), int | float | str):
+                field = f"self.{attribute}"  # a contract names a class's constant as its methods may
+                yield path, field if field in self._sorts else repr(self._constants[name or ""])
             case _ if name:
                 yield path, path.value(name)
+            case ast.Dict([]) | ast.Call(ast.Name("bytearray" | "deque" | "dict" | "list" | "set"), []):
+                yield path, EMPTY
             case ast.NamedExpr(ast.Name(local), value):
                 yield from ((after.assigning(local, text), text) for after, text in self.values(value, path))
             case ast.IfExp(test, yes, no):
@@ -170,10 +177,12 @@ class Symbolic:
         match name, node.args:
             case "min" | "max", [first, second] if not node.keywords:
                 keeps_first = ast.Compare(first, [ast.LtE() if name == "min" else ast.GtE()], [second])
-                yield from self.values(ast.IfExp(keeps_first, first, second), path)
+                yield from self._without_new_tests(ast.IfExp(keeps_first, first, second), path)
             case "abs", [number]:
                 is_positive = ast.Compare(number, [ast.GtE()], [ast.Constant(0)])
-                yield from self.values(ast.IfExp(is_positive, number, ast.UnaryOp(ast.USub(), number)), path)
+                yield from self._without_new_tests(
+                    ast.IfExp(is_positive, number, ast.UnaryOp(ast.USub(), number)), path
+                )
             case "int" | "float", [number]:
                 yield from self.values(number, path)
             case "bool", [value]:
@@ -189,6 +198,13 @@ class Symbolic:
                 places = [*range(len(node.args)), *(keyword.arg or "" for keyword in node.keywords)]
                 for after, texts in self.all_values([*node.args, *(keyword.value for keyword in node.keywords)], path):
                     yield from self._effect(node.func, dict(zip(places, texts, strict=True)), after)  # type: ignore[arg-type]
+
+    def _without_new_tests(self, node: ast.IfExp, path: Path) -> _Values:
+        """The cases of `min` divide this function's paths, but they are no states of the class."""
+        tests = dict(self.tests)
+        values = list(self.values(node, path))
+        self.tests = tests
+        return iter(values)
 
     def _effect(self, callee: ast.expr, given: dict[str | int, str | None], path: Path) -> _Values:
         name = dotted(callee)
@@ -217,7 +233,7 @@ class Symbolic:
 
 def _changed(container: str | None, method: str, argument: str | None, path: Path) -> tuple[Path, str | None]:
     """The usual effect of a container's method, and its result."""
-    if container is None or not (dotted(parsed(container)) or container == "[]"):
+    if container is None or not (dotted(parsed(container)) or container == EMPTY):
         return path, None
     length = path.length(container)
     index = {"pop": argument or "-1", "popleft": "0"}.get(method)
@@ -241,5 +257,22 @@ def _rebuilt(node: ast.expr, parts: list[ast.expr], texts: list[str]) -> str | N
             return written(left) if truth else negated(written(left))
         case ast.Compare(_, [ast.Is() | ast.IsNot() as operator], [other]) if written(other) != "None":
             rebuilt.ops = [ast.Eq() if isinstance(operator, ast.Is) else ast.NotEq()]  # a trace has no identities
-    text = written(rebuilt)
+    text = written(_simplified(rebuilt))
     return text if len(text) <= _LONGEST else None
+
+
+def _simplified(node: ast.expr) -> ast.expr:
+    """`0 <= n - 1` becomes `n >= 1`."""
+    match node:
+        case ast.BinOp(left, ast.Sub(), right) if written(left) == written(right):
+            return ast.Constant(0)
+        case ast.Compare(ast.Constant() as number, [operator], [other]) if type(operator) in _MIRRORED:
+            if not isinstance(other, ast.Constant):
+                return _simplified(ast.Compare(other, [_MIRRORED[type(operator)]()], [number]))
+        case ast.Compare(
+            ast.BinOp(term, ast.Add() | ast.Sub() as sign, ast.Constant(int(step))), [test], [ast.Constant(int(limit))]
+        ):
+            return _simplified(
+                ast.Compare(term, [test], [ast.Constant(limit - step if isinstance(sign, ast.Add) else limit + step)])
+            )
+    return node

@@ -22,10 +22,10 @@ _DEEPEST_CALL = 3
 
 
 def paths_of(
-    function: Function, callees: Mapping[str, Function], sorts: Mapping[str, Sort]
+    function: Function, callees: Mapping[str, Function], sorts: Mapping[str, Sort], constants: Mapping[str, object]
 ) -> tuple[list[Path], list[str]]:
     """The paths, and all the tests on them. `callees` are by the name that a call would use, such as `self.push`."""
-    walk = _Walk(callees, sorts)
+    walk = _Walk(callees, sorts, constants)
     try:
         paths = walk.block(function.body, [Path()])
     except (TooManySteps, RecursionError):
@@ -34,8 +34,10 @@ def paths_of(
 
 
 class _Walk:
-    def __init__(self, callees: Mapping[str, Function], sorts: Mapping[str, Sort]) -> None:
-        self.symbolic = Symbolic(callees, sorts, self._call)
+    def __init__(
+        self, callees: Mapping[str, Function], sorts: Mapping[str, Sort], constants: Mapping[str, object]
+    ) -> None:
+        self.symbolic = Symbolic(callees, sorts, constants, self._call)
         self._stack: list[Function] = []
 
     def block(self, statements: Sequence[ast.stmt], paths: list[Path]) -> list[Path]:
