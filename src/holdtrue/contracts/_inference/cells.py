@@ -38,7 +38,7 @@ class Cell:
 
     @cached_property
     def count(self) -> int:
-        return int(self.table.counts @ self.rows)
+        return int(self.table.counts[self.rows].sum())
 
     def column(self, term: str) -> Column:
         if term not in self._columns:

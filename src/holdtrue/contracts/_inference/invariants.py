@@ -44,7 +44,12 @@ def _claims(cell: Cell, terms: list[str], hints: Hints) -> Iterator[str]:
         yield from descriptions(cell, term, terms[place + 1 :], hints, is_input=hints.is_given(term))
         if not cell.guard:
             yield from filter(cell.holds, element_equations(cell, term, terms))
-        if cell.sort(term) == "int" and not term.startswith("len("):
+        if (
+            not cell.guard
+            and cell.sort(term) == "int"
+            and not term.startswith("len(")
+            and not cell.holds(f"{term} == 0")
+        ):
             yield from filter(cell.holds, (f"{term} == sum({other})" for other in terms if cell.sort(other) == "sized"))
 
 

@@ -40,7 +40,10 @@ def equations(cell: Cell, terms: Sequence[str], targets: Collection[str], hints:
 
 def _varies(cell: Cell, term: str) -> bool:
     column = cell.column(term)
-    return len(set(map(repr, column.tolist()))) > 1 if column.dtype == object else bool((column != column[0]).any())
+    if column.dtype == object:
+        first = repr(column[0])
+        return any(text != first for text in map(repr, column))
+    return bool((column != column[0]).any())
 
 
 def _are_equal(cell: Cell, term: str, other: str) -> bool:

@@ -24,14 +24,24 @@ from holdtrue.contracts._inference.cells import (
 )
 from holdtrue.contracts._inference.hints import Hints
 from holdtrue.contracts._inference.linear import equations
-from holdtrue.contracts._inference.partitions import literals, prefixes, product_guards, value_partitions
+from holdtrue.contracts._inference.partitions import literals, prefixes, product_guards, state_guards, value_partitions
 from holdtrue.contracts._inference.scalars import constant
 from holdtrue.contracts._inference.sequences import element_equations
 from holdtrue.contracts._inference.table import Guard, Table
 from holdtrue.contracts._inference.templates import descriptions, terms_of
-from holdtrue.contracts._language.expressions import aged, ageless, equation, is_field, negated, parsed, variables
+from holdtrue.contracts._language.expressions import (
+    aged,
+    ageless,
+    equation,
+    is_field,
+    negated,
+    parsed,
+    unchanged_term,
+    variables,
+)
 from holdtrue.contracts._language.values import NUMBERS
 from holdtrue.contracts._source.path import Path
+from holdtrue.contracts._traces.columns import Rows
 
 _UNEXPLAINING = (ast.Subscript, ast.Div, ast.FloorDiv, ast.BitAnd, ast.BitOr, ast.BitXor, ast.RShift)
 
@@ -61,10 +71,7 @@ class _Search:
         self._inputs = terms_of(table, self._input_names)
         self._outcomes = terms_of(table, (name for name in names if name not in self._input_names))
         self._unexplained = dict.fromkeys(self._outcomes, table.everywhere)
-        self._changed = {
-            term: table.differs(term, aged(term)) if aged(term) in self._inputs else table.everywhere
-            for term in self._outcomes
-        }
+        self._changed = {term: self._where_changed(term) for term in self._outcomes}
         returning = (path for path in hints.paths if path.outcome != "raise")
         self._paths = [(path, evaluable(table, map(aged, path.tests))) for path in returning]
 
@@ -75,6 +82,8 @@ class _Search:
         tests = [*map(aged, [*hints.tests, *filter(hints.mentions, hints.flags)])]
         tests += (test for partition in value_partitions(table, parameters, hints) for test in partition)
         guards = [*((test,) for test in literals(tests)), *prefixes(guard for _, guard in self._paths)]
+        if not hints.has_source:
+            guards += state_guards([[aged(test) for test in group] for group in hints.partitions])
         if full_product:
             guards += product_guards(table, [*tests, *(aged(test) for group in hints.partitions for test in group)])
         return cells_of(table, guards)
@@ -84,12 +93,14 @@ class _Search:
         for path, guard in self._paths:
             if cell := cell_of(self._table, guard):
                 for term in self._open_terms(cell):
-                    if (claim := self._stated(path, term)) and cell.holds(claim):
+                    if (claim := self._stated(path, term)) and cell.holds(claim) and not self._is_vague(claim):
                         yield self._explain(term, claim, cell)
 
     def observed_equations(self, cell: Cell) -> Iterator[Fact]:
         def is_telling(claim: str) -> bool:
-            return cell.holds(claim) and (not cell.guard or any(special_to(cell, [claim], ENOUGH / 2)))
+            if not cell.holds(claim) or self._is_vague(claim):
+                return False
+            return not cell.guard or any(special_to(cell, [claim], ENOUGH / 2))
 
         if (cell.weight if cell.guard else cell.count) < ENOUGH:
             return
@@ -99,7 +110,8 @@ class _Search:
                 yield from [self._explain(term, claim, cell)] if claim else []
         if targets := self._changing_terms(cell):
             for term, claim in list(equations(cell, [*self._inputs, *targets], targets, self._hints)):
-                yield from [self._explain(term, claim, cell)] if is_telling(claim) else []
+                if not all(map(is_field, variables(claim))) and is_telling(claim):  # else it is about invariants
+                    yield self._explain(term, claim, cell)
 
     def descriptions(self, cell: Cell) -> Iterator[str]:
         """How one field stands to another is left to the invariants."""
@@ -137,6 +149,18 @@ class _Search:
                 for place, term in enumerate(self._inputs):
                     claims = descriptions(cell, term, self._inputs[place + 1 :], self._hints, is_input=False)
                     yield from special_to(cell, claims)
+
+    def _where_changed(self, term: str) -> Rows:
+        table = self._table
+        if aged(term) not in self._inputs:
+            return table.everywhere
+        if table.sorts.get(term) in ("sized", "object") and table.is_sometimes_none(term):
+            return table.differs(f"{term} is None", aged(f"{term} is None"))
+        return table.differs(term, aged(term))
+
+    def _is_vague(self, claim: str) -> bool:
+        """That a container is unchanged where it happens to be small, or None, is not worth saying."""
+        return bool(unchanged_term(claim)) and self._table.rows((claim,)) is None
 
     def _open_terms(self, cell: Cell) -> list[str]:
         return [term for term in self._outcomes if (self._unexplained[term] & cell.rows).any()]

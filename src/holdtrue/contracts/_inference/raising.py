@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from holdtrue.contracts._inference.cells import ENOUGH, Cell, Fact, cell_of, cells_of, evaluable
+from holdtrue.contracts._inference.cells import ENOUGH, Cell, Fact, cell_of, cells_of, evaluable, special_to
 from holdtrue.contracts._inference.hints import Hints
 from holdtrue.contracts._inference.partitions import literals, prefixes
 from holdtrue.contracts._inference.table import Table
@@ -36,7 +36,7 @@ def raising_conditions(calls: Calls, hints: Hints, constants: Mapping[str, objec
             return bool(wide.guard) and wide.holds(claim) and (always_raises or wide.weight >= narrow.weight + ENOUGH)
 
         stated = [cell for guard in explicit if guard and (cell := cell_of(table, guard))]
-        for cell in [*stated, *(cell for cell in suspected if cell.weight >= ENOUGH)]:
+        for cell in [*stated, *(cell for cell in suspected if any(special_to(cell, [claim], ENOUGH / 2)))]:
             if (cell.rows & ~covered).any() and cell.holds(claim):
                 widest = cell.widened(accepts)
                 covered = covered | widest.rows
@@ -51,5 +51,5 @@ def _usual_causes(table: Table, hints: Hints) -> Iterator[tuple[str]]:
         keys = [term for term in terms if not is_field(variables(term)[0]) and table.sorts.get(term) in ("int", "str")]
         tests = [f"{term} == 0" for term in terms if table.sorts.get(term, "int") == "int"]
         tests += [negated(f"{key} in {container}") for key in keys for container in containers]
-        tests += literals(test for partition in hints.partitions for test in partition)
+        tests += literals(test for partition in hints.partitions for test in partition if hints.mentions(test))
         yield from ((test,) for test in tests)

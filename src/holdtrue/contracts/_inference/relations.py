@@ -8,7 +8,7 @@ import numpy as np
 
 from holdtrue.contracts._inference.cells import ENOUGH, Cell
 from holdtrue.contracts._inference.hints import Hints
-from holdtrue.contracts._language.expressions import aged
+from holdtrue.contracts._language.expressions import aged, is_field, variables
 from holdtrue.contracts._language.values import NUMBERS
 from holdtrue.contracts._traces.columns import Column
 
@@ -33,7 +33,8 @@ def relation_claims(cell: Cell, term: str, other: str, hints: Hints) -> Iterator
             if is_linked:
                 is_real = is_wanted or crossings >= _CROSSINGS or (touches > 0 and crossings > 0)
             else:
-                is_real = touches >= _TOUCHES and crossings >= ENOUGH
+                is_state = not hints.has_source or all(is_field(variables(side)[0]) for side in (term, other))
+                is_real = is_state and touches >= _TOUCHES and crossings >= ENOUGH
             if is_real:
                 yield f"{term} {sign}{'' if is_strict and (touches or is_wanted) else '='} {other}"
             return

@@ -15,6 +15,7 @@ from holdtrue.contracts._traces.columns import Column
 
 _MOST_VALUES, _MOST_MEMBERS = 3, 8
 _MANY_VALUES = 8
+_WIDEST_SPREAD = 256  # a wider range without gaps comes from a counting loop
 _HITS_ON_A_BOUND = 4
 _HITS_ON_EACH_VALUE = 10
 
@@ -73,12 +74,14 @@ def _numeric(term: str, values: list[Any], hits: Column, cell: Cell, hints: Hint
     has_gaps = are_ints and high - low >= len(values)
     is_settled = hits.min() >= _HITS_ON_EACH_VALUE and cell.weight >= ENOUGH * len(values)
     is_listed = len(values) <= _MOST_MEMBERS and landmarks.issuperset(values)
-    if has_gaps and not is_length and is_settled and (len(values) <= _MOST_VALUES or is_listed):
+    if has_gaps and not is_length and is_settled and (is_listed or (len(values) <= _MOST_VALUES and not cell.guard)):
         yield f"{term} in ({', '.join(map(repr, values))})"
         return
 
     # Evenly spread over a range, the values would have reached beyond it if they could.
-    is_spread = are_ints and len(values) > 2 and len(values) > 0.95 * (high - low + 1) and not cell.guard
+    is_spread = (
+        are_ints and 2 < len(values) <= _WIDEST_SPREAD and len(values) > 0.95 * (high - low + 1) and not cell.guard
+    )
     pile = max(_HITS_ON_A_BOUND, 0.5 * hits.mean())
 
     def is_bound(extreme: Any, outwards: int, count: float) -> bool:

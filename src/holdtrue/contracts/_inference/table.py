@@ -10,7 +10,7 @@ import numpy as np
 
 from holdtrue.contracts._inference.vectors import NeedsPython, computed
 from holdtrue.contracts._language.evaluation import EVALUATION_ERRORS, evaluate
-from holdtrue.contracts._language.expressions import parsed, variables, written
+from holdtrue.contracts._language.expressions import parsed, substituted, variables, written
 from holdtrue.contracts._language.values import MISSING, Opaque, Sort, Unrecorded
 from holdtrue.contracts._traces.columns import Column, Rows, column_of, objects, sort_of, where_is
 from holdtrue.contracts._traces.trace import Samples
@@ -39,7 +39,7 @@ class Table:
         self.sorts: dict[str, Sort] = {name: sort_of(self._values[name], ignoring_none=True) for name in columns}
 
     def weight(self, rows: Rows) -> float:
-        return float(self.weights @ rows)
+        return float(np.einsum("i,i", self.weights, rows))  # `@` would wake the threads of BLAS
 
     def knows(self, text: str) -> bool:
         return all(name in self.sorts or name in self._constants for name in variables(text))
@@ -96,10 +96,23 @@ class Table:
                 value = _value(text, self._constants)
                 return np.broadcast_to(column_of([value]), len(self.everywhere))
             try:
-                self._values[text] = computed(parsed(text), self._operand)
+                self._values[text] = self._computed(parsed(text))
             except NeedsPython:
                 return None
         return self._values[text]
+
+    def _computed(self, node: ast.expr) -> Column:
+        """`len` and `is None` work on objects, but are frequent enough to deserve loops of their own."""
+        match node:
+            case ast.Call(ast.Name("old"), [ast.Call(ast.Name("len"))]):
+                return self.values(substituted(written(node), str))
+            case ast.Call(ast.Name("len"), [inner]) if sort_of(containers := self.values(written(inner))) == "sized":
+                return np.array(list(map(len, containers.tolist())), np.int64)
+            case ast.Compare(inner, [ast.Is() | ast.IsNot() as test], [ast.Constant(None)]) if (
+                written(inner) in self.sorts
+            ):
+                return where_is(self._values[written(inner)], None) == isinstance(test, ast.Is)
+        return computed(node, self._operand)
 
     def _operand(self, node: ast.expr) -> Column:
         column = self.values(written(node))
@@ -142,4 +155,4 @@ def _codes(column: Column) -> Column:
     if column.dtype != object:
         return column.astype(np.uint64) if column.dtype == bool else column.view(np.uint64)
     numbers: dict[str, int] = {}  # by repr, since 1, 1.0 and True are equal
-    return np.array([numbers.setdefault(repr(value), len(numbers)) for value in column.tolist()], np.uint64)
+    return np.array([numbers.setdefault(text, len(numbers)) for text in map(repr, column.tolist())], np.uint64)

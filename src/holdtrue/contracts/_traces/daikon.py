@@ -125,21 +125,23 @@ class _Reader:
         try:
             if len(lines) != stride * len(records):
                 raise ValueError
+            nonces = (
+                np.fromiter(map(int, lines[2::stride]), np.int64) if start == 3 else np.zeros(len(records), np.int64)
+            )
             columns = {}
             for place, variable in enumerate(point.variables):
                 at = start + 3 * place
-                if any(unescaped(name) != variable.declared for name in set(lines[at::stride])):
+                if unescaped(lines[at]) != variable.declared or lines[at::stride] != [lines[at]] * len(records):
                     raise ValueError
                 if variable.name:  # `a[..]` follows `a`, and takes its place
                     columns[variable.name] = variable.column(lines[at + 1 :: stride])
-        except ValueError:
+        except (ValueError, OverflowError):
             if len(records) == 1:
                 raise self._fault(point, records[0], start) from None
             half = len(records) // 2
             self._add_batch(point, records[:half], positions[:half])
             self._add_batch(point, records[half:], positions[half:])
             return
-        nonces = lines[2::stride] if start == 3 else [b""] * len(records)
         self.batches.append(Batch(point, positions, nonces, columns))
 
     def _fault(self, point: ProgramPoint, record: bytes, start: int) -> DataError:

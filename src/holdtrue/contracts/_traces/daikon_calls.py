@@ -22,7 +22,7 @@ class Batch:
 
     point: ProgramPoint
     positions: Column  # among all records
-    nonces: list[bytes]
+    nonces: Column  # 0 if the samples have none
     columns: dict[str, Column]
 
 
@@ -61,10 +61,13 @@ def _routine(points: list[ProgramPoint]) -> Routine:
 def _calls(routine: Routine, batches: list[Batch]) -> Calls | None:
     entries, exits = [b for b in batches if not b.point.is_exit], [b for b in batches if b.point.is_exit]
     before, after = (stacked([(len(b.nonces), b.columns) for b in side]) for side in (entries, exits))
+    entry_count = sum(len(batch.nonces) for batch in entries)
     if any(batch.point.is_entry for batch in entries):
-        starts, ends = _paired(entries, exits)
+        nonces = np.concatenate([batch.nonces for batch in (*entries, *exits)])
+        positions = np.concatenate([batch.positions for batch in (*entries, *exits)])
+        starts, ends = paired(nonces, positions, entry_count)
     else:  # a plain program point, whose facts come out as preconditions
-        starts, ends, after = np.arange(sum(len(batch.nonces) for batch in entries)), np.arange(0), {}
+        starts, ends, after = np.arange(entry_count), np.arange(0), {}
     if not (size := len(starts)):
         return None
     columns = {f"old({name})" if is_field(name) else name: column[starts] for name, column in before.items()}
@@ -78,16 +81,21 @@ def _calls(routine: Routine, batches: list[Batch]) -> Calls | None:
     )
 
 
-def _paired(entries: list[Batch], exits: list[Batch]) -> tuple[Column, Column]:
-    """An exit ends the latest open entry with its nonce. An entry without an exit is dropped, as Daikon does."""
-    nonces = [nonce for batch in (*entries, *exits) for nonce in batch.nonces]
-    entry_count = sum(len(batch.nonces) for batch in entries)
-    waiting: dict[bytes, list[int]] = defaultdict(list)
-    starts, ends = [], []
-    for event in np.concatenate([batch.positions for batch in (*entries, *exits)]).argsort(kind="stable").tolist():
-        if event < entry_count:
-            waiting[nonces[event]].append(event)
-        elif stack := waiting.get(nonces[event]):
-            starts.append(stack.pop())
-            ends.append(event - entry_count)
-    return np.array(starts, np.int64), np.array(ends, np.int64)
+def paired(nonces: Column, positions: Column, entry_count: int) -> tuple[Column, Column]:
+    """The places of matching entries and exits, each among its own kind. The entries come first in the columns.
+
+    An exit ends the latest open entry with its nonce, which is the event before it at the same depth. An entry
+    without an exit is dropped, as Daikon does.
+    """
+    events = np.lexsort((positions, nonces))
+    is_exit = events >= entry_count
+    depths = np.cumsum(np.where(is_exit, -1, 1)) + is_exit
+    order = np.lexsort((depths, nonces[events]))
+    first, second = events[order][:-1], events[order][1:]
+    is_pair = (
+        (first < entry_count)
+        & (second >= entry_count)
+        & (nonces[first] == nonces[second])
+        & (np.diff(depths[order]) == 0)
+    )
+    return first[is_pair], second[is_pair] - entry_count
