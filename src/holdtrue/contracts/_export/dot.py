@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from holdtrue.contracts._language.contract import Point, Specification
@@ -17,7 +18,7 @@ def dot_lines(specification: Specification, name: str | None, tests: Sequence[st
     owner = _class_named(specification, name)
     checked = [checked_expression(Snippet(test, Location("--state")), "invariant") for test in tests]
     machine = machine_of(specification, owner, checked)
-    names = {state: _quoted(", ".join(parts).replace("self.", "")) for state, parts in machine.states.items()}
+    names = {state: _quoted(_name(parts, owner)) for state, parts in machine.states.items()}
     yield from (f"digraph {_quoted(owner.name)} {{", '  __start0 [label="", shape=none];')
     yield from (f"  {state};" for state in names.values())
     yield from (f"  __start0 -> {names[state]};" for state in machine.starts)
@@ -25,6 +26,12 @@ def dot_lines(specification: Specification, name: str | None, tests: Sequence[st
         label = method.name.removeprefix(f"{owner.name}.").replace(".", "_")
         yield f"  {names[source]} -> {names[target]} [label={_quoted(label)}];"
     yield "}"
+
+
+def _name(tests: list[str], owner: Point) -> str:
+    name = ", ".join(tests).replace("self.", "")
+    has_one_enum = list(owner.sorts.values()).count("enum") == 1
+    return re.sub(r"\w+ == (?:\w+\.)+(?=[^\W\d])", "", name) if has_one_enum else name
 
 
 def _class_named(specification: Specification, name: str | None) -> Point:

@@ -50,8 +50,8 @@ def _is_length_of_text(cell: Cell, term: str) -> bool:
 
 def _about_the_state(cell: Cell, fields: list[str], states: Table, hints: Hints) -> Iterator[str]:
     """What holds here, though the class's objects are often otherwise."""
-    claims = [*filter(cell.holds, literals(test for partition in hints.partitions for test in partition))]
-    claims += (claim for term in fields for claim in descriptions(cell, term, [], hints, is_input=True))
+    claims = [claim for term in fields for claim in descriptions(cell, term, [], hints, is_input=True)]
+    claims += filter(cell.holds, literals(test for partition in hints.partitions for test in partition))
     for claim in claims:
         share_otherwise = states.weight(states.truth(claim)[1]) / states.weight(states.everywhere)
         if cell.weight * share_otherwise >= ENOUGH * (1 if hints.mentions(claim) else _WHEN_NOT_MENTIONED):

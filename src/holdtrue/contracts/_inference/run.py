@@ -103,6 +103,8 @@ def _add(
 ) -> list[str]:
     """Give the point those of the facts that do not follow from the rest, and return their expressions."""
     for name, sort in table.sorts.items():
+        if (name, sort) == ("result", "object") and whole(table).holds("result is None"):
+            continue
         known = point.sorts.setdefault(ageless(name), sort)
         if known != sort:
             point.sorts[ageless(name)] = "float" if {known, sort} == {"int", "float"} else "object"

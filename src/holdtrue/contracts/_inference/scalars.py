@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from holdtrue.contracts._inference.cells import ENOUGH, Cell
+from holdtrue.contracts._inference.cells import AMPLE, ENOUGH, Cell
 from holdtrue.contracts._inference.hints import Hints
-from holdtrue.contracts._language.expressions import equation
+from holdtrue.contracts._language.expressions import equation, is_field
 from holdtrue.contracts._language.values import NUMBERS
 from holdtrue.contracts._traces.columns import Column
 
@@ -39,7 +39,7 @@ def scalar_claims(cell: Cell, term: str, hints: Hints, is_input: bool) -> Iterat
         return
     if value := constant(cell, term, hints):
         is_named = sort in NUMBERS and (value == "0" or cell.column(term)[0] in hints.uses(term).landmarks)
-        if not is_input or is_named or (cell.guard and sort in ("bool", "enum", "str")):
+        if not is_input or is_named or (sort in ("bool", "enum", "str") and (cell.guard or is_field(term))):
             yield equation(term, value)
             return
     if sort in ("str", "enum"):
@@ -68,13 +68,13 @@ def _one_of_the_names(cell: Cell, term: str, hints: Hints, is_input: bool) -> It
 def _numeric(term: str, values: list[Any], hits: Column, cell: Cell, hints: Hints, is_input: bool) -> Iterator[str]:
     low, high, uses = values[0], values[-1], hints.uses(term)
     landmarks = uses.limits if is_input else uses.landmarks  # a default value limits no argument
-    is_length, are_ints = term.startswith("len("), cell.sort(term) == "int"
+    are_ints = cell.sort(term) == "int"
     if hints.has_source and not (uses.is_arithmetic or len(landmarks) > 1 or len(values) >= _MANY_VALUES):
         return
-    has_gaps = are_ints and high - low >= len(values)
+    has_gaps = are_ints and high - low >= len(values) and "len(" not in term
     is_settled = hits.min() >= _HITS_ON_EACH_VALUE and cell.weight >= ENOUGH * len(values)
     is_listed = len(values) <= _MOST_MEMBERS and landmarks.issuperset(values)
-    if has_gaps and not is_length and is_settled and (is_listed or (len(values) <= _MOST_VALUES and not cell.guard)):
+    if has_gaps and is_settled and (is_listed or (len(values) <= _MOST_VALUES and not cell.guard)):
         yield f"{term} in ({', '.join(map(repr, values))})"
         return
 
@@ -84,18 +84,20 @@ def _numeric(term: str, values: list[Any], hits: Column, cell: Cell, hints: Hint
     )
     pile = max(_HITS_ON_A_BOUND, 0.5 * hits.mean())
 
-    def is_bound(extreme: Any, outwards: int, count: float) -> bool:
+    def bound(sign: str, outwards: int, extreme: Any, count: float) -> str | None:
         is_named = extreme in landmarks or (are_ints and extreme + outwards in landmarks)
-        return (is_named and count > 1) or (is_spread and count >= pile)
+        if (is_named and count > 1) or (is_spread and count >= pile):
+            return f"{term} {sign}= {extreme!r}"
+        near = [limit for limit in uses.limits if limit and 0 <= (limit - extreme) * outwards <= (high - low) / 2]
+        if near and is_field(term) and not cell.guard:  # steps of 5, say, stop short of the limit in the source
+            limit = min(near, key=lambda limit: limit * outwards)
+            return f"{term} {sign}{'' if count >= AMPLE and limit != extreme else '='} {limit!r}"
+        return None
 
-    if low == 0 or (low == -1 and hits[0] > 2) or is_bound(low, -1, hits[0]):
-        yield f"{term} > 0" if are_ints and low == 1 else f"{term} >= {low!r}"
-    elif low > 0:
-        yield f"{term} > 0"
-    if (high == 0 and low < 0) or is_bound(high, 1, hits[-1]):
-        yield f"{term} <= {high!r}"
-    elif high < 0:
-        yield f"{term} < 0"
+    lower = f"{term} >= {low!r}" if low == 0 or (low == -1 and hits[0] > 2) else bound(">", -1, low, hits[0])
+    upper = f"{term} <= {high!r}" if low < high == 0 else bound("<", 1, high, hits[-1])
+    yield from [f"{term} > 0"] if low > 0 and (not lower or (are_ints and low == 1)) else filter(None, [lower])
+    yield from [f"{term} < 0"] if high < 0 and not upper else filter(None, [upper])
     if are_ints and low < 0 < high and 0 not in values and (1 - 1 / (high - low + 1)) ** cell.weight < 0.01:
         yield f"{term} != 0"
     if are_ints and len(values) > 4 and low > 0 and all(value & (value - 1) == 0 for value in values):

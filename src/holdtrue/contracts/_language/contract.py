@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from holdtrue.contracts._language.expressions import aged, is_field, parsed, tidy, written
+from holdtrue.contracts._language.expressions import aged, is_field, negated, parsed
 from holdtrue.contracts._language.values import Sort
 from holdtrue.core._finding import Location
 
@@ -36,12 +36,10 @@ class Contract:
             return self.claim
         guard = aged(self.guard) if self.raises else self.guard
         match parsed(guard):
-            case ast.UnaryOp(ast.Not(), operand):
-                otherwise = written(operand)
+            case ast.Compare(_, [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE(), *_] | [_, _, *_]):
+                otherwise = f"not ({guard})"  # with a NaN, the opposite ordering is false too
             case _:
-                otherwise = tidy(f"not ({guard})")
-        if isinstance(parsed(otherwise), ast.UnaryOp) and isinstance(parsed(guard), ast.Compare):
-            otherwise = f"not ({guard})"  # Python's own `not a == b` is easy to misread
+                otherwise = negated(guard)
         if self.raises:
             return otherwise
         parts = (f"({part})" if isinstance(parsed(part), ast.IfExp) else part for part in (otherwise, self.claim))

@@ -76,6 +76,8 @@ class _Substitution(ast.NodeTransformer):
         match node:
             case ast.Call(ast.Name("old"), [inner]):
                 return _Substitution(self._replacement, self._bound, old=True).visit(inner)
+            case ast.UnaryOp(ast.Not(), ast.Compare() as comparison):  # Python's own `not a < b` is easy to misread
+                return ast.UnaryOp(ast.Not(), ast.Name(f"({written(self.visit(comparison))})"))
             case ast.Call(ast.Name() as function, arguments):
                 return ast.Call(function, [self.visit(argument) for argument in arguments], [])  # type: ignore[misc]
         return self.generic_visit(node)

@@ -21,8 +21,8 @@ class Uses:
     """What the source does with a group of related variables."""
 
     is_arithmetic: bool = False
-    landmarks: set[object] = field(default_factory=set)  # the numbers that they are set or compared to
-    limits: set[object] = field(default_factory=set)  # of those, the ones that they are compared or clamped to
+    landmarks: set[float] = field(default_factory=set)  # the numbers that they are set or compared to
+    limits: set[float] = field(default_factory=set)  # of those, the ones that they are compared or clamped to
 
     def add(self, other: Uses) -> None:
         self.is_arithmetic |= other.is_arithmetic
@@ -76,7 +76,7 @@ class Links:
         return self._uses[self._term_leader(scope, term)]
 
     def _relate(self, scope: str, nodes: list[ast.expr], compared: bool = False) -> None:
-        numbers = {number for node in nodes for number in self._numbers(node)}
+        numbers = {number for node in nodes for number in self._numbers(node) if number - number == 0}
         is_limit = compared or any(isinstance(node, ast.Call | ast.BinOp) for node in nodes)  # min, max or %
         names = [name for node in nodes for name in self._names(node)]
         self.add_group(scope, names, Uses(compared, numbers, numbers if is_limit else set()))
@@ -88,7 +88,7 @@ class Links:
         else:
             yield from (name for part in _operands(node) for name in self._names(part))
 
-    def _numbers(self, node: ast.expr) -> Iterator[object]:
+    def _numbers(self, node: ast.expr) -> Iterator[float]:
         name = dotted(node) or ""
         match node:
             case ast.Constant(int() | float() as number):

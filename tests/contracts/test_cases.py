@@ -1,0 +1,96 @@
+"""Each folder of tests/cases/contracts has classes, a driver, and model-labelled claims that are true or false."""
+
+import json
+import runpy
+import sys
+from collections import Counter
+
+import pytest
+import z3
+
+from holdtrue import contracts
+from holdtrue.contracts._checking import check
+from holdtrue.contracts._inference.run import contracts_of
+from holdtrue.contracts._language.contract import Point, Specification
+from holdtrue.contracts._logic.claims import load_claims
+from holdtrue.contracts._logic.premises import theory_at
+from holdtrue.contracts._logic.scoring import score
+from holdtrue.contracts._traces.native import read_traces
+from tests.support import ROOT
+
+CASES = sorted((ROOT / "tests" / "cases" / "contracts").iterdir())
+
+
+@pytest.fixture(scope="module", params=CASES, ids=lambda case: case.name)
+def case(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def traces(case, tmp_path_factory):
+    """With the driver's own seed, and with another."""
+    file, found = tmp_path_factory.mktemp("case") / "run.trace", []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(case)
+        patch.setattr(sys, "dont_write_bytecode", True)
+        for seed in ([], [7]):
+            with contracts.record("subject", to=file, budget=0):
+                runpy.run_path(str(case / "drive.py"))["main"](*seed)
+            found.append(read_traces([file]))
+    del sys.modules["subject"]
+    return found
+
+
+@pytest.fixture(scope="module")
+def inferred(traces):
+    return contracts_of(traces[0])
+
+
+def recall(case, specification):
+    return score(specification, *load_claims(case / "spec.json"))[-1].evidence
+
+
+def test_the_claims_are_rightly_labelled(case, traces):
+    for claim in load_claims(case / "spec.json")[0]:
+        point = Point("subject", claim.point, [claim.contract])
+        verdict = check(Specification({point.key: point}, {"subject": {}}), traces[0])[-1].evidence["verdict"]
+        assert verdict == ("holds" if claim.is_true else "violated"), claim
+
+
+def test_the_true_claims_follow_and_no_false_one(case, inferred):
+    counts = recall(case, inferred)
+    assert (counts["follow"], counts["false_follow"], counts["unknown"]) == (counts["claims"], 0, 0)
+
+
+def test_there_are_at_most_four_contracts_for_a_claim(case, inferred):
+    claims = Counter(claim["point"].split(".")[0] for claim in json.loads((case / "spec.json").read_text())["true"])
+    printed = Counter(point.name.split(".")[0] for point in inferred.points.values() for _ in point.contracts)
+    assert {name: count for name, count in printed.items() if count > 4 * claims[name]} == {}
+
+
+def test_no_contract_follows_from_the_rest(inferred):
+    for point in inferred.points.values():
+        for contract in point.contracts:
+            rest = Point(
+                point.module, point.name, [other for other in point.contracts if other != contract], point.sorts
+            )
+            theory = theory_at(inferred, rest, contract.kind)
+            theory.assume(f"not ({contract.expr})")
+            assert theory.solver.check() != z3.unsat, (point.name, str(contract))
+
+
+@pytest.mark.parametrize("partitions", ["none", "methods", "product"])
+def test_python_agrees_that_the_contracts_hold(traces, inferred, partitions):
+    specification = inferred if partitions == "methods" else contracts_of(traces[0], partitions)
+    assert [finding.message for finding in check(specification, traces[0])[:-1]] == []
+
+
+def test_the_contracts_survive_another_seed(traces, inferred):
+    counts = check(inferred, traces[1])[-1].evidence
+    assert counts["held"] >= 0.95 * (counts["held"] + counts["broken"] + counts["unknown"])
+
+
+def test_the_baseline_has_no_cases_and_recovers_less(case, traces, inferred):
+    baseline = contracts_of(traces[0], "none")
+    assert not any(contract.guard for point in baseline.points.values() for contract in point.contracts)
+    assert recall(case, baseline)["follow"] < recall(case, inferred)["follow"]

@@ -1,0 +1,134 @@
+"""Traces and saved contracts. The samples of released versions must open for ever."""
+
+import gzip
+from pathlib import Path
+
+import pytest
+
+from holdtrue import HoldtrueError, contracts
+from holdtrue.contracts._language.saved import load_saved, saved_lines
+from holdtrue.contracts._traces import daikon
+from holdtrue.contracts._traces.native import read_traces
+
+SAMPLES = Path(__file__).parent / "samples"
+TRACE, SAVED, DTRACE = (SAMPLES / name for name in ("version_1.trace", "version_1.contracts", "stack.dtrace"))
+
+
+def written(folder, name, content):
+    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return Path(name)
+
+
+def test_a_trace_of_version_1():
+    *found, summary = contracts.infer(TRACE)
+    assert (summary.evidence["calls"], summary.evidence["warnings"]) == (6, [])
+    assert "if self.gate != Gate.LOCKED: raise RuntimeError" in [finding.message for finding in found]
+
+
+def test_traces_merge(folder):
+    assert read_traces([TRACE, TRACE]).call_count() == 12
+    assert read_traces([written(folder, "both", TRACE.read_bytes() * 2)]).call_count() == 12
+
+
+def test_a_truncated_trace_loads_up_to_the_cut(folder):
+    whole = TRACE.read_bytes()
+    for cut in range(whole.index(b"\n"), len(whole) - 2, 37):
+        trace = read_traces([written(folder, "cut", whole[:cut])])
+        lines = whole[:cut].splitlines()
+        assert trace.call_count() == sum(line.startswith(b'["call"') and line in whole.splitlines() for line in lines)
+        assert trace.warnings == ["cut is cut short; the calls before the cut were read"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"\x80\x04K\x01.", "bad:1: error: this is not a trace"),
+        (b'{"holdtrue":"trace","version":2}\n', "this trace has version 2"),
+        (b'{"holdtrue":"trace","version":1}\n["call","f","",[]]\n', "bad:2: error: this is not a line of a trace"),
+    ],
+)
+def test_bad_traces(folder, content, message):
+    with pytest.raises(HoldtrueError, match=message):
+        read_traces([written(folder, "bad", content)])
+
+
+def test_saved_contracts_of_version_1():
+    def without_counts(lines):
+        return [line.partition("  #")[0] for line in lines]
+
+    assert without_counts(saved_lines(load_saved(SAVED))) == without_counts(SAVED.read_text().splitlines())
+
+
+def test_a_guard_may_hold_colons_and_hashes(folder):
+    text = "holdtrue contracts 1\r\n[m:f]\r\n\tpost if a[1:] == ':#': result  # why\r\n"
+    (contract,) = load_saved(written(folder, "saved", text)).points["m:f"].contracts
+    assert (contract.guard, contract.claim) == ("a[1:] == ':#'", "result")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("psot x > 0", "saved:3:1: error: did not expect 'psot' here(?s:.*)did you mean 'post'"),
+        ("post x >", "saved:3:8: error: the expression ends too early"),
+        ("pre old(self.x) > 0", "saved:3:5: error: old"),
+        ("post open('f')", "cannot make this call"),
+        ("post ().__class__", "attributes of this value are not recorded"),
+        ("post all(e.real for e in x)", "attributes of this value are not recorded"),
+        ("post raise KeyError", "expected 'post if CONDITION: raise NAME'"),
+        ("post x == 'open", "unterminated string"),
+        ("types x: integer", "expected a name, ':' and a type"),
+        ("const N = f()", "a literal"),
+    ],
+)
+def test_mistakes_in_saved_contracts(folder, line, message):
+    with pytest.raises(HoldtrueError, match=message):
+        load_saved(written(folder, "saved", f"holdtrue contracts 1\n[m:f]\n{line}\n"))
+
+
+def columns_of(*files):
+    (routine,) = daikon.read_dtraces(files).routines.values()
+    return routine.point().key, {name: column.tolist() for name, column in routine.calls.samples.columns.items()}
+
+
+@pytest.mark.parametrize("block_size", [7, 1 << 20])
+@pytest.mark.parametrize("saved_as", [bytes, gzip.compress, lambda text: text.replace(b"\n", b"\r\n")])
+def test_daikons_names_and_values(folder, monkeypatch, block_size, saved_as):
+    monkeypatch.setattr(daikon, "_BLOCK_SIZE", block_size)
+    assert columns_of(written(folder, "t.dtrace", saved_as(DTRACE.read_bytes()))) == (
+        "demo:Stack.push",
+        {
+            "old(self.items)": [[], [1, 2]],
+            "x": [5, 2**70],
+            "why": ['a "b"', None],
+            "self.items": [[5], [1, 2]],
+            "result": [True, False],
+        },
+    )
+
+
+def test_daikons_declarations_may_be_apart(folder):
+    text = DTRACE.read_text()
+    split = text.index("\n\ndemo.") + 2
+    files = written(folder, "t.dtrace", text[split:]), written(folder, "t.decls", text[:split])
+    assert columns_of(*files) == columns_of(DTRACE)
+
+
+def test_a_truncated_dtrace_loads_up_to_the_cut(folder):
+    whole = DTRACE.read_bytes()
+    for cut in range(whole.rindex(b"\n\n") + 3, len(whole) - 2):
+        trace = daikon.read_dtraces([written(folder, "cut", whole[:cut])])
+        assert (trace.call_count(), len(trace.warnings)) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("x\n5\n", "x\nfive\n", "bad:46: error: x has the type int, but the value 'five'"),
+        ("x\n5\n", "y\n5\n", "bad:45: error: expected the variable 'x'"),
+        ("EXIT12\nthis_", "EXIT13\nthis_", "bad:78: error: no program point .* is declared"),
+        ("decl-version 2.0", "decl-version 3.0", "bad:3: error: only version 2.0"),
+    ],
+)
+def test_bad_dtraces(folder, old, new, message):
+    with pytest.raises(HoldtrueError, match=message):
+        daikon.read_dtraces([written(folder, "bad", DTRACE.read_text().replace(old, new, 1))])
