@@ -1,5 +1,7 @@
 """Each fast path against a slow, obvious one."""
 
+import re
+
 import numpy as np
 import z3
 from hypothesis import given
@@ -8,7 +10,8 @@ from hypothesis import strategies as st
 from holdtrue.contracts._inference.table import Table
 from holdtrue.contracts._logic.translation import Theory
 from holdtrue.contracts._traces.columns import column_of
-from holdtrue.contracts._traces.daikon_calls import paired
+from holdtrue.contracts._traces.daikon.calls import paired
+from holdtrue.contracts._traces.daikon.lines import Lines
 from holdtrue.contracts._traces.trace import Samples
 
 SMALL = st.integers(-4, 4)
@@ -68,3 +71,10 @@ def test_pairing_agrees_with_stacks(events):
     entries = sum(not is_exit for is_exit, _ in events)
     starts, ends = paired(np.array([nonce for _, nonce in events])[positions], positions, entries)
     assert set(zip(positions[starts], positions[ends + entries], strict=True)) == expected
+
+
+@given(st.lists(st.integers(-(10**19), 10**19).map(str) | st.text("-0189 x:/", max_size=4), min_size=1))
+def test_lines_become_the_integers_that_python_reads(texts):
+    numbers = Lines("".join(f"{text}\n" for text in texts).encode(), 0).integers(np.arange(len(texts)))
+    are_plain = all(re.fullmatch(r"-?\d{1,18}", text) for text in texts)
+    assert (None if numbers is None else numbers.tolist()) == (list(map(int, texts)) if are_plain else None)

@@ -7,7 +7,8 @@ import pytest
 
 from holdtrue import HoldtrueError, contracts
 from holdtrue.contracts._language.saved import load_saved, saved_lines
-from holdtrue.contracts._traces import daikon
+from holdtrue.contracts._traces.daikon import lines
+from holdtrue.contracts._traces.daikon.reader import read_dtraces
 from holdtrue.contracts._traces.native import read_traces
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -34,8 +35,8 @@ def test_a_truncated_trace_loads_up_to_the_cut(folder):
     whole = TRACE.read_bytes()
     for cut in range(whole.index(b"\n"), len(whole) - 2, 37):
         trace = read_traces([written(folder, "cut", whole[:cut])])
-        lines = whole[:cut].splitlines()
-        assert trace.call_count() == sum(line.startswith(b'["call"') and line in whole.splitlines() for line in lines)
+        kept = whole[:cut].splitlines()
+        assert trace.call_count() == sum(line.startswith(b'["call"') and line in whole.splitlines() for line in kept)
         assert trace.warnings == ["cut is cut short; the calls before the cut were read"]
 
 
@@ -53,8 +54,8 @@ def test_bad_traces(folder, content, message):
 
 
 def test_saved_contracts_of_version_1():
-    def without_counts(lines):
-        return [line.partition("  #")[0] for line in lines]
+    def without_counts(text):
+        return [line.partition("  #")[0] for line in text]
 
     assert without_counts(saved_lines(load_saved(SAVED))) == without_counts(SAVED.read_text().splitlines())
 
@@ -86,14 +87,14 @@ def test_mistakes_in_saved_contracts(folder, line, message):
 
 
 def columns_of(*files):
-    (routine,) = daikon.read_dtraces(files).routines.values()
+    (routine,) = read_dtraces(files).routines.values()
     return routine.point().key, {name: column.tolist() for name, column in routine.calls.samples.columns.items()}
 
 
 @pytest.mark.parametrize("block_size", [7, 1 << 20])
 @pytest.mark.parametrize("saved_as", [bytes, gzip.compress, lambda text: text.replace(b"\n", b"\r\n")])
 def test_daikons_names_and_values(folder, monkeypatch, block_size, saved_as):
-    monkeypatch.setattr(daikon, "_BLOCK_SIZE", block_size)
+    monkeypatch.setattr(lines, "_BLOCK_SIZE", block_size)
     assert columns_of(written(folder, "t.dtrace", saved_as(DTRACE.read_bytes()))) == (
         "demo:Stack.push",
         {
@@ -116,7 +117,7 @@ def test_daikons_declarations_may_be_apart(folder):
 def test_a_truncated_dtrace_loads_up_to_the_cut(folder):
     whole = DTRACE.read_bytes()
     for cut in range(whole.rindex(b"\n\n") + 3, len(whole) - 2):
-        trace = daikon.read_dtraces([written(folder, "cut", whole[:cut])])
+        trace = read_dtraces([written(folder, "cut", whole[:cut])])
         assert (trace.call_count(), len(trace.warnings)) == (1, 1)
 
 
@@ -131,4 +132,4 @@ def test_a_truncated_dtrace_loads_up_to_the_cut(folder):
 )
 def test_bad_dtraces(folder, old, new, message):
     with pytest.raises(HoldtrueError, match=message):
-        daikon.read_dtraces([written(folder, "bad", DTRACE.read_text().replace(old, new, 1))])
+        read_dtraces([written(folder, "bad", DTRACE.read_text().replace(old, new, 1))])

@@ -87,7 +87,7 @@ def infer(
     from holdtrue.contracts._inference.run import contracts_of
     from holdtrue.contracts._language.saved import saved_lines
     from holdtrue.contracts._running import Options, traced
-    from holdtrue.contracts._traces.daikon import read_dtraces
+    from holdtrue.contracts._traces.daikon.reader import read_dtraces
 
     if bool(dtraces) == bool(traces or program):
         raise click.UsageError("give a command after --, or traces; or else give --dtrace")
@@ -96,12 +96,14 @@ def infer(
     if no_partitions and product:
         raise click.UsageError("--no-partitions and --product exclude each other")
     refuse_overwriting([output, save], [*map(str, (*traces, *dtraces)), *program])
-    with destination(output) as stream, destination(save) if save else nullcontext() as saved:
-        trace = read_dtraces(dtraces) if dtraces else traced(traces, program, Options(modules, budget, not no_strings))
-        require_calls(trace)
-        specification = contracts_of(trace, "none" if no_partitions else "product" if product else "methods")
-        if saved:
-            write_lines(saved_lines(specification), saved)
+    with destination(output) as stream:
+        with destination(save) if save else nullcontext() as saved:  # opened first, so that a bad path fails early
+            options = Options(modules, budget, not no_strings)
+            trace = read_dtraces(dtraces) if dtraces else traced(traces, program, options)
+            require_calls(trace)
+            specification = contracts_of(trace, "none" if no_partitions else "product" if product else "methods")
+            if saved:
+                write_lines(saved_lines(specification), saved)
         return _reported(inferred_findings(specification, trace), inferred_text, form, output, stream)
 
 

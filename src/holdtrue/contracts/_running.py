@@ -10,14 +10,16 @@ import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from holdtrue.contracts._recorder.session import SETTINGS_VARIABLE, Session, Settings
-from holdtrue.contracts._traces.native import read_traces, write_trace
-from holdtrue.contracts._traces.trace import Trace
+from holdtrue.contracts._traces.writing import write_trace
 from holdtrue.core._errors import UsageError
 from holdtrue.core._files import written_whole
 from holdtrue.core._finding import Location
+
+if TYPE_CHECKING:
+    from holdtrue.contracts._traces.trace import Trace
 
 _STARTUP = Path(__file__).parent / "_recorder" / "startup"
 _STANDARD_ERROR = 2
@@ -77,6 +79,8 @@ def record_command(command: Sequence[str], options: Options, stream: BinaryIO, *
 
 def traced(files: Sequence[Path], command: Sequence[str], options: Options, *, needs_all: bool = True) -> Trace:
     """The calls in the files, and those of the command if there is one."""
+    from holdtrue.contracts._traces.native import read_traces  # recording alone does without NumPy
+
     if not command:
         return read_traces(files)
     with tempfile.TemporaryDirectory(prefix="holdtrue-") as folder:

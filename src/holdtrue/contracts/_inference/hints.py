@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 from holdtrue.contracts._language.expressions import ageless, variables
 from holdtrue.contracts._language.values import Member
 from holdtrue.contracts._source.links import Links, Uses
 from holdtrue.contracts._source.path import Path
+
+Partitions: TypeAlias = Literal["none", "methods", "product"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,7 +20,7 @@ class Hints:
     constants: Mapping[str, object]
     scope: str = ""  # the function's name in `links`
     has_source: bool = True
-    divides: bool = True  # whether to look inside cells at all
+    division: Partitions = "methods"
     paths: Sequence[Path] = ()
     tests: Sequence[str] = ()  # the function's own; for a class, those of all its methods over fields alone
     partitions: Sequence[Sequence[str]] = ()  # class-scoped: each has tests over fields that belong together
@@ -26,6 +29,10 @@ class Hints:
     mentioned: frozenset[str] | None = None  # None is everything
     defaulted: Sequence[str] = ()  # a constructor's parameters that have defaults
     parameters: Sequence[tuple[str, str]] = ()  # of all the methods, each with its scope
+
+    @property
+    def divides(self) -> bool:
+        return self.division != "none"
 
     def is_given(self, term: str) -> bool:
         """Whether a field may get its value from an argument."""

@@ -18,7 +18,7 @@ from holdtrue.contracts._language.expressions import parsed, variables, written
 _MOST_SUMMANDS = 8
 
 
-def invariants(table: Table, hints: Hints, full_product: bool) -> Iterator[Fact]:
+def invariants(table: Table, hints: Hints) -> Iterator[Fact]:
     everything, terms = whole(table), terms_of(table, table.sorts)
     if everything.weight < ENOUGH:
         return
@@ -26,7 +26,7 @@ def invariants(table: Table, hints: Hints, full_product: bool) -> Iterator[Fact]
     yield from map(everything.fact, filter(everything.holds, _about_sums(everything, terms, hints)))
 
     tests = [test for partition in hints.partitions for test in partition]
-    guards = [*state_guards(hints.partitions), *(product_guards(table, tests) if full_product else [])]
+    guards = [*state_guards(hints.partitions), *(product_guards(table, tests) if hints.division == "product" else [])]
     for cell in cells_of(table, guards):
         guarded = {name for test in cell.guard for name in variables(test) if name in table.sorts}
         claims = [*literals(tests), *(_claims(cell, terms, hints) if len(cell.guard) == 1 else [])]

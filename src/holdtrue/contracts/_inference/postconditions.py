@@ -46,9 +46,9 @@ from holdtrue.contracts._traces.columns import Rows
 _UNEXPLAINING = (ast.Subscript, ast.Div, ast.FloorDiv, ast.BitAnd, ast.BitOr, ast.BitXor, ast.RShift)
 
 
-def postconditions(table: Table, hints: Hints, full_product: bool) -> Iterator[Fact]:
+def postconditions(table: Table, hints: Hints) -> Iterator[Fact]:
     search, everything = _Search(table, hints), whole(table)
-    cells = search.cells(full_product) if hints.divides else []
+    cells = search.cells() if hints.divides else []
     yield from search.stated_equations()
     for cell in [everything, *cells]:
         yield from search.observed_equations(cell)
@@ -75,7 +75,7 @@ class _Search:
         returning = (path for path in hints.paths if path.outcome != "raise")
         self._paths = [(path, evaluable(table, map(aged, path.tests))) for path in returning]
 
-    def cells(self, full_product: bool) -> list[Cell]:
+    def cells(self) -> list[Cell]:
         """Those of the function's own tests, and of the flags and Enums that it uses."""
         hints, table = self._hints, self._table
         parameters = [name for name in self._input_names if name == ageless(name)]
@@ -84,7 +84,7 @@ class _Search:
         guards = [*((test,) for test in literals(tests)), *prefixes(guard for _, guard in self._paths)]
         if not hints.has_source:
             guards += state_guards([[aged(test) for test in group] for group in hints.partitions])
-        if full_product:
+        if hints.division == "product":
             guards += product_guards(table, [*tests, *(aged(test) for group in hints.partitions for test in group)])
         return cells_of(table, guards)
 

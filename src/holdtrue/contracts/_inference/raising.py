@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from holdtrue.contracts._inference.cells import ENOUGH, Cell, Fact, cell_of, cells_of, evaluable, special_to
 from holdtrue.contracts._inference.hints import Hints
@@ -16,13 +16,13 @@ from holdtrue.contracts._traces.trace import Calls, Samples
 _RAISED = "__raised"
 
 
-def raising_conditions(calls: Calls, hints: Hints, constants: Mapping[str, object]) -> Iterator[Fact]:
+def raising_conditions(calls: Calls, hints: Hints) -> Iterator[Fact]:
     exceptions = [name for name in dict.fromkeys(calls.raised.tolist()) if name]
     if not exceptions:
         return
     entries = calls.entries()
     columns = {**entries.columns, _RAISED: objects(name or "" for name in calls.raised.tolist())}
-    table = Table(Samples(columns, entries.counts), constants)
+    table = Table(Samples(columns, entries.counts), hints.constants)
     explicit = [evaluable(table, path.tests) for path in hints.paths if path.outcome == "raise"]
     suspected = cells_of(
         table, [*prefixes(evaluable(table, path.tests) for path in hints.paths), *_usual_causes(table, hints)]

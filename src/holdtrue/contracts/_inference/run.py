@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Literal, TypeAlias
 
 from holdtrue.contracts._inference.cells import Fact, whole
+from holdtrue.contracts._inference.hints import Partitions
 from holdtrue.contracts._inference.invariants import invariants
 from holdtrue.contracts._inference.phrasing import contract_of, joined, phrased
 from holdtrue.contracts._inference.postconditions import postconditions
@@ -19,8 +19,6 @@ from holdtrue.contracts._language.contract import Kind, Point, Specification
 from holdtrue.contracts._language.expressions import aged, ageless, variables
 from holdtrue.contracts._logic.reduction import irredundant
 from holdtrue.contracts._traces.trace import Calls, Routine, Trace
-
-Partitions: TypeAlias = Literal["none", "methods", "product"]
 
 
 def contracts_of(trace: Trace, partitions: Partitions = "methods") -> Specification:
@@ -61,19 +59,12 @@ class _Inference:
         states = Table(samples, constants) if samples else None
         ancestors = self._trace.lineages.get(key, [key])[1:]
         inherited = [routine for ancestor in ancestors for routine in self._families.get(ancestor, [])]
-        subject = Subject(self._trace, module, [*own, *inherited], states, self._partitions != "none")
+        subject = Subject(self._trace, module, [*own, *inherited], states, self._partitions)
         known: list[str] = []
         if states:
             place = next((routine.location for routine in own if routine.location), None)
             point = Point(module, name, location=place, samples=int(states.counts.sum()), bases=tuple(ancestors))
-            known = _add(
-                point,
-                "invariant",
-                invariants(states, subject.hints, self._partitions == "product"),
-                [],
-                states,
-                constants,
-            )
+            known = _add(point, "invariant", invariants(states, subject.hints), [], states)
             yield point
         for routine in sorted(own, key=lambda routine: (routine.location and routine.location.line) or 0):
             if routine.calls:
@@ -83,24 +74,21 @@ class _Inference:
         self, routine: Routine, calls: Calls, subject: Subject, states: Table | None, known: list[str]
     ) -> Point:
         point, hints = routine.point(), subject.hints_for(routine)
-        constants = hints.constants
-        entries = Table(calls.entries(), constants)
+        entries = Table(calls.entries(), hints.constants)
         # A helper that runs in the middle of an update may not meet the invariants.
         at_entry = list(filter(whole(entries).holds, known))
-        at_entry += _add(point, "pre", preconditions(entries, states, hints), at_entry, entries, constants)
-        raising = list(raising_conditions(calls, hints, constants))
-        _add(point, "post", raising, [], entries, constants)
+        at_entry += _add(point, "pre", preconditions(entries, states, hints), at_entry, entries)
+        raising = list(raising_conditions(calls, hints))
+        _add(point, "post", raising, [], entries)
         if calls.returned().any():
-            exits = Table(calls.returns(), constants)
+            exits = Table(calls.returns(), hints.constants)
             premises = [*map(aged, at_entry), *filter(whole(exits).holds, known)]
             premises += (contract_of("post", fact).expr for fact in raising)
-            _add(point, "post", postconditions(exits, hints, self._partitions == "product"), premises, exits, constants)
+            _add(point, "post", postconditions(exits, hints), premises, exits)
         return point
 
 
-def _add(
-    point: Point, kind: Kind, facts: Iterable[Fact], premises: list[str], table: Table, constants: Mapping[str, object]
-) -> list[str]:
+def _add(point: Point, kind: Kind, facts: Iterable[Fact], premises: list[str], table: Table) -> list[str]:
     """Give the point those of the facts that do not follow from the rest, and return their expressions."""
     for name, sort in table.sorts.items():
         if (name, sort) == ("result", "object") and whole(table).holds("result is None"):
@@ -109,9 +97,11 @@ def _add(
         if known != sort:
             point.sorts[ageless(name)] = "float" if {known, sort} == {"int", "float"} else "object"
     by_expression = {contract_of(kind, fact).expr: fact for fact in joined(facts)}
-    kept = irredundant(list(by_expression), premises, point.sorts, constants)
+    kept = irredundant(list(by_expression), premises, point.sorts, table.constants)
     short = [
-        replace(fact, guard=tuple(irredundant(fact.guard, [], point.sorts, constants))) if len(fact.guard) > 1 else fact
+        replace(fact, guard=tuple(irredundant(fact.guard, [], point.sorts, table.constants)))
+        if len(fact.guard) > 1
+        else fact
         for fact in map(by_expression.__getitem__, kept)
     ]
     point.contracts += (replace(contract, location=point.location) for contract in phrased(kind, short))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from holdtrue.contracts._inference.hints import Hints
+from holdtrue.contracts._inference.hints import Hints, Partitions
 from holdtrue.contracts._inference.partitions import value_partitions
 from holdtrue.contracts._inference.table import Table
 from holdtrue.contracts._language.expressions import ageless, is_field, negated, variables
@@ -23,7 +23,7 @@ class Subject:
     """`routines` are the methods of a class and of its ancestors, nearest first, or one function."""
 
     def __init__(
-        self, trace: Trace, module: str, routines: list[Routine], states: Table | None, partitions: bool
+        self, trace: Trace, module: str, routines: list[Routine], states: Table | None, partitions: Partitions
     ) -> None:
         self._trace, self._states, self._partitions = trace, states, partitions
         self._constants = trace.constants.get(module, {})
@@ -45,7 +45,7 @@ class Subject:
         paths, tests = self._walks[routine.name]
         names = {name for test in tests for name in variables(test)} | mentioned_names(self._functions[routine.name])
         names |= {name for path in paths for name in path.values}
-        if not self._partitions:
+        if not self.hints.divides:
             paths, tests = [], []
         defaulted = list(defaults(self._functions[routine.name])) if routine.point().is_constructor else []
         return replace(
@@ -60,10 +60,10 @@ class Subject:
             self._constants,
             has_source=any(routine.source for routine in routines),
             compared=frozenset(frozenset(variables(test)).difference(self._constants) for test in all_tests),
-            divides=self._partitions,
+            division=self._partitions,
             parameters=given,
         )
-        if not (self._states and self._partitions):
+        if not (self._states and hints.divides):
             return hints
         groups = [list(filter(self._is_class_scoped, tests)) for _, tests in self._walks.values()]
         by_value = list(value_partitions(self._states, list(self._states.sorts), hints))

@@ -29,12 +29,12 @@ class Table:
 
     def __init__(self, samples: Samples, constants: Mapping[str, object]) -> None:
         columns = {name: column for name, column in samples.columns.items() if not where_is(column, MISSING).any()}
-        first, groups = _equal_rows(list(columns.values()), len(samples))
+        chosen, groups = _equal_rows(list(columns.values()), len(samples))
         self.counts: Column = np.bincount(groups, samples.counts)
         self.weights: Column = np.sqrt(self.counts)
-        self.everywhere: Rows = np.ones(len(first), bool)
-        self._values = {name: column[first] for name, column in columns.items()}
-        self._constants = constants
+        self.everywhere: Rows = np.ones(len(chosen), bool)
+        self._values = {name: column[chosen] for name, column in columns.items()}
+        self.constants = constants
         self._truths: dict[str, tuple[Rows, Rows]] = {}
         self.sorts: dict[str, Sort] = {name: sort_of(self._values[name], ignoring_none=True) for name in columns}
 
@@ -42,7 +42,7 @@ class Table:
         return float(np.einsum("i,i", self.weights, rows))  # `@` would wake the threads of BLAS
 
     def knows(self, text: str) -> bool:
-        return all(name in self.sorts or name in self._constants for name in variables(text))
+        return all(name in self.sorts or name in self.constants for name in variables(text))
 
     def is_sometimes_none(self, name: str) -> bool:
         return bool(where_is(self._values[name], None).any())
@@ -93,7 +93,7 @@ class Table:
             if not self.knows(text):
                 return objects([MISSING]).repeat(len(self.everywhere))
             if not any(name in self.sorts for name in variables(text)):
-                value = _value(text, self._constants)
+                value = _value(text, self.constants)
                 return np.broadcast_to(column_of([value]), len(self.everywhere))
             try:
                 self._values[text] = self._computed(parsed(text))
@@ -122,7 +122,7 @@ class Table:
 
     def _row_by_row(self, text: str, rows: Rows) -> Iterator[Any]:
         names = [name for name in variables(text) if name in self.sorts]
-        values = {name: self._constants[name] for name in variables(text) if name not in names}
+        values = {name: self.constants[name] for name in variables(text) if name not in names}
         for row in zip(*(self._values[name][rows].tolist() for name in names), strict=True):
             values.update(zip(names, row, strict=True))
             yield _value(text, values)
@@ -140,14 +140,16 @@ def _truth(value: Any) -> bool | None:
 
 
 def _equal_rows(columns: list[Column], size: int) -> tuple[Column, Column]:
-    """The first row of each group, and each row's group."""
+    """One row of each group, and each row's group."""
     codes = list(map(_codes, columns))
     hashes = np.zeros(size, np.uint64)
     for code in codes:
         hashes = (hashes ^ (hashes >> np.uint64(29)) ^ code) * _MIXER + _MIXER
-    _, first, groups = np.unique(hashes, return_index=True, return_inverse=True)
-    if all(np.array_equal(code[first][groups], code) for code in codes):
-        return first, groups
+    different, groups = np.unique(hashes, return_inverse=True)
+    chosen = np.empty(len(different), np.int64)
+    chosen[groups] = np.arange(size)
+    if all(np.array_equal(code[chosen][groups], code) for code in codes):
+        return chosen, groups
     return np.arange(size), np.arange(size)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NoReturn, TypeAlias
 
@@ -46,7 +46,7 @@ class Opaque:
 class Sized(Opaque):
     """A container or string of which the length is known, and for a small dict the keys."""
 
-    def __init__(self, kind: str, size: int, keys: list[object] | None = None) -> None:
+    def __init__(self, kind: str, size: int, keys: Sequence[object] | None = None) -> None:
         super().__init__(kind)
         self._size, self._keys = size, keys
 

@@ -32,19 +32,12 @@ def score(saved: Specification, claims: Sequence[Claim], declared: Specification
 
 
 def _point_of(claim: Claim, saved: Specification, declared: Specification) -> Point:
-    """A method without contracts of its own still has its class's invariants."""
-    points = list(saved.points.values())
-    found = [point for point in points if claim.point in (point.key, point.name)]
+    """A class without invariants still has its methods, and a method without contracts its class's invariants."""
+    classes = saved.classes()
+    points = {point.key: point for point in (*saved.points.values(), *classes)}.values()
     owner, _, method = claim.point.rpartition(".")
-    found = found or [Point(p.module, f"{p.name}.{method}") for p in points if owner in (p.key, p.name)]
-    found = (
-        found
-        or [
-            Point(p.module, claim.point.split(":")[-1])
-            for p in points
-            if claim.point in (p.owner_key, p.owner_key.split(":")[1])
-        ][:1]
-    )
+    found = [point for point in points if claim.point in (point.key, point.name)]
+    found = found or [Point(kind.module, f"{kind.name}.{method}") for kind in classes if owner in (kind.key, kind.name)]
     if len(found) > 1:
         raise SourceError(f"{claim.point} is in several modules", claim.contract.location, f"write {found[0].key}")
     if not found:

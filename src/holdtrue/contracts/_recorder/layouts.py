@@ -13,7 +13,8 @@ ancestors: Callable[[type], tuple[type, ...]] = vars(type)["__mro__"].__get__
 namespace: Callable[[type], Mapping[str, Any]] = vars(type)["__dict__"].__get__
 qualified_name: Callable[[type], str] = vars(type)["__qualname__"].__get__
 
-_CONTAINERS = (list, tuple, deque, set, frozenset, dict, str, bytes, bytearray)
+_COLLECTIONS = (list, tuple, deque, set, frozenset)
+_CONTAINERS = (*_COLLECTIONS, dict, str, bytes, bytearray)
 _CONTAINER_METHODS = ("__len__", "__iter__", "__contains__", "__bool__")
 _SIMPLE = (int, float, str, NoneType, Enum)
 
@@ -32,7 +33,10 @@ class Layout:
         self.lineage = [full_name(ancestor) for ancestor in ancestors(kind)[:-1]]
         self.is_enum = issubclass(kind, Enum)
         overridden = any(type(space.get(name)) is FunctionType for space in spaces for name in _CONTAINER_METHODS)
-        self.container: Any = None if overridden else next((c for c in _CONTAINERS if issubclass(kind, c)), None)
+        self.container: Any = (
+            None if overridden or self.is_enum else next((c for c in _CONTAINERS if issubclass(kind, c)), None)
+        )
+        self.has_items = self.container is dict or any(kind is plain for plain in _COLLECTIONS)
 
         depths = {name: depth for depth, space in reversed(list(enumerate(spaces))) for name in space}
         functions = [value for space in spaces for value in space.values() if type(value) is FunctionType]

@@ -16,7 +16,8 @@ from .snapshots import Snapshots
 
 _SUSPENDS = 0x20 | 0x80 | 0x200  # the flags of generators, coroutines and asynchronous generators
 # One long test must not hide all later ones. So it gets a part of the budget, and any test gets a few calls.
-_PARTS_OF_A_BUDGET, _FEWEST_CALLS_IN_A_TEST = 5, 20
+_PARTS_OF_A_BUDGET, _FEWEST_CALLS_IN_A_TEST = 10, 20
+_FRAMES_SEARCHED = 12  # a method's calls of its own object pass through a few decorators or mixins at most
 
 
 class _Call:
@@ -65,7 +66,9 @@ class Shared:
     def is_inside_method(self, instance: object, frame: FrameType | None) -> bool:
         """Without reading the frames' locals, a method of the same class counts as one on the same object."""
         unannounced, lineage = self.unannounced, layout_of(type(instance)).lineage
-        while frame and unannounced:
+        for _ in range(_FRAMES_SEARCHED if unannounced else 0):
+            if frame is None:
+                break
             if (owner := unannounced.get(id(frame.f_code))) and owner in lineage:
                 return True
             frame = frame.f_back
@@ -145,7 +148,15 @@ class Probe:
                 call = self._forget(sys._getframe(1), instance)
             if call and call.raised != "GeneratorExit":
                 kind = shared.class_of(instance) if self._is_method else None
-                sample = [kind, call.alone, call.before, call.arguments, after, call.result, call.raised]
+                sample = [
+                    kind,
+                    call.alone,
+                    call.before,
+                    call.arguments,
+                    None if after == call.before else after,
+                    call.result,
+                    call.raised,
+                ]
                 shared.journal.write(["call", self._name, call.origin, sample])
         except Exception as error:  # noqa: BLE001 - as above
             shared.report(f"some calls of {self._name} could not be recorded: {type(error).__name__}")

@@ -44,10 +44,14 @@ def rewrite_module(source: str, file: str) -> dict[CodeType, Rewritten]:
     with warnings.catch_warnings(action="ignore"):  # the import has given them
         tree = ast.parse(source)
         plain = list(_codes(compile(tree, file, "exec", dont_inherit=True)))
-        described = {}
+        described, lines = {}, source.split("\n")
         for node, in_class in list(_functions(tree, False)):
             line = min(part.lineno for part in (node, *node.decorator_list))
-            described[node.name, line] = (_accessor(node), ast.unparse(node), *_insert_probe(node, in_class))
+            described[node.name, line] = (
+                _accessor(node),
+                "\n".join(lines[line - 1 : node.end_lineno]),
+                *_insert_probe(node, in_class),
+            )
         probed = _codes(compile(tree, file, "exec", dont_inherit=True))
     by_place = {(code.co_qualname, code.co_firstlineno): code for code in probed}
     rewritten = {}
@@ -121,8 +125,7 @@ def _insert_probe(node: _Function, in_class: bool) -> tuple[bool, list[str]]:
     others = [argument.arg for argument in (node.args.vararg, *node.args.kwonlyargs, node.args.kwarg) if argument]
     marks = {node.name, *map(ast.unparse, node.decorator_list)}
     receiver = positional.pop(0) if in_class and positional and "staticmethod" not in marks else None
-    rebound = {part.id for part in ast.walk(node) if isinstance(part, ast.Name) and not isinstance(part.ctx, ast.Load)}
-    if marks & _WITHOUT_INSTANCE or receiver in rebound:
+    if marks & _WITHOUT_INSTANCE or (receiver and _is_rebound(receiver, node)):
         receiver = None
     parameters = positional + others
 
@@ -139,6 +142,10 @@ def _insert_probe(node: _Function, in_class: bool) -> tuple[bool, list[str]]:
     return receiver is not None, parameters
 
 
+def _is_rebound(name: str, node: _Function) -> bool:
+    return any(type(part) is ast.Name and part.id == name and type(part.ctx) is not ast.Load for part in ast.walk(node))
+
+
 def _parsed(source: str, line: int) -> list[ast.stmt]:
     tree = ast.parse(source)
     for node in ast.walk(tree):
@@ -149,7 +156,10 @@ def _parsed(source: str, line: int) -> list[ast.stmt]:
 class _Returns(ast.NodeTransformer):
     def visit(self, node: ast.AST) -> ast.AST:
         if isinstance(node, ast.Return) and node.value:
-            call = ast.Call(ast.Attribute(ast.Constant(_PROBE), "returning", ast.Load()), [node.value], [])
-            node.value = ast.fix_missing_locations(ast.copy_location(call, node.value))
+            method = ast.Attribute(ast.Constant(_PROBE), "returning", ast.Load())
+            call = ast.Call(method, [node.value], [])
+            for new in (call, method, method.value):
+                ast.copy_location(new, node.value)
+            node.value = call
             return node
         return node if isinstance(node, _Function | ast.ClassDef | ast.expr) else self.generic_visit(node)

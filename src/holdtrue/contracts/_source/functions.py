@@ -14,10 +14,11 @@ Function: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef
 def function_of(routine: Routine) -> Function | None:
     """The instance is `self` whatever it was called, and private names are mangled."""
     try:
-        (node,) = ast.parse(routine.source or "").body
-    except (SyntaxError, ValueError, RecursionError):  # no source, or that of a later Python
+        source = routine.source or ""
+        tree = ast.parse(f"if True:\n{source}" if source[:1].isspace() else source)
+    except (SyntaxError, ValueError, RecursionError):  # the source of a later Python
         return None
-    if not isinstance(node, Function):
+    if not (node := next((part for part in ast.walk(tree) if isinstance(part, Function)), None)):
         return None
     receiver = parameters(node)[0] if routine.is_method and parameters(node) else None
     owner = ["", *routine.point().function_path][-2].lstrip("_")

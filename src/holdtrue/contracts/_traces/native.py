@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import keyword
-import re
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, TypeAlias
 
@@ -15,12 +15,12 @@ import numpy as np
 from holdtrue.contracts._language.values import MISSING, Member, Opaque, Sized
 from holdtrue.contracts._traces.columns import column_of, objects
 from holdtrue.contracts._traces.trace import Calls, Routine, Samples, Trace
+from holdtrue.contracts._traces.writing import VERSION
 from holdtrue.core._errors import DataError
 from holdtrue.core._finding import Location
 
-VERSION = 1
-_MODULE_LINE = re.compile(rb'\["module",("[^"]*"),\{')
 _Scalar: TypeAlias = int | float | bool | str | None
+_NAMED: dict[str, Callable[[str], object]] = {"int": partial(int, base=16), "float": float, "enum": Member}
 _COPIED = {kind.__name__: kind for kind in (list, tuple, deque, set, frozenset)}
 
 
@@ -38,7 +38,7 @@ class _Sample(msgspec.Struct, array_like=True, gc=False):
     alone: bool
     before: dict[str, _Value]
     arguments: dict[str, _Value]
-    after: dict[str, _Value]
+    after: dict[str, _Value] | None  # None if it equals `before`
     result: _Value
     raised: str | None
 
@@ -87,18 +87,6 @@ class _End(_Line, tag="end"):
 
 _decode_line = msgspec.json.Decoder(_Module | _Class | _Function | _Call | _Spent | _Warning | _End).decode
 _decode_sample = msgspec.json.Decoder(_Sample).decode
-
-
-def write_trace(journals: Path, warnings: Iterable[str], stream: BinaryIO) -> set[str]:
-    """Join what the processes of a run have written. Returns the modules that they watched."""
-    watched: set[bytes] = set()
-    stream.write(msgspec.json.encode(_Header("trace", VERSION)) + b"\n")
-    for segment in sorted(journals.iterdir()):
-        lines = segment.read_bytes()
-        stream.write(lines[: lines.rfind(b"\n") + 1])
-        watched.update(_MODULE_LINE.findall(lines))
-    stream.write(msgspec.json.Encoder().encode_lines([*map(_Warning, warnings), _End("")]))
-    return {msgspec.json.decode(name, type=str) for name in watched}
 
 
 def read_traces(files: Iterable[Path]) -> Trace:
@@ -193,27 +181,19 @@ def _relative(place: str) -> str:
 
 
 def _unboxed_sample(sample: _Sample) -> _Sample:
-    for values in (sample.before, sample.arguments, sample.after):
+    for values in (sample.before, sample.arguments, sample.after or {}):
         values.update({name: _unboxed(value) for name, value in values.items() if type(value) is _Boxed})
     sample.result = _unboxed(sample.result)
     return sample
 
 
 def _unboxed(value: _Value) -> Any:
-    match value:
-        case _Boxed("int", str(digits)):
-            return int(digits, 16)
-        case _Boxed("float", str(text)):
-            return float(text)
-        case _Boxed("enum", str(name)):
-            return Member(name)
-        case _Boxed(kind, int(), list(items)) if kind in _COPIED:
-            return _COPIED[kind](items)
-        case _Boxed(kind, int(size), keys):
-            return Sized(kind, size, None if keys is None else list(keys))
-        case _Boxed(_, name):
-            return Opaque(str(name))
-    return value
+    if not isinstance(value, _Boxed):
+        return value
+    kind, detail, items = value.kind, value.detail, value.items
+    if isinstance(detail, str):
+        return _NAMED.get(kind, Opaque)(detail)
+    return _COPIED[kind](items) if kind in _COPIED and items is not None else Sized(kind, detail, items)
 
 
 def _calls(routine: Routine, tallies: list[_Tally], has_result: bool) -> Calls:
@@ -222,7 +202,7 @@ def _calls(routine: Routine, tallies: list[_Tally], has_result: bool) -> Calls:
     if routine.point().is_constructor:
         columns.clear()
     columns |= {name: c for name, c in _columns("{}", [s.arguments for s in samples]) if name != "result"}
-    columns |= _columns("self.{}", [sample.after for sample in samples])
+    columns |= _columns("self.{}", [s.before if s.after is None else s.after for s in samples])
     if has_result:
         columns["result"] = column_of([sample.result for sample in samples])
     counts = np.array([tally.count for tally in tallies])

@@ -9,7 +9,7 @@ import numpy as np
 
 from holdtrue.contracts._language.contract import Point
 from holdtrue.contracts._language.expressions import ageless, is_field
-from holdtrue.contracts._traces.columns import Column, Rows, selected, stacked, where_is
+from holdtrue.contracts._traces.columns import Column, Rows, selected, stacked
 from holdtrue.core._finding import Location
 
 _TORN_DOWN = "__del__"  # it also runs on objects whose constructor raised
@@ -54,7 +54,8 @@ class Calls:
         return self.samples.renamed({name: name for name in self.samples.columns if is_field(name)})
 
     def returned(self) -> Rows:
-        return where_is(self.raised, None)
+        returned: Rows = np.equal(self.raised, np.array(None))
+        return returned
 
     def returns(self) -> Samples:
         return self.samples.only(self.returned())
@@ -98,7 +99,7 @@ class Trace:
         for routine, calls in self.called():
             point = routine.point()
             if routine.is_method and point.owner_key in owners and point.function_path[-1] != _TORN_DOWN:
-                rows = calls.alone & np.array(list(map(family.__contains__, calls.classes.tolist())))
+                rows = calls.alone & np.fromiter(map(family.__contains__, calls.classes.tolist()), bool)
                 rows = rows & calls.returned() if point.is_constructor else rows
                 if rows.any():
                     yield routine, calls, rows

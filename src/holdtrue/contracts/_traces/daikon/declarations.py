@@ -9,10 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from holdtrue.contracts._language.values import MISSING, Opaque, Sized
-from holdtrue.contracts._traces.columns import Column, column_of
 
 _ABSENT = (b"nonsensical", b"uninit", b"missing")
 _TRUTHS = {b"0": False, b"1": True, b"false": False, b"true": True}
@@ -45,17 +42,8 @@ class Variable:
         parts = [f"{part}_" if keyword.iskeyword(part) else part for part in parts]
         return ".".join(parts) if all(map(str.isidentifier, parts)) else None
 
-    def column(self, texts: Sequence[bytes]) -> Column:
-        """Raises ValueError if a text is not of the variable's type."""
-        if self.representation == "int":
-            try:
-                return np.fromiter(map(int, texts), np.int64, len(texts))
-            except (ValueError, OverflowError):
-                pass
-        values = {text: self.value(text) for text in set(texts)}
-        return column_of(list(map(values.__getitem__, texts)))
-
     def value(self, text: bytes) -> Any:
+        """Raises ValueError if the text is not of the variable's type."""
         text, base = text.strip(), self.representation.removesuffix("[]")
         if text == b"null" or (text in _ABSENT and (base != self.representation or _READERS[base] is _string)):
             return None  # the contents of a null array or string are nonsensical
@@ -122,9 +110,9 @@ def unescaped(name: bytes) -> bytes:
     return name.strip().replace(b"\\_", b" ").replace(b"\\\\", b"\\")
 
 
-def program_point(record: bytes) -> ProgramPoint:
+def program_point(record: Sequence[bytes]) -> ProgramPoint:
     """Raises ValueError, with the cause."""
-    first, *lines = record.split(b"\n")
+    first, *lines = record
     point = ProgramPoint(unescaped(first.removeprefix(b"ppt")).decode())
     for line in lines:
         match line.decode().split(maxsplit=1), point.variables:

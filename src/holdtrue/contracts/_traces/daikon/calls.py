@@ -10,7 +10,7 @@ import numpy as np
 
 from holdtrue.contracts._language.expressions import is_field
 from holdtrue.contracts._traces.columns import Column, objects, stacked
-from holdtrue.contracts._traces.daikon_declarations import ProgramPoint
+from holdtrue.contracts._traces.daikon.declarations import ProgramPoint
 from holdtrue.contracts._traces.trace import Calls, Routine, Samples, Trace
 
 _NO_PACKAGE = "main"

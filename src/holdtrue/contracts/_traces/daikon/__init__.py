@@ -1,0 +1,1 @@
+"""Daikon's trace format 2.0."""
