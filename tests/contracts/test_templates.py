@@ -31,7 +31,7 @@ def two(rng):
         (lambda rng: (rng.choice([5, 10, 25]), 0), "a in (5, 10, 25)"),
         (lambda rng: (rng.choice([-3, -2, -1, 1, 2, 3]), 0), "a != 0"),
         (lambda rng: (2 ** rng.randint(0, 9), 0), "a & a - 1 == 0"),
-        (lambda rng: sorted(two(rng)), "a <= b"),
+        (lambda rng: sorted(two(rng)), "a < b"),
         (lambda rng: (n := rng.randint(-99, 99), n), "b == a"),
         (lambda rng: (n := rng.randint(-99, 99), 3 * n - 7), "b == 3 * a - 7"),
         (lambda rng: (n := rng.randint(2, 99), n * n), "b == a * a"),
@@ -140,5 +140,5 @@ def test_transitions_that_the_source_hides_and_invariants_of_subclasses(project)
     found = project.contracts()
     assert "if old(self.light) == Light.RED: self.light == Light.GREEN" in found["Signal.step", "post"]
     assert "if old(self.light) == Light.GREEN: self.light in (Light.GREEN, Light.AMBER)" in found["Signal.step", "post"]
-    assert "if self.since is not None: self.since > 0" in found["Timed", "invariant"]
+    assert "if self.light == Light.GREEN: self.since > 0" in found["Timed", "invariant"]
     assert not any("since" in line for line in found["Signal", "invariant"])

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
+from holdtrue.contracts._recorder.probes import CURRENT_TEST
 from holdtrue.contracts._recorder.session import SETTINGS_VARIABLE, Session, Settings
 from holdtrue.contracts._traces.writing import write_trace
 from holdtrue.core._errors import UsageError
@@ -65,7 +66,7 @@ def record_command(command: Sequence[str], options: Options, stream: BinaryIO, *
     """Returns the warnings. Unless it `needs_all` the modules, one that is imported is enough."""
     with tempfile.TemporaryDirectory(prefix="holdtrue-", ignore_cleanup_errors=True) as journals:
         environment = {
-            **os.environ,
+            **{name: value for name, value in os.environ.items() if name != CURRENT_TEST},  # that of a pytest around us
             SETTINGS_VARIABLE: json.dumps(Settings(journals, *options)),
             "PYTHONPATH": os.pathsep.join(filter(None, [str(_STARTUP), os.environ.get("PYTHONPATH")])),
         }

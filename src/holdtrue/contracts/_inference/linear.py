@@ -78,7 +78,7 @@ def _linear(cell: Cell, terms: list[str], targets: Collection[str], hints: Hints
         for subset in subsets[np.abs(determinants) < 1e-9].tolist():
             names = [terms[index] for index in subset]
             is_linked = all(hints.are_linked(names[-1], name) for name in names)
-            spare = _SPARE_POINTS if is_linked else _SPARE_POINTS_WITHOUT_A_LINK
+            spare = _SPARE_POINTS if is_linked or size == 2 else _SPARE_POINTS_WITHOUT_A_LINK
             if not set(subset) <= set(free) or len(np.unique(points[:, subset], axis=0)) < size + spare:
                 continue
             if (claim := _solved(names, points[:, subset])) and cell.holds(claim):

@@ -64,6 +64,4 @@ def _disjunctions(table: Table, parameters: list[str], hints: Hints) -> Iterator
     tests += (test for partition in hints.partitions for test in partition if hints.mentions(test))
     for cell in cells_of(table, ((test,) for test in literals(tests))):
         guarded = set(variables(cell.guard[0])) & table.sorts.keys()
-        yield from special_to(
-            cell, (test for test in literals(tests) if guarded.isdisjoint(variables(test))), 2 * ENOUGH
-        )
+        yield from special_to(cell, (test for test in literals(tests) if guarded.isdisjoint(variables(test))))

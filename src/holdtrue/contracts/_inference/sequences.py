@@ -50,6 +50,14 @@ def sequence_claims(cell: Cell, term: str, others: Sequence[str], hints: Hints) 
             yield from _with_sequence(cell, term, other)
 
 
+def selection_claims(cell: Cell, term: str, others: Sequence[str], hints: Hints) -> Iterator[str]:
+    """How a result stands to the items of the containers that it may have been picked from."""
+    if cell.sort(term) in ("str", *NUMBERS) and len(set(cell.column(term)[:_GLANCE].tolist())) > _MOST_VALUES:
+        for container in others:
+            if len(_containers(cell, container)) >= ENOUGH:
+                yield from _with_scalar(cell, container, term, False, cell.sort(term) in NUMBERS, hints)
+
+
 def element_equations(cell: Cell, term: str, others: Sequence[str]) -> Iterator[str]:
     """The derived variables `a[i]` and `a[i - 1]`."""
     if cell.sort(term) in ("bool", "sized", "object") or len(set(cell.column(term)[:_GLANCE].tolist())) <= _MOST_VALUES:

@@ -8,7 +8,7 @@ from holdtrue.contracts._inference.cells import Cell
 from holdtrue.contracts._inference.hints import Hints
 from holdtrue.contracts._inference.relations import multiple_claims, relation_claims
 from holdtrue.contracts._inference.scalars import scalar_claims
-from holdtrue.contracts._inference.sequences import sequence_claims
+from holdtrue.contracts._inference.sequences import selection_claims, sequence_claims
 from holdtrue.contracts._inference.table import Table
 from holdtrue.contracts._language.expressions import aged, ageless
 
@@ -42,4 +42,6 @@ def descriptions(cell: Cell, term: str, others: Sequence[str], hints: Hints, *, 
             claims += [*multiple_claims(cell, term, other, hints), *multiple_claims(cell, other, term, hints)]
     if not cell.guard or not is_input:
         claims += sequence_claims(cell, term, others, hints)
+    if term == "result":
+        claims += selection_claims(cell, term, others, hints)
     return filter(cell.holds, claims)

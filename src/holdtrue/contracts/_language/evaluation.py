@@ -12,7 +12,7 @@ from typing import Any
 from holdtrue.contracts._language.expressions import FUNCTIONS, substituted, variables
 from holdtrue.contracts._language.values import MISSING, Member, Opaque, Unrecorded
 
-EVALUATION_ERRORS = (ArithmeticError, LookupError, TypeError, ValueError)
+EVALUATION_ERRORS = (ArithmeticError, LookupError, NameError, TypeError, ValueError)
 
 
 @lru_cache(maxsize=1 << 12)

@@ -9,6 +9,7 @@ import ast
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from typing import Any
 
 FUNCTIONS = {
     function.__name__: function for function in (abs, all, any, len, list, max, min, reversed, set, sorted, sum, zip)
@@ -60,17 +61,14 @@ def ageless(variable: str) -> str:
 
 def substituted(text: str, replacement: Callable[[str], str]) -> str:
     """Replace each variable. `old` is first moved inwards, onto the fields."""
-    tree = ast.parse(text, mode="eval")
-    names = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
-    bound = {name.id for name in names if isinstance(name.ctx, ast.Store)}
-    return written(_Substitution(replacement, bound).visit(tree))
+    return written(_Substitution(replacement, set()).visit(ast.parse(text, mode="eval")))
 
 
 class _Substitution(ast.NodeTransformer):
     def __init__(self, replacement: Callable[[str], str], bound: set[str], old: bool = False) -> None:
         self._replacement, self._bound, self._old = replacement, bound, old
 
-    def visit(self, node: ast.AST) -> ast.AST:
+    def visit(self, node: ast.AST) -> Any:
         if (name := dotted(node)) and name not in self._bound:
             return parsed(self._replacement(f"old({name})" if self._old and is_field(name) else name))
         match node:
@@ -79,8 +77,18 @@ class _Substitution(ast.NodeTransformer):
             case ast.UnaryOp(ast.Not(), ast.Compare() as comparison):  # Python's own `not a < b` is easy to misread
                 return ast.UnaryOp(ast.Not(), ast.Name(f"({written(self.visit(comparison))})"))
             case ast.Call(ast.Name() as function, arguments):
-                return ast.Call(function, [self.visit(argument) for argument in arguments], [])  # type: ignore[misc]
+                return ast.Call(function, [self.visit(argument) for argument in arguments], [])
+            case ast.GeneratorExp() | ast.ListComp() | ast.SetComp() | ast.DictComp():
+                return self._comprehension(node, node.generators)
         return self.generic_visit(node)
+
+    def _comprehension(self, node: ast.AST, loops: list[ast.comprehension]) -> ast.AST:
+        """Its own variables are not replaced, but its first iterable is outside their scope."""
+        own = {part.id for loop in loops for part in ast.walk(loop.target) if isinstance(part, ast.Name)}
+        outside, loops[0].iter = loops[0].iter, ast.Constant(None)
+        _Substitution(self._replacement, self._bound | own, self._old).generic_visit(node)
+        loops[0].iter = self.visit(outside)
+        return node
 
 
 @_remembered

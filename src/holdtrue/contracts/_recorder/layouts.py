@@ -77,8 +77,13 @@ _layouts: dict[int, tuple[Layout, weakref.ref[type]]] = {}  # by id, since a met
 
 
 def layout_of(kind: type) -> Layout:
-    key = id(kind)
-    if (known := _layouts.get(key)) is None:
-        forget = _layouts.pop
-        known = _layouts[key] = Layout(kind), weakref.ref(kind, lambda _: forget(key, None))
-    return known[0]
+    try:
+        return _layouts[id(kind)][0]
+    except KeyError:
+        return _new_layout(kind)
+
+
+def _new_layout(kind: type) -> Layout:
+    key, layout, forget = id(kind), Layout(kind), _layouts.pop
+    _layouts[key] = layout, weakref.ref(kind, lambda _: forget(key, None))
+    return layout

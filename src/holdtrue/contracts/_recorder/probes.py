@@ -14,6 +14,7 @@ from .layouts import layout_of, qualified_name
 from .rewriting import Rewritten
 from .snapshots import Snapshots
 
+CURRENT_TEST = "PYTEST_CURRENT_TEST"
 _SUSPENDS = 0x20 | 0x80 | 0x200  # the flags of generators, coroutines and asynchronous generators
 # One long test must not hide all later ones. So it gets a part of the budget, and any test gets a few calls.
 _PARTS_OF_A_BUDGET, _FEWEST_CALLS_IN_A_TEST = 10, 20
@@ -43,11 +44,11 @@ class Shared:
         self.resting: list[Probe] = []
         self.busy: set[int] = set()  # threads inside a probe, which may itself use a watched module
         self._classes: set[str] = set()
-        self.test: str | None = None
+        self.test = os.environ.get(CURRENT_TEST)  # a recording inside one test has the whole budget
         self._problems: set[str] = set()
 
     def origin(self, caller: FrameType | None) -> str:
-        test = os.environ.get("PYTEST_CURRENT_TEST")
+        test = os.environ.get(CURRENT_TEST)
         if test is None:
             return f"{caller.f_code.co_filename}:{caller.f_lineno}" if caller else ""
         if test != self.test:
@@ -92,7 +93,7 @@ class Probe:
         self._plain, self._probed = function.__code__, rewritten.bound_to(self)
         self._announces = self._is_method and not self._plain.co_flags & _SUSPENDS
         self._calls, self._limit = 0, shared.budget
-        self._test: str | None = None
+        self._test = shared.test
         self._has_rested = False
         if self._is_method and not self._announces:
             self._mark_unannounced(self._probed)
