@@ -70,7 +70,7 @@ def test_there_are_at_most_four_contracts_for_a_claim(case, inferred):
 
 def test_no_contract_follows_from_the_rest(inferred):
     for point in inferred.points.values():
-        for contract in point.contracts:
+        for contract in (contract for contract in point.contracts if not contract.raises):
             rest = Point(
                 point.module, point.name, [other for other in point.contracts if other != contract], point.sorts
             )

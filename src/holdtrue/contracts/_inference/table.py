@@ -111,7 +111,8 @@ class Table:
             case ast.Compare(inner, [ast.Is() | ast.IsNot() as test], [ast.Constant(None)]) if (
                 written(inner) in self.sorts
             ):
-                return where_is(self._values[written(inner)], None) == isinstance(test, ast.Is)
+                is_none = where_is(self._values[written(inner)], None)
+                return is_none if isinstance(test, ast.Is) else ~is_none
         return computed(node, self._operand)
 
     def _operand(self, node: ast.expr) -> Column:

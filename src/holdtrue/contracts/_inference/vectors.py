@@ -43,7 +43,7 @@ def computed(node: ast.expr, operand: Callable[[ast.expr], Column]) -> Column:
     """The top operation of `node`. `operand` gives the column of a part, which is not one of objects."""
     match node:
         case ast.UnaryOp(ast.Not(), inner):
-            return operand(inner) == 0
+            return ~operand(inner).astype(bool)
         case ast.UnaryOp(ast.USub(), inner) if _magnitude(number := _number(operand(inner))) < _SAFE_IN_INT:
             return -number
         case ast.BoolOp(connective, parts) if all(operand(part).dtype == bool for part in parts):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -85,7 +84,7 @@ class Point:
 @dataclass(slots=True)
 class Specification:
     points: dict[str, Point] = field(default_factory=dict)  # by key
-    constants: dict[str, Mapping[str, object]] = field(default_factory=dict)  # by module
+    constants: dict[str, dict[str, object]] = field(default_factory=dict)  # by module
 
     def classes(self) -> list[Point]:
         """With those that have no invariants, of which only the methods are saved."""

@@ -19,7 +19,7 @@ import ast
 import warnings
 from collections.abc import Iterator
 from types import CodeType, FunctionType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _PROBE, _ORIGINAL = "<holdtrue probe>", "<holdtrue original>"  # constants that objects replace after compiling
@@ -130,14 +130,15 @@ def _insert_probe(node: _Function, in_class: bool) -> tuple[bool, list[str]]:
     parameters = positional + others
 
     start = int(ast.get_docstring(node) is not None)
-    body = [_Returns().visit(statement) for statement in node.body[start:]] or _parsed("pass", _NO_LINE)
+    body: list[ast.stmt] = [_Returns().visit(statement) for statement in node.body[start:]] or _parsed("pass", _NO_LINE)
     arguments = "".join(f"{parameter}, " for parameter in parameters)
     entry = _parsed(f"{_PROBE!r}.enter({receiver}, ({arguments}))", body[0].lineno)
     (guard,) = _parsed(
         f"try: pass\nexcept: {_PROBE!r}.raising(); raise\nfinally: {_PROBE!r}.leave({receiver})", _NO_LINE
     )
     assert isinstance(guard, ast.Try)
-    guard.body = body
+    # Python 3.11 would give the end of `try` the body's last line, even where that line was skipped.
+    guard.body = body + _parsed("return", _NO_LINE)
     node.body[start:] = [*entry, guard]
     return receiver is not None, parameters
 
@@ -154,7 +155,7 @@ def _parsed(source: str, line: int) -> list[ast.stmt]:
 
 
 class _Returns(ast.NodeTransformer):
-    def visit(self, node: ast.AST) -> ast.AST:
+    def visit(self, node: ast.AST) -> Any:
         if isinstance(node, ast.Return) and node.value:
             method = ast.Attribute(ast.Constant(_PROBE), "returning", ast.Load())
             call = ast.Call(method, [node.value], [])

@@ -70,8 +70,8 @@ class Symbolic:
                     yield from self.values(yes if truth else no, after)
             case ast.UnaryOp(ast.Not(), operand):
                 for after, text in self.values(operand, path):
-                    test = self._truth(text, after)
-                    yield after, test and negated(test)
+                    positive = self._truth(text, after)
+                    yield after, positive and negated(positive)
             case ast.Call():
                 yield from self._called(node, path)
             case ast.BinOp(_, operator, _) if isinstance(operator, _COSTLY):
@@ -197,7 +197,7 @@ class Symbolic:
             case _:
                 places = [*range(len(node.args)), *(keyword.arg or "" for keyword in node.keywords)]
                 for after, texts in self.all_values([*node.args, *(keyword.value for keyword in node.keywords)], path):
-                    yield from self._effect(node.func, dict(zip(places, texts, strict=True)), after)  # type: ignore[arg-type]
+                    yield from self._effect(node.func, dict(zip(places, texts, strict=True)), after)
 
     def _without_new_tests(self, node: ast.IfExp, path: Path) -> _Values:
         """The cases of `min` divide this function's paths, but they are no states of the class."""
@@ -212,7 +212,7 @@ class Symbolic:
             case ast.Attribute(ast.Call(ast.Name("super")), method):
                 name = f"super().{method}"
         match callee:
-            case _ if name in self.callees and not path.outcome:
+            case _ if name and name in self.callees and not path.outcome:
                 yield from self._call(self.callees[name], given, path)
             case ast.Attribute(ast.Name("self") | ast.Call(ast.Name("super"))):
                 yield path.losing_track(), None

@@ -105,7 +105,7 @@ class Trace:
                     yield routine, calls, rows
 
     def states(self, class_key: str) -> Samples | None:
-        parts = []
+        parts: list[Samples] = []
         for routine, calls, rows in self.calls_on(class_key):
             sides = [calls.exits()] if routine.point().is_constructor else [calls.entries(), calls.exits()]
             parts += (

@@ -44,7 +44,7 @@ class Lines:
         if starts.max() + len(wanted) > len(self._text):
             return False
         windows = np.ndarray(len(self._text) - len(text), f"V{len(wanted)}", self._text, strides=(1,))
-        return windows[starts].tobytes() == wanted * len(starts)
+        return bool(windows[starts].tobytes() == wanted * len(starts))
 
     def integers(self, lines: Column) -> Column | None:
         """None unless all are plain decimal numbers."""

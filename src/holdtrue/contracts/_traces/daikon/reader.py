@@ -72,8 +72,8 @@ class _Reader:
         shapes = numbers * (sizes.max(initial=0) + 1) + sizes
         order = np.argsort(shapes, kind="stable")
         for group in np.split(order, np.flatnonzero(np.diff(shapes[order])) + 1):
-            if len(group) and (number := int(numbers[group[0]])) != _NOT_A_SAMPLE:
-                self._add_batch(self._points[number], firsts[group], int(sizes[group[0]]), group + self._position)
+            if len(group) and (point := int(numbers[group[0]])) != _NOT_A_SAMPLE:
+                self._add_batch(self._points[point], firsts[group], int(sizes[group[0]]), group + self._position)
         self._position += len(firsts)
 
     def _unusual_record(self, first: int, size: int) -> tuple[int, int]:
