@@ -75,6 +75,6 @@ def test_pairing_agrees_with_stacks(events):
 
 @given(st.lists(st.integers(-(10**19), 10**19).map(str) | st.text("-0189 x:/", max_size=4), min_size=1))
 def test_lines_become_the_integers_that_python_reads(texts):
-    numbers = Lines("".join(f"{text}\n" for text in texts).encode(), 0).integers(np.arange(len(texts)))
+    numbers = Lines("".join(f"{text}\n" for text in texts).encode()).integers(np.arange(len(texts)))
     are_plain = all(re.fullmatch(r"-?\d{1,18}", text) for text in texts)
     assert (None if numbers is None else numbers.tolist()) == (list(map(int, texts)) if are_plain else None)

@@ -14,6 +14,7 @@ from holdtrue.contracts._traces.columns import Column, Rows, selected, sort_of
 
 # Daikon's confidence test: a fact that each sample has an even chance to refute passes 0.99 after seven samples.
 ENOUGH = 7
+SURPRISE = 4.6  # if so many refutations are expected, the chance of none is 0.01
 AMPLE = 30  # for claims that nothing in the source suggests, or that a branch never taken would refute
 
 
@@ -110,7 +111,7 @@ def _free_count(table: Table, test: str) -> int:
     return sum(name in table.sorts for name in variables(test))
 
 
-def special_to(cell: Cell, claims: Iterable[str], threshold: float = ENOUGH) -> Iterator[Fact]:
+def special_to(cell: Cell, claims: Iterable[str], threshold: float = SURPRISE) -> Iterator[Fact]:
     """The claims that hold in the cell, where the samples around it would have led one to expect otherwise."""
     table = cell.table
     for claim in claims:

@@ -10,9 +10,10 @@ from holdtrue.contracts._inference.cells import AMPLE, ENOUGH, Cell, Fact, cells
 from holdtrue.contracts._inference.hints import Hints
 from holdtrue.contracts._inference.linear import equations
 from holdtrue.contracts._inference.partitions import literals, product_guards, state_guards
+from holdtrue.contracts._inference.scalars import scalar_claims
 from holdtrue.contracts._inference.sequences import element_equations
 from holdtrue.contracts._inference.table import Table
-from holdtrue.contracts._inference.templates import descriptions, terms_of
+from holdtrue.contracts._inference.templates import relations, terms_of
 from holdtrue.contracts._language.expressions import parsed, variables, written
 
 _MOST_SUMMANDS = 8
@@ -26,7 +27,11 @@ def invariants(table: Table, hints: Hints) -> Iterator[Fact]:
     yield from map(everything.fact, filter(everything.holds, _about_sums(everything, terms, hints)))
 
     tests = [test for partition in hints.partitions for test in partition]
+    counts = [term for term in terms if everything.sort(term) == "int" and table.values(term).min() == 0]
     guards = [*state_guards(hints.partitions), *(product_guards(table, tests) if hints.division == "product" else [])]
+    if hints.divides:
+        yield from _empty_together(everything, terms, hints)
+        guards += ((f"{count} {test}",) for count in counts for test in ("== 0", "> 0"))
     for cell in cells_of(table, guards):
         guarded = {name for test in cell.guard for name in variables(test) if name in table.sorts}
         claims = [*literals(tests), *(_claims(cell, terms, hints) if len(cell.guard) == 1 else [])]
@@ -40,8 +45,10 @@ def invariants(table: Table, hints: Hints) -> Iterator[Fact]:
 
 def _claims(cell: Cell, terms: list[str], hints: Hints) -> Iterator[str]:
     yield from (claim for _, claim in equations(cell, terms, terms, hints))
+    for term in terms:  # first, so that the reduction prefers them
+        yield from filter(cell.holds, scalar_claims(cell, term, hints, hints.is_given(term)))
     for place, term in enumerate(terms):
-        yield from descriptions(cell, term, terms[place + 1 :], hints, is_input=hints.is_given(term))
+        yield from relations(cell, term, terms[place + 1 :], hints, is_input=hints.is_given(term))
         if not cell.guard:
             yield from filter(cell.holds, element_equations(cell, term, terms))
         if (

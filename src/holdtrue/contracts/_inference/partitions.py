@@ -12,6 +12,7 @@ from holdtrue.contracts._inference.table import Guard, Table
 from holdtrue.contracts._language.expressions import negated
 
 _MOST_MEMBERS = 8
+_GLANCE = 200
 _MOST_TESTS_IN_PAIRS = 6
 _MOST_PRODUCT_CELLS = 4096
 
@@ -21,7 +22,7 @@ def literals(tests: Iterable[str]) -> list[str]:
 
 
 def value_partitions(table: Table, names: Sequence[str], hints: Hints) -> Iterator[list[str]]:
-    """The partitions that need no source: flags, None or not, and the members of an Enum."""
+    """The partitions that no test spells out: flags, None or not, the members of an Enum, and codes."""
     yield [name for name in names if table.sorts[name] == "bool" and not table.is_sometimes_none(name)]
     for name in names:
         values = table.values(name).tolist() if table.sorts[name] == "enum" or table.is_sometimes_none(name) else []
@@ -30,9 +31,19 @@ def value_partitions(table: Table, names: Sequence[str], hints: Hints) -> Iterat
         if table.sorts[name] == "enum" and len(set(values)) <= _MOST_MEMBERS:
             members = {hints.spelt(value) for value in set(values)}
             yield [f"{name} == {member}" for member in hints.constants if member in members]
-        elif table.sorts[name] == "int" and not hints.has_source and table.values(name).dtype != object:
-            codes = np.unique(table.values(name)).tolist()
-            yield [f"{name} == {code}" for code in codes] if 1 < len(codes) <= 3 else []
+        elif table.sorts[name] in ("int", "str") and not table.is_sometimes_none(name):
+            yield [f"{name} == {code!r}" for code in _codes(table, name, hints)]
+
+
+def _codes(table: Table, name: str, hints: Hints) -> list[object]:
+    """The values of a number or string that is used as an Enum would be: few, and all written in the source."""
+    column = table.values(name)
+    if len(set(column[:_GLANCE].tolist())) > _MOST_MEMBERS:
+        return []
+    codes = sorted(set(column.tolist()))
+    uses = hints.uses(name)
+    are_named = uses.landmarks.issuperset(codes) or uses.words.issuperset(codes)
+    return codes if len(codes) > 1 and (are_named if hints.has_source else len(codes) <= 3) else []
 
 
 def state_guards(partitions: Sequence[Sequence[str]]) -> Iterator[Guard]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, islice
 
 from holdtrue.contracts._inference.cells import (
     AMPLE,
@@ -43,6 +43,7 @@ from holdtrue.contracts._language.values import NUMBERS
 from holdtrue.contracts._source.path import Path
 from holdtrue.contracts._traces.columns import Rows
 
+_MOST_REFINEMENTS = 64
 _UNEXPLAINING = (ast.Subscript, ast.Div, ast.FloorDiv, ast.BitAnd, ast.BitOr, ast.BitXor, ast.RShift)
 
 
@@ -71,6 +72,7 @@ class _Search:
         self._inputs = terms_of(table, self._input_names)
         self._outcomes = terms_of(table, (name for name in names if name not in self._input_names))
         self._unexplained = dict.fromkeys(self._outcomes, table.everywhere)
+        self._without_equation = dict(self._unexplained)  # less, since Z3 learns nothing from `a // b`, say
         self._changed = {term: self._where_changed(term) for term in self._outcomes}
         returning = (path for path in hints.paths if path.outcome != "raise")
         self._paths = [(path, evaluable(table, map(aged, path.tests))) for path in returning]
@@ -82,6 +84,10 @@ class _Search:
         tests = [*map(aged, [*hints.tests, *filter(hints.mentions, hints.flags)])]
         tests += (test for partition in value_partitions(table, parameters, hints) for test in partition)
         guards = [*((test,) for test in literals(tests)), *prefixes(guard for _, guard in self._paths)]
+        flags = [aged(flag) for flag in hints.flags if hints.mentions(flag)]
+        guards += islice(
+            ((*guard, flag) for _, guard in self._paths for flag in flags if flag not in guard), _MOST_REFINEMENTS
+        )
         if not hints.has_source:
             guards += state_guards([[aged(test) for test in group] for group in hints.partitions])
         if hints.division == "product":
@@ -108,7 +114,7 @@ class _Search:
             if not cell.guard or self._changed[term].any():
                 claim = next(filter(is_telling, self._simple_equations(cell, term)), None)
                 yield from [self._explain(term, claim, cell)] if claim else []
-        if targets := self._changing_terms(cell):
+        if targets := [term for term in self._changing_terms(cell) if term in self._open_terms(cell)]:
             for term, claim in list(equations(cell, [*self._inputs, *targets], targets, self._hints)):
                 if not all(map(is_field, variables(claim))) and is_telling(claim):  # else it is about invariants
                     yield self._explain(term, claim, cell)
@@ -163,7 +169,7 @@ class _Search:
         return bool(unchanged_term(claim)) and self._table.rows((claim,)) is None
 
     def _open_terms(self, cell: Cell) -> list[str]:
-        return [term for term in self._outcomes if (self._unexplained[term] & cell.rows).any()]
+        return [term for term in self._outcomes if (self._without_equation[term] & cell.rows).any()]
 
     def _changing_terms(self, cell: Cell) -> list[str]:
         return [term for term in self._outcomes if (self._unexplained[term] & self._changed[term] & cell.rows).any()]
@@ -200,8 +206,10 @@ class _Search:
         widest = cell.widened(accepts)
         others = (other for other in self._changing_terms(widest) if variables(other) != variables(term))
         is_partial = any(variables(other)[0] in variables(claim) for other in others)
-        if not (is_partial or any(isinstance(node, _UNEXPLAINING) for node in ast.walk(parsed(claim)))):
-            self._unexplained[term] = self._unexplained[term] & ~widest.rows
+        if not is_partial:
+            self._without_equation[term] = self._without_equation[term] & ~widest.rows
+            if not any(isinstance(node, _UNEXPLAINING) for node in ast.walk(parsed(claim))):
+                self._unexplained[term] = self._unexplained[term] & ~widest.rows
         return replace(self._by_its_member(widest).fact(claim), is_equation=True)
 
     def _by_its_member(self, cell: Cell) -> Cell:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from holdtrue.contracts._inference.cells import ENOUGH, Cell
+from holdtrue.contracts._inference.cells import AMPLE, ENOUGH, Cell
 from holdtrue.contracts._inference.hints import Hints
 from holdtrue.contracts._language.expressions import aged, is_field, variables
 from holdtrue.contracts._language.values import NUMBERS
@@ -41,6 +41,14 @@ def relation_claims(cell: Cell, term: str, other: str, hints: Hints) -> Iterator
     are_ints = cell.sort(term) == cell.sort(other) == "int"
     if are_ints and is_linked and not (left == right).any() and _chance_meetings(left, right) >= ENOUGH:
         yield f"{term} != {other}"
+
+
+def step_claims(cell: Cell, term: str, other: str) -> Iterator[str]:
+    """A count that changes by one at most."""
+    if other == aged(term) and cell.weight >= AMPLE and cell.sort(term) == cell.sort(other) == "int":
+        low = other if cell.holds(f"{term} >= {other}") else f"{other} - 1"
+        high = other if cell.holds(f"{term} <= {other}") else f"{other} + 1"
+        yield f"{low} <= {term} <= {high}"
 
 
 def multiple_claims(cell: Cell, term: str, other: str, hints: Hints) -> Iterator[str]:

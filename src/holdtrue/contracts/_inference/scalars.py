@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from holdtrue.contracts._inference.cells import AMPLE, ENOUGH, Cell
+from holdtrue.contracts._inference.cells import AMPLE, ENOUGH, SURPRISE, Cell
 from holdtrue.contracts._inference.hints import Hints
 from holdtrue.contracts._language.expressions import equation, is_field
 from holdtrue.contracts._language.values import NUMBERS
@@ -55,7 +55,7 @@ def scalar_claims(cell: Cell, term: str, hints: Hints, is_input: bool) -> Iterat
 def _one_of_the_names(cell: Cell, term: str, hints: Hints, is_input: bool) -> Iterator[str]:
     values = set(cell.column(term).tolist())
     is_enum = cell.sort(term) == "enum"
-    is_tested = any(term in test for test in hints.tests)
+    is_tested = hints.uses(term).words.issuperset(values)
     if len(values) > (_MOST_MEMBERS if is_enum or is_tested else _MOST_VALUES) or cell.weight < ENOUGH * len(values):
         return
     names = [name for value in values if (name := hints.spelt(value))]
@@ -98,7 +98,9 @@ def _numeric(term: str, values: list[Any], hits: Column, cell: Cell, hints: Hint
     upper = f"{term} <= {high!r}" if low < high == 0 else bound("<", 1, high, hits[-1])
     yield from [f"{term} > 0"] if low > 0 and (not lower or (are_ints and low == 1)) else filter(None, [lower])
     yield from [f"{term} < 0"] if high < 0 and not upper else filter(None, [upper])
-    if are_ints and low < 0 < high and 0 not in values and (1 - 1 / (high - low + 1)) ** cell.weight < 0.01:
+    beside_zero = [hits[values.index(value)] if value in values else 0 for value in (-1, 1)]
+    skips_zero = are_ints and 0 not in values and min(beside_zero) >= _HITS_ON_A_BOUND
+    if skips_zero and not is_field(term) and cell.weight > SURPRISE * (high - low):  # a field repeats its values
         yield f"{term} != 0"
     if are_ints and len(values) > 4 and low > 0 and all(value & (value - 1) == 0 for value in values):
         yield f"{term} & {term} - 1 == 0"

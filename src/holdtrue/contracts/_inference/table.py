@@ -23,7 +23,7 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 class Table:
     """Equal samples share a row.
 
-    A row's weight, in the confidence tests, is the square root of its count: repeating a call is some evidence, but
+    A row's weight, in the confidence tests, grows more slowly than its count: repeating a call is some evidence, but
     less than a new call.
     """
 
@@ -31,7 +31,7 @@ class Table:
         columns = {name: column for name, column in samples.columns.items() if not where_is(column, MISSING).any()}
         chosen, groups = _equal_rows(list(columns.values()), len(samples))
         self.counts: Column = np.bincount(groups, samples.counts)
-        self.weights: Column = np.sqrt(self.counts)
+        self.weights: Column = self.counts ** (2 / 3)
         self.everywhere: Rows = np.ones(len(chosen), bool)
         self._values = {name: column[chosen] for name, column in columns.items()}
         self.constants = constants

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from holdtrue.contracts._inference.cells import Cell
 from holdtrue.contracts._inference.hints import Hints
-from holdtrue.contracts._inference.relations import multiple_claims, relation_claims
+from holdtrue.contracts._inference.relations import multiple_claims, relation_claims, step_claims
 from holdtrue.contracts._inference.scalars import scalar_claims
 from holdtrue.contracts._inference.sequences import selection_claims, sequence_claims
 from holdtrue.contracts._inference.table import Table
@@ -35,9 +35,14 @@ def _has_a_telling_length(table: Table, name: str) -> bool:
 
 def descriptions(cell: Cell, term: str, others: Sequence[str], hints: Hints, *, is_input: bool) -> Iterator[str]:
     """Claims that hold in the cell, about `term` alone or with one of the `others`."""
-    claims = list(scalar_claims(cell, term, hints, is_input))
+    yield from filter(cell.holds, scalar_claims(cell, term, hints, is_input))
+    yield from relations(cell, term, others, hints, is_input=is_input)
+
+
+def relations(cell: Cell, term: str, others: Sequence[str], hints: Hints, *, is_input: bool) -> Iterator[str]:
+    claims: list[str] = []
     for other in others:
-        claims += relation_claims(cell, term, other, hints)
+        claims += [*step_claims(cell, term, other), *relation_claims(cell, term, other, hints)]
         if not cell.guard:
             claims += [*multiple_claims(cell, term, other, hints), *multiple_claims(cell, other, term, hints)]
     if not cell.guard or not is_input:

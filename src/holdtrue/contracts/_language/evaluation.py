@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
@@ -18,7 +19,8 @@ EVALUATION_ERRORS = (ArithmeticError, LookupError, NameError, TypeError, ValueEr
 @lru_cache(maxsize=1 << 12)
 def _compiled(text: str) -> Callable[[Callable[[str], Any]], Any]:
     body = substituted(text, lambda name: f"__read({name!r})")
-    function: Callable[..., Any] = eval(f"lambda __read: ({body})", {"__builtins__": FUNCTIONS})
+    with warnings.catch_warnings(action="ignore"):  # such as for `None[0]`, which raises in due course
+        function: Callable[..., Any] = eval(f"lambda __read: ({body})", {"__builtins__": FUNCTIONS})
     return function
 
 

@@ -86,8 +86,10 @@ def rewrite_generated(function: FunctionType, name: str) -> Rewritten:
     copy = FunctionType(code, function.__globals__, closure=function.__closure__)
     new_code = _with_constant(new_code, _ORIGINAL, copy).replace(co_qualname=code.co_qualname)
     fields = "; ".join(f"self.{parameter} = {parameter}" for parameter in parameters) or "pass"
-    optional = {*positional[len(positional) - len(function.__defaults__ or ()) :], *(function.__kwdefaults__ or ())}
-    signature = ", ".join(f"{part}=..." if part in optional else part for part in declared)
+    defaults = dict(zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False))
+    defaults |= function.__kwdefaults__ or {}
+    spelt = {part: f"{part}={value if type(value) is int else '...'}" for part, value in defaults.items()}
+    signature = ", ".join(spelt.get(part, part) for part in declared)
     return Rewritten(name, is_method, parameters, f"def __init__({signature}): {fields}", new_code)
 
 

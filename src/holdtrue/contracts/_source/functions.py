@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import warnings
 from typing import TypeAlias
 
 from holdtrue.contracts._language.expressions import dotted
@@ -15,7 +16,8 @@ def function_of(routine: Routine) -> Function | None:
     """The instance is `self` whatever it was called, and private names are mangled."""
     try:
         source = routine.source or ""
-        tree = ast.parse(f"if True:\n{source}" if source[:1].isspace() else source)
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(f"if True:\n{source}" if source[:1].isspace() else source)
     except (SyntaxError, ValueError, RecursionError):  # the source of a later Python
         return None
     if not (node := next((part for part in ast.walk(tree) if isinstance(part, Function)), None)):

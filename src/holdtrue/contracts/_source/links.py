@@ -24,10 +24,13 @@ class Uses:
     landmarks: set[float] = field(default_factory=set)  # the numbers that they are set or compared to
     limits: set[float] = field(default_factory=set)  # of those, the ones that they are compared or clamped to
 
+    words: set[str] = field(default_factory=set)  # the strings that they are set or compared to
+
     def add(self, other: Uses) -> None:
         self.is_arithmetic |= other.is_arithmetic
         self.landmarks |= other.landmarks
         self.limits |= other.limits
+        self.words |= other.words
 
 
 class Links:
@@ -76,10 +79,12 @@ class Links:
         return self._uses[self._term_leader(scope, term)]
 
     def _relate(self, scope: str, nodes: list[ast.expr], compared: bool = False) -> None:
-        numbers = {number for node in nodes for number in self._numbers(node) if number - number == 0}
+        literals = {literal for node in nodes for literal in self._literals(node)}
+        words = {literal for literal in literals if isinstance(literal, str)}
+        numbers = {literal for literal in literals if not isinstance(literal, str) and literal - literal == 0}
         is_limit = compared or any(isinstance(node, ast.Call | ast.BinOp) for node in nodes)  # min, max or %
         names = [name for node in nodes for name in self._names(node)]
-        self.add_group(scope, names, Uses(compared, numbers, numbers if is_limit else set()))
+        self.add_group(scope, names, Uses(compared, numbers, numbers if is_limit else set(), words))
 
     def _names(self, node: ast.expr) -> Iterator[str]:
         if name := dotted(node):
@@ -88,19 +93,19 @@ class Links:
         else:
             yield from (name for part in _operands(node) for name in self._names(part))
 
-    def _numbers(self, node: ast.expr) -> Iterator[float]:
+    def _literals(self, node: ast.expr) -> Iterator[float | str]:
         name = dotted(node) or ""
         match node:
-            case ast.Constant(int() | float() as number):
-                yield number
+            case ast.Constant(int() | float() | str() as literal):
+                yield literal
             case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as number)):
                 yield -number
-            case _ if isinstance(constant := self._constants.get(name), int | float):
+            case _ if isinstance(constant := self._constants.get(name), int | float | str):
                 yield constant
             case ast.BinOp(_, ast.Mod(), divisor):
-                yield from self._numbers(divisor)
+                yield from self._literals(divisor)
             case ast.Call() | ast.IfExp():
-                yield from (number for part in _operands(node) for number in self._numbers(part))
+                yield from (number for part in _operands(node) for number in self._literals(part))
 
     def _term_leader(self, scope: str, term: str) -> str:
         return self._leader(scope, ageless(variables(term)[0]))

@@ -264,6 +264,8 @@ def _rebuilt(node: ast.expr, parts: list[ast.expr], texts: list[str]) -> str | N
 def _simplified(node: ast.expr) -> ast.expr:
     """`0 <= n - 1` becomes `n >= 1`."""
     match node:
+        case ast.BinOp(ast.Constant(int()), ast.Add() | ast.Sub() | ast.Mult(), ast.Constant(int())):
+            return parsed(repr(evaluate(written(node), {})))
         case ast.BinOp(left, ast.Sub(), right) if written(left) == written(right):
             return ast.Constant(0)
         case ast.Compare(ast.Constant() as number, [operator], [other]) if type(operator) in _MIRRORED:

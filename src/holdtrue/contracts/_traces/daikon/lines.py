@@ -6,13 +6,15 @@ import codecs
 import gzip
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from holdtrue.contracts._traces.columns import Column
 
-_BLOCK_SIZE, _GLANCE = 1 << 23, 1 << 16
+_BLOCK_SIZE, _GLANCE = 1 << 22, 1 << 16
 _UNTIDY = re.compile(rb"[ \t\r]+\n")
 _MOST_DIGITS = 18  # so that it fits 64 bits
 
@@ -20,9 +22,10 @@ _MOST_DIGITS = 18  # so that it fits 64 bits
 class Lines:
     """A trace has three lines for each value. An object for each line would take most of the time."""
 
-    def __init__(self, text: bytes, lines_before: int) -> None:
-        self._text, self.lines_before = text, lines_before
-        self._bytes = np.frombuffer(text, np.uint8)
+    def __init__(self, text: bytes) -> None:
+        self.is_last, self.stops_in_mid_line = not text.endswith(b"\n\n"), not text.endswith(b"\n")
+        self._text = text + b"\n" if self.stops_in_mid_line else text
+        self._bytes = np.frombuffer(self._text, np.uint8)
         self._stops = np.flatnonzero(self._bytes == ord("\n"))
         self._starts = np.concatenate([[0], self._stops[:-1] + 1])
 
@@ -62,7 +65,17 @@ class Lines:
         return np.where(is_negative, -values, values)
 
 
-def blocks(file: Path) -> Iterator[bytes]:
+def blocks_of_lines(file: Path) -> Iterator[Lines]:
+    """The next block is prepared while the caller works on this one."""
+    prepare = partial(next, map(Lines, _blocks(file)), None)
+    with ThreadPoolExecutor(1) as helper:
+        coming = helper.submit(prepare)
+        while (lines := coming.result()) is not None:
+            coming = helper.submit(prepare)
+            yield lines
+
+
+def _blocks(file: Path) -> Iterator[bytes]:
     """Each ends in a blank line, but for the last, which has whatever follows."""
     rest = b""
     for piece in _pieces(file):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import zlib
 from collections.abc import Iterable
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from holdtrue.contracts._traces.columns import Column, column_of
 from holdtrue.contracts._traces.daikon.calls import Batch, trace_of
 from holdtrue.contracts._traces.daikon.declarations import ProgramPoint, Variable, program_point, unescaped
-from holdtrue.contracts._traces.daikon.lines import Lines, blocks
+from holdtrue.contracts._traces.daikon.lines import Lines, blocks_of_lines
 from holdtrue.contracts._traces.trace import Trace
 from holdtrue.core._errors import DataError
 from holdtrue.core._finding import Location
@@ -41,29 +42,27 @@ class _Reader:
         self._points: list[ProgramPoint] = []
         self._numbers: dict[bytes, int] = {}  # of the points, by each spelling of their names
         self._position = 0  # of the next record, among those of all files
-        self._file, self._lines = "", Lines(b"", 0)
+        self._file, self._lines, self._lines_before = "", Lines(b""), 0
 
     def read(self, file: Path) -> None:
-        self._file, self._lines = str(file), Lines(b"", 0)
-        for block in blocks(file):
-            if not block.endswith(b"\n\n") and self._is_cut_short(block):
+        self._file, self._lines_before = str(file), 0
+        for self._lines in blocks_of_lines(file):
+            if self._lines.is_last and self._is_cut_short():
                 self.warnings.append(f"{file} is cut short; the calls before the cut were read")
             else:
-                self._lines = Lines(
-                    block if block.endswith(b"\n") else block + b"\n", self._line_number(len(self._lines) - 1)
-                )
                 self._take_records()
+            self._lines_before += len(self._lines)
 
-    def _is_cut_short(self, last: bytes) -> bool:
-        lines = [line for line in last.split(b"\n") if not _PREAMBLE.match(line)]
+    def _is_cut_short(self) -> bool:
+        lines = [line for line in self._lines.texts(np.arange(len(self._lines))) if not _PREAMBLE.match(line)]
         if lines and (number := self._numbers.get(unescaped(lines[0]))) is not None:
             return len(lines) < 1 + 2 * (_NONCE.declared in lines[1:2]) + 3 * len(self._points[number].variables)
-        return bool(lines and self._points) and not last.endswith(b"\n")
+        return bool(lines and self._points) and self._lines.stops_in_mid_line
 
     def _take_records(self) -> None:
         firsts, sizes = self._lines.records()
         names = self._lines.texts(firsts)
-        numbers = np.array([self._numbers.get(name, _NOT_A_SAMPLE) for name in names], np.int64)
+        numbers = np.fromiter(map(self._numbers.get, names, repeat(_NOT_A_SAMPLE)), np.int64)
         for record in np.flatnonzero(numbers == _NOT_A_SAMPLE).tolist():
             if (number := self._numbers.get(names[record])) is None:
                 number, skipped = self._unusual_record(int(firsts[record]), int(sizes[record]))
@@ -131,8 +130,5 @@ class _Reader:
                 raise self._error(f"{fault} {text.decode(errors='replace')!r}", names[texts.index(text)] + 1) from None
         return column_of(list(map(values.__getitem__, texts)))
 
-    def _line_number(self, line: int) -> int:
-        return self._lines.lines_before + int(line) + 1
-
     def _error(self, message: str, line: int, hint: str | None = None) -> DataError:
-        return DataError(message, Location(self._file, self._line_number(line)), hint)
+        return DataError(message, Location(self._file, self._lines_before + int(line) + 1), hint)
