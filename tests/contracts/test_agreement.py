@@ -7,7 +7,7 @@ import z3
 from hypothesis import given
 from hypothesis import strategies as st
 
-from holdtrue.contracts._inference.table import Table
+from holdtrue.contracts._inference.samples.table import Table
 from holdtrue.contracts._logic.translation import Theory
 from holdtrue.contracts._traces.columns import column_of
 from holdtrue.contracts._traces.daikon.calls import paired

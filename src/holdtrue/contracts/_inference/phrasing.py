@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from holdtrue.contracts._inference.cells import Fact
-from holdtrue.contracts._inference.table import Guard
+from holdtrue.contracts._inference.samples.cells import Fact
+from holdtrue.contracts._inference.samples.table import Guard
 from holdtrue.contracts._language.contract import Contract, Kind
 from holdtrue.contracts._language.expressions import conjunction, conjuncts, dotted, parsed, unchanged_term, written
 

@@ -6,15 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from holdtrue.contracts._inference.cells import Fact, whole
 from holdtrue.contracts._inference.hints import Partitions
-from holdtrue.contracts._inference.invariants import invariants
 from holdtrue.contracts._inference.phrasing import contract_of, joined, phrased
-from holdtrue.contracts._inference.postconditions import postconditions
-from holdtrue.contracts._inference.preconditions import preconditions
-from holdtrue.contracts._inference.raising import raising_conditions
+from holdtrue.contracts._inference.points.invariants import invariants
+from holdtrue.contracts._inference.points.postconditions import postconditions
+from holdtrue.contracts._inference.points.preconditions import preconditions
+from holdtrue.contracts._inference.points.raising import raising_conditions
+from holdtrue.contracts._inference.samples.cells import Fact, whole
+from holdtrue.contracts._inference.samples.table import Table
 from holdtrue.contracts._inference.subject import Subject
-from holdtrue.contracts._inference.table import Table
 from holdtrue.contracts._language.contract import Kind, Point, Specification
 from holdtrue.contracts._language.expressions import aged, ageless, variables
 from holdtrue.contracts._logic.reduction import irredundant

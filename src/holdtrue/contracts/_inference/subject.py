@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from holdtrue.contracts._inference.hints import Hints, Partitions
-from holdtrue.contracts._inference.partitions import value_partitions
-from holdtrue.contracts._inference.table import Table
+from holdtrue.contracts._inference.samples.partitions import value_partitions
+from holdtrue.contracts._inference.samples.table import Table
 from holdtrue.contracts._language.expressions import ageless, is_field, negated, variables
 from holdtrue.contracts._language.values import Sort
 from holdtrue.contracts._source.functions import Function, defaults, function_of, mentioned_names, parameters

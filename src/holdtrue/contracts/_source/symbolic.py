@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import TypeAlias
@@ -11,17 +10,16 @@ from typing import TypeAlias
 from holdtrue.contracts._language.evaluation import EVALUATION_ERRORS, evaluate
 from holdtrue.contracts._language.expressions import dotted, negated, parsed, tidy, variables, written
 from holdtrue.contracts._language.values import NUMBERS, Sort
+from holdtrue.contracts._source.containers import method_called, passed_to
 from holdtrue.contracts._source.functions import Function, is_property
 from holdtrue.contracts._source.path import EMPTY, Path
+from holdtrue.contracts._source.rebuilding import rebuilt
 
 _Values: TypeAlias = Iterator[tuple[Path, str | None]]
 _Branches: TypeAlias = Iterator[tuple[Path, bool]]
 
 _MOST_STEPS = 20_000
-_LONGEST = 120  # characters; nobody reads a longer contract
-_READING_METHODS = {"copy", "count", "endswith", "find", "get", "index", "items", "keys", "startswith", "values"}
-_GROWTH = {"append": "+ 1", "appendleft": "+ 1", "insert": "+ 1", "pop": "- 1", "popleft": "- 1", "remove": "- 1"}
-_MIRRORED: dict[type[ast.cmpop], type[ast.cmpop]] = {ast.Lt: ast.Gt, ast.Gt: ast.Lt, ast.LtE: ast.GtE, ast.GtE: ast.LtE}
+_COMPOUND = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.Subscript, ast.Tuple, ast.List, ast.Set)
 _COSTLY = (ast.Pow, ast.LShift, ast.MatMult)  # on recorded values these could run away
 
 
@@ -76,22 +74,13 @@ class Symbolic:
                 yield from self._called(node, path)
             case ast.BinOp(_, operator, _) if isinstance(operator, _COSTLY):
                 yield path, None
-            case (
-                ast.BinOp()
-                | ast.UnaryOp()
-                | ast.BoolOp()
-                | ast.Compare()
-                | ast.Subscript()
-                | ast.Tuple()
-                | ast.List()
-                | ast.Set()
-            ):
+            case _ if isinstance(node, _COMPOUND):
                 parts = [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
                 for after, texts in self.all_values(parts, path):
                     if "self" in texts and not isinstance(node, ast.Tuple | ast.List):  # `self[key]` runs a method
                         after = after.losing_track()
                     known = [text for text in texts if text and text not in after.lengths]
-                    yield after, _rebuilt(node, parts, known) if len(known) == len(parts) else None
+                    yield after, rebuilt(node, parts, known) if len(known) == len(parts) else None
             case ast.Await() | ast.Yield() | ast.YieldFrom():
                 yield path.losing_track(), None
             case _:
@@ -180,9 +169,8 @@ class Symbolic:
                 yield from self._without_new_tests(ast.IfExp(keeps_first, first, second), path)
             case "abs", [number]:
                 is_positive = ast.Compare(number, [ast.GtE()], [ast.Constant(0)])
-                yield from self._without_new_tests(
-                    ast.IfExp(is_positive, number, ast.UnaryOp(ast.USub(), number)), path
-                )
+                opposite = ast.UnaryOp(ast.USub(), number)
+                yield from self._without_new_tests(ast.IfExp(is_positive, number, opposite), path)
             case "int" | "float", [number]:
                 yield from self.values(number, path)
             case "bool", [value]:
@@ -218,63 +206,9 @@ class Symbolic:
                 yield path.losing_track(), None
             case _ if "self" in given.values() and name not in ("type", "isinstance", "id"):
                 yield path.losing_track(), None
-            case ast.Attribute(owner, method) if method not in _READING_METHODS:
-                yield from (_changed(text, method, given.get(0), after) for after, text in self.values(owner, path))
+            case ast.Attribute(owner, method):
+                yield from (
+                    method_called(text, method, given.get(0), after) for after, text in self.values(owner, path)
+                )
             case _:
-                for text in given.values():  # such as heappush(self.heap, item)
-                    if (
-                        text
-                        and self._sorts.get(text) == "sized"
-                        and name not in ("iter", "list", "repr", "sorted", "tuple")
-                    ):
-                        path = path.resizing(text, None)
-                yield path, None
-
-
-def _changed(container: str | None, method: str, argument: str | None, path: Path) -> tuple[Path, str | None]:
-    """The usual effect of a container's method, and its result."""
-    if container is None or not (dotted(parsed(container)) or container == EMPTY):
-        return path, None
-    length = path.length(container)
-    index = {"pop": argument or "-1", "popleft": "0"}.get(method)
-    result = f"{container}[{index}]" if index and container not in path.lengths else None
-    grown = f"{length} {_GROWTH[method]}" if length and method in _GROWTH else None
-    return path.resizing(container, "0" if method == "clear" else grown), result
-
-
-def _rebuilt(node: ast.expr, parts: list[ast.expr], texts: list[str]) -> str | None:
-    replacements = {id(part): parsed(text) for part, text in zip(parts, texts, strict=True)}
-    rebuilt = copy.copy(node)
-    for name, old in ast.iter_fields(node):
-        new = (
-            [replacements.get(id(item), item) for item in old]
-            if isinstance(old, list)
-            else replacements.get(id(old), old)
-        )
-        setattr(rebuilt, name, new)
-    match rebuilt:
-        case ast.Compare(left, [ast.Is() | ast.Eq()], [ast.Constant(bool(truth))]):
-            return written(left) if truth else negated(written(left))
-        case ast.Compare(_, [ast.Is() | ast.IsNot() as operator], [other]) if written(other) != "None":
-            rebuilt.ops = [ast.Eq() if isinstance(operator, ast.Is) else ast.NotEq()]  # a trace has no identities
-    text = written(_simplified(rebuilt))
-    return text if len(text) <= _LONGEST else None
-
-
-def _simplified(node: ast.expr) -> ast.expr:
-    """`0 <= n - 1` becomes `n >= 1`."""
-    match node:
-        case ast.BinOp(ast.Constant(int()), ast.Add() | ast.Sub() | ast.Mult(), ast.Constant(int())):
-            return parsed(repr(evaluate(written(node), {})))
-        case ast.BinOp(left, ast.Sub(), right) if written(left) == written(right):
-            return ast.Constant(0)
-        case ast.Compare(ast.Constant() as number, [operator], [other]) if type(operator) in _MIRRORED:
-            if not isinstance(other, ast.Constant):
-                return _simplified(ast.Compare(other, [_MIRRORED[type(operator)]()], [number]))
-        case ast.Compare(
-            ast.BinOp(term, ast.Add() | ast.Sub() as sign, ast.Constant(int(step))), [test], [ast.Constant(int(limit))]
-        ):
-            return _simplified(
-                ast.Compare(term, [test], [ast.Constant(limit - step if isinstance(sign, ast.Add) else limit + step)])
-            )
-    return node
+                yield passed_to(name, given.values(), self._sorts, path), None

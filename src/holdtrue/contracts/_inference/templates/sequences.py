@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from holdtrue.contracts._inference.cells import ENOUGH, Cell
 from holdtrue.contracts._inference.hints import Hints
+from holdtrue.contracts._inference.samples.cells import ENOUGH, Cell
 from holdtrue.contracts._language.expressions import aged
 from holdtrue.contracts._language.values import NUMBERS, common_sort
 

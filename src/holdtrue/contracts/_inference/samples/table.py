@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from holdtrue.contracts._inference.vectors import NeedsPython, computed
+from holdtrue.contracts._inference.samples.vectors import NeedsPython, computed
 from holdtrue.contracts._language.evaluation import EVALUATION_ERRORS, evaluate
 from holdtrue.contracts._language.expressions import parsed, substituted, variables, written
 from holdtrue.contracts._language.values import MISSING, Opaque, Sort, Unrecorded

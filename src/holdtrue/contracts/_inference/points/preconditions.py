@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from holdtrue.contracts._inference.cells import ENOUGH, Cell, Fact, cells_of, special_to, whole
 from holdtrue.contracts._inference.hints import Hints
-from holdtrue.contracts._inference.linear import equations
-from holdtrue.contracts._inference.partitions import literals, value_partitions
-from holdtrue.contracts._inference.scalars import constant
-from holdtrue.contracts._inference.table import Table
-from holdtrue.contracts._inference.templates import descriptions, terms_of
+from holdtrue.contracts._inference.samples.cells import ENOUGH, Cell, Fact, cells_of, special_to, whole
+from holdtrue.contracts._inference.samples.partitions import literals, value_partitions
+from holdtrue.contracts._inference.samples.table import Table
+from holdtrue.contracts._inference.templates.linear import equations
+from holdtrue.contracts._inference.templates.scalars import constant
+from holdtrue.contracts._inference.templates.terms import descriptions, terms_of
 from holdtrue.contracts._language.expressions import equation, is_field, variables
 
 _WHEN_NOT_MENTIONED = 4  # times the usual evidence, for a fact about state that the method does not look at

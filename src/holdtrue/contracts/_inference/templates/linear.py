@@ -9,8 +9,8 @@ from math import comb, lcm
 
 import numpy as np
 
-from holdtrue.contracts._inference.cells import ENOUGH, Cell
 from holdtrue.contracts._inference.hints import Hints
+from holdtrue.contracts._inference.samples.cells import ENOUGH, Cell
 from holdtrue.contracts._language.values import NUMBERS, Sort
 from holdtrue.contracts._traces.columns import Column
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from holdtrue.contracts._inference.cells import ENOUGH, Cell, Fact, cell_of, cells_of, evaluable, special_to
 from holdtrue.contracts._inference.hints import Hints
-from holdtrue.contracts._inference.partitions import literals, prefixes
-from holdtrue.contracts._inference.table import Table
-from holdtrue.contracts._inference.templates import terms_of
+from holdtrue.contracts._inference.samples.cells import ENOUGH, Cell, Fact, cell_of, cells_of, evaluable, special_to
+from holdtrue.contracts._inference.samples.partitions import literals, prefixes
+from holdtrue.contracts._inference.samples.table import Table
+from holdtrue.contracts._inference.templates.terms import terms_of
 from holdtrue.contracts._language.expressions import is_field, negated, variables
 from holdtrue.contracts._traces.columns import objects
 from holdtrue.contracts._traces.trace import Calls, Samples

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from holdtrue.contracts._inference.table import Guard, Table
+from holdtrue.contracts._inference.samples.table import Guard, Table
 from holdtrue.contracts._language.expressions import parsed, variables
 from holdtrue.contracts._language.values import Sort
 from holdtrue.contracts._traces.columns import Column, Rows, selected, sort_of

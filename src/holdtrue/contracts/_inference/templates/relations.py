@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from holdtrue.contracts._inference.cells import AMPLE, ENOUGH, Cell
 from holdtrue.contracts._inference.hints import Hints
+from holdtrue.contracts._inference.samples.cells import AMPLE, ENOUGH, Cell
 from holdtrue.contracts._language.expressions import aged, is_field, variables
 from holdtrue.contracts._language.values import NUMBERS
 from holdtrue.contracts._traces.columns import Column

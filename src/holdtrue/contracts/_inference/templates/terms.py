@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from holdtrue.contracts._inference.cells import Cell
 from holdtrue.contracts._inference.hints import Hints
-from holdtrue.contracts._inference.relations import multiple_claims, relation_claims, step_claims
-from holdtrue.contracts._inference.scalars import scalar_claims
-from holdtrue.contracts._inference.sequences import selection_claims, sequence_claims
-from holdtrue.contracts._inference.table import Table
+from holdtrue.contracts._inference.samples.cells import Cell
+from holdtrue.contracts._inference.samples.table import Table
+from holdtrue.contracts._inference.templates.relations import multiple_claims, relation_claims, step_claims
+from holdtrue.contracts._inference.templates.scalars import scalar_claims
+from holdtrue.contracts._inference.templates.sequences import selection_claims, sequence_claims
 from holdtrue.contracts._language.expressions import aged, ageless
 
 

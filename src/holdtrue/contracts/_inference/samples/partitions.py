@@ -8,7 +8,7 @@ from itertools import combinations, islice, product
 import numpy as np
 
 from holdtrue.contracts._inference.hints import Hints
-from holdtrue.contracts._inference.table import Guard, Table
+from holdtrue.contracts._inference.samples.table import Guard, Table
 from holdtrue.contracts._language.expressions import negated
 
 _MOST_MEMBERS = 8

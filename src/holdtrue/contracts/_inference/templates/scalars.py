@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from holdtrue.contracts._inference.cells import AMPLE, ENOUGH, SURPRISE, Cell
 from holdtrue.contracts._inference.hints import Hints
+from holdtrue.contracts._inference.samples.cells import AMPLE, ENOUGH, SURPRISE, Cell
 from holdtrue.contracts._language.expressions import equation, is_field
 from holdtrue.contracts._language.values import NUMBERS
 from holdtrue.contracts._traces.columns import Column

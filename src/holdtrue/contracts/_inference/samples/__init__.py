@@ -1,0 +1,1 @@
+"""A point's samples as a table, and the cells that tests divide it into."""

@@ -1,0 +1,1 @@
+"""The shapes of claims: Daikon's part."""
