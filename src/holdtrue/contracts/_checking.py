@@ -125,6 +125,7 @@ def _violation(
         shown = f"({contract.guard}, {', '.join(parts)})"
     names = [name for name in variables(shown) if call.values.get(name, MISSING) is not MISSING]
     values = {name: show_value(call.values[aged(name) if at_entry else name]) for name in names}
+    values = {name: value for name, value in values.items() if name != value}  # a member of an Enum
     details = {
         "call": str(call),
         "at": "entry" if at_entry else "exit",

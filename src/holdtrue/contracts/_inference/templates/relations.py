@@ -39,7 +39,8 @@ def relation_claims(cell: Cell, term: str, other: str, hints: Hints) -> Iterator
                 yield f"{term} {sign}{'' if is_strict and (touches or is_wanted) else '='} {other}"
             return
     are_ints = cell.sort(term) == cell.sort(other) == "int"
-    if are_ints and is_linked and not (left == right).any() and _chance_meetings(left, right) >= ENOUGH:
+    is_plausible = is_wanted or (is_linked and not cell.guard)
+    if are_ints and is_plausible and not (left == right).any() and _chance_meetings(left, right) >= ENOUGH:
         yield f"{term} != {other}"
 
 
