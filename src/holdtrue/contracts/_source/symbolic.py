@@ -1,0 +1,214 @@
+"""What an expression is on a path, in terms of the entry state. None stands for "not known"."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import TypeAlias
+
+from holdtrue.contracts._language.evaluation import EVALUATION_ERRORS, evaluate
+from holdtrue.contracts._language.expressions import dotted, negated, parsed, tidy, variables, written
+from holdtrue.contracts._language.values import NUMBERS, Sort
+from holdtrue.contracts._source.containers import method_called, passed_to
+from holdtrue.contracts._source.functions import Function, is_property
+from holdtrue.contracts._source.path import EMPTY, Path
+from holdtrue.contracts._source.rebuilding import rebuilt
+
+_Values: TypeAlias = Iterator[tuple[Path, str | None]]
+_Branches: TypeAlias = Iterator[tuple[Path, bool]]
+
+_MOST_STEPS = 20_000
+_COMPOUND = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.Subscript, ast.Tuple, ast.List, ast.Set)
+_COSTLY = (ast.Pow, ast.LShift, ast.MatMult)  # on recorded values these could run away
+
+
+class TooManySteps(Exception):
+    pass
+
+
+class Symbolic:
+    def __init__(
+        self,
+        callees: Mapping[str, Function],
+        sorts: Mapping[str, Sort],
+        constants: Mapping[str, object],
+        call: Callable[[Function, dict[str | int, str | None], Path], _Values],
+    ) -> None:
+        self.callees, self._sorts, self._constants, self._call = callees, sorts, constants, call
+        self.tests: dict[str, None] = {}
+        self._steps = 0
+
+    def constant(self, node: ast.expr) -> str | None:
+        return next(self.values(node, Path()))[1]
+
+    def values(self, node: ast.expr, path: Path) -> _Values:
+        self._steps += 1
+        if self._steps > _MOST_STEPS:
+            raise TooManySteps
+        name = dotted(node)
+        match node:
+            case _ if path.outcome:
+                yield path, None
+            case ast.Constant(int() | float() | str() | None):
+                yield path, written(node)
+            case _ if name and name in self.callees and is_property(self.callees[name]):
+                yield from self._call(self.callees[name], {}, path)
+            case ast.Attribute(_, attribute) if isinstance(self._constants.get(name or ""), int | float | str):
+                field = f"self.{attribute}"  # a contract names a class's constant as its methods may
+                yield path, field if field in self._sorts else repr(self._constants[name or ""])
+            case _ if name:
+                yield path, path.value(name)
+            case ast.Dict([]) | ast.Call(ast.Name("bytearray" | "deque" | "dict" | "list" | "set"), []):
+                yield path, EMPTY
+            case ast.NamedExpr(ast.Name(local), value):
+                yield from ((after.assigning(local, text), text) for after, text in self.values(value, path))
+            case ast.IfExp(test, yes, no):
+                for after, truth in self.branches(test, path):
+                    yield from self.values(yes if truth else no, after)
+            case ast.UnaryOp(ast.Not(), operand):
+                for after, text in self.values(operand, path):
+                    positive = self._truth(text, after)
+                    yield after, positive and negated(positive)
+            case ast.Call():
+                yield from self._called(node, path)
+            case ast.BinOp(_, operator, _) if isinstance(operator, _COSTLY):
+                yield path, None
+            case _ if isinstance(node, _COMPOUND):
+                parts = [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
+                for after, texts in self.all_values(parts, path):
+                    if "self" in texts and not isinstance(node, ast.Tuple | ast.List):  # `self[key]` runs a method
+                        after = after.losing_track()
+                    known = [text for text in texts if text and text not in after.lengths]
+                    yield after, rebuilt(node, parts, known) if len(known) == len(parts) else None
+            case ast.Await() | ast.Yield() | ast.YieldFrom():
+                yield path.losing_track(), None
+            case _:
+                yield path, None
+
+    def all_values(self, nodes: Sequence[ast.expr], path: Path) -> Iterator[tuple[Path, list[str | None]]]:
+        if not nodes:
+            yield path, []
+            return
+        for middle, first in self.values(nodes[0], path):
+            yield from ((after, [first, *rest]) for after, rest in self.all_values(nodes[1:], middle))
+
+    def returned(self, node: ast.expr, path: Path) -> _Values:
+        """A returned Boolean expression counts as a test."""
+        values = list(self.values(node, path))
+        if isinstance(node, ast.BoolOp | ast.Compare):
+            branches = list(self.branches(node, path))
+            if any(text is None for _, text in values):
+                return ((after, str(truth)) for after, truth in branches)
+        return iter(values)
+
+    def branches(self, node: ast.expr, path: Path) -> _Branches:
+        match node:
+            case ast.UnaryOp(ast.Not(), operand):
+                yield from ((after, not truth) for after, truth in self.branches(operand, path))
+            case ast.BoolOp(operator, [first, *rest]):
+                for after, truth in self.branches(first, path):
+                    if not rest or truth == isinstance(operator, ast.Or):
+                        yield after, truth
+                    else:
+                        yield from self.branches(ast.BoolOp(operator, rest), after)
+            case ast.Compare(left, operators, others) if len(operators) > 1:
+                steps = zip(pairwise([left, *others]), operators, strict=True)
+                tests: list[ast.expr] = [ast.Compare(a, [operator], [b]) for (a, b), operator in steps]
+                yield from self.branches(ast.BoolOp(ast.And(), tests), path)
+            case _:
+                for after, text in self.values(node, path):
+                    yield from self._fork(self._truth(text, after), after)
+
+    def _fork(self, test: str | None, path: Path) -> _Branches:
+        if path.outcome:
+            yield path, False
+            return
+        if test is None:
+            yield from ((path, True), (path, False))
+            return
+        match parsed(test):
+            case ast.BoolOp(operator, [first, *rest]):  # from a local or a helper
+                for after, truth in self._fork(self._truth(written(first), path), path):
+                    if truth == isinstance(operator, ast.Or):
+                        yield after, truth
+                    else:
+                        yield from self._fork(self._truth(written(ast.BoolOp(operator, rest)), after), after)
+            case ast.UnaryOp(ast.Not(), ast.BoolOp() as operand):
+                yield from ((after, not truth) for after, truth in self._fork(written(operand), path))
+            case ast.Tuple([_, *_]):
+                yield path, True
+            case _ if not variables(test):
+                try:
+                    yield path, bool(evaluate(test, {}))
+                except EVALUATION_ERRORS:
+                    yield from self._fork(None, path)
+            case _:
+                self.tests[test] = None
+                for truth in (True, False):
+                    if assumed := path.assuming(test if truth else negated(test)):
+                        yield assumed, truth
+
+    def _truth(self, text: str | None, path: Path) -> str | None:
+        """Truthiness, spelt out."""
+        sort = self._sorts.get(text or "")
+        if text is None:
+            return None
+        if sort == "sized" or text in path.lengths:
+            length = path.length(text)
+            return length and f"{length} > 0"
+        if sort in NUMBERS or isinstance(parsed(text), ast.BinOp) or (text.startswith("len(") and text.endswith(")")):
+            return text if isinstance(parsed(text), ast.Compare | ast.BoolOp) else tidy(f"({text}) != 0")
+        return f"{text} is not None" if sort in ("object", "enum") else text
+
+    def _called(self, node: ast.Call, path: Path) -> _Values:
+        name = dotted(node.func)
+        match name, node.args:
+            case "min" | "max", [first, second] if not node.keywords:
+                keeps_first = ast.Compare(first, [ast.LtE() if name == "min" else ast.GtE()], [second])
+                yield from self._without_new_tests(ast.IfExp(keeps_first, first, second), path)
+            case "abs", [number]:
+                is_positive = ast.Compare(number, [ast.GtE()], [ast.Constant(0)])
+                opposite = ast.UnaryOp(ast.USub(), number)
+                yield from self._without_new_tests(ast.IfExp(is_positive, number, opposite), path)
+            case "int" | "float", [number]:
+                yield from self.values(number, path)
+            case "bool", [value]:
+                yield from ((after, self._truth(text, after)) for after, text in self.values(value, path))
+            case "len", [ast.Name("self")] if "self.__len__" in self.callees:
+                yield from self._call(self.callees["self.__len__"], {}, path)
+            case "len", [container]:
+                yield from ((after, after.length(text)) for after, text in self.values(container, path))
+            case "sum", [container]:
+                for after, text in self.values(container, path):
+                    yield after, f"sum({text})" if text and text not in after.lengths else None
+            case _:
+                places = [*range(len(node.args)), *(keyword.arg or "" for keyword in node.keywords)]
+                for after, texts in self.all_values([*node.args, *(keyword.value for keyword in node.keywords)], path):
+                    yield from self._effect(node.func, dict(zip(places, texts, strict=True)), after)
+
+    def _without_new_tests(self, node: ast.IfExp, path: Path) -> _Values:
+        """The cases of `min` divide this function's paths, but they are no states of the class."""
+        tests = dict(self.tests)
+        values = list(self.values(node, path))
+        self.tests = tests
+        return iter(values)
+
+    def _effect(self, callee: ast.expr, given: dict[str | int, str | None], path: Path) -> _Values:
+        name = dotted(callee)
+        match callee:
+            case ast.Attribute(ast.Call(ast.Name("super")), method):
+                name = f"super().{method}"
+        match callee:
+            case _ if name and name in self.callees and not path.outcome:
+                yield from self._call(self.callees[name], given, path)
+            case ast.Attribute(ast.Name("self") | ast.Call(ast.Name("super"))):
+                yield path.losing_track(), None
+            case _ if "self" in given.values() and name not in ("type", "isinstance", "id"):
+                yield path.losing_track(), None
+            case ast.Attribute(owner, method):
+                yield from (
+                    method_called(text, method, given.get(0), after) for after, text in self.values(owner, path)
+                )
+            case _:
+                yield passed_to(name, given.values(), self._sorts, path), None
