@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
 import click
 
-from holdtrue.cli._arguments import FILE, output_option, refuse_overwriting
-from holdtrue.cli._output import complain, concluded, destination, wants_colour, write_json, write_lines
+from holdtrue.cli._arguments import FILE, format_option, output_option, refuse_overwriting
+from holdtrue.cli._output import AsText, complain, concluded, destination, wants_colour, write_findings, write_lines
 from holdtrue.contracts._api import DEFAULT_BUDGET
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Finding, Location
@@ -18,9 +17,6 @@ from holdtrue.report._contracts_text import checked_text, inferred_text, scored_
 from holdtrue.report._terminal import Style
 
 _BUDGET_HELP = "Record N calls of each function, and then a few in each test. 0 records all."
-_format_option = click.option(
-    "--format", "form", type=click.Choice(["text", "json", "jsonl"]), default="text", show_default=True
-)
 _module_option = click.option(
     "--module", "modules", multiple=True, metavar="NAME...", help="The modules or packages to watch."
 )
@@ -62,7 +58,7 @@ def contracts() -> None:
 @click.option("--product", is_flag=True, help="Also try every combination of a class's tests.")
 @_budget_option
 @_strings_option
-@_format_option
+@format_option
 @output_option
 def infer(
     traces: tuple[Path, ...],
@@ -130,7 +126,7 @@ def record(program: list[str], *, modules: tuple[str, ...], budget: int, no_stri
 @_traces_argument
 @click.option("--budget", type=click.IntRange(0), default=0, show_default=True, metavar="N", help=_BUDGET_HELP)
 @_strings_option
-@_format_option
+@format_option
 @output_option
 def check(
     saved: Path,
@@ -161,7 +157,7 @@ def check(
 @contracts.command(short_help="Say which of your own claims follow from saved contracts.")
 @click.argument("saved", type=FILE)
 @click.argument("spec", type=FILE)
-@_format_option
+@format_option
 @output_option
 def score(saved: Path, spec: Path, *, form: str, output: Path | None) -> int:
     """Say which claims in SPEC follow from the contracts in SAVED. SPEC has the format of SAVED, or is JSON."""
@@ -198,16 +194,8 @@ def export(saved: Path, *, target: str, name: str | None, tests: tuple[str, ...]
     return 0
 
 
-def _reported(
-    findings: list[Finding],
-    as_text: Callable[[Sequence[Finding], Style], Iterable[str]],
-    form: str,
-    output: Path | None,
-    stream: BinaryIO,
-) -> int:
-    if form == "text":
-        write_lines(as_text(findings, Style(wants_colour(output))), stream)
-    else:
-        write_json(findings, form, stream)
+def _reported(findings: list[Finding], as_text: AsText, form: str, output: Path | None, stream: BinaryIO) -> int:
+    """The stream is opened before the user's command runs, so that a bad path fails early."""
+    summary = write_findings(findings, as_text, form, stream, Style(wants_colour(output)))
     stream.flush()
-    return concluded(findings[-1])
+    return concluded(summary)

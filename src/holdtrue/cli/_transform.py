@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 import click
 
-from holdtrue.cli._arguments import FILE, output_option, refuse_overwriting
-from holdtrue.cli._output import concluded, destination, wants_colour, write_json, write_lines
+from holdtrue.cli._arguments import FILE, format_option, output_option, refuse_overwriting
+from holdtrue.cli._output import concluded, destination, wants_colour, write_findings
 from holdtrue.report._terminal import Style
 
 if TYPE_CHECKING:
@@ -27,9 +28,7 @@ def _shared_options(command: Command) -> Command:
         click.option("--source", required=True, metavar="A.ecore", help="The source metamodel."),
         click.option("--target", required=True, metavar="B.ecore", help="The target metamodel."),
         click.option("--contracts", metavar="C.ocl", help="Invariants, or helpers under --@pre and --@post."),
-        click.option(
-            "--format", "form", type=click.Choice(["text", "json", "jsonl"]), default="text", show_default=True
-        ),
+        format_option,
     ]
     for option in reversed(options):
         command = option(command)
@@ -124,11 +123,8 @@ def verify(
 def _report(result: Result, form: str, stream: BinaryIO, style: Style, *, list_subgoals: bool = False) -> None:
     from holdtrue.report._transform_text import transform_text
 
-    findings = [*result.findings, result.summary]
-    if form == "text":
-        write_lines(transform_text(findings, style, list_subgoals=list_subgoals), stream)
-    else:
-        write_json(findings, form, stream)
+    as_text = partial(transform_text, list_subgoals=list_subgoals)
+    write_findings([*result.findings, result.summary], as_text, form, stream, style)
 
 
 def _save_witnesses(result: Result, folder: Path, inputs: list[str]) -> None:

@@ -14,7 +14,7 @@ from holdtrue.report._terminal import Style, printable
 _WIDEST = 88  # longer contracts push their counts out of line
 
 
-def inferred_text(findings: Sequence[Finding], style: Style) -> Iterator[str]:
+def inferred_text(findings: Iterable[Finding], style: Style) -> Iterator[str]:
     *contracts, summary = findings
     for names, own in _sections(contracts):
         place = style.faint(printable(str(own[0].location or own[0].evidence["module"])))
@@ -59,7 +59,7 @@ def _contract(finding: Finding) -> str:
     return f"{finding.kind:<{9 if finding.kind == 'invariant' else 4}}  {printable(unmangled)}"
 
 
-def checked_text(findings: Sequence[Finding], style: Style) -> Iterator[str]:
+def checked_text(findings: Iterable[Finding], style: Style) -> Iterator[str]:
     *results, summary = findings
     for finding in results:
         evidence = finding.evidence
@@ -78,7 +78,7 @@ def checked_text(findings: Sequence[Finding], style: Style) -> Iterator[str]:
     yield style.verdict(summary.message, summary.evidence["verdict"])
 
 
-def scored_text(findings: Sequence[Finding], style: Style) -> Iterator[str]:
+def scored_text(findings: Iterable[Finding], style: Style) -> Iterator[str]:
     *results, summary = findings
     for name, group in groupby(results, lambda finding: finding.subjects[0]):
         shown = [finding for finding in group if finding.evidence["expected"] or finding.kind != "missed"]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from holdtrue.core._finding import Finding
@@ -12,7 +12,7 @@ _COLOURS = {"verified": "holds", "refuted": "violated", "violation": "violated",
 _WARNINGS = ("undefined", "ill-typed")
 
 
-def transform_text(findings: Sequence[Finding], style: Style, *, list_subgoals: bool = False) -> Iterator[str]:
+def transform_text(findings: Iterable[Finding], style: Style, *, list_subgoals: bool = False) -> Iterator[str]:
     *results, summary = findings
     spaced = True
     for finding in results:
