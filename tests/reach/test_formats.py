@@ -29,6 +29,10 @@ SCXML = '<scxml xmlns="http://www.w3.org/2005/07/scxml" {}>\n{}\n</scxml>'
             'EDGE [label=x]; a -> b; subgraph s { edge [label=y]; b -> c }; c -> a; a -> a [label=""]',
             ["a b x", "b c y", "c a x", "a a"],
         ),
+        ('a -> b [label="n &lt; 2 &&not x"]; b -> a [label=<&amp;lt;>]', ["a b n < 2 &&not x", "b a &lt;"]),
+        ('a -> b [xlabel=x]; b -> a [label=y, xlabel=z]; a -> a [label="", xlabel=z]', ["a b x", "b a y", "a a z"]),
+        ("subgraph s { a }; edge [label=x]; subgraph s { a -> b }", ["a b x"]),
+        ("subgraph s { edge [label=y] }; subgraph s { a -> b }; { subgraph s { b -> a } }", ["a b y", "b a"]),
         ('rankdir=LR; graph [label="title"]; Tür -> 開 [label=é]', ["Tür 開 é"]),
     ],
 )
@@ -37,7 +41,7 @@ def test_dot(write, body, edges):
 
 
 def test_dots_marks_and_defaults(write):
-    body = 'a; {node [bad=true]; a; b; c [bad=false]}; d [bad="True"]; e; __start0 -> e [label=<x>]'
+    body = 'a; {node [bad=true]; a; b; c [bad=false]}; d [Bad="True"]; e; __start0 -> e [label=<x>]'
     model = load(write("m.gv", f"\ufeffdigraph {{\r\n{body}\r\n}}"), bad=["a"])
     assert (marks_of(model), edges_of(model)) == (("e", ["a", "b", "d"]), [])
 
@@ -61,7 +65,9 @@ def test_scxml(write):
         <state id="on"><transition event="error.*" cond="n &gt;= -1.5 &amp;&amp; !(ok || mode === '!a')" target="hot"/>
             <transition cond="In('x') &amp;&amp; y" target="end"/><transition event="*"/></state>
         <state id="hot" holdtrue:bad="true"/><final id="end"/>"""
-    model = load(write("m.scxml", SCXML.format('initial="on"', body)))
+    model = load(
+        write("m.scxml", SCXML.format('initial="on" version="1.0" name="m" datamodel="null" binding="late"', body))
+    )
     assert edges_of(model) == [
         "off on start",
         "off on power-up",
@@ -118,6 +124,13 @@ def test_mermaid(write, name, text):
     assert model.label_lines[1] == text.count("\n", 0, text.index("idle-->")) + 1
 
 
+@pytest.mark.parametrize("mark", ["Class b bad", "class b Bad", "class b warn bad", "class b bad,warn;", "b:::BAD"])
+def test_mermaids_keywords_and_classes_in_any_case(write, mark):
+    text = f'stateDiagram-v2\nState "A" as a\nClass a not-bad\nNote left of a\nc\nEnd note\n[*] --> a\na --> b\n{mark}'
+    model = load(write("m.mmd", text))
+    assert (model.states, marks_of(model)) == (["a", "b"], ("a", ["b"]))
+
+
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
@@ -130,6 +143,10 @@ def test_mermaid(write, name, text):
         ("m.dot", "digraph {\na -> }", "m.dot:2:6: error: expected a name, but found '}'"),
         ("m.dot", "digraph { edge -> a }", "'edge' is a keyword"),
         ("m.dot", "digraph { a [bad=ture] }", "bad must be true or false, not 'ture'"),
+        ("m.dot", "digraph { a -> b [bad=true] }", "m.dot:1:19: error: bad marks an edge or a graph"),
+        ("m.dot", "digraph { {a b} [bad=true] }", "bad marks an edge or a graph"),
+        ("m.dot", "digraph { subgraph s { bad=true; a } }", "bad marks an edge or a graph"),
+        ("m.dot", "digraph { graph [bad=true]; a }", "bad marks an edge or a graph"),
         ("m.dot", "digraph { a } digraph { b }", "text follows the graph"),
         ("m.dot", "digraph { a -> __start0 }", "no edge may enter it"),
         ("m.dot", "digraph " + "{" * 5000, "nested more than 100 deep"),
@@ -140,6 +157,7 @@ def test_mermaid(write, name, text):
         ("m.mmd", "stateDiagram\na -> b", "m.mmd:2: error: cannot read 'a -> b'"),
         ("m.mmd", "stateDiagram\na->b", "cannot read 'a->b'"),
         ("m.mmd", "stateDiagram\nstate a {\nb\n}", "m.mmd:2: error: this is a composite state"),
+        ("m.mmd", "stateDiagram\na --> b : x; b --> c : y", "m.mmd:2: error: the line has two transitions"),
         ("m.mmd", "stateDiagram\nstate f <<fork>>", "nested and parallel states are not supported"),
         ("m.mmd", "stateDiagram\nspill\nclass spil bad", "did you mean 'spill'?"),
         ("m.scxml", SCXML.format("", '<state id="a">\n<state id="b"/></state>'), "m.scxml:3:1: error: state 'a' holds"),
@@ -148,6 +166,10 @@ def test_mermaid(write, name, text):
         ("m.scxml", SCXML.format("", '<state id="idle"><transition target="idel"/></state>'), "did you mean 'idle'?"),
         ("m.scxml", SCXML.format("", '<state id="a"><transtion/></state>'), "did you mean 'transition'?"),
         ("m.scxml", SCXML.format("", '<state id="a"/><state id="a"/>'), "there is already a state 'a'"),
+        ("m.scxml", SCXML.format("", '<state id="a"><transition taget="a"/></state>'), "did you mean 'target'?"),
+        ("m.scxml", SCXML.format('intial="a"', '<state id="a"/>'), "did you mean 'initial'?"),
+        ("m.scxml", SCXML.format("", '<state id="a" Bad="true"/>'), "did you mean 'bad'?"),
+        ("m.scxml", SCXML.format("", '<state id="a"><xi:include href="b"/></state>'), "other files are not read"),
         ("v.csv", "a,b\n0,1\n", "not a model in a known format"),
     ],
     ids=lambda value: value[:30],

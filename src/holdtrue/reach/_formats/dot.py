@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import re
 from dataclasses import dataclass, field
 from itertools import pairwise, product
@@ -13,6 +14,7 @@ from holdtrue.reach._formats.marks import is_marked
 from holdtrue.reach._model.model import Model, ModelBuilder, Source
 
 _START_MARKER = re.compile(r"__start\d*")
+_ESCAPE = re.compile(r"(?P<entity>&#?\w+;)|(?P<backslash>\\\\)|\\[nlr]|\n")
 _DEEPEST_SUBGRAPH = 100
 
 _Attributes: TypeAlias = dict[str, Token]
@@ -20,11 +22,13 @@ _Attributes: TypeAlias = dict[str, Token]
 
 @dataclass(slots=True)
 class _Scope:
-    """A graph or subgraph: the defaults in force, and the nodes named in it."""
+    """A graph or subgraph. One with a name can be opened again, and then takes up its parent's latest defaults."""
 
-    defaults: dict[str, _Attributes]
     depth: int = 0
+    own_defaults: dict[str, _Attributes] = field(default_factory=lambda: {"node": {}, "edge": {}, "graph": {}})
+    defaults: dict[str, _Attributes] = field(default_factory=lambda: {"node": {}, "edge": {}, "graph": {}})
     members: dict[str, None] = field(default_factory=dict)
+    subgraphs: dict[str, _Scope] = field(default_factory=dict)
 
 
 def read_dot(source: Source) -> Model:
@@ -48,7 +52,17 @@ def read_dot(source: Source) -> Model:
 
 def _shown(label: str) -> str:
     """A label as Graphviz draws it, but on one line."""
-    return re.sub(r"\\[nlr\\]|\n", lambda escape: "\\" if escape[0] == "\\\\" else " ", label)
+    return _ESCAPE.sub(_unescaped, label)
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return html.unescape(escape[0]) if escape["entity"] else "\\" if escape["backslash"] else " "
+
+
+def _label(attributes: _Attributes) -> Token | None:
+    """Graphviz cannot place a `label` on an orthogonal edge, and asks for `xlabel` instead."""
+    label = attributes.get("label")
+    return label if label and label.text else attributes.get("xlabel", label)
 
 
 class _Parser:
@@ -59,7 +73,6 @@ class _Parser:
         self._tokens = tokens(source)
         self._next = next(self._tokens)
         self._strict = False
-        self._subgraphs: dict[str, _Scope] = {}
 
     def graph(self) -> None:
         self._strict = self._skip("strict")
@@ -68,7 +81,7 @@ class _Parser:
         self._take("digraph")
         if self._next.kind == NAME:
             self._name()
-        self._body(_Scope({"node": {}, "edge": {}, "graph": {}}))
+        self._body(_Scope())
         if self._next.kind != END:
             self._fail("text follows the graph", "a file holds one model")
 
@@ -85,11 +98,15 @@ class _Parser:
         if self._skip("node") or self._skip("edge") or self._skip("graph"):
             if self._next.kind != "[":
                 self._fail(f"{kind!r} is a keyword of DOT", "put a state with this name in double quotes")
-            scope.defaults[kind] = scope.defaults[kind] | self._attributes()
+            attributes = self._attributes()
+            if kind != "node":
+                self._refuse_mark(attributes)
+            scope.own_defaults[kind] |= attributes
+            scope.defaults[kind] |= attributes
             return
         first = self._name() if kind == NAME else None
         if first and self._skip("="):  # an attribute of the graph
-            self._name()
+            self._refuse_mark({first.text.lower(): self._name()})
             return
         ends = [self._nodes(first, scope) if first else self._end(scope)]
         while self._skip("->"):
@@ -97,11 +114,18 @@ class _Parser:
         if self._next.kind == "--":
             self._fail("this edge is undirected", "write ->")
         attributes = self._attributes()
-        if len(ends) > 1:
-            self._connect(ends, attributes.get("label"), scope.defaults["edge"].get("label") or Token(NAME, "", line))
-        elif first:
+        if first and len(ends) == 1:
             for name in ends[0]:
                 self.nodes[name][1].update(attributes)
+        else:
+            self._refuse_mark(attributes)
+            self._connect(ends, _label(attributes), _label(scope.defaults["edge"]) or Token(NAME, "", line))
+
+    def _refuse_mark(self, attributes: _Attributes) -> None:
+        """Graphviz gives these to no node. Passed over, the mark would leave a bad state unchecked."""
+        if (mark := attributes.get("bad")) and is_marked(mark.text, self._source, mark.line):
+            hint = "write STATE [bad=true] as a statement of its own, or node [bad=true] before several new states"
+            raise SourceError("bad marks an edge or a graph here", self._source.place(mark.line, "bad"), hint)
 
     def _connect(self, ends: list[list[str]], label: Token | None, default_label: Token) -> None:
         for tails, heads in pairwise(ends):
@@ -130,10 +154,10 @@ class _Parser:
     def _subgraph(self, outer: _Scope) -> list[str]:
         if outer.depth == _DEEPEST_SUBGRAPH:
             self._fail(f"subgraphs are nested more than {_DEEPEST_SUBGRAPH} deep")
-        scope = _Scope(dict(outer.defaults), outer.depth + 1)
+        scope = _Scope(outer.depth + 1)
         if self._skip("subgraph") and self._next.kind == NAME:
-            scope = self._subgraphs.setdefault(self._name().text, scope)
-            scope.depth = outer.depth + 1
+            scope = outer.subgraphs.setdefault(self._name().text, scope)
+        scope.defaults = {kind: outer.defaults[kind] | own for kind, own in scope.own_defaults.items()}
         self._body(scope)
         outer.members |= scope.members
         return list(scope.members)
@@ -144,7 +168,7 @@ class _Parser:
             while not self._skip("]"):
                 key = self._name()
                 self._take("=")
-                attributes[key.text] = self._name()
+                attributes[key.text.lower()] = self._name()
                 if not self._skip(","):
                     self._skip(";")
         return attributes

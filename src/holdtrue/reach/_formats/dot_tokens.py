@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -50,7 +49,7 @@ def tokens(source: Source) -> Iterator[Token]:
         elif group == "quoted":
             yield Token(NAME, _unquoted(text[1:-1]), line)
         elif group == "html":
-            yield Token(NAME, _shown_text(text[1:-1]), line)
+            yield Token(NAME, _without_tags(text[1:-1]), line)
         else:
             hint = None if text in _UNCLOSED else "put a name with such characters in double quotes"
             raise SourceError(_UNCLOSED.get(text, f"unexpected {text!r}"), source.place(line, text), hint)
@@ -61,6 +60,6 @@ def _unquoted(text: str) -> str:
     return re.sub(r"(?s)\\.", lambda escape: _STRING_ESCAPES.get(escape[0], escape[0]), text) if "\\" in text else text
 
 
-def _shown_text(markup: str) -> str:
+def _without_tags(markup: str) -> str:
     spaced = re.sub(r"(?i)<(?:br|/td)\b[^>]*>", " ", markup)
-    return " ".join(html.unescape(re.sub(r"(?s)<!--.*?-->|<[^>]*>", "", spaced)).split())
+    return " ".join(re.sub(r"(?s)<!--.*?-->|<[^>]*>", "", spaced).split())

@@ -13,14 +13,15 @@ from holdtrue.reach._model.model import Model, ModelBuilder, Source
 _EDGE_OF_DIAGRAM = "[*]"
 _STATE = r"(\[\*\]|(?:(?!-->)[^\s:{};<>])+)(?:\s*:::\s*([\w-]*\w))?"
 _TRANSITION = re.compile(rf"{_STATE}\s*-->\s*{_STATE}\s*(?::(.*)|;)?")
-_DESCRIPTION = re.compile(rf'(?:state\s+(?:"[^"]*"\s+as\s+)?)?{_STATE}\s*(?::.*|<<choice>>|\[\[choice\]\]|;)?')
-_CLASS = re.compile(r"class\s+(.+?)\s+([\w-]+);?")
-_NESTING = re.compile(r'state\s+(?:"[^"]*"|[^":])*(?:\{.*|<<(?:fork|join)>>|\[\[(?:fork|join)\]\])|--|\{')
-_LOOKS = re.compile(r"(?:direction|classDef|style|note|click|scale|hide)\s+[^:\s].*|acc(?:Title|Descr)\s*:.*")
+# Mermaid reads its keywords in any case, and `transitions` writes `Class`.
+_DESCRIPTION = re.compile(rf'(?i)(?:state\s+(?:"[^"]*"\s+as\s+)?)?{_STATE}\s*(?::.*|<<choice>>|\[\[choice\]\]|;)?')
+_CLASS = re.compile(r"(?i)class\s+([^\s,:]+(?:\s*,\s*[^\s,]+)*)\s+([\w\s,-]+);?")
+_NESTING = re.compile(r'(?i)state\s+(?:"[^"]*"|[^":])*(?:\{.*|<<(?:fork|join)>>|\[\[(?:fork|join)\]\])|--|\{')
+_LOOKS = re.compile(r"(?i)(?:direction|classDef|style|note|click|scale|hide)\s+[^:\s].*|acc(?:Title|Descr)\s*:.*")
 _PROSE = re.compile(
     r"""\A\s*---\n.*?\n---$ | %%\{.*?\}%% | %%[^\n]*
       | ^[ \t]*note\ (?:left|right)\ of\ [^:\n]*\n.*?^[ \t]*end\ note | ^[ \t]*accDescr\s*\{.*?\}""",
-    re.VERBOSE | re.DOTALL | re.MULTILINE,
+    re.VERBOSE | re.DOTALL | re.MULTILINE | re.IGNORECASE,
 )
 _FENCED = re.compile(r"(?ms)^ *(```+|~~~+) *mermaid *\n(.*?)^ *\1")
 
@@ -29,6 +30,8 @@ def read_mermaid(source: Source) -> Model:
     builder = ModelBuilder(source)
     marked_bad = []
     for line, text in _statements(source):
+        if re.search(r"-->.*;.*-->", text):  # or the second would pass for part of the first one's label
+            raise SourceError("the line has two transitions", source.location(line), "give each a line of its own")
         if transition := _TRANSITION.fullmatch(text):
             tail, tail_class, head, head_class, label = transition.groups()
             ends = _state(builder, tail, tail_class, line), _state(builder, head, head_class, line)
@@ -36,7 +39,7 @@ def read_mermaid(source: Source) -> Model:
         elif _NESTING.fullmatch(text):
             raise not_flat("this is a composite state, a fork or a join", source.location(line))
         elif assignment := _CLASS.fullmatch(text):
-            marked_bad += [(name.strip(), line) for name in assignment[1].split(",") if assignment[2] == "bad"]
+            marked_bad += [(name.strip(), line) for name in assignment[1].split(",") if _has_bad(assignment[2])]
         elif _LOOKS.fullmatch(text):
             continue
         elif description := _DESCRIPTION.fullmatch(text):
@@ -67,9 +70,13 @@ def _state(builder: ModelBuilder, name: str, style: str | None, line: int) -> in
     if name == _EDGE_OF_DIAGRAM:
         return None
     state = builder.state(name, line)
-    if style == "bad":
+    if style and _has_bad(style):
         builder.bad.add(state)
     return state
+
+
+def _has_bad(classes: str) -> bool:
+    return "bad" in re.split(r"[\s,]+", classes.lower())
 
 
 def _connect(builder: ModelBuilder, tail: int | None, head: int | None, label: str, line: int) -> None:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 
 from holdtrue.core._errors import SourceError
-from holdtrue.core._hints import name_hint
+from holdtrue.core._hints import name_hint, nearest_name
 from holdtrue.core._xml import XmlElement, read_xml
 from holdtrue.reach._formats.marks import is_marked, not_flat
 from holdtrue.reach._formats.scripts import in_python
@@ -25,12 +25,20 @@ def read_scxml(file: str) -> Model:
     return _Reader(Source(file), root.tag.removesuffix("scxml")).model(root)
 
 
+def _refuse_misspellings(element: XmlElement, optional: Collection[str]) -> None:
+    """Editors add attributes of their own. But passing over `taget` would quietly make a loop of an edge."""
+    for key in element.attributes:
+        if key not in optional and ":" not in key and (meant := nearest_name(key, optional)):
+            raise SourceError(f"<{element.tag}> has no attribute {key!r}", element.location, f"did you mean {meant!r}?")
+
+
 class _Reader:
     def __init__(self, source: Source, prefix: str) -> None:
         self._builder = ModelBuilder(source)
         self._prefix = prefix
 
     def model(self, root: XmlElement) -> Model:
+        _refuse_misspellings(root, ["initial"])
         children = self._children(root, _IN_ROOT)
         states = [element for tag, element in children if tag in ("state", "final", "parallel")]
         for element in states:
@@ -48,6 +56,9 @@ class _Reader:
 
     def _children(self, parent: XmlElement, allowed: Collection[str]) -> list[tuple[str, XmlElement]]:
         """Those of SCXML's own namespace. Editors add others, for layout."""
+        for child in parent.children:
+            if child.tag.endswith(":include") or (child.tag == f"{self._prefix}state" and "src" in child.attributes):
+                raise SourceError("parts of a machine in other files are not read", child.location, "copy them in")
         own = [
             (child.tag.rpartition(":")[2], child)
             for child in parent.children
@@ -65,6 +76,7 @@ class _Reader:
             raise not_flat("this is a <parallel>", element.location)
         if (name := element.attribute("id")) in builder.numbers:
             raise SourceError(f"there is already a state {name!r}", element.location)
+        _refuse_misspellings(element, ["bad"])
         state = builder.state(name, line)
         marks = (value for key, value in element.attributes.items() if key.rpartition(":")[2] == "bad")
         if any(is_marked(mark, builder.source, line) for mark in marks):
@@ -73,6 +85,7 @@ class _Reader:
             builder.final.add(state)
 
     def _transition(self, state: int, element: XmlElement) -> None:
+        _refuse_misspellings(element, ["event", "cond", "target"])
         target = self._target(element, "target")
         guard = in_python(element.attributes.get("cond", ""), _JAVASCRIPT)
         for event in element.attributes.get("event", "").split() or [""]:
