@@ -2,6 +2,7 @@
 
 import math
 from itertools import pairwise, permutations
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from holdtrue import reach
+from holdtrue.reach._chances.linear import NEGLIGIBLE_ERROR
 from holdtrue.reach._findings.checking import check_findings
 from holdtrue.reach._options import Options
 from tests.reach.machines import FLAGS, NAMES, all_valuations, guards, machines
@@ -69,16 +71,19 @@ def test_the_likeliest_path_beats_every_other(machine, values):
         assert found["probability"] == pytest.approx(along(found["path"]) if "path" in found else 0)
 
 
+@pytest.mark.parametrize("tolerated", [NEGLIGIBLE_ERROR, -1], ids=["linear solve", "state elimination"])
 @fewer
 @given(machines(labels=None), st.data())
-def test_a_markov_chain_agrees_with_a_dense_solve(machine, data):
+def test_a_markov_chain_agrees_with_a_dense_solve(tolerated, machine, data):
     weights = {label: data.draw(st.sampled_from([1, 5, 0])) for _, _, label in machine.edges}
     totals = {state: sum(weights[label] for s, _, label in machine.edges if s == state) for state in machine.states}
     values = {label: weights[label] / (totals[source] or 1) for source, _, label in machine.edges}
     steps = np.zeros((len(machine.states),) * 2)
     for source, target, label in machine.edges:
         steps[int(source[1:]), int(target[1:])] += values[label]
-    for state, found in probabilities(machine, values, "markov").items():
+    with patch("holdtrue.reach._chances.markov.NEGLIGIBLE_ERROR", tolerated):
+        by_state = probabilities(machine, values, "markov")
+    for state, found in by_state.items():
         moving = np.array([other != state and state in machine.reachable(values, other) for other in machine.states])
         solution = np.linalg.solve(np.eye(len(steps)) - steps * moving[:, None], np.array(machine.states) == state)
         assert found["probability"] == pytest.approx(solution[0])
@@ -118,11 +123,48 @@ def test_a_path_whose_guards_exclude_each_other_is_no_chance(write):
     assert results(model, {"a": 0.5}, "reliability", max_nodes=1)[0].kind == "unknown"
 
 
-def test_a_chain_too_large_to_solve_is_unknown(write, monkeypatch):
-    monkeypatch.setattr("holdtrue.reach._chances.markov._LARGEST_COMPONENT", 1)
-    model = write("m.dot", "digraph { __start0 -> s; x [bad=true]; s -> m; m -> {s x y z} [label=0.25] }")
-    finding, _ = reach.check(model, meaning="markov", threshold=0.5)
-    assert (finding.kind, finding.evidence["probability"]) == ("unknown", None)
+@pytest.mark.parametrize(("restarts", "kind"), [(1, "unknown"), (30, "reachable")])
+def test_iteration_bounds_a_chain_too_large_to_eliminate(write, monkeypatch, restarts, kind):
+    monkeypatch.setattr("holdtrue.reach._chances.linear._stays_sparse", lambda _: False)
+    monkeypatch.setattr("holdtrue.reach._chances.linear._MOST_RESTARTS", restarts)
+    monkeypatch.setattr("holdtrue.reach._chances.walk._MOST_WORK", 0)
+    # A fair gambler with 50 coins gets to 200 before 0 with probability 1/4.
+    edges = ";".join(f"{coins} -> {{{coins - 1} {coins + 1}}} [label=0.5]" for coins in range(1, 200))
+    model = write("m.dot", f"digraph {{ {edges} }}")
+    finding, _ = reach.check(model, start=50, bad=200, meaning="markov", threshold=0.249999)
+    low, high = finding.evidence["interval"]
+    assert (finding.kind, low <= 0.25 <= high) == (kind, True)
+
+
+@pytest.mark.parametrize("depth", [15, 17, 100])
+def test_a_loop_that_is_left_very_rarely(write, depth):
+    edges = [f"0 -> {side} [label={chance}]" for side, chance in ((-1, 0.75), (1, 0.25))]
+    for state in (*range(1 - depth, 0), *range(1, depth)):
+        outwards = 1 if state > 0 else -1
+        edges += [f"{state} -> {state + outwards} [label=0.1]", f"{state} -> {state - outwards} [label=0.9]"]
+    finding, _ = reach.check(write("m.dot", f"digraph {{ {';'.join(edges)} }}"), start=0, bad=depth, meaning="markov")
+    assert (finding.evidence["probability"], finding.evidence["interval"]) == (pytest.approx(0.25, abs=1e-12), None)
+
+
+def test_rounding_does_not_pass_the_threshold(write):
+    model = write("m.dot", "digraph { s -> x [label=0.1]; s -> x [label=0.2]; s -> ok [label=0.7] }")
+    finding, _ = reach.check(model, start="s", bad="x", meaning="markov", threshold=0.3)
+    assert (finding.kind, finding.message) == ("within", "x is reached with probability 0.3, which passes")
+
+
+def test_a_product_too_small_for_a_float_is_still_reachable(write):
+    model = write("m.dot", f"digraph {{ {' -> '.join(map(str, range(2000)))} [label=0.6] }}")
+    finding, _ = reach.check(model, start=0, bad=1999, meaning="likely-path")
+    assert (finding.kind, finding.evidence["probability"]) == ("reachable", 0)
+    assert finding.message == "1999 is reached with a probability too small to compute"
+
+
+def test_a_guard_that_repeats_many_names(write):
+    sensors = [f"a{number}" for number in range(30)]
+    two_in_a_row = " or ".join(f"{one} and {other}" for one, other in pairwise(sensors))
+    model = write("m.dot", f'digraph {{ s -> x [label="{two_in_a_row}"] }}')
+    finding, _ = reach.check(model, dict.fromkeys(sensors, 0.5), start="s", bad="x", meaning="likely-path")
+    assert finding.evidence["probability"] == pytest.approx(1 - 2_178_309 / 2**30)  # the 32nd Fibonacci number
 
 
 def test_mistakes(write, refusal):

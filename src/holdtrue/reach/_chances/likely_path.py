@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Sequence
 from heapq import heappop, heappush
 
@@ -29,4 +30,5 @@ def likeliest_arrivals(graph: Graph, chances: Sequence[float], start: int) -> Ar
 
 
 def chance_along(path: Sequence[Edge], chances: Sequence[float]) -> float:
-    return math.prod((chances[edge.switch] for edge in path), start=1.0)
+    product = math.prod((chances[edge.switch] for edge in path), start=1.0)
+    return product if product >= sys.float_info.min else 0.0  # below that, rounding stops it from shrinking

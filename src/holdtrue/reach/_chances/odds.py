@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from holdtrue.reach._values.guards import All, Atom, Guard, Name, Not, Some, ValueOf, atom_value, atoms_in
+from holdtrue.reach._values.guards import FALSE, TRUE, All, Atom, Guard, Name, Not, Some, ValueOf, atom_value, atoms_in
+from holdtrue.reach._values.parsing import joined
 
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
-    method: Literal["path", "linear solve", "decision diagram", "sampling", "none"]
+    method: Literal["path", "linear solve", "state elimination", "decision diagram", "sampling", "none"]
     probability: float | None
     interval: tuple[float, float] | None = None  # None if it is exact
     doubt: str | None = None  # why it is not
+
+    @property
+    def spread(self) -> float:
+        return self.interval[1] - self.interval[0] if self.interval else 0.0
 
 
 def chance_of(guard: Guard, value_of: ValueOf) -> float:
@@ -25,16 +30,31 @@ def chance_of(guard: Guard, value_of: ValueOf) -> float:
         return float(value_of(guard.text))
     uses = Counter(atoms_in(guard))
     chances = {atom: float(atom_value(atom, value_of)) for atom in uses}
-    return _conditioned(guard, chances, [atom for atom in uses if uses[atom] > 1 and 0 < chances[atom] < 1])
+    # An atom is not independent of itself, so each that is repeated is taken as true and as false. Cases that leave
+    # the same guard are merged, or their number would double with every atom.
+    cases = {guard: 1.0}
+    for atom in (atom for atom in uses if uses[atom] > 1):
+        split: dict[Guard, float] = defaultdict(float)
+        for rest, weight in cases.items():
+            for truth, chance in ((TRUE, chances[atom]), (FALSE, 1 - chances[atom])):
+                if chance:
+                    split[_given(rest, atom, truth)] += weight * chance
+        cases = split
+    return min(math.fsum(weight * _multiplied(rest, chances) for rest, weight in cases.items()), 1.0)
 
 
-def _conditioned(guard: Guard, chances: dict[Atom, float], repeated: list[Atom]) -> float:
-    """An atom is not independent of itself, so each that is repeated is taken as true and as false in turn."""
-    if not repeated:
-        return _multiplied(guard, chances)
-    atom, *rest = repeated
-    if_true, if_false = (_conditioned(guard, chances | {atom: truth}, rest) for truth in (1.0, 0.0))
-    return if_false + chances[atom] * (if_true - if_false)
+def _given(guard: Guard, atom: Atom, truth: Guard) -> Guard:
+    """What is left of the guard once the atom is known to be TRUE or FALSE."""
+    match guard:
+        case Not(operand):
+            rest = _given(operand, atom, truth)
+            return FALSE if rest == TRUE else TRUE if rest == FALSE else Not(rest)
+        case All(operands) | Some(operands):
+            neutral, deciding = (TRUE, FALSE) if isinstance(guard, All) else (FALSE, TRUE)
+            rests = dict.fromkeys(_given(each, atom, truth) for each in operands)
+            return deciding if deciding in rests else joined(type(guard), (each for each in rests if each != neutral))
+        case _:
+            return truth if guard == atom else guard
 
 
 def _multiplied(guard: Guard, chances: Mapping[Atom, float]) -> float:

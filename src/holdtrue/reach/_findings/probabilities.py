@@ -22,6 +22,8 @@ from holdtrue.reach._values.guards import names_in
 from holdtrue.reach._values.log import Block, read_log
 from holdtrue.reach._values.wiring import Wiring
 
+_ROUNDING = 1e-12  # so that 0.1 + 0.2 is not above 0.3
+
 
 class ProbabilityCheck:
     def __init__(self, model: Model, options: Options) -> None:
@@ -73,7 +75,7 @@ class ProbabilityCheck:
                 **({} if path is None else path_evidence(model, start, path)),
             }
             name = model.states[goal]
-            yield Finding(kind, (name,), _message(name, estimate), block.location(index), evidence)
+            yield Finding(kind, (name,), _message(name, estimate, kind), block.location(index), evidence)
 
     def _estimates(self, block: Block, index: int, chances: Sequence[float], arrivals: Arrivals) -> list[Estimate]:
         model, start = self._model, int(block.starts[index])
@@ -100,11 +102,17 @@ class ProbabilityCheck:
         if threshold == 0 and is_possible:  # even if the number is too small for a float, or for a sample to hit
             return "reachable"
         low, high = estimate.interval or (estimate.probability or 0.0,) * 2
-        return "reachable" if low > threshold else "within" if high <= threshold else "unknown"
+        highest_passing = threshold * (1 + _ROUNDING)
+        return "reachable" if low > highest_passing else "within" if high <= highest_passing else "unknown"
 
 
-def _message(name: str, estimate: Estimate) -> str:
+def _message(name: str, estimate: Estimate, kind: str) -> str:
     if estimate.probability is None:
         return f"{name} is reached with an unknown probability"
-    interval = " (99% interval {:.4g} to {:.4g})".format(*estimate.interval) if estimate.interval else ""
-    return f"{name} is reached with probability {estimate.probability:.6g}{interval}"
+    if estimate.probability == 0 and estimate.interval is None and kind == "reachable":
+        return f"{name} is reached with a probability too small to compute"
+    message = f"{name} is reached with probability {estimate.probability:.6g}"
+    low, high = (f"{end:.4g}" for end in estimate.interval or (0, 0))
+    if low != high:
+        message += f" ({'99% interval' if estimate.method == 'sampling' else 'from'} {low} to {high})"
+    return f"{message}, which passes" if kind == "within" else message
