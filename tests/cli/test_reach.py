@@ -55,6 +55,8 @@ def test_the_manuals_python_runs():
         ("compile drone.dot --max-gates 2", 3, ""),
         ("compile drone.dot --paths --max-paths 3", 3, ""),
         ("compile drone.dot --format c --function 'f()'", 2, "cannot be the name of a function"),
+        ("compile drone.dot --format c --function int", 2, "the exported code reserves it"),
+        ("compile drone.dot --format python --function START", 2, "the exported code reserves it"),
         ("draw drone.dot flight.csv --row 8", 2, "there is no row 8: the values have 7 rows"),
         ("draw drone.dot -o drone.png", 2, "dot -Tpng"),
         ("draw drone.dot -o drone.dot", 2, "would be lost"),
@@ -89,6 +91,15 @@ def test_the_static_check_warns_of_flaws_without_failing(holdtrue, folder):
     found = [(finding["kind"], *finding["subjects"]) for finding in json.loads(output)]
     assert (status, found) == (0, [("unreachable", "lost"), ("dead_end", "stuck"), ("summary",)])
     assert "no state is bad" in errors
+
+
+def test_advice_keeps_names_whole_and_says_when_there_is_none(holdtrue, folder):
+    names = [f"valve-number-{number}" for number in range(20)]
+    edges = "".join(f's -> x [label="{name}"]' for name in names)
+    (folder / "m.dot").write_text(f"digraph {{ {edges} s -> y }}")
+    output = holdtrue("check m.dot --from s --bad x --bad y")[1]
+    assert set(names) <= set(re.split(r"[\s,]+", output))
+    assert "    s --> y\n    no value guards this path\n" in output
 
 
 def test_a_start_must_be_known(holdtrue, folder):

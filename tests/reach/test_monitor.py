@@ -54,3 +54,13 @@ def test_a_refused_call_changes_nothing(refusal, call, message):
 
 def test_it_needs_every_first_value(refusal):
     assert "no column for 'charging'" in refusal(reach.Monitor, DRONE, {"armed": True})
+
+
+def test_nested_values_are_named_with_dots(write, refusal):
+    model = write("m.dot", 'digraph { __start0 -> s; x [bad=true]; s -> x [label="gps.fix < 3"] }')
+    monitor = reach.Monitor(model, {"gps": {"fix": 3, "age": 0}}, bad=None)
+    assert monitor.set("gps", {"fix": 2}) == {"x"}
+    assert monitor.update({"gps": {"fix": 3, "age": 1}}) == set()
+    assert monitor.set("gps.fix", 0) == {"x"}
+    assert "no value is named 'gps'" in refusal(monitor.set, "gps", None)
+    assert "must be a dict" in refusal(monitor.update, ["gps"])

@@ -172,7 +172,7 @@ def test_mistakes(write, refusal):
     assert "v.csv:3: error: row 2: the edges from 'm' add up to 1.8" in refusal(
         reach.check, model, values, meaning="markov"
     )
-    assert "say what they mean with --meaning" in refusal(reach.check, model, values)
+    assert "say what it means with --meaning" in refusal(reach.check, model, values)
     assert "from 0 to 1), not 1.5" in refusal(reach.check, model, dict.fromkeys("abc", 1.5), meaning="reliability")
     numbers = write("n.dot", FORK.replace("label=a", "label=0.5"))
     assert "reliability cannot use" in refusal(reach.check, numbers, values, meaning="reliability")

@@ -69,15 +69,14 @@ class Monitor:
         start: object = None,
         assume_on: bool = False,
     ) -> None:
-        if not isinstance(values, Mapping):
-            raise UsageError(f"values must be a dict of each name's first value, not {type(values).__name__}")
+        values = _flattened(values)
         self._model = load(model, bad=bad, start=start)
         if not self._model.bad:
             raise UsageError("no state is bad, so there is nothing to monitor", None, "name some with bad=")
-        self._names = dict.fromkeys(map(str, values))
+        self._names = dict.fromkeys(values)
         self._wiring = wire_to_columns(self._model, self._names, Options(assume_on=assume_on))
         self._switches_of = self._wiring.switches_of
-        self._values = self._checked({str(name): value for name, value in values.items()})
+        self._values = self._checked(values)
         setting = self._wiring.setting(self._values.__getitem__)
         self._tree = LiveTree(self._model.graph, self._model.bad, setting, self._model.start)
         self._reachable: frozenset[str] = frozenset()
@@ -96,13 +95,12 @@ class Monitor:
         if name in self._switches_of:
             self._values[name] = self._fitting(name, value)
             self._follow(name)
-        else:
-            self._require_known(name)
-        return self.reachable
+            return self.reachable
+        return self.update({name: value})
 
     def update(self, values: Mapping[str, Any]) -> frozenset[str]:
         """Take several new values at once, and return `reachable`."""
-        self._values |= (checked := self._checked(values))
+        self._values |= (checked := self._checked(_flattened(values)))
         for name in checked:
             self._follow(name)
         return self.reachable
@@ -133,7 +131,8 @@ class Monitor:
     def _checked(self, values: Mapping[str, Any]) -> dict[str, Value]:
         """Those that a guard reads."""
         for name in values:
-            self._require_known(name)
+            if name not in self._names:
+                raise UsageError(f"no value is named {name!r}", None, name_hint(name, self._names, "names"))
         return {name: self._fitting(name, value) for name, value in values.items() if name in self._switches_of}
 
     def _fitting(self, name: str, given: Any) -> Value:
@@ -141,6 +140,12 @@ class Monitor:
             raise DataError(misfit_message(name, given, self._wiring.sorts[name]))
         return value
 
-    def _require_known(self, name: str) -> None:
-        if name not in self._names:
-            raise UsageError(f"no value is named {name!r}", None, name_hint(str(name), self._names, "names"))
+
+def _flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """A nested value is named with dots, as it is in a table."""
+    if not isinstance(values, Mapping):
+        raise UsageError(f"values must be a dict from names to values, not {type(values).__name__}")
+    flat: dict[str, Any] = {}
+    for name, value in values.items():
+        flat |= _flattened(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {f"{prefix}{name}": value}
+    return flat

@@ -34,9 +34,11 @@ def _details(finding: Finding) -> Iterator[str]:
     if "path" in evidence and finding.kind != "within":
         yield from _path(evidence["path"], evidence["labels"])
     if evidence.get("cut"):
-        yield from wrap(f"to cut it off: {_changes(evidence['cut'])}", _WIDTH, subsequent_indent="  ")
+        advice = f"to cut it off: {_changes(evidence['cut'])}"
+        yield from wrap(advice, _WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
     elif "cut" in evidence and evidence["labels"]:
-        yield "no change of values was found that cuts it off"
+        is_guarded = any(evidence["labels"])
+        yield "no change of values was found that cuts it off" if is_guarded else "no value guards this path"
     if finding.kind == "cleared":
         yield f"now off: {_listed(evidence['off'])}" if evidence["off"] else f"now at {evidence['start']}"
     if finding.kind == "unknown":

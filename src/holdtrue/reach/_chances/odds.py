@@ -32,7 +32,7 @@ def chance_of(guard: Guard, value_of: ValueOf) -> float:
     chances = {atom: float(atom_value(atom, value_of)) for atom in uses}
     # An atom is not independent of itself, so each that is repeated is taken as true and as false. Cases that leave
     # the same guard are merged, or their number would double with every atom.
-    cases = {guard: 1.0}
+    cases: dict[Guard, float] = {guard: 1.0}
     for atom in (atom for atom in uses if uses[atom] > 1):
         split: dict[Guard, float] = defaultdict(float)
         for rest, weight in cases.items():

@@ -15,6 +15,10 @@ from holdtrue.reach._values.sorts import Sort, sort_of
 _TYPES = {Sort.BOOLEAN: "bool ", Sort.NUMBER: "double ", Sort.ANY: "double ", Sort.TEXT: "const char *"}
 # Without the characters that could end a string or a comment, or start a trigraph.
 _HARMLESS = frozenset(f"{string.ascii_letters}{string.digits} !#$%&'()+,-./:;<=>@[]^_{{|}}~".encode())
+_RESERVED_WORDS = """auto bool break case char const continue default do double else enum extern false float for goto if
+    inline int long main register restrict return short signed sizeof static strcmp struct switch true typedef union
+    unsigned void volatile while"""
+RESERVED_IN_C = frozenset(_RESERVED_WORDS.split())
 
 
 class _C(Notation):

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import keyword
 from collections.abc import Container, Iterator, Mapping
 
 from holdtrue.reach._equations.notation import Notation
 from holdtrue.reach._equations.terms import Equations
 from holdtrue.reach._values.sorts import Sort
+
+RESERVED_IN_PYTHON = frozenset({*keyword.kwlist, "START", "VALUES"})
 
 
 class _Python(Notation):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import keyword
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,8 +14,8 @@ from holdtrue.reach._equations.elimination import circuit_from
 from holdtrue.reach._equations.notation import Notation
 from holdtrue.reach._equations.paths import simple_paths
 from holdtrue.reach._equations.terms import Equations, named_terms, sum_of_products
-from holdtrue.reach._equations.to_c import c_source
-from holdtrue.reach._equations.to_python import python_source
+from holdtrue.reach._equations.to_c import RESERVED_IN_C, c_source
+from holdtrue.reach._equations.to_python import RESERVED_IN_PYTHON, python_source
 from holdtrue.reach._findings.summary import size_of
 from holdtrue.reach._model.model import Model
 from holdtrue.reach._values.guards import FALSE, TRUE
@@ -33,9 +32,11 @@ class Compilation:
 
     def source(self, language: str, function: str) -> Iterator[str]:
         assert not self.undecided, "a function that left out a bad state would call it unreachable"
-        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", function) or keyword.iskeyword(function):
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", function):
             raise UsageError(f"{function!r} cannot be the name of a function", None, "use letters, digits and _")
-        write = python_source if language == "python" else c_source
+        write, reserved = (python_source, RESERVED_IN_PYTHON) if language == "python" else (c_source, RESERVED_IN_C)
+        if function in reserved:
+            raise UsageError(f"{function!r} cannot be the name of a function: the exported code reserves it")
         return write(self.equations, self.wiring.sorts, function, self.model.states[self.model.start])
 
     def findings(self) -> Iterator[Finding]:

@@ -30,12 +30,12 @@ _BY_SUFFIX: dict[str, Callable[[Source], Model]] = {
 _BY_CONTENT = {r"\A\s*des\s*\(": read_aut, r"(?m)^\s*stateDiagram": read_mermaid, r"(?i)\b(di)?graph\b": read_dot}
 
 
-def load(given: object, *, bad: str | Iterable[object] = (), start: object = None) -> Model:
+def load(given: object, *, bad: object = (), start: object = None) -> Model:
     """`given` is a path, `FILE.py:NAME` or a machine. The states in `bad` are bad as well as those that it marks."""
     model = _read_file(os.fspath(given)) if isinstance(given, str | os.PathLike) else read_object(given, Source())
     if not model.states:
         raise SourceError("the model has no states", model.source.location())
-    named = bad if isinstance(bad, Iterable) and not isinstance(bad, str | Enum) else [bad]
+    named = bad if isinstance(bad, Iterable) and not isinstance(bad, str | Enum) else [] if bad is None else [bad]
     all_bad = {*model.bad, *map(model.number_of, named)}
     starts = model.starts if start is None else [model.number_of(start)]
     return replace(model, starts=starts, bad=sorted(all_bad, key=model.states.__getitem__))

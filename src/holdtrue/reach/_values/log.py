@@ -26,6 +26,9 @@ from holdtrue.tables._times import Clock
 
 _MOST_ROWS = 8192  # enough to spread the cost of a Python operation thinly in the bit-parallel engines
 _MOST_CELLS = 1 << 28  # rows times states and switches, which bounds the memory of a block
+_FRACTION_HINT = (
+    "reach check reads it as a probability if you say what it means with --meaning, and no guard compares it"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,8 +118,7 @@ class _Rows:
             return cells
         index, given = next((i, cell) for i, cell in enumerate(column.tolist()) if as_sort(cell, sort) is None)
         is_fraction = sort is Sort.BOOLEAN and as_sort(given, Sort.PROBABILITY) is not None
-        hint = "for values between 0 and 1, say what they mean with --meaning" if is_fraction else None
-        raise self._error(index, misfit_message(name, given, sort), hint)
+        raise self._error(index, misfit_message(name, given, sort), _FRACTION_HINT if is_fraction else None)
 
     def starts(self, model: Model, state_column: str | None) -> Array:
         if state_column is None:

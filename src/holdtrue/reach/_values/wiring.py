@@ -78,20 +78,24 @@ def wire_to_columns(model: Model, columns: Collection[str], options: Options) ->
             return TRUE
         where = "" if missing[0] == part else f" in the guard {part!r}"
         place = model.source.place(model.label_lines[switch], missing[0])
-        raise SourceError(f"no column for {missing[0]!r}{where}", place, _column_hint(missing[0], columns))
+        raise SourceError(f"no column for {missing[0]!r}{where}", place, _column_hint(missing[0], part, columns))
 
     wiring = _wiring(model, guard_for, fractions=options.meaning is not None)
     some = ", ".join(map(repr, islice(assumed, _MOST_NAMED))) + (", ..." if len(assumed) > _MOST_NAMED else "")
     return replace(wiring, warnings=[f"{counted(len(assumed), 'label')} assumed on: {some}"] if assumed else [])
 
 
-def _column_hint(name: str, columns: Collection[str]) -> str:
+def _column_hint(name: str, label: str, columns: Collection[str]) -> str:
     if len(columns) == 1 and name in re.split(r"[;\t]", next(iter(columns))):
         return "the header is read as one column; separate columns with commas, or with tabs in a .tsv file"
     if parse_guard(name) is None and any(word in columns for word in re.findall(r"\w+", name)):
         return "this is taken as one name, since a guard has only names, constants, comparisons, and, or and not"
+    if name.lower() in ("true", "false"):
+        return f"a guard is Python, which writes {name.capitalize()}"
     if nearest := nearest_name(name, columns):
         return f"did you mean {nearest!r}?"
+    if re.search(rf"[=!]=\s*{re.escape(name)}\b", label):
+        return f"if it is meant as text, put it in quotes: {name!r}"
     return f"{name_hint(name, columns, 'columns')}; with --assume-on, a label that reads no column is on"
 
 
