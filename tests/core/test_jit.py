@@ -1,10 +1,11 @@
+import ast
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from holdtrue.core._jit import cache, machine
+from holdtrue.core._jit import cache, kernel, machine
 from holdtrue.core._jit.kernel import Kernel
 from holdtrue.rules._kernels import routines
 
@@ -34,6 +35,16 @@ def run(compiled, divisor=2):
 @pytest.mark.parametrize("divisor", [2, -3])
 def test_machine_code_does_what_python_does(divisor):
     assert run(True, divisor) == run(False, divisor)
+
+
+def test_kernels_parse_only_under_the_lock(cache_folder, monkeypatch):
+    """In some releases of Python 3.11, `ast.parse` on two threads at once raises SystemError."""
+    held, parse = [], ast.parse
+    with monkeypatch.context() as patch:
+        patch.setattr(ast, "parse", lambda source: held.append(kernel._compiling.locked()) or parse(source))
+        run(False)
+        run(True)
+    assert set(held) == {True}
 
 
 @pytest.fixture

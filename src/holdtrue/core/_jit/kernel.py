@@ -11,7 +11,7 @@ from collections.abc import Callable
 from functools import cache, cached_property, lru_cache
 from importlib.util import find_spec
 from types import FunctionType, ModuleType
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -31,47 +31,46 @@ def should_compile(mode: CompileMode, *, large: bool) -> bool:
     return mode == "always" or (mode == "auto" and large and _has_llvm())
 
 
+class _MachineCode(NamedTuple):
+    """It gets one argument: a frame with eight bytes for each parameter."""
+
+    call: Callable[[bytes], int]
+    types: list[str]
+    frame: struct.Struct
+
+
 class Kernel:
     """`source` is one function; `namespace` holds the routines and numbers that it names."""
 
     def __init__(self, source: str, namespace: ModuleType) -> None:
         self._source = source
         self._namespace = namespace
-        self._machine_code: Callable[[bytes], int] | None = None
+        self._machine_code: _MachineCode | None = None
 
     def run(self, *arguments: Any, compiled: bool) -> int:
         """Arrays are NumPy arrays. Machine code runs without the GIL."""
         if not compiled:
             return self._python(*(a.reshape(-1).data if isinstance(a, np.ndarray) else a for a in arguments))
-        if self._machine_code is None:
-            self._compile()
-        assert self._machine_code
-        types, frame = self._signature
-        return self._machine_code(frame.pack(*(_slot(t, a) for t, a in zip(types, arguments, strict=True))))
+        code, types, frame = self._machine_code or self._compile()
+        return code(frame.pack(*(_slot(t, a) for t, a in zip(types, arguments, strict=True))))
 
-    def _compile(self) -> None:
+    def _compile(self) -> _MachineCode:
         from holdtrue.core._jit import machine
 
-        with _compiling:
-            self._machine_code = self._machine_code or machine.load(self._source, self._namespace)
-
-    @cached_property
-    def _definition(self) -> ast.FunctionDef:
-        (definition,) = ast.parse(self._source).body
-        assert isinstance(definition, ast.FunctionDef)
-        return definition
-
-    @cached_property
-    def _signature(self) -> tuple[list[str], struct.Struct]:
-        """Machine code gets one argument: a frame with eight bytes for each parameter."""
-        types = [ast.unparse(p.annotation) for p in self._definition.args.args if p.annotation]
-        return types, struct.Struct("".join("d" if name == "float" else "q" for name in types))
+        with _compiling:  # it covers `ast.parse` too, which fails on two threads at once in some Python 3.11 releases
+            if self._machine_code is None:
+                (definition,) = ast.parse(self._source).body
+                assert isinstance(definition, ast.FunctionDef)
+                types = [ast.unparse(p.annotation) for p in definition.args.args if p.annotation]
+                frame = struct.Struct("".join("d" if name == "float" else "q" for name in types))
+                self._machine_code = _MachineCode(machine.load(self._source, self._namespace), types, frame)
+        return self._machine_code
 
     @cached_property
     def _python(self) -> Callable[..., int]:
-        names = dict(vars(self._namespace))
-        exec(compile(self._source, "<holdtrue kernel>", "exec"), names)
-        function: Callable[..., int] = names[self._definition.name]
+        defined: dict[str, Callable[..., int]] = {}
+        exec(compile(self._source, "<holdtrue kernel>", "exec"), dict(vars(self._namespace)), defined)
+        (function,) = defined.values()
         return function
 
 
