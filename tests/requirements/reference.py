@@ -172,7 +172,7 @@ class Reference:
         }
 
     def realizable(self, names, inputs):
-        """Without fairness. The plant picks any inputs that leave the assumptions a future."""
+        """The plant picks any inputs that leave the assumptions a future. Those may owe no reaction."""
         start = ((None, 0), frozenset(), frozenset())
         plant = self._moves(self.assumed, start)
         lasting = lasting_nodes({state: set(moves.values()) for state, moves in plant.items()})
@@ -187,8 +187,15 @@ class Reference:
         def given(now):
             return tuple(pair for pair in now if pair[0] in inputs)
 
+        def settling(winning):
+            """Where the controller can stay among the winning states until nothing is owed."""
+            settled, near = {state for state in winning if not state[2]}, set()
+            while more := {state for state in winning - near if can_answer(state, settled | near)}:
+                near |= more
+            return near
+
         winning = set(game)
-        while (fewer := {state for state in winning if can_answer(state, winning)}) != winning:
+        while (fewer := settling(winning)) != winning:
             winning = fewer
         return start in winning
 

@@ -68,6 +68,8 @@ def random_row(random, name, leaves, timers):
         if timers and random.random() < (0.35 if attribute in ("final", "delay") else 0.1):
             timer = f"passed(cycles={random.randint(1, 3)})"
             row[attribute] = random.choice([timer, timer, random_formula(random, [timer, random.choice(leaves)], 2)])
+    if timers and random.random() < 0.15:  # an on-delay
+        row["release"] = f"not {row['trigger']}"
     return row
 
 

@@ -16,7 +16,15 @@ def eager_leaps(monkeypatch):
     monkeypatch.setattr("holdtrue.requirements._solving.fixpoints._WORTH_LEAPING", 2)
 
 
-@pytest.mark.usefixtures("eager_leaps")
+@pytest.fixture
+def eager_rough_time(monkeypatch):
+    """Nor would time ever be rough."""
+    monkeypatch.setattr("holdtrue.requirements._automata.model._PRECISIONS", (1,))
+    monkeypatch.setattr("holdtrue.requirements._automata.model._FINEST_GRAIN", 2)
+    monkeypatch.setattr("holdtrue.requirements._solving.prover._FEW_COUNTERS", 0)
+
+
+@pytest.mark.usefixtures("eager_leaps", "eager_rough_time")
 @FEWER
 @given(random_sheets())
 def test_findings_are_those_of_the_reference(case):
@@ -32,8 +40,12 @@ def test_findings_are_those_of_the_reference(case):
     assert witnessed == ([] if expected["dead"] or expected["conflict"] else reference.ids)
 
 
+@pytest.mark.usefixtures("eager_rough_time")
 @FEWER
-@given(random_sheets(semantics=("default", "handover")), st.randoms(use_true_random=True))
+@given(
+    random_sheets(semantics=("default", "handover")) | random_sheets(semantics=("strong", "paper"), assumptions=False),
+    st.randoms(use_true_random=True),
+)
 def test_unrealizable_sets_are_minimal_and_leave_a_realizable_rest(case, random):
     rows, options = case
     reference, signals = Reference(rows, **options), signals_of(rows)

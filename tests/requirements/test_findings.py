@@ -29,6 +29,49 @@ def test_an_on_delay_of_ten_minutes():
     assert (subjects(findings, "conflict"), subjects(findings, "unknown")) == ([["flow", "dry", "run"]], [])
 
 
+@pytest.mark.parametrize(("hold", "conflict"), [("1h", True), ("35m", True), ("29m", False)])
+def test_on_delays_in_series_add_up(hold, conflict):
+    rows = f"""
+        A,start,,passed('10m'),true,pump,not start
+        B,pump,,passed('20m'),true,heater,not pump
+        H,rise(start),start and not heater and (passed(cycles=1) or not pump),passed('{hold}'),,,
+    """
+    findings = check(sheet(rows, cycle="100ms"), only="conflict")
+    assert (subjects(findings, "conflict"), subjects(findings, "unknown")) == ([["A", "B", "H"]] * conflict, [])
+
+
+@pytest.mark.parametrize(("deadline", "lost"), [("60s", []), ("20s", [["G", "X", "P", "C"]])])
+def test_realizability_compares_long_timers(deadline, lost):
+    rows = f"""
+        G,rise(green),green,passed('30s'),,,
+        X,,not (green and walk),,,,
+        P,rise(button),,true,passed('{deadline}'),walk,
+        C,rise(car),,true,passed('45s'),green,
+    """
+    findings = check(sheet(rows, cycle="10ms", inputs=["button", "car"]), only="unrealizable")
+    assert (subjects(findings, "unrealizable"), subjects(findings, "unknown")) == (lost, [])
+
+
+def test_a_controller_copes_with_pulses_that_overlap():
+    rows = "R,rise(pulse),,passed('10m'),true,flush,\nS,rise(pulse),lamp,passed('1m'),,,"
+    assert verdict(check(sheet(rows, cycle="100ms", inputs=["pulse"]))) == "holds"
+
+
+def test_the_plant_waits_out_an_hour_in_longer_steps():
+    rows = "on,hands,dryer,true,,,\noff,not hands,not dryer,true,,,\nmost,rise(dryer),,true,passed('1h'),not dryer,"
+    defeat = only(check(sheet(rows, cycle="10ms", inputs=["hands"])), "unrealizable")
+    play = defeat.evidence["play"]
+    assert (defeat.subjects, play["step_length"]) == (("on", "off", "most"), "1h")
+    assert [move["inputs"]["hands"] for move in play["moves"]] == [False, True, True]
+
+
+@pytest.mark.parametrize(("rule", "lost"), [("not (g1 and g2)", []), ("not (g1 and r2)", [["R1", "X"]])])
+def test_reactions_that_must_come_at_some_time_are_decided_against_inputs(rule, lost):
+    rows = f"R1,r1,,true,,g1,\nR2,r2,,true,,g2,\nX,,{rule},,,,"
+    findings = check(sheet(rows, semantics="strong", inputs=["r1", "r2"]))
+    assert (subjects(findings, "unrealizable"), subjects(findings, "unknown")) == (lost, [])
+
+
 def test_a_long_sequence_is_no_conflict():
     rows = (f"Q{n},s{n} or fall(s{n - 1}),,true,true,rise(s{n}) and fall(s{n - 1})," for n in range(1, 13))
     assert verdict(check(sheet("\n".join(rows)), only="conflict")) == "holds"
@@ -105,8 +148,7 @@ def test_a_spent_budget_is_unknown():
     ("rows", "options"),
     [
         ("R,a,,true,passed(cycles=2),b,", {"semantics": "paper"}),
-        ("R,a,,true,,b,", {"semantics": "strong", "inputs": ["a"]}),
-        ("R,a,,passed(cycles=9999),true,b,", {"inputs": ["a"]}),
+        ("id,trigger,final,reaction,assumption\nR,a,true,b,\nA,b,true,a,yes", {"semantics": "strong", "inputs": ["a"]}),
         ("", {}),
     ],
 )
@@ -118,7 +160,7 @@ def test_an_assumption_removes_a_clash_and_makes_the_sheet_realizable():
     rows = "fill,low,,true,true,valve,\nstop,full,,true,true,not valve,"
     findings = check(sheet(rows, inputs=["low", "full"]))
     assert subjects(findings, "clash") == subjects(findings, "unrealizable") == [["fill", "stop"]]
-    assert only(findings, "unrealizable").evidence["play"] == [
+    assert only(findings, "unrealizable").evidence["play"]["moves"] == [
         {"first_step": 1, "last_step": 1, "inputs": {"low": True, "full": True}, "outputs": None}
     ]
     assumed = check(sheet(rows, inputs=["low", "full"], assume=["not (low and full)"]))

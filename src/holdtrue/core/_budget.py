@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import time
 
@@ -20,6 +21,12 @@ class Budget:
     @property
     def spent(self) -> bool:
         return time.monotonic() >= self._deadline
+
+    def part(self, share: float = 1, *, most_seconds: float = math.inf) -> Budget:
+        """For an attempt that must leave time for others: a `share` of what is left."""
+        part, now = copy.copy(self), time.monotonic()
+        part._deadline = now + min(share * (self._deadline - now), most_seconds)
+        return part
 
     def check(self) -> None:
         if self.spent:

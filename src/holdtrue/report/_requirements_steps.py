@@ -14,8 +14,7 @@ _ROLES = {"trigger": "is triggered by", "forced": "forces", "supposed": "suppose
 
 def explanation_lines(explanation: Mapping[str, Any]) -> Iterator[str]:
     triggered, cases = explanation["triggered"], explanation["cases"]
-    if (cycles := explanation["cycles_per_step"]) > 1:
-        yield f"Below, a step stands for {explanation['step_length'] or counted(cycles, 'cycle')}."
+    yield from _scale_lines(explanation)
     verb = "is" if len(triggered) == 1 else "are"
     yield f"Say {' and '.join(triggered)} {verb} triggered on step {explanation['trigger_step']}."
     if step := explanation["settled_by"]:
@@ -29,6 +28,12 @@ def explanation_lines(explanation: Mapping[str, Any]) -> Iterator[str]:
     yield from table(rows)
     if explanation["more_cases"]:
         yield "The other cases collide too."
+
+
+def _scale_lines(scale: Mapping[str, Any]) -> Iterator[str]:
+    if (cycles := scale["cycles_per_step"]) > 1:
+        rounding = ", and timers are rounded up to whole steps" if scale["rounded"] else ""
+        yield f"Below, a step stands for {scale['step_length'] or counted(cycles, 'cycle')}{rounding}."
 
 
 def _fact_rows(facts: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, str, str, str]]:
@@ -54,16 +59,17 @@ def _collision_row(case: Mapping[str, Any]) -> tuple[str, str, str, str]:
     return str(needs["step"]), case["unmet"], f"{need} {needs['fact']}", f"<- collides with {other}"
 
 
-def play_lines(play: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+def play_lines(play: Mapping[str, Any]) -> Iterator[str]:
     rows = [
         (
             _steps(move["first_step"], move["last_step"]),
             show_values(move["inputs"]),
             "nothing will do" if move["outputs"] is None else show_values(move["outputs"]),
         )
-        for move in play
+        for move in play["moves"]
     ]
-    return table([("step", "the plant sets", "the controller, at best"), *rows])
+    yield from _scale_lines(play)
+    yield from table([("step", "the plant sets", "the controller, at best"), *rows])
 
 
 def witness_lines(witness: Mapping[str, Any], requirement: str) -> Iterator[str]:

@@ -12,7 +12,7 @@ from itertools import product
 from typing import Any
 
 from holdtrue.core._budget import Budget, Undecided
-from holdtrue.expr._printing import show_duration
+from holdtrue.requirements._analysis.scale import Scale
 from holdtrue.requirements._analysis.window import Demand, Window, window_for
 from holdtrue.requirements._language.formulas import Atom
 from holdtrue.requirements._language.sheet import Requirement, Sheet
@@ -25,15 +25,15 @@ def explain(
     sheet: Sheet, rows: Sequence[Requirement], triggered: Sequence[Requirement], budget: Budget
 ) -> dict[str, Any] | None:
     """None if no table of a readable size shows it."""
+    scale = Scale(sheet, rows)
     with suppress(Undecided):
-        if window := window_for(sheet, rows, triggered, budget):
+        if window := window_for(scale.sheet, [scale.shown[row] for row in triggered], budget):
             derivation = _Derivation(window)
             cases = derivation.cases([], set(window.demands))
             return {
                 "triggered": [row.id for row in triggered],
                 "trigger_step": window.trigger_step + 1,
-                "cycles_per_step": window.cycles_per_step,
-                "step_length": sheet.cycle and show_duration(sheet.cycle * window.cycles_per_step),
+                **scale.as_evidence(),
                 "settled_by": None if window.settled_by is None else window.settled_by + 1,
                 "cases": [case.as_evidence() for case in cases],
                 "more_cases": derivation.cut_short,

@@ -16,7 +16,7 @@ from holdtrue.requirements._analysis.conflicts import Conflict, Conflicts
 from holdtrue.requirements._analysis.derivation import explain
 from holdtrue.requirements._analysis.doubts import Doubts
 from holdtrue.requirements._analysis.pairs import Pair, SmallQuestions
-from holdtrue.requirements._analysis.realizability import Realizability, play_of
+from holdtrue.requirements._analysis.realizability import Realizability
 from holdtrue.requirements._analysis.witnesses import witnesses
 from holdtrue.requirements._automata.model import Goal, Model, triggering
 from holdtrue.requirements._language.formulas import FALSE, TRUE, timers
@@ -120,8 +120,7 @@ class _Analysis:
         if "vacuous" in kinds:
             yield from self._vacuous(alive, whole_sheet)
         if "unrealizable" in kinds:
-            for game in Realizability(self._prover, self.doubts).lost_games(suspects):
-                yield wording.unrealizable(game.rows, game.assumed, play_of(game))
+            yield from map(wording.unrealizable, Realizability(self._prover, self.doubts).defeats(suspects))
 
     def relate(self, one: Requirement, other: Requirement) -> Relation:
         if self._sheet.has_meaning(one) and self._sheet.has_meaning(other):

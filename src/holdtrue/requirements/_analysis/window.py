@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
-from typing import Any
 
 from holdtrue.core._budget import Budget
 from holdtrue.requirements._automata.by_age import latches_by_age
 from holdtrue.requirements._automata.circuit import OFF, ON
 from holdtrue.requirements._automata.model import Model
-from holdtrue.requirements._language.formulas import Atom, Passed, atoms, edges, longest_timer, timers, with_timers
-from holdtrue.requirements._language.sheet import DEFAULTS, Requirement, Sheet
+from holdtrue.requirements._language.formulas import Atom, atoms, edges, longest_timer
+from holdtrue.requirements._language.sheet import Requirement, Sheet
 from holdtrue.requirements._solving.unrolling import Unrolling
 
-_LONGEST_TIMER = 40
 _MOST_AGES = 200
 _DEPTHS = (4, 16, 64, 160)
 
@@ -39,46 +36,25 @@ class Window:
     trigger_step: int
     size: int
     settled_by: int | None  # where reactions must come at some time, the step that stands in for it
-    cycles_per_step: int = 1
 
 
-def window_for(
-    sheet: Sheet, rows: Sequence[Requirement], triggered: Sequence[Requirement], budget: Budget
-) -> Window | None:
+def window_for(sheet: Sheet, triggered: Sequence[Requirement], budget: Budget) -> Window | None:
     """None if the contradiction takes too many steps to show."""
-    cycles_per_step = _coarseness(timers(*(formula for row in rows for formula in row.formulas)))
-    shown = {row: _coarsened(row, cycles_per_step) for row in rows}
-    model = Model(replace(sheet, requirements=tuple(shown.values()), assumptions=()), leaps=False)
-    for row in shown.values():
+    rows, model = sheet.requirements, Model(sheet, leaps=False)
+    for row in rows:
         if model[row].lost != OFF and latches_by_age(row) <= _MOST_AGES:
             model.refine([row])
     grace_periods: list[int | None] = [None]
-    if any(model[row].fair != ON for row in shown.values()):
-        grace_periods.append(len(rows) + sum(longest_timer(*row.formulas) for row in shown.values()))
+    if any(model[row].fair != ON for row in rows):
+        grace_periods.append(len(rows) + sum(longest_timer(*row.formulas) for row in rows))
     for grace, depth in product(grace_periods, _DEPTHS):
         solver = Unrolling(model.circuit, depth, budget)
-        if window := _shortest(model, solver, [shown[row] for row in triggered], grace):
-            return replace(window, cycles_per_step=cycles_per_step)
+        if window := _shortest(model, solver, triggered, grace):
+            return window
     return None
 
 
-def _coarseness(lengths: list[int]) -> int:
-    """Long timers are shown in longer steps, which divide them all if they can."""
-    if not lengths or lengths[-1] <= _LONGEST_TIMER:
-        return 1
-    needed, common = math.ceil(lengths[-1] / _LONGEST_TIMER), math.gcd(*lengths)
-    return max(needed, common)
-
-
-def _coarsened(row: Requirement, cycles_per_step: int) -> Requirement:
-    def shorter(steps: int) -> Passed:
-        return Passed(math.ceil(steps / cycles_per_step))
-
-    formulas: dict[str, Any] = {name: with_timers(getattr(row, name), shorter) for name in DEFAULTS}
-    return replace(row, **formulas)
-
-
-def _shortest(model: Model, solver: Unrolling, triggered: list[Requirement], grace: int | None) -> Window | None:
+def _shortest(model: Model, solver: Unrolling, triggered: Sequence[Requirement], grace: int | None) -> Window | None:
     """With `grace`, no reaction may be owed so many steps after the trigger."""
     rows = model.sheet.requirements
     formulas = [formula for row in rows for formula in row.formulas]

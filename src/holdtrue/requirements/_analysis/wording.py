@@ -9,11 +9,13 @@ from typing import Any
 from holdtrue.core._finding import Finding
 from holdtrue.expr._printing import counted
 from holdtrue.requirements._analysis.conflicts import Conflict
+from holdtrue.requirements._analysis.realizability import Defeat
 from holdtrue.requirements._language.sheet import Requirement, Sheet
 
 VIOLATIONS = ("dead", "conflict", "unrealizable")
 KINDS = (*VIOLATIONS, "clash", "trivial", "redundant", "vacuous")
 _NOUNS = {"conflict": "conflicts", "clash": "clashes"}
+_NOT_MINIMAL = "; a smaller set may do the same"
 
 
 def dead(row: Requirement, assumed: Sequence[Requirement], *, can_fire: bool, explanation: Any) -> Finding:
@@ -26,14 +28,15 @@ def conflict(found: Conflict, assumed: Sequence[Requirement], explanation: Any) 
     blocked = [row for row in found.rows if row in found.blocked]
     message = f"while {_listed(found.rows)} {'both' if len(found.rows) == 2 else 'all'} hold{_given(assumed)},"
     message += f" {_listed(blocked)} can never be triggered"
-    message += "" if found.minimal else "; a smaller set may do the same"
+    message += "" if found.minimal else _NOT_MINIMAL
     evidence = {"blocked": _ids(blocked), "also_blocked": _ids(found.also_blocked), "minimal": found.minimal}
     return _finding("conflict", found.rows, message, assumed, **evidence, explanation=explanation)
 
 
-def unrealizable(rows: Sequence[Requirement], assumed: Sequence[Requirement], play: Any) -> Finding:
-    message = f"no controller can keep {_listed(rows)} for all inputs{_given(assumed)}"
-    return _finding("unrealizable", rows, message, assumed, play=play)
+def unrealizable(found: Defeat) -> Finding:
+    message = f"no controller can keep {_listed(found.rows)} for all inputs{_given(found.assumed)}"
+    message += "" if found.minimal else _NOT_MINIMAL
+    return _finding("unrealizable", found.rows, message, found.assumed, minimal=found.minimal, play=found.play)
 
 
 def clash(pair: Sequence[Requirement], assumed: Sequence[Requirement], explanation: Any) -> Finding:

@@ -8,10 +8,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from holdtrue.requirements._automata.circuit import OFF, Wire, Word
-from holdtrue.requirements._automata.encoding import Clock, Encoding
+from holdtrue.requirements._automata.circuit import OFF, ON, Wire, Word
+from holdtrue.requirements._automata.encoding import Clock, Encoding, stopped_at
 from holdtrue.requirements._automata.stopwatch import Stopwatch
-from holdtrue.requirements._language.formulas import FALSE, TRUE
+from holdtrue.requirements._language.formulas import FALSE, TRUE, timers
 from holdtrue.requirements._language.sheet import Requirement
 
 
@@ -62,6 +62,25 @@ class Activations:
         ok = circuit.all(holds, circuit.implies(stays, -self.wire(row.delay, delay)))
         return Progress(ok, stays if self._may_await_reaction else OFF)
 
+    def spares_the_lost(self, lost: Wire) -> Wire:
+        """From a step with `lost` until a release, no activation of any age could fail, or be left owed a reaction."""
+        if lost == OFF:
+            return ON
+        row, circuit = self.row, self.circuit
+        ages = [stopped_at(age) for age in (0, *timers(row.invariant, row.final, row.release))]
+        earlier = circuit.latch()
+        untracked = circuit.all(
+            circuit.any(earlier, lost), -circuit.all(*(self.wire(row.release, age) for age in ages))
+        )
+        circuit.feed(earlier, untracked)
+        harmless = (
+            circuit.all(
+                self.wire(row.invariant, age), circuit.implies(self.wire(row.final, age), self.wire(row.reaction))
+            )
+            for age in ages
+        )
+        return circuit.implies(untracked, circuit.all(*harmless))
+
 
 def as_in_the_paper(activations: Activations) -> Tracking:
     """Definition 5, where any final will do, and the delay says that time remains.
@@ -70,7 +89,7 @@ def as_in_the_paper(activations: Activations) -> Tracking:
     """
     circuit = activations.circuit
     _, invariant, final, delay, reaction, release = map(activations.wire, activations.row.formulas)
-    waiting, past_final, window = circuit.latch(), circuit.latch(), circuit.latch()
+    waiting, past_final, window = circuit.latch(), OFF if final == OFF else circuit.latch(), circuit.latch()
     active = circuit.any(waiting, activations.trigger)
     waits = circuit.all(active, -final, -release)
     in_window = circuit.any(window, final)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Sequence
+from functools import reduce
 from itertools import zip_longest
+from operator import and_
 from typing import TypeAlias
 
 Wire: TypeAlias = int  # the number of a node, or its negative for the node's negation
@@ -11,6 +13,8 @@ Word: TypeAlias = Sequence[Wire]  # an unsigned number, least significant bit fi
 
 ON: Wire = 1
 OFF: Wire = -1
+
+_MOST_TABULATED = 16
 
 
 class Circuit:
@@ -75,6 +79,22 @@ class Circuit:
             total.append(self.same(agree, carry))
             carry = self.choose(agree, left, carry)
         return [*total, carry]
+
+    def is_plainly_false(self, wire: Wire) -> bool:
+        """Whether a small truth table shows it false, whatever the inputs and the latches are."""
+        gates = [node for node in self.cone([wire], self.latches) if node in self.gates]
+        leaves = {abs(wire), *(abs(operand) for gate in gates for operand in self.gates[gate])}.difference(gates)
+        if len(leaves) > _MOST_TABULATED:
+            return False
+        every_row = (1 << (1 << len(leaves))) - 1
+        columns = {leaf: every_row // ((1 << (1 << position)) + 1) for position, leaf in enumerate(leaves)}
+
+        def column(wire: Wire) -> int:
+            return columns[wire] if wire > 0 else every_row ^ columns[-wire]
+
+        for gate in gates:
+            columns[gate] = reduce(and_, map(column, self.gates[gate]), every_row)
+        return not column(wire)
 
     def cone(self, wires: Iterable[Wire], known: Container[int] = ()) -> list[int]:
         """The nodes, ascending, on which the wires depend now or through latches, up to those already `known`."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, assert_never
 
@@ -13,11 +13,14 @@ from holdtrue.requirements._automata.by_stopwatch import by_stopwatch
 from holdtrue.requirements._automata.circuit import OFF, ON, Wire, Word
 from holdtrue.requirements._automata.encoding import Encoding
 from holdtrue.requirements._automata.ordering import by_locality
+from holdtrue.requirements._automata.rough_time import RoughStopwatch, RoughTime
 from holdtrue.requirements._automata.stopwatch import Stopwatch
 from holdtrue.requirements._language.formulas import longest_timer, timers
 from holdtrue.requirements._language.sheet import Requirement, Sheet
 
 _MOST_AGES = 2000
+_PRECISIONS = (2, 6, 14, 30, 62)  # the count of ticks goes one higher, and so fills its bits
+_FINEST_GRAIN = 8
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -33,6 +36,7 @@ class Automaton:
     lost: Wire
     overlap: Wire
     reaches_final: Wire
+    spares_the_lost: Wire  # a controller that keeps this need not avoid `lost`
     may_leap: Wire  # the leap on this step, if any, skips only steps just like it
     latches: tuple[Wire, ...]
     stopwatches: tuple[Stopwatch, ...]
@@ -66,11 +70,14 @@ class Target:
 
 
 class Model:
-    def __init__(self, sheet: Sheet, *, leaps: bool = True) -> None:
+    def __init__(self, sheet: Sheet, *, leaps: bool = True, precision: int | None = None) -> None:
+        """With a `precision`, time is rough."""
         self.sheet = sheet
         self.encoding = Encoding(sheet)
         self.circuit = self.encoding.circuit
-        longest = max((longest_timer(*row.formulas) for row in sheet.rows if row.timed and leaps), default=0)
+        lengths = timers(*(formula for row in sheet.rows if row.timed for formula in row.formulas))
+        self.time = RoughTime(self.circuit, lengths if precision else (), precision or 1)
+        longest = max(lengths, default=0) if leaps else 0
         self.leap = [self.circuit.input() for _ in range(max(longest - 1, 0).bit_length())]
         self._leaping = self.circuit.any(*self.leap)
         self._uptimes: dict[Requirement, Stopwatch] = {}
@@ -82,6 +89,14 @@ class Model:
 
     def automata(self, rows: Iterable[Requirement]) -> list[Automaton]:
         return [self._automata[row] for row in rows]
+
+    def rough_models(self, rows: Iterable[Requirement]) -> Iterator[Model]:
+        """Of only these rows, ever more precise, for as long as that is much cheaper than counting cycles."""
+        part = replace(self.sheet, requirements=tuple(dict.fromkeys(rows)), assumptions=())
+        longest = longest_timer(*(formula for row in part.rows for formula in row.formulas))
+        for precision in _PRECISIONS:
+            if longest >= precision * _FINEST_GRAIN:
+                yield Model(part, leaps=False, precision=precision)
 
     def refine(self, rows: Iterable[Requirement]) -> None:
         """Of the automata that can lose an activation, make the cheapest exact."""
@@ -128,22 +143,24 @@ class Model:
         for signal in row.signals:  # nodes are also the diagrams' variables, which belong close together
             self.encoding.bits(signal)
         if row not in self._uptimes:  # a refined automaton keeps the trigger's wire, which runs found so far can read
-            self._uptimes[row] = Stopwatch(circuit, timers(row.trigger))
-            self._uptimes[row].run_while(ON, self.leap)
+            self._uptimes[row] = self._stopwatch(timers(row.trigger))
+            self._uptimes[row].run_while(ON)
         trigger = self.encoding.wire(row.trigger, self._uptimes[row].passed)
         activations = Activations(self.encoding, row, trigger, handover=semantics == "handover")
         if semantics == "paper":
             tracking = as_in_the_paper(activations)
         else:
-            tracking = by_age(activations) if exact else by_stopwatch(activations, self.leap)
+            tracking = by_age(activations) if exact else by_stopwatch(activations, self._stopwatch)
 
         fair = -tracking.owing if self.sheet.reactions_must_come else ON
         read = (trigger, tracking.ok, fair, tracking.lost, tracking.overlap, tracking.reaches_final)
         latches = [node for node in circuit.cone((*read, self.encoding.wire(row.release))) if node in circuit.latches]
         stopwatches = [watch for watch in (self._uptimes[row], *tracking.stopwatches) if set(watch.bits) & set(latches)]
-        return Automaton(
-            *read, self._may_leap(latches, stopwatches), tuple(latches), tuple(stopwatches), tracking.queues
-        )
+        spares_the_lost, may_leap = activations.spares_the_lost(tracking.lost), self._may_leap(latches, stopwatches)
+        return Automaton(*read, spares_the_lost, may_leap, tuple(latches), tuple(stopwatches), tracking.queues)
+
+    def _stopwatch(self, lengths: Sequence[int]) -> Stopwatch:
+        return RoughStopwatch(self.time, lengths) if self.time.ticks else Stopwatch(self.circuit, self.leap, lengths)
 
     def _may_leap(self, latches: list[Wire], stopwatches: list[Stopwatch]) -> Wire:
         if not self.leap:

@@ -14,8 +14,9 @@ from holdtrue.requirements._automata.circuit import OFF, ON, Circuit, Wire, Word
 class Stopwatch:
     """It stops at the longest of its `timers`."""
 
-    def __init__(self, circuit: Circuit, timers: Sequence[int]) -> None:
+    def __init__(self, circuit: Circuit, leap: Word, timers: Sequence[int]) -> None:
         self._circuit = circuit
+        self._leap = leap
         self._timers = timers
         self.bits = [circuit.latch() for _ in range(max(timers, default=0).bit_length())]
         self.advancing = OFF
@@ -24,12 +25,12 @@ class Stopwatch:
     def passed(self, steps: int) -> Wire:
         return self._circuit.at_least(self.bits, steps)
 
-    def run_while(self, running: Wire, leap: Word, restart: Wire = OFF) -> None:
+    def run_while(self, running: Wire, restart: Wire = OFF) -> None:
         """It reads zero after a step on which it is not `running`, and one after a step with `restart`."""
         if not self.bits:
             return
         circuit = self._circuit
-        later = circuit.sum_and_one(self.bits, leap)
+        later = circuit.sum_and_one(self.bits, self._leap)
         stopped = self.passed(max(self._timers))
         for position, bit in enumerate(self.bits):
             counted = circuit.choose(stopped, bit, later[position])

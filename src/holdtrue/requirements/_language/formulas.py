@@ -120,6 +120,13 @@ def grows_with_time(formula: Formula, negated: bool = False) -> bool:
     return not (negated and isinstance(formula, Passed))
 
 
+def is_momentary(formula: Formula) -> bool:
+    """Whether its form shows that it is never true on two steps in a row."""
+    if isinstance(formula, And):
+        return any(map(is_momentary, formula.operands))
+    return isinstance(formula, Edge) and formula.kind in ("rise", "fall")
+
+
 def with_timers(formula: Formula, substitute: Callable[[int], Formula]) -> Formula:
     match formula:
         case Passed(steps):

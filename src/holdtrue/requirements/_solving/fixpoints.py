@@ -14,13 +14,19 @@ _MOST_LEAPING = 4  # counters, each of which then needs an adder
 
 
 def run_exists(model: Model, obeyed: Sequence[Automaton], target: Target, budget: Budget, *, surely: bool) -> bool:
-    """With `surely`, a yes can be trusted, and without it a no. For exact automata the two are the same."""
+    """With `surely`, a yes can be trusted, and without it a no. For exact automata the two are the same.
+
+    In rough time, only a no can be trusted.
+    """
     automata = [*obeyed, *target.obeyed]
     involved = list(dict.fromkeys([*obeyed, *target.watched]))
     kept = [automaton.ok for automaton in automata] + [-automaton.lost for automaton in automata if surely]
     recurring = [automaton.fair for automaton in automata if automaton.fair != ON]
+    kept += model.time.consistent
+    recurring += model.time.ticks.values()
     goal = target.surely if surely else target.possibly
-    counters, held_low = [word for automaton in involved for word in automaton.counters], model.leap
+    counters = [*model.time.counters, *(word for automaton in involved for word in automaton.counters)]
+    held_low = model.leap
     slow = [watch for automaton in involved for watch in automaton.stopwatches if len(watch.bits) >= _WORTH_LEAPING]
     if slow and len(counters) <= _MOST_LEAPING:
         counters, held_low = [*counters, model.leap], []

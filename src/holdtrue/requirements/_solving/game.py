@@ -7,6 +7,7 @@ or it could win by breaking one.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from holdtrue.core._budget import Budget, Undecided
@@ -17,7 +18,8 @@ from holdtrue.requirements._language.sheet import Requirement
 from holdtrue.requirements._solving.diagrams import Diagram, Diagrams, overlap, within_memory
 from holdtrue.requirements._solving.fixpoints import System
 
-_EVENTUALLY = "a reaction without a deadline is owed, and only deadlines are decided against inputs"
+_EVENTUALLY = "an assumption promises a reaction at some time, and only its deadlines are decided against inputs"
+_SHARE_FOR_ROUGH_TIME = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,10 +34,17 @@ def lost_game(model: Model, rows: Sequence[Requirement], assumed: Sequence[Requi
         model.refine(coarse)
     if any(model[row].fair != ON for row in assumed):
         raise Undecided(_EVENTUALLY)
+    # What an assumption leaves the plant free to do must be known exactly.
+    rough_models = () if any(row.timed for row in assumed) else model.rough_models([*rows, *assumed])
+    part = budget.part(_SHARE_FOR_ROUGH_TIME)
+    with suppress(Undecided), within_memory():
+        for rough in rough_models:
+            if not Game(rough, rows, assumed, part, surely=True).lost:
+                return None
+            if (game := Game(rough, rows, assumed, part, surely=False)).lost:
+                return game
     with within_memory():
         while not (game := Game(model, rows, assumed, budget, surely=False)).lost:
-            if any(model[row].fair != ON for row in rows):
-                raise Undecided(_EVENTUALLY)
             if all(model[row].lost == OFF for row in rows) or not Game(model, rows, assumed, budget, surely=True).lost:
                 return None
             model.refine(rows)
@@ -43,7 +52,10 @@ def lost_game(model: Model, rows: Sequence[Requirement], assumed: Sequence[Requi
 
 
 class Game:
-    """With `surely`, a win can be trusted, and without it a loss."""
+    """With `surely`, a win can be trusted, and without it a loss.
+
+    So the choices of rough time are the plant's with `surely`, and otherwise the controller's, who may not stop time.
+    """
 
     def __init__(
         self, model: Model, rows: Sequence[Requirement], assumed: Sequence[Requirement], budget: Budget, *, surely: bool
@@ -51,37 +63,44 @@ class Game:
         self.rows, self.assumed = rows, assumed
         self._model = model
         self._signals = list(dict.fromkeys(signal for row in (*rows, *assumed) for signal in row.signals))
-        automata, assumptions = model.automata(rows), model.automata(assumed)
-        kept = [automaton.ok for automaton in automata] + [-automaton.lost for automaton in automata if surely]
+        automata, assumptions, time = model.automata(rows), model.automata(assumed), model.time
+        kept = [automaton.ok for automaton in automata] + [
+            automaton.spares_the_lost for automaton in automata if surely
+        ]
         promised = [automaton.ok for automaton in assumptions]
         counters = [counter for automaton in (*automata, *assumptions) for counter in automaton.counters]
-        diagrams = Diagrams(model.circuit, [*kept, *promised], budget, held_low=model.leap, counters=counters)
+        recurring = [automaton.fair for automaton in automata] + [tick for tick in time.ticks.values() if not surely]
+        wires = [*kept, *promised, *recurring, *time.consistent]
+        diagrams = Diagrams(model.circuit, wires, budget, held_low=model.leap, counters=[*counters, *time.counters])
         self._diagrams = diagrams
 
         input_bits = {bit for name in self._signals if self._is_input(name) for bit in model.encoding.bits(name)}
+        input_bits.update(time.choices if surely else ())
         self._inputs = [bit for bit in diagrams.inputs if bit in input_bits]
         self._outputs = [bit for bit in diagrams.inputs if bit not in input_bits]
         plausible = diagrams.all(promised)
-        plausible &= diagrams.entering(System(diagrams, plausible).lasting([]))
+        plausible &= diagrams.entering(System(diagrams, plausible).lasting([])) & diagrams.all(time.consistent)
         self._output_set = diagrams.all(self._outputs)
         self._legal = plausible.exists(self._output_set)
         self._safe = plausible & diagrams.all(kept)
 
-        input_set = diagrams.all(self._inputs)
+        self._input_set = diagrams.all(self._inputs)
         self._holding_out = [diagrams.true]  # at n, the states from which the controller lasts n steps
         while overlap(states := self._holding_out[-1], diagrams.start):
-            if (fewer := states & ~self._unanswerable(states).exists(input_set)) == states:
+            if (fewer := states & self._can_take(diagrams.entering(states))) == states:
                 break
             self._holding_out.append(fewer)
-        self.lost = not overlap(states, diagrams.start)
+        self.has_play = not (time.ticks or overlap(states, diagrams.start))
+        self.lost = not self._can_last(states, [diagrams[wire] for wire in recurring if wire != ON])
 
     def play(self) -> Iterator[Move]:
-        """The plant's quickest win, against a controller that holds out as long as any can."""
+        """The plant's quickest win, against a controller that holds out as long as any can. It needs `has_play`."""
         diagrams = self._diagrams
         state = diagrams.start
         chosen = dict.fromkeys(diagrams.inputs, False)
         for left in reversed(range(len(self._holding_out) - 1)):
-            step = state & self._choose(self._inputs, state & self._unanswerable(self._holding_out[left]), chosen)
+            unanswerable = self._unanswerable(diagrams.entering(self._holding_out[left]))
+            step = state & self._choose(self._inputs, state & unanswerable, chosen)
             if left:
                 best = step & self._safe & diagrams.entering(self._holding_out[left - 1])
                 step &= self._choose(self._outputs, best, chosen)
@@ -91,10 +110,26 @@ class Game:
     def _is_input(self, signal: str) -> bool:
         return signal in (self._model.sheet.inputs or ())
 
-    def _unanswerable(self, states: Diagram) -> Diagram:
-        """The states and inputs for which no outputs lead safely into `states`."""
-        diagrams = self._diagrams
-        return self._legal & ~diagrams.some(self._output_set, self._safe, diagrams.entering(states))
+    def _can_last(self, states: Diagram, recurring: Sequence[Diagram]) -> bool:
+        """Whether the controller can stay in the safe `states`, and bring about each of `recurring` again and again."""
+        diagrams, earlier = self._diagrams, None
+        while states != earlier and overlap(states, diagrams.start):
+            earlier = states
+            for event in recurring:
+                arriving = event & diagrams.entering(states)
+                near = diagrams.false
+                while (nearer := states & self._can_take(arriving | diagrams.entering(near))) != near:
+                    near = nearer
+                states = near
+        return overlap(states, diagrams.start)
+
+    def _can_take(self, steps: Diagram) -> Diagram:
+        """The states in which the controller can safely take one of the `steps`, whatever the inputs."""
+        return ~self._unanswerable(steps).exists(self._input_set)
+
+    def _unanswerable(self, steps: Diagram) -> Diagram:
+        """The states and inputs for which no outputs make a safe one of the `steps`."""
+        return self._legal & ~self._diagrams.some(self._output_set, self._safe, steps)
 
     def _choose(self, bits: list[Wire], options: Diagram, chosen: dict[Wire, bool]) -> Diagram:
         """Update `chosen` to one of the `options`, changing few bits."""

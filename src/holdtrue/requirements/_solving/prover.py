@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -21,7 +22,8 @@ from holdtrue.requirements._solving.lasso import Lasso, Run
 
 _FIRST_DEPTH = 4
 _FEW = 4  # so many rows without timers go to the diagrams at once
-_FEW_COUNTERS = 3
+_FEW_COUNTERS = 2
+_SECONDS_PER_DEPTH = 0.25
 _ATTEMPTS = 5
 
 
@@ -125,20 +127,42 @@ class Search:
 
     def _refutation(self, suspects: list[Requirement], goal: Goal, depth: int) -> Refutation | Undecided | None:
         """The suspects allow no run of this depth. None if they may allow a longer one."""
-        model, budget = self._model, self._budget
+        budget = self._budget
         try:
             rows = self._cause(suspects, goal, depth)
             if rows is None or self._finds_longer_run(rows, goal, depth):
                 return None
-            while run_exists(model, model.automata(rows), model.target(goal), budget, surely=False):
-                if self._is_exact(rows, goal):
-                    return None
-                if run_exists(model, model.automata(rows), model.target(goal), budget, surely=True):
-                    return None
-                model.refine([*rows, *goal.rows])
+            if self._counters(rows, goal) > _FEW_COUNTERS:
+                # These proofs may take for ever, so they take turns with the search for a longer run.
+                turn = depth * _SECONDS_PER_DEPTH
+                if self._is_roughly_impossible(rows, goal, self._budget.part(most_seconds=turn)):
+                    return Refutation(tuple(rows))
+                budget = self._budget.part(most_seconds=turn)
+            if self._is_possible(rows, goal, budget):
+                return None
         except Undecided as undecided:
-            return undecided
+            return None if budget.spent and not self._budget.spent else undecided
         return Refutation(tuple(rows))
+
+    def _is_possible(self, rows: list[Requirement], goal: Goal, budget: Budget) -> bool:
+        model = self._model
+        while run_exists(model, model.automata(rows), model.target(goal), budget, surely=False):
+            if self._is_exact(rows, goal):
+                return True
+            if run_exists(model, model.automata(rows), model.target(goal), budget, surely=True):
+                return True
+            model.refine([*rows, *goal.rows])
+        return False
+
+    def _is_roughly_impossible(self, rows: list[Requirement], goal: Goal, budget: Budget) -> bool:
+        with suppress(Undecided):
+            for rough in self._model.rough_models([*rows, *goal.rows]):
+                if not run_exists(rough, rough.automata(rows), rough.target(goal), budget, surely=False):
+                    return True
+        return False
+
+    def _counters(self, rows: list[Requirement], goal: Goal) -> int:
+        return sum(len(self._model[row].counters) for row in {*rows, *goal.rows})
 
     def _cause(self, suspects: list[Requirement], goal: Goal, depth: int) -> list[Requirement] | None:
         """None if an automaton has since been refined, and now allows a run."""
@@ -151,8 +175,7 @@ class Search:
 
     def _finds_longer_run(self, rows: list[Requirement], goal: Goal, depth: int) -> bool:
         """Diagrams grow fast with the number of counters, so with many it pays to look deeper first."""
-        automata = self._model.automata(dict.fromkeys((*rows, *goal.rows)))
-        if sum(len(automaton.counters) for automaton in automata) <= _FEW_COUNTERS:
+        if self._counters(rows, goal) <= _FEW_COUNTERS:
             return False
         for factor in (2, 4):
             lasso = Lasso(self._model, depth * factor, self._budget)
