@@ -21,6 +21,8 @@ def trigger(text, **options):
         ("!/a&&!(b|c)", "not rise(a) and not (b or c)"),
         ("/(a && b) or _(c)", "rise(a and b) or low(c)"),
         ("t > 5 & t_2 <> 3 & m = 'a&&b'", "t > 5 and t_2 != 3 and m == 'a&&b'"),
+        ("~_a or /TRUE", "high(low(a)) or rise(True)"),
+        ("TAU(#1H) or passed(T#1M30S)", "passed('1h') or passed('90s')"),
         ("90 < t", "t > 90"),
         ("-5 <= t < 2.5", "t >= -5 and t < 2.5"),
         ("m not in ('a', 'b')", "not (m == 'a' or m == 'b')"),

@@ -9,7 +9,7 @@ from typing import Any
 from holdtrue.expr._printing import counted
 from holdtrue.report._terminal import table
 
-_ROLES = {"trigger": "is triggered by", "forced": "forces", "supposed": "suppose"}
+_ROLES = {"trigger": "its trigger needs", "forced": "forces", "supposed": "suppose"}
 
 
 def explanation_lines(explanation: Mapping[str, Any]) -> Iterator[str]:
@@ -54,7 +54,7 @@ def _collision_row(case: Mapping[str, Any]) -> tuple[str, str, str, str]:
     needs, against = case["needs"], case["against"]
     if needs is None:
         return "", case["unmet"], "cannot be met", ""
-    need = "is only triggered by" if needs["role"] == "trigger" else "needs"
+    need = "its trigger needs" if needs["role"] == "trigger" else "needs"
     other = f"{'the trigger of ' * (against['role'] == 'trigger')}{against['by'] or 'what was supposed'}"
     return str(needs["step"]), case["unmet"], f"{need} {needs['fact']}", f"<- collides with {other}"
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from holdtrue.expr._parsing import Respelling
 
@@ -24,7 +24,7 @@ _SYMBOLS = {
 _TOKEN = re.compile(
     rf"""
       "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*' | (?<=\()\s*cycles\s*=(?!=)
-    | (?P<duration>(?:[tT]?\#)?(?P<length>(?:\d+(?:\.\d+)?(?:ms|min|s|m|h|d))+)\b)
+    | (?P<duration>(?:[tT]?\#)?(?P<length>(?:\d+(?:\.\d+)?(?i:ms|min|s|m|h|d))+)\b)
     | \d[\w.]*
     | (?P<mark>[/\\~_])\s*(?=\()
     | (?P<edge>[/\\~]\s*|_)(?P<operand>{_NAME})
@@ -37,14 +37,19 @@ _TOKEN = re.compile(
 
 def respellings(text: str, declared: Container[str]) -> Iterator[Respelling]:
     """`_p` is `low(p)` unless a signal of that name is `declared`."""
-    for token in _TOKEN.finditer(text):
+    return _respelt(_TOKEN.finditer(text), declared)
+
+
+def _respelt(tokens: Iterable[re.Match[str]], declared: Container[str]) -> Iterator[Respelling]:
+    for token in tokens:
         start, stop = token.span()
         if token["duration"]:
-            yield Respelling(start, stop, repr(token["length"]))
+            yield Respelling(start, stop, repr(token["length"].lower()))
         elif token["mark"]:
             yield Respelling(start, stop, f" {_EDGE_MARKS[token['mark']]}")
         elif token["edge"] and token[0] not in declared:
             yield Respelling(start, token.start("operand"), f" {_EDGE_MARKS[token['edge'].strip()]}(")
+            yield from _respelt(_TOKEN.finditer(token.string, *token.span("operand")), declared)
             yield Respelling(stop, stop, ")")
         elif token["word"] and token[0].lower() in _WORDS:
             yield Respelling(start, stop, _WORDS[token[0].lower()])
