@@ -52,6 +52,12 @@ def test_realizability_compares_long_timers(deadline, lost):
     assert (subjects(findings, "unrealizable"), subjects(findings, "unknown")) == (lost, [])
 
 
+def test_a_play_says_when_it_rounds_timers():
+    rows = "G,rise(car),green,passed('30s'),,,\nP,rise(button),,true,passed('20.1s'),not green,"
+    play = only(check(sheet(rows, cycle="100ms", inputs=["car", "button"])), "unrealizable").evidence["play"]
+    assert (play["cycles_per_step"], play["rounded"], play["moves"][-1]["outputs"]) == (8, True, None)
+
+
 def test_a_controller_copes_with_pulses_that_overlap():
     rows = "R,rise(pulse),,passed('10m'),true,flush,\nS,rise(pulse),lamp,passed('1m'),,,"
     assert verdict(check(sheet(rows, cycle="100ms", inputs=["pulse"]))) == "holds"

@@ -14,7 +14,7 @@ from holdtrue.requirements._analysis.scale import Scale
 from holdtrue.requirements._automata.model import Model
 from holdtrue.requirements._language.sheet import Requirement
 from holdtrue.requirements._solving.diagrams import within_memory
-from holdtrue.requirements._solving.game import Game, Move, lost_game
+from holdtrue.requirements._solving.game import Game, Move, lost_game, lost_in_cycles
 from holdtrue.requirements._solving.groups import groups
 from holdtrue.requirements._solving.prover import Prover
 
@@ -87,7 +87,7 @@ class Realizability:
         rows, assumed = ([scale.shown[row] for row in part] for part in (game.rows, game.assumed))
         with suppress(Undecided), within_memory():
             model, budget = Model(scale.sheet, leaps=False), self._prover.budget.part(_SHARE_FOR_A_GUESS)
-            if (shown := lost_game(model, rows, assumed, budget)) and shown.has_play:
+            if (shown := lost_in_cycles(model, rows, assumed, budget)) and shown.has_play:
                 return {**scale.as_evidence(), "moves": list(_stretches(shown.play()))}
         return None
 

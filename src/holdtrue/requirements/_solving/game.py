@@ -30,19 +30,25 @@ class Move:
 
 def lost_game(model: Model, rows: Sequence[Requirement], assumed: Sequence[Requirement], budget: Budget) -> Game | None:
     """None if a controller exists."""
+    # What an assumption leaves the plant free to do must be known exactly.
+    if not any(row.timed or model[row].fair != ON for row in assumed):
+        part = budget.part(_SHARE_FOR_ROUGH_TIME)
+        with suppress(Undecided), within_memory():
+            for rough in model.rough_models([*rows, *assumed]):
+                if not Game(rough, rows, assumed, part, surely=True).lost:
+                    return None
+                if (game := Game(rough, rows, assumed, part, surely=False)).lost:
+                    return game
+    return lost_in_cycles(model, rows, assumed, budget)
+
+
+def lost_in_cycles(
+    model: Model, rows: Sequence[Requirement], assumed: Sequence[Requirement], budget: Budget
+) -> Game | None:
     while coarse := [row for row in assumed if model[row].lost != OFF]:
         model.refine(coarse)
     if any(model[row].fair != ON for row in assumed):
         raise Undecided(_EVENTUALLY)
-    # What an assumption leaves the plant free to do must be known exactly.
-    rough_models = () if any(row.timed for row in assumed) else model.rough_models([*rows, *assumed])
-    part = budget.part(_SHARE_FOR_ROUGH_TIME)
-    with suppress(Undecided), within_memory():
-        for rough in rough_models:
-            if not Game(rough, rows, assumed, part, surely=True).lost:
-                return None
-            if (game := Game(rough, rows, assumed, part, surely=False)).lost:
-                return game
     with within_memory():
         while not (game := Game(model, rows, assumed, budget, surely=False)).lost:
             if all(model[row].lost == OFF for row in rows) or not Game(model, rows, assumed, budget, surely=True).lost:
