@@ -52,6 +52,18 @@ def test_realizability_compares_long_timers(deadline, lost):
     assert (subjects(findings, "unrealizable"), subjects(findings, "unknown")) == (lost, [])
 
 
+@pytest.mark.parametrize(("deadline", "lost"), [("15m", []), ("5m", [["R"]])])
+def test_a_controller_relies_on_a_timed_assumption(deadline, lost):
+    rows = f"""
+        id,trigger,final,delay,reaction,release,assumption
+        A,high(heater) or fall(heater),passed('10m'),true,hot,low(heater) or rise(heater),yes
+        R,rise(start),true,passed('{deadline}'),hot,,
+        S,rise(heater),true,passed('2h'),not heater,,
+    """
+    findings = check(sheet(rows, cycle="100ms", inputs=["start", "hot"]), only="unrealizable")
+    assert (subjects(findings, "unrealizable"), subjects(findings, "unknown")) == (lost, [])
+
+
 def test_a_play_says_when_it_rounds_timers():
     rows = "G,rise(car),green,passed('30s'),,,\nP,rise(button),,true,passed('20.1s'),not green,"
     play = only(check(sheet(rows, cycle="100ms", inputs=["car", "button"])), "unrealizable").evidence["play"]
@@ -189,6 +201,7 @@ def test_realizability_does_not_depend_on_the_order_of_the_rows():
 def test_a_controller_cannot_win_by_breaking_an_assumption():
     findings = check(sheet("R,true,not fault,,,,", inputs=["fault"], assume=["not (fault and pump)"]))
     assert subjects(findings, "unrealizable") == [["R"]]
+    assert "the plant moves first" in findings[-1].evidence["warnings"][0]
 
 
 def test_a_finding_names_the_assumption_behind_it():

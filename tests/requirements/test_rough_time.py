@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from holdtrue.core._budget import Budget
+from holdtrue.requirements._automata.circuit import OFF, ON
 from holdtrue.requirements._automata.model import Goal, Model
 from holdtrue.requirements._solving.fixpoints import run_exists
 from holdtrue.requirements._solving.game import Game
@@ -41,9 +42,12 @@ def test_rough_time_allows_every_real_run(pair):
 @given(models())
 def test_rough_time_favours_the_side_that_makes_its_choices(pair):
     def lost(model, surely):
-        return Game(model, model.sheet.requirements, (), Budget(), surely=surely).lost
+        return Game(model, rows, assumed, Budget(), surely=surely).lost
 
     exact, rough = pair
+    first, *rows = exact.sheet.requirements
+    can_be_assumed = (exact[first].lost, exact[first].fair) == (OFF, ON)
+    rows, assumed = (rows, [first]) if can_be_assumed else ([first, *rows], [])
     assert (
         lost(rough, surely=False) <= lost(exact, surely=False) <= lost(exact, surely=True) <= lost(rough, surely=True)
     )

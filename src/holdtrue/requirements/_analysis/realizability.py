@@ -19,6 +19,7 @@ from holdtrue.requirements._solving.groups import groups
 from holdtrue.requirements._solving.prover import Prover
 
 _SHARE_FOR_A_GUESS = 0.25  # of the time left, for a game on which no verdict depends
+_SECONDS_FOR_A_PLAY = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +87,10 @@ class Realizability:
         scale = Scale(self._sheet, [*game.rows, *game.assumed])
         rows, assumed = ([scale.shown[row] for row in part] for part in (game.rows, game.assumed))
         with suppress(Undecided), within_memory():
-            model, budget = Model(scale.sheet, leaps=False), self._prover.budget.part(_SHARE_FOR_A_GUESS)
+            model, budget = (
+                Model(scale.sheet, leaps=False),
+                self._prover.budget.part(_SHARE_FOR_A_GUESS, most_seconds=_SECONDS_FOR_A_PLAY),
+            )
             if (shown := lost_in_cycles(model, rows, assumed, budget)) and shown.has_play:
                 return {**scale.as_evidence(), "moves": list(_stretches(shown.play()))}
         return None

@@ -120,7 +120,9 @@ class _Analysis:
         if "vacuous" in kinds:
             yield from self._vacuous(alive, whole_sheet)
         if "unrealizable" in kinds:
-            yield from map(wording.unrealizable, Realizability(self._prover, self.doubts).defeats(suspects))
+            defeats = list(Realizability(self._prover, self.doubts).defeats(suspects))
+            yield from map(wording.unrealizable, defeats)
+            self.warnings += wording.assumed_outputs(defeats, self._sheet)
 
     def relate(self, one: Requirement, other: Requirement) -> Relation:
         if self._sheet.has_meaning(one) and self._sheet.has_meaning(other):

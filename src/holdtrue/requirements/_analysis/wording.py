@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from holdtrue.core._finding import Finding
@@ -37,6 +37,15 @@ def unrealizable(found: Defeat) -> Finding:
     message = f"no controller can keep {_listed(found.rows)} for all inputs{_given(found.assumed)}"
     message += "" if found.minimal else _NOT_MINIMAL
     return _finding("unrealizable", found.rows, message, found.assumed, minimal=found.minimal, play=found.play)
+
+
+def assumed_outputs(defeats: Sequence[Defeat], sheet: Sheet) -> Iterator[str]:
+    for row in dict.fromkeys(row for defeat in defeats for row in defeat.assumed):
+        if outputs := [name for name in row.signals if name not in (sheet.inputs or ())]:
+            yield (
+                f"{row.location}: {row.id} reads the output {outputs[0]!r}, but the plant moves first:"
+                " where this step's outputs can keep an assumption, the controller has to"
+            )
 
 
 def clash(pair: Sequence[Requirement], assumed: Sequence[Requirement], explanation: Any) -> Finding:

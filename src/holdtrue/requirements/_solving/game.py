@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from holdtrue.core._budget import Budget, Undecided
 from holdtrue.requirements._automata.circuit import OFF, ON, Wire
 from holdtrue.requirements._automata.model import Model
+from holdtrue.requirements._automata.rough_time import RoughTime
 from holdtrue.requirements._language.formulas import Value
 from holdtrue.requirements._language.sheet import Requirement
 from holdtrue.requirements._solving.diagrams import Diagram, Diagrams, overlap, within_memory
@@ -30,31 +31,35 @@ class Move:
 
 def lost_game(model: Model, rows: Sequence[Requirement], assumed: Sequence[Requirement], budget: Budget) -> Game | None:
     """None if a controller exists."""
-    # What an assumption leaves the plant free to do must be known exactly.
-    if not any(row.timed or model[row].fair != ON for row in assumed):
-        part = budget.part(_SHARE_FOR_ROUGH_TIME)
-        with suppress(Undecided), within_memory():
-            for rough in model.rough_models([*rows, *assumed]):
-                if not Game(rough, rows, assumed, part, surely=True).lost:
-                    return None
-                if (game := Game(rough, rows, assumed, part, surely=False)).lost:
-                    return game
+    part = budget.part(_SHARE_FOR_ROUGH_TIME)
+    with suppress(Undecided), within_memory():
+        for rough in model.rough_models([*rows, *assumed]):
+            _track_exactly(rough, assumed)
+            if not Game(rough, rows, assumed, part, surely=True).lost:
+                return None
+            if (game := Game(rough, rows, assumed, part, surely=False)).lost:
+                return game
     return lost_in_cycles(model, rows, assumed, budget)
 
 
 def lost_in_cycles(
     model: Model, rows: Sequence[Requirement], assumed: Sequence[Requirement], budget: Budget
 ) -> Game | None:
-    while coarse := [row for row in assumed if model[row].lost != OFF]:
-        model.refine(coarse)
-    if any(model[row].fair != ON for row in assumed):
-        raise Undecided(_EVENTUALLY)
+    _track_exactly(model, assumed)
     with within_memory():
         while not (game := Game(model, rows, assumed, budget, surely=False)).lost:
             if all(model[row].lost == OFF for row in rows) or not Game(model, rows, assumed, budget, surely=True).lost:
                 return None
             model.refine(rows)
     return game
+
+
+def _track_exactly(model: Model, assumed: Sequence[Requirement]) -> None:
+    """What the assumptions leave the plant free to do must be known on each step."""
+    while coarse := [row for row in assumed if model[row].lost != OFF]:
+        model.refine(coarse)
+    if any(model[row].fair != ON for row in assumed):
+        raise Undecided(_EVENTUALLY)
 
 
 class Game:
@@ -84,13 +89,12 @@ class Game:
         input_bits.update(time.choices if surely else ())
         self._inputs = [bit for bit in diagrams.inputs if bit in input_bits]
         self._outputs = [bit for bit in diagrams.inputs if bit not in input_bits]
-        plausible = diagrams.all(promised)
-        plausible &= diagrams.entering(System(diagrams, plausible).lasting([])) & diagrams.all(time.consistent)
-        self._output_set = diagrams.all(self._outputs)
-        self._legal = plausible.exists(self._output_set)
+        self._input_set, self._output_set = diagrams.all(self._inputs), diagrams.all(self._outputs)
+        self._legal, plausible = _left_by_assumptions(
+            diagrams, diagrams.all(promised), time, self._outputs, surely=surely
+        )
         self._safe = plausible & diagrams.all(kept)
 
-        self._input_set = diagrams.all(self._inputs)
         self._holding_out = [diagrams.true]  # at n, the states from which the controller lasts n steps
         while overlap(states := self._holding_out[-1], diagrams.start):
             if (fewer := states & self._can_take(diagrams.entering(states))) == states:
@@ -148,3 +152,26 @@ class Game:
     def _values(self, chosen: dict[Wire, bool], *, inputs: bool) -> dict[str, Value]:
         names = (name for name in self._signals if self._is_input(name) == inputs)
         return {name: self._model.encoding.value(name, lambda bit: chosen.get(bit, False)) for name in names}
+
+
+def _left_by_assumptions(
+    diagrams: Diagrams, promised: Diagram, time: RoughTime, outputs: Sequence[Wire], *, surely: bool
+) -> tuple[Diagram, Diagram]:
+    """The plant's legal moves, and the steps that keep the assumptions and leave them a future.
+
+    In rough time there may be a future for some choices only. With `surely`, the doubt goes against the controller.
+    """
+    consistent, is_choice = diagrams.all(time.consistent), set(time.choices).__contains__
+    choices, signals = (
+        diagrams.all(bit for bit in diagrams.inputs if is_choice(bit) == wanted) for wanted in (True, False)
+    )
+
+    def for_every_choice(steps: Diagram, free: Diagram) -> Diagram:
+        return ~diagrams.some(choices, consistent, ~steps.exists(free))
+
+    perhaps = consistent & promised & diagrams.entering(System(diagrams, promised).lasting([]))
+    certainly, earlier = perhaps, None
+    while time.choices and certainly != earlier:
+        certainly, earlier = certainly & diagrams.entering(for_every_choice(certainly, signals)), certainly
+    output_set = diagrams.all(bit for bit in outputs if not is_choice(bit))
+    return (perhaps.exists(output_set), certainly) if surely else (for_every_choice(certainly, output_set), perhaps)
