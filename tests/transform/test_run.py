@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 
@@ -145,3 +146,15 @@ def test_a_conflict_writes_no_model(holdtrue, folder):
     status, output, _ = holdtrue("transform", "run", *arguments(folder), xmi(folder, MODEL), "-o", "out.xmi")
     assert (status, (folder / "out.xmi").exists()) == (1, False)
     assert "Things and Balls both match Ball#1" in output
+
+
+def test_deep_recursion_leaves_the_limit_of_python_alone(tmp_path):
+    rules = """
+        helper def: f(n : Integer) : Integer = if n = 0 then 0 else 1 + thisModule.f(n - 1) endif;
+        rule R { from t : A!Thing to i : B!Item (n <- thisModule.f(900)) }
+    """
+    before = sys.getrecursionlimit()
+    transformation = load(write(tmp_path, rules))
+    assert 'n="900"' in transformation.run(xmi(tmp_path, "<Ball/>")).xmi
+    transformation.verify()
+    assert sys.getrecursionlimit() == before < 30_000

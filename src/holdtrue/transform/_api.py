@@ -22,6 +22,7 @@ from holdtrue.transform._language.contracts import Contract
 from holdtrue.transform._language.loading import load
 from holdtrue.transform._language.parser import parse, read_text
 from holdtrue.transform._language.program import Program
+from holdtrue.transform._language.recursion import deep_recursion
 from holdtrue.transform._models.model import Model
 from holdtrue.transform._models.xmi_reader import read_model
 from holdtrue.transform._models.xmi_writer import xmi_text
@@ -43,6 +44,7 @@ class Result:
         return verdict
 
     @property
+    @deep_recursion()
     def xmi(self) -> str | None:
         """The target model, after a run that got to its end."""
         return xmi_text(self._target) if self._target else None
@@ -51,6 +53,7 @@ class Result:
 class Transformation:
     """An ATL module with its metamodels and contracts. The four edits return a new one, and write no file."""
 
+    @deep_recursion()
     def __init__(self, file: File, *, source: File, target: File, contracts: File | None = None) -> None:
         self._metamodels = os.fspath(source), os.fspath(target)
         module = parse(read_text(os.fspath(file)), os.fspath(file))
@@ -77,6 +80,7 @@ class Transformation:
         """Replace or add the binding `feature <- value` of the output variable."""
         return self._edited(edits.bound(self._program.module, rule, output, feature, value))
 
+    @deep_recursion()
     def run(self, model: File) -> Result:
         """Transform an XMI file, and check the contracts on it and on the result."""
         for construct in self._program.module.unsupported:
@@ -86,6 +90,7 @@ class Transformation:
         (*findings, summary), finished = checked_run(execution)
         return Result(tuple(findings), summary, execution.target if finished else None)
 
+    @deep_recursion()
     def verify(
         self,
         *,

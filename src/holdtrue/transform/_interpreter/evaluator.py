@@ -115,8 +115,8 @@ class Evaluator:
                 raise RecursionError
             return body()
         except RecursionError:
-            hint = f"does it have a case that ends it? Calls may nest {MOST_NESTED_CALLS} deep"
-            raise SourceError(f"{name} recurses without end", node.span, hint) from None
+            hint = f"does it have a case that ends it? Calls nest at most {MOST_NESTED_CALLS} deep"
+            raise SourceError(f"{name} recurses too deeply", node.span, hint) from None
         finally:
             self._depth -= 1
 

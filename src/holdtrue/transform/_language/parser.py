@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
@@ -16,12 +15,12 @@ from holdtrue.core._finding import Location
 from holdtrue.core._hints import nearest_name
 from holdtrue.transform._language.declarations import Unit
 from holdtrue.transform._language.expression_builder import ExpressionBuilder, Parsed
+from holdtrue.transform._language.recursion import deep_recursion
 from holdtrue.transform._language.unit_builder import UnitBuilder
 
 _DESCRIPTIONS = {"NAME": "a name", "$END": "the end of the file"}
 _MOST_LISTED = 8
 _DEEPEST = 1000
-_PYTHON_FRAMES = 30_000  # every later stage recurses over the tree, and ATL has no loop but recursion
 
 
 class _WholeWords(PostLex):
@@ -50,8 +49,8 @@ def read_text(file: str) -> str:
         return content.decode("latin-1")  # what older Eclipse workspaces hold
 
 
+@deep_recursion()
 def parse(text: str, file: str, *, contracts: bool = False) -> Unit:
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), _PYTHON_FRAMES))
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     unit, expressions = Unit(file, text), ExpressionBuilder(file, text, contracts=contracts)
     try:
