@@ -108,3 +108,19 @@ def test_watch_outlives_a_broken_file_and_verifies_each_edit(holdtrue, tmp_path,
     assert "unexpected end of the file" in errors
     assert "refuted   (Team2Squad): solved again" in output
     assert "verified  (Team2Squad, Team2Squad): reused" in output
+
+
+def test_an_unknown_is_tried_again_only_after_an_edit_or_with_more_time(tmp_path):
+    rule = "rule R { from t : A!Thing to i : B!Item (name <- 'a'.toUpper()) }"
+    upper = load(write(tmp_path, rule, "context B!Item inv P: self.name = 'A'"))
+
+    def verify(transformation, timeout):
+        result = transformation.verify(cache=tmp_path / "cache", timeout=timeout)
+        return verdicts(result)["P"], result.summary.evidence["solver_calls"] > 0
+
+    assert [verify(upper, timeout) for timeout in (1, 1, 2)] == [
+        ("unknown", True),
+        ("unknown", False),
+        ("unknown", True),
+    ]
+    assert verify(upper.bind("R", "i", "name", "'a'.toLower()"), 2) == ("refuted", True)

@@ -23,9 +23,16 @@ T = TypeVar("T")
 
 
 class Settled(msgspec.Struct, frozen=True):
-    """A proof, or a witness, which is replayed before it is believed again. Never "unknown"."""
+    """A proof, or a witness, which is replayed before it is believed again."""
 
     witness: list[Record] | None
+
+
+class GivenUp(msgspec.Struct, frozen=True):
+    """It stands only while no file changes and no more time is allowed."""
+
+    reason: str
+    seconds: float
 
 
 class _Envelope(msgspec.Struct, frozen=True):

@@ -27,6 +27,7 @@ class History:
         module = program.module
         helpers = (module.text[slice(*helper.extent)] for helper in module.helpers)
         self._setting = digest(*metamodel_texts, *helpers, *(unit.text for unit in program.others))
+        self.inputs_key = digest(self._setting, module.text)
         self._rules = {rule.name: digest(module.text[slice(*rule.extent)]) for rule in module.rules}
         self._cache, self._key = cache, f"run-{digest(module.name or '')}"
         self._last = cache.get(self._key, LastRun) or LastRun("", {}, {})

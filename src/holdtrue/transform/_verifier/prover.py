@@ -15,7 +15,7 @@ from holdtrue.transform._encoding.smtlib import Script
 from holdtrue.transform._models.records import records_of
 from holdtrue.transform._verifier import solver
 from holdtrue.transform._verifier.background import Background
-from holdtrue.transform._verifier.cache import Cache, Settled, digest
+from holdtrue.transform._verifier.cache import Cache, GivenUp, Settled, digest
 from holdtrue.transform._verifier.questions import Question, Witness
 from holdtrue.transform._verifier.search import Search
 from holdtrue.transform._verifier.witnesses import replayed, tidied
@@ -39,7 +39,8 @@ class Answer:
 
 
 class Prover:
-    def __init__(self, background: Background, cache: Cache, workers: Workers, seconds: float) -> None:
+    def __init__(self, background: Background, cache: Cache, workers: Workers, seconds: float, inputs_key: str) -> None:
+        self._inputs_key = inputs_key
         self.solver_calls = 0
         self._background, self._cache, self._workers, self._seconds = background, cache, workers, seconds
         self._background_key = digest(background.whole.text, background.lean.text)
@@ -60,9 +61,15 @@ class Prover:
                 return partial(Answer, "cache")
             if witness := replayed(self._background.program, question, settled.witness):
                 return partial(Answer, "cache", witness)
+        if (given_up := self._cache.get(self._key_of_unknown(key), GivenUp)) and given_up.seconds >= self._seconds:
+            return partial(Answer, "cache", reason=f"{given_up.reason} (cached: a longer timeout tries again)")
         self.solver_calls += 1
         search = Search(self._background, question, formula, preferred, lambda: self._workers.closed)
         return self._workers.start(partial(self._settle, search, goal, key))
+
+    def _key_of_unknown(self, key: str) -> str:
+        """An edit can leave the formula alone and yet make a replay succeed, so every input counts."""
+        return f"unknown-{digest(key, self._inputs_key)}"
 
     def _settle(self, search: Search, goal: Script, key: str) -> Answer:
         started = time.monotonic()
@@ -82,7 +89,10 @@ class Prover:
             return Answer("solver")
         search.up_to(_LARGEST, share_of_the_rest(1))
         if search.witness is None:
-            return Answer("solver", reason=self._why_unknown(search, goal))
+            reason = self._why_unknown(search, goal)
+            if not self._workers.closed:
+                self._cache.put(self._key_of_unknown(key), GivenUp(reason, self._seconds))
+            return Answer("solver", reason=reason)
         witness = tidied(self._background.program, search.question, search.witness)
         self._cache.put(key, Settled(records_of(witness.execution.source)))
         return Answer("solver", witness)

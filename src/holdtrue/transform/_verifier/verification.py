@@ -52,7 +52,8 @@ class Verification:
         if construct := next(iter(_beyond_proof(program)), None):
             return Outcome(str(Unsupported(construct.description, construct)))
         questions = Questions(program, self.seconds)
-        prover = Prover(Background(program, questions.theory, questions.assumptions), self.cache, workers, self.seconds)
+        background = Background(program, questions.theory, questions.assumptions)
+        prover = Prover(background, self.cache, workers, self.seconds, self.history.inputs_key)
         outcome = Outcome(warnings=list(questions.unassumed))
         [satisfiable] = prover.answers([questions.satisfiable()])
         if satisfiable.verdict == "verified":
