@@ -86,7 +86,7 @@ def _launch(file: Path, project: Path) -> tuple[str, str]:
 
 def _type_error(program: Program) -> HoldtrueError | None:
     try:
-        check(program)
+        check(program, tolerant=True)
     except HoldtrueError as error:
         return error
     return None

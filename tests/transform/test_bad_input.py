@@ -26,11 +26,9 @@ def refusal(holdtrue, folder, model=BALL):
         (RULE % "name <- t.nam", "2:52", "did you mean 'name'?"),
         (RULE % "name <- t.n", "2:42", "holds String, not Integer"),
         (RULE % "name <- name", "2:50", "write i.name"),
-        (RULE % "on <- t.name = 1", "2:55", "String is never equal to Integer"),
         (RULE % "on <- t.box.things->isEmty()", "2:62", "did you mean 'isEmpty'?"),
         (RULE % "on <- t.box.things->forall(x | true)", "2:62", "did you mean 'forAll'?"),
         (RULE % "colour <- #gren", "2:53", "did you mean 'green'?"),
-        (RULE % "next <- thisModule.resolveTemp(t, 'j')", "2:76", "no matched rule has an output named 'j'"),
         ("rule R { from t : A!Thng to i : B!Item }", "2:19", "did you mean 'Thing'?"),
         ("rule R { from t : A!Thing (t.n) to i : B!Item }", "2:30", "a guard must be Boolean, not Integer"),
         ("rule R { from t : A!Thing to i : B!Named }", "2:34", "abstract"),
@@ -50,6 +48,37 @@ def test_a_bad_module(rules, place, words, holdtrue, folder):
     errors = refusal(holdtrue, write(folder, rules))
     assert errors.startswith(f"transform.atl:{place}: error: ")
     assert words in errors
+
+
+@pytest.mark.parametrize(
+    ("bindings", "place", "words"),
+    [
+        ("on <- t.name = 1", "2:55", "String is never equal to Integer"),
+        ("next <- thisModule.resolveTemp(t, 'j')", "2:76", "no matched rule has an output named 'j'"),
+        ("n <- if t.on then t.nn else 1 endif", "2:62", "did you mean 'n'?"),
+        ("n <- if t.on then t.f(1) else 1 endif", "2:62", "no operation 'f'"),
+        ("on <- if t.on then A!Bal.allInstances()->isEmpty() else true endif", "2:61", "did you mean 'Ball'?"),
+    ],
+)
+def test_a_mistake_that_does_not_stop_the_engine_stops_only_verify(bindings, place, words, holdtrue, folder):
+    files = arguments(write(folder, RULE % bindings))
+    for command, wanted in ((["run", *files, xmi(folder, BALL)], 0), (["verify", *files], 2)):
+        status, _, errors = holdtrue("transform", *command)
+        assert status == wanted
+        assert f"transform.atl:{place}: " in errors
+        assert words in errors
+
+
+def test_a_wrong_declared_type_is_a_warning(holdtrue, folder):
+    helpers = """
+        helper def: early() : Integer = thisModule.twice(2) - 1;
+        helper def: twice(x : String) : String = let y : Boolean = 2 in (y * x).floor();
+    """
+    files = arguments(write(folder, helpers + RULE % "n <- thisModule.early()", "context B!Item inv P: self.n = 3"))
+    for command in (["run", *files, xmi(folder, BALL)], ["verify", *files]):
+        status, _, errors = holdtrue("transform", *command)
+        assert status == 0
+        assert "x is declared as String, but gets Integer" in errors
 
 
 @pytest.mark.parametrize(

@@ -85,9 +85,9 @@ class Transformation:
         """Transform an XMI file, and check the contracts on it and on the result."""
         for construct in self._program.module.unsupported:
             raise SourceError(f"{construct.description} is not supported", construct.span)
-        check(self._program)
+        checked = check(self._program, tolerant=True)
         execution = Execution(self._program, read_model(os.fspath(model), self._program.source))
-        (*findings, summary), finished = checked_run(execution)
+        (*findings, summary), finished = checked_run(execution, checked)
         return Result(tuple(findings), summary, execution.target if finished else None)
 
     @deep_recursion()

@@ -5,16 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import islice
 
+from holdtrue.core._errors import SourceError
 from holdtrue.core._finding import Finding
 from holdtrue.transform._findings.describing import Describer
 from holdtrue.transform._interpreter.checking import breaches
 from holdtrue.transform._interpreter.execution import Conflict, Execution
+from holdtrue.transform._interpreter.values import Fault
+from holdtrue.transform._language.checker import Checked
 from holdtrue.transform._language.contracts import Contract
 
 _MOST_BREACHES = 20
 
 
-def checked_run(execution: Execution) -> tuple[list[Finding], bool]:
+def checked_run(execution: Execution, checked: Checked) -> tuple[list[Finding], bool]:
     """The findings, with the summary last, and whether the run got to its end."""
     program = execution.program
     found = list(_violations(program.preconditions, execution))
@@ -25,6 +28,8 @@ def checked_run(execution: Execution) -> tuple[list[Finding], bool]:
         subjects, message = (conflict.first.name, conflict.second.name), Describer(execution).conflict(conflict)
         found.append(Finding("conflict", subjects, message, conflict.second.span.location))
         finished = False
+    except Fault as fault:
+        raise _likely_cause(fault, checked) from None
     else:
         found += _violations(program.postconditions, execution)
     broken = len({(finding.subjects, finding.location) for finding in found if finding.kind == "violation"})
@@ -36,12 +41,21 @@ def checked_run(execution: Execution) -> tuple[list[Finding], bool]:
         "target_elements": len(execution.target.elements) if finished else 0,
         "contracts": len(program.contracts),
         "violated": broken,
-        "warnings": list(_warnings(execution)),
+        "warnings": [*checked.warnings, *_warnings(execution)],
     }
     return [
         *found,
         Finding("summary", (), message if finished else "stopped: rules conflict", None, evidence),
     ], finished
+
+
+def _likely_cause(fault: Fault, checked: Checked) -> SourceError:
+    """The checker words a mistake on that line better, and has a suggestion."""
+    place = fault.location
+    for mistake in checked.mistakes:
+        if place and mistake.location and (mistake.location.file, mistake.location.line) == (place.file, place.line):
+            return mistake
+    return fault
 
 
 def _violations(contracts: list[Contract], execution: Execution) -> Iterator[Finding]:

@@ -2,32 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import assert_never
 
 from holdtrue.core._errors import SourceError
 from holdtrue.core._hints import name_hint
 from holdtrue.transform._language import declarations as ast
 from holdtrue.transform._language.expression_types import Inference, Scope
-from holdtrue.transform._language.expressions import Definition, Expression, Navigation, Variable
+from holdtrue.transform._language.expressions import Definition, Expression, Navigation, TypeName, Variable
 from holdtrue.transform._language.program import Program
 from holdtrue.transform._language.types import Many, Type, innermost, may_be, type_of_feature
 from holdtrue.transform._models.metamodel import Class, Metamodel
 
 
-def check(program: Program) -> Mapping[Expression, Type]:
-    """The type of each expression. Raises SourceError."""
-    checker = _Checker(program)
-    _refuse_repeats(program.module.rules, "rule")
-    for helper in program.helpers:
-        checker.helper(helper)
-    for rule in program.module.rules:
-        checker.rule(rule)
-    for contract in program.contracts:
-        # With `self` in scope, a bare feature gets the right hint. A claim that uses it has bound it.
-        scope = {"self": program.class_of(contract.context)} if contract.context else {}
-        checker.inference.expect(contract.claim, scope, "Boolean", "a contract")
-    return checker.inference.types
+@dataclass(frozen=True, slots=True)
+class Checked:
+    types: Mapping[Expression, Type]
+    mistakes: Sequence[SourceError]  # ATL's engine overlooks them unless the run gets there
+    misdeclared: Sequence[SourceError]  # it ignores declared types, and so do the interpreter and the encoding
+
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            f"{each.location}: {each.message}" + (f" ({each.hint})" if each.hint else "")
+            for each in (*self.mistakes, *self.misdeclared)
+        ]
+
+
+def check(program: Program, *, tolerant: bool = False) -> Checked:
+    """Raises SourceError, but if `tolerant`, not for a mistake outside the contracts."""
+    misdeclared: dict[TypeName, SourceError] = {}
+    while True:  # a declaration may have been believed before it was found wrong
+        inference = Inference(program, misdeclared)
+        _Checker(program, inference).all()
+        if len(inference.misdeclared) == len(misdeclared):
+            break
+        misdeclared = inference.misdeclared
+    contract_files = {contract.span.location.file for contract in program.contracts}
+    for mistake in inference.mistakes:
+        if not tolerant or (mistake.location and mistake.location.file in contract_files):
+            raise mistake
+    return Checked(inference.types, inference.mistakes, list(misdeclared.values()))
 
 
 def _refuse_repeats(named: Iterable[ast.Rule | ast.Parameter | ast.Output | Definition], what: str) -> None:
@@ -39,16 +55,27 @@ def _refuse_repeats(named: Iterable[ast.Rule | ast.Parameter | ast.Output | Defi
 
 
 class _Checker:
-    def __init__(self, program: Program) -> None:
-        self._program = program
-        self.inference = Inference(program)
+    def __init__(self, program: Program, inference: Inference) -> None:
+        self._program, self.inference = program, inference
+
+    def all(self) -> None:
+        program = self._program
+        _refuse_repeats(program.module.rules, "rule")
+        for helper in program.helpers:
+            self.helper(helper)
+        for rule in program.module.rules:
+            self.rule(rule)
+        for contract in program.contracts:
+            # With `self` in scope, a bare feature gets the right hint. A claim that uses it has bound it.
+            scope = {"self": program.class_of(contract.context)} if contract.context else {}
+            self.inference.expect(contract.claim, scope, "Boolean", "a contract")
 
     def helper(self, helper: ast.Helper) -> None:
         scope = self._parameters(helper.parameters or ())
         if helper.context:
             self._program.context_of(helper)
             scope["self"] = self.inference.declared(helper.context)
-        self.inference.expect(helper.body, scope, self.inference.declared(helper.result), f"the value of {helper.name}")
+        self.inference.fill(helper.name, helper.result, helper.body, scope)
 
     def rule(self, rule: ast.Rule) -> None:
         _refuse_repeats([*rule.inputs, *rule.using, *rule.outputs], f"variable of {rule.name}")
@@ -85,7 +112,7 @@ class _Checker:
         wanted = innermost(type_of_feature(feature))
         if not may_be(innermost(actual), wanted) and (innermost(actual), wanted) != ("String", "Enum"):
             hint = "convert it with .toString()" if wanted == "String" and not isinstance(actual, Many) else None
-            raise SourceError(f"{feature} holds {wanted}, not {actual}", binding.span, hint)
+            self.inference.mistake(f"{feature} holds {wanted}, not {actual}", binding.span, hint)
 
     def _statements(self, statements: Iterable[ast.Statement], scope: Scope) -> None:
         for statement in statements:

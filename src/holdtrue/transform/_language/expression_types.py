@@ -1,11 +1,14 @@
-"""Infers the type of an expression. It refuses only what is wrong for every model."""
+"""Infers the type of an expression, and finds what is wrong for every model.
+
+What ATL's compiler would refuse is raised. What its engine meets only if the run gets there is noted as a mistake.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias, assert_never
 
-from holdtrue.core._errors import SourceError
+from holdtrue.core._errors import SourceError, Span
 from holdtrue.core._hints import name_hint
 from holdtrue.transform._language import expressions as ast
 from holdtrue.transform._language.declarations import Helper, Parameter
@@ -18,14 +21,18 @@ Scope: TypeAlias = Mapping[str, Type]
 
 
 class Inference:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, misdeclared: Mapping[ast.TypeName, SourceError]) -> None:
         self._program = program
+        self.misdeclared = dict(misdeclared)
+        self.mistakes: list[SourceError] = []
         enums = (*program.source.data_types, *program.target.data_types)
         self._literals = [literal for enum in enums for literal in enum.literals.items()]
         self.types: dict[ast.Expression, Type] = {}
 
     def declared(self, name: ast.TypeName) -> Type:
         """ATL ignores declared types, and working modules name classes there that do not exist."""
+        if name in self.misdeclared:
+            return ANY
         if name.metamodel:
             try:
                 return self._program.class_of(name)
@@ -37,18 +44,30 @@ class Inference:
 
     def expect(self, node: ast.Expression, scope: Scope, wanted: Type, role: str) -> Type:
         if not may_be(actual := self.infer(node, scope), wanted):
-            raise SourceError(f"{role} must be {wanted}, not {actual}", node.span)
+            return self.mistake(f"{role} must be {wanted}, not {actual}", node.span)
         return actual
 
+    def mistake(self, message: str, span: Span, hint: str | None = None) -> Type:
+        self.mistakes.append(SourceError(message, span, hint))
+        return ANY
+
+    def fill(self, name: str, declaration: ast.TypeName, node: ast.Expression, scope: Scope) -> Type:
+        """The type of `name` when it has this value. A declaration that the value belies is believed no more."""
+        actual, declared = self.infer(node, scope), self.declared(declaration)
+        if not may_be(actual, declared):
+            message = f"{name} is declared as {declared}, but gets {actual}"
+            self.misdeclared[declaration] = SourceError(message, node.span)
+        return actual if self.declared(declaration) == ANY else declared
+
     def define(self, definition: ast.Definition, scope: Scope) -> Scope:
-        declared = self.declared(definition.type) if definition.type else ANY
-        actual = self.expect(definition.value, scope, declared, f"the value of {definition.name}")
-        return {**scope, definition.name: actual if declared == ANY else declared}
+        name, value = definition.name, definition.value
+        found = self.fill(name, definition.type, value, scope) if definition.type else self.infer(value, scope)
+        return {**scope, name: found}
 
     def item_type(self, source: ast.Expression, scope: Scope, user: str) -> Type:
         found = self.infer(source, scope)
         if not may_be(found, Many(ANY)):
-            raise SourceError(f"{user} needs a collection, not {found}", source.span)
+            return self.mistake(f"{user} needs a collection, not {found}", source.span)
         return found.item if isinstance(found, Many) else ANY
 
     def infer(self, node: ast.Expression, scope: Scope) -> Type:
@@ -62,9 +81,7 @@ class Inference:
             case ast.Variable(name=name):
                 return scope[name] if name in scope else self._unbound(node, scope)
             case ast.TypeName():
-                if node.metamodel:
-                    self._program.class_of(node)
-                return "OclType"
+                return self._type_name(node)
             case ast.Navigation(source=source):
                 if ast.is_this_module(source):
                     return self._module_attribute(node)
@@ -92,12 +109,20 @@ class Inference:
             case _:
                 assert_never(node)
 
+    def _type_name(self, node: ast.TypeName) -> Type:
+        try:
+            if node.metamodel:
+                self._program.class_of(node)
+        except SourceError as error:
+            self.mistakes.append(error)
+        return "OclType"
+
     def _constant(self, node: ast.Constant) -> Type:
         if isinstance(node.value, EnumValue):
             known = [word for literal in self._literals for word in literal]
             if node.value.name not in known:
                 hint = name_hint(node.value.name, known, "literals")
-                raise SourceError(f"no enumeration has the literal {node.value.name!r}", node.span, hint)
+                return self.mistake(f"no enumeration has the literal {node.value.name!r}", node.span, hint)
         return ANY if node.value is None else kind_of(node.value)
 
     def _unbound(self, node: ast.Variable, scope: Scope) -> Type:
@@ -134,7 +159,7 @@ class Inference:
         hint = name_hint(node.name, receiver.features, "features") if isinstance(receiver, Class) else None
         if self._helpers(receiver, node.name, is_call=True):
             hint = f"it is a helper: write {node.name}(...)"
-        raise SourceError(f"{receiver} has no feature {node.name!r}", node.span, hint)
+        return self.mistake(f"{receiver} has no feature {node.name!r}", node.span, hint)
 
     def _module_attribute(self, node: ast.Navigation) -> Type:
         if helper := self._program.helper(None, node.name, is_call=False):
@@ -159,7 +184,7 @@ class Inference:
         outputs = [output for rule in self._program.rules.values() if rule.is_matched for output in rule.outputs]
         if not (types := [self.declared(output.type) for output in outputs if output.name == name.value]):
             hint = name_hint(str(name.value), dict.fromkeys(output.name for output in outputs), "outputs")
-            raise SourceError(f"no matched rule has an output named {name.value!r}", name.span, hint)
+            return self.mistake(f"no matched rule has an output named {name.value!r}", name.span, hint)
         return joined(*types)
 
     def _not_in_module(self, node: ast.Navigation | ast.Call, what: str) -> SourceError:
@@ -169,12 +194,12 @@ class Inference:
         return SourceError(f"the module has no {what} named {node.name!r}", node.span, hint)
 
     def _pass(self, node: ast.Call, scope: Scope, parameters: Sequence[Parameter]) -> None:
-        self._arguments(node, scope, [self.declared(parameter.type) for parameter in parameters])
+        _check_count(node, len(parameters))
+        for parameter, argument in zip(parameters, node.arguments, strict=True):
+            self.fill(parameter.name, parameter.type, argument, scope)
 
     def _arguments(self, node: ast.Call, scope: Scope, wanted: Sequence[Type]) -> list[Type]:
-        if len(node.arguments) != len(wanted):
-            plural = "" if len(wanted) == 1 else "s"
-            raise SourceError(f"{node.name} takes {len(wanted)} argument{plural}, not {len(node.arguments)}", node.span)
+        _check_count(node, len(wanted))
         role = f"{'an argument' if node.name.isidentifier() else 'an operand'} of {node.name!r}"
         return [self.expect(given, scope, type_, role) for given, type_ in zip(node.arguments, wanted, strict=True)]
 
@@ -201,8 +226,8 @@ class Inference:
                 hint = f"write ->{node.name}(x | ...)"
             elif node.name in names or not node.name.isidentifier():
                 hint = ""
-            raise SourceError(f"{receiver} has no operation {node.name!r}", node.span, hint)
-        if len(set(signatures)) > 1:
+            self.mistake(f"{receiver} has no operation {node.name!r}", node.span, hint)
+        if len(set(signatures)) != 1:
             for argument in node.arguments:
                 self.infer(argument, scope)
             return ANY
@@ -214,18 +239,18 @@ class Inference:
 
     def _check_comparison(self, node: ast.Call, left: Type, right: Type) -> None:
         if not may_be(left, right):
-            raise SourceError(f"{left} is never equal to {right}", node.span)
+            self.mistake(f"{left} is never equal to {right}", node.span)
         spellings = dict(self._literals)
         match node.arguments[0]:
-            case ast.Constant(value=EnumValue(name=name)) as constant if name not in spellings.values():
+            case ast.Constant(value=EnumValue(name=name)) as constant if name in spellings.keys() - spellings.values():
                 hint = f"ATL compares a literal as XMI spells it: write #{spellings[name]}"
-                raise SourceError(f"nothing is ever equal to #{name}", constant.span, hint)
+                self.mistake(f"nothing is ever equal to #{name}", constant.span, hint)
 
     def _result(self, result: str, receiver: Type, node: ast.Call, given: list[Type]) -> Type:
         named = node.source if node.name.startswith("allInstances") else next(iter(node.arguments), None)
         match result:
             case "list" if isinstance(named, ast.TypeName) and node.name.startswith("allInstances"):
-                return Many(self._program.class_of(named))
+                return Many(self.declared(named))
             case "list":
                 return joined(receiver, *given) if node.name == "union" and receiver != ANY else Many(ANY)
             case "any":
@@ -247,3 +272,9 @@ class Inference:
         body = self.expect(node.body, {**scope, node.variable: item}, wanted, f"the body of {node.name}")
         results: dict[str, Type] = dict.fromkeys(["select", "reject", "sortedBy"], Many(item))
         return (results | {"collect": Many(body), "any": item}).get(node.name, "Boolean")
+
+
+def _check_count(node: ast.Call, wanted: int) -> None:
+    if len(node.arguments) != wanted:
+        plural = "" if wanted == 1 else "s"
+        raise SourceError(f"{node.name} takes {wanted} argument{plural}, not {len(node.arguments)}", node.span)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from holdtrue.core._workers import Workers
 from holdtrue.transform._encoding.logic import Term, any_of, not_
 from holdtrue.transform._encoding.values import Unsupported
-from holdtrue.transform._language.checker import check
+from holdtrue.transform._language.checker import Checked, check
 from holdtrue.transform._language.contracts import Contract
 from holdtrue.transform._language.declarations import Construct
 from holdtrue.transform._language.expressions import Call, is_this_module, walk
@@ -48,13 +48,13 @@ class Verification:
     def run(self, workers: Workers) -> Outcome:
         program = self.program
         # The checker knows nothing of inheritance and the like, and would find errors where there are none.
-        types = {} if program.module.unsupported else check(program)
+        checked = Checked({}, (), ()) if program.module.unsupported else check(program)
         if construct := next(iter(_beyond_proof(program)), None):
-            return Outcome(str(Unsupported(construct.description, construct)))
+            return Outcome(str(Unsupported(construct.description, construct)), warnings=checked.warnings)
         questions = Questions(program, self.seconds)
         background = Background(program, questions.theory, questions.assumptions)
         prover = Prover(background, self.cache, workers, self.seconds, self.history.inputs_key)
-        outcome = Outcome(warnings=list(questions.unassumed))
+        outcome = Outcome(warnings=[*checked.warnings, *questions.unassumed])
         [satisfiable] = prover.answers([questions.satisfiable()])
         if satisfiable.verdict == "verified":
             outcome.obstacle = _VACUOUS
@@ -64,7 +64,7 @@ class Verification:
             outcome.obligations += _unproved(questions.conflicts(), prover)
         if not outcome.obstacle and not outcome.has_conflict:
             outcome.obligations += (hazards := _unproved(questions.hazards(), prover))
-            splitter = Splitter(program, types)
+            splitter = Splitter(program, checked.types)
             goals = [goal for contract in self.postconditions for goal in splitter.subgoals(contract)]
             outcome.goals = self._prove(goals, questions, prover, _without(hazards))
         outcome.solver_calls = prover.solver_calls
