@@ -4,7 +4,7 @@ import math
 import operator
 from itertools import product
 
-from holdtrue.transform._encoding.logic import Constant, Exists, Symbol, Variable
+from holdtrue.transform._encoding.logic import HINTED, Constant, Count, Exists, Symbol, Variable
 from holdtrue.transform._models.metamodel import Attribute, EnumValue
 
 OPERATORS = {
@@ -28,7 +28,8 @@ ARBITRARY = {"Object": 0, "Integer": 7, "Real": math.pi, "String": "?", "Enum": 
 class Structure:
     """Objects are numbers. The last two are no elements, so that two attribute values always have room."""
 
-    def __init__(self, theory, model):
+    def __init__(self, theory, model, follows_hints):
+        self.follows_hints = follows_hints
         self.objects = range(len(model.elements) + 2)
         numbers = {element: number for number, element in enumerate(model.elements)}
         self.tables = {theory.kind: {(number,): -1 for number in self.objects}}
@@ -51,7 +52,10 @@ class Structure:
             return term.value
         if isinstance(term, Exists):
             choices = product(self.objects, repeat=len(term.variables))
-            return any(self.value(term.body, bound | dict(zip(term.variables, each, strict=True))) for each in choices)
+            cases = (self.value(term.body, bound | dict(zip(term.variables, each, strict=True))) for each in choices)
+            return (sum if isinstance(term, Count) else any)(cases)
+        if term.function == HINTED:
+            return self.value(term.arguments[self.follows_hints], bound)
         arguments = (self.value(argument, bound) for argument in term.arguments)
         if isinstance(term.function, Symbol):
             return self.tables[term.function].get(tuple(arguments), term.sort != "Boolean" and ARBITRARY[term.sort])

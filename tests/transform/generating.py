@@ -62,6 +62,7 @@ TARGET_FORMS = {
         "{Item}.seenBy->includes({Bin})",
         "{Bin}.tags->notEmpty()",
         "({Items}->size() <= 1)",
+        "(2 < {Items}->size())",
         "{Items}->isUnique(i | i.n)",
         "{Items}->forAll({x:Item Claim})",
         "{Items}->exists({x:Item Claim})",
@@ -72,7 +73,8 @@ FORMS = SOURCE_FORMS | TARGET_FORMS
 APPROXIMATED = {
     "Thing": ["{Things}->first()", "{Things}->last()", "{Things}->any({x:Thing Bool})"],
     "Int": ["{Things}->size()", "{Text}.size()"],
-    "Text": ["{Text}.toUpper()"],
+    "Text": ["{Text}.toUpper()", "{Int}.toString()"],
+    "Claim": ["({Items}->size() <= {Items}->size())", "({Items}->size() = A!Thing.allInstances()->size())"],
     "Item": ["{Items}->first()"],
 }
 LEAVES = {"Int": ["0", "1"], "Text": ["'a'"], "Things": ["A!Ball.allInstances()"], "Items": ["B!Toy.allInstances()"]}

@@ -31,9 +31,9 @@ def test_each_formula_is_true_of_just_the_models_that_the_interpreter_confirms(s
     asked = [questions.violated(contract.claim) for contract in program.postconditions]
     asked += [obligation.question for obligation in questions.hazards()]
     assert all(isinstance(question.formula, Term) for question in asked)
-    for _ in range(8):
+    for attempt in range(8):
         model = generating.model(random, program.source)
-        structure = Structure(questions.theory, model)
+        structure = Structure(questions.theory, model, follows_hints=attempt % 2)
         for question in asked:
             confirmed = question.replay(Execution(program, model, keep_going=True)) is not None
             assert structure.value(question.formula, {}) == confirmed

@@ -61,6 +61,49 @@ VERDICTS = {
         "context B!Item inv P: self.n > 0",
         "verified",
     ),
+    "as many as in the source": (
+        "rule Balls { from t : A!Ball to i : B!Item } rule Cubes { from t : A!Cube to i : B!Toy }",
+        "context B!Item inv P: B!Item.allInstances()->size() = A!Thing.allInstances()->size()",
+        "verified",
+    ),
+    "not if each gives two": (
+        "rule R { from t : A!Thing to i : B!Item, j : B!Item }",
+        "context B!Item inv P: B!Item.allInstances()->size() <= A!Thing.allInstances()->size()",
+        "refuted",
+    ),
+    "a guard gives no more": (
+        BOXES % "items <- b.things" + "rule R { from t : A!Thing (t.on) to i : B!Item }",
+        "context B!Bin inv P: A!Box.allInstances()->forAll(b |"
+        "thisModule.resolveTemp(b, 'r').items->size() <= b.things->size())",
+        "verified",
+    ),
+    "a large size is counted in the search": (
+        BOXES % "items <- b.things" + THINGS % "",
+        "context B!Bin inv P: 7 > self.items->size()",
+        "refuted",
+    ),
+    "and so are different values": (
+        BOXES % "items <- b.things" + THINGS % "name <- t.name",
+        NAMED + "context B!Bin inv P: self.items->collect(i | i.name)->asSet()->size() = self.items->size()",
+        "refuted",
+    ),
+    "different numbers are different texts": (
+        THINGS % "name <- 'x' + t.n.toString()",
+        "context A!Thing inv: A!Thing.allInstances()->isUnique(t | t.n)\n" + UNIQUE,
+        "verified",
+    ),
+    "equal numbers are equal texts": (THINGS % "name <- 'x' + t.n", UNIQUE, "refuted"),
+    "the text of a number": (THINGS % "name <- 'x' + t.n", "context B!Item inv P: self.name <> 'x7'", "refuted"),
+    "rounding keeps the sign": (
+        "rule R { from c : A!Cube (c.weight >= 0) to i : B!Toy (weight <- c.weight * 1.5 + 1) }",
+        "context B!Toy inv P: self.weight >= 0",
+        "verified",
+    ),
+    "a real bound": (
+        "rule R { from c : A!Cube (c.weight <= 100) to i : B!Toy (weight <- c.weight * 1.5) }",
+        "context B!Toy inv P: self.weight < 120",
+        "refuted",
+    ),
     "source and target in one claim": (
         THINGS % "name <- t.name",
         "context B!Item inv P: A!Ball.allInstances()->forAll(b | B!Item.allInstances()->exists(i | i.name = b.name))",

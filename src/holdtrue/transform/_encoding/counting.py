@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import combinations_with_replacement
 
 from holdtrue.transform._encoding.logic import (
+    FALSE,
     TRUE,
     Apply,
+    Count,
     Sort,
     Symbol,
     Term,
     Variable,
+    all_of,
     and_,
     any_of,
     arithmetic,
     equals,
     for_all,
+    hinted,
     implies,
     integer,
     not_,
     or_,
 )
-from holdtrue.transform._encoding.values import Option, Unsupported, Value, same, terms_of, value_of
+from holdtrue.transform._encoding.values import Item, Option, Unsupported, Value, same, terms_of, value_of
 
 _MOST_COMBINATIONS = 2000
 
@@ -41,11 +46,13 @@ def at_least(collection: Value, count: int) -> Term:
     return any_of(alternatives)
 
 
-def size(collection: Value, exact_below: int, construct: str, *, larger_matter: bool) -> Value:
+def size(collection: Value, exact_below: int, construct: str, position: Symbol, *, larger_matter: bool) -> Value:
     """Exact for a set of fewer than `exact_below` items. Otherwise some number no less than its different items."""
     if collection.shape != "set" and exact_below > 1:
         exact_below, larger_matter = 1, True
+    counted = _counted(collection, position)
     reaches = [at_least(collection, count) for count in range(exact_below + 1)]
+    reaches[2:] = [hinted(term, arithmetic("<=", integer(count), counted)) for count, term in enumerate(reaches)][2:]
     options = [
         Option((), and_(reaches[count], not_(reaches[count + 1])), integer(count)) for count in range(exact_below)
     ]
@@ -53,8 +60,45 @@ def size(collection: Value, exact_below: int, construct: str, *, larger_matter: 
     if larger_matter:
         free = _free_variables(collection)
         excess = _function_of(free, "Integer", construct)(*free)
-        larger = arithmetic("+", larger, Apply("abs", (excess,), "Integer"))
+        larger = hinted(arithmetic("+", larger, Apply("abs", (excess,), "Integer")), counted)
     return value_of([*options, Option((), reaches[-1], larger)]).unless(collection.invalid)
+
+
+def embeds(smaller: Value, larger: Value) -> Term:
+    """Enough for one set to be no larger than another: each item has a partner there, from the same source."""
+
+    def related(one: Item, other: Item) -> Term:
+        mine, theirs = terms_of(one), terms_of(other)
+        return all_of(map(equals, mine, theirs)) if len(mine) == len(theirs) else FALSE
+
+    def spoils(item: Item) -> Term:
+        has_rival = smaller.copy().some(lambda other: and_(related(item, other), not_(same(item, other))))
+        return or_(has_rival, not_(larger.copy().some(lambda other: related(item, other))))
+
+    return not_(smaller.some(spoils))
+
+
+def _counted(collection: Value, position: Symbol) -> Term:
+    """The size in a model of few objects. A set's item counts where it first occurs."""
+    total = integer(0)
+    for index, option in enumerate(collection.options):
+        repeats = []
+        if collection.shape == "set":
+            earlier = [other.substituted({}) for other in collection.options[:index]]
+            if not set(option.variables) <= set(terms_of(option.item)):
+                twin = option.substituted({})
+                earlier.append(twin.where(precedes(twin.variables, option.variables, position)))
+            repeats = [other.some(same(other.item, option.item)) for other in earlier]
+        total = arithmetic("+", total, Count(option.variables, and_(option.condition, not_(any_of(repeats)))))
+    return total
+
+
+def precedes(first: Sequence[Term], second: Sequence[Term], position: Symbol, tie: Term = FALSE) -> Term:
+    """Tuples of objects, in the order of the file."""
+    for mine, theirs in reversed(list(zip(first, second, strict=True))):
+        tied = equals(mine, theirs)
+        tie = or_(and_(not_(tied), arithmetic("<", position(mine), position(theirs))), and_(tied, tie))
+    return tie
 
 
 def pick(collection: Value, construct: str) -> Value:

@@ -46,7 +46,9 @@ class Library:
         if name in ("flatten", FLATTENED):
             return replace(receiver, shape="bag") if receiver.shape == "nested" else receiver
         if name == "size":
-            return counting.size(collections.flat(receiver), _EXACT_SIZES, construct, larger_matter=True)
+            return counting.size(
+                collections.flat(receiver), _EXACT_SIZES, construct, self._source.position, larger_matter=True
+            )
         return collections.operate(name, collections.flat(receiver), arguments, construct)
 
     def test_type(self, name: str, receiver: Value, cls: Class) -> Value:

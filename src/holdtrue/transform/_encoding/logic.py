@@ -38,12 +38,12 @@ class Term:
 
 
 class Variable(Term):
-    """It ranges over objects, and is equal only to itself."""
+    """It is equal only to itself. Only one over objects can be spelt out in a search."""
 
     __slots__ = ()
 
-    def __init__(self) -> None:
-        self.sort, self.free, self.size = "Object", (self,), 1
+    def __init__(self, sort: Sort = "Object") -> None:
+        self.sort, self.free, self.size = sort, (self,), 1
 
 
 class Constant(Term):
@@ -88,11 +88,25 @@ class Exists(Term):
         self._hash = hash((variables, body))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Exists) and (self.variables, self.body) == (other.variables, other.body)
+        if not isinstance(other, Exists):
+            return False
+        return (self.sort, self.variables, self.body) == (other.sort, other.variables, other.body)
 
     def __hash__(self) -> int:
         return self._hash
 
+
+class Count(Exists):
+    """How many choices of the variables meet the body. It has to be spelt out, so it stands only in a hint."""
+
+    __slots__ = ()
+
+    def __init__(self, variables: tuple[Variable, ...], body: Term) -> None:
+        super().__init__(variables, body)
+        self.sort = "Integer"
+
+
+HINTED = "hinted"
 
 TRUE: Term = Constant(True, "Boolean")
 FALSE: Term = Constant(False, "Boolean")
@@ -170,6 +184,11 @@ def equals(left: Term, right: Term) -> Term:
     return Apply("=", (left, right), "Boolean")
 
 
+def hinted(term: Term, hint: Term) -> Term:
+    """Proofs use `term`. The search for a witness uses `hint`, which may be wrong, since every witness is replayed."""
+    return term if isinstance(term, Constant) else Apply(HINTED, (term, hint), term.sort)
+
+
 def as_real(term: Term) -> Term:
     return term if term.sort == "Real" else Apply("to_real", (term,), "Real")
 
@@ -219,8 +238,9 @@ def substitute(term: Term, replacements: Mapping[Variable, Term]) -> Term:
 
     def rebuild(node: Term) -> Term:
         if isinstance(node, Exists):  # new variables, which no replacement can mention
-            renamed = {variable: Variable() for variable in node.variables}
-            return exists(list(renamed.values()), substitute(node.body, {**replacements, **renamed}))
+            renamed = {variable: Variable(variable.sort) for variable in node.variables}
+            quantified = Count if isinstance(node, Count) else exists
+            return quantified(tuple(renamed.values()), substitute(node.body, {**replacements, **renamed}))
         assert isinstance(node, Apply)
         arguments = tuple(map(visit, node.arguments))
         match node.function:
@@ -232,6 +252,8 @@ def substitute(term: Term, replacements: Mapping[Variable, Term]) -> Term:
                 return not_(*arguments)
             case "=":
                 return equals(*arguments)
+            case function if function == HINTED:
+                return hinted(*arguments)
         return Apply(node.function, arguments, node.sort)
 
     return visit(term)

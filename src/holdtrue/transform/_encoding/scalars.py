@@ -11,9 +11,13 @@ from holdtrue.transform._encoding.logic import (
     Sort,
     Symbol,
     Term,
+    Variable,
+    and_,
     arithmetic,
     as_real,
     equals,
+    for_all,
+    hinted,
     if_,
     integer,
     not_,
@@ -29,6 +33,7 @@ _NEVER_FAIL |= {"floor", "round", "toUpper", "toLower", "toUpperCase", "toLowerC
 class Scalars:
     def __init__(self) -> None:
         self._symbols: dict[tuple[str, tuple[Sort, ...], Sort], Symbol] = {}
+        self._integer_text = _integer_text()
 
     def operate(self, name: str, operands: Sequence[Term]) -> Value:
         receiver, *arguments = operands
@@ -44,6 +49,8 @@ class Scalars:
         if signature.result in ("list", "any") or name in ("max", "min"):
             raise Unsupported(f"{name}()")
         result = self._unknown(name, operands, cast(Sort, "Real" if signature.result == "same" else signature.result))
+        if name in ("+", "-", "*", "/"):
+            result = _rounded(Apply(name, tuple(map(as_real, operands)), "Real"), result)
         if name == "/":
             return single(result).unless(equals(arguments[0], integer(0)))
         return (
@@ -61,6 +68,8 @@ class Scalars:
                 return term
             case "Boolean":
                 return if_(term, Constant("true", "String"), Constant("false", "String"))
+            case "Integer":
+                return self._integer_text(term)
             case "Enum":
                 return Apply("str.++", (term, Constant("", "String")), "String")
         return self._unknown("toString", [term], "String")
@@ -80,6 +89,24 @@ class Scalars:
             case ">" | ">=":
                 return self._on_strings(name.replace(">", "<"), others[0], text)
         return None
+
+
+def _integer_text() -> Symbol:
+    """Z3's str.from_int is far too slow. Proofs know that the texts differ, and the search knows those of one digit."""
+    text, inverse = Symbol(None, ("Integer",), "String", "toString()"), Symbol(None, ("String",), "Integer")
+    number = Variable("Integer")
+    facts = and_(equals(inverse(text(number)), number), not_(equals(text(number), Constant("", "String"))))
+    digits = (equals(text(integer(digit)), Constant(str(digit), "String")) for digit in range(10))
+    text.axioms.append(hinted(for_all([number], facts), and_(*digits)))
+    return text
+
+
+def _rounded(exact: Term, unknown: Term) -> Term:
+    """Floating point rounds, which never crosses zero."""
+    zero = Constant(0.0, "Real")
+    size = if_(arithmetic("<", unknown, zero), arithmetic("-", zero, unknown), unknown)
+    otherwise = if_(arithmetic("<", exact, zero), arithmetic("-", zero, size), zero)
+    return hinted(if_(arithmetic("<", zero, exact), size, otherwise), exact)
 
 
 def _fits(argument: Term, wanted: str) -> bool:

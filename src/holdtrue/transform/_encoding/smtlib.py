@@ -7,7 +7,19 @@ from collections.abc import Mapping
 from fractions import Fraction
 from itertools import product
 
-from holdtrue.transform._encoding.logic import Apply, Constant, Exists, Sort, Symbol, Term, Variable, not_, operands
+from holdtrue.transform._encoding.logic import (
+    HINTED,
+    Apply,
+    Constant,
+    Count,
+    Exists,
+    Sort,
+    Symbol,
+    Term,
+    Variable,
+    not_,
+    operands,
+)
 
 SORTS: dict[Sort, str] = {
     "Object": "Object",
@@ -92,6 +104,8 @@ class Script:
             return names[term]
         if isinstance(term, Constant):
             return _constant(term)
+        if isinstance(term, Apply) and term.function == HINTED:
+            return self._term(term.arguments[self.objects is not None], names)
         if isinstance(term, Apply) and term.size < _WORTH_A_MACRO:
             return self._spelt_out(term, names)
         if term not in self._named:
@@ -117,12 +131,14 @@ class Script:
         bound = {variable: f"y{index}" for index, variable in enumerate(term.variables)}
         body = self._term(term.body, {**names, **bound})
         if self.objects is None:
-            return f"(exists ({_binders(list(bound.values()))}) {body})"
+            binders = " ".join(f"({name} {SORTS[variable.sort]})" for variable, name in bound.items())
+            return f"(exists ({binders}) {body})"
         outer = list(names.values())
         macro = self._define([*outer, *bound.values()], "Boolean", body)
-        return (
-            f"(or {' '.join(_call(macro, [*outer, *each]) for each in product(self.object_names, repeat=len(bound)))})"
-        )
+        cases = (_call(macro, [*outer, *each]) for each in product(self.object_names, repeat=len(bound)))
+        if isinstance(term, Count):
+            return f"(+ 0 {' '.join(f'(ite {case} 1 0)' for case in cases)})"
+        return f"(or {' '.join(cases)})"
 
 
 def expanded_size(term: Term, objects: int, known: dict[Term, int] | None = None) -> int:
@@ -131,6 +147,8 @@ def expanded_size(term: Term, objects: int, known: dict[Term, int] | None = None
     if term not in known:
         if isinstance(term, Exists):
             known[term] = objects ** len(term.variables) * expanded_size(term.body, objects, known)
+        elif isinstance(term, Apply) and term.function == HINTED:
+            known[term] = expanded_size(term.arguments[1], objects, known)
         else:
             parts = term.arguments if isinstance(term, Apply) else ()
             known[term] = 1 + sum(expanded_size(part, objects, known) for part in parts)

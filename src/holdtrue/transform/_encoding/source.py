@@ -18,6 +18,7 @@ from holdtrue.transform._encoding.logic import (
     Symbol,
     Term,
     Variable,
+    all_of,
     and_,
     any_of,
     arithmetic,
@@ -73,6 +74,14 @@ class SourceTheory:
     def symbols(self) -> list[Symbol]:
         stored = (symbol for each in self.storage.values() for symbol in (each.present, each.value) if symbol)
         return [self.kind, self.position, *stored]
+
+    def has_only_digits(self) -> Term:
+        """Every single-valued integer is from 0 to 9."""
+        x = Variable()
+        single_values = (each.value for feature, each in self.storage.items() if each.value and not feature.many)
+        numbers = (value(x) for value in single_values if value.result == "Integer")
+        limits = (and_(arithmetic("<=", integer(0), each), arithmetic("<=", each, integer(9))) for each in numbers)
+        return for_all([x], all_of(limits))
 
     def is_one_of(self, term: Term, classes: frozenset[Class]) -> Term:
         kind, tests = self.kind(term), []

@@ -10,6 +10,7 @@ from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 
 from holdtrue.core._budget import Budget
+from holdtrue.transform._encoding.counting import precedes
 from holdtrue.transform._encoding.logic import (
     FALSE,
     TRUE,
@@ -17,7 +18,6 @@ from holdtrue.transform._encoding.logic import (
     Term,
     and_,
     any_of,
-    arithmetic,
     as_real,
     boolean,
     equals,
@@ -184,14 +184,10 @@ class TargetTheory:
     def _later(self, one: Link, other: Link) -> Term:
         """The matches of one rule apply in the order of the source file, which may be any."""
         later = boolean(one.write.step > other.write.step)
-        if one.write.rule is other.write.rule:
-            position = self._rules.source.position
-            for mine, theirs in reversed(list(zip(one.match, other.match, strict=True))):
-                tied = equals(mine.term, theirs.term)
-                later = or_(
-                    and_(not_(tied), arithmetic("<", position(theirs.term), position(mine.term))), and_(tied, later)
-                )
-        return later
+        if one.write.rule is not other.write.rule:
+            return later
+        first, second = ([given.term for given in link.match] for link in (other, one))
+        return precedes(first, second, self._rules.source.position, tie=later)
 
 
 def _resolves_to(item: Item, element: Made) -> Term:

@@ -8,7 +8,7 @@ from typing import Protocol, TypeAlias
 
 from holdtrue.transform._encoding import collections, counting
 from holdtrue.transform._encoding.library import Library
-from holdtrue.transform._encoding.logic import FALSE, TRUE, Term, and_, any_of, boolean, equals, not_, or_
+from holdtrue.transform._encoding.logic import FALSE, TRUE, Term, and_, any_of, boolean, equals, hinted, not_, or_
 from holdtrue.transform._encoding.source import SourceTheory
 from holdtrue.transform._encoding.values import (
     INVALID,
@@ -34,7 +34,7 @@ from holdtrue.transform._models.metamodel import Attribute, Class, Reference
 
 Scope: TypeAlias = Mapping[str, Value]
 
-_COMPARISONS = ("=", "<>", "<", "<=", ">", ">=")
+_COMPARISONS = {"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}  # each with its mirror image
 _LARGEST_COMPARED = 5
 
 
@@ -212,15 +212,35 @@ class Translator:
 
     def _compare_size(self, node: ast.Call, scope: Scope) -> Value | None:
         """`c->size() > 2` needs no number above 3, and so can be exact."""
+        if node.name not in _COMPARISONS or any(each.name in (node.name, "size") for each in self.program.helpers):
+            return None
         match node.source, node.arguments:
-            case ast.Call(name="size") as counted, [ast.Constant(value=int(limit))] if node.name in _COMPARISONS:
-                if limit > _LARGEST_COMPARED or any(each.name in (node.name, "size") for each in self.program.helpers):
-                    return None
+            case ast.Call(name="size") as counted, [ast.Constant(value=int(limit))] if limit <= _LARGEST_COMPARED:
                 if (items := self.value(counted.source, scope)).shape in ("set", "bag"):
                     exact_below = max(limit + (node.name not in ("<", ">=")), 1)
-                    size = counting.size(items, exact_below, _construct(counted), larger_matter=False)
+                    position = self.source.position
+                    size = counting.size(items, exact_below, _construct(counted), position, larger_matter=False)
                     return self._operate(node, size, scope)
+            case ast.Constant(value=int()) as constant_, [ast.Call(name="size") as counted]:
+                mirrored = replace(node, source=counted, name=_COMPARISONS[node.name], arguments=(constant_,))
+                return self._compare_size(mirrored, scope)
+            case ast.Call(name="size") as left, [ast.Call(name="size") as right]:
+                sets = [self.value(each.source, scope) for each in (left, right)]
+                if all(each.shape == "set" for each in sets):
+                    return self._compare_sets(node, scope, *sets)
         return None
+
+    def _compare_sets(self, node: ast.Call, scope: Scope, left: Value, right: Value) -> Value:
+        """Large sizes are unknown numbers, so "as many tables as classes" is proved by pairing them off."""
+        sizes = self.value(node.source, scope), self.value(node.arguments[0], scope)
+
+        def at_most(operator: str, smaller: Value, larger: Value) -> Term:
+            by_number = self.library.operate(operator, sizes[0], sizes[1:], _construct(node)).true
+            return hinted(or_(by_number, counting.embeds(smaller, larger)), by_number)
+
+        below, above = at_most("<=", left, right), at_most(">=", right, left)
+        tests = {"<=": below, ">=": above, "<": not_(above), ">": not_(below), "=": and_(below, above)}
+        return truth(tests.get(node.name, not_(tests["="])), or_(left.invalid, right.invalid))
 
     def _operate(self, node: ast.Call, receiver: Value, scope: Scope) -> Value:
         if node.name not in ("oclIsKindOf", "oclIsTypeOf", "oclAsType"):

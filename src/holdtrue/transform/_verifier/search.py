@@ -30,10 +30,12 @@ class Search:
 
     def up_to(self, largest: int, seconds: float) -> None:
         """A later call goes on where this one stops."""
-        deadline = time.monotonic() + seconds
+        deadline, digits = time.monotonic() + seconds, self.background.theory.has_only_digits()
         try:
             while self.witness is None and self.searched < largest:
                 self.witness = self._among(self.searched + 1, self.formula, deadline)
+                if self.witness is None and self.was_misled and digits is not TRUE:  # for these, more hints are right
+                    self.witness = self._among(self.searched + 1, and_(self.formula, digits), deadline)
                 self.searched += 1
                 if self.witness and self.witness.execution.faults and self.preferred is not TRUE:
                     sizes = range(self.searched, self.searched + _ROOM_FOR_PREFERRED + 1)
