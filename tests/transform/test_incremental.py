@@ -124,3 +124,25 @@ def test_an_unknown_is_tried_again_only_after_an_edit_or_with_more_time(tmp_path
         ("unknown", True),
     ]
     assert verify(upper.bind("R", "i", "name", "'a'.toLower()"), 2) == ("refuted", True)
+
+
+def test_proving_one_postcondition_keeps_the_history_of_the_others(tmp_path):
+    music = load(MUSIC)
+    music.verify(cache=tmp_path)
+    music.verify(cache=tmp_path, only=["HasStart"])
+    assert music.verify(cache=tmp_path).summary.evidence["subgoals"]["new"] == 0
+
+
+def test_watch_outlives_the_loss_of_the_chosen_postcondition(holdtrue, tmp_path, monkeypatch):
+    folder = shutil.copytree(MUSIC, tmp_path / "music")
+    pauses = iter(range(2))
+
+    def sleep(_seconds):
+        if next(pauses, None) is None:
+            raise KeyboardInterrupt
+        (folder / "contracts.ocl").write_text("")
+
+    monkeypatch.setattr(_transform_watch.time, "sleep", sleep)
+    status, _, errors = holdtrue("transform", "verify", *arguments(folder), "--watch", "--only", "HasStart")
+    assert status == 130
+    assert "no postcondition is named 'HasStart'" in errors

@@ -1,5 +1,9 @@
+import math
+from itertools import combinations
+
 import pytest
 
+from holdtrue.transform._verifier.solver import is_unsatisfiable
 from tests.transform.support import load, verdicts, write
 
 BOXES = "rule Boxes { from b : A!Box to r : B!Bin (%s) }\n"
@@ -196,3 +200,12 @@ def test_one_metamodel_on_both_sides(tmp_path):
     rule = "rule R { from s : A!Ball to t : A!Ball (n <- -s.n) }"
     (folder / "transform.atl").write_text(f"module M; create OUT : A from IN : A; {rule}")
     assert verdicts(load(folder).verify()) == {"Negative": "verified", "Positive": "refuted"}
+
+
+def test_z3_stops_when_it_is_cancelled():
+    pigeons = [f"p{number}" for number in range(41)]
+    lines = [f"(declare-const {each} Int) (assert (<= 1 {each} 40))" for each in pigeons]
+    hard = "".join([*lines, *(f"(assert (not (= {a} {b})))" for a, b in combinations(pigeons, 2))])
+    polls = iter([False, False])
+    assert not is_unsatisfiable(hard, math.inf, lambda: next(polls, True))
+    assert next(polls, None) is None

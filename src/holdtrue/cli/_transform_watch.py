@@ -18,14 +18,16 @@ _POLL_SECONDS = 0.2
 def watching(files: list[str], cache: Path | None, verify: Callable[[Path], object]) -> NoReturn:
     """A file that is broken in the middle of an edit is reported, and the watch goes on."""
     with TemporaryDirectory(prefix="holdtrue-") as scratch:
+        is_first = True
         while True:
             seen = _stamps(files)
             try:
                 verify(cache or Path(scratch))
-            except UsageError:
-                raise
             except HoldtrueError as error:
+                if is_first and isinstance(error, UsageError):  # later, an edit is the cause, such as of a lost name
+                    raise
                 complain(str(error))
+            is_first = False
             complain("watching for changes; Ctrl-C ends")
             while _stamps(files) == seen:
                 time.sleep(_POLL_SECONDS)

@@ -29,6 +29,7 @@ class History:
         self._setting = digest(*metamodel_texts, *helpers, *(unit.text for unit in program.others))
         self.inputs_key = digest(self._setting, module.text)
         self._rules = {rule.name: digest(module.text[slice(*rule.extent)]) for rule in module.rules}
+        self._postconditions = {contract.name for contract in program.postconditions}
         self._cache, self._key = cache, f"run-{digest(module.name or '')}"
         self._last = cache.get(self._key, LastRun) or LastRun("", {}, {})
         self._edited = {name for name, _ in self._rules.items() ^ self._last.rules.items()}
@@ -52,7 +53,13 @@ class History:
         return past.verified and self._edited.isdisjoint([*past.trace, *goal.trace])
 
     def save(self, verified: Mapping[SubGoal, bool]) -> None:
-        goals: dict[str, dict[str, PastGoal]] = {}
+        """A postcondition that was not asked for keeps its sub-goals, but Algorithm 1 may no longer trust them."""
+        skipped = self._postconditions - {goal.contract.name for goal in verified}
+        goals = {
+            name: {goal: PastGoal(False, past.trace) for goal, past in past_goals.items()}
+            for name, past_goals in self._last.goals.items()
+            if name in skipped
+        }
         for goal, holds in verified.items():
             goals.setdefault(goal.contract.name, {})[goal.name] = PastGoal(holds, sorted(goal.trace))
         self._cache.put(self._key, LastRun(self._setting, self._rules, goals))

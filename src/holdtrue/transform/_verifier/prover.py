@@ -77,12 +77,12 @@ class Prover:
         def share_of_the_rest(share: float) -> float:
             return (self._seconds - (time.monotonic() - started)) * share
 
-        proved = solver.is_unsatisfiable(goal.text, min(_SHORT_PROOF_SECONDS, self._seconds))
+        proved = solver.is_unsatisfiable(goal.text, min(_SHORT_PROOF_SECONDS, self._seconds), search.is_cancelled)
         if not proved:
             search.up_to(_SMALL, share_of_the_rest(0.4))
         if not proved and not search.witness and not self._workers.closed:
             proved = solver.is_unsatisfiable(
-                self._background.whole.continued(search.formula).text, share_of_the_rest(0.6)
+                self._background.whole.continued(search.formula).text, share_of_the_rest(0.6), search.is_cancelled
             )
         if proved:
             self._cache.put(key, Settled(None))

@@ -50,7 +50,8 @@ class Search:
         if too_large or time.monotonic() >= deadline or self.is_cancelled():
             raise TimeoutError
         script = self.background.bounded(objects).continued(formula)
-        found = solver.find(script.text, script.object_names, self.background.theory, deadline - time.monotonic())
+        seconds = deadline - time.monotonic()
+        found = solver.find(script.text, script.object_names, self.background.theory, seconds, self.is_cancelled)
         if found == "unknown":
             raise TimeoutError
         if isinstance(found, str):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, Literal
 
 import z3
@@ -15,29 +17,43 @@ from holdtrue.transform._models.records import Record
 
 Reply = Literal["sat", "unsat", "unknown"]
 
+_POLL_SECONDS = 0.05
 
-def _check(solver: Any, seconds: float) -> Reply:
+
+def _check(solver: Any, seconds: float, is_cancelled: Callable[[], bool]) -> Reply:
+    """A thread that is inside Z3 hears no Ctrl-C, so another one goes in."""
     solver.set(timeout=max(round(min(seconds, 1e6) * 1000), 1), ctrl_c=False)
-    result = solver.check()
+    with ThreadPoolExecutor(1) as thread:
+        checking = thread.submit(solver.check)
+        try:
+            while not checking.done() and not is_cancelled():
+                wait([checking], _POLL_SECONDS)
+        finally:
+            while not checking.done():  # Z3 forgets an interrupt that comes before it starts
+                solver.ctx.interrupt()
+                wait([checking], _POLL_SECONDS)
+    result = checking.result()
     return "unsat" if result == z3.unsat else "sat" if result == z3.sat else "unknown"
 
 
-def is_unsatisfiable(text: str, seconds: float) -> bool:
+def is_unsatisfiable(text: str, seconds: float, is_cancelled: Callable[[], bool]) -> bool:
     """Whether that was proved, for models of every size."""
     context = z3.Context()
     solver = z3.SimpleSolver(ctx=context)
     solver.add(z3.parse_smt2_string(text, ctx=context))  # unlike from_string, it raises on an error
-    return _check(solver, seconds) == "unsat"
+    return _check(solver, seconds, is_cancelled) == "unsat"
 
 
-def find(text: str, object_names: list[str], theory: SourceTheory, seconds: float) -> list[Record] | Reply:
+def find(
+    text: str, object_names: list[str], theory: SourceTheory, seconds: float, is_cancelled: Callable[[], bool]
+) -> list[Record] | Reply:
     """A source model made of these objects, or why there is none."""
     context = z3.Context()
     sort, objects = z3.EnumSort("Object", object_names, ctx=context)
     solver = z3.SimpleSolver(ctx=context)
     solver.set(relevancy=0)  # it only pays with quantifiers
     solver.add(z3.parse_smt2_string(text, sorts={"Object": sort}, ctx=context))
-    reply = _check(solver, seconds)
+    reply = _check(solver, seconds, is_cancelled)
     return _Reading(solver.model(), objects, theory).records() if reply == "sat" else reply
 
 
