@@ -62,7 +62,7 @@ TARGET_FORMS = {
         "{Item}.seenBy->includes({Bin})",
         "{Bin}.tags->notEmpty()",
         "({Items}->size() <= 1)",
-        "(2 < {Items}->size())",
+        "(1 < {Items}->size())",
         "{Items}->isUnique(i | i.n)",
         "{Items}->forAll({x:Item Claim})",
         "{Items}->exists({x:Item Claim})",

@@ -50,6 +50,12 @@ VERDICTS = {
         "context B!Item inv P: self.n mod 2 <> 0",
         "verified",
     ),
+    "a rule that never matches reads nothing": (
+        "rule Off { from b : A!Box (false) to r : B!Bin (items <- b.things->select(t | t.on), seen <- b.likes->at(2)) }"
+        + THINGS % "",
+        "context B!Item inv P: self.bin.oclIsUndefined() and self.seenBy->isEmpty()",
+        "verified",
+    ),
     "first is some element": (
         BOXES % "seen <- b.things->first()" + THINGS % "",
         "context A!Box inv: self.things->notEmpty()\ncontext B!Bin inv P: self.seen->notEmpty()",
@@ -84,6 +90,11 @@ VERDICTS = {
     "a large size is counted in the search": (
         BOXES % "items <- b.things" + THINGS % "",
         "context B!Bin inv P: 7 > self.items->size()",
+        "refuted",
+    ),
+    "also where many outputs contribute": (
+        f"rule R {{ from t : A!Thing to {', '.join(f'i{number} : B!Item' for number in range(8))} }}",
+        "context B!Item inv P: B!Item.allInstances()->size() <= 5",
         "refuted",
     ),
     "and so are different values": (

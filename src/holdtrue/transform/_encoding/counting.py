@@ -33,7 +33,7 @@ _MOST_COMBINATIONS = 2000
 
 def at_least(collection: Value, count: int) -> Term:
     """It has so many different items."""
-    if len(collection.options) ** count > _MOST_COMBINATIONS and count > 1:
+    if count > 1 and _is_too_many(collection, count):
         raise Unsupported("counting the elements of so many rules")
     alternatives = []
     for options in combinations_with_replacement(collection.options, count):
@@ -46,10 +46,14 @@ def at_least(collection: Value, count: int) -> Term:
     return any_of(alternatives)
 
 
+def _is_too_many(collection: Value, count: int) -> bool:
+    return bool(len(collection.options) ** count > _MOST_COMBINATIONS)
+
+
 def size(collection: Value, exact_below: int, construct: str, position: Symbol, *, larger_matter: bool) -> Value:
     """Exact for a set of fewer than `exact_below` items. Otherwise some number no less than its different items."""
-    if collection.shape != "set" and exact_below > 1:
-        exact_below, larger_matter = 1, True
+    while exact_below > 1 and (collection.shape != "set" or _is_too_many(collection, exact_below)):
+        exact_below, larger_matter = exact_below - 1, True
     counted = _counted(collection, position)
     reaches = [at_least(collection, count) for count in range(exact_below + 1)]
     reaches[2:] = [hinted(term, arithmetic("<=", integer(count), counted)) for count, term in enumerate(reaches)][2:]

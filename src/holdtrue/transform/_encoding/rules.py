@@ -10,7 +10,7 @@ from holdtrue.transform._encoding.library import Library
 from holdtrue.transform._encoding.logic import FALSE, Term, Variable, all_of, and_, substitute
 from holdtrue.transform._encoding.source import SourceTheory
 from holdtrue.transform._encoding.translator import Scope, Translator, World
-from holdtrue.transform._encoding.values import Given, Made, Option, Unsupported, Value, single, value_of
+from holdtrue.transform._encoding.values import UNDEFINED, Given, Made, Option, Unsupported, Value, single, value_of
 from holdtrue.transform._language.declarations import Binding, Output, Rule
 from holdtrue.transform._language.expressions import Expression
 from holdtrue.transform._language.program import Program
@@ -106,6 +106,8 @@ class Rules:
 
     def bound(self, rule: Rule, binding: Binding, feature: Attribute | Reference, match: Match) -> Value:
         """Before resolution."""
+        if self.pattern(rule).condition is FALSE:
+            return UNDEFINED  # without a look at the binding, which may have no encoding
         if binding not in self._bindings:
             value = self.evaluate(binding.value, self.scope(rule), "apply", strict=False)
             if value.shape != "one" and not feature.many:

@@ -131,6 +131,8 @@ class Translator:
 
         def of_item(item: Item) -> Value:
             members = self._members(item, name, is_call=False)
+            if not members:  # no element is of these classes, and only an invalid value passes for any shape
+                return INVALID
             return cases(*((test, read(narrowed, member)) for test, narrowed, member in members))
 
         if owner.shape == "one":

@@ -134,6 +134,8 @@ class Questions:
         return exists(candidates.variables, and_(candidates.condition, fails))
 
     def _fails(self, rule: Rule, node: Expression, phase: Phase) -> Term:
+        if self._rules.pattern(rule).condition is FALSE:
+            return FALSE
         return self._at_some_match(
             rule, self._rules.evaluate(node, self._rules.scope(rule), phase, strict=True).invalid
         )
