@@ -108,3 +108,41 @@ def test_watch_outlives_a_broken_file_and_verifies_each_edit(holdtrue, tmp_path,
     assert "unexpected end of the file" in errors
     assert "refuted   (Team2Squad): solved again" in output
     assert "verified  (Team2Squad, Team2Squad): reused" in output
+
+
+def test_an_unknown_is_tried_again_only_after_an_edit_or_with_more_time(tmp_path):
+    rule = "rule R { from t : A!Thing to i : B!Item (name <- 'a'.toUpper()) }"
+    upper = load(write(tmp_path, rule, "context B!Item inv P: self.name = 'A'"))
+
+    def verify(transformation, timeout):
+        result = transformation.verify(cache=tmp_path / "cache", timeout=timeout)
+        return verdicts(result)["P"], result.summary.evidence["solver_calls"] > 0
+
+    assert [verify(upper, timeout) for timeout in (1, 1, 2)] == [
+        ("unknown", True),
+        ("unknown", False),
+        ("unknown", True),
+    ]
+    assert verify(upper.bind("R", "i", "name", "'a'.toLower()"), 2) == ("refuted", True)
+
+
+def test_proving_one_postcondition_keeps_the_history_of_the_others(tmp_path):
+    music = load(MUSIC)
+    music.verify(cache=tmp_path)
+    music.verify(cache=tmp_path, only=["HasStart"])
+    assert music.verify(cache=tmp_path).summary.evidence["subgoals"]["new"] == 0
+
+
+def test_watch_outlives_the_loss_of_the_chosen_postcondition(holdtrue, tmp_path, monkeypatch):
+    folder = shutil.copytree(MUSIC, tmp_path / "music")
+    pauses = iter(range(2))
+
+    def sleep(_seconds):
+        if next(pauses, None) is None:
+            raise KeyboardInterrupt
+        (folder / "contracts.ocl").write_text("")
+
+    monkeypatch.setattr(_transform_watch.time, "sleep", sleep)
+    status, _, errors = holdtrue("transform", "verify", *arguments(folder), "--watch", "--only", "HasStart")
+    assert status == 130
+    assert "no postcondition is named 'HasStart'" in errors

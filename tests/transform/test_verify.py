@@ -1,5 +1,9 @@
+import math
+from itertools import combinations
+
 import pytest
 
+from holdtrue.transform._verifier.solver import is_unsatisfiable
 from tests.transform.support import load, verdicts, write
 
 BOXES = "rule Boxes { from b : A!Box to r : B!Bin (%s) }\n"
@@ -46,6 +50,12 @@ VERDICTS = {
         "context B!Item inv P: self.n mod 2 <> 0",
         "verified",
     ),
+    "a rule that never matches reads nothing": (
+        "rule Off { from b : A!Box (false) to r : B!Bin (items <- b.things->select(t | t.on), seen <- b.likes->at(2)) }"
+        + THINGS % "",
+        "context B!Item inv P: self.bin.oclIsUndefined() and self.seenBy->isEmpty()",
+        "verified",
+    ),
     "first is some element": (
         BOXES % "seen <- b.things->first()" + THINGS % "",
         "context A!Box inv: self.things->notEmpty()\ncontext B!Bin inv P: self.seen->notEmpty()",
@@ -60,6 +70,54 @@ VERDICTS = {
         "rule R { from b : A!Box (b.things->notEmpty()) to i : B!Item (n <- b.things->size()) }",
         "context B!Item inv P: self.n > 0",
         "verified",
+    ),
+    "as many as in the source": (
+        "rule Balls { from t : A!Ball to i : B!Item } rule Cubes { from t : A!Cube to i : B!Toy }",
+        "context B!Item inv P: B!Item.allInstances()->size() = A!Thing.allInstances()->size()",
+        "verified",
+    ),
+    "not if each gives two": (
+        "rule R { from t : A!Thing to i : B!Item, j : B!Item }",
+        "context B!Item inv P: B!Item.allInstances()->size() <= A!Thing.allInstances()->size()",
+        "refuted",
+    ),
+    "a guard gives no more": (
+        BOXES % "items <- b.things" + "rule R { from t : A!Thing (t.on) to i : B!Item }",
+        "context B!Bin inv P: A!Box.allInstances()->forAll(b |"
+        "thisModule.resolveTemp(b, 'r').items->size() <= b.things->size())",
+        "verified",
+    ),
+    "a large size is counted in the search": (
+        BOXES % "items <- b.things" + THINGS % "",
+        "context B!Bin inv P: 7 > self.items->size()",
+        "refuted",
+    ),
+    "also where many outputs contribute": (
+        f"rule R {{ from t : A!Thing to {', '.join(f'i{number} : B!Item' for number in range(8))} }}",
+        "context B!Item inv P: B!Item.allInstances()->size() <= 5",
+        "refuted",
+    ),
+    "and so are different values": (
+        BOXES % "items <- b.things" + THINGS % "name <- t.name",
+        NAMED + "context B!Bin inv P: self.items->collect(i | i.name)->asSet()->size() = self.items->size()",
+        "refuted",
+    ),
+    "different numbers are different texts": (
+        THINGS % "name <- 'x' + t.n.toString()",
+        "context A!Thing inv: A!Thing.allInstances()->isUnique(t | t.n)\n" + UNIQUE,
+        "verified",
+    ),
+    "equal numbers are equal texts": (THINGS % "name <- 'x' + t.n", UNIQUE, "refuted"),
+    "the text of a number": (THINGS % "name <- 'x' + t.n", "context B!Item inv P: self.name <> 'x7'", "refuted"),
+    "rounding keeps the sign": (
+        "rule R { from c : A!Cube (c.weight >= 0) to i : B!Toy (weight <- c.weight * 1.5 + 1) }",
+        "context B!Toy inv P: self.weight >= 0",
+        "verified",
+    ),
+    "a real bound": (
+        "rule R { from c : A!Cube (c.weight <= 100) to i : B!Toy (weight <- c.weight * 1.5) }",
+        "context B!Toy inv P: self.weight < 120",
+        "refuted",
     ),
     "source and target in one claim": (
         THINGS % "name <- t.name",
@@ -153,3 +211,12 @@ def test_one_metamodel_on_both_sides(tmp_path):
     rule = "rule R { from s : A!Ball to t : A!Ball (n <- -s.n) }"
     (folder / "transform.atl").write_text(f"module M; create OUT : A from IN : A; {rule}")
     assert verdicts(load(folder).verify()) == {"Negative": "verified", "Positive": "refuted"}
+
+
+def test_z3_stops_when_it_is_cancelled():
+    pigeons = [f"p{number}" for number in range(41)]
+    lines = [f"(declare-const {each} Int) (assert (<= 1 {each} 40))" for each in pigeons]
+    hard = "".join([*lines, *(f"(assert (not (= {a} {b})))" for a, b in combinations(pigeons, 2))])
+    polls = iter([False, False])
+    assert not is_unsatisfiable(hard, math.inf, lambda: next(polls, True))
+    assert next(polls, None) is None
