@@ -1,6 +1,7 @@
 """Traces and saved contracts. The samples of released versions must open for ever."""
 
 import gzip
+from operator import methodcaller
 from pathlib import Path
 
 import pytest
@@ -92,7 +93,9 @@ def columns_of(*files):
 
 
 @pytest.mark.parametrize("block_size", [7, 1 << 20])
-@pytest.mark.parametrize("saved_as", [bytes, gzip.compress, lambda text: text.replace(b"\n", b"\r\n")])
+@pytest.mark.parametrize(
+    "saved_as", [bytes, gzip.compress, *(methodcaller("replace", b"\n", end) for end in (b"\r\n", b"\r"))]
+)
 def test_daikons_names_and_values(folder, monkeypatch, block_size, saved_as):
     monkeypatch.setattr(lines, "_BLOCK_SIZE", block_size)
     assert columns_of(written(folder, "t.dtrace", saved_as(DTRACE.read_bytes()))) == (

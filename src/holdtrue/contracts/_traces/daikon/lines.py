@@ -16,6 +16,7 @@ from holdtrue.contracts._traces.columns import Column
 
 _BLOCK_SIZE, _GLANCE = 1 << 22, 1 << 16
 _UNTIDY = re.compile(rb"[ \t\r]+\n")
+_LONE_RETURN = re.compile(rb"\r(?=.)")  # at the end of a piece, a line feed may yet follow
 _MOST_DIGITS = 18  # so that it fits 64 bits
 
 
@@ -80,11 +81,12 @@ def _blocks(file: Path) -> Iterator[bytes]:
     rest = b""
     for piece in _pieces(file):
         text = (rest + piece).removeprefix(codecs.BOM_UTF8)
-        text = _UNTIDY.sub(b"\n", text) if b"\r" in text or b" \n" in text[:_GLANCE] else text
+        if b"\r" in text or b" \n" in text[:_GLANCE]:
+            text = _LONE_RETURN.sub(b"\n", _UNTIDY.sub(b"\n", text))
         whole = text.rfind(b"\n\n") + 2 if b"\n\n" in text else 0
         rest = text[whole:]
         yield from [text[:whole]] if whole else []
-    yield rest
+    yield rest.replace(b"\r", b"\n")
 
 
 def _pieces(file: Path) -> Iterator[bytes]:
