@@ -73,6 +73,28 @@ def test_raising_is_an_exit_of_its_own(project):
             shop.pick(1)
     assert project.calls("pick").raised.tolist() == [None, "KeyError"]
     assert [(frame.name, frame.lineno) for frame in traceback.extract_tb(raised.tb)[1:]] == [("pick", 6)]
+    assert raised.tb.tb_next.tb_frame.f_lineno == 6  # a debugger reads this
+
+
+def test_a_bare_return_replaces_the_result(project):
+    shop = project.module("def undo():\n  try: return 1\n  finally: return")
+    with project.recording():
+        shop.undo()
+    assert project.values("undo", "result") == [None]
+
+
+def test_a_warning_at_import_names_the_importer(project):
+    project.write("shop.py", "import warnings\nwarnings.warn('old', DeprecationWarning, stacklevel=2)")
+    with project.recording(), pytest.warns(DeprecationWarning, match="old") as caught:
+        __import__("shop")
+    assert caught[0].filename == __file__
+
+
+def test_what_a_jit_compiles_keeps_its_bytecode(project):
+    shop = project.module("def njit(**options): return lambda f: f\n@njit(cache=True)\ndef fast(n): return n")
+    code = shop.fast.__code__
+    with project.recording():
+        assert shop.fast.__code__ is code
 
 
 def test_no_code_of_the_program_is_run(project):
@@ -219,7 +241,9 @@ def test_awkward_values_are_recorded_rightly_or_not_at_all(project):
 
 
 def test_strings_can_be_left_out(project):
-    shop = project.module("import os\nKEY = os.sep.join('ab')\ndef log_in(word, more): return word")
+    shop = project.module(
+        "import os\nKEY = os.sep.join('ab')\nWORDS = ['hunter2']\ndef log_in(word, more): return word"
+    )
     with project.recording(strings=False):
         shop.log_in("hunter2", {"hunter2": ["hunter2"]})
         shop.log_in(b"hunter2", ["hunter2"])

@@ -39,3 +39,6 @@ class _WatchingLoader:
         self._spec.loader = module.__loader__ = self._loader  # the module must see its real loader
         self._loader.exec_module(module)
         self._on_import(module)
+
+    # `warnings` skips the frames of files with such a name, so a module's own warning still names its importer.
+    exec_module.__code__ = exec_module.__code__.replace(co_filename="<holdtrue, in importlib._bootstrap>")

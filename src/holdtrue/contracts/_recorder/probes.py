@@ -1,4 +1,4 @@
-"""What the rewritten functions call. A probe keeps no frame and no object of the program, and never raises."""
+"""What the rewritten functions call. A probe keeps no frame or object of the program, and raises no error."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import os
 import sys
 import weakref
 from _thread import get_ident
+from contextlib import AbstractContextManager, nullcontext
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
@@ -15,6 +16,7 @@ from .rewriting import Rewritten
 from .snapshots import Snapshots
 
 CURRENT_TEST = "PYTEST_CURRENT_TEST"
+_UNRECORDED = nullcontext()
 _SUSPENDS = 0x20 | 0x80 | 0x200  # the flags of generators, coroutines and asynchronous generators
 # One long test must not hide all later ones. So it gets a part of the budget, and any test gets a few calls.
 _PARTS_OF_A_BUDGET, _FEWEST_CALLS_IN_A_TEST = 10, 20
@@ -22,7 +24,7 @@ _FRAMES_SEARCHED = 12  # a method's calls of its own object pass through a few d
 
 
 class _Call:
-    __slots__ = ("alone", "arguments", "before", "origin", "raised", "result", "thread")
+    __slots__ = ("alone", "arguments", "before", "origin", "result", "thread")
 
     def __init__(self, origin: str, thread: int) -> None:
         self.origin, self.thread = origin, thread
@@ -30,7 +32,21 @@ class _Call:
         self.before: dict[str, Any] = {}
         self.arguments: dict[str, Any] = {}
         self.result: Any = None
-        self.raised: str | None = None
+
+
+class _Leaving:
+    """Only the function's own frame holds it, so the instance lives no longer than it would."""
+
+    __slots__ = ("_instance", "_probe")
+
+    def __init__(self, probe: Probe, instance: object) -> None:
+        self._probe, self._instance = probe, instance
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, raised: type[BaseException] | None, _error: object, _traceback: object) -> None:
+        self._probe.leave(self._instance, sys._getframe(1), raised)
 
 
 class Shared:
@@ -104,13 +120,13 @@ class Probe:
     def switch_off(self) -> None:
         self._swap(self._probed, self._plain)
 
-    def enter(self, instance: object, arguments: tuple[object, ...]) -> None:
+    def enter(self, instance: object, arguments: tuple[object, ...]) -> AbstractContextManager[None, None]:
         shared, thread = self._shared, get_ident()
         if thread in shared.busy:
-            return
-        shared.busy.add(thread)
+            return _UNRECORDED
+        frame = sys._getframe(1)
         try:
-            frame = sys._getframe(1)
+            shared.busy.add(thread)
             call = shared.pending[id(frame)] = _Call(shared.origin(frame.f_back), thread)
             if self._is_method:
                 self._meet(call, instance, frame)
@@ -118,9 +134,17 @@ class Probe:
             call.arguments = dict(zip(self._parameters, map(shared.snapshots.value, arguments), strict=True))
             if shared.budget:
                 self._spend()
-        except Exception as error:  # noqa: BLE001 - the program must go on as if we were not here
-            self._forget(sys._getframe(1), instance)
-            shared.report(f"some calls of {self._name} could not be recorded: {type(error).__name__}")
+            return _Leaving(self, instance)
+        except BaseException as error:
+            try:
+                self._forget(frame, instance)
+                if isinstance(error, Exception):
+                    shared.report(f"some calls of {self._name} could not be recorded: {type(error).__name__}")
+            except RecursionError:
+                pass  # the function itself may still have room
+            if isinstance(error, Exception):
+                return _UNRECORDED
+            raise
         finally:
             shared.busy.discard(thread)
 
@@ -132,22 +156,18 @@ class Probe:
                 call.result = ["object", "builtins:object"]
         return result
 
-    def raising(self) -> None:
-        if call := self._shared.pending.get(id(sys._getframe(1))):
-            call.raised = qualified_name(type(sys.exception()))
-
-    def leave(self, instance: object) -> None:
+    def leave(self, instance: object, frame: FrameType, raised: type[BaseException] | None) -> None:
         shared, thread = self._shared, get_ident()
         if thread in shared.busy:
-            self._forget(sys._getframe(1), instance)
+            self._forget(frame, instance)
             return
-        shared.busy.add(thread)
         try:
             try:
+                shared.busy.add(thread)
                 after = shared.snapshots.fields(instance) if self._is_method else {}
             finally:
-                call = self._forget(sys._getframe(1), instance)
-            if call and call.raised != "GeneratorExit":
+                call = self._forget(frame, instance)
+            if call and raised is not GeneratorExit:
                 kind = shared.class_of(instance) if self._is_method else None
                 sample = [
                     kind,
@@ -156,10 +176,10 @@ class Probe:
                     call.arguments,
                     None if after == call.before else after,
                     call.result,
-                    call.raised,
+                    None if raised is None else qualified_name(raised),
                 ]
                 shared.journal.write(["call", self._name, call.origin, sample])
-        except Exception as error:  # noqa: BLE001 - as above
+        except Exception as error:  # noqa: BLE001 - the program must go on as if we were not here
             shared.report(f"some calls of {self._name} could not be recorded: {type(error).__name__}")
         finally:
             shared.busy.discard(thread)

@@ -1,14 +1,9 @@
 """Compiles a module's functions again, with calls to a probe in their bodies:
 
-    probe.enter(self, (a, b))
-    try:
+    with probe.enter(self, (a, b)):
         ...  # with `return probe.returning(value)`
-    except:
-        probe.raising()
-        raise
-    finally:
-        probe.leave(self)
 
+After an exception, `with` puts the frame back on the line that raised, which debuggers need. `finally` does not.
 The new code replaces a function's `__code__`. Unlike a wrapper, that adds no frame and no local, and reaches
 references that were bound earlier. Unlike `sys.monitoring`, it works on Python 3.11.
 """
@@ -24,7 +19,9 @@ from typing import Any, NamedTuple
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _PROBE, _ORIGINAL = "<holdtrue probe>", "<holdtrue original>"  # constants that objects replace after compiling
 _WITHOUT_INSTANCE = {"staticmethod", "classmethod", "__new__", "__init_subclass__", "__class_getitem__"}
+_NEVER_RUN = ("overload", "jit", "cfunc", "guvectorize", "stencil")  # stubs, and what Numba compiles from bytecode
 _VARARGS, _VARKEYWORDS = 0x04, 0x08
+_DISPLAYS, _MOST_PARTS = (ast.Dict, ast.List, ast.Set, ast.Tuple), 64
 _NO_LINE = -1  # tracers, and so coverage.py, get no event for such code
 
 
@@ -39,8 +36,11 @@ class Rewritten(NamedTuple):
         return _with_constant(self.code, _PROBE, probe)
 
 
-def rewrite_module(source: str, file: str) -> dict[CodeType, Rewritten]:
-    """The keys are what the source compiles to, so a function that came from other code finds no entry."""
+def rewrite_module(source: str, file: str) -> tuple[dict[CodeType, Rewritten], dict[str, str]]:
+    """The functions, and the source of the tables that they may look things up in.
+
+    A function's key is what the source compiles to, so one that came from other code finds no entry.
+    """
     with warnings.catch_warnings(action="ignore"):  # the import has given them
         tree = ast.parse(source)
         plain = list(_codes(compile(tree, file, "exec", dont_inherit=True)))
@@ -60,7 +60,24 @@ def rewrite_module(source: str, file: str) -> dict[CodeType, Rewritten]:
             accessor, text, is_method, parameters = description
             new_code = by_place[code.co_qualname, code.co_firstlineno]
             rewritten[code] = Rewritten(code.co_qualname + accessor, is_method, parameters, text, new_code)
-    return rewritten
+    return rewritten, dict(_tables(tree.body, ""))
+
+
+def _tables(statements: list[ast.stmt], prefix: str) -> Iterator[tuple[str, str]]:
+    for statement in statements:
+        match statement:
+            case ast.ClassDef(name) if not prefix:
+                yield from _tables(statement.body, f"{name}.")
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
+                match value:
+                    case ast.Call(ast.Name("frozenset" | "MappingProxyType"), [display]):
+                        value = display
+                if (
+                    name.isupper()
+                    and isinstance(value, _DISPLAYS)
+                    and len(list(ast.iter_child_nodes(value))) <= _MOST_PARTS
+                ):
+                    yield prefix + name, ast.unparse(value)
 
 
 def rewrite_generated(function: FunctionType, name: str) -> Rewritten:
@@ -108,8 +125,10 @@ def _codes(code: CodeType) -> Iterator[CodeType]:
 def _functions(scope: ast.AST, in_class: bool) -> Iterator[tuple[_Function, bool]]:
     for node in ast.iter_child_nodes(scope):
         if isinstance(node, _Function):
-            is_stub = any(ast.unparse(decorator).endswith("overload") for decorator in node.decorator_list)
-            if not is_stub and node.name != "_":  # the cases of a singledispatch function have no names of their own
+            marks = (ast.unparse(decorator).partition("(")[0] for decorator in node.decorator_list)
+            if (
+                not any(mark.endswith(_NEVER_RUN) for mark in marks) and node.name != "_"
+            ):  # the cases of a singledispatch function have no names of their own
                 yield node, in_class
         elif not isinstance(node, ast.expr):
             yield from _functions(node, in_class or isinstance(node, ast.ClassDef))
@@ -131,17 +150,19 @@ def _insert_probe(node: _Function, in_class: bool) -> tuple[bool, list[str]]:
         receiver = None
     parameters = positional + others
 
-    start = int(ast.get_docstring(node) is not None)
-    body: list[ast.stmt] = [_Returns().visit(statement) for statement in node.body[start:]] or _parsed("pass", _NO_LINE)
+    start = int(ast.get_docstring(node, clean=False) is not None)
+    block = ast.Module(node.body[start:], [])
+    _Returns().generic_visit(block)
+    body = block.body or _parsed("pass", _NO_LINE)
     arguments = "".join(f"{parameter}, " for parameter in parameters)
-    entry = _parsed(f"{_PROBE!r}.enter({receiver}, ({arguments}))", body[0].lineno)
-    (guard,) = _parsed(
-        f"try: pass\nexcept: {_PROBE!r}.raising(); raise\nfinally: {_PROBE!r}.leave({receiver})", _NO_LINE
-    )
-    assert isinstance(guard, ast.Try)
-    # Python 3.11 would give the end of `try` the body's last line, even where that line was skipped.
+    (entry,) = _parsed(f"{_PROBE!r}.enter({receiver}, ({arguments}))", body[0].lineno)
+    (guard,) = _parsed("with entry: pass", _NO_LINE)
+    assert isinstance(guard, ast.With)
+    assert isinstance(entry, ast.Expr)
+    guard.items[0].context_expr = entry.value
+    # Python 3.11 would give the end of the block the body's last line, even where that line was skipped.
     guard.body = body + _parsed("return", _NO_LINE)
-    node.body[start:] = [*entry, guard]
+    node.body[start:] = [guard]
     return receiver is not None, parameters
 
 
@@ -165,4 +186,6 @@ class _Returns(ast.NodeTransformer):
                 ast.copy_location(new, node.value)
             node.value = call
             return node
+        if isinstance(node, ast.Return):  # in `finally`, it replaces a result
+            return [*_parsed(f"{_PROBE!r}.returning(None)", node.lineno), node]
         return node if isinstance(node, _Function | ast.ClassDef | ast.expr) else self.generic_visit(node)

@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from enum import Enum
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from .imports import ImportWatcher
@@ -65,7 +65,10 @@ class Session:
         name = module.__name__
         try:
             self._journal.write(["module", name, dict(self._constants(vars(module)))])
-            for function, rewritten in [*_written_functions(module), *_generated_constructors(module)]:
+            functions, tables = _rewritten(module)
+            if tables and self._settings.strings:
+                self._journal.write(["tables", name, tables])
+            for function, rewritten in [*_written_functions(module, functions), *_generated_constructors(module)]:
                 code = function.__code__
                 place = vars(module).get("__file__") or "", code.co_firstlineno if code.co_filename[0] != "<" else None
                 details = rewritten.is_method, bool(code.co_flags & _YIELDS), rewritten.source
@@ -88,13 +91,18 @@ class Session:
                 yield from self._constants(dict(namespace(value)), f"{name}.")
 
 
-def _written_functions(module: ModuleType) -> Iterator[tuple[FunctionType, Rewritten]]:
+def _rewritten(module: ModuleType) -> tuple[dict[CodeType, Rewritten], dict[str, str]]:
     get_source = getattr(vars(module).get("__loader__"), "get_source", None)
     if not (source := get_source and get_source(module.__name__)):
-        return
+        return {}, {}
+    return rewrite_module(source, vars(module).get("__file__") or "<unknown>")
+
+
+def _written_functions(
+    module: ModuleType, rewritten: dict[CodeType, Rewritten]
+) -> Iterator[tuple[FunctionType, Rewritten]]:
     # The collector finds a function wherever a decorator has put it.
     functions = [held for held in gc.get_referrers(vars(module)) if type(held) is FunctionType]
-    rewritten = rewrite_module(source, vars(module).get("__file__") or "<unknown>")
     for function in sorted(functions, key=lambda function: function.__code__.co_firstlineno):
         if function.__globals__ is vars(module) and function.__code__ in rewritten:
             yield function, rewritten[function.__code__]

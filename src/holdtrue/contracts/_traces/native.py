@@ -56,6 +56,10 @@ class _Module(_Line, tag="module"):
     constants: dict[str, _Value]
 
 
+class _Tables(_Line, tag="tables"):
+    sources: dict[str, str]
+
+
 class _Class(_Line, tag="class"):
     lineage: list[str]
 
@@ -85,7 +89,7 @@ class _End(_Line, tag="end"):
     pass
 
 
-_decode_line = msgspec.json.Decoder(_Module | _Class | _Function | _Call | _Spent | _Warning | _End).decode
+_decode_line = msgspec.json.Decoder(_Module | _Tables | _Class | _Function | _Call | _Spent | _Warning | _End).decode
 _decode_sample = msgspec.json.Decoder(_Sample).decode
 
 
@@ -144,6 +148,8 @@ class _Reader:
             case _Module(name, constants):
                 values = {constant: _unboxed(value) for constant, value in constants.items()}
                 self._trace.constants[name] = {name: v for name, v in values.items() if not isinstance(v, Opaque)}
+            case _Tables(name, sources):
+                self._trace.tables[name] = sources
             case _Class(name, lineage):
                 self._trace.lineages[name] = lineage
             case _Spent(function):

@@ -82,6 +82,7 @@ class Routine:
 class Trace:
     routines: dict[str, Routine] = field(default_factory=dict)  # by module:name
     constants: dict[str, dict[str, object]] = field(default_factory=dict)  # for every module that was watched
+    tables: dict[str, dict[str, str]] = field(default_factory=dict)  # the source of each module's constant containers
     lineages: dict[str, list[str]] = field(default_factory=dict)  # each class, then its ancestors
     spent: set[str] = field(default_factory=set)  # the functions with calls that were not recorded
     warnings: list[str] = field(default_factory=list)  # each is a reason why calls may be missing
