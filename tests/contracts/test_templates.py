@@ -30,6 +30,9 @@ def two(rng):
         (lambda rng: (rng.randint(3, 12), 0), "3 <= a <= 12"),
         (lambda rng: (rng.choice([5, 10, 25]), 0), "a in (5, 10, 25)"),
         (lambda rng: (rng.choice([-3, -2, -1, 1, 2, 3]), 0), "a != 0"),
+        (lambda rng: (rng.choice([5, 10, 25, 50]), 0), "a in (5, 10, 25, 50)"),
+        (lambda rng: (5 * rng.randint(1, 40), 0), "a % 5 == 0"),
+        (lambda rng: (65 * (n := rng.randint(0, 30)), n), "65 * b == a"),
         (lambda rng: (2 ** rng.randint(0, 9), 0), "a & a - 1 == 0"),
         (lambda rng: sorted(two(rng)), "a < b"),
         (lambda rng: (n := rng.randint(-99, 99), n), "b == a"),
@@ -46,6 +49,8 @@ def test_preconditions_on_numbers(project, arguments, expected):
     ("body", "arguments", "expected"),
     [
         ("2 * a - 3 * b + 1", two, "result == 2 * a - 3 * b + 1"),
+        ("min(a, b)", two, "if a <= b: result == a"),
+        ("max(a - b, 0)", two, "if a <= b: result == 0"),
         ("a / 2", two, "2 * result == a"),
         ("sorted(a)", lambda rng: (numbers(rng), 0), "list(result) == sorted(result)"),
         ("a[::-1]", lambda rng: (numbers(rng), 0), "list(result) == list(reversed(a))"),
@@ -142,3 +147,41 @@ def test_transitions_that_the_source_hides_and_invariants_of_subclasses(project)
     assert "if old(self.light) == Light.GREEN: self.light in (Light.GREEN, Light.AMBER)" in found["Signal.step", "post"]
     assert "if self.light == Light.GREEN: self.since > 0" in found["Timed", "invariant"]
     assert not any("since" in line for line in found["Signal", "invariant"])
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("def f(a, b): return {0: 7, 2: b}.get(a, -1)", "if a == 2: result == b"),
+        ("GRID = [[5, 6], [7, 8]]\ndef f(a, b): return GRID[a][b]", "if a == 1 and b == 0: result == 7"),
+        ("MOVES = {(0, 1): 4, (1, 1): 9}\ndef f(a, b): return MOVES[a, b]", "if a == 1 and b == 1: result == 9"),
+        ("def f(a, b): return 9 if a in range(1, b) else 0", "if a >= 1 and a < b: result == 9"),
+        ("def f(a, b): return 9 if (a, b) != (0, 1) else 0", "if a == 0 and b == 1: result == 0"),
+        ("def f(a, b): return 9 if a // 2 > 0 else b", "if a < 2: result == b"),
+        ("def f(a, b):\n q, r = divmod(a + b, 3)\n return r", "result == (a + b) % 3"),
+        ("def f(a, b): return (a > 1) | (b > 2)", "result == (a > 1 or b > 2)"),
+        ("def f(a, b): return a + (b - a) + 1 - 3", "result == b - 2"),
+        ("def top(n): return n if n < 2 else 9\ndef f(a, b): return top(a + b)", "if a + b >= 2: result == 9"),
+    ],
+)
+def test_idioms_are_followed(project, source, expected):
+    assert expected in learnt(project, source, lambda rng: (rng.randint(0, 3), rng.randint(0, 3)))
+
+
+def test_a_test_after_an_update_tells_of_a_state(project):
+    shop = project.module("""
+        class Link:
+            limit = 2
+            def __init__(self): self.losses, self.window = 0, 1
+            def ack(self, count): self.losses, self.window = 0, count
+            def lose(self):
+                self.losses += 1
+                if self.losses >= self.limit: self.window = 1
+    """)
+    link, rng = shop.Link(), random.Random(1)
+    with project.recording():
+        for _ in range(500):
+            link.lose() if rng.random() < 0.6 else link.ack(rng.randint(1, 9))
+    found = project.contracts()
+    assert {"self.limit == 2", "if self.losses >= self.limit: self.window == 1"} <= set(found["Link", "invariant"])
+    assert not any("limit" in contract for contract in found["Link.ack", "post"])

@@ -29,6 +29,7 @@ class Hints:
     mentioned: frozenset[str] | None = None  # None is everything
     defaulted: Sequence[str] = ()  # a constructor's parameters that have defaults
     parameters: Sequence[tuple[str, str]] = ()  # of all the methods, each with its scope
+    assigned: frozenset[str] | None = None  # the fields that the methods set; None if the constructor is not known
 
     @property
     def divides(self) -> bool:
@@ -36,7 +37,8 @@ class Hints:
 
     def is_given(self, term: str) -> bool:
         """Whether a field may get its value from an argument."""
-        return any(self.links.are_linked(scope, term, name) for scope, name in self.parameters)
+        is_settable = self.assigned is None or variables(term)[0] in self.assigned
+        return is_settable and any(self.links.are_linked(scope, term, name) for scope, name in self.parameters)
 
     def are_linked(self, first: str, second: str) -> bool:
         return self.links.are_linked(self.scope, first, second)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -16,7 +17,7 @@ from holdtrue.contracts._inference.samples.cells import Fact, whole
 from holdtrue.contracts._inference.samples.table import Table
 from holdtrue.contracts._inference.subject import Subject
 from holdtrue.contracts._language.contract import Kind, Point, Specification
-from holdtrue.contracts._language.expressions import aged, ageless, variables
+from holdtrue.contracts._language.expressions import aged, ageless, unchanged_term, variables
 from holdtrue.contracts._logic.reduction import irredundant
 from holdtrue.contracts._traces.trace import Calls, Routine, Trace
 
@@ -84,8 +85,17 @@ class _Inference:
             exits = Table(calls.returns(), hints.constants)
             premises = [*map(aged, at_entry), *filter(whole(exits).holds, known)]
             premises += (contract_of("post", fact).expr for fact in raising)
-            _add(point, "post", postconditions(exits, hints), premises, exits)
+            facts = (fact for fact in postconditions(exits, hints) if not _is_about_a_constant(fact, known))
+            _add(point, "post", facts, premises, exits)
         return point
+
+
+def _is_about_a_constant(fact: Fact, invariants: list[str]) -> bool:
+    """Where an invariant gives a field's value, no method needs to list the field as set or unchanged."""
+    if fact.claim in invariants and "==" in fact.claim:
+        return True
+    term = unchanged_term(fact.claim)
+    return any(variables(known) == (term,) and re.fullmatch(r"[\w.]+ == \S+", known) for known in invariants)
 
 
 def _add(point: Point, kind: Kind, facts: Iterable[Fact], premises: list[str], table: Table) -> list[str]:

@@ -116,6 +116,10 @@ def negated(text: str) -> str:
     return tidy(f"not ({text})")
 
 
+def has_arithmetic(text: str) -> bool:
+    return any(isinstance(node, ast.BinOp) for node in ast.walk(parsed(text)))
+
+
 def conjunction(parts: Iterable[str]) -> str:
     listed = list(parts)
     if len(listed) == 1:

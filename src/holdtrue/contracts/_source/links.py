@@ -10,8 +10,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from holdtrue.contracts._language.expressions import ageless, dotted, is_field, variables
+from holdtrue.contracts._language.expressions import ageless, dotted, is_field, parsed, variables
 from holdtrue.contracts._source.functions import Function, defaults
+from holdtrue.contracts._source.path import Path
 
 _TRANSPARENT = ("abs", "float", "int", "len", "max", "min", "round", "sum")
 
@@ -69,8 +70,21 @@ class Links:
                     self._relate(
                         scope, [subject, *(p.value for p in patterns if isinstance(p, ast.MatchValue))], compared=True
                     )
+                case ast.Call(ast.Name("range"), limits):
+                    self.add_group(scope, [name for limit in limits for name in self._names(limit)])
                 case ast.AugAssign(left, _, right) | ast.BinOp(left, _, right):
                     self.add_group(scope, [name for part in (left, right) for name in self._names(part)])
+
+    def add_paths(self, scope: str, paths: Iterable[Path]) -> None:
+        """What reaches a field or a test through locals, helpers and tables."""
+        for path in paths:
+            for name, value in path.values.items():
+                if value and is_field(name):
+                    self._relate(scope, [parsed(name), parsed(value)])
+            for test in path.tests:
+                match parsed(test):
+                    case ast.Compare(left, [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()], [right]) if dotted(left):
+                        self._relate(scope, [left, right], compared=True)
 
     def are_linked(self, scope: str, first: str, second: str) -> bool:
         return self._term_leader(scope, first) == self._term_leader(scope, second)

@@ -8,10 +8,10 @@ from itertools import pairwise
 from typing import TypeAlias
 
 from holdtrue.contracts._language.evaluation import EVALUATION_ERRORS, evaluate
-from holdtrue.contracts._language.expressions import dotted, negated, parsed, tidy, variables, written
-from holdtrue.contracts._language.values import NUMBERS, Sort
+from holdtrue.contracts._language.expressions import dotted, is_field, negated, parsed, variables, written
+from holdtrue.contracts._language.values import NUMBERS, Sort, Unrecorded
 from holdtrue.contracts._source.containers import method_called, passed_to
-from holdtrue.contracts._source.functions import Function, is_property
+from holdtrue.contracts._source.functions import Function, is_property, parameters
 from holdtrue.contracts._source.path import EMPTY, Path
 from holdtrue.contracts._source.rebuilding import rebuilt
 
@@ -21,6 +21,13 @@ _Branches: TypeAlias = Iterator[tuple[Path, bool]]
 _MOST_STEPS = 20_000
 _COMPOUND = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.Subscript, ast.Tuple, ast.List, ast.Set)
 _COSTLY = (ast.Pow, ast.LShift, ast.MatMult)  # on recorded values these could run away
+
+
+def _logical(left: ast.expr, operator: ast.operator, right: ast.expr) -> ast.expr:
+    """`&`, `|` or `^` on flags."""
+    if not isinstance(operator, ast.BitXor):
+        return ast.BoolOp(ast.And() if isinstance(operator, ast.BitAnd) else ast.Or(), [left, right])
+    return ast.UnaryOp(ast.Not(), left) if written(right) == "True" else ast.Compare(left, [ast.NotEq()], [right])
 
 
 class TooManySteps(Exception):
@@ -72,6 +79,8 @@ class Symbolic:
                     yield after, positive and negated(positive)
             case ast.Call():
                 yield from self._called(node, path)
+            case ast.BinOp(left, operator, right) if self._is_flag(node, path):
+                yield from self.values(_logical(left, operator, right), path)
             case ast.BinOp(_, operator, _) if isinstance(operator, _COSTLY):
                 yield path, None
             case _ if isinstance(node, _COMPOUND):
@@ -80,7 +89,9 @@ class Symbolic:
                     if "self" in texts and not isinstance(node, ast.Tuple | ast.List):  # `self[key]` runs a method
                         after = after.losing_track()
                     known = [text for text in texts if text and text not in after.lengths]
-                    yield after, rebuilt(node, parts, known) if len(known) == len(parts) else None
+                    text = rebuilt(node, parts, known) if len(known) == len(parts) else None
+                    fixed = self._known_truth(text, Path()) if text and isinstance(node, ast.Compare) else None
+                    yield after, text if fixed is None else str(fixed)
             case ast.Await() | ast.Yield() | ast.YieldFrom():
                 yield path.losing_track(), None
             case _:
@@ -138,16 +149,40 @@ class Symbolic:
                 yield from ((after, not truth) for after, truth in self._fork(written(operand), path))
             case ast.Tuple([_, *_]):
                 yield path, True
+            case _ if (known := self._known_truth(test, path)) is not None:
+                yield path, known
             case _ if not variables(test):
-                try:
-                    yield path, bool(evaluate(test, {}))
-                except EVALUATION_ERRORS:
-                    yield from self._fork(None, path)
+                yield from self._fork(None, path)
             case _:
                 self.tests[test] = None
                 for truth in (True, False):
                     if assumed := path.assuming(test if truth else negated(test)):
                         yield assumed, truth
+
+    def _known_truth(self, test: str, path: Path) -> bool | None:
+        """After `mode == ON`, no test of `mode` alone has two outcomes."""
+        values = {name: self._constants[name] for name in variables(test) if name in self._constants}
+        try:
+            for earlier in path.tests:
+                match parsed(earlier):
+                    case ast.Compare(left, [ast.Eq()], [right]) if (name := dotted(left) or "") in variables(test):
+                        if all(other in self._constants for other in variables(written(right))):
+                            values[name] = evaluate(written(right), self._constants)
+            return bool(evaluate(test, values)) if values.keys() >= set(variables(test)) else None
+        except (Unrecorded, *EVALUATION_ERRORS):
+            return None
+
+    def _is_flag(self, node: ast.expr, path: Path) -> bool:
+        match node:
+            case ast.Constant(bool()) | ast.Compare() | ast.UnaryOp(ast.Not()):
+                return True
+            case ast.BinOp(left, ast.BitAnd() | ast.BitOr() | ast.BitXor(), right):
+                return self._is_flag(left, path) and self._is_flag(right, path)
+            case ast.BoolOp(_, parts):
+                return all(self._is_flag(part, path) for part in parts)
+        if not (name := dotted(node)) or (value := path.value(name)) is None:
+            return False
+        return self._sorts.get(name) == "bool" if value == name else self._is_flag(parsed(value), Path())
 
     def _truth(self, text: str | None, path: Path) -> str | None:
         """Truthiness, spelt out."""
@@ -158,7 +193,9 @@ class Symbolic:
             length = path.length(text)
             return length and f"{length} > 0"
         if sort in NUMBERS or isinstance(parsed(text), ast.BinOp) or (text.startswith("len(") and text.endswith(")")):
-            return text if isinstance(parsed(text), ast.Compare | ast.BoolOp) else tidy(f"({text}) != 0")
+            number = parsed(text)
+            is_test = isinstance(number, ast.Compare | ast.BoolOp)
+            return text if is_test else rebuilt(ast.Compare(number, [ast.NotEq()], [ast.Constant(0)]), [], [])
         return f"{text} is not None" if sort in ("object", "enum") else text
 
     def _called(self, node: ast.Call, path: Path) -> _Values:
@@ -201,7 +238,13 @@ class Symbolic:
                 name = f"super().{method}"
         match callee:
             case _ if name and name in self.callees and not path.outcome:
-                yield from self._call(self.callees[name], given, path)
+                earlier = set(self.tests)
+                ends = list(self._call(self.callees[name], given, path))
+                if "self" not in parameters(self.callees[name]):  # what a helper asks of an argument is its own affair
+                    self.tests = {
+                        test: None for test in self.tests if test in earlier or any(map(is_field, variables(test)))
+                    }
+                yield from ends
             case ast.Attribute(ast.Name("self") | ast.Call(ast.Name("super"))):
                 yield path.losing_track(), None
             case _ if "self" in given.values() and name not in ("type", "isinstance", "id"):

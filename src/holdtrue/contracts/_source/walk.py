@@ -10,22 +10,29 @@ import ast
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from holdtrue.contracts._language.expressions import dotted, is_field
+from holdtrue.contracts._language.expressions import dotted, is_field, parsed, written
 from holdtrue.contracts._language.values import Sort
 from holdtrue.contracts._source.functions import Function, defaults, parameters
 from holdtrue.contracts._source.path import Path, merged
 from holdtrue.contracts._source.patterns import as_if_chain
 from holdtrue.contracts._source.symbolic import Symbolic, TooManySteps
 
-_MOST_PATHS = 48
+_MOST_PATHS = 64
 _DEEPEST_CALL = 3
 
 
 def paths_of(
-    function: Function, callees: Mapping[str, Function], sorts: Mapping[str, Sort], constants: Mapping[str, object]
+    function: Function,
+    callees: Mapping[str, Function],
+    sorts: Mapping[str, Sort],
+    constants: Mapping[str, object],
+    follows_fields: bool,
 ) -> tuple[list[Path], list[str]]:
-    """The paths, and all the tests on them. `callees` are by the name that a call would use, such as `self.push`."""
-    walk = _Walk(callees, sorts, constants)
+    """The paths, and all the tests on them. `callees` are by the name that a call would use, such as `self.push`.
+
+    Unless it `follows_fields`, a test is about the fields as they are when it runs, and not as they were at entry.
+    """
+    walk = _Walk(callees, sorts, constants, follows_fields)
     try:
         paths = walk.block(function.body, [Path()])
     except (TooManySteps, RecursionError):
@@ -35,8 +42,13 @@ def paths_of(
 
 class _Walk:
     def __init__(
-        self, callees: Mapping[str, Function], sorts: Mapping[str, Sort], constants: Mapping[str, object]
+        self,
+        callees: Mapping[str, Function],
+        sorts: Mapping[str, Sort],
+        constants: Mapping[str, object],
+        follows_fields: bool,
     ) -> None:
+        self._follows_fields = follows_fields
         self.symbolic = Symbolic(callees, sorts, constants, self._call)
         self._stack: list[Function] = []
 
@@ -117,8 +129,12 @@ class _Walk:
             case ast.Subscript(container) if owner := dotted(container):
                 return path.resizing(path.value(owner), None)
             case ast.Tuple(places) | ast.List(places):
-                for place in places:
-                    path = self._store(place, None, path)
+                whole = parsed(value or "None")
+                parts = whole.elts if isinstance(whole, ast.Tuple) and len(whole.elts) == len(places) else None
+                for index, place in enumerate(places):
+                    path = self._store(place, written(parts[index]) if parts else None, path)
+        if name and is_field(name) and not self._follows_fields:
+            return path
         if name and is_field(name) and name in self.symbolic.callees:  # a property's setter runs
             return path.losing_track()
         return path.assigning(name, value) if name else path
@@ -127,7 +143,8 @@ class _Walk:
         self, callee: Function, given: dict[str | int, str | None], path: Path
     ) -> Iterator[tuple[Path, str | None]]:
         """`given` has the arguments by position or by keyword."""
-        if callee in self._stack or len(self._stack) == _DEEPEST_CALL:
+        is_given_away = "self" in given.values() and "self" not in parameters(callee)  # under another name
+        if is_given_away or callee in self._stack or len(self._stack) == _DEEPEST_CALL:
             yield path.losing_track(), None
             return
         names = [name for name in parameters(callee) if given.get(0) == "self" or name != "self"]

@@ -9,6 +9,7 @@ from holdtrue.contracts._inference.hints import Hints
 from holdtrue.contracts._inference.points.outcomes import Outcomes
 from holdtrue.contracts._inference.samples.cells import AMPLE, ENOUGH, Cell, Fact, cell_of, evaluable, special_to
 from holdtrue.contracts._inference.samples.table import Guard
+from holdtrue.contracts._inference.templates.limits import limited_equations
 from holdtrue.contracts._inference.templates.linear import equations
 from holdtrue.contracts._inference.templates.scalars import constant
 from holdtrue.contracts._inference.templates.sequences import element_equations
@@ -46,6 +47,13 @@ class Equations:
                 is_like_an_invariant = all(map(is_field, variables(claim)))
                 if not is_like_an_invariant and self._is_telling(cell, claim):
                     yield self._accepted(term, claim, cell)
+
+    def limited(self, cell: Cell) -> Iterator[Fact]:
+        """What is the smaller or the larger of two numbers, though the source does not say so."""
+        for term in self._outcomes.unexplained_changes(cell) if cell.weight >= AMPLE else ():
+            if term in self._outcomes.without_equation(cell):
+                for half, claim in limited_equations(cell, term, self._outcomes.inputs, self._hints):
+                    yield self._accepted(term, claim, half)
 
     def _simple(self, cell: Cell, term: str) -> Iterator[str]:
         before = aged(term) if aged(term) in self._outcomes.inputs else None

@@ -31,9 +31,10 @@ def invariants(table: Table, hints: Hints) -> Iterator[Fact]:
     ]
     claims += _empty_together(everything, terms) if hints.divides else []
     yield from map(everything.fact, filter(everything.holds, claims))
+    positive_first = sorted(literals(tests), key=lambda test: " != " in test)  # the reduction prefers the earlier
     for cell in cells_of(table, _guards(everything, terms, tests, hints)) if hints.divides else ():
         guarded = {name for test in cell.guard for name in variables(test)}
-        claims = [*literals(tests), *(_claims(cell, terms, hints) if len(cell.guard) == 1 else [])]
+        claims = [*positive_first, *(_claims(cell, terms, hints) if len(cell.guard) == 1 else [])]
         about_others = (claim for claim in claims if not guarded.issuperset(table.sorts.keys() & variables(claim)))
         yield from special_to(cell, about_others)
     if everything.weight >= AMPLE:  # a test that never went the other way

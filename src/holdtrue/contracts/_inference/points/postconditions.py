@@ -40,6 +40,8 @@ def postconditions(table: Table, hints: Hints) -> Iterator[Fact]:
             yield from _transitions(cell, partition, outcomes)
     if hints.divides and "result" in outcomes.without_equation(everything):
         yield from _meaning_of_the_result(outcomes, equations, hints)
+    for cell in [everything, *cells] if hints.divides else ():
+        yield from equations.limited(cell)
 
 
 def _guards(table: Table, path_guards: list[Guard], hints: Hints) -> Iterator[Guard]:

@@ -16,7 +16,7 @@ from holdtrue.contracts._traces.columns import Column
 
 _SPREAD_ROWS = 64
 _MOST_SUBSETS = 40_000
-_LARGEST_COEFFICIENT, _LARGEST_DENOMINATOR = 1024, 12
+_LARGEST_COEFFICIENT = 10_000
 _SPARE_POINTS, _SPARE_POINTS_WITHOUT_A_LINK = 2, 5  # beyond those that any line or plane can be put through
 
 
@@ -90,10 +90,10 @@ def _linear(cell: Cell, terms: list[str], targets: Collection[str], hints: Hints
 def _solved(names: list[str], points: Column) -> str | None:
     centred = points - points.mean(axis=0)
     slopes, *_ = np.linalg.lstsq(centred[:, :-1], centred[:, -1])
-    ratios = [Fraction(slope).limit_denominator(_LARGEST_DENOMINATOR) for slope in slopes]
+    ratios = [Fraction(slope).limit_denominator(_LARGEST_COEFFICIENT) for slope in slopes]
     scale = lcm(*(ratio.denominator for ratio in ratios))
     factors = [int(ratio * scale) for ratio in ratios]
-    if not all(0 < abs(factor) <= _LARGEST_COEFFICIENT for factor in factors):
+    if not all(0 < abs(factor) <= _LARGEST_COEFFICIENT for factor in (scale, *factors)):
         return None
     offset = round(scale * points[0, -1] - float(points[0, :-1] @ factors))
     summands = sorted(zip(factors, names, strict=False), key=lambda summand: summand[0] < 0)

@@ -1,23 +1,26 @@
-"""Templates over one value: constant, one of a few, bounds, non-zero, power of two."""
+"""Templates over one value: constant, one of a few, bounds, remainder, non-zero, power of two."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from math import gcd
 from typing import Any
 
 import numpy as np
 
 from holdtrue.contracts._inference.hints import Hints
 from holdtrue.contracts._inference.samples.cells import AMPLE, ENOUGH, SURPRISE, Cell
-from holdtrue.contracts._language.expressions import equation, is_field
+from holdtrue.contracts._language.expressions import equation, is_field, variables
 from holdtrue.contracts._language.values import NUMBERS
 from holdtrue.contracts._traces.columns import Column
 
 _MOST_VALUES, _MOST_MEMBERS = 3, 8
 _MANY_VALUES = 8
+_VALUES_IN_STEP, _BITS_OF_EVIDENCE = 5, 20  # five multiples of 10 or ten even numbers are no accident
 _WIDEST_SPREAD = 256  # a wider range without gaps comes from a counting loop
 _HITS_ON_A_BOUND = 4
 _HITS_ON_EACH_VALUE = 10
+_CROWD, _SHARE_OF_A_CROWD = 100, 0.03  # the tail of a number without a limit thins out to far less
 
 
 def constant(cell: Cell, term: str, hints: Hints) -> str | None:
@@ -69,20 +72,36 @@ def _numeric(term: str, values: list[Any], hits: Column, cell: Cell, hints: Hint
     low, high, uses = values[0], values[-1], hints.uses(term)
     landmarks = uses.limits if is_input else uses.landmarks  # a default value limits no argument
     are_ints = cell.sort(term) == "int"
-    if hints.has_source and not (uses.is_arithmetic or len(landmarks) > 1 or len(values) >= _MANY_VALUES):
+    is_varied = len(values) >= _MANY_VALUES or (len(values) > 2 and hits.min() >= AMPLE)
+    if hints.has_source and not (uses.is_arithmetic or len(landmarks) > 1 or is_varied):
         return
     has_gaps = are_ints and high - low >= len(values) and "len(" not in term
     is_settled = hits.min() >= _HITS_ON_EACH_VALUE and cell.weight >= ENOUGH * len(values)
     is_listed = len(values) <= _MOST_MEMBERS and landmarks.issuperset(values)
-    if has_gaps and is_settled and (is_listed or (len(values) <= _MOST_VALUES and not cell.guard)):
+    most_values = _MOST_MEMBERS if hits.min() >= AMPLE and not is_field(variables(term)[0]) else _MOST_VALUES
+    if has_gaps and is_settled and (is_listed or (len(values) <= most_values and not cell.guard)):
         yield f"{term} in ({', '.join(map(repr, values))})"
         return
 
+    step = gcd(*values) if are_ints and not cell.guard else 1
+    if (
+        step < 2
+        or len(values) < _VALUES_IN_STEP
+        or len(values) * step.bit_length() < _BITS_OF_EVIDENCE
+        or "len(" in term
+    ):
+        step = 1
+    else:
+        yield f"{term} % {step} == 0"
+
     # Evenly spread over a range, the values would have reached beyond it if they could.
     is_spread = (
-        are_ints and 2 < len(values) <= _WIDEST_SPREAD and len(values) > 0.95 * (high - low + 1) and not cell.guard
+        are_ints
+        and 2 < len(values) <= _WIDEST_SPREAD
+        and len(values) > 0.95 * ((high - low) / step + 1)
+        and not cell.guard
     )
-    pile = max(_HITS_ON_A_BOUND, 0.5 * hits.mean())
+    pile = max(_HITS_ON_A_BOUND, min(0.5 * hits.mean(), max(_CROWD, _SHARE_OF_A_CROWD * hits.sum())))
 
     def bound(sign: str, outwards: int, extreme: Any, count: float) -> str | None:
         is_named = extreme in landmarks or (are_ints and extreme + outwards in landmarks)
