@@ -35,6 +35,8 @@ def parsed(text: str) -> ast.expr:
 
 
 def written(node: ast.AST) -> str:
+    if name := dotted(node):
+        return name
     return _NEEDLESS_BRACKETS.sub(lambda match: match[1] or f"{match[2]} {match[3]}", ast.unparse(node))
 
 

@@ -14,6 +14,7 @@ from holdtrue.contracts._language.values import MISSING, Sort, common_sort
 Column: TypeAlias = NDArray[Any]
 Rows: TypeAlias = NDArray[np.bool_]
 
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 _NATIVE: dict[type, type] = {bool: np.bool_, int: np.int64, float: np.float64}
 _SORTS: dict[str, Sort] = {"b": "bool", "i": "int", "f": "float"}
 
@@ -60,3 +61,34 @@ def where_is(column: Column, wanted: object) -> Rows:
     if column.dtype != object:
         return np.zeros(len(column), bool)
     return np.array([value is wanted for value in column.tolist()], bool)
+
+
+def equal_rows(columns: list[Column], size: int) -> tuple[Column, Column]:
+    """One row of each group, and each row's group."""
+    codes = list(map(codes_of, columns))
+    hashes = np.zeros(size, np.uint64)
+    for code in codes:
+        hashes ^= hashes >> np.uint64(29)
+        hashes ^= code
+        hashes *= _MIXER
+        hashes += _MIXER
+    # With the row's number in the low bits, a sort of values does the work of a much slower argsort.
+    low_bits = np.uint64((1 << size.bit_length()) - 1)
+    ordered = np.sort((hashes & ~low_bits) | np.arange(size, dtype=np.uint64))
+    is_first = np.ones(size, bool)
+    is_first[1:] = (ordered[1:] ^ ordered[:-1]) > low_bits
+    groups = np.empty(size, np.int64)
+    groups[(ordered & low_bits).view(np.int64)] = np.cumsum(is_first) - 1
+    chosen = np.empty(np.count_nonzero(is_first), np.int64)
+    chosen[groups] = np.arange(size)
+    leaders = chosen.take(groups)
+    if all(np.array_equal(code.take(leaders), code) for code in codes):
+        return chosen, groups
+    return np.arange(size), np.arange(size)
+
+
+def codes_of(column: Column) -> Column:
+    if column.dtype != object:
+        return column.astype(np.uint64) if column.dtype == bool else column.view(np.uint64)
+    numbers: dict[str, int] = {}  # by repr, since 1, 1.0 and True are equal
+    return np.array([numbers.setdefault(text, len(numbers)) for text in map(repr, column.tolist())], np.uint64)

@@ -12,12 +12,10 @@ from holdtrue.contracts._inference.samples.vectors import NeedsPython, computed
 from holdtrue.contracts._language.evaluation import EVALUATION_ERRORS, evaluate
 from holdtrue.contracts._language.expressions import parsed, substituted, variables, written
 from holdtrue.contracts._language.values import MISSING, Opaque, Sort, Unrecorded
-from holdtrue.contracts._traces.columns import Column, Rows, column_of, objects, sort_of, where_is
+from holdtrue.contracts._traces.columns import Column, Rows, codes_of, column_of, equal_rows, objects, sort_of, where_is
 from holdtrue.contracts._traces.trace import Samples
 
 Guard: TypeAlias = tuple[str, ...]  # tests that all hold, evaluated in order
-
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Table:
@@ -29,7 +27,7 @@ class Table:
 
     def __init__(self, samples: Samples, constants: Mapping[str, object]) -> None:
         columns = {name: column for name, column in samples.columns.items() if not where_is(column, MISSING).any()}
-        chosen, groups = _equal_rows(list(columns.values()), len(samples))
+        chosen, groups = equal_rows(list(columns.values()), len(samples))
         self.counts: Column = np.bincount(groups, samples.counts)
         self.weights: Column = self.counts ** (2 / 3)
         self.everywhere: Rows = np.ones(len(chosen), bool)
@@ -50,7 +48,7 @@ class Table:
     def differs(self, name: str, other: str) -> Rows:
         """Where two terms were recorded differently. Unlike `!=`, it has an answer for every object."""
         left, right = self.values(name), self.values(other)
-        codes = _codes(
+        codes = codes_of(
             np.concatenate([left, right] if left.dtype == right.dtype else [left.astype(object), right.astype(object)])
         )
         different: Rows = codes[: len(left)] != codes[len(left) :]
@@ -138,24 +136,3 @@ def _value(text: str, values: Mapping[str, Any]) -> Any:
 
 def _truth(value: Any) -> bool | None:
     return None if type(value) is Opaque else bool(value)
-
-
-def _equal_rows(columns: list[Column], size: int) -> tuple[Column, Column]:
-    """One row of each group, and each row's group."""
-    codes = list(map(_codes, columns))
-    hashes = np.zeros(size, np.uint64)
-    for code in codes:
-        hashes = (hashes ^ (hashes >> np.uint64(29)) ^ code) * _MIXER + _MIXER
-    different, groups = np.unique(hashes, return_inverse=True)
-    chosen = np.empty(len(different), np.int64)
-    chosen[groups] = np.arange(size)
-    if all(np.array_equal(code[chosen][groups], code) for code in codes):
-        return chosen, groups
-    return np.arange(size), np.arange(size)
-
-
-def _codes(column: Column) -> Column:
-    if column.dtype != object:
-        return column.astype(np.uint64) if column.dtype == bool else column.view(np.uint64)
-    numbers: dict[str, int] = {}  # by repr, since 1, 1.0 and True are equal
-    return np.array([numbers.setdefault(text, len(numbers)) for text in map(repr, column.tolist())], np.uint64)

@@ -48,11 +48,20 @@ def scalar_claims(cell: Cell, term: str, hints: Hints, is_input: bool) -> Iterat
     if sort in ("str", "enum"):
         yield from _one_of_the_names(cell, term, hints, is_input)
     elif sort in NUMBERS:
-        values, places = np.unique(cell.column(term), return_inverse=True)
+        values, places = _distinct(cell.column(term))
         if (values == values).all():  # a NaN refutes every ordering
             yield from _numeric(
                 term, values.tolist(), np.bincount(places, cell.table.counts[cell.rows]), cell, hints, is_input
             )
+
+
+def _distinct(column: Column) -> tuple[Column, Column]:
+    """The values in order, and each row's place among them. Counting is faster than sorting."""
+    if column.dtype.kind != "i" or int(column.max()) - int(column.min()) > 4 * len(column):
+        return np.unique(column, return_inverse=True)
+    offsets = column - column.min()
+    occurs = np.bincount(offsets) > 0
+    return np.flatnonzero(occurs) + column.min(), (np.cumsum(occurs) - 1).take(offsets)
 
 
 def _one_of_the_names(cell: Cell, term: str, hints: Hints, is_input: bool) -> Iterator[str]:

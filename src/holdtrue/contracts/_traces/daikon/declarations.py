@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from holdtrue.contracts._language.values import MISSING, Opaque, Sized
@@ -18,14 +19,14 @@ _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _POINTER = Opaque("pointer")
 
 
-@dataclass(slots=True)
+@dataclass
 class Variable:
     declared: bytes
     representation: str = "int"
     comparability: str = "-1"
     is_constant: bool = False
 
-    @property
+    @cached_property
     def name(self) -> str | None:
         """None for what has no counterpart, such as `a[..].b` or `x.getClass()`."""
         text = re.sub(r"(\[\.*\]|\.toString)+$", "", self.declared.decode()).replace("->", ".")

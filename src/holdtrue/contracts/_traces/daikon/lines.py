@@ -12,11 +12,12 @@ from pathlib import Path
 
 import numpy as np
 
-from holdtrue.contracts._traces.columns import Column
+from holdtrue.contracts._traces.columns import Column, equal_rows
 
 _BLOCK_SIZE, _GLANCE = 1 << 22, 1 << 16
 _UNTIDY = re.compile(rb"[ \t\r]+\n")
 _LONE_RETURN = re.compile(rb"\r(?=.)")  # at the end of a piece, a line feed may yet follow
+_WORD, _WIDEST_COMPARED = 8, 256
 _MOST_DIGITS = 18  # so that it fits 64 bits
 
 
@@ -27,33 +28,56 @@ class Lines:
         self.is_last, self.stops_in_mid_line = not text.endswith(b"\n\n"), not text.endswith(b"\n")
         self._text = text + b"\n" if self.stops_in_mid_line else text
         self._bytes = np.frombuffer(self._text, np.uint8)
-        self._stops = np.flatnonzero(self._bytes == ord("\n"))
-        self._starts = np.concatenate([[0], self._stops[:-1] + 1])
+        stops = np.flatnonzero(self._bytes == ord("\n"))
+        edges = np.zeros(len(stops) + 1, np.int32 if len(text) < 2**30 else np.int64)  # one small array stays in cache
+        np.add(stops, 1, out=edges[1:], casting="unsafe")
+        self._starts, self._nexts = edges[:-1], edges[1:]
+        self.records = self._records()
 
     def __len__(self) -> int:
-        return len(self._stops)
+        return len(self._starts)
 
-    def records(self) -> tuple[Column, Column]:
+    def _spans(self, lines: Column) -> tuple[Column, Column]:
+        return self._starts.take(lines).astype(np.int64), self._nexts.take(lines).astype(np.int64) - 1
+
+    def _records(self) -> tuple[Column, Column]:
         """The first line of each run of lines that are not blank, and how many it has."""
-        blanks = np.concatenate([[-1], np.flatnonzero(self._starts == self._stops), [len(self)]])
+        blanks = np.concatenate([[-1], np.flatnonzero(self._starts + 1 == self._nexts), [len(self)]])
         sizes = np.diff(blanks) - 1
         return blanks[:-1][sizes > 0] + 1, sizes[sizes > 0]
 
     def texts(self, lines: Column) -> list[bytes]:
-        spans = map(slice, self._starts[lines].tolist(), self._stops[lines].tolist())
+        spans = map(slice, *(side.tolist() for side in self._spans(lines)))
         return list(map(self._text.__getitem__, spans))
 
     def are(self, lines: Column, text: bytes) -> bool:
-        starts, wanted = self._starts[lines], text + b"\n"
+        starts, wanted = self._starts.take(lines), text + b"\n"
         if starts.max() + len(wanted) > len(self._text):
             return False
         windows = np.ndarray(len(self._text) - len(text), f"V{len(wanted)}", self._text, strides=(1,))
         return bool(windows[starts].tobytes() == wanted * len(starts))
 
+    def distinct(self, lines: Column) -> tuple[list[bytes], Column]:
+        """The different texts of the lines, and the place of each line's text among them."""
+        starts, stops = self._spans(lines)
+        widths = stops - starts
+        width = -(-int(widths.max(initial=1)) // _WORD) * _WORD
+        if width <= _WIDEST_COMPARED and len(lines) > 1:
+            padded = self._text + bytes(width)
+            windows = np.ndarray(len(self._text), f"V{width}", padded, strides=(1,))[starts]
+            masks = (np.arange(width) < np.arange(width + 1)[:, None]) * np.uint8(255)
+            words = (windows.view(np.uint8).reshape(-1, width) & masks.take(widths, axis=0)).view(np.uint64)
+            chosen, places = equal_rows([widths, *words.T], len(lines))
+            return self.texts(lines[chosen]), places
+        return self.texts(lines), np.arange(len(lines))
+
     def integers(self, lines: Column) -> Column | None:
         """None unless all are plain decimal numbers."""
-        starts, stops = self._starts[lines], self._stops[lines]
-        is_negative = self._bytes[starts] == ord("-")
+        starts, stops = self._spans(lines)
+        if (stops - starts == 1).all():  # flags and small codes
+            digits = self._bytes.take(starts) - ord("0")
+            return digits.astype(np.int64) if digits.max() <= 9 else None
+        is_negative = self._bytes.take(starts) == ord("-")
         widths = stops - starts - is_negative
         if widths.min() < 1 or widths.max() > _MOST_DIGITS:
             return None

@@ -60,11 +60,11 @@ class _Reader:
         return bool(lines and self._points) and self._lines.stops_in_mid_line
 
     def _take_records(self) -> None:
-        firsts, sizes = self._lines.records()
-        names = self._lines.texts(firsts)
-        numbers = np.fromiter(map(self._numbers.get, names, repeat(_NOT_A_SAMPLE)), np.int64)
+        firsts, sizes = self._lines.records
+        names, places = self._lines.distinct(firsts)
+        numbers = np.fromiter(map(self._numbers.get, names, repeat(_NOT_A_SAMPLE)), np.int64)[places]
         for record in np.flatnonzero(numbers == _NOT_A_SAMPLE).tolist():
-            if (number := self._numbers.get(names[record])) is None:
+            if (number := self._numbers.get(names[places[record]])) is None:
                 number, skipped = self._unusual_record(int(firsts[record]), int(sizes[record]))
                 firsts[record], sizes[record] = firsts[record] + skipped, sizes[record] - skipped
             numbers[record] = number
