@@ -123,6 +123,28 @@ def test_other_versions_of_python_record_the_same(project, holdtrue):
     assert len(traces) == 1
 
 
+def test_a_tracer_gets_the_same_lines_in_every_version(project, holdtrue):
+    program = """
+        import contextlib, shop, sys
+        lines = []
+        def trace(frame, event, _):
+            if frame.f_globals is vars(shop):
+                if event == "line" and lines[-1:] != [frame.f_lineno]: lines.append(frame.f_lineno)
+                return trace
+        sys.settrace(trace)
+        for n in (0, 3, 4, 5):
+            with contextlib.suppress(ValueError):
+                shop.branches(n), shop.falls_off(n), list(shop.numbers(n))
+        with open("lines", "w") as file: print(lines, file=file)
+    """
+    project.write("main.py", program)
+    for python in (sys.executable, *other_pythons()):
+        subprocess.run([python, "main.py"], check=True)
+        plain = (project.folder / "lines").read_text()
+        record(holdtrue, python, "main.py")
+        assert (project.folder / "lines").read_text() == plain, python
+
+
 def test_coverage_figures_stay_as_they_were(project, holdtrue):
     program = """
         import contextlib, shop

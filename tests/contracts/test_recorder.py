@@ -7,6 +7,7 @@ import math
 import threading
 import traceback
 import weakref
+from unittest import mock
 
 import pytest
 
@@ -264,3 +265,11 @@ def test_a_block_that_raises_leaves_its_trace(project):
 def test_a_module_that_matches_nothing_is_an_error(project):
     with pytest.raises(HoldtrueError, match="no module named 'shop' was imported"), project.recording():
         pass
+
+
+@pytest.mark.parametrize("target", ["os.environ", "os.environ.get", "sys._getframe", "os.getpid", "os.write"])
+def test_the_programs_mocks_get_no_calls(project, target):
+    shop = project.module("class Till:\n  def total(self, n): return n")
+    with project.recording(), mock.patch(target) as replaced:
+        shop.Till().total(1)
+    assert (replaced.mock_calls, project.values("Till.total", "result")) == ([], [1])

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-import sys
 import weakref
 from _thread import get_ident
 from contextlib import AbstractContextManager, nullcontext
+from sys import _getframe
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
@@ -16,6 +16,7 @@ from .rewriting import Rewritten
 from .snapshots import Snapshots
 
 CURRENT_TEST = "PYTEST_CURRENT_TEST"
+_read_environment = os.environ.get  # bound now, like the imported functions, since test suites replace it
 _UNRECORDED = nullcontext()
 _SUSPENDS = 0x20 | 0x80 | 0x200  # the flags of generators, coroutines and asynchronous generators
 # One long test must not hide all later ones. So it gets a part of the budget, and any test gets a few calls.
@@ -46,7 +47,7 @@ class _Leaving:
         pass
 
     def __exit__(self, raised: type[BaseException] | None, _error: object, _traceback: object) -> None:
-        self._probe.leave(self._instance, sys._getframe(1), raised)
+        self._probe.leave(self._instance, _getframe(1), raised)
 
 
 class Shared:
@@ -60,11 +61,11 @@ class Shared:
         self.resting: list[Probe] = []
         self.busy: set[int] = set()  # threads inside a probe, which may itself use a watched module
         self._classes: set[str] = set()
-        self.test = os.environ.get(CURRENT_TEST)  # a recording inside one test has the whole budget
+        self.test = _read_environment(CURRENT_TEST)  # a recording inside one test has the whole budget
         self._problems: set[str] = set()
 
     def origin(self, caller: FrameType | None) -> str:
-        test = os.environ.get(CURRENT_TEST)
+        test = _read_environment(CURRENT_TEST)
         if test is None:
             return f"{caller.f_code.co_filename}:{caller.f_lineno}" if caller else ""
         if test != self.test:
@@ -124,7 +125,7 @@ class Probe:
         shared, thread = self._shared, get_ident()
         if thread in shared.busy:
             return _UNRECORDED
-        frame = sys._getframe(1)
+        frame = _getframe(1)
         try:
             shared.busy.add(thread)
             call = shared.pending[id(frame)] = _Call(shared.origin(frame.f_back), thread)
@@ -149,7 +150,7 @@ class Probe:
             shared.busy.discard(thread)
 
     def returning(self, result: object) -> object:
-        if call := self._shared.pending.get(id(sys._getframe(1))):
+        if call := self._shared.pending.get(id(_getframe(1))):
             try:
                 call.result = self._shared.snapshots.value(result)
             except (RecursionError, RuntimeError):  # the second, if another thread resizes it

@@ -159,7 +159,7 @@ def _insert_probe(node: _Function, in_class: bool) -> tuple[bool, list[str]]:
     (guard,) = _parsed("with entry: pass", _NO_LINE)
     assert isinstance(guard, ast.With)
     assert isinstance(entry, ast.Expr)
-    guard.items[0].context_expr = entry.value
+    guard.items[0].context_expr = ast.copy_location(entry.value, guard)  # Python 3.13 goes back to its line at the end
     # Python 3.11 would give the end of the block the body's last line, even where that line was skipped.
     guard.body = body + _parsed("return", _NO_LINE)
     node.body[start:] = [guard]
