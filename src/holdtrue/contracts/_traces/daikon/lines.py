@@ -51,7 +51,7 @@ class Lines:
         return list(map(self._text.__getitem__, spans))
 
     def are(self, lines: Column, text: bytes) -> bool:
-        starts, wanted = self._starts.take(lines), text + b"\n"
+        starts, wanted = self._starts.take(lines).astype(np.int64), text + b"\n"
         if starts.max() + len(wanted) > len(self._text):
             return False
         windows = np.ndarray(len(self._text) - len(text), f"V{len(wanted)}", self._text, strides=(1,))
