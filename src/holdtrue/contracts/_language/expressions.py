@@ -35,6 +35,8 @@ def parsed(text: str) -> ast.expr:
 
 
 def written(node: ast.AST) -> str:
+    if name := dotted(node):
+        return name
     return _NEEDLESS_BRACKETS.sub(lambda match: match[1] or f"{match[2]} {match[3]}", ast.unparse(node))
 
 
@@ -114,6 +116,10 @@ def negated(text: str) -> str:
         case ast.Compare(left, [operator], [right]):
             return written(ast.Compare(left, [_OPPOSITES[type(operator)]()], [right]))
     return tidy(f"not ({text})")
+
+
+def has_arithmetic(text: str) -> bool:
+    return any(isinstance(node, ast.BinOp) for node in ast.walk(parsed(text)))
 
 
 def conjunction(parts: Iterable[str]) -> str:
