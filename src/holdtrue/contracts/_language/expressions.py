@@ -40,6 +40,7 @@ def written(node: ast.AST) -> str:
     return _NEEDLESS_BRACKETS.sub(lambda match: match[1] or f"{match[2]} {match[3]}", ast.unparse(node))
 
 
+@_remembered
 def tidy(text: str) -> str:
     return written(parsed(text))
 
@@ -64,6 +65,11 @@ def ageless(variable: str) -> str:
 def substituted(text: str, replacement: Callable[[str], str]) -> str:
     """Replace each variable. `old` is first moved inwards, onto the fields."""
     return written(_Substitution(replacement, set()).visit(ast.parse(text, mode="eval")))
+
+
+@_remembered
+def with_old_on_fields(text: str) -> str:
+    return substituted(text, str)
 
 
 class _Substitution(ast.NodeTransformer):

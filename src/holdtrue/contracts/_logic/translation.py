@@ -14,7 +14,16 @@ from typing import Any
 
 import z3
 
-from holdtrue.contracts._language.expressions import ageless, dotted, is_field, parsed, substituted, variables, written
+from holdtrue.contracts._language.expressions import (
+    ageless,
+    dotted,
+    is_field,
+    parsed,
+    substituted,
+    variables,
+    with_old_on_fields,
+    written,
+)
 from holdtrue.contracts._language.values import Member, Sort
 
 _EFFORT = 2_000_000  # Z3's own unit, which unlike a time limit gives the same answers on every machine
@@ -44,7 +53,7 @@ class Theory:
         self._symbols: dict[object, Any] = {}
 
     def formula(self, text: str) -> Any:
-        return self._truth(parsed(substituted(text, str)))
+        return self._truth(parsed(with_old_on_fields(text)))
 
     def assume(self, text: str) -> None:
         self.solver.add(self.formula(text))

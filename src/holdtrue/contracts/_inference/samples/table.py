@@ -10,7 +10,7 @@ import numpy as np
 
 from holdtrue.contracts._inference.samples.vectors import NeedsPython, computed
 from holdtrue.contracts._language.evaluation import EVALUATION_ERRORS, evaluate
-from holdtrue.contracts._language.expressions import parsed, substituted, variables, written
+from holdtrue.contracts._language.expressions import parsed, variables, with_old_on_fields, written
 from holdtrue.contracts._language.values import MISSING, Opaque, Sort, Unrecorded
 from holdtrue.contracts._traces.columns import Column, Rows, codes_of, column_of, equal_rows, objects, sort_of, where_is
 from holdtrue.contracts._traces.trace import Samples
@@ -63,6 +63,8 @@ class Table:
     def truth(self, text: str) -> tuple[Rows, Rows]:
         """Where it is true, and where it is false."""
         if text not in self._truths:
+            if text not in self._values and not self.knows(text):
+                return ~self.everywhere, ~self.everywhere
             column = self.values(text)
             if column.dtype == object:
                 truths = objects(map(_truth, column.tolist()))
@@ -103,7 +105,7 @@ class Table:
         """`len` and `is None` work on objects, but are frequent enough to deserve loops of their own."""
         match node:
             case ast.Call(ast.Name("old"), [ast.Call(ast.Name("len"))]):
-                return self.values(substituted(written(node), str))
+                return self.values(with_old_on_fields(written(node)))
             case ast.Call(ast.Name("len"), [inner]) if sort_of(containers := self.values(written(inner))) == "sized":
                 return np.array(list(map(len, containers.tolist())), np.int64)
             case ast.Compare(inner, [ast.Is() | ast.IsNot() as test], [ast.Constant(None)]) if (

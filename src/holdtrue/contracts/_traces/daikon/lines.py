@@ -14,7 +14,7 @@ import numpy as np
 
 from holdtrue.contracts._traces.columns import Column, equal_rows
 
-_BLOCK_SIZE, _GLANCE = 1 << 22, 1 << 16
+_BLOCK_SIZE, _GLANCE = 1 << 23, 1 << 16
 _UNTIDY = re.compile(rb"[ \t\r]+\n")
 _LONE_RETURN = re.compile(rb"\r(?=.)")  # at the end of a piece, a line feed may yet follow
 _WORD, _WIDEST_COMPARED = 8, 256
@@ -81,9 +81,12 @@ class Lines:
         widths = stops - starts - is_negative
         if widths.min() < 1 or widths.max() > _MOST_DIGITS:
             return None
-        values = np.zeros(len(lines), np.int64)
+        values, narrowest = np.zeros(len(lines), np.int64), widths.min()
         for place in range(widths.max()):
-            digits = (self._bytes.take(stops - 1 - place, mode="clip") - ord("0")) * (place < widths)
+            stops -= 1
+            digits = self._bytes.take(stops, mode="clip") - ord("0")
+            if place >= narrowest:
+                digits *= place < widths
             if digits.max() > 9:
                 return None
             values += digits * np.int64(10**place)
