@@ -25,6 +25,7 @@ from benchmarks.reach import peers
 from benchmarks.reach.curves import curves
 from benchmarks.reach.measuring import micros, print_table, seconds_per_row, timed
 from benchmarks.reach.models import Machine, grid, sparse
+from benchmarks.timing import peak_megabytes
 from holdtrue import reach
 from holdtrue.reach._engines.choice import Engines
 from holdtrue.reach._formats.loading import load
@@ -36,7 +37,6 @@ LOG_TARGETS = {45: 100, 1000: 100, 100_000: None}  # times faster than each peer
 FLIP_TARGETS = {45: None, 1000: 20, 100_000: 100}  # times faster than a full search
 BLOCKS = {45: 8, 1000: 2, 100_000: 1}
 MOST_MEGABYTES = 1000
-BYTES_PER_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 MISSED = " MISSED"
 
 Row = dict[str, object]
@@ -78,7 +78,7 @@ def flips(machine: Machine, folder: Path) -> Row:
     monitor = reach.Monitor(path, values)
     names = random.Random(0).choices(machine.names, k=5000)
     times = [timed(monitor.set, name, value)[0] for name in names for value in (not values[name], values[name])]
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * BYTES_PER_RSS_UNIT / 1e6
+    megabytes = peak_megabytes(resource.getrusage(resource.RUSAGE_SELF))
     graph, median = load(path).graph, statistics.median(times)
     full = statistics.median(timed(search, graph, b"\1" + on.tobytes(), [0])[0] for _ in range(9))
     return {

@@ -73,8 +73,7 @@ class Engine:
     def add(self, source: Source, batch: Batch) -> None:
         for window, admission in self._intake.admit(source, batch, compiled=self._effort(len(batch)).compiled):
             for store in self._stores_of.get(window, ()):
-                store.append(admission)
-                for key, due in store.failures:
+                for key, due in store.append(admission):
                     for rule in self.rules:
                         if (store, key) in rule.uses:
                             rule.expect(due)

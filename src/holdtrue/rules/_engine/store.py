@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from holdtrue.tables._growing import GrowingArray, GrowingColumn
 from holdtrue.tables._text import Array
 
 _SLACK = 16
+_Trouble: TypeAlias = tuple[Key | None, DueFailure]
 
 
 class _Index:
@@ -40,7 +41,6 @@ class Store:
         self.view = view
         # Rules share the store but not its keys, so trouble is kept by key, and under None for the filters.
         self.raised: Counter[Key | None] = Counter()
-        self.failures: list[tuple[Key | None, DueFailure]] = []  # of the latest batch
         self._arrays = {name: GrowingArray(np.empty(0, np.int64)) for name in ("positions", "numbers", "born", "died")}
         self._columns: dict[Term | Key, GrowingColumn] = {}
         self._indexes: dict[Key, _Index] = {}
@@ -91,11 +91,12 @@ class Store:
         }
         return parts[name]
 
-    def append(self, admission: Admission) -> None:
+    def append(self, admission: Admission) -> list[_Trouble]:
+        """Return where functions failed on these rows."""
         rows = admission.rows
         for test in self.view.filters:
             rows = rows.where(test, keep_failures=test.needs_guards)
-        self.failures = [(None, admission.due(rows.failed))] if rows.failed else []
+        failures: list[_Trouble] = [(None, admission.due(rows.failed))] if rows.failed else []
         self.raised[None] += rows.raised
         if len(rows):
             born = admission.born(rows)
@@ -106,21 +107,22 @@ class Store:
             for term, column in self._columns.items():
                 column.extend(rows.column(term))
                 if isinstance(term, Key):
-                    self._note_trouble(term, rows, admission)
+                    failures += self._trouble_with(term, rows, admission)
         if admission.deaths:
             self.end(admission.deaths)
+        return failures
 
     def end(self, deaths: Deaths) -> None:
         deaths.shorten(self["positions"], self["died"])
 
-    def _note_trouble(self, key: Key, rows: Selection, admission: Admission) -> None:
+    def _trouble_with(self, key: Key, rows: Selection, admission: Admission) -> Iterator[_Trouble]:
         """An index passes over a row without a key, so no test will come across the cause."""
         for _, part in key.parts:
             self.raised[key] += count_raised(rows.column(part))
             if failed := rows.first_of(failures_in(rows.column(part))):
                 advice = "one side of an equality is worked out for every row, for an index: make it safe for them all"
                 failure = RuleFailure(failed.failure.reason, failed.failure.span, advice)
-                self.failures.append((key, replace(admission.due(failed), failure=failure)))
+                yield key, replace(admission.due(failed), failure=failure)
 
     def update_indexes(self, horizon: int, compiled: bool) -> None:
         for key, index in self._indexes.items():

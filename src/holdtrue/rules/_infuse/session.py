@@ -53,7 +53,8 @@ class _Watched:
 
     def admit(self, source: Source, everything: Selection) -> Admissions:
         for window, admission in self._ticks.admit(source, everything):
-            self.entered.update([window] if len(admission.rows) else [])
+            if len(admission.rows):
+                self.entered.add(window)
             for field in self._reads[window].values():
                 if everything.column(field).status is not None:
                     self.lacking[field] += admission.rows.column(field).count_missing()
