@@ -130,7 +130,7 @@ def _scan(variable: Variable, view: View, tests: list[Term], bound: Mapping[Vari
     probes: dict[Variable, list[tuple[int, Term]]] = {}
     equalities = []
     for test in tests:
-        for mine, theirs in _sides_of_equality(test):
+        for mine, theirs in sides_of_equality(test):
             if mine.variables == {variable} and len(theirs.variables) == 1 and theirs.variables <= bound.keys():
                 guards = [guard for guard in tests[: tests.index(test)] if guard.variables == theirs.variables]
                 if guards and theirs.needs_guards:
@@ -144,7 +144,7 @@ def _scan(variable: Variable, view: View, tests: list[Term], bound: Mapping[Vari
     return Scan(variable, view, Key(tuple(own)), cells, tuple(equalities))
 
 
-def _sides_of_equality(test: Term) -> list[tuple[Term, Term]]:
+def sides_of_equality(test: Term) -> list[tuple[Term, Term]]:
     match test:
         case terms.Apply("==", args=(left, right)) | terms.Not(args=(terms.Apply("!=", args=(left, right)),)):
             return [(left, right), (right, left)]
