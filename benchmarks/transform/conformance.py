@@ -6,10 +6,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from holdtrue import HoldtrueError
+from holdtrue.core._text import read_text
 from holdtrue.transform._interpreter.execution import Execution
 from holdtrue.transform._language.checker import check
 from holdtrue.transform._language.loading import load
-from holdtrue.transform._language.parser import parse, read_text
+from holdtrue.transform._language.parser import parse
 from holdtrue.transform._language.program import Program
 from holdtrue.transform._models.metamodel import Attribute
 from holdtrue.transform._models.model import Model

@@ -107,7 +107,7 @@ def test_statuses(holdtrue):
     [
         (("check", "rules.py"), "source 's' has no data"),
         (("check", "rules.py", "absent.csv"), "absent.csv: error: no such file"),
-        (("check", "absent.py", "data.csv"), "absent.py: error: cannot read the rules"),
+        (("check", "absent.py", "data.csv"), "absent.py: error: cannot read the file"),
         (("check", "data.csv", "rules.py"), "the rules come first"),
         (("check", "rules.py", "z=data.csv"), "there is no source 'z'"),
         ((*CHECK, "--rule", "risen"), "did you mean 'rising'?"),

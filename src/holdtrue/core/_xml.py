@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NoReturn
 from xml.parsers import expat
 
 from holdtrue.core._errors import SourceError
 from holdtrue.core._finding import Location
 from holdtrue.core._hints import name_hint
-
-_DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
+from holdtrue.core._text import read_text
 
 
 @dataclass(slots=True)
@@ -58,6 +55,10 @@ class XmlElement:
 
 def read_xml(file: str) -> XmlElement:
     """The root element. Raises SourceError."""
+    return parse_xml(read_text(file), file)
+
+
+def parse_xml(content: str, file: str) -> XmlElement:
     parser = expat.ParserCreate()
     parser.buffer_text = True
     open_elements = [XmlElement("", {}, Location(file))]
@@ -79,24 +80,10 @@ def read_xml(file: str) -> XmlElement:
     parser.EndElementHandler = lambda _: open_elements.pop()
     parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
     try:
-        parser.Parse(_content(file), True)
+        parser.Parse(content, True)
     except expat.ExpatError as error:
         place = Location(file, error.lineno, error.offset + 1)
         unclosed = open_elements[-1]
         hint = f"<{unclosed.tag}> of line {unclosed.location.line} is still open" if unclosed.tag else None
         raise SourceError(f"malformed XML: {expat.ErrorString(error.code)}", place, hint) from None
-    except (LookupError, ValueError) as error:
-        raise SourceError(f"cannot decode the file: {error}", Location(file), "save it as UTF-8") from None
     return open_elements[0].children[0]
-
-
-def _content(file: str) -> bytes | str:
-    try:
-        content = Path(file).read_bytes()
-    except OSError as error:
-        raise SourceError(f"cannot read the file: {error.strerror}", Location(file)) from None
-    declared = _DECLARED_ENCODING.match(content)
-    # Expat knows no other encoding with several bytes to a letter, such as GBK.
-    if declared and not declared[1].upper().startswith(b"UTF"):
-        return content.decode(declared[1].decode())
-    return content

@@ -12,9 +12,10 @@ from typing import get_args
 from holdtrue.contracts._language.contract import Contract, Kind, Point, Specification
 from holdtrue.contracts._language.validation import checked_expression
 from holdtrue.contracts._language.values import Member, Sort
-from holdtrue.core._errors import DataError, SourceError
+from holdtrue.core._errors import SourceError
 from holdtrue.core._finding import Location
 from holdtrue.core._hints import name_hint
+from holdtrue.core._text import read_text
 from holdtrue.expr._parsing import Snippet
 from holdtrue.expr._printing import counted
 
@@ -49,21 +50,15 @@ def _literal(value: object) -> str:
     return re.sub(r"^(-?)inf$", r"\g<1>1e999", repr(value))
 
 
-def read_text(file: Path) -> str:
-    try:
-        return file.read_text("utf-8-sig")
-    except OSError as error:
-        raise DataError(f"cannot read the file: {error.strerror}", Location(str(file))) from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise DataError("this is not UTF-8 text", Location(str(file), line), "save the file as UTF-8") from None
-
-
 def load_saved(file: Path) -> Specification:
-    lines = list(_statements(read_text(file), str(file)))
+    return parse_saved(read_text(file), str(file))
+
+
+def parse_saved(text: str, file: str) -> Specification:
+    lines = list(_statements(text, file))
     if not lines or not (header := _HEADER.fullmatch(lines[0].text)):
         hint = f"saved contracts begin with 'holdtrue contracts {VERSION}'; `contracts infer --save FILE` writes them"
-        raise SourceError("this is not a file of contracts", Location(str(file), 1), hint)
+        raise SourceError("this is not a file of contracts", Location(file, 1), hint)
     if int(header[1]) != VERSION:
         raise SourceError(f"this file has version {header[1]}, not {VERSION}", lines[0].location, "upgrade holdtrue")
     specification = Specification()

@@ -9,10 +9,11 @@ from pathlib import Path
 import msgspec
 
 from holdtrue.contracts._language.contract import Contract, Kind, Specification
-from holdtrue.contracts._language.saved import load_saved, read_text
+from holdtrue.contracts._language.saved import parse_saved
 from holdtrue.contracts._language.validation import checked_expression
 from holdtrue.core._errors import SourceError
 from holdtrue.core._finding import Location
+from holdtrue.core._text import read_text
 from holdtrue.expr._parsing import Snippet
 
 
@@ -40,7 +41,7 @@ def load_claims(file: Path) -> tuple[list[Claim], Specification]:
     if text.lstrip().startswith("{"):
         claims, declared = _from_json(text, str(file)), Specification()
     else:
-        declared = load_saved(file)
+        declared = parse_saved(text, str(file))
         claims = [Claim(key, contract) for key, point in declared.points.items() for contract in point.contracts]
     if not claims:
         raise SourceError("this file has no claims", Location(str(file)))

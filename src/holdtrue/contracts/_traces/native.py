@@ -7,7 +7,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 import numpy as np
@@ -18,6 +18,7 @@ from holdtrue.contracts._traces.trace import Calls, Routine, Samples, Trace
 from holdtrue.contracts._traces.writing import VERSION
 from holdtrue.core._errors import DataError
 from holdtrue.core._finding import Location
+from holdtrue.core._text import lines_of
 
 _Scalar: TypeAlias = int | float | bool | str | None
 _NAMED: dict[str, Callable[[str], object]] = {"int": partial(int, base=16), "float": float, "enum": Member}
@@ -96,11 +97,7 @@ _decode_sample = msgspec.json.Decoder(_Sample).decode
 def read_traces(files: Iterable[Path]) -> Trace:
     reader = _Reader()
     for file in files:
-        try:
-            with file.open("rb") as stream:
-                reader.read(stream, str(file))
-        except OSError as error:
-            raise DataError(f"cannot read the trace: {error.strerror}", Location(str(file))) from None
+        reader.read(lines_of(str(file)), str(file))
     return reader.finished()
 
 
@@ -116,10 +113,10 @@ class _Reader:
         self._generators: set[str] = set()
         self._tallies: dict[str, dict[bytes, _Tally]] = defaultdict(dict)
 
-    def read(self, stream: BinaryIO, file: str) -> None:
-        _check_header(stream.readline().removeprefix(b"\xef\xbb\xbf"), file)
+    def read(self, lines: Iterator[bytes], file: str) -> None:
+        _check_header(next(lines, b""), file)
         last: _Line | None = None
-        for number, line in enumerate(stream, 2):
+        for number, line in enumerate(lines, 2):
             if line.isspace() or line.startswith(b'{"holdtrue"'):  # `cat` merges traces too
                 continue
             try:

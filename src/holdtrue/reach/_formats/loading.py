@@ -15,6 +15,7 @@ from pathlib import Path
 from holdtrue.core._errors import SourceError, describe_exception
 from holdtrue.core._finding import Location
 from holdtrue.core._hints import name_hint
+from holdtrue.core._text import read_text
 from holdtrue.reach._formats.aut import read_aut
 from holdtrue.reach._formats.dot import read_dot
 from holdtrue.reach._formats.mermaid import read_mermaid
@@ -25,6 +26,7 @@ from holdtrue.reach._model.model import Model, Source
 _BY_SUFFIX: dict[str, Callable[[Source], Model]] = {
     **dict.fromkeys((".dot", ".gv"), read_dot),
     **dict.fromkeys((".mmd", ".mermaid", ".md"), read_mermaid),
+    **dict.fromkeys((".scxml", ".xml"), read_scxml),
     ".aut": read_aut,
 }
 _BY_CONTENT = {r"\A\s*des\s*\(": read_aut, r"(?m)^\s*stateDiagram": read_mermaid, r"(?i)\b(di)?graph\b": read_dot}
@@ -45,30 +47,18 @@ def _read_file(file: str) -> Model:
     if in_script := re.fullmatch(r"(.+\.py)(?::(\w+))?", file):
         return read_object(_defined_in(in_script[1], in_script[2] or ""), Source(in_script[1]))
     suffix = Path(file).suffix.lower()
-    if suffix in (".scxml", ".xml"):
-        return read_scxml(file)
-    source = Source(file, _text_of(file))
+    source = Source(file, read_text(file))
     if not source.text.strip():
         raise SourceError("the file is empty", Location(file))
     if suffix in _BY_SUFFIX:
         return _BY_SUFFIX[suffix](source)
     if source.text.lstrip().startswith("<"):
-        return read_scxml(file)
+        return read_scxml(source)
     for pattern, reader in _BY_CONTENT.items():
         if re.search(pattern, source.text):
             return reader(source)
     hint = "a model is DOT (.dot), SCXML (.scxml), Aldebaran (.aut), Mermaid (.mmd) or FILE.py:NAME"
     raise SourceError("this is not a model in a known format", Location(file), hint)
-
-
-def _text_of(file: str) -> str:
-    try:
-        return Path(file).read_text("utf-8-sig")
-    except OSError as error:
-        raise SourceError(f"cannot read the file: {error.strerror}", Location(file)) from None
-    except UnicodeDecodeError as error:
-        place = Location(file, error.object.count(b"\n", 0, error.start) + 1)
-        raise SourceError("the file is not UTF-8 text", place, "save it as UTF-8") from None
 
 
 def _defined_in(script: str, name: str) -> object:

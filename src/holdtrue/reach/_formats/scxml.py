@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 from holdtrue.core._errors import SourceError
 from holdtrue.core._hints import name_hint, nearest_name
-from holdtrue.core._xml import XmlElement, read_xml
+from holdtrue.core._xml import XmlElement, parse_xml
 from holdtrue.reach._formats.marks import is_marked, not_flat
 from holdtrue.reach._formats.scripts import in_python
 from holdtrue.reach._model.model import Model, ModelBuilder, Source
@@ -18,11 +18,11 @@ _IN_STATE = {*_NESTING, "transition", "onentry", "onexit", "datamodel", "invoke"
 _JAVASCRIPT = {"&&": "and", "||": "or", "!": "not", "===": "==", "!==": "!=", "true": "True", "false": "False"}
 
 
-def read_scxml(file: str) -> Model:
-    root = read_xml(file)
+def read_scxml(source: Source) -> Model:
+    root = parse_xml(source.text, source.file or "")
     if not re.fullmatch(r"(.+:)?scxml", root.tag):
         raise SourceError(f"expected <scxml>, but found <{root.tag}>", root.location)
-    return _Reader(Source(file), root.tag.removesuffix("scxml")).model(root)
+    return _Reader(Source(source.file), root.tag.removesuffix("scxml")).model(root)
 
 
 def _refuse_misspellings(element: XmlElement, optional: Collection[str]) -> None:

@@ -9,7 +9,6 @@ import traceback
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeAlias
@@ -17,6 +16,7 @@ from typing import Any, TypeAlias
 from holdtrue.core._errors import HoldtrueError, SourceError, Span, UsageError, describe_exception
 from holdtrue.core._finding import Location
 from holdtrue.core._hints import name_hint
+from holdtrue.core._text import read_text
 from holdtrue.expr._source import short_path
 from holdtrue.rules._language.declarations import DECLARED, LOADED_BY_PATH, Rule, Source
 from holdtrue.rules._language.formulas import Formula, compile_rule
@@ -94,12 +94,7 @@ def import_file(file: str, content: str) -> ModuleType:
     module = ModuleType(f"holdtrue_rules_{path.stem}")
     vars(module).update({"__file__": str(path), LOADED_BY_PATH: True})
     hint = None if path.suffix == ".py" or content != "rules" else "the rules come first, then the data"
-    try:
-        text = decode_source(path.read_bytes())
-    except OSError as error:
-        raise SourceError(f"cannot read the {content}: {error.strerror}", Location(file)) from None
-    except (SyntaxError, ValueError):
-        raise SourceError("this is not a Python file in UTF-8", Location(file), hint) from None
+    text = read_text(file)
     # What runs and what is compiled must be the same text, even if the file changes within a clock tick.
     linecache.cache[str(path)] = (len(text), None, [f"{line}\n" for line in text.split("\n")], str(path))
     try:

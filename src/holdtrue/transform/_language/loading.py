@@ -6,9 +6,10 @@ from pathlib import Path
 
 from holdtrue.core._errors import SourceError
 from holdtrue.core._finding import Location
+from holdtrue.core._text import read_text
 from holdtrue.transform._language.contracts import contracts_of
 from holdtrue.transform._language.declarations import Unit
-from holdtrue.transform._language.parser import parse, read_text
+from holdtrue.transform._language.parser import parse
 from holdtrue.transform._language.program import Program
 from holdtrue.transform._models.ecore import read_metamodel
 

@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
-from pathlib import Path
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 from lark.lark import PostLex
 
 from holdtrue.core._errors import SourceError
-from holdtrue.core._finding import Location
 from holdtrue.core._hints import nearest_name
 from holdtrue.transform._language.declarations import Unit
 from holdtrue.transform._language.expression_builder import ExpressionBuilder, Parsed
@@ -38,20 +36,9 @@ def _parser() -> Lark:
     return Lark(grammar, start="unit", parser="lalr", propagate_positions=True, postlex=_WholeWords())
 
 
-def read_text(file: str) -> str:
-    try:
-        content = Path(file).read_bytes()
-    except OSError as error:
-        raise SourceError(f"cannot read the file: {error.strerror}", Location(file)) from None
-    try:
-        return content.decode("utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("latin-1")  # what older Eclipse workspaces hold
-
-
 @deep_recursion()
 def parse(text: str, file: str, *, contracts: bool = False) -> Unit:
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")  # an edit's text comes from no file
     unit, expressions = Unit(file, text), ExpressionBuilder(file, text, contracts=contracts)
     try:
         builder = UnitBuilder(unit, expressions)
