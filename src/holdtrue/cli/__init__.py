@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -74,7 +75,8 @@ def _run(arguments: list[str]) -> int:
     except click.exceptions.Exit as done:
         return done.exit_code
     except click.ClickException as error:
-        error.show()
+        error.show(shown := io.StringIO())  # it repeats some arguments as they were typed
+        complain(shown.getvalue().removesuffix("\n"))
         return BAD_INPUT
     except HoldtrueError as error:
         complain(str(error))

@@ -9,7 +9,15 @@ from typing import BinaryIO
 import click
 
 from holdtrue.cli._arguments import FILE, format_option, output_option, refuse_overwriting
-from holdtrue.cli._output import AsText, complain, concluded, destination, wants_colour, write_findings, write_lines
+from holdtrue.cli._output import (
+    AsText,
+    concluded,
+    destination,
+    wants_colour,
+    warn,
+    write_findings,
+    write_lines,
+)
 from holdtrue.contracts._api import DEFAULT_BUDGET
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Finding, Location
@@ -117,7 +125,7 @@ def record(program: list[str], *, modules: tuple[str, ...], budget: int, no_stri
     refuse_overwriting([output], program)
     with destination(output) as stream:
         for warning in record_command(program, Options(modules, budget, not no_strings), stream):
-            complain(f"warning: {warning}")
+            warn(warning)
     return 0
 
 

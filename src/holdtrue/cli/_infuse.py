@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from holdtrue.cli._arguments import FILE, max_pending_option, refuse_overwriting
-from holdtrue.cli._output import Progress, complain, destination, write_lines
+from holdtrue.cli._output import Progress, complain, destination, warn, write_lines
 from holdtrue.core._errors import UsageError
 
 if TYPE_CHECKING:
@@ -91,8 +91,10 @@ def infuse(*, mode: str, approach: str, data: str | None, datatype: str, mg: boo
                 on_listening=lambda listener: _announce(listener, stack),
             )
         write_lines(report.lines, stream)
-    for message in (*(f"warning: {warning}" for warning in report.warnings), *map(str, report.errors)):
-        complain(message)
+    for warning in report.warnings:
+        warn(warning)
+    for error in report.errors:
+        complain(str(error))
     found = f"{counted(len(report.lines), 'link')} in {counted(report.records, 'change' if changes else 'record')}"
     place = "" if str(incs) == "-" else f"; written to {incs}"
     complain(f"{found}{', which may not be all' if report.errors else ''}{place}")

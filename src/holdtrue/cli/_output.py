@@ -15,7 +15,8 @@ import click
 from holdtrue.core._errors import UsageError
 from holdtrue.core._files import written_whole
 from holdtrue.core._finding import Finding, Location
-from holdtrue.report._terminal import Style, printable
+from holdtrue.core._quoting import printable
+from holdtrue.report._terminal import Style, guarded
 
 AsText: TypeAlias = Callable[[Iterable[Finding], Style], Iterable[str]]
 STATUSES = {"holds": 0, "violated": 1, "unknown": 3}
@@ -27,10 +28,14 @@ def complain(text: str) -> None:
     click.echo("\n".join(map(printable, text.replace("\t", " ").split("\n"))), err=True)
 
 
+def warn(warning: str) -> None:
+    complain(f"warning: {printable(warning)}")
+
+
 def concluded(summary: Finding) -> int:
     """Print the warnings, and return the exit status."""
     for warning in summary.evidence["warnings"]:
-        complain(f"warning: {warning}")
+        warn(warning)
     return STATUSES[summary.evidence["verdict"]]
 
 
@@ -58,7 +63,8 @@ def write_findings(findings: Iterable[Finding], as_text: AsText, form: str, stre
 
 
 def write_lines(lines: Iterable[str], stream: BinaryIO) -> None:
-    stream.writelines(f"{line}\n".encode() for line in lines)
+    """In UTF-8, whatever the locale. Should a name reach here unquoted, it still cannot end its line or act."""
+    stream.writelines(f"{guarded(line)}\n".encode() for line in lines)
 
 
 def write_json(findings: Iterable[Finding], form: str, stream: BinaryIO) -> None:

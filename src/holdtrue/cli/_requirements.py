@@ -11,7 +11,7 @@ import click
 from click.core import ParameterSource
 
 from holdtrue.cli._arguments import format_option, output_option, refuse_overwriting
-from holdtrue.cli._output import complain, destination, report, write_lines
+from holdtrue.cli._output import destination, report, warn, write_lines
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Finding
 
@@ -179,7 +179,7 @@ def export(file: str, *, language: str, output: Path | None, **sheet_options: An
     with destination(output) as stream:
         write_lines(lines, stream)
     for warning in sheet.warnings:
-        complain(f"warning: {warning}")
+        warn(warning)
     return 0
 
 

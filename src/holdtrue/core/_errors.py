@@ -5,6 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from holdtrue.core._finding import Location
+from holdtrue.core._quoting import printable, width_of
+
+_CONTEXT = 200  # characters on each side of a fault; a generated file may be one line
+_LONGEST_MESSAGE = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,10 +21,15 @@ class Span:
     start: int | None = None  # in the excerpt, from 0, if that is not the file's whole line
 
     def underlined(self) -> str:
-        shown = self.excerpt.strip()
+        line = self.excerpt.strip()
         indent = len(self.excerpt) - len(self.excerpt.lstrip())
         start = max(((self.location.column or 1) - 1 if self.start is None else self.start) - indent, 0)
-        return f"  {shown}\n  {' ' * start}{'^' * max(min(self.width, len(shown) - start), 1)}"
+        stop = start + min(self.width, _CONTEXT)
+        first, last = max(start - _CONTEXT, 0), stop + _CONTEXT
+        parts = "..." * (first > 0) + line[first:start], line[start:stop], line[stop:last] + "..." * (last < len(line))
+        before, marked, after = (printable(part.replace("\t", " ")) for part in parts)
+        gap = width_of(before) + min(max(start - len(line), 0), _CONTEXT)
+        return f"  {before}{marked}{after}\n  {' ' * gap}{'^' * max(width_of(marked), 1)}"
 
 
 class HoldtrueError(Exception):
@@ -34,11 +43,11 @@ class HoldtrueError(Exception):
         self._span = place if isinstance(place, Span) else None
 
     def __str__(self) -> str:
-        lines = [f"{self.location}: error: {self.message}" if self.location else f"error: {self.message}"]
+        lines = [_one_line(f"{self.location}: error: {self.message}" if self.location else f"error: {self.message}")]
         if self._span and self._span.excerpt:
             lines.append(self._span.underlined())
         if self.hint:
-            lines.append(f"  help: {self.hint}")
+            lines.append(_one_line(f"  help: {self.hint}"))
         return "\n".join(lines)
 
 
@@ -52,6 +61,11 @@ class SourceError(HoldtrueError):
 
 class DataError(HoldtrueError):
     """A data file cannot be read, or a record in it is malformed."""
+
+
+def _one_line(text: str) -> str:
+    half = _LONGEST_MESSAGE // 2
+    return printable(text if len(text) <= _LONGEST_MESSAGE else f"{text[:half]} ... {text[-half:]}")
 
 
 def describe_exception(error: BaseException) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 _MOST_LISTED = 12
+_LONGEST_COMPARED = 200  # comparing takes the square of the length
 
 
 def nearest_name(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
@@ -13,7 +14,8 @@ def nearest_name(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | 
     folded = {candidate.casefold(): candidate for candidate in known}
     # A nested field is often asked for by its last part alone.
     matches = [candidate for candidate in folded if candidate.endswith(f".{name.casefold()}")]
-    matches = matches or get_close_matches(name.casefold(), folded, n=1, cutoff=cutoff)
+    if not matches and len(name) <= _LONGEST_COMPARED:
+        matches = get_close_matches(name.casefold(), folded, n=1, cutoff=cutoff)
     return folded[matches[0]] if matches else None
 
 

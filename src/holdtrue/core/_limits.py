@@ -6,10 +6,15 @@ They are set in the environment, which the command line, the library and a clust
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, replace
 
-from holdtrue.core._errors import DataError, Span, UsageError
+from holdtrue.core._errors import DataError, SourceError, Span, UsageError
 from holdtrue.core._finding import Location
+
+
+class LimitError(SourceError, DataError):
+    """One limit holds for what users write and for their data, so a caller may catch either."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,17 +22,22 @@ class Limit:
     variable: str
     default: int
     unit: str
+    ceiling: int = sys.maxsize
+
+    def at_most(self, ceiling: int) -> Limit:
+        """For a reader that can go no further, whatever is set."""
+        return replace(self, ceiling=ceiling)
 
     @property
     def value(self) -> int:
         text = os.environ.get(self.variable, "").strip()
-        if text and not (text.isdecimal() and int(text) > 0):
-            raise UsageError(f"{self.variable} must be a whole number of {self.unit}, 1 or more, not {text!r}")
-        return int(text) if text else self.default
+        if text and not (text.isdecimal() and len(text) < 100 and int(text) > 0):
+            raise UsageError(f"{self.variable} must be a whole number, 1 or more, not {text!r}")
+        return min(int(text) if text else self.default, self.ceiling)
 
-    def passed_by(self, what: str, place: Location | Span | None = None) -> DataError:
-        message = f"{what} has more than {self.value:,} {self.unit}"
-        return DataError(message, place, f"if that is meant, set {self.variable} to a higher number")
+    def passed_by(self, what: str, place: Location | Span | None = None) -> LimitError:
+        hint = f"if that is meant, set {self.variable} to a higher number" if self.value < self.ceiling else "split it"
+        return LimitError(f"{what} has more than {self.value:,} {self.unit}", place, hint)
 
     def check(self, amount: int, what: str, place: Location | Span | None = None) -> None:
         if amount > self.value:
@@ -35,7 +45,7 @@ class Limit:
 
 
 LINE_LENGTH = Limit("HOLDTRUE_MAX_LINE", 64 << 20, "bytes")
-NESTING = Limit("HOLDTRUE_MAX_NESTING", 100, "levels of nesting")
-FORMULA_SIZE = Limit("HOLDTRUE_MAX_FORMULA", 100_000, "terms")
+NESTING = Limit("HOLDTRUE_MAX_NESTING", 1000, "levels of nesting")
+FORMULA_SIZE = Limit("HOLDTRUE_MAX_FORMULA", 20_000, "terms")
 UNPACKED_SIZE = Limit("HOLDTRUE_MAX_UNPACKED", 2 << 30, "bytes once unpacked")
-MODEL_SIZE = Limit("HOLDTRUE_MAX_MODEL", 20_000_000, "parts")
+MODEL_SIZE = Limit("HOLDTRUE_MAX_MODEL", 5_000_000, "parts")

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from holdtrue.core._finding import Finding
+from holdtrue.core._quoting import printable
 from holdtrue.expr._printing import counted, show_time, show_value
-from holdtrue.report._terminal import Style, printable, table
+from holdtrue.report._terminal import Style, table
 from holdtrue.tables._fields import ABSENT, field_of
 
 
@@ -17,8 +18,8 @@ def check_report(findings: Iterable[Finding], style: Style) -> Iterator[str]:
     for finding in results:
         by_rule.setdefault(finding.subjects[0], []).append(finding)
     rules = summary.evidence.get("rules")
-    for name in by_rule if rules is None else (rule["name"] for rule in rules):
-        total = next((rule["violations"] for rule in rules or () if rule["name"] == name), 0)
+    totals = dict.fromkeys(by_rule, 0) if rules is None else {rule["name"]: rule["violations"] for rule in rules}
+    for name, total in totals.items():
         yield from _rule_section(by_rule.get(name, []), total, style)
     yield from [summary.message] if rules is None else _summary(summary, style)
 
@@ -51,15 +52,15 @@ def unknown_rule(finding: Finding, style: Style) -> Iterator[str]:
 
 
 def _heading(finding: Finding, suffix: str, verdict: str, style: Style) -> str:
-    place = style.faint(printable(f"({finding.location})"))
-    return f"{style.verdict(printable(finding.subjects[0]) + suffix, verdict)}  {place}"
+    place = style.faint(f"({finding.location})")
+    return f"{style.verdict(finding.subjects[0] + suffix, verdict)}  {place}"
 
 
 def _violation(finding: Finding, style: Style) -> Iterator[str]:
     if time := finding.evidence["time"]:
         yield f"  at {show_time(time)}"
     rows = [
-        [name, style.faint(printable(binding_place(binding))), printable(binding_fields(binding))]
+        [printable(name), style.faint(binding_place(binding)), printable(binding_fields(binding))]
         for name, binding in finding.evidence["bindings"].items()
     ]
     reasons = map(printable, finding.evidence["reasons"] or [finding.message])

@@ -8,8 +8,9 @@ from dataclasses import replace
 from itertools import groupby
 
 from holdtrue.core._finding import Finding
+from holdtrue.core._quoting import printable
 from holdtrue.expr._printing import counted
-from holdtrue.report._terminal import Style, printable
+from holdtrue.report._terminal import Style
 
 _WIDEST = 88  # longer contracts push their counts out of line
 
@@ -17,11 +18,12 @@ _WIDEST = 88  # longer contracts push their counts out of line
 def inferred_text(findings: Iterable[Finding], style: Style) -> Iterator[str]:
     *contracts, summary = findings
     for names, own in _sections(contracts):
-        place = style.faint(printable(str(own[0].location or own[0].evidence["module"])))
-        yield f"{', '.join([names[0], *(name.removeprefix(_owner(name)) for name in names[1:])])}  {place}"
+        place = style.faint(str(own[0].location or own[0].evidence["module"]))
+        title = ", ".join([names[0], *(name.removeprefix(_owner(name)) for name in names[1:])])
+        yield f"{printable(title)}  {place}"
         bases = dict.fromkeys(found.evidence["inherited_from"] for found in own if "inherited_from" in found.evidence)
         if bases:
-            yield f"  invariant  those of {', '.join(bases)}"
+            yield printable(f"  invariant  those of {', '.join(bases)}")
         lines = [(found, _contract(found)) for found in own if "inherited_from" not in found.evidence]
         width = max((len(line) for _, line in lines if len(line) <= _WIDEST), default=0)
         for found, line in lines:
@@ -65,7 +67,7 @@ def checked_text(findings: Iterable[Finding], style: Style) -> Iterator[str]:
         evidence = finding.evidence
         if finding.kind == "violation":
             broken = printable(f"{finding.subjects[0]}: {evidence['kind']} {evidence['contract']}")
-            yield f"{finding.location}: {style.verdict('broken', 'violated')}: {broken}"
+            yield f"{_place(finding)}: {style.verdict('broken', 'violated')}: {broken}"
             ending = f", which raised {evidence['raised']}" if evidence["raised"] else ""
             yield printable(f"  {'before' if evidence['at'] == 'entry' else 'by':<6} {evidence['call']}{ending}")
             if evidence["values"]:
@@ -74,15 +76,19 @@ def checked_text(findings: Iterable[Finding], style: Style) -> Iterator[str]:
             yield from (printable(f"  in     {evidence['test']}{others}"), "")
     for finding in results:
         if finding.kind == "unknown":
-            yield f"{finding.location}: {style.verdict('unknown', 'unknown')}: {printable(finding.message)}"
+            yield f"{_place(finding)}: {style.verdict('unknown', 'unknown')}: {printable(finding.message)}"
     yield style.verdict(summary.message, summary.evidence["verdict"])
+
+
+def _place(finding: Finding) -> str:
+    return printable(str(finding.location))
 
 
 def scored_text(findings: Iterable[Finding], style: Style) -> Iterator[str]:
     *results, summary = findings
     for name, group in groupby(results, lambda finding: finding.subjects[0]):
         shown = [finding for finding in group if finding.evidence["expected"] or finding.kind != "missed"]
-        yield from [name] if shown else []
+        yield from [printable(name)] if shown else []
         for finding in shown:
             evidence = finding.evidence
             is_good = finding.kind == "follows" and evidence["expected"]
@@ -91,5 +97,5 @@ def scored_text(findings: Iterable[Finding], style: Style) -> Iterator[str]:
             example = ", ".join(f"{variable} = {v}" for variable, v in evidence.get("counterexample", {}).items())
             note = evidence.get("reason") or (example and f"the contracts allow {example}")
             if note or not evidence["expected"]:
-                yield f"           {style.faint(printable(note or 'but it is known to be false'))}"
+                yield f"           {style.faint(note or 'but it is known to be false')}"
     yield from ("", style.verdict(summary.message, summary.evidence["verdict"]))

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from holdtrue.core._finding import Finding
+from holdtrue.core._quoting import inert_json
 
 _encoder = msgspec.json.Encoder(enc_hook=str)
 
@@ -37,7 +38,7 @@ def _encoded(finding: Finding) -> bytes:
         "evidence": finding.evidence,
     }
     try:
-        return _encoder.encode(plain)
+        return inert_json(_encoder.encode(plain))
     except UnicodeEncodeError:  # half a surrogate pair, which only an escape can write
         loose = json.dumps(plain, default=lambda value: msgspec.to_builtins(value, enc_hook=str))
         return json.dumps(json.loads(loose, parse_constant=lambda _: None), separators=(",", ":")).encode()

@@ -9,7 +9,7 @@ from typing import Any
 
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Finding
-from holdtrue.report._diagrams import dot_text, mermaid_text
+from holdtrue.core._quoting import dot_text, mermaid_text
 
 _RED, _GREY = "#c62828", "#999999"
 _STATE_COLOURS = {  # fill, outline and text
@@ -55,7 +55,7 @@ def picture_dot(picture: Finding) -> Iterator[str]:
 
 def picture_mermaid(picture: Finding) -> Iterator[str]:
     """A flowchart, because a state diagram cannot style its edges."""
-    yield from ("flowchart LR", f"  %% {picture.message}")
+    yield from ("flowchart LR", f"  %% {mermaid_text(picture.message)}")
     for number, state in enumerate(picture.evidence["states"]):
         opening, closing = ("[[", "]]") if state["bad"] else ("(", ")")
         yield f'  n{number}{opening}"{mermaid_text(state["name"]) or " "}"{closing}:::{_state_class(state)}'
@@ -79,4 +79,4 @@ def picture_svg(picture: Finding) -> Iterator[str]:
     drawn = subprocess.run([dot, "-Tsvg"], input=source, capture_output=True, encoding="utf-8", check=False)
     if drawn.returncode:
         raise UsageError(f"Graphviz could not draw the model: {drawn.stderr.strip():.300}")
-    yield drawn.stdout.rstrip()
+    yield from drawn.stdout.rstrip().split("\n")

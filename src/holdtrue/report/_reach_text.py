@@ -8,8 +8,9 @@ from textwrap import wrap
 from typing import Any
 
 from holdtrue.core._finding import Finding
+from holdtrue.core._quoting import printable
 from holdtrue.expr._printing import counted, show_value
-from holdtrue.report._terminal import Style, printable, table
+from holdtrue.report._terminal import Style, table
 
 _VERDICTS = {"reachable": "violated", "cleared": "holds", "within": "holds"}
 _WIDTH = 100
@@ -23,8 +24,8 @@ def reach_report(findings: Iterable[Finding], style: Style) -> Iterator[str]:
             yield from (*gap, *_summary(finding, style))
             continue
         row = f"row {finding.evidence['row']}: " if finding.evidence.get("row") else ""
-        place = f"  {style.faint(printable(f'({finding.location})'))}" if finding.location else ""
-        yield row + style.verdict(printable(finding.message), _VERDICTS.get(finding.kind, "unknown")) + place
+        place = f"  {style.faint(f'({finding.location})')}" if finding.location else ""
+        yield row + style.verdict(finding.message, _VERDICTS.get(finding.kind, "unknown")) + place
         yield from (f"    {printable(line)}" for line in _details(finding))
         gap = [""]
 

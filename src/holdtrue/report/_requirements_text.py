@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from holdtrue.core._finding import Finding
+from holdtrue.core._quoting import printable
 from holdtrue.report._requirements_steps import explanation_lines, play_lines, witness_lines
-from holdtrue.report._terminal import Style, printable, table
+from holdtrue.report._terminal import Style, table
 
 _VIOLATIONS = ("dead", "conflict", "unrealizable")
 _ATTRIBUTES = ("trigger", "invariant", "final", "delay", "reaction", "release")
@@ -44,7 +45,7 @@ def attributes(row: Mapping[str, Any]) -> str:
 
 def _heading(finding: Finding, style: Style) -> str:
     title = printable(f"{finding.kind}: {_named(finding.subjects)}".removesuffix(": "))
-    place = f"  {style.faint(printable(f'({finding.location})'))}" if finding.location else ""
+    place = f"  {style.faint(f'({finding.location})')}" if finding.location else ""
     return style.verdict(title, "violated" if finding.kind in _VIOLATIONS else "unknown") + place
 
 
@@ -71,7 +72,7 @@ def _described(row: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 def _witnesses(findings: list[Finding], style: Style, *, shown: bool) -> Iterator[str]:
     for finding in findings if shown else ():
         for name in finding.subjects:
-            yield style.verdict(printable(f"witness: {name}"), "holds")
+            yield style.verdict(f"witness: {name}", "holds")
             yield from (*(f"  {printable(line)}" for line in witness_lines(finding.evidence, name)), "")
     replayed = all(finding.evidence["replayed"] for finding in findings)
     how = "replayed on the monitor" if replayed else "though some are too long to replay on the monitor"

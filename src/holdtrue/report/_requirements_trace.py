@@ -6,17 +6,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from holdtrue.core._finding import Finding
+from holdtrue.core._quoting import printable
 from holdtrue.expr._printing import counted
 from holdtrue.report._requirements_steps import show_values
 from holdtrue.report._requirements_text import attributes
-from holdtrue.report._terminal import Style, printable, table
+from holdtrue.report._terminal import Style, table
 
 
 def trace_report(findings: Iterable[Finding], style: Style) -> Iterator[str]:
     *results, summary = findings
     rows = summary.evidence["requirements"]
     violations: dict[str, list[Finding]] = {row["id"]: [] for row in rows}
-    remarks = {finding.subjects[0]: finding.message for finding in results if finding.kind != "violation"}
+    remarks = {finding.subjects[0]: printable(finding.message) for finding in results if finding.kind != "violation"}
     for finding in results:
         if finding.kind == "violation":
             violations[finding.subjects[0]].append(finding)
@@ -39,11 +40,11 @@ def trace_report(findings: Iterable[Finding], style: Style) -> Iterator[str]:
 
 
 def _section(row: Mapping[str, Any], shown: list[Finding], style: Style) -> Iterator[str]:
-    yield style.verdict(printable(f"{_name(row)}: {counted(row['violations'], 'violation')}"), "violated")
+    yield style.verdict(f"{_name(row)}: {counted(row['violations'], 'violation')}", "violated")
     yield from (f"  {printable(line)}" for line in (*row["description"].splitlines(), attributes(row)))
     for finding in shown:
         yield ""
-        yield f"  {finding.message}  {style.faint(printable(f'({finding.location})'))}"
+        yield f"  {printable(finding.message)}  {style.faint(f'({finding.location})')}"
         yield f"    {printable(show_values(finding.evidence['values']))}"
     if more := row["violations"] - len(shown):
         yield from ("", style.faint(f"  ... and {more:,} more (--limit shows them)"))

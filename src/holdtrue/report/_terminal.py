@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
 import click
 
+from holdtrue.core._quoting import printable, width_of
+
 _STYLES = {"violated": "red", "unknown": "yellow", "holds": "green"}
+_OWN_CODES = re.compile(r"(\x1b\[(?:[012]|3[123])m)")  # those that `Style` writes
 
 
-def printable(text: str) -> str:
-    """Control characters in data must not act on the terminal."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+def guarded(line: str) -> str:
+    """`printable` for a line that may be in colour already."""
+    if line.isprintable():
+        return line
+    return "".join(part if at % 2 else printable(part) for at, part in enumerate(_OWN_CODES.split(line)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,18 +26,23 @@ class Style:
     colour: bool
 
     def verdict(self, text: str, verdict: str) -> str:
-        return click.style(text, fg=_STYLES[verdict], bold=True) if self.colour else text
+        return click.style(printable(text), fg=_STYLES[verdict], bold=True) if self.colour else printable(text)
 
     def faint(self, text: str) -> str:
-        return click.style(text, dim=True) if self.colour else text
+        return click.style(printable(text), dim=True) if self.colour else printable(text)
 
 
 def table(rows: Sequence[Sequence[str]], right_aligned: Container[int] = ()) -> Iterator[str]:
-    widths = [max(len(click.unstyle(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    rows = [list(map(guarded, row)) for row in rows]
+    widths = [max(_width(cell) for cell in column) for column in zip(*rows, strict=True)]
     for row in rows:
-        paddings = (" " * (width - len(click.unstyle(cell))) for cell, width in zip(row, widths, strict=True))
+        paddings = (" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True))
         cells = (
             pad + cell if at in right_aligned else cell + pad
             for at, (cell, pad) in enumerate(zip(row, paddings, strict=True))
         )
         yield "  ".join(cells).rstrip()
+
+
+def _width(cell: str) -> int:
+    return width_of(click.unstyle(cell))

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from holdtrue.core._finding import Finding
-from holdtrue.report._terminal import Style, printable
+from holdtrue.core._quoting import printable
+from holdtrue.report._terminal import Style
 
 _COLOURS = {"verified": "holds", "refuted": "violated", "violation": "violated", "conflict": "violated"}
 _WARNINGS = ("undefined", "ill-typed")
@@ -41,7 +42,7 @@ def _headline(finding: Finding, style: Style) -> str:
     word = "warning" if finding.kind in _WARNINGS else finding.kind
     label = style.verdict(f"{word:<9}", _COLOURS.get(finding.kind, "unknown"))
     text = printable(f"{', '.join(finding.subjects)}: {finding.message}")
-    return f"{label} {text}  {style.faint(printable(f'[{finding.location}]'))}"
+    return f"{label} {text}  {style.faint(f'[{finding.location}]')}"
 
 
 def _details(evidence: Mapping[str, Any], list_subgoals: bool) -> Iterator[str]:

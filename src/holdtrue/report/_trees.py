@@ -7,10 +7,10 @@ from itertools import count
 from typing import Any, TypeAlias
 
 from holdtrue.core._finding import Finding
+from holdtrue.core._quoting import dot_text, mermaid_text, printable
 from holdtrue.expr._printing import show_time
 from holdtrue.report._check_text import binding_fields, binding_place, unknown_rule
-from holdtrue.report._diagrams import dot_text, mermaid_text
-from holdtrue.report._terminal import Style, printable
+from holdtrue.report._terminal import Style
 
 _Entry: TypeAlias = Mapping[str, Any]
 _TRUTHS = {True: "true", False: "false", None: "undecided"}
@@ -32,8 +32,8 @@ def _lines(entry: _Entry) -> list[str]:
 
 def tree_text(findings: Iterable[Finding], style: Style) -> Iterator[str]:
     *results, summary = findings
-    place = f"  {style.faint(printable(f'({results[0].location})'))}" if results else ""
-    yield style.verdict(printable(summary.message), summary.evidence["verdict"]) + place
+    place = f"  {style.faint(f'({results[0].location})')}" if results else ""
+    yield style.verdict(summary.message, summary.evidence["verdict"]) + place
     for finding in results:
         if finding.kind == "unknown":
             yield from ("", *unknown_rule(finding, style))

@@ -13,6 +13,7 @@ from typing import Literal, TypeAlias
 from holdtrue.core._errors import SourceError, UsageError
 from holdtrue.core._finding import Finding, Verdict
 from holdtrue.core._hints import name_hint
+from holdtrue.core._recursion import deep_recursion
 from holdtrue.core._text import read_text
 from holdtrue.core._workers import Workers, available_cores
 from holdtrue.transform._findings.of_run import checked_run
@@ -23,7 +24,6 @@ from holdtrue.transform._language.contracts import Contract
 from holdtrue.transform._language.loading import load
 from holdtrue.transform._language.parser import parse
 from holdtrue.transform._language.program import Program
-from holdtrue.transform._language.recursion import deep_recursion
 from holdtrue.transform._models.model import Model
 from holdtrue.transform._models.xmi_reader import read_model
 from holdtrue.transform._models.xmi_writer import xmi_text

@@ -11,6 +11,7 @@ from holdtrue.contracts._logic.machine import machine_of
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Location
 from holdtrue.core._hints import name_hint
+from holdtrue.core._quoting import dot_text
 from holdtrue.expr._parsing import Snippet
 
 
@@ -18,13 +19,13 @@ def dot_lines(specification: Specification, name: str | None, tests: Sequence[st
     owner = _class_named(specification, name)
     checked = [checked_expression(Snippet(test, Location("--state")), "invariant") for test in tests]
     machine = machine_of(specification, owner, checked)
-    names = {state: _quoted(_name(parts, owner)) for state, parts in machine.states.items()}
-    yield from (f"digraph {_quoted(owner.name)} {{", '  __start0 [label="", shape=none];')
+    names = {state: f'"{dot_text(_name(parts, owner))}"' for state, parts in machine.states.items()}
+    yield from (f'digraph "{dot_text(owner.name)}" {{', '  __start0 [label="", shape=none];')
     yield from (f"  {state};" for state in names.values())
     yield from (f"  __start0 -> {names[state]};" for state in machine.starts)
     for source, method, target in machine.moves:
         label = method.name.removeprefix(f"{owner.name}.").replace(".", "_")
-        yield f"  {names[source]} -> {names[target]} [label={_quoted(label)}];"
+        yield f'  {names[source]} -> {names[target]} [label="{dot_text(label)}"];'
     yield "}"
 
 
@@ -41,7 +42,3 @@ def _class_named(specification: Specification, name: str | None) -> Point:
         problem = "say which class to draw, with --class NAME" if found or not name else f"there is no class {name!r}"
         raise UsageError(problem, hint=name_hint(name or "", (point.name for point in classes), "classes"))
     return found[0]
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'

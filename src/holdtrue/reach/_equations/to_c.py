@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import re
-import string
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
 
+from holdtrue.core._quoting import c_string
 from holdtrue.reach._equations.notation import Notation
 from holdtrue.reach._equations.terms import Equations
 from holdtrue.reach._values.guards import Comparison, Value
 from holdtrue.reach._values.sorts import Sort, sort_of
 
 _TYPES = {Sort.BOOLEAN: "bool ", Sort.NUMBER: "double ", Sort.ANY: "double ", Sort.TEXT: "const char *"}
-# Without the characters that could end a string or a comment, or start a trigraph.
-_HARMLESS = frozenset(f"{string.ascii_letters}{string.digits} !#$%&'()+,-./:;<=>@[]^_{{|}}~".encode())
 _RESERVED_WORDS = """auto bool break case char const continue default do double else enum extern false float for goto if
     inline int long main register restrict return short signed sizeof static strcmp struct switch true typedef union
     unsigned void volatile while"""
@@ -32,7 +31,7 @@ class _C(Notation):
         return f"values->{self._fields[text]}" if text in self._fields else text
 
     def constant(self, value: Value) -> str:
-        return _literal(value) if isinstance(value, str) else repr(value).lower()
+        return c_string(value) if isinstance(value, str) else repr(value).lower()
 
     def comparison(self, comparison: Comparison) -> str:
         if sort_of(comparison.left, self._sorts) is not Sort.TEXT:
@@ -49,7 +48,7 @@ def c_source(equations: Equations, sorts: Mapping[str, Sort], function: str, sta
     yield from ["#include <string.h>"] if any("strcmp(" in line for line in terms + results) else []
     yield from _struct(f"{function}_values", {name: _TYPES[sorts[name]] + field for name, field in inputs.items()})
     yield from _struct(f"{function}_states", {state: f"bool {field}" for state, field in outputs.items()})
-    yield from ("", f"/* The bad states that {_literal(start)} can reach. */")
+    yield from ("", f"/* The bad states that {c_string(start)} can reach. */")
     yield from (f"{function}_states {function}(const {function}_values *values)", "{")
     yield from (
         f"    {function}_states found = {{0}};",
@@ -63,7 +62,7 @@ def c_source(equations: Equations, sorts: Mapping[str, Sort], function: str, sta
 
 def _struct(name: str, declarations: Mapping[str, str]) -> Iterator[str]:
     yield from ("", "typedef struct {")
-    yield from (f"    {declaration}; /* {_literal(meaning)} */" for meaning, declaration in declarations.items())
+    yield from (f"    {declaration}; /* {c_string(meaning)} */" for meaning, declaration in declarations.items())
     yield from [] if declarations else ["    bool unused; /* C has no empty struct */"]
     yield f"}} {name};"
 
@@ -72,16 +71,11 @@ def _fields(prefix: str, names: Iterable[str]) -> dict[str, str]:
     """A different identifier for each name. The prefix keeps them apart from keywords and macros."""
     fields: dict[str, str] = {}
     taken: set[str] = set()
+    suffixes: dict[str, Iterator[int]] = defaultdict(lambda: count(2))  # names in another script all share a stem
     for name in names:
         field = stem = prefix + re.sub(r"[^A-Za-z0-9_]+", "_", name)
-        suffixes = count(2)
         while field in taken:
-            field = f"{stem}_{next(suffixes)}"
+            field = f"{stem}_{next(suffixes[stem])}"
         fields[name] = field
         taken.add(field)
     return fields
-
-
-def _literal(text: str) -> str:
-    encoded = text.encode(errors="surrogatepass")
-    return '"' + "".join(chr(byte) if byte in _HARMLESS else f"\\{byte:03o}" for byte in encoded) + '"'

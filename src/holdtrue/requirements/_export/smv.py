@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 
+from holdtrue.core._quoting import printable
 from holdtrue.requirements._export.temporal import Dialect
 from holdtrue.requirements._language.formulas import Atom
 from holdtrue.requirements._language.sheet import Sheet
@@ -27,12 +28,12 @@ def smv_lines(sheet: Sheet) -> Iterator[str]:
     yield "MODULE main"
     yield from ["VAR"] * bool(smv.variables)
     for atom, name in smv.variables.items():
-        yield f"  {name} : boolean;" + ("" if name == atom.text() else f"  -- {atom.text()}")
+        yield f"  {name} : boolean;" + ("" if name == atom.text() else f"  -- {printable(atom.text())}")
     yield from (f"INVAR {exclusion}" for exclusion in smv.exclusions())
     taken = set(smv.variables.values())
     for row in sheet.requirements:
         taken.add(name := _identifier(row.id, taken))
-        yield from ("", " ".join(f"-- {row.id} {row.description}".split()))
+        yield from ("", printable(" ".join(f"-- {row.id} {row.description}".split())))
         yield f"LTLSPEC NAME {name} := {'' if assumed == smv.true else f'{assumed} -> '}{smv.requirement(row)};"
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from holdtrue.core._quoting import spot_comment, spot_string
 from holdtrue.requirements._export.temporal import Dialect
 from holdtrue.requirements._language.formulas import Atom
 from holdtrue.requirements._language.sheet import Sheet
@@ -16,7 +17,7 @@ def ltl_lines(sheet: Sheet) -> Iterator[str]:
     if definitions := [*spot.definitions.values(), *(f"(G {exclusion})" for exclusion in spot.exclusions())]:
         yield f"/* definitions */ {spot.all(*definitions)}"
     for row, formula in formulas.items():
-        yield f"/* {'assumption ' * row.assumed}{row.id.replace('*/', '* /')} */ {formula}"
+        yield f"{spot_comment('assumption ' * row.assumed + row.id)} {formula}"
 
 
 class _Spot(Dialect):
@@ -50,4 +51,4 @@ def _proposition(text: str) -> str:
     """Capitals would be read as operators: `Fan` is `F an`."""
     if re.fullmatch("[a-z][a-z0-9_]*", text) and text != "xor":
         return text
-    return '"{}"'.format(text.replace("\\", "\\\\").replace('"', '\\"'))
+    return spot_string(text)

@@ -11,9 +11,9 @@ from lark.lark import PostLex
 
 from holdtrue.core._errors import SourceError
 from holdtrue.core._hints import nearest_name
+from holdtrue.core._recursion import deep_recursion
 from holdtrue.transform._language.declarations import Unit
 from holdtrue.transform._language.expression_builder import ExpressionBuilder, Parsed
-from holdtrue.transform._language.recursion import deep_recursion
 from holdtrue.transform._language.unit_builder import UnitBuilder
 
 _DESCRIPTIONS = {"NAME": "a name", "$END": "the end of the file"}

@@ -6,6 +6,7 @@ import re
 from xml.etree import ElementTree
 
 from holdtrue.core._errors import DataError
+from holdtrue.core._quoting import inert_xml
 from holdtrue.transform._models.metamodel import Attribute, Class, Package
 from holdtrue.transform._models.model import Element, Model
 
@@ -38,7 +39,7 @@ def xmi_text(model: Model) -> str:
             node = ElementTree.SubElement(document, _qualified(element.cls, namespaces))
         else:
             parent, reference = element.container
-            node = ElementTree.SubElement(nodes[parent], reference.name)
+            node = ElementTree.SubElement(nodes[parent], _name(reference.name))
             if element.cls is not reference.type:
                 node.set("xsi:type", _qualified(element.cls, namespaces))
         _fill(node, element, paths)
@@ -46,18 +47,25 @@ def xmi_text(model: Model) -> str:
     top = document[0] if len(document) == 1 else document
     top.attrib = {"xmi:version": "2.0", **{f"xmlns:{prefix}": uri for prefix, uri in namespaces.items()}, **top.attrib}
     ElementTree.indent(top)
-    text = ElementTree.tostring(top, encoding="unicode").replace("\r", "&#13;")
+    text = inert_xml(ElementTree.tostring(top, encoding="unicode"))
     if bad := _NOT_IN_XML.search(text):
         raise DataError(f"the model cannot be written: XML cannot hold the character {bad[0]!r}")
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'
 
 
 def _qualified(cls: Class, namespaces: dict[str, str]) -> str:
-    return f"{_prefix(cls.package, namespaces)}:{cls.name}"
+    return f"{_prefix(cls.package, namespaces)}:{_name(cls.name)}"
+
+
+def _name(name: str) -> str:
+    """Nothing can be escaped in the name of an element or an attribute."""
+    if name == "xmlns" or not re.fullmatch(r"[^\W\d][\w.-]*", name):
+        raise DataError(f"the model cannot be written: XML cannot hold the name {name!r}")
+    return name
 
 
 def _prefix(package: Package, namespaces: dict[str, str]) -> str:
-    prefix = re.sub(r"[^\w.-]", "_", package.prefix) or "model"
+    prefix = re.sub(r"^(?=[\d.-])|^(?=(?i:xml)(?:ns)?$)|[^\w.-]", "_", package.prefix) or "model"
     while namespaces.setdefault(prefix, package.uri) != package.uri:
         prefix += "_"
     return prefix
@@ -68,8 +76,8 @@ def _fill(node: ElementTree.Element, element: Element, paths: dict[Element, str]
         if isinstance(feature, Attribute):
             for value in element.stored(feature):
                 if feature.many:
-                    ElementTree.SubElement(node, name).text = feature.type.spell(value)
+                    ElementTree.SubElement(node, _name(name)).text = feature.type.spell(value)
                 elif value != feature.default:
-                    node.set(name, feature.type.spell(value))
+                    node.set(_name(name), feature.type.spell(value))
         elif not (feature.containment or feature.is_container) and (others := element.linked(feature)):
-            node.set(name, " ".join(paths[other] for other in others))
+            node.set(_name(name), " ".join(paths[other] for other in others))

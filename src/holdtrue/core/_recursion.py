@@ -1,4 +1,4 @@
-"""Room to recurse. Every stage walks the syntax tree, and ATL has no loop but recursion."""
+"""Room for walks over deep trees, and for ATL, which has no loop but recursion."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from holdtrue.core._errors import SourceError
+from holdtrue.core._finding import Location
 
 _PYTHON_FRAMES = 30_000
 
@@ -16,7 +17,7 @@ _earlier_limits: list[int] = []  # one for each call in progress, on any thread
 
 
 @contextmanager
-def deep_recursion() -> Iterator[None]:
+def deep_recursion(place: Location | None = None) -> Iterator[None]:
     """Python has one limit for the whole process, so the last call to end puts the caller's back."""
     with _lock:
         _earlier_limits.append(sys.getrecursionlimit())
@@ -24,7 +25,7 @@ def deep_recursion() -> Iterator[None]:
     try:
         yield
     except RecursionError:  # from Python 3.12 on, calls that pass through C have a lower limit, which cannot be raised
-        raise SourceError("an expression, a value or a model is nested too deeply") from None
+        raise SourceError("an expression, a value or a model is nested too deeply", place) from None
     finally:
         with _lock:
             sys.setrecursionlimit(_earlier_limits.pop())

@@ -1,0 +1,75 @@
+"""Users' text inside what we write, where it must show as it was written and do nothing. One function for each target.
+
+Python needs none: `repr` escapes all that `printable` does.
+"""
+
+from __future__ import annotations
+
+import re
+import string
+import unicodedata
+
+_JOINERS = "\N{ZERO WIDTH JOINER}\N{ZERO WIDTH NON-JOINER}"  # several scripts spell with them
+# Controls outside ASCII, which JSON and XML may hold raw: a terminal acts on them, or shows the line in another order.
+_WIDE_CONTROLS = re.compile("[\x80-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
+# A label is read as Markdown and HTML, and `fa:fa-` names an icon.
+_ACTIVE_IN_MERMAID = re.compile(r"""["#&<>`*\\$%|]|(?<![^\W_])_|_(?![^\W_])|:(?=fa-)""")
+# Without the characters that could end a string or a comment, or start a trigraph.
+_HARMLESS_IN_C = frozenset(f"{string.ascii_letters}{string.digits} !#$%&'()+,-./:;<=>@[]^_{{|}}~".encode())
+
+
+def printable(text: str) -> str:
+    """For a terminal, and for a comment that runs to the end of its line."""
+    return text if text.isprintable() else "".join(c if _is_inert(c) else ascii(c)[1:-1] for c in text)
+
+
+def _is_inert(character: str) -> bool:
+    return character.isprintable() or character in _JOINERS or unicodedata.category(character) == "Zs"
+
+
+def width_of(text: str) -> int:
+    """The columns that printable text takes in a terminal."""
+    if text.isascii():
+        return len(text)
+    spacing = (c for c in text if unicodedata.category(c) not in ("Mn", "Me", "Cf"))
+    return sum(2 if unicodedata.east_asian_width(c) in ("W", "F") else 1 for c in spacing)
+
+
+def dot_text(text: str) -> str:
+    """Between double quotes."""
+    return re.sub(r"&(?=#?\w+;)", "&amp;", _backslashed(text))
+
+
+def mermaid_text(text: str) -> str:
+    """Between double quotes."""
+    return _ACTIVE_IN_MERMAID.sub(lambda found: f"#{ord(found[0])};", printable(text))
+
+
+def c_string(text: str) -> str:
+    """It may also stand in a comment."""
+    encoded = text.encode(errors="surrogatepass")
+    return '"' + "".join(chr(byte) if byte in _HARMLESS_IN_C else f"\\{byte:03o}" for byte in encoded) + '"'
+
+
+def spot_string(text: str) -> str:
+    return f'"{_backslashed(text)}"'
+
+
+def spot_comment(text: str) -> str:
+    return f"/* {printable(text).replace('*/', '* /')} */"
+
+
+def inert_json(document: bytes) -> bytes:
+    """The same value, from an encoder that escapes only what JSON requires."""
+    if document.isascii():
+        return document
+    return _WIDE_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", document.decode()).encode()
+
+
+def inert_xml(document: str) -> str:
+    """The same, for XML. A parser would read a bare carriage return as a line feed."""
+    return _WIDE_CONTROLS.sub(lambda found: f"&#{ord(found[0])};", document).replace("\r", "&#13;")
+
+
+def _backslashed(text: str) -> str:
+    return printable(text).replace("\\", "\\\\").replace('"', '\\"')
