@@ -149,7 +149,7 @@ def test_mermaids_keywords_and_classes_in_any_case(write, mark):
         ("m.dot", "digraph { graph [bad=true]; a }", "bad marks an edge or a graph"),
         ("m.dot", "digraph { a } digraph { b }", "text follows the graph"),
         ("m.dot", "digraph { a -> __start0 }", "no edge may enter it"),
-        ("m.dot", "digraph " + "{" * 5000, "nested more than 100 deep"),
+        ("m.dot", "digraph " + "{" * 5000, "m.dot:1: error: the graph has more than 1,000 levels of nesting"),
         ("m.aut", "(0, a, 1)", "m.aut:1: error: expected the header"),
         ("m.aut", "des (0, 1, 2)\n(0, a, 2)", "m.aut:2:8: error: there is no state 2"),
         ("m.aut", "des (0, 2, 2)\n(0, a, 1)", "declares 2 transitions, but the file has 1"),

@@ -21,7 +21,7 @@ def refusal(holdtrue, folder, model=BALL):
         (RULE % "n <- ", "2:47", "expected an expression"),
         (RULE % "on <- true ortrue", "2:53", "unexpected 'ortrue'"),
         (RULE % "name <- 'a", "2:50", "never closed"),
-        pytest.param(RULE % ("n <- 1" + " + 1" * 5000), "2:47", "nested more than", id="a long chain"),
+        pytest.param(RULE % ("n <- 1" + " + 1" * 5000), "2:47", "more than 1,000 levels", id="a long chain"),
         (RULE % "nmae <- t.name", "2:42", "did you mean 'name'?"),
         (RULE % "name <- t.nam", "2:52", "did you mean 'name'?"),
         (RULE % "name <- t.n", "2:42", "holds String, not Integer"),

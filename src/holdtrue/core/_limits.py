@@ -35,8 +35,9 @@ class Limit:
             raise UsageError(f"{self.variable} must be a whole number, 1 or more, not {text!r}")
         return min(int(text) if text else self.default, self.ceiling)
 
-    def passed_by(self, what: str, place: Location | Span | None = None) -> LimitError:
-        hint = f"if that is meant, set {self.variable} to a higher number" if self.value < self.ceiling else "split it"
+    def passed_by(self, what: str, place: Location | Span | None = None, advice: str | None = None) -> LimitError:
+        raising = f"if that is meant, set {self.variable} to a higher number" if self.value < self.ceiling else None
+        hint = "; ".join(filter(None, [advice, raising])) or "split it"
         return LimitError(f"{what} has more than {self.value:,} {self.unit}", place, hint)
 
     def check(self, amount: int, what: str, place: Location | Span | None = None) -> None:

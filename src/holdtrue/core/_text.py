@@ -23,16 +23,18 @@ _IN_XML = re.compile(rb"""(?i)<\?xml[^>]*encoding\s*=\s*["']""" + _OTHER_ENCODIN
 _IN_PYTHON = re.compile(rb"(?i)(?:[^\r\n]*(?:\r\n?|\n))??[ \t]*#[^\r\n]*?coding[:=][ \t]*" + _OTHER_ENCODING)
 
 
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+def _as_windows_1252(undefined: str, error: UnicodeError) -> tuple[str, int]:
     assert isinstance(error, UnicodeDecodeError)
     try:
-        return error.object[error.start : error.end].decode("cp1252"), error.end
+        return error.object[error.start : error.end].decode("cp1252", undefined), error.end
     except UnicodeDecodeError:
         raise error from None
 
 
-OR_WINDOWS_1252 = "holdtrue-windows-1252"  # as `errors=`, it reads the bytes that are not UTF-8
-codecs.register_error(OR_WINDOWS_1252, _as_windows_1252)
+# As `errors=`, these read the bytes that are not UTF-8. Windows-1252 lacks five, which only the second accepts.
+OR_WINDOWS_1252, OR_ANY_BYTE = "holdtrue-windows-1252", "holdtrue-any-byte"
+codecs.register_error(OR_WINDOWS_1252, partial(_as_windows_1252, "strict"))
+codecs.register_error(OR_ANY_BYTE, partial(_as_windows_1252, "backslashreplace"))
 
 
 def read_text(file: str | os.PathLike[str], error: type[HoldtrueError] = SourceError) -> str:
@@ -64,11 +66,13 @@ def bounded(pieces: Iterable[bytes], file: str) -> Iterator[bytes]:
         yield piece
 
 
-def decoded(pieces: Iterator[bytes], file: str, error: type[HoldtrueError] = DataError) -> Iterator[str]:
+def decoded(
+    pieces: Iterator[bytes], file: str, error: type[HoldtrueError] = DataError, otherwise: str = OR_WINDOWS_1252
+) -> Iterator[str]:
     """Blocks of whole lines; only the last may lack its line feed. The first piece tells the encoding."""
     head = next(pieces, b"")
     encoding = _encoding_of(head, file, error)
-    errors = OR_WINDOWS_1252 if encoding == "utf-8" else "strict"
+    errors = otherwise if encoding == "utf-8" else "strict"
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), translate=True)
     longest, line = LINE_LENGTH.value, 1
     unfinished: list[str] = []

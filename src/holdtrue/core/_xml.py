@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import count
 from typing import NoReturn
 from xml.parsers import expat
 
 from holdtrue.core._errors import SourceError
 from holdtrue.core._finding import Location
 from holdtrue.core._hints import name_hint
+from holdtrue.core._limits import MODEL_SIZE, NESTING
 from holdtrue.core._text import read_text
+
+_WRITE_OUT = "write the text out"
 
 
 @dataclass(slots=True)
@@ -62,22 +66,34 @@ def parse_xml(content: str, file: str) -> XmlElement:
     parser = expat.ParserCreate()
     parser.buffer_text = True
     open_elements = [XmlElement("", {}, Location(file))]
+    open_texts: list[list[str]] = [[]]
+    deepest, largest, counter = NESTING.value, MODEL_SIZE.value, count(1)
 
     def here() -> Location:
         return Location(file, parser.CurrentLineNumber, parser.CurrentColumnNumber + 1)
 
     def start(tag: str, attributes: dict[str, str]) -> None:
+        if len(open_elements) > deepest:
+            raise NESTING.passed_by("the file", here())
+        if next(counter) > largest:
+            raise MODEL_SIZE.passed_by("the file", here())
         open_elements[-1].children.append(element := XmlElement(tag, attributes, here()))
         open_elements.append(element)
+        open_texts.append([])
 
-    def text(more: str) -> None:
-        open_elements[-1].text += more
+    def end(_tag: str) -> None:
+        open_elements.pop().text = "".join(open_texts.pop())
+
+    def refuse_default(_tag: str, name: str, _type: str, default: str | None, _required: int) -> None:
+        if default is not None:  # like an entity, it would be copied to each use
+            raise SourceError(f"a DTD's defaults, such as for {name!r}, are never filled in", here(), _WRITE_OUT)
 
     def refuse_entity(name: str, *_: object) -> NoReturn:
-        raise SourceError(f"XML entities, such as {name!r}, are never expanded", here(), "write the text out")
+        raise SourceError(f"XML entities, such as {name!r}, are never expanded", here(), _WRITE_OUT)
 
-    parser.StartElementHandler, parser.CharacterDataHandler = start, text
-    parser.EndElementHandler = lambda _: open_elements.pop()
+    parser.StartElementHandler, parser.EndElementHandler = start, end
+    parser.CharacterDataHandler = lambda more: open_texts[-1].append(more)
+    parser.AttlistDeclHandler = refuse_default
     parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
     try:
         parser.Parse(content, True)

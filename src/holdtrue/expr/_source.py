@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from types import CodeType, FunctionType
 
-from holdtrue.core._errors import Span
+from holdtrue.core._errors import SourceError, Span
 from holdtrue.core._finding import Location
 
 
@@ -36,28 +36,41 @@ def source_of(function: FunctionType) -> FunctionSource | None:
     """None if Python did not keep the text, as for `exec`. Notebooks keep theirs in `linecache`."""
     code = function.__code__
     linecache.checkcache(code.co_filename)
-    lines = tuple(linecache.getlines(code.co_filename, function.__globals__))
-    candidates = _functions_in(lines).get((code.co_name, code.co_firstlineno), [])
+    lines, functions = _functions_in(_Lines(linecache.getlines(code.co_filename, function.__globals__)))
+    candidates = functions.get((code.co_name, code.co_firstlineno), [])
     if len(candidates) > 1:  # several lambdas on one line: the innermost that holds all the code
         candidates = [node for node in candidates if _holds(node, code)][-1:]
     return FunctionSource(candidates[0], short_path(code.co_filename), lines) if candidates else None
 
 
+@dataclass(frozen=True, slots=True)
+class _Lines:
+    """`linecache` hands out one list for a file, which need not be read through again for each of its functions."""
+
+    lines: list[str]
+
+    def __hash__(self) -> int:
+        return id(self.lines)
+
+
 @lru_cache(maxsize=64)
-def _functions_in(lines: tuple[str, ...]) -> dict[tuple[str, int], list[ast.FunctionDef | ast.Lambda]]:
-    """By name and first line, as their code objects give them, outermost first."""
+def _functions_in(file: _Lines) -> tuple[tuple[str, ...], dict[tuple[str, int], list[ast.FunctionDef | ast.Lambda]]]:
+    """Its lines, and its functions by name and first line, as their code objects give them, outermost first."""
+    lines = tuple(file.lines)
     found: dict[tuple[str, int], list[ast.FunctionDef | ast.Lambda]] = {}
     try:
         tree = ast.parse("".join(lines))
     except SyntaxError:
-        return found
+        return lines, found
+    except RecursionError:  # making objects of a tree takes more stack than compiling it
+        raise SourceError("a function's file is nested too deeply for Python", None, "split it") from None
     for node in ast.walk(tree):
         if isinstance(node, ast.Lambda):
             found.setdefault(("<lambda>", node.lineno), []).append(node)
         elif isinstance(node, ast.FunctionDef):
             first_line = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
             found.setdefault((node.name, first_line), []).append(node)
-    return found
+    return lines, found
 
 
 def _holds(node: ast.FunctionDef | ast.Lambda, code: CodeType) -> bool:

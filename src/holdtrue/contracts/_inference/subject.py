@@ -102,7 +102,10 @@ class Subject:
         return list(filter(self._is_class_scoped, dict.fromkeys([*plain, *as_written])))
 
     def _parsed(self, routine: Routine) -> Function | None:
-        return function_of(routine, self._trace.tables.get(routine.module, {}))
+        function = function_of(routine, self._trace.tables.get(routine.module, {}))
+        if function is None and routine.source:
+            self._trace.warn(f"the recorded source of {routine.name} cannot be read, so its conditions are not used")
+        return function
 
     def _helpers_of(self, functions: Iterable[Function]) -> dict[str, Function]:
         """The module's functions and static methods that these call, directly or not."""

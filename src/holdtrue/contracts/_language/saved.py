@@ -16,16 +16,15 @@ from holdtrue.core._errors import SourceError
 from holdtrue.core._finding import Location
 from holdtrue.core._hints import name_hint
 from holdtrue.core._text import read_text
-from holdtrue.expr._parsing import Snippet
+from holdtrue.expr._parsing import STRING, Snippet
 from holdtrue.expr._printing import counted
 
 VERSION = 1
 _KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
 _SORTS: dict[str, Sort] = {sort: sort for sort in get_args(Sort)}
-_STRING = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
-_CODE = re.compile(rf"(?:{_STRING}|[^#])*")
-_GUARDED = re.compile(rf"if\b((?:{_STRING}|\[[^\]]*\]|[^:'\"\[])*):")
-_HEADER = re.compile(r"holdtrue\s+contracts\s+(\d+)")
+_CODE = re.compile(rf"(?:{STRING}|[^#])*+")
+_GUARDED = re.compile(rf"if\b((?:{STRING}|\[[^\]]*\]|[^:'\"\[])*+):")
+_HEADER = re.compile(r"holdtrue\s+contracts\s+(\d{1,9})")
 _SECTION = re.compile(r"\[\s*([\w.]+)\s*(?::\s*([\w.]+)\s*)?\]")
 
 
@@ -62,13 +61,14 @@ def parse_saved(text: str, file: str) -> Specification:
     if int(header[1]) != VERSION:
         raise SourceError(f"this file has version {header[1]}, not {VERSION}", lines[0].location, "upgrade holdtrue")
     specification = Specification()
+    constants: dict[str, dict[str, object]] = {}
     module, point = None, None
     for line in lines[1:]:
         word = line.text.split()[0]
         rest = _part(line, len(word))
         if section := _SECTION.fullmatch(line.text):
             module, point = section[1], None
-            specification.constants.setdefault(module, {})
+            specification.constants[module] = constants.setdefault(module, {})
             if section[2]:
                 point = Point(module, section[2], location=replace(line.location, column=None))
                 point = specification.points.setdefault(point.key, point)
@@ -76,7 +76,7 @@ def parse_saved(text: str, file: str) -> Specification:
             hint = name_hint(word, ["const", "types", *_KINDS], "words that begin a line")
             raise line.error(f"did not expect {word!r} here", 0, len(word), hint)
         elif word == "const" and module:
-            specification.constants[module] = {**specification.constants[module], **_constant(rest)}
+            constants[module] |= _constant(rest)
         elif point is None:
             raise line.error(f"{word!r} needs a line such as [module:Class] before it", 0, len(word))
         elif word == "types":
@@ -101,9 +101,10 @@ def _part(snippet: Snippet, start: int, stop: int | None = None) -> Snippet:
 
 def _constant(line: Snippet) -> Mapping[str, object]:
     name, _, value = line.text.partition("=")
+    line.check_size()
     try:
         return {name.strip(): ast.literal_eval(value.strip())}
-    except (SyntaxError, ValueError, TypeError, RecursionError):
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         raise line.error("expected a name, '=' and a literal", 0, len(line.text)) from None
 
 

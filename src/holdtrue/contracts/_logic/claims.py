@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,14 +50,18 @@ def load_claims(file: Path) -> tuple[list[Claim], Specification]:
 
 
 def _from_json(text: str, file: str) -> list[Claim]:
+    line_ends = [end.start() for end in re.finditer("\n", text)]
+
     def place(offset: int) -> Location:
-        return Location(file, text.count("\n", 0, offset) + 1 if offset >= 0 else None)
+        return Location(file, bisect_left(line_ends, offset) + 1 if offset >= 0 else None)
 
     try:
         document = msgspec.json.decode(text, type=_Document)
     except msgspec.DecodeError as error:
         offset = re.search(r"\(byte (\d+)\)", str(error))
         raise SourceError(str(error), place(int(offset[1]) if offset else -1)) from None
+    except RecursionError:
+        raise SourceError("the JSON is nested too deeply to hold claims", Location(file)) from None
     claims, offset_of_last = [], 0
     for is_true, entries in ((True, document.true), (False, document.false)):
         for entry in entries:

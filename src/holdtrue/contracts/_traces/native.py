@@ -121,11 +121,11 @@ class _Reader:
                 continue
             try:
                 self._take(last := _decode_line(line))
-            except (msgspec.DecodeError, ValueError, TypeError) as error:
+            except (msgspec.DecodeError, ValueError, TypeError, RecursionError) as error:
                 if line.endswith(b"\n"):
                     raise DataError(f"this is not a line of a trace: {error}", Location(file, number)) from None
         if not isinstance(last, _End):
-            self._warn(f"{file} is cut short; the calls before the cut were read")
+            self._trace.warn(f"{file} is cut short; the calls before the cut were read")
 
     def finished(self) -> Trace:
         for key, tallies in self._tallies.items():
@@ -152,27 +152,23 @@ class _Reader:
             case _Spent(function):
                 self._trace.spent.add(function)
             case _Warning(text):
-                self._warn(text)
+                self._trace.warn(text)
 
     def _declare(self, line: _Function) -> None:
         known = self._trace.routines.get(line.subject)
         if known and known.source != line.source:
-            self._warn(f"the traces hold different versions of {line.subject}")
+            self._trace.warn(f"the traces hold different versions of {line.subject}")
         module, _, name = line.subject.partition(":")
         place = Location(_relative(line.file), line.line)
         self._trace.routines[line.subject] = Routine(module, name, place, line.is_method, line.source)
         if line.is_generator:
             self._generators.add(line.subject)
 
-    def _warn(self, text: str) -> None:
-        if text not in self._trace.warnings:
-            self._trace.warnings.append(text)
-
 
 def _check_header(line: bytes, file: str) -> None:
     try:
         version = msgspec.json.decode(line, type=_Header).version
-    except (msgspec.DecodeError, ValueError):
+    except (msgspec.DecodeError, ValueError, RecursionError):
         hint = "`holdtrue contracts record` writes traces; a trace of Daikon's needs --dtrace"
         raise DataError("this is not a trace", Location(file, 1), hint) from None
     if version != VERSION:

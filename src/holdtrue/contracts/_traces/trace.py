@@ -85,7 +85,13 @@ class Trace:
     tables: dict[str, dict[str, str]] = field(default_factory=dict)  # the source of each module's constant containers
     lineages: dict[str, list[str]] = field(default_factory=dict)  # each class, then its ancestors
     spent: set[str] = field(default_factory=set)  # the functions with calls that were not recorded
-    warnings: list[str] = field(default_factory=list)  # each is a reason why calls may be missing
+    warnings: list[str] = field(default_factory=list)  # each is a reason why calls or contracts may be missing
+    _warned: set[str] = field(default_factory=set)
+
+    def warn(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self.warnings.append(text)
 
     def called(self) -> Iterator[tuple[Routine, Calls]]:
         return ((routine, routine.calls) for routine in self.routines.values() if routine.calls)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 
 from holdtrue.core._errors import SourceError
+from holdtrue.core._limits import MODEL_SIZE
 from holdtrue.reach._model.model import Model, ModelBuilder, Source
 
 _NUMBER = r"\s*(\d{1,18})\s*"
 _HEADER = re.compile(rf"des\s*\({_NUMBER},{_NUMBER},{_NUMBER}\)")
 _TRANSITION = re.compile(rf"\({_NUMBER},(.*),{_NUMBER}\)")
-_MOST_STATES = 10_000_000  # each takes memory, even if no line names it
 
 
 def read_aut(source: Source) -> Model:
@@ -19,8 +19,7 @@ def read_aut(source: Source) -> Model:
     if not (counts := _HEADER.fullmatch(header)):
         raise SourceError("expected the header des (START, TRANSITIONS, STATES)", source.location(header_line))
     start, transition_count, state_count = map(int, counts.groups())
-    if state_count > _MOST_STATES:
-        raise SourceError(f"a model can have at most {_MOST_STATES:,} states", source.location(header_line))
+    MODEL_SIZE.check(state_count + transition_count, "the model", source.location(header_line))
 
     def known(state: int, line: int) -> int:
         if state >= state_count:

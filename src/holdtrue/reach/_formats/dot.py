@@ -9,13 +9,15 @@ from itertools import pairwise, product
 from typing import NoReturn, TypeAlias
 
 from holdtrue.core._errors import SourceError
-from holdtrue.reach._formats.dot_tokens import END, NAME, Token, tokens
+from holdtrue.core._limits import MODEL_SIZE, NESTING
+from holdtrue.core._recursion import deep_recursion
+from holdtrue.reach._formats.dot_tokens import END, NAME, Scanner, Token
 from holdtrue.reach._formats.marks import is_marked
 from holdtrue.reach._model.model import Model, ModelBuilder, Source
 
 _START_MARKER = re.compile(r"__start\d*")
 _ESCAPE = re.compile(r"(?P<entity>&#?\w+;)|(?P<backslash>\\\\)|\\[nlr]|\n")
-_DEEPEST_SUBGRAPH = 100
+_ATTRIBUTES_READ = ("bad", "label", "xlabel")
 
 _Attributes: TypeAlias = dict[str, Token]
 
@@ -27,18 +29,19 @@ class _Scope:
     depth: int = 0
     own_defaults: dict[str, _Attributes] = field(default_factory=lambda: {"node": {}, "edge": {}, "graph": {}})
     defaults: dict[str, _Attributes] = field(default_factory=lambda: {"node": {}, "edge": {}, "graph": {}})
-    members: dict[str, None] = field(default_factory=dict)
+    mentions: list[slice] = field(default_factory=list)  # one for each time that it was opened
     subgraphs: dict[str, _Scope] = field(default_factory=dict)
 
 
 def read_dot(source: Source) -> Model:
     parser = _Parser(source)
-    parser.graph()
+    with deep_recursion(source.location()):
+        parser.graph()
     builder = ModelBuilder(source)
-    for name, (line, attributes) in parser.nodes.items():
+    for name, (line, mark) in parser.nodes.items():
         if not _START_MARKER.fullmatch(name):
             state = builder.state(name, line)
-            if (mark := attributes.get("bad")) and is_marked(mark.text, source, mark.line):
+            if mark and is_marked(mark.text, source, mark.line):
                 builder.bad.add(state)
     for tail, head, label in parser.edges.values():
         if head not in builder.numbers:
@@ -67,12 +70,17 @@ def _label(attributes: _Attributes) -> Token | None:
 
 class _Parser:
     def __init__(self, source: Source) -> None:
-        self.nodes: dict[str, tuple[int, _Attributes]] = {}
+        self.nodes: dict[str, tuple[int, Token | None]] = {}  # the line, and the attribute `bad`
         self.edges: dict[object, tuple[str, str, Token]] = {}  # a strict graph has one edge for each pair of ends
         self._source = source
-        self._tokens = tokens(source)
-        self._next = next(self._tokens)
+        self._scanner = Scanner(source)
         self._strict = False
+        self._mentions: list[str] = []  # of nodes, in the order of the file
+        self._edge_count, self._most_parts = 0, MODEL_SIZE.value
+
+    @property
+    def _next(self) -> Token:
+        return self._scanner.next
 
     def graph(self) -> None:
         self._strict = self._skip("strict")
@@ -92,6 +100,18 @@ class _Parser:
                 self._fail("the file ends before its closing '}'")
             if not self._skip(";"):
                 self._statement(scope)
+                self._plain_statements(scope)
+
+    def _plain_statements(self, scope: _Scope) -> None:
+        self._skip(";")
+        default = _label(scope.defaults["edge"])
+        for tail, head, label, line in self._scanner.plain_statements():
+            self._mention(tail, line, scope)
+            if head is not None:
+                self._mention(head, line, scope)
+                self._grow(1, line)
+                own = None if label is None else Token(NAME, label, line)
+                self._edge(tail, head, own, own or default or Token(NAME, "", line))
 
     def _statement(self, scope: _Scope) -> None:
         kind, line = self._next.kind, self._next.line
@@ -115,11 +135,12 @@ class _Parser:
             self._fail("this edge is undirected", "write ->")
         attributes = self._attributes()
         if first and len(ends) == 1:
-            for name in ends[0]:
-                self.nodes[name][1].update(attributes)
+            for name in self._members(ends[0]) if "bad" in attributes else ():
+                self.nodes[name] = self.nodes[name][0], attributes["bad"]
         else:
             self._refuse_mark(attributes)
-            self._connect(ends, _label(attributes), _label(scope.defaults["edge"]) or Token(NAME, "", line))
+            if len(ends) > 1:
+                self._connect(ends, _label(attributes), _label(scope.defaults["edge"]) or Token(NAME, "", line), line)
 
     def _refuse_mark(self, attributes: _Attributes) -> None:
         """Graphviz gives these to no node. Passed over, the mark would leave a bad state unchecked."""
@@ -127,62 +148,81 @@ class _Parser:
             hint = "write STATE [bad=true] as a statement of its own, or node [bad=true] before several new states"
             raise SourceError("bad marks an edge or a graph here", self._source.place(mark.line, "bad"), hint)
 
-    def _connect(self, ends: list[list[str]], label: Token | None, default_label: Token) -> None:
-        for tails, heads in pairwise(ends):
+    def _connect(self, ends: list[list[slice]], label: Token | None, default_label: Token, line: int) -> None:
+        for tails, heads in pairwise(map(self._members, ends)):
+            self._grow(len(tails) * len(heads), line)
             for tail, head in product(tails, heads):
-                key = (tail, head) if self._strict else len(self.edges)
-                if label or key not in self.edges:
-                    self.edges[key] = tail, head, label or default_label
+                self._edge(tail, head, label, default_label)
 
-    def _end(self, scope: _Scope) -> list[str]:
-        """The nodes at one end of an edge."""
+    def _edge(self, tail: str, head: str, label: Token | None, default_label: Token) -> None:
+        key = (tail, head) if self._strict else len(self.edges)
+        if label or key not in self.edges:
+            self.edges[key] = tail, head, label or default_label
+
+    def _grow(self, edges: int, line: int) -> None:
+        """Before they are made: one short statement can join thousands of nodes to thousands."""
+        self._edge_count += edges
+        if self._edge_count + len(self.nodes) > self._most_parts:
+            raise MODEL_SIZE.passed_by("the model", self._source.location(line))
+
+    def _mention(self, name: str, line: int, scope: _Scope) -> None:
+        self._mentions.append(name)
+        if name not in self.nodes:
+            self.nodes[name] = line, scope.defaults["node"].get("bad")
+            self._grow(0, line)
+
+    def _members(self, end: list[slice]) -> list[str]:
+        return list(dict.fromkeys(name for stretch in end for name in self._mentions[stretch]))
+
+    def _end(self, scope: _Scope) -> list[slice]:
+        """The mentions of the nodes at one end of an edge."""
         return self._subgraph(scope) if self._next.kind in ("subgraph", "{") else self._nodes(self._name(), scope)
 
-    def _nodes(self, node: Token, scope: _Scope) -> list[str]:
-        names = []
+    def _nodes(self, node: Token, scope: _Scope) -> list[slice]:
+        first = len(self._mentions)
         while True:
-            names.append(node.text)
-            scope.members[node.text] = None
-            if node.text not in self.nodes:
-                self.nodes[node.text] = node.line, dict(scope.defaults["node"])
+            self._mention(node.text, node.line, scope)
             while self._skip(":"):  # a port only says where the edge is drawn
                 self._name()
             if not self._skip(","):
-                return names
+                return [slice(first, len(self._mentions))]
             node = self._name()
 
-    def _subgraph(self, outer: _Scope) -> list[str]:
-        if outer.depth == _DEEPEST_SUBGRAPH:
-            self._fail(f"subgraphs are nested more than {_DEEPEST_SUBGRAPH} deep")
-        scope = _Scope(outer.depth + 1)
+    def _subgraph(self, outer: _Scope) -> list[slice]:
+        NESTING.check(outer.depth + 1, "the graph", self._source.location(self._next.line))
+        scope, first = _Scope(outer.depth + 1), len(self._mentions)
         if self._skip("subgraph") and self._next.kind == NAME:
             scope = outer.subgraphs.setdefault(self._name().text, scope)
         scope.defaults = {kind: outer.defaults[kind] | own for kind, own in scope.own_defaults.items()}
         self._body(scope)
-        outer.members |= scope.members
-        return list(scope.members)
+        scope.mentions.append(slice(first, len(self._mentions)))
+        return scope.mentions
 
     def _attributes(self) -> _Attributes:
         attributes = {}
         while self._skip("["):
             while not self._skip("]"):
-                key = self._name()
+                key = self._name().text.lower()
                 self._take("=")
-                attributes[key.text.lower()] = self._name()
+                value = self._name()
+                if key in _ATTRIBUTES_READ:
+                    attributes[key] = value
                 if not self._skip(","):
                     self._skip(";")
         return attributes
 
     def _name(self) -> Token:
         name = self._take(NAME)
+        parts = [name.text]
         while self._skip("+"):
-            name.text += self._take(NAME).text
+            parts.append(self._take(NAME).text)
+        name.text = "".join(parts)
         return name
 
     def _skip(self, kind: str) -> bool:
-        if self._next.kind != kind:
+        if self._scanner.next.kind != kind:
             return False
-        self._next = next(self._tokens)
+        self._scanner.advance()
         return True
 
     def _take(self, kind: str) -> Token:

@@ -17,11 +17,22 @@ _TOKEN = re.compile(
     (?: (?P<mark>   -> | -- | [{}\[\]=,;:+] )
       | (?P<word>   (?: -?(?:\.\d+|\d+\.\d*) | -\d+ | [\w\x80-\U0010ffff]++ ) )
       | (?P<quoted> " (?:[^"\\]++|\\.)*+ " )
-      | (?P<html>   < (?: [^<>]++ | <!--.*?--> | <[^<>]*+> )*+ > )
+      | (?P<html>   < (?: [^<>]++ | <!--.*?--> | <(?!!--)[^<>]*+> )*+ > )
       | (?P<stray>  /\* | . )
       | \Z )
     """,
     re.VERBOSE | re.DOTALL,
+)
+# Most of a large file is `a -> b [label="x"];`. Taking that at one go is three times as fast as word by word.
+_PLAIN_NAME = rf"""(?: "[^"\\\n]*+" | (?!(?i:{"|".join(sorted(_KEYWORDS))})\b) [A-Za-z0-9_]++ )"""
+_LOOKS = rf"""(?: (?!(?i:bad|x?label)\b|") {_PLAIN_NAME}={_PLAIN_NAME} ,?[ ]*+ )*+"""
+_PLAIN_STATEMENT = re.compile(
+    rf"""
+    (\s*+) ({_PLAIN_NAME}) [ ]*+ (?: -> [ ]*+ ({_PLAIN_NAME}) [ ]*+ )?
+    (?: \[ {_LOOKS} (?: label=({_PLAIN_NAME}) ,?[ ]*+ {_LOOKS} )? \] )?
+    (?: ; | (?= \n\s*+ ["\w}}] ) )
+    """,
+    re.VERBOSE,
 )
 _UNCLOSED = {'"': "this quote is never closed", "<": "this HTML label is never closed", "/*": "this comment never ends"}
 _STRING_ESCAPES = {'\\"': '"', "\\\n": ""}
@@ -34,26 +45,44 @@ class Token:
     line: int
 
 
-def tokens(source: Source) -> Iterator[Token]:
-    line, counted_to = 1, 0
-    for match in _TOKEN.finditer(source.text):
+class Scanner:
+    def __init__(self, source: Source) -> None:
+        self._source, self._text = source, source.text
+        self._start = self._stop = 0  # of `next`
+        self.next = Token(END, "", 1)
+        self.advance()
+
+    def advance(self) -> None:
+        match = _TOKEN.match(self._text, self._stop)
+        assert match
         if (group := match.lastgroup) is None:
-            break
+            self.next, self._start = Token(END, "", self.next.line), match.end()
+            return
         text, start = match[group], match.start(group)
-        line += source.text.count("\n", counted_to, start)
-        counted_to = start
+        line = self.next.line + self._text.count("\n", self._start, start)
+        self._start, self._stop = start, match.end()
         if group == "mark":
-            yield Token(text, text, line)
+            self.next = Token(text, text, line)
         elif group == "word":
-            yield Token(text.lower() if text.lower() in _KEYWORDS else NAME, text, line)
+            self.next = Token(text.lower() if text.lower() in _KEYWORDS else NAME, text, line)
         elif group == "quoted":
-            yield Token(NAME, _unquoted(text[1:-1]), line)
+            self.next = Token(NAME, _unquoted(text[1:-1]), line)
         elif group == "html":
-            yield Token(NAME, _without_tags(text[1:-1]), line)
+            self.next = Token(NAME, _without_tags(text[1:-1]), line)
         else:
             hint = None if text in _UNCLOSED else "put a name with such characters in double quotes"
-            raise SourceError(_UNCLOSED.get(text, f"unexpected {text!r}"), source.place(line, text), hint)
-    yield Token(END, "", line)
+            raise SourceError(_UNCLOSED.get(text, f"unexpected {text!r}"), self._source.place(line, text), hint)
+
+    def plain_statements(self) -> Iterator[tuple[str, str | None, str | None, int]]:
+        """From `next` on: the node or tail, the head, the label and the line of each."""
+        line, position = self.next.line, self._start
+        while match := _PLAIN_STATEMENT.match(self._text, position):
+            gap, tail, head, label = match.groups()
+            line, position = line + gap.count("\n"), match.end()
+            yield tail.strip('"'), head and head.strip('"'), label and label.strip('"'), line
+        if position > self._start:
+            self.next, self._start, self._stop = Token(END, "", line), position, position
+            self.advance()
 
 
 def _unquoted(text: str) -> str:
@@ -61,5 +90,5 @@ def _unquoted(text: str) -> str:
 
 
 def _without_tags(markup: str) -> str:
-    spaced = re.sub(r"(?i)<(?:br|/td)\b[^>]*>", " ", markup)
-    return " ".join(re.sub(r"(?s)<!--.*?-->|<[^>]*>", "", spaced).split())
+    spaced = re.sub(r"(?i)<(?:br|/td)\b[^>]*>", " ", re.sub(r"(?s)<!--.*?-->", "", markup))
+    return " ".join(re.sub(r"<[^>]*>", "", spaced).split())

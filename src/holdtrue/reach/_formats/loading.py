@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import os
 import re
-import runpy
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import redirect_stdout
 from dataclasses import replace
 from enum import Enum
 from pathlib import Path
+from types import ModuleType
 
-from holdtrue.core._errors import SourceError, describe_exception
+from holdtrue.core._errors import SourceError
 from holdtrue.core._finding import Location
 from holdtrue.core._hints import name_hint
 from holdtrue.core._text import read_text
+from holdtrue.expr._scripts import run_script
 from holdtrue.reach._formats.aut import read_aut
 from holdtrue.reach._formats.dot import read_dot
 from holdtrue.reach._formats.mermaid import read_mermaid
@@ -29,7 +30,7 @@ _BY_SUFFIX: dict[str, Callable[[Source], Model]] = {
     **dict.fromkeys((".scxml", ".xml"), read_scxml),
     ".aut": read_aut,
 }
-_BY_CONTENT = {r"\A\s*des\s*\(": read_aut, r"(?m)^\s*stateDiagram": read_mermaid, r"(?i)\b(di)?graph\b": read_dot}
+_BY_CONTENT = {r"\A\s*des\s*\(": read_aut, r"(?m)^[ \t]*stateDiagram": read_mermaid, r"(?i)\b(di)?graph\b": read_dot}
 
 
 def load(given: object, *, bad: object = (), start: object = None) -> Model:
@@ -64,15 +65,10 @@ def _read_file(file: str) -> Model:
 def _defined_in(script: str, name: str) -> object:
     if not name:
         raise SourceError("say which machine of this script is meant", Location(script), f"write {script}:NAME")
-    folder = os.path.dirname(os.path.abspath(script))
-    sys.path.insert(0, folder)  # as when Python runs it, so that it can import its neighbours
-    try:
-        with redirect_stdout(sys.stderr):
-            defined = runpy.run_path(script)
-    except (Exception, SystemExit) as error:
-        raise SourceError(f"running the script failed: {describe_exception(error)}", Location(script)) from error
-    finally:
-        sys.path.remove(folder)
+    module = ModuleType(f"holdtrue_model_{Path(script).stem}")
+    with redirect_stdout(sys.stderr):
+        run_script(script, module, "model")
+    defined = vars(module)
     if name not in defined:
         hint = name_hint(name, (each for each in defined if not each.startswith("__")), "names")
         raise SourceError(f"the script defines no {name!r}", Location(script), hint)

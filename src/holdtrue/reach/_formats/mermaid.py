@@ -11,16 +11,17 @@ from holdtrue.reach._formats.marks import not_flat
 from holdtrue.reach._model.model import Model, ModelBuilder, Source
 
 _EDGE_OF_DIAGRAM = "[*]"
-_STATE = r"(\[\*\]|(?:(?!-->)[^\s:{};<>])+)(?:\s*:::\s*([\w-]*\w))?"
+_STATE = r"(\[\*\]|(?:(?!-->)[^\s:{};<>])++)(?:\s*+:::\s*+([\w-]*\w))?"
 _TRANSITION = re.compile(rf"{_STATE}\s*-->\s*{_STATE}\s*(?::(.*)|;)?")
 # Mermaid reads its keywords in any case, and `transitions` writes `Class`.
 _DESCRIPTION = re.compile(rf'(?i)(?:state\s+(?:"[^"]*"\s+as\s+)?)?{_STATE}\s*(?::.*|<<choice>>|\[\[choice\]\]|;)?')
-_CLASS = re.compile(r"(?i)class\s+([^\s,:]+(?:\s*,\s*[^\s,]+)*)\s+([\w\s,-]+);?")
-_NESTING = re.compile(r'(?i)state\s+(?:"[^"]*"|[^":])*(?:\{.*|<<(?:fork|join)>>|\[\[(?:fork|join)\]\])|--|\{')
+_CLASS = re.compile(r"(?i)class\s++([^\s,:]++(?:\s*+,\s*+[^\s,]++)*+)\s++([\w\s,-]++);?")
+_NESTING = re.compile(r'(?i)state\s(?:(?:"[^"]*"|[^":{])*+\{.*|[^:]*(?:<<(?:fork|join)>>|\[\[(?:fork|join)\]\]))|--|\{')
 _LOOKS = re.compile(r"(?i)(?:direction|classDef|style|note|click|scale|hide)\s+[^:\s].*|acc(?:Title|Descr)\s*:.*")
 _PROSE = re.compile(
-    r"""\A\s*---\n.*?\n---$ | %%\{.*?\}%% | %%[^\n]*
-      | ^[ \t]*note\ (?:left|right)\ of\ [^:\n]*\n.*?^[ \t]*end\ note | ^[ \t]*accDescr\s*\{.*?\}""",
+    r"""\A\s*---\n.*?\n---$ | %%\{.*?\}%% | %%(?!\{)[^\n]*
+      | ^[ \t]*note\ (?:left|right)\ of\ [^:\n]*\n.*?^[ \t]*end\ note | ^[ \t]*accDescr\s*\{.*?\}
+      | (?P<unclosed> %%\{ | ^[ \t]*note\ (?:left|right)\ of\ [^:\n]*$ | ^[ \t]*accDescr\s*\{ )""",
     re.VERBOSE | re.DOTALL | re.MULTILINE | re.IGNORECASE,
 )
 _FENCED = re.compile(r"(?ms)^ *(```+|~~~+) *mermaid *\n(.*?)^ *\1")
@@ -30,7 +31,7 @@ def read_mermaid(source: Source) -> Model:
     builder = ModelBuilder(source)
     marked_bad = []
     for line, text in _statements(source):
-        if re.search(r"-->.*;.*-->", text):  # or the second would pass for part of the first one's label
+        if ";" in text.partition("-->")[2].rpartition("-->")[0]:  # or the second would pass for part of a label
             raise SourceError("the line has two transitions", source.location(line), "give each a line of its own")
         if transition := _TRANSITION.fullmatch(text):
             tail, tail_class, head, head_class, label = transition.groups()
@@ -39,7 +40,7 @@ def read_mermaid(source: Source) -> Model:
         elif _NESTING.fullmatch(text):
             raise not_flat("this is a composite state, a fork or a join", source.location(line))
         elif assignment := _CLASS.fullmatch(text):
-            marked_bad += [(name.strip(), line) for name in assignment[1].split(",") if _has_bad(assignment[2])]
+            marked_bad += [(name.strip(), line) for name in assignment[1].split(",")] * _has_bad(assignment[2])
         elif _LOOKS.fullmatch(text):
             continue
         elif description := _DESCRIPTION.fullmatch(text):
@@ -58,7 +59,14 @@ def _statements(source: Source) -> Iterator[tuple[int, str]]:
         raise SourceError(f"the page has {len(fenced)} state diagrams", source.location(), "a file holds one model")
     diagram = fenced[0][2] if fenced else page
     first_line = page.count("\n", 0, fenced[0].start(2)) + 1 if fenced else 1
-    code = _PROSE.sub(lambda prose: "\n" * prose[0].count("\n"), diagram)
+
+    def blanked(prose: re.Match[str]) -> str:
+        if prose["unclosed"]:
+            place = source.location(first_line + diagram.count("\n", 0, prose.start()))
+            raise SourceError(f"{prose[0].strip()!r:.60} is never closed", place)
+        return "\n" * prose[0].count("\n")
+
+    code = _PROSE.sub(blanked, diagram)
     lines = ((line, text.strip()) for line, text in enumerate(code.split("\n"), first_line) if text.strip())
     line, header = next(lines, (first_line, ""))
     if header not in ("stateDiagram", "stateDiagram-v2"):

@@ -67,7 +67,7 @@ def _add_statemachine(builder: ModelBuilder, machine: Any) -> None:
     for state in machine.states:
         for step in state.transitions:
             conditions = [_condition(builder, each.func, wanted=each.expected_value) for each in step.cond]
-            conditions = [in_python(condition, _STATEMACHINE_OPERATORS) for condition in conditions]
+            conditions = [in_python(condition, _STATEMACHINE_OPERATORS, None) for condition in conditions]
             ends = builder.declared(state.id), builder.declared((step.target or state).id)
             for event in [str(event.id) for event in step.events] or [""]:
                 builder.edge(*ends, [event, *conditions])

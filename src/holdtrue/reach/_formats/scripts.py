@@ -6,13 +6,16 @@ import re
 from collections.abc import Mapping
 from itertools import pairwise
 
+from holdtrue.core._finding import Location
+from holdtrue.expr._parsing import STRING, Snippet
 from holdtrue.reach._values.parsing import parse_guard
 
-_TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\d.]+[eE][-+]\d+|[\w.]+|[=!<>]=+|&&|\|\||\S""")
+_TOKEN = re.compile(rf"{STRING}|[\d.]+[eE][-+]\d+|[\w.]+|[=!<>]=+|&&|\|\||\S")
 
 
-def in_python(condition: str, spellings: Mapping[str, str]) -> str:
+def in_python(condition: str, spellings: Mapping[str, str], place: Location | None) -> str:
     """The condition as a guard, if it is one in Python's spelling. Otherwise it stays as written, and is a name."""
+    Snippet(condition, place or Location("<model>")).check_size()
     words = _TOKEN.findall(condition)
     if not spellings.keys() & words:
         return condition
@@ -23,4 +26,4 @@ def in_python(condition: str, spellings: Mapping[str, str]) -> str:
         ("" if before in ("", "(", "-") or word == ")" else " ") + spellings.get(word, word)
         for before, word in pairwise(["", *words])
     )
-    return python if parse_guard(python) else condition
+    return python if parse_guard(python, place) else condition

@@ -87,7 +87,7 @@ class _Reader:
     def _transition(self, state: int, element: XmlElement) -> None:
         _refuse_misspellings(element, ["event", "cond", "target"])
         target = self._target(element, "target")
-        guard = in_python(element.attributes.get("cond", ""), _JAVASCRIPT)
+        guard = in_python(element.attributes.get("cond", ""), _JAVASCRIPT, element.location)
         for event in element.attributes.get("event", "").split() or [""]:
             parts = ["" if event == "*" else event.removesuffix(".*"), guard]
             self._builder.edge(state, state if target is None else target, parts, element.location.line)

@@ -11,6 +11,7 @@ from typing import TypeAlias
 from holdtrue.core._errors import SourceError, Span, UsageError
 from holdtrue.core._finding import Location
 from holdtrue.core._hints import name_hint
+from holdtrue.core._limits import MODEL_SIZE
 from holdtrue.reach._model.graph import ALWAYS, Edge, Graph
 
 # Names or guards that must all be on. Only formats that keep events and conditions apart give more than one.
@@ -32,8 +33,9 @@ class Source:
     def place(self, line: int | None, word: str) -> Location | Span | None:
         """The line, with `word` underlined if it stands there."""
         excerpt = self.text.split("\n")[line - 1] if line and self.text else ""
-        found = [match.start() for match in re.finditer(rf"(?<!\w){re.escape(word)}(?!\w)", excerpt)]
-        if self.file is None or not word or not found or len(excerpt) > _LONGEST_EXCERPT:
+        if self.file is None or not word or max(len(word), len(excerpt)) > _LONGEST_EXCERPT:
+            return self.location(line)
+        if not (found := [match.start() for match in re.finditer(rf"(?<!\w){re.escape(word)}(?!\w)", excerpt)]):
             return self.location(line)
         return Span(Location(self.file, line, found[-1] + 1), excerpt, len(word))
 
@@ -89,11 +91,13 @@ class ModelBuilder:
     _edges: list[Edge] = field(default_factory=list)
     _switches: dict[Label, int] = field(default_factory=lambda: {(): ALWAYS})
     _label_lines: list[int | None] = field(default_factory=lambda: [None])
+    _most_parts: int = field(default_factory=lambda: MODEL_SIZE.value)
 
     def state(self, name: str, line: int | None = None) -> int:
         if name not in self.numbers:
             self.numbers[name] = len(self.numbers)
             self._state_lines.append(line)
+            self._check_size(line)
         return self.numbers[name]
 
     def declared(self, name: str, line: int | None = None) -> int:
@@ -109,6 +113,11 @@ class ModelBuilder:
             self._switches[label] = len(self._switches)
             self._label_lines.append(line)
         self._edges.append(Edge(source, target, self._switches[label]))
+        self._check_size(line)
+
+    def _check_size(self, line: int | None) -> None:
+        if len(self.numbers) + len(self._edges) > self._most_parts:
+            raise MODEL_SIZE.passed_by("the model", self.source.location(line))
 
     def build(self) -> Model:
         states = list(self.numbers)

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 from holdtrue.core._errors import SourceError
 from holdtrue.core._finding import Location
+from holdtrue.core._limits import LimitError
 from holdtrue.expr._parsing import Expression, Snippet, parse_expression
 from holdtrue.reach._values.guards import FALSE, TRUE, All, Chance, Comparison, Guard, Name, Not, Some, Value
 
@@ -20,16 +21,18 @@ class _NoGuard(Exception):
     pass
 
 
-def parse_guard(label: str) -> Guard | None:
+def parse_guard(label: str, place: Location | None = None) -> Guard | None:
     """None unless the label is built from names, constants, comparisons, `and`, `or` and `not`."""
     if label.isidentifier() and label not in ("True", "False"):
         return Name(label)
     try:
-        expression = parse_expression(Snippet(label, Location("")))
+        expression = parse_expression(Snippet(label, place or Location("<model>")))
         match expression.tree:
             case ast.Constant(float(number)) if 0 < number < 1:
                 return Chance(number)
         return _guard(expression.tree, expression)
+    except LimitError:
+        raise
     except (SourceError, _NoGuard):
         return None
 

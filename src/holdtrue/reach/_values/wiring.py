@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 
 import numpy as np
@@ -51,7 +51,11 @@ class Wiring:
 
 def wire_as_guards(model: Model) -> Wiring:
     """For when there are no values yet."""
-    return _wiring(model, lambda part, _: parse_guard(part) or Name(part))
+    return _wiring(model, partial(_guard_or_name, model))
+
+
+def _guard_or_name(model: Model, part: str, switch: int) -> Guard:
+    return parse_guard(part, model.source.location(model.label_lines[switch])) or Name(part)
 
 
 def wire_as_names(model: Model) -> Wiring:
@@ -60,15 +64,16 @@ def wire_as_names(model: Model) -> Wiring:
 
 def possible_columns(model: Model) -> dict[str, None]:
     """Every column that `wire_to_columns` could use."""
-    parts = dict.fromkeys(part for label in model.labels for part in label)
-    return parts | dict.fromkeys(name for part in parts for name in names_in(parse_guard(part) or TRUE))
+    switches = {part: switch for switch, label in enumerate(model.labels) for part in label}
+    guards = (_guard_or_name(model, part, switch) for part, switch in switches.items())
+    return dict.fromkeys([*switches, *(name for guard in guards for name in names_in(guard))])
 
 
 def wire_to_columns(model: Model, columns: Collection[str], options: Options) -> Wiring:
     assumed: dict[str, None] = {}
 
     def guard_for(part: str, switch: int) -> Guard:
-        guard = Name(part) if part in columns else parse_guard(part) or Name(part)
+        guard = Name(part) if part in columns else _guard_or_name(model, part, switch)
         names = names_in(guard)
         missing = [name for name in names if name not in columns]
         if not missing:

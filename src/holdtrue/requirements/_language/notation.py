@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Container, Iterable, Iterator
 
-from holdtrue.expr._parsing import Respelling
+from holdtrue.expr._parsing import STRING, Respelling
 
 _NAME = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
 _EDGE_MARKS = {"/": "rise", "\\": "fall", "~": "high", "_": "low"}
@@ -23,7 +23,7 @@ _SYMBOLS = {
 }
 _TOKEN = re.compile(
     rf"""
-      "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*' | (?<=\()\s*cycles\s*=(?!=)
+      {STRING} | (?<=\()\s*cycles\s*=(?!=)
     | (?P<duration>(?:[tT]?\#)?(?P<length>(?:\d+(?:\.\d+)?(?i:ms|min|s|m|h|d))+)\b)
     | \d[\w.]*
     | (?P<mark>[/\\~_])\s*(?=\()

@@ -9,11 +9,12 @@ from typing import TypeAlias
 from holdtrue.core._errors import SourceError, Span
 from holdtrue.core._finding import Location
 from holdtrue.core._hints import name_hint
+from holdtrue.core._limits import FORMULA_SIZE
 from holdtrue.core._xml import XmlElement
 from holdtrue.rules._language import terms
 from holdtrue.rules._language.formulas import Formula
 from holdtrue.rules._language.terms import Term, Variable, Window
-from holdtrue.rules._language.translate import DEEPEST
+from holdtrue.rules._language.translate import RULE_NESTING
 
 MakePredicate: TypeAlias = Callable[[str, Sequence[Variable], Location], Term]
 _OPERANDS = {"forall": 1, "exists": 1, "not": 1, "and": 2, "or": 2, "implies": 2}
@@ -32,18 +33,18 @@ def is_bfunc(term: Term) -> bool:
 
 def formula_of(rule: XmlElement, window_of: Callable[[str, Location], Window], predicate: MakePredicate) -> Formula:
     """`<target>`, which the paper's constraints have, changes nothing."""
-    serials = count()
+    serials, terms_read = count(), count(1)
 
     def operands(element: XmlElement, wanted: int, scope: Mapping[str, Variable], depth: int) -> list[Term]:
         children = element.holding_only([*_OPERANDS, "bfunc"])
         if len(children) != wanted:
             message = f"<{element.tag}> takes {('one formula', 'two formulas')[wanted - 1]}, not {len(children)}"
             raise SourceError(message, element.location, "nest it" if len(children) > wanted == 2 else None)
-        if depth > DEEPEST:
-            raise SourceError(f"the formula is nested more than {DEEPEST} levels deep", element.location, "split it")
+        RULE_NESTING.check(depth, "the formula", element.location)
         return [term(child, scope, depth + 1) for child in children]
 
     def term(element: XmlElement, scope: Mapping[str, Variable], depth: int) -> Term:
+        FORMULA_SIZE.check(next(terms_read), "the formula", element.location)
         span = Span(element.location, "", 0)
         if element.tag == "bfunc":
             return predicate(element.attribute("name"), _parameters(element, scope), element.location)

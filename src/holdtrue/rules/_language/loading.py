@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import linecache
 import os
 import sys
-import traceback
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeAlias
 
-from holdtrue.core._errors import HoldtrueError, SourceError, Span, UsageError, describe_exception
+from holdtrue.core._errors import SourceError, UsageError
 from holdtrue.core._finding import Location
 from holdtrue.core._hints import name_hint
-from holdtrue.core._text import read_text
-from holdtrue.expr._source import short_path
+from holdtrue.expr._scripts import run_script
 from holdtrue.rules._language.declarations import DECLARED, LOADED_BY_PATH, Rule, Source
 from holdtrue.rules._language.formulas import Formula, compile_rule
 from holdtrue.rules._language.terms import Field
@@ -92,45 +88,14 @@ def import_file(file: str, content: str) -> ModuleType:
     """`content` is what messages call it."""
     path = Path(file).absolute()
     module = ModuleType(f"holdtrue_rules_{path.stem}")
-    vars(module).update({"__file__": str(path), LOADED_BY_PATH: True})
+    vars(module)[LOADED_BY_PATH] = True
     hint = None if path.suffix == ".py" or content != "rules" else "the rules come first, then the data"
-    text = read_text(file)
-    # What runs and what is compiled must be the same text, even if the file changes within a clock tick.
-    linecache.cache[str(path)] = (len(text), None, [f"{line}\n" for line in text.split("\n")], str(path))
-    try:
-        with _importable(module, path.parent):
-            exec(compile(text, str(path), "exec", dont_inherit=True), vars(module))
-    except HoldtrueError:
-        raise
-    except SyntaxError as error:
-        place = Location(short_path(error.filename or file), error.lineno, error.offset)
-        raise SourceError(f"invalid Python: {error.msg}", Span(place, (error.text or "").rstrip(), 1), hint) from None
-    except (Exception, SystemExit) as error:
-        raise SourceError(
-            f"the {content} file raised {describe_exception(error)}", _last_line_in(path, error), hint
-        ) from error
-    return module
-
-
-def _last_line_in(path: Path, error: BaseException) -> Location:
-    """The innermost line in the rules file or one of its neighbours."""
-    frames = [
-        frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).parent == path.parent
-    ]
-    return Location(short_path(frames[-1].filename), frames[-1].lineno) if frames else Location(short_path(str(path)))
-
-
-@contextmanager
-def _importable(module: ModuleType, folder: Path) -> Iterator[None]:
-    """Let the rules file import its neighbours, which are forgotten afterwards so that a reload sees edits."""
     before = set(sys.modules)
-    sys.modules[module.__name__] = module  # dataclasses look their module up
-    sys.path.insert(0, str(folder))
     try:
-        yield
+        run_script(file, module, content, hint)
     finally:
-        sys.path.remove(str(folder))
-        for name in set(sys.modules) - before:
+        for name in set(sys.modules) - before:  # its neighbours are forgotten, so that a reload sees edits
             names = getattr(sys.modules[name], "__dict__", {})
-            if DECLARED in names or Path(names.get("__file__") or "/").parent == folder:
+            if DECLARED in names or Path(names.get("__file__") or "/").parent == path.parent:
                 del sys.modules[name]
+    return module

@@ -15,6 +15,7 @@ from typing import Any
 
 from holdtrue.core._errors import SourceError, Span
 from holdtrue.core._hints import nearest_name
+from holdtrue.core._limits import FORMULA_SIZE, NESTING
 from holdtrue.expr._source import FunctionSource
 from holdtrue.rules._language import comparisons, functions, operations
 from holdtrue.rules._language.declarations import Captured, DeclaredWindow, Source, outer_names
@@ -49,7 +50,7 @@ from holdtrue.rules._language.terms import (
 from holdtrue.rules._language.times import with_zone
 
 # Inlining copies terms, and can do so exponentially. These keep the later passes fast and shallow.
-MOST_NODES, DEEPEST = 20_000, 60
+RULE_NESTING = NESTING.at_most(60)  # Python takes 100 levels of indentation, and the kernels need some
 _MOVE_IT = "move it into a function of your own that iterates no window; that is called as plain Python"
 _DISPLAYS: dict[type[ast.AST], Callable[..., Any]] = {
     **dict.fromkeys((ast.Tuple, ast.GeneratorExp), as_tuple),
@@ -156,10 +157,9 @@ class Translator:
         return term
 
     def _bounded(self, term: Term) -> Term:
-        if max(term.size, next(self.steps)) > MOST_NODES or term.depth > DEEPEST:
-            raise SourceError(
-                "this is too large or too deeply nested to compile", term.span, f"split the rule, or {_MOVE_IT}"
-            )
+        for limit, amount in ((FORMULA_SIZE, max(term.size, next(self.steps))), (RULE_NESTING, term.depth)):
+            if amount > limit.value:
+                raise limit.passed_by("with its helpers inlined, this", term.span, f"split the rule, or {_MOVE_IT}")
         return term
 
     def _unworded(self, node: ast.expr) -> Term:

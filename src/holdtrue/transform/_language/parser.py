@@ -8,9 +8,11 @@ from importlib.resources import files
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 from lark.lark import PostLex
+from lark.parsers.lalr_interactive_parser import InteractiveParser
 
 from holdtrue.core._errors import SourceError
 from holdtrue.core._hints import nearest_name
+from holdtrue.core._limits import FORMULA_SIZE, MODEL_SIZE, NESTING
 from holdtrue.core._recursion import deep_recursion
 from holdtrue.transform._language.declarations import Unit
 from holdtrue.transform._language.expression_builder import ExpressionBuilder, Parsed
@@ -18,7 +20,8 @@ from holdtrue.transform._language.unit_builder import UnitBuilder
 
 _DESCRIPTIONS = {"NAME": "a name", "$END": "the end of the file"}
 _MOST_LISTED = 8
-_DEEPEST = 1000
+_DECLARATION_WORDS = ("RULE", "HELPER", "INV", "USES")
+_BRACKETS = {**dict.fromkeys("({", 1), **dict.fromkeys(")}", -1), ",": 0}
 
 
 class _WholeWords(PostLex):
@@ -40,11 +43,12 @@ def _parser() -> Lark:
 def parse(text: str, file: str, *, contracts: bool = False) -> Unit:
     text = text.replace("\r\n", "\n").replace("\r", "\n")  # an edit's text comes from no file
     unit, expressions = Unit(file, text), ExpressionBuilder(file, text, contracts=contracts)
+    parser = _parser().parse_interactive(text)
     try:
         builder = UnitBuilder(unit, expressions)
-        for declaration in _parser().parse(text).children:
+        for declaration in _tree_of(parser, expressions).children:
             assert isinstance(declaration, Tree)
-            _refuse_deep_nesting(declaration, expressions)
+            _check_limits(declaration, expressions)
             builder.add(declaration)
     except UnexpectedCharacters as error:
         message = "this string is never closed" if error.char == "'" else f"unexpected character {error.char!r}"
@@ -52,21 +56,47 @@ def parse(text: str, file: str, *, contracts: bool = False) -> Unit:
     except UnexpectedToken as error:
         found = _DESCRIPTIONS["$END"] if error.token.type == "$END" else repr(str(error.token))
         message = f"unexpected {found.removeprefix('the ')}"
-        raise SourceError(message, expressions.span(error.token), _hint(error)) from None
+        raise SourceError(
+            message, expressions.span(error.token), _hint(error, parser.accepts() or error.expected)
+        ) from None
     return unit
 
 
-def _refuse_deep_nesting(declaration: Parsed, expressions: ExpressionBuilder) -> None:
-    depths: dict[int, int] = {}
+def _tree_of(parser: InteractiveParser, expressions: ExpressionBuilder) -> Parsed:
+    """Words are counted as they come, so that a huge file is refused before it is parsed."""
+    deepest, most_terms, most_parts = NESTING.value, FORMULA_SIZE.value, MODEL_SIZE.value
+    depth, terms, token = 0, 0, None
+    for count, token in enumerate(parser.iter_parse(), 1):
+        depth += _BRACKETS.get(token, 0)
+        terms = 0 if token.type in _DECLARATION_WORDS else terms + (token not in _BRACKETS)
+        if depth > deepest or terms > most_terms or count > most_parts:
+            NESTING.check(depth, "this expression", place := expressions.span(token))
+            FORMULA_SIZE.check(terms, "this declaration", place)
+            MODEL_SIZE.check(count, "the file", place)
+    tree: Parsed = parser.feed_eof(token)  # type: ignore[no-untyped-call]
+    return tree
+
+
+def _check_limits(declaration: Parsed, expressions: ExpressionBuilder) -> None:
+    """As it will be built: a chain of operators nests, and `forAll(a, b | ...)` repeats its source."""
+    deepest, most_terms = NESTING.value, FORMULA_SIZE.value
+    measures: dict[int, tuple[int, int]] = {}  # the depth, and the terms
     for tree in declaration.iter_subtrees():  # children first
-        below = max((depths.get(id(child), 0) for child in tree.children), default=0)
-        depths[id(tree)] = below + (len(tree.children) // 2 if tree.data == "chain" else 1)
-        if depths[id(tree)] > _DEEPEST:
-            raise SourceError(f"this expression is nested more than {_DEEPEST} deep", expressions.start_of(tree))
+        below = [measures.get(id(child), (0, int(child is not None))) for child in tree.children]
+        levels, terms = len(below) // 2 if tree.data == "chain" else 1, sum(terms for _, terms in below)
+        if tree.data == "iteration" and isinstance(iterators := tree.children[2], Tree):
+            levels = len(iterators.children)
+            terms += below[0][1] * (levels - 1)
+        elif tree.data == "let":
+            levels = len(below) - 1
+        depth = levels + max((depth for depth, _ in below), default=0)
+        measures[id(tree)] = depth, terms
+        if not tree.meta.empty and (depth > deepest or (terms > most_terms and tree.data != "context")):
+            NESTING.check(depth, "this expression", expressions.start_of(tree))
+            FORMULA_SIZE.check(terms, "this expression", expressions.start_of(tree))
 
 
-def _hint(error: UnexpectedToken) -> str:
-    accepted = error.accepts or error.expected
+def _hint(error: UnexpectedToken, accepted: set[str]) -> str:
     patterns = (terminal.pattern for terminal in _parser().terminals if terminal.name in accepted)
     words = sorted(pattern.value for pattern in patterns if pattern.type == "str")
     if error.token.type == "NAME" and (nearest := nearest_name(str(error.token), words, cutoff=0.7)):

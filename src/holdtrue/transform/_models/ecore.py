@@ -6,12 +6,15 @@ Not with pyecore, which downloads unknown URIs, loses line numbers, and cannot t
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+from typing import TypeAlias
 
 from holdtrue.core._errors import SourceError
 from holdtrue.core._hints import name_hint
+from holdtrue.core._limits import MODEL_SIZE, NESTING
 from holdtrue.core._xml import XmlElement, read_xml
 from holdtrue.transform._models.metamodel import (
     Attribute,
@@ -40,6 +43,8 @@ _DEFAULTS: dict[str, Scalar] = {
     "boolean": False,
 }
 _STANDARD_PACKAGES = ("emf/2002/Ecore", "Ecore.ecore", "emf/2003/XMLType", "Types.ecore", "types.ecore", "/Types")
+
+_Part: TypeAlias = Package | Class | DataType | Attribute | Reference
 
 
 def read_metamodel(file: str, name: str) -> Metamodel:
@@ -89,8 +94,9 @@ class _Reader:
         self._file = file
         self._metamodel = Metamodel(name)
         self._own_names = {"", Path(file).name}
-        self._by_fragment: dict[str, Class | DataType | Attribute | Reference] = {}
-        self._classes: dict[Class, tuple[XmlElement, list[str]]] = {}
+        self._by_id: dict[str, _Part] = {}
+        self._inside: dict[_Part | None, dict[str, _Part]] = defaultdict(dict)  # by the step of a path that leads there
+        self._classes: dict[Class, XmlElement] = {}
         self._references: dict[Reference, XmlElement] = {}
 
     def read(self) -> Metamodel:
@@ -100,25 +106,23 @@ class _Reader:
             raise SourceError(f"this is no Ecore metamodel: <{root.tag}> holds no EPackage", root.location)
         for index, top in enumerate(tops):
             if top.tag.endswith("EPackage"):
-                self._package(top, "", [f"/{index}", "/"] if index == 0 else [f"/{index}"])
-        for cls, (element, fragments) in self._classes.items():
+                self._inside[None] |= dict.fromkeys([str(index), str(index or "")], self._package(top, ""))
+        for cls, element in self._classes.items():
             cls.supertypes = [self._class(pointer, element) for pointer in _pointers(element, "eSuperTypes")]
             for index, child in enumerate(_children(element, "eStructuralFeatures")):
                 cls.own_features.append(feature := self._feature(child, cls))
-                self._register(feature, child, fragments, index)
+                self._register(feature, child, cls, index)
         self._check_inheritance()
         self._join_opposites()
         return self._metamodel
 
-    def _register(
-        self, thing: Class | DataType | Attribute | Reference, element: XmlElement, above: list[str], index: int
-    ) -> list[str]:
-        fragments = [f"{start}/{step}" for start in above for step in (thing.name, f"@{element.tag}.{index}")]
-        for fragment in [*fragments, *filter(None, [element.attributes.get("xmi:id")])]:
-            self._by_fragment.setdefault(fragment, thing)
-        return fragments
+    def _register(self, part: _Part, element: XmlElement, owner: _Part, index: int) -> None:
+        for step in (element.attribute("name"), f"@{element.tag}.{index}"):
+            self._inside[owner].setdefault(step, part)
+        if identifier := element.attributes.get("xmi:id"):
+            self._by_id.setdefault(identifier, part)
 
-    def _package(self, element: XmlElement, outer: str, fragments: list[str]) -> None:
+    def _package(self, element: XmlElement, outer: str) -> Package:
         name = element.attributes.get("name", "")
         package = Package(
             outer + name, element.attributes.get("nsURI") or name, element.attributes.get("nsPrefix") or name
@@ -126,15 +130,15 @@ class _Reader:
         self._own_names.add(package.uri)
         for index, child in enumerate(_children(element, "eClassifiers")):
             classifier = self._classifier(child, package)
-            own = self._register(classifier, child, fragments, index)
+            self._register(classifier, child, package, index)
             if isinstance(classifier, Class):
                 self._metamodel.classes.append(classifier)
-                self._classes[classifier] = child, own
+                self._classes[classifier] = child
             else:
                 self._metamodel.data_types.append(classifier)
         for index, child in enumerate(_children(element, "eSubpackages")):
-            steps = (child.attribute("name"), f"@eSubpackages.{index}")
-            self._package(child, f"{package.path}::", [f"{start}/{step}" for start in fragments for step in steps])
+            self._register(self._package(child, f"{package.path}::"), child, package, index)
+        return package
 
     def _classifier(self, element: XmlElement, package: Package) -> Class | DataType:
         name = element.attribute("name")
@@ -155,7 +159,7 @@ class _Reader:
 
     def _feature(self, element: XmlElement, owner: Class) -> Attribute | Reference:
         name, upper = element.attribute("name"), _bound(element, "upperBound", 1)
-        if any(feature.name == name for feature in owner.own_features):
+        if name in self._inside[owner]:
             raise SourceError(f"{owner.name} has a second feature {name!r}", element.location)
         common = name, owner, _bound(element, "lowerBound", 0), None if upper < 0 else max(upper, 1)
         if not (pointers := _pointers(element, "eType")):
@@ -176,26 +180,38 @@ class _Reader:
             raise SourceError(f"{pointer!r} is not a class of this metamodel", user.location)
         return found
 
-    def _resolve(self, pointer: str, user: XmlElement) -> Class | DataType | Attribute | Reference:
+    def _resolve(self, pointer: str, user: XmlElement) -> _Part:
         document, _, fragment = pointer.rpartition("#")
         if document not in self._own_names:
             if document.endswith(_STANDARD_PACKAGES):
                 return _standard_type(fragment.lstrip("/"))
             hint = "nothing is downloaded, and no other file is read: copy that package into this file"
             raise SourceError(f"{pointer!r} points outside this file", user.location, hint)
-        if fragment not in self._by_fragment:  # EMF writes `name.1` for a feature if an operation has its name
-            fragment = re.sub(r"(/\w+)\.\d+$", r"\1", fragment)
-        if fragment not in self._by_fragment:
-            hint = name_hint(fragment, (known for known in self._by_fragment if "@" not in known), "targets")
-            raise SourceError(f"{pointer!r} points to nothing", user.location, hint)
-        return self._by_fragment[fragment]
+        if found := self._by_id.get(fragment):
+            return found
+        steps = fragment.split("/")[1:] if fragment.startswith("/") else [f"#{fragment}"]
+        for done, step in enumerate(steps):
+            inside = self._inside[found]
+            # EMF writes `name.1` for a feature if an operation has its name.
+            if not (found := inside.get(step) or inside.get(re.sub(r"^(\w+)\.\d+$", r"\1", step))):
+                nearby = ("/".join(["", *steps[:done], name]) for name in inside if "@" not in name)
+                hint = name_hint(fragment, nearby if done else self._by_id, "targets")
+                raise SourceError(f"{pointer!r} points to nothing", user.location, hint)
+        assert found
+        return found
 
     def _check_inheritance(self) -> None:
         try:
-            TopologicalSorter({cls: cls.supertypes for cls in self._classes}).prepare()
+            parents_first = list(TopologicalSorter({cls: cls.supertypes for cls in self._classes}).static_order())
         except CycleError as error:
             cls = error.args[1][0]
-            raise SourceError(f"{cls.name} inherits from itself", self._classes[cls][0].location) from None
+            raise SourceError(f"{cls.name} inherits from itself", self._classes[cls].location) from None
+        depths: dict[Class, int] = {}
+        inherited = 0
+        for cls in parents_first:  # in this order, `ancestors` never recurses
+            depths[cls] = 1 + max((depths[parent] for parent in cls.supertypes), default=0)
+            NESTING.check(depths[cls], f"the inheritance of {cls.name}", place := self._classes[cls].location)
+            MODEL_SIZE.check(inherited := inherited + len(cls.ancestors), "the metamodel with what is inherited", place)
 
     def _join_opposites(self) -> None:
         for reference, element in self._references.items():

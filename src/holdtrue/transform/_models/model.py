@@ -15,12 +15,12 @@ class Element:
     model: Model = field(repr=False)
     location: Location | None = None
     container: tuple[Element, Reference] | None = field(default=None, repr=False)
-    _values: dict[Attribute, list[Scalar]] = field(default_factory=dict, repr=False)
+    _values: dict[Attribute, dict[Scalar, Scalar]] = field(default_factory=dict, repr=False)  # by value if unique
     _links: dict[Reference, dict[Element, None]] = field(default_factory=dict, repr=False)  # ordered sets
 
     def stored(self, attribute: Attribute) -> list[Scalar]:
         """Without the default."""
-        return self._values.get(attribute, [])
+        return list(self._values[attribute].values()) if attribute in self._values else []
 
     def values(self, attribute: Attribute) -> list[Scalar]:
         default = [] if attribute.default is None or attribute.many else [attribute.default]
@@ -35,9 +35,10 @@ class Element:
     def store(self, attribute: Attribute, value: Scalar) -> None:
         """Set a single value, or append to many."""
         if not attribute.many:
-            self._values[attribute] = [value]
-        elif not (attribute.unique and value in self.stored(attribute)):
-            self._values.setdefault(attribute, []).append(value)
+            self._values[attribute] = {0: value}
+        else:
+            held = self._values.setdefault(attribute, {})
+            held.setdefault(value if attribute.unique else len(held), value)
 
     def link(self, reference: Reference, other: Element) -> None:
         """Set or append, and remove each link that cannot stand beside the new one."""

@@ -22,7 +22,8 @@ class _Reader:
         self._file = file
         self._root = read_xml(file)
         self._model = Model(metamodel)
-        self._by_fragment: dict[str, Element] = {}
+        self._by_id: dict[str, Element] = {}
+        self._by_step: dict[tuple[Element | None, str], Element] = {}  # from a container, by one step of a path
         self._by_value: dict[str, Element] = {}  # the values of attributes that serve as ids
         self._pointers: dict[tuple[Element, Reference], list[tuple[str, XmlElement]]] = {}
         self._by_package = {(cls.package.uri, cls.name): cls for cls in metamodel.classes}
@@ -30,7 +31,7 @@ class _Reader:
     def read(self) -> Model:
         tops = self._root.children if self._root.tag.rpartition(":")[2] == "XMI" else [self._root]
         for index, top in enumerate(top for top in tops if not top.tag.startswith(_XML_OWN)):
-            self._element(top, self._class(top, top.tag), f"/{index}")
+            self._by_step[None, str(index)] = self._element(top, self._class(top, top.tag))
         for (element, reference), pointers in self._pointers.items():
             others = [self._resolve(pointer, reference, node) for pointer, node in pointers]
             for other, (_, node) in zip(others, pointers, strict=True):
@@ -59,11 +60,9 @@ class _Reader:
             raise DataError(f"{cls.name} is abstract", node.location, "name a concrete class with xsi:type")
         return cls
 
-    def _element(self, node: XmlElement, cls: Class, fragment: str) -> Element:
-        element = self._by_fragment[fragment] = self._model.create(cls, node.location)
-        if (identifier := node.attributes.get("xmi:id")) and self._by_fragment.setdefault(
-            identifier, element
-        ) != element:
+    def _element(self, node: XmlElement, cls: Class) -> Element:
+        element = self._model.create(cls, node.location)
+        if (identifier := node.attributes.get("xmi:id")) and self._by_id.setdefault(identifier, element) != element:
             raise DataError(f"a second element has the id {identifier!r}", node.location)
         for name, text in node.attributes.items():
             if not name.startswith(_XML_OWN):
@@ -77,7 +76,8 @@ class _Reader:
                 self._store(element, feature, child.text, child)
             elif feature.containment and "href" not in child.attributes:
                 index = counts[feature] = counts.get(feature, -1) + 1
-                inner = self._element(child, self._class(child, feature.type), f"{fragment}/@{feature.name}.{index}")
+                inner = self._element(child, self._class(child, feature.type))
+                self._by_step[element, f"@{feature.name}.{index}"] = inner
                 self._link(element, feature, inner, child)
             else:
                 self._text(element, feature, child.attributes.get("xmi:idref") or child.attribute("href"), child)
@@ -91,7 +91,7 @@ class _Reader:
                 self._store(element, feature, word, node)
 
     def _store(self, element: Element, attribute: Attribute, text: str, node: XmlElement) -> None:
-        if element.stored(attribute) and not attribute.many:
+        if not attribute.many and element.stored(attribute):
             raise DataError(f"{attribute} holds one value, but here is a second", node.location)
         try:
             element.store(attribute, attribute.type.parse(text))
@@ -106,10 +106,13 @@ class _Reader:
         if document not in ("", Path(self._file).name):
             hint = "nothing is downloaded, and no other file is read"
             raise DataError(f"{reference} points outside this file, to {pointer!r}", node.location, hint)
+        found = self._by_id.get(fragment)
         if fragment.startswith("/"):
             root, *steps = fragment[1:].split("/")
-            fragment = "/".join(["", root or "0", *(step if "." in step else f"{step}.0" for step in steps)])
-        if (found := self._by_fragment.get(fragment) or self._by_value.get(fragment)) is None:
+            found = self._by_step.get((None, root or "0"))
+            for step in steps:
+                found = found and self._by_step.get((found, step if "." in step else f"{step}.0"))
+        if (found := found or self._by_value.get(fragment)) is None:
             raise DataError(f"{reference} points to {pointer!r}, which is not in the file", node.location)
         return found
 

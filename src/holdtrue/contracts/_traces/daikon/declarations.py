@@ -14,7 +14,7 @@ from holdtrue.contracts._language.values import MISSING, Opaque, Sized
 
 _ABSENT = (b"nonsensical", b"uninit", b"missing")
 _TRUTHS = {b"0": False, b"1": True, b"false": False, b"true": True}
-_ITEM = re.compile(rb'"(?:\\.|[^"\\])*"|\S+')
+_ITEM = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|\S+')
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _POINTER = Opaque("pointer")
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import gzip
 import re
 from collections.abc import Iterator
@@ -13,10 +12,12 @@ from pathlib import Path
 import numpy as np
 
 from holdtrue.contracts._traces.columns import Column, equal_rows
+from holdtrue.core._finding import Location
+from holdtrue.core._limits import LINE_LENGTH
+from holdtrue.core._text import OR_ANY_BYTE, bounded, decoded
 
-_BLOCK_SIZE, _GLANCE = 1 << 23, 1 << 16
-_UNTIDY = re.compile(rb"[ \t\r]+\n")
-_LONE_RETURN = re.compile(rb"\r(?=.)")  # at the end of a piece, a line feed may yet follow
+_BLOCK_SIZE, _PIECE_SIZE = 1 << 23, 1 << 18
+_UNTIDY = re.compile(r"(?<![ \t])[ \t]++\n")
 _WORD, _WIDEST_COMPARED = 8, 256
 _MOST_DIGITS = 18  # so that it fits 64 bits
 
@@ -105,27 +106,29 @@ def blocks_of_lines(file: Path) -> Iterator[Lines]:
 
 def _blocks(file: Path) -> Iterator[bytes]:
     """Each ends in a blank line, but for the last, which has whatever follows."""
-    rest = b""
-    for piece in _pieces(file):
-        text = (rest + piece).removeprefix(codecs.BOM_UTF8)
-        if b"\r" in text or b" \n" in text[:_GLANCE]:
-            text = _LONE_RETURN.sub(b"\n", _UNTIDY.sub(b"\n", text))
-        whole = text.rfind(b"\n\n") + 2 if b"\n\n" in text else 0
-        rest = text[whole:]
-        yield from [text[:whole]] if whole else []
-    yield rest.replace(b"\r", b"\n")
+    held: list[bytes] = []
+    size = record_size = 0
+    # A C program's strings are traced as they lie in memory.
+    for text in decoded(_pieces(file), str(file), otherwise=OR_ANY_BYTE):
+        block = (_UNTIDY.sub("\n", text) if " \n" in text else text).encode()
+        whole = block.rfind(b"\n\n") + 2 if b"\n\n" in block else int(block.startswith(b"\n") and record_size > 0)
+        record_size = len(block) - whole + (0 if whole else record_size)
+        LINE_LENGTH.check(record_size, "a record, from one blank line to the next,", Location(str(file)))
+        if (size := size + len(block)) >= _BLOCK_SIZE and whole:
+            yield b"".join([*held, block[:whole]])
+            held, size, block = [], 0, block[whole:]
+        held.append(block)
+    rest = b"".join(held)
+    whole = rest.rfind(b"\n\n") + 2 if b"\n\n" in rest else 0
+    yield from [rest[:whole], rest[whole:]] if whole else [rest]
 
 
 def _pieces(file: Path) -> Iterator[bytes]:
     with file.open("rb") as raw:
-        stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
-        parts, size = [], 0
+        if not raw.peek(2).startswith(b"\x1f\x8b"):
+            yield from iter(partial(raw.read, _PIECE_SIZE), b"")
+            return
         try:
-            while part := stream.read1(_BLOCK_SIZE):
-                parts.append(part)
-                if (size := size + len(part)) >= _BLOCK_SIZE:
-                    yield b"".join(parts)
-                    parts, size = [], 0
+            yield from bounded(iter(partial(gzip.GzipFile(fileobj=raw).read1, _PIECE_SIZE), b""), str(file))
         except EOFError:
-            parts.append(b"\0")  # the archive is cut short, so its end must not pass for a whole record
-        yield b"".join(parts)
+            yield b"?"  # the archive is cut short, so its end must not pass for a whole record
