@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 from holdtrue.cli import run
-from holdtrue.tables import _frames, _inputs, _lines
+from holdtrue.tables import _frames, _lines, _streams
 
 # Seeded, so that a failure in CI can be repeated. HYPOTHESIS_PROFILE=explore looks further, at random.
 common = {
@@ -54,7 +54,7 @@ def eager_forks(monkeypatch):
 @pytest.fixture
 def small_batches(monkeypatch):
     """Cut inputs every few rows, so that small files take the paths of large ones."""
-    monkeypatch.setattr(_inputs, "_HEAD_SIZE", 16)
+    monkeypatch.setattr(_streams, "HEAD_SIZE", 16)
     monkeypatch.setattr(_lines, "_BLOCK_SIZES", (150, 150))
     monkeypatch.setattr(_frames, "ROWS_PER_PIECE", 3)
     monkeypatch.setattr("holdtrue.tables._batch.ROWS_PER_PIECE", 3)

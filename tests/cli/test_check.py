@@ -139,7 +139,7 @@ def test_skipped_lines_are_written_once_even_if_the_run_starts_again(holdtrue, s
     bad = "soon,m1,1\nshort\n"
     Path("data.csv").write_text(DATA + bad + "2025-03-10T09:00:00Z,m3,1\n" * 20 + "2025-03-10T07:00:00Z,m4,1.5\n")
     status, out, err = holdtrue(*CHECK, "--on-error", "skip", "--skipped", "bad.csv")
-    assert (status, Path("bad.csv").read_text()) == (1, bad)
+    assert (status, Path("bad.csv").read_text()) == (1, DATA.splitlines(keepends=True)[0] + bad)
     assert "s: 25 records, 2 skipped" in out
     assert "warning: skipped 2 bad records of 's'; the first: data.csv:6" in err
 

@@ -96,7 +96,7 @@ def test_a_guard_with_no_column_is_underlined(edge, write, refusal):
         ("a == true", "a\n1\n", {}, "a guard is Python, which writes True"),
         ("mode == eco", "mode\neco\n", {}, "put it in quotes: 'eco'"),
         ("a and a > 0.5", "a\n0.7\n", {"meaning": "reliability"}, "no guard compares it"),
-        ("a", "a;b\n1;0\n", {}, "separate columns with commas"),
+        ("a", "a:b\n1:0\n", {}, "--separator"),
         ("__import__('os').abort()", "n\n1\n", {}, "no column for"),
         ("a", "a,at\n1,s\n1,X\n", {"state_column": "at"}, "v.csv:3: error: row 2: the model has no state 'X'"),
         ("a", "a,state\n1,s\n", {"state_column": "stat"}, "v.csv:1: error: there is no column 'stat'"),

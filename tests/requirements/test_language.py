@@ -175,8 +175,8 @@ def test_an_error_in_a_workbook_names_sheet_row_and_column(folder, cell):
         load(workbook(Pumps=[["id", "trigger", "final"], [], ["R", "a", cell]]))
 
 
-@pytest.mark.parametrize("content", [b"PK\x03\x04 cut short", b"\xd0\xcf\x11\xe0", b"id,trigger\nR,t\xfcr\n"])
+@pytest.mark.parametrize("content", [b"PK\x03\x04 cut short", b"\xd0\xcf\x11\xe0", b"id,trigger\nR,t\x81r\n"])
 def test_an_unreadable_file_says_how_to_save_it(folder, content):
     (folder / "sheet").write_bytes(content)
-    with pytest.raises(HoldtrueError, match="help: save "):
+    with pytest.raises(HoldtrueError, match=r"help: save |--encoding"):
         load("sheet")

@@ -127,9 +127,9 @@ def test_the_cell_that_made_a_column_text_is_named():
 
 
 def test_a_file_that_lacks_a_column_of_the_others_gets_a_warning():
-    result = check(POSITIVE, [written("a.csv", "t,x\n1,1\n"), written("b.csv", "t,X\n2,0\n")])
+    result = check(POSITIVE, [written("a.csv", "t,x\n1,1\n"), written("b.csv", "t,xx\n2,0\n")])
     assert result.summary.evidence["warnings"] == [
-        "b.csv has no column 'x' (it has 'X'), so the field is missing in all its records"
+        "b.csv has no column 'x' (it has 'xx'), so the field is missing in all its records"
     ]
 
 
@@ -173,7 +173,7 @@ def test_milliseconds_after_a_colon_are_a_count(count):
 BAD_LINES = [
     ("a.csv", "2025-03-10T08:01:00Z,1", "the header has 3 fields, but this line has 2"),
     ("a.csv", '2025-03-10T08:01:00Z,1,"open', "a quote is not closed"),
-    ("a.csv", "2025-03-10T08:01:00Z,1,caf\udce9", "not UTF-8"),
+    ("a.csv", "2025-03-10T08:01:00Z,1,caf\udc81", "not text in UTF-8 or Windows-1252"),
     ("a.csv", "yesterday,1,", "'yesterday' is not a time"),
     ("a.csv", "2025-03-10 08:01:00:2500,1,", "is not a time"),
     ("a.csv", "t,x,note", "'t' is not a time"),
@@ -204,12 +204,12 @@ def test_a_bad_record_is_named_or_skipped(name, line, says):
 @pytest.mark.parametrize(
     ("name", "content", "says"),
     [
-        ("a.csv", "T,x\n", "did you mean 'T'"),
+        ("a.csv", "tt,x\n", "did you mean 'tt'"),
         ("a.csv", "t,x,x\n", "2 columns are named 'x'"),
-        ("a.json", '[\n{"t": 1}]', "a JSON array"),
+        ("a.json", '[\n{"t": 1}', "a.json:2: error: this is not valid JSON"),
         ("a.csv", "t,y\n", "has the field 'x'"),
         ("a.jsonl", '{"t": 1, "n": {"x": 1}}', "did you mean 'n.x'"),
-        ("a.csv", "t,x\n".encode("utf-16"), "UTF-16"),
+        ("a.csv", "t,x\n".encode("utf-16")[:-1], "not text in utf-16"),
         ("a.csv", gzip.compress(as_csv(RECORDS).encode())[:-20], "cannot read the file"),
         ("a.parquet", as_parquet(RECORDS)[:-20], "cannot read the file"),
     ],

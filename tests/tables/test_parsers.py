@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 
 from holdtrue.tables import _lines
 from holdtrue.tables._column import column_of
-from holdtrue.tables._csv import csv_pieces
 from holdtrue.tables._growing import GrowingColumn
+from holdtrue.tables._inputs import Request, text_pieces
 from holdtrue.tables._jsonl import decoded_piece, scanned_piece
+from holdtrue.tables._layout import Layout
+from holdtrue.tables._times import Clock
 from tests.support import at
 
 WANTED = ["a", "b", "a.b", "b.a.c"]
@@ -60,10 +62,11 @@ CELLS = st.text(st.sampled_from('a1é ,"\n'), max_size=4)
 )
 def test_csv_is_read_back_wherever_it_is_cut(records, quoting, block_size):
     text = io.StringIO()
-    csv.writer(text, quoting=quoting).writerows([("x", "y"), *records])
+    csv.writer(text, quoting=quoting).writerows(records)
     with patch.object(_lines, "_BLOCK_SIZES", (block_size, block_size)):
-        pieces = [task() for task in csv_pieces("a.csv", b"", io.BytesIO(text.getvalue().encode()), None, ",")]
-    expected = [(x or None, y or None) for x, y in records]
+        layout, request = Layout("csv", header=("x", "y"), width=2), Request([], True, Clock(), "never")
+        pieces = [task() for task in text_pieces("a.csv", layout, b"", io.BytesIO(text.getvalue().encode()), request)]
+    expected = [(x or None, y or None) for x, y in records if (x + y).strip(" ")]
     assert [
         cells for p in pieces for cells in zip(p.columns["x"].tolist(), p.columns["y"].tolist(), strict=True)
     ] == expected

@@ -58,6 +58,11 @@ def convert_value(value: Any, kind: Kind, clock: Clock) -> Any:
     raise ValueError(value)
 
 
+def why_unfit(error: ValueError, kind: Kind) -> str:
+    """It completes a sentence about the value that `convert_value` refused."""
+    return str(error) if isinstance(error, UnclearTime) else f"is not {_NOUNS.get(kind, 'text')}"
+
+
 def _from_text(text: str, kind: Kind) -> Any:
     if kind is Kind.BOOL and text in (*_BOOLEANS, "0", "1"):
         return _BOOLEANS.get(text, text == "1")
@@ -86,8 +91,7 @@ def convert(column: Column, kind: Kind, clock: Clock) -> tuple[Column, list[Misf
             results.append(convert_value(value, kind, clock))
         except ValueError as error:
             results.append(None)
-            reason = str(error) if isinstance(error, UnclearTime) else f"is not {_NOUNS.get(kind, 'text')}"
-            failures[position] = (value, reason)
+            failures[position] = (value, why_unfit(error, kind))
     failed = np.flatnonzero(np.isin(which, list(failures)))
     misfits = [Misfit(int(rows[index]), *failures[which[index]]) for index in failed]
     return column_of(results).take(which).spread(present), misfits

@@ -1,15 +1,12 @@
-"""CSV. Python's `csv` module defines what a block holds; Arrow reads the blocks with one record a line."""
+"""The records below a header, as columns of text. Arrow reads the blocks that have one record a line."""
 
 from __future__ import annotations
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from functools import partial
-from itertools import chain
-from typing import BinaryIO
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -17,158 +14,145 @@ import pyarrow.csv
 
 from holdtrue.core._errors import DataError
 from holdtrue.core._finding import Location
+from holdtrue.core._text import OR_WINDOWS_1252
 from holdtrue.tables._column import MISSING, Column, Kind, missing_column
-from holdtrue.tables._lines import NEWLINE, StoredLines, blocks, is_utf8, last_line_end, positions_of
-from holdtrue.tables._piece import Malformed, Piece, PieceTask
-from holdtrue.tables._text import Text
+from holdtrue.tables._conventions import how_to_say
+from holdtrue.tables._header import as_asked
+from holdtrue.tables._layout import Layout
+from holdtrue.tables._lines import NEWLINE, StoredLines, is_utf8, overlong_line, positions_of
+from holdtrue.tables._piece import Malformed, Piece
+from holdtrue.tables._records import LARGEST_CELL, Record, with_line_feeds
+from holdtrue.tables._text import Array, Text
 
-_QUOTE = ord('"')
-_LINE = re.compile(rb"[^\n]*\n")
-_LARGEST_CELL = 2**31 - 1
 _WIDEST_FOR_ARROW = 30_000  # it takes about 10 kB for each column
-NOT_UTF8 = "the line is not UTF-8 text"
-
-
-def csv_pieces(
-    name: str, head: bytes, stream: BinaryIO, wanted: Collection[str] | None, separator: str
-) -> Iterator[PieceTask]:
-    """`wanted` is None for every column."""
-    csv.field_size_limit(_LARGEST_CELL)
-    parts = blocks(head, stream, partial(_last_record_end, separator.encode()))
-    first = next(parts, bytearray())
-    header = next(_records(first, separator), None)
-    if header is None:
-        return
-    if header.fault:
-        raise DataError(header.fault, Location(name, header.line + 1), "save the file as CSV in UTF-8")
-    names = tuple(header.cells)
-    wanted = [column for column in dict.fromkeys(names) if wanted is None or column in wanted]
-    for column, count in Counter(names).items():
-        if count > 1 and column and column in wanted:
-            place = Location(name, header.line + 1)
-            raise DataError(f"{count} columns are named {column!r}", place, "rename all but one")
-    positions = {column: position for position, column in reversed(list(enumerate(names)))}
-    layout = _Layout(names, header.line + 1, {column: positions[column] for column in wanted}, separator)
-    header_lines = header.line + header.text.count(b"\n")
-    del first[: first.index(header.text) + len(header.text)]
-    for skipped, block in chain([(header_lines, first)], ((0, block) for block in parts)):
-        yield partial(layout.piece, block, skipped)
+_NAME_THE_ENCODING = how_to_say("encoding", "NAME")
 
 
 @dataclass(frozen=True, slots=True)
-class _Record:
-    line: int
-    text: bytes
-    cells: list[str]
-    fault: str | None
-
-
-def _records(block: bytearray, separator: str) -> Iterator[_Record]:
-    """All but blank lines. After broken quoting, reading goes on with the line after its first."""
-    position = line = 0
-    taken: list[bytes] = []
-
-    def lines() -> Iterator[str]:
-        for match in _LINE.finditer(block, position):
-            taken.append(bytes(match[0]))
-            yield match[0].decode(errors="replace")
-
-    reader = csv.reader(lines(), delimiter=separator, strict=True)
-    while position < len(block):
-        cells, fault = [], None
-        try:
-            cells = next(reader)
-        except csv.Error as error:
-            del taken[1:]
-            fault = "a carriage return stands alone" if "new-line" in str(error) else None
-            fault = fault or "a quote is not closed, or text follows its closing quote"
-            reader = csv.reader(lines(), delimiter=separator, strict=True)
-        text = b"".join(taken)
-        if text.strip(b" \t\r\n".replace(separator.encode(), b"")):
-            yield _Record(line, text, cells, fault or (None if is_utf8(text) else NOT_UTF8))
-        position, line = position + len(text), line + len(taken)
-        taken.clear()
-
-
-@dataclass(frozen=True, slots=True)
-class _Layout:
-    header: tuple[str, ...]
-    header_line: int
+class CsvTable:
+    file: str
+    layout: Layout
+    names: tuple[str, ...]  # the header up to its last name, spelt as the fields were asked for
     wanted: dict[str, int]  # with their positions, since a header may be too wide to search for each
-    separator: str
 
-    def piece(self, block: bytearray, skipped_lines: int) -> Piece:
-        data = np.frombuffer(block, np.uint8)
-        offsets = np.concatenate([[0], positions_of(NEWLINE, block) + 1])
-        line_count = len(offsets) - 1
-        malformed: list[Malformed] = []
-        cells = self._plain_cells(block, line_count)
-        if cells is None:
-            records = self._good_records(block, skipped_lines, malformed)
-            text = Text.of([record.text.decode() for record in records])
-            lines = np.array([record.line for record in records], np.int64)
-            cells = {name: Text.of([r.cells[at] for r in records]) for name, at in self.wanted.items()}
-        else:
-            text, lines = Text(offsets, data), np.arange(line_count)
+    @classmethod
+    def of(cls, file: str, layout: Layout, fields: Collection[str], *, every_column: bool) -> CsvTable:
+        last_named = max((position for position, name in enumerate(layout.header) if name), default=0)
+        names, asked = as_asked(layout.header[: last_named + 1], fields), set(fields)
+        wanted = {name: position for position, name in enumerate(names) if name in asked or (name and every_column)}
+        for name, count in Counter(names).items():
+            if count > 1 and name in wanted:
+                place = Location(file, layout.header_line)
+                raise DataError(f"{count} columns are named {name!r}", place, "rename all but one")
+        return cls(file, layout, names, wanted)
+
+    def piece(self, block: bytearray, lines_above: int) -> Piece:
+        block = with_line_feeds(block)
+        if overlong := overlong_line(block, lines_above):
+            return replace(self.piece_of([], 0), malformed=[overlong])
+        is_text, losses = is_utf8(block), []
+        if not is_text:
+            losses.append(f"{self.file} is read as Windows-1252; for another encoding, give {_NAME_THE_ENCODING}")
+            with suppress(UnicodeDecodeError):
+                block, is_text = bytearray(block.decode(errors=OR_WINDOWS_1252).encode()), True
+        piece = self._plain_piece(block) if is_text else None
+        piece = piece or self.piece_of(self.layout.dialect.records(block), block.count(b"\n"))
+        assert piece.lines is not None
+        return replace(
+            piece,
+            lines=piece.lines + lines_above,
+            line_count=piece.line_count + lines_above,
+            malformed=[replace(bad, line=bad.line + lines_above) for bad in piece.malformed],
+            losses=losses,
+        )
+
+    def piece_of(self, records: Iterable[Record], line_count: int) -> Piece:
+        good, malformed = [], []
+        for ordinal, record in enumerate(records):
+            if fault := record.fault or self._misfit(record.cells):
+                malformed.append(Malformed(ordinal, record.line, fault, record.as_written()))
+            else:
+                good.append(record)
+        cells = {name: Text.of([record.cells[at] for record in good]) for name, at in self.wanted.items()}
+        lines = np.array([record.line for record in good], np.int64)
+        piece = self._piece(Text.of([record.text for record in good]), cells, lines, line_count)
+        return replace(piece, malformed=malformed)
+
+    def _misfit(self, cells: list[str]) -> str | None:
+        if len(cells) < len(self.names) or any(map(str.strip, cells[len(self.layout.header) :])):
+            return f"the header has {len(self.names)} fields, but this line has {len(cells)}"
+        return None
+
+    def _piece(self, text: Text, cells: dict[str, Text], lines: Array, line_count: int) -> Piece:
         return Piece(
             StoredLines(text, self._parse),
             len(lines),
             {name: _with_empty_missing(column) for name, column in cells.items()},
-            lines + skipped_lines,
-            line_count + skipped_lines,
-            malformed,
-            self.header,
-            self.header_line,
+            lines,
+            line_count,
+            header=tuple(filter(None, self.names)),
+            header_line=self.layout.header_line,
             untyped=True,
+            layout=self.layout,
         )
 
-    def _plain_cells(self, block: bytearray, line_count: int) -> dict[str, Text] | None:
-        """The wanted columns, if each line is one well-formed record."""
-        if len(self.header) > _WIDEST_FOR_ARROW:
+    def _plain_piece(self, block: bytearray) -> Piece | None:
+        """None unless each line is blank or one well-formed record."""
+        width, dialect = self.layout.width, self.layout.dialect
+        if not (block and len(self.names) <= width <= _WIDEST_FOR_ARROW and dialect.quotes_are_plain(block)):
             return None
-        if not (block and is_utf8(block) and _quotes_are_plain(block, self.separator.encode())):
+        offsets = np.concatenate([[0], positions_of(NEWLINE, block) + 1])
+        text = Text(offsets, np.frombuffer(block, np.uint8))
+        first_bytes = text.data[offsets[:-1]]
+        lines = np.flatnonzero((first_bytes != NEWLINE) & (first_bytes != ord("\r")))  # Arrow skips the others
+        surplus = range(len(self.layout.header), width)
+        columns = self._arrow_columns(block, [*self.wanted.values(), *surplus] or [0], len(lines))
+        if columns is None or any(columns[position].sizes().any() for position in surplus):
             return None
-        if b"\r" in block and block.count(b"\r") != block.count(b"\r\n"):
-            return None
-        if len(self.header) == 1 and re.search(rb"(?m)^[ \t]+\r?$", block):  # a blank line, not a cell
-            return None
-        keys = {name: str(position) for name, position in self.wanted.items()}
+        cells = {name: columns[at].trimmed() if dialect.padded else columns[at] for name, at in self.wanted.items()}
+        if empty := self._empty_rows(block, offsets[lines], first_bytes[lines], cells.values()):
+            kept = np.delete(np.arange(len(lines)), empty)
+            lines, cells = lines[kept], {name: column.take(kept) for name, column in cells.items()}
+        return self._piece(text if len(lines) == len(text) else text.take(lines), cells, lines, len(text))
+
+    def _arrow_columns(self, block: bytearray, positions: list[int], rows: int) -> dict[int, Text] | None:
+        keys = list(map(str, positions))
         try:
             table = pa.csv.read_csv(
                 pa.py_buffer(block),
                 pa.csv.ReadOptions(
-                    column_names=list(map(str, range(len(self.header)))),
+                    column_names=list(map(str, range(self.layout.width))),
                     use_threads=False,
-                    block_size=min(len(block) + 1, _LARGEST_CELL),
+                    block_size=min(len(block) + 1, LARGEST_CELL),
                 ),
-                pa.csv.ParseOptions(delimiter=self.separator),
+                pa.csv.ParseOptions(delimiter=self.layout.dialect.separator),
                 pa.csv.ConvertOptions(
-                    column_types=dict.fromkeys(["0", *keys.values()], pa.large_string()),
-                    include_columns=list(keys.values()) or ["0"],
-                    check_utf8=False,
+                    column_types=dict.fromkeys(keys, pa.large_string()), include_columns=keys, check_utf8=False
                 ),
             )
         except pa.ArrowInvalid:
             return None
-        if table.num_rows != line_count or table.column(0).num_chunks != 1:
+        if table.num_rows != rows or table.column(0).num_chunks != 1:
             return None
-        return {name: Text.from_arrow(table[key].chunk(0)) for name, key in keys.items()}
+        return {position: Text.from_arrow(table[str(position)].chunk(0)) for position in positions}
 
-    def _good_records(self, block: bytearray, skipped_lines: int, malformed: list[Malformed]) -> list[_Record]:
-        good = []
-        for ordinal, record in enumerate(_records(block, self.separator)):
-            fault = record.fault
-            if not fault and len(record.cells) != len(self.header):
-                fault = f"the header has {len(self.header)} fields, but this line has {len(record.cells)}"
-            if fault:
-                malformed.append(Malformed(ordinal, record.line + skipped_lines, fault, record.text))
-            else:
-                good.append(record)
-        return good
+    def _empty_rows(self, block: bytearray, starts: Array, first_bytes: Array, cells: Iterable[Text]) -> list[int]:
+        """Those that hold only separators and spaces."""
+        separator = self.layout.dialect.separator.encode()
+        suspects = np.flatnonzero(np.isin(first_bytes, list(b' \t"' + separator)))
+        for column in cells if len(suspects) else ():
+            bounds = column.offsets
+            begun = bounds[suspects] < bounds[suspects + 1]
+            suspects = np.delete(suspects, np.flatnonzero(begun)[column.data[bounds[suspects[begun]]] > ord(" ")])
+        cell = rb'(?:"[ \t]*+"|[^\S\r\n%b]*+)' % re.escape(separator)
+        empty = re.compile(rb"%b(?:%b%b)*+\r?\n" % (cell, re.escape(separator), cell))
+        return [row for row in suspects.tolist() if empty.match(block, starts[row])]
 
     def _parse(self, lines: list[str]) -> list[dict[str, object]]:
-        rows = csv.reader(lines, delimiter=self.separator)
-        return [{name: cell or None for name, cell in zip(self.header, row, strict=True)} for row in rows]
+        return [
+            {name: cell or None for name, cell in zip(self.names, row, strict=False) if name or cell}
+            for row in self.layout.dialect.cells(lines)
+        ]
 
 
 def _with_empty_missing(cells: Text) -> Column:
@@ -176,30 +160,3 @@ def _with_empty_missing(cells: Text) -> Column:
     if empty.all():
         return missing_column(len(cells))
     return Column(Kind.TEXT, cells, empty * np.uint8(MISSING) if empty.any() else None)
-
-
-def _quotes_are_plain(block: bytearray, separator: bytes, *, closed: bool = True) -> bool:
-    """Whether every quote opens or closes a cell, or is doubled in one. Then their parity tells all."""
-    if b'"' not in block:
-        return True
-    data = np.frombuffer(block, np.uint8)
-    quotes = positions_of(_QUOTE, block)
-    border = np.zeros(256, bool)
-    border[list(b'"\r\n' + separator)] = True
-    opening, closing = quotes[::2], quotes[1::2]
-    before, after = data[opening[opening > 0] - 1], data[closing[closing < len(data) - 1] + 1]
-    return bool(border[before].all() and border[after].all() and not (closed and len(quotes) % 2))
-
-
-def _last_record_end(separator: bytes, block: bytearray) -> int:
-    """The end of the last line that is not inside a quoted cell."""
-    end = last_line_end(block)
-    if b'"' not in block:
-        return end
-    if _quotes_are_plain(block, separator, closed=False) and block.count(b'"', 0, end) % 2 == 0:
-        return end
-    inner = b"[^\n" + re.escape(separator) + b"]"
-    closed = re.compile(rb'(?:[^"]++|(?<=' + inner + rb')"|"(?:[^"]++|"")*+")*+')
-    while (match := closed.match(block, 0, end)) and match.end() < end:
-        end = block.rfind(b"\n", 0, match.end()) + 1
-    return end

@@ -2,39 +2,27 @@
 
 from __future__ import annotations
 
-import codecs
-import gzip
 import io
 import os
-import re
 import sys
-import zlib
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import TYPE_CHECKING, Any, BinaryIO
 
-import pyarrow as pa
-
-from holdtrue.core._errors import DataError, UsageError
-from holdtrue.core._finding import Location
+from holdtrue.core._errors import UsageError
 from holdtrue.core._jit.kernel import CompileMode
+from holdtrue.tables._conventions import Conventions
 from holdtrue.tables._frames import arrow_pieces, is_frame, loaded_frame, record_pieces
+from holdtrue.tables._layout import Layout, layout_of, suffix_of
+from holdtrue.tables._lines import blocks
 from holdtrue.tables._piece import ROWS_PER_PIECE, PieceTask
+from holdtrue.tables._streams import PARQUET, ZIP, Opened, as_utf8, name_of, opened, raw_stream, rejoined
 from holdtrue.tables._times import Clock
 
-_HEAD_SIZE = 1 << 16
-_GZIP, _PARQUET = b"\x1f\x8b", b"PAR1\x15"
-_NOT_READ = {
-    b"PK\x03\x04": "a zip archive or an Excel workbook",
-    b"BZh91AY": "a bzip2 file",
-    b"\xfd7zXZ\0": "an xz file",
-    b"\x28\xb5\x2f\xfd": "a Zstandard file",
-    codecs.BOM_UTF16_LE: "UTF-16 text",
-    codecs.BOM_UTF16_BE: "UTF-16 text",
-}
+if TYPE_CHECKING:
+    from holdtrue.tables._csv import CsvTable
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +33,7 @@ class Request:
     whole_records: bool  # every CSV column needs its type, because a function gets to see them all
     clock: Clock
     compile: CompileMode
+    conventions: Conventions = field(default_factory=Conventions)
 
 
 class MemoryInput:
@@ -65,57 +54,72 @@ class MemoryInput:
 class FileInput:
     """A path, or `-` for standard input. A `suffix` names the format in place of the path's own."""
 
+    layout: Layout | None = None  # once reading has begun
+    worksheets: Sequence[str] = ()
+
     def __init__(self, path: str, *, suffix: str | None = None) -> None:
+        self._name(name_of(path), suffix)
         self._path = path
-        self._suffix = suffix or Path(path.lower().removesuffix(".gz")).suffix
-        self.file = "<stdin>" if path == "-" else path
-        if not path or (path == "-" and sys.stdin is None):
-            raise UsageError("standard input is closed" if path else "the name of a data file is empty")
-        if path != "-" and (not os.path.exists(path) or os.path.isdir(path)):
-            raise DataError("this is a folder" if os.path.isdir(path) else "no such file", Location(path))
         self.rereadable = sys.stdin.buffer.seekable() if path == "-" else os.path.isfile(path)
-        self._start = sys.stdin.buffer.tell() if path == "-" and self.rereadable else 0
+        self._start = sys.stdin.buffer.tell() if path == "-" and self.rereadable else None
         self.size = os.path.getsize(path) if self.rereadable and path != "-" else 0
-        self.position = 0
+
+    def _name(self, file: str, suffix: str | None = None) -> None:
+        """All that a subclass with an `_open` of its own has to set up."""
+        self.file, self._suffix = file, suffix or suffix_of(file)
+        self.rereadable, self.size, self.position = True, 0, 0
+
+    @contextmanager
+    def _open(self) -> Iterator[BinaryIO]:
+        with raw_stream(self._path) as raw:
+            if self._start is not None:
+                raw.seek(self._start)
+            yield raw
 
     def pieces(self, request: Request) -> Iterator[PieceTask]:
-        try:
-            with ExitStack() as stack:
-                raw = sys.stdin.buffer if self._path == "-" else stack.enter_context(open(self._path, "rb"))
-                if self.rereadable:
-                    raw.seek(self._start)
-                for task in self._pieces(raw, request, stack):
-                    self.position = raw.tell() if self.size else 0
-                    yield task
-                self.position = self.size
-        except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
-            reason = getattr(error, "strerror", None) or error
-            raise DataError(f"cannot read the file: {reason}", Location(self.file)) from error
+        with opened(self.file, self._open) as content:
+            for task in self._pieces(content, request):
+                self.position = content.raw.tell() if self.size else 0
+                yield task
+            self.position = self.size
 
-    def _pieces(self, stream: BinaryIO, request: Request, stack: ExitStack) -> Iterator[PieceTask]:
-        head = stream.read(_HEAD_SIZE)
-        seekable = self.rereadable and self._start == 0
-        if head.startswith(_GZIP):
-            stream = cast(BinaryIO, stack.enter_context(gzip.GzipFile(fileobj=_Rejoined(head, stream))))
-            head, seekable = stream.read(_HEAD_SIZE), False
-        for start, what in _NOT_READ.items():
-            if head.startswith(start):
-                hint = "save it as CSV or JSON Lines in UTF-8, or as Parquet; gzip may compress it"
-                raise DataError(f"cannot read {what}", Location(self.file), hint)
-        suffix = self._suffix
-        if head.startswith(_PARQUET) or suffix == ".parquet":
-            return _parquet_pieces(stream if seekable else _on_disk(head, stream, stack), request)
-        head = head.removeprefix(codecs.BOM_UTF8)
-        if re.match(rb"\s*\[\s*[{\]]", head) and suffix != ".csv":
-            raise DataError("cannot read a JSON array", Location(self.file), "write one object a line: jq -c '.[]'")
-        if suffix in (".jsonl", ".ndjson", ".json") or (suffix != ".csv" and head.lstrip().startswith(b"{")):
-            from holdtrue.tables._jsonl import jsonl_pieces
+    def _pieces(self, content: Opened, request: Request) -> Iterator[PieceTask]:
+        if content.head.startswith(PARQUET) or self._suffix == ".parquet":
+            self.layout = Layout("parquet")
+            return _parquet_pieces(content.seekable(), request)
+        if content.head.startswith(ZIP):
+            from holdtrue.tables._xlsx import Workbook
 
-            return jsonl_pieces(head, stream, request.fields, request.compile)
-        from holdtrue.tables._csv import csv_pieces
+            book = Workbook(content.seekable(), self.file, request.conventions.decimal)
+            self.layout, self.worksheets = book.layout(request.fields, request.conventions), book.titles
+            return book.pieces(_table(self.file, self.layout, request)) if self.layout.header else iter(())
+        self.layout = layout_of(content.head, self.file, request.fields, request.conventions, self._suffix)
+        head, rest = as_utf8(content.head, content.rest, self.layout)
+        return text_pieces(self.file, self.layout, head[self.layout.start :], rest, request, self.layout.lines_above)
 
-        wanted = None if request.whole_records else request.fields
-        return csv_pieces(self.file, head, stream, wanted, "\t" if suffix == ".tsv" else ",")
+
+def text_pieces(
+    file: str, layout: Layout, head: bytes, rest: BinaryIO, request: Request, lines_above: int = 0
+) -> Iterator[PieceTask]:
+    """The records in `head` and then `rest`, which are UTF-8 and start with a record, anywhere below the header."""
+    if layout.format == "jsonl":
+        from holdtrue.tables._jsonl import jsonl_pieces
+
+        yield from jsonl_pieces(head, rest, request.fields, request.compile)
+    elif layout.format == "json":
+        from holdtrue.tables._json_array import json_array_pieces
+
+        yield from json_array_pieces(rejoined(head, rest), request.fields)
+    elif layout.header:
+        table, parts = _table(file, layout, request), blocks(head, rest, layout.dialect.last_record_end)
+        yield partial(table.piece, next(parts, bytearray()), lines_above)
+        yield from (partial(table.piece, block, 0) for block in parts)
+
+
+def _table(file: str, layout: Layout, request: Request) -> CsvTable:
+    from holdtrue.tables._csv import CsvTable
+
+    return CsvTable.of(file, layout, request.fields, every_column=request.whole_records)
 
 
 class LinesInput:
@@ -157,24 +161,3 @@ def _parquet_pieces(stream: BinaryIO, request: Request) -> Iterator[PieceTask]:
 
     batches = ParquetFile(stream, pre_buffer=False).iter_batches(ROWS_PER_PIECE, use_threads=False)
     return arrow_pieces(batches, request.fields, request.clock)
-
-
-def _on_disk(head: bytes, stream: BinaryIO, stack: ExitStack) -> BinaryIO:
-    """Parquet keeps its directory at the end, so it cannot be read from a pipe."""
-    import shutil
-    import tempfile
-
-    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    copy.write(head)
-    shutil.copyfileobj(stream, copy)
-    return copy
-
-
-class _Rejoined(io.RawIOBase):
-    """A stream with the bytes that were read from it put back."""
-
-    def __init__(self, head: bytes, stream: BinaryIO) -> None:
-        self._head, self._stream = io.BytesIO(head), stream
-
-    def read(self, size: int = -1) -> bytes:
-        return self._head.read(size) or self._stream.read(size)

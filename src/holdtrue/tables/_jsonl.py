@@ -3,73 +3,108 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Collection, Iterator, Mapping
 from functools import partial
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeAlias
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 
 from holdtrue.core._jit.kernel import CompileMode, kernel_of, should_compile
+from holdtrue.core._limits import NESTING
 from holdtrue.tables import _json_scan as scanner
 from holdtrue.tables._column import EXACT_IN_FLOAT, PRESENT, WHOLE, Column, Kind, column_of
 from holdtrue.tables._fields import splits
-from holdtrue.tables._lines import StoredLines, blocks, count_lines, is_utf8, last_line_end
+from holdtrue.tables._lines import StoredLines, blocks, count_lines, is_utf8, last_line_end, overlong_line
 from holdtrue.tables._piece import Malformed, Piece, PieceTask, columns_of
 from holdtrue.tables._text import Array, Text
 
+JsonRecord: TypeAlias = tuple[int, str, Mapping[str, Any]]  # with its line and its text
+TOO_MUCH_FOR_PYTHON = "the record is nested too deeply, or holds a number with too many digits"
 _WORTH_SCANNING = 4 << 20
+_FILLED_LINE = re.compile(rb"[^\n]++\n")
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 
 
 def jsonl_pieces(head: bytes, stream: BinaryIO, wanted: Collection[str], mode: CompileMode) -> Iterator[PieceTask]:
     large = False
+    may_scan = NESTING.value >= scanner.DEEPEST
     for block in blocks(head, stream, last_line_end):
         large = large or len(block) >= _WORTH_SCANNING
-        yield partial(_piece, block, list(wanted), should_compile(mode, large=large))
+        yield partial(_piece, block, list(wanted), may_scan and should_compile(mode, large=large))
 
 
 def _piece(block: bytearray, wanted: list[str], compiled: bool) -> Piece:
+    if overlong := overlong_line(block):
+        return piece_of([], wanted, 0, [overlong])
     return (scanned_piece(block, wanted) if compiled else None) or decoded_piece(block, wanted)
 
 
-def _decode(text: str | bytes | bytearray) -> Any:
+def is_too_deep(text: str) -> bool:
+    openers = text.count("{") + text.count("[")
+    if openers < 2 or openers <= (deepest := NESTING.value):
+        return False
+    marks = np.frombuffer(_STRING.sub("", text).encode(errors="replace"), np.uint8)
+    steps = np.isin(marks, list(b"{[")).astype(np.int8) - np.isin(marks, list(b"}]"))
+    return bool(np.cumsum(steps[steps != 0], dtype=np.int32).max(initial=0) > deepest)
+
+
+def _decode(text: str) -> Any:
     try:
         return msgspec.json.decode(text)
     except msgspec.DecodeError:  # Python's own decoder also takes NaN, and words its errors better
-        return json.loads(text if isinstance(text, str) else text.decode())
+        return json.loads(text)
 
 
 def _parse(lines: list[str]) -> list[dict[str, object]]:
     return list(map(_decode, lines))
 
 
+def json_record(payload: bytes, what: str = "line") -> dict[str, Any]:
+    """Raises ValueError, with the reason."""
+    try:
+        text = payload.decode()
+        too_deep = is_too_deep(text)
+        record = None if too_deep else _decode(text)
+    except UnicodeDecodeError:
+        raise ValueError(f"the {what} is not UTF-8 text") from None
+    except json.JSONDecodeError as error:
+        cause = f"{error.msg.removesuffix(' at')} at column {error.pos + 1}"
+        raise ValueError(f"the {what} is not valid JSON: {cause}") from None
+    except (RecursionError, ValueError):
+        raise ValueError(TOO_MUCH_FOR_PYTHON) from None
+    if too_deep:
+        refusal = NESTING.passed_by(f"the {what}")
+        raise ValueError(f"{refusal.message}; {refusal.hint}")
+    if not isinstance(record, dict):
+        raise ValueError(f"the {what} is not a JSON object")
+    return record
+
+
 def decoded_piece(block: bytearray, wanted: list[str]) -> Piece:
-    records: list[Mapping[str, Any]] = []
-    texts, lines = [], []
+    records: list[JsonRecord] = []
     malformed: list[Malformed] = []
-    all_lines = block.split(b"\n")[:-1]
-    for number, line in enumerate(all_lines):
-        if not line.strip():
+    number = position = 0
+    for match in _FILLED_LINE.finditer(block):
+        number, position = number + block.count(b"\n", position, match.start()), match.start()
+        if (line := bytes(match[0])).isspace():
             continue
         try:
-            record = _decode(line)
-            fault = None if isinstance(record, dict) else "the line is not a JSON object"
-        except UnicodeDecodeError:
-            fault = "the line is not UTF-8 text"
-        except json.JSONDecodeError as error:
-            fault = f"the line is not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
-        except (RecursionError, ValueError):
-            fault = "the line is nested too deeply, or holds a number with too many digits"
-        if fault:
-            malformed.append(Malformed(len(records) + len(malformed), number, fault, bytes(line + b"\n")))
+            record = json_record(line)
+        except ValueError as error:
+            malformed.append(Malformed(len(records) + len(malformed), number, str(error), line))
         else:
-            records.append(record)
-            texts.append(line.decode() + "\n")
-            lines.append(number)
-    stored = StoredLines(Text.of(texts), _parse)
-    columns = columns_of(records, wanted)
-    return Piece(stored, len(records), columns, np.array(lines, np.int64), len(all_lines), malformed)
+            records.append((number, line.decode(), record))
+    return piece_of(records, wanted, count_lines(block), malformed)
+
+
+def piece_of(records: list[JsonRecord], wanted: list[str], line_count: int, malformed: list[Malformed]) -> Piece:
+    stored = StoredLines(Text.of([text for _, text, _ in records]), _parse)
+    columns = columns_of([record for _, _, record in records], wanted)
+    lines = np.array([line for line, _, _ in records], np.int64)
+    return Piece(stored, len(records), columns, lines, line_count, malformed)
 
 
 def scanned_piece(block: bytearray, wanted: list[str]) -> Piece | None:

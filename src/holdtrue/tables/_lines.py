@@ -9,7 +9,8 @@ from typing import BinaryIO
 
 import numpy as np
 
-from holdtrue.tables._piece import ROWS_PER_PIECE
+from holdtrue.core._limits import LINE_LENGTH
+from holdtrue.tables._piece import ROWS_PER_PIECE, Malformed
 from holdtrue.tables._text import Array, Text
 
 NEWLINE = ord("\n")
@@ -28,12 +29,14 @@ def blocks(head: bytes, stream: BinaryIO, cut: Callable[[bytearray], int]) -> It
     """`head` and then the stream, in blocks that end with a line feed, at a place that `cut` chooses.
 
     The sizes depend on the content alone, so a file is cut in the same places on every run.
+    Reading ends within a line that is too long, which `overlong_line` then finds in the last block.
     """
+    longest = LINE_LENGTH.value
     smallest, largest = _BLOCK_SIZES
     size = min(max(len(head) * ROWS_PER_PIECE // (head.count(b"\n") + 1), smallest), largest)
     rest = head
     while True:
-        block: bytearray = _new_bytearray(None, len(rest) + max(size, len(rest)))
+        block: bytearray = _new_bytearray(None, len(rest) + max(size, min(len(rest), longest + 1 - len(rest))))
         block[: len(rest)] = rest
         with memoryview(block) as room:
             filled = len(rest) + stream.readinto(room[len(rest) :])  # type: ignore[attr-defined]
@@ -44,10 +47,25 @@ def blocks(head: bytes, stream: BinaryIO, cut: Callable[[bytearray], int]) -> It
                 yield block
             return
         end = cut(block)
+        if len(block) - end > longest:  # the line is too long, or a quote was never closed
+            end = last_line_end(block)
+        if len(block) - end > longest:
+            block += b"\n"
+            yield block
+            return
         rest = bytes(block[end:])
         del block[end:]
         if block:
             yield block
+
+
+def overlong_line(block: bytearray, lines_above: int = 0) -> Malformed | None:
+    longest, start = LINE_LENGTH.value, 0
+    while len(block) - start > longest + 1:
+        if (end := block.rfind(b"\n", start, start + longest + 1)) < 0:
+            return Malformed.fatal(lines_above + block.count(b"\n", 0, start), LINE_LENGTH.passed_by("the line"))
+        start = end + 1
+    return None
 
 
 def count_lines(block: bytearray) -> int:

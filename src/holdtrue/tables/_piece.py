@@ -4,13 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 
+from holdtrue.core._errors import DataError
+from holdtrue.core._finding import Location
 from holdtrue.tables._column import Column, column_of
 from holdtrue.tables._fields import ABSENT, field_of
 from holdtrue.tables._text import Array
+
+if TYPE_CHECKING:
+    from holdtrue.tables._layout import Layout
 
 ROWS_PER_PIECE = 100_000
 
@@ -31,6 +36,15 @@ class Malformed:
     line: int
     reason: str
     text: bytes
+    refusal: DataError | None = None  # the reading cannot go on after it, even if bad records are skipped
+
+    @classmethod
+    def fatal(cls, line: int, refusal: DataError) -> Malformed:
+        return cls(0, line, refusal.message, b"", refusal)
+
+    def error(self, file: str | None, first_line: int) -> DataError:
+        hint = self.refusal.hint if self.refusal else None
+        return DataError(self.reason, Location(file or "", first_line + self.line), hint)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +61,7 @@ class Piece:
     header_line: int | None = None
     losses: Sequence[str] = ()  # what reading has rounded away, as warnings
     untyped: bool = False  # the cells are text whose type is still to be inferred
+    layout: Layout | None = None  # of those cells
 
     def ordinals(self) -> Array:
         ordinals = np.arange(self.size + len(self.malformed))

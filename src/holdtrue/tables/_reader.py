@@ -47,9 +47,11 @@ class Reader:
         # `due.year` is a nested field, or a part of the time in `due`: only the data can tell.
         self._time_parts = [n for n in request.fields if "." in n and n.rpartition(".")[2] in TIME_PARTS]
         wanted = [*schema.types, *request.fields, *(name.rpartition(".")[0] for name in self._time_parts)]
-        self._request = replace(request, fields=list(dict.fromkeys(wanted)))
+        conventions = schema.conventions.over(request.conventions)
+        self.request = replace(request, fields=list(dict.fromkeys(wanted)), conventions=conventions)
         self._on_bad = on_bad
         self._numbered = 0
+        self._last_header = ""
         self.inference: Inference = Inference(schema, surveyed.inference.kinds if surveyed else {})
         self.earliest_allowed: int | None = None  # a record before this time is late
         self.census = Census()
@@ -71,9 +73,11 @@ class Reader:
         """Rows are in the order of the input. If they can be read only `once`, types are never revised."""
         for source in inputs:
             first_line = 1
-            tasks = (partial(self._typed, task) for task in source.pieces(self._request))
+            tasks = (partial(self._typed, task) for task in source.pieces(self.request))
             with closing(tasks), closing(workers.ahead(tasks, may_block=not source.rereadable)) as pieces:
                 for typed in pieces:
+                    if fatal := next((line for line in typed.piece.malformed if line.refusal), None):
+                        raise fatal.error(source.file, first_line)
                     self._note_names(typed.piece, source.file)
                     batch = self._batch(typed, source.file, first_line, once)
                     first_line += typed.piece.line_count
@@ -111,7 +115,7 @@ class Reader:
             for line in piece.malformed
         ]
         for record in sorted([*bad, *_misfit_records(typed, chunk)], key=attrgetter("row")):
-            self._on_bad(record)
+            self._on_bad(self._under_its_header(record, piece))
         self._numbered += piece.size + len(piece.malformed)
         columns = typed.columns
         if typed.misfits:
@@ -123,6 +127,12 @@ class Reader:
         self.census.records += size
         times = None if self._schema.time is None else columns[self._schema.time].array
         return Batch(chunk.numbers, times, {name: self._field(name, columns, size) for name in self._fields}, (chunk,))
+
+    def _under_its_header(self, record: BadRecord, piece: Piece) -> BadRecord:
+        """So that the texts of the bad records, one after another, are a file that can be mended and read."""
+        header, before = piece.layout.header_text if piece.layout else "", self._last_header
+        self._last_header = header
+        return record if header == before else replace(record, text=header.encode() + record.text)
 
     def _reject_late(self, typed: TypedPiece) -> None:
         if self.earliest_allowed is None or self._schema.time is None:

@@ -72,6 +72,22 @@ class Text:
     def slice(self, start: int, stop: int) -> Text:
         return Text(self.offsets[start : stop + 1], self.data)
 
+    def through(self, function: str, **options: Any) -> Text:
+        """Each string after one of Arrow's compute functions."""
+        return Text.from_arrow(self._computed(function, options))
+
+    def trimmed(self) -> Text:
+        return self.through("ascii_trim", characters=" \t")
+
+    def matching(self, pattern: str) -> Array:
+        """For each string, whether the regular expression is found in it."""
+        return numbers_of(self._computed("match_substring_regex", {"pattern": pattern}).cast(pa.uint8()), bool)
+
+    def _computed(self, function: str, options: dict[str, Any]) -> Any:
+        import pyarrow.compute
+
+        return getattr(pyarrow.compute, function)(self.to_arrow(), **options)
+
     def distinct(self) -> tuple[Text, Array]:
         """The different strings, and for each row the position of its string among them."""
         encoded = self.to_arrow().dictionary_encode()

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from holdtrue.tables._column import NUMERIC, Column, Kind, missing_column
+from holdtrue.tables._conventions import Conventions
 from holdtrue.tables._convert import SOME_NUMBER, Misfit, convert, convert_value, guess_from, infer, wider_guess
 from holdtrue.tables._fields import ABSENT, field_of, with_field
 from holdtrue.tables._piece import Piece
@@ -25,6 +26,7 @@ class Schema:
     time: str | None = None
     types: Mapping[str, Kind] = field(default_factory=dict)
     clock: Clock = field(default_factory=Clock)
+    conventions: Conventions = field(default_factory=Conventions)
 
 
 @dataclass(slots=True)

@@ -88,7 +88,7 @@ def _pieces(values: Any, wanted: Collection[str]) -> Iterator[_Rows]:
         for task in source.pieces(request):
             piece = task()
             for bad in piece.malformed:
-                raise DataError(bad.reason, Location(source.file or "", first_line + bad.line))
+                raise bad.error(source.file, first_line)
             yield _Rows(piece, source.file, first_row, first_line)
             first_row += piece.size
             first_line += piece.line_count

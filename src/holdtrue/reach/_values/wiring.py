@@ -19,6 +19,7 @@ from holdtrue.reach._options import Options
 from holdtrue.reach._values.guards import TRUE, All, Comparison, Guard, Name, ValueOf, atoms_in, holds, names_in
 from holdtrue.reach._values.parsing import joined, parse_guard
 from holdtrue.reach._values.sorts import Sort, infer_sorts, mismatch
+from holdtrue.tables._conventions import how_to_say
 from holdtrue.tables._text import Array
 
 _MOST_NAMED = 5
@@ -91,8 +92,8 @@ def wire_to_columns(model: Model, columns: Collection[str], options: Options) ->
 
 
 def _column_hint(name: str, label: str, columns: Collection[str]) -> str:
-    if len(columns) == 1 and name in re.split(r"[;\t]", next(iter(columns))):
-        return "the header is read as one column; separate columns with commas, or with tabs in a .tsv file"
+    if len(columns) == 1 and name in re.split(r"\W", next(iter(columns))):
+        return f"the header is read as one column; say what parts them with {how_to_say('separator', 'MARK')}"
     if parse_guard(name) is None and any(word in columns for word in re.findall(r"\w+", name)):
         return "this is taken as one name, since a guard has only names, constants, comparisons, and, or and not"
     if name.lower() in ("true", "false"):

@@ -22,6 +22,7 @@ from holdtrue.requirements._language.sheet import DEFAULTS, FirstStep, Requireme
 from holdtrue.requirements._language.signals import Signal
 from holdtrue.requirements._language.tables import Entry, Table, table_in
 from holdtrue.requirements._language.translate import Translator, Vocabulary
+from holdtrue.tables._conventions import Conventions
 from holdtrue.tables._sheets import Grid, read_grids
 
 _TITLES = ("id", *DEFAULTS, "description", "assumption")
@@ -37,6 +38,7 @@ def load(
     assume: Iterable[str] = (),
     signals: str | os.PathLike[str] | None = None,
     worksheet: str | None = None,
+    encoding: str | None = None,
     first_step: FirstStep = "steady",
 ) -> Sheet:
     """Read a sheet of requirements, in CSV or xlsx, for `check` or a `Monitor`.
@@ -46,10 +48,11 @@ def load(
     _require_one_of("semantics", semantics, get_args(Semantics))
     _require_one_of("first_step", first_step, get_args(FirstStep))
     cycle_time, input_names = _cycle_time(cycle), _strings(inputs)
-    grids = read_grids(os.fspath(file), _TITLES)
+    said = Conventions(encoding=encoding)
+    grids = read_grids(os.fspath(file), _TITLES, said)
     tables = _requirement_tables(grids, worksheet)
     others = [grid for grid in grids if all(grid is not table.grid for table in tables)]
-    declared = read_declarations(_signal_tables(others) if signals is None else _signal_file(os.fspath(signals)))
+    declared = read_declarations(_signal_tables(others) if signals is None else _signal_file(os.fspath(signals), said))
     names = declared.names.union(input_names)
 
     entries = [entry for table in tables for entry in _entries(table)]
@@ -109,8 +112,8 @@ def _signal_tables(grids: list[Grid]) -> list[Table]:
     return [table for grid in grids if (table := table_in(grid, SIGNAL_TITLES)) and "signal" in table.columns]
 
 
-def _signal_file(path: str) -> list[Table]:
-    if tables := _signal_tables(read_grids(path, SIGNAL_TITLES)):
+def _signal_file(path: str, said: Conventions) -> list[Table]:
+    if tables := _signal_tables(read_grids(path, SIGNAL_TITLES, said)):
         return tables
     raise SourceError("found no table of signals", Location(path), "its columns are signal, type and direction")
 

@@ -9,6 +9,7 @@ from holdtrue.core._errors import SourceError
 from holdtrue.core._finding import Location
 from holdtrue.core._hints import nearest_name
 from holdtrue.expr._parsing import Snippet
+from holdtrue.tables._header import folded
 from holdtrue.tables._sheets import Grid, SheetRow
 
 _MISSPELT = 0.8
@@ -40,7 +41,7 @@ class Table:
 
     @property
     def unread(self) -> list[str]:
-        return [title for title in self.header.cells if title and title.casefold() not in self.columns]
+        return [title for title in self.header.cells if title and folded(title) not in self.columns]
 
     def entries(self) -> Iterator[Entry]:
         self._check_header()
@@ -65,10 +66,10 @@ class Table:
                 raise self._header_error(f"unknown column {title!r}", f"did you mean {meant!r}?")
 
     def _check_header(self) -> None:
-        folded = [title.casefold() for title in self.header.cells]
+        titles = [folded(title) for title in self.header.cells]
         for title in self.columns:
-            if folded.count(title) > 1:
-                raise self._header_error(f"{folded.count(title)} columns are named {title!r}", "rename all but one")
+            if titles.count(title) > 1:
+                raise self._header_error(f"{titles.count(title)} columns are named {title!r}", "rename all but one")
 
     def _header_error(self, message: str, hint: str) -> SourceError:
         return SourceError(f"{self.grid.describe(self.header)}: {message}", self.grid.location(self.header), hint)
@@ -78,5 +79,5 @@ def table_in(grid: Grid, titles: Sequence[str]) -> Table | None:
     if (parts := grid.split(titles)) is None:
         return None
     header, rows = parts
-    columns = {title.casefold(): index for index, title in enumerate(header.cells) if title.casefold() in titles}
+    columns = {folded(title): index for index, title in enumerate(header.cells) if folded(title) in titles}
     return Table(grid, header, rows, columns)
