@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -12,6 +13,22 @@ from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Location
 
 FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+class _FileOrTopic(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        """A topic stays text."""
+        from holdtrue.tables._feeds.address import is_address
+
+        return value if is_address(str(value)) else super().convert(value, param, ctx)
+
+
+file_or_topic_option = click.option(
+    "-o",
+    "--output",
+    type=_FileOrTopic(dir_okay=False, path_type=Path),
+    help="Write the results here, whole or not at all. A live check appends, or publishes to an address.",
+)
 output_option = click.option("-o", "--output", type=FILE, help="Write the results here, whole or not at all.")
 format_option = click.option(
     "--format", "form", type=click.Choice(["text", "json", "jsonl"]), default="text", show_default=True

@@ -12,14 +12,15 @@ import click
 
 from holdtrue.cli._arguments import (
     FILE,
+    file_or_topic_option,
     files_by_source,
     format_option,
     max_pending_option,
     on_error_option,
-    output_option,
     refuse_overwriting,
     until_option,
 )
+from holdtrue.cli._live import Live, live_options
 from holdtrue.cli._output import Progress, concluded, destination, wants_colour, write_findings
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Finding
@@ -32,7 +33,7 @@ _SHOWN_AS_TEXT = 3
 @click.argument("rules_file", metavar="RULES.py")
 @click.argument("data", nargs=-1)
 @format_option
-@output_option
+@file_or_topic_option
 @click.option("--rule", "only", metavar="NAME", multiple=True, help="Check only this rule. May be repeated.")
 @click.option(
     "--limit",
@@ -44,6 +45,7 @@ _SHOWN_AS_TEXT = 3
 @click.option("--plan", is_flag=True, help="Show each rule's indexes and what stays in Python, and check nothing.")
 @on_error_option
 @click.option("--skipped", type=FILE, help="With --on-error skip, write the skipped lines here.")
+@live_options
 @click.option("-j", "--jobs", type=click.IntRange(1), metavar="N", help="Cores to use.  [default: all]")
 @click.option(
     "--compile",
@@ -71,38 +73,49 @@ def check(
     data: tuple[str, ...],
     *,
     form: str,
-    output: Path | None,
+    output: Path | str | None,
     only: tuple[str, ...],
     limit: int | None,
     until: str | None,
     plan: bool,
     on_error: Literal["stop", "skip"],
     skipped: Path | None,
+    live: Live,
     **tuning: Any,
 ) -> int:
     """Check the rules in RULES.py on DATA: CSV, JSON Lines or Parquet, gzipped or not.
 
     DATA is FILE, or NAME=FILE if the rules declare several sources. FILE may be - for standard input.
     Several files for one source are read in the order given.
+
+    FILE may also be a live feed: mqtt://HOST/TOPIC, kafka://HOST/TOPIC, a pipe, or a file with --follow.
     """
     from holdtrue.report._check_text import check_report
     from holdtrue.rules._language.loading import load
     from holdtrue.rules._options import Options
     from holdtrue.rules._run import Run
 
+    with redirect_stdout(sys.stderr):  # what the user's code prints is not a result
+        rules = load(rules_file, only or None)
+    files = files_by_source(data, rules.sources)
+    written = [output if isinstance(output, Path) else None, skipped, live.late]
+    refuse_overwriting(written, [rules_file, *(file for group in files.values() for file in group)])
+    if not plan and live.applies_to(rules, files, output):
+        from holdtrue.cli._live_check import check_live
+
+        options = Options.checked(limit=limit, on_error=on_error, **tuning)
+        return check_live(rules, files, options, live, form=form, output=output, skipped=skipped, until=until)
     if skipped and on_error != "skip":
         raise UsageError("--skipped needs --on-error skip")
     options = Options.checked(
         limit=_SHOWN_AS_TEXT if limit is None and form == "text" else limit, on_error=on_error, **tuning
     )
+    output = output if isinstance(output, Path) else None
     style, progress = Style(wants_colour(output)), Progress()
     with ExitStack() as stack:
         stream = stack.enter_context(destination(output))
-        stack.enter_context(redirect_stdout(sys.stderr))  # what the user's code prints is not a result
+        stack.enter_context(redirect_stdout(sys.stderr))
         stack.callback(progress.close)
-        rules = load(rules_file, only or None)
-        files = files_by_source(data, rules.sources)
-        refuse_overwriting([output, skipped], [rules_file, *(file for group in files.values() for file in group)])
         if plan:
             from holdtrue.rules._describe import describe_plans
 

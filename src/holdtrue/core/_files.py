@@ -10,11 +10,16 @@ from pathlib import Path
 from typing import BinaryIO
 
 
+def is_stream(path: Path) -> bool:
+    """A stream, device or pipe, which must not be replaced."""
+    already_open = os.path.abspath(path).startswith(("/dev/fd/", "/dev/std", "/proc/"))
+    return already_open or (path.exists() and not path.is_file())
+
+
 @contextmanager
 def written_whole(path: Path) -> Iterator[BinaryIO]:
     """Write to a draft beside `path`, which takes its place only if the block ends normally."""
-    already_open = os.path.abspath(path).startswith(("/dev/fd/", "/dev/std", "/proc/"))
-    if already_open or (path.exists() and not path.is_file()):  # a stream, device or pipe must not be replaced
+    if is_stream(path):
         with path.open("ab") as stream:
             yield stream
         return

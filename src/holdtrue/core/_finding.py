@@ -30,3 +30,4 @@ class Finding:
     message: str
     location: Location | None = None
     evidence: Mapping[str, Any] = field(default_factory=dict)
+    id: str | None = None  # in a live check, where a finding may be sent twice

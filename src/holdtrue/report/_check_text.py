@@ -24,11 +24,26 @@ def check_report(findings: Iterable[Finding], style: Style) -> Iterator[str]:
     yield from [summary.message] if rules is None else _summary(summary, style)
 
 
+def live_lines(finding: Finding, style: Style) -> Iterator[str]:
+    """One finding of a live check, which cannot wait for the others of its rule."""
+    if finding.kind == "summary":
+        yield from _summary(finding, style)
+    elif finding.kind == "unknown":
+        yield from (*unknown_rule(finding, style), "")
+    else:
+        yield _heading(finding, ": violation", "violated", style)
+        yield from (*_description(finding), *_violation(finding, style), "")
+
+
+def _description(finding: Finding) -> Iterator[str]:
+    return (f"  {printable(line)}".rstrip() for line in finding.evidence["description"].splitlines())
+
+
 def _rule_section(findings: list[Finding], total: int, style: Style) -> Iterator[str]:
     violations = [finding for finding in findings if finding.kind == "violation"]
     if violations:
         yield _heading(violations[0], f": {counted(total, 'violation')}", "violated", style)
-        yield from (f"  {printable(line)}".rstrip() for line in violations[0].evidence["description"].splitlines())
+        yield from _description(violations[0])
         for finding in violations:
             yield ""
             yield from _violation(finding, style)
@@ -69,7 +84,7 @@ def _violation(finding: Finding, style: Style) -> Iterator[str]:
 
 def binding_place(binding: Mapping[str, Any]) -> str:
     row = f"{binding['source']} row {binding['row']}"
-    return f"{row} ({binding['file']}:{binding['line']})" if binding.get("line") else row
+    return f"{row} ({binding['file']}:{binding['line']})" if binding.get("line") is not None else row
 
 
 def binding_fields(binding: Mapping[str, Any]) -> str:
@@ -98,7 +113,7 @@ def _summary(summary: Finding, style: Style) -> Iterator[str]:
     yield ""
     for source in evidence["sources"]:
         missing = ", ".join(f"{name} {count:,}" for name, count in source["missing"].items() if count)
-        skipped = f", {source['skipped']:,} skipped" if source["skipped"] else ""
+        skipped = "".join(f", {source[key]:,} {key}" for key in ("skipped", "late", "ahead") if source.get(key))
         gaps = f"; missing values: {missing}" if missing else ""
         yield printable(f"{source['name']}: {counted(source['records'], 'record')}{skipped}{gaps}")
     if evidence["first_instant"]:

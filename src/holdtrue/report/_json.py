@@ -36,7 +36,7 @@ def _encoded(finding: Finding) -> bytes:
         "message": finding.message,
         "location": location,
         "evidence": finding.evidence,
-    }
+    } | ({"id": finding.id} if finding.id else {})
     try:
         return inert_json(_encoder.encode(plain))
     except UnicodeEncodeError:  # half a surrogate pair, which only an escape can write

@@ -18,6 +18,7 @@ from holdtrue.rules._engine.lifetimes import Instants
 from holdtrue.rules._engine.results import LinkFinder, RuleState
 from holdtrue.rules._kernels.gaps import RuleFailure
 from holdtrue.rules._language.declarations import Source
+from holdtrue.rules._language.formulas import Formula
 from holdtrue.rules._language.loading import RuleSet
 from holdtrue.rules._language.terms import Field
 from holdtrue.rules._language.typecheck import check_types
@@ -49,8 +50,11 @@ class Checker:
         *,
         surveyed: Mapping[Source, Reader] | None = None,
         on_skip: Callable[[bytes], object] = lambda _: None,
+        on_bad_timed: Callable[[BadRecord], None] | None = None,
         finder: MakeFinder = link_finder,
     ) -> None:
+        """`on_bad_timed` takes over the bad records of the sources that have a time."""
+        self._on_bad_timed = on_bad_timed
         self.rules, self.options, self._on_skip = rules, options, on_skip
         self.instants = Instants(rules.formulas)
         self.engine = finder(rules, self.instants, options, workers)
@@ -68,7 +72,8 @@ class Checker:
     def _reader(self, source: Source, surveyed: Reader | None) -> Reader:
         whole = self.rules.passes_whole_records(source)
         request = Request(self.rules.fields(source), whole, source.schema.clock, self.options.compile)
-        return Reader(source.schema, request, partial(self._on_bad, source), surveyed)
+        on_bad = self._on_bad_timed if self._on_bad_timed and source.timed else partial(self._on_bad, source)
+        return Reader(source.schema, request, on_bad, surveyed)
 
     def _on_bad(self, source: Source, record: BadRecord) -> None:
         if self.options.on_error == "skip":
@@ -158,6 +163,12 @@ class Checker:
                 since = None if rule.failed_at is None else max(rule.failed_at, start or 0)
                 evidence = {"time": self.moment(since), "advice": rule.failure.advice}
                 yield Finding("unknown", (rule.formula.name,), rule.failure.reason, place, evidence)
+
+    def count_unknown_as_reported(self) -> None:
+        self._reported_unknown.update(rule for rule in self.engine.rules if rule.failure)
+
+    def open_deadlines(self, formula: Formula) -> int:
+        return sum(self.instants.windows[window].not_yet_due for window in {v.window for v in formula.variables})
 
     def finish(self) -> Iterator[Finding]:
         """Check the last instant: the end of the data does not advance the clock."""

@@ -46,15 +46,21 @@ def source_named(name: str | None, rules: RuleSet) -> Source:
     return next(iter(rules.sources.values())) if name is None else rules.sources[name]
 
 
-def inputs_by_source(rules: RuleSet, data: Any) -> dict[Source, list[Input]]:
+def data_by_source(rules: RuleSet, data: Any) -> dict[Source, Any]:
+    """As the sources were declared."""
     named = data if isinstance(data, Mapping) else {None: data}
-    inputs = {source_named(name, rules): inputs_of(given) for name, given in named.items()}
+    given = {source_named(name, rules): part for name, part in named.items()}
     for source in rules.sources.values():
-        if source not in inputs and rules.reads(source):
+        if source not in given and rules.reads(source):
             raise UsageError(f"source {source.name!r} has no data", source.location, f"give it as {source.name}=FILE")
-    if sum(part.file == "<stdin>" for parts in inputs.values() for part in parts) > 1:
+    parts = (part for group in given.values() for part in (group if isinstance(group, list | tuple) else [group]))
+    if sum(isinstance(part, str) and part == "-" for part in parts) > 1:
         raise UsageError("standard input can be given only once")
-    return {source: inputs[source] for source in rules.sources.values() if source in inputs}
+    return {source: given[source] for source in rules.sources.values() if source in given}
+
+
+def inputs_by_source(rules: RuleSet, data: Any) -> dict[Source, list[Input]]:
+    return {source: inputs_of(given) for source, given in data_by_source(rules, data).items()}
 
 
 @dataclass

@@ -51,14 +51,13 @@ _WORDS: dict[Verdict, str] = {"violated": "violated", "unknown": "unknown", "hol
 
 
 def _rule_entry(rule: RuleState, checker: Checker) -> dict[str, Any]:
-    windows = dict.fromkeys(variable.window for variable in rule.formula.variables)
     return {
         "name": rule.formula.name,
         "verdict": "violated" if rule.violations else "unknown" if rule.failure else "holds",
         "violations": rule.violations,
         "complete": rule.failure is None,
         "empty_windows": _empty_windows(rule.formula, checker),
-        "open_deadlines": sum(checker.instants.windows[window].not_yet_due for window in windows),
+        "open_deadlines": checker.open_deadlines(rule.formula),
         "exceptions": rule.raised,
         "compiled": rule.compiled,
     }

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, Protocol
 
 from holdtrue.core._errors import UsageError
 from holdtrue.core._jit.kernel import CompileMode
@@ -139,7 +139,21 @@ class LinesInput:
         yield partial(decoded_piece, bytearray(b"\n").join([*self._lines, b""]), list(request.fields))
 
 
-Input = FileInput | MemoryInput | LinesInput
+class Input(Protocol):
+    @property
+    def file(self) -> str | None: ...
+
+    @property
+    def rereadable(self) -> bool: ...
+
+    @property
+    def size(self) -> int:
+        """In bytes, like `position`; zero if it is unknown."""
+
+    @property
+    def position(self) -> int: ...
+
+    def pieces(self, request: Request) -> Iterator[PieceTask]: ...
 
 
 def inputs_of(data: Any) -> list[Input]:

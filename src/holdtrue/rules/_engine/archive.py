@@ -26,7 +26,8 @@ class Archive:
         self._to_come += added - len(batch)
 
     def rows(self, numbers: Array) -> dict[int, Row]:
-        return {row.number: row for chunk in self._only(np.unique(numbers)) for row in chunk.rows()}
+        chunks = self._only(np.unique(numbers))
+        return {number: row for c in chunks for number, row in zip(c.numbers.tolist(), c.rows(), strict=True)}
 
     def row(self, number: int) -> Row:
         return self.rows(np.array([number]))[number]

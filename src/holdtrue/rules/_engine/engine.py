@@ -72,16 +72,19 @@ class Engine:
 
     def add(self, source: Source, batch: Batch) -> None:
         for window, admission in self._intake.admit(source, batch, compiled=self._effort(len(batch)).compiled):
-            for store in self._stores_of.get(window, ()):
+            for store in self.stores(window):
                 for key, due in store.append(admission):
                     for rule in self.rules:
                         if (store, key) in rule.uses:
                             rule.expect(due)
 
+    def stores(self, window: Window) -> Sequence[Store]:
+        return self._stores_of.get(window, ())
+
     def end(self, deaths: Mapping[Window, Deaths]) -> None:
         """Let rows leave without a new batch."""
         for window, dying in deaths.items():
-            for store in self._stores_of.get(window, ()):
+            for store in self.stores(window):
                 store.end(dying)
 
     def advance(self, start: int, horizon: int, *, is_last: bool = False) -> Iterator[Link]:

@@ -44,6 +44,7 @@ class Lifetimes:
         self._waiting = _NO_ROWS  # the times at which admitted rows are yet to enter
         # The rows that `last` still counts.
         self._positions, self._times, self._keys = _NO_ROWS, _NO_ROWS, missing_column(0)
+        self.counted = _NO_ROWS  # their numbers
 
     @property
     def not_yet_due(self) -> int:
@@ -82,6 +83,7 @@ class Lifetimes:
         young = self._window.length is None or times + self._window.length > times[-1]
         kept = np.flatnonzero((pushed_at == FOREVER) & young)
         self._positions, self._times, self._keys = positions[kept], times[kept], keys.column.take(kept)
+        self.counted = np.concatenate([self.counted, rows.numbers])[kept]
         pushed = pushed_at < FOREVER
         return Deaths(positions[pushed], pushed_at[pushed])
 

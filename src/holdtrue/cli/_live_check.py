@@ -1,0 +1,160 @@
+"""`holdtrue check` on feeds: from the options to the parts of a live run."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing, redirect_stdout
+from dataclasses import replace
+from datetime import timedelta
+from io import BytesIO
+from pathlib import Path
+
+import click
+
+from holdtrue.cli._live import NEVER, Live, notify, stopping_on_signals
+from holdtrue.cli._output import concluded, destination, wants_colour, write_lines
+from holdtrue.core._errors import UsageError
+from holdtrue.core._files import is_stream
+from holdtrue.core._finding import Finding
+from holdtrue.report._check_text import live_lines
+from holdtrue.report._json import json_lines
+from holdtrue.report._terminal import Style
+from holdtrue.rules._language.declarations import Source
+from holdtrue.rules._language.loading import RuleSet
+from holdtrue.rules._live.aside import Aside, Cause
+from holdtrue.rules._live.delivery import FINDINGS, LATE, SKIPPED, Delivery
+from holdtrue.rules._live.group import GroupRun, key_needed
+from holdtrue.rules._live.ordering import Timing
+from holdtrue.rules._live.run import LiveRun, Surroundings
+from holdtrue.rules._live.session import Setup
+from holdtrue.rules._live.state import State
+from holdtrue.rules._options import Options, instant
+from holdtrue.rules._run import data_by_source
+from holdtrue.tables._column import MICROSECOND
+from holdtrue.tables._feeds.address import is_address
+from holdtrue.tables._feeds.opening import join_group, names_a_group, open_feed, open_topic
+from holdtrue.tables._feeds.outlets import FileOutlet, Outlet, StreamOutlet
+from holdtrue.tables._inputs import inputs_of
+
+_IDLE, _MAX_JUMP = timedelta(seconds=5), timedelta(minutes=30)
+
+
+def check_live(
+    rules: RuleSet,
+    files: Mapping[str | None, list[str]],
+    options: Options,
+    live: Live,
+    *,
+    form: str,
+    output: Path | str | None,
+    skipped: Path | None,
+    until: str | None,
+) -> int:
+    data = data_by_source(rules, files)
+    given = [(source.name, file) for source, group in data.items() if source.timed for file in group]
+    in_group = any(names_a_group(file) for _, file in given)
+    _refuse_nonsense(data, options, live, form, in_group)
+    unasked = not live.is_asked_for(files, output)
+    reference = {source: inputs_of(group) for source, group in data.items() if not source.timed}
+    by_offset = {name for name, file in given if file.lower().startswith("kafka://")}
+    setup = Setup(rules, reference, replace(options, jobs=1), _timing(live, unasked), by_offset)
+    aside = Aside(notify, _fatal_causes(options, unasked))
+    end = None if until is None else instant(until, rules.clock)
+    with ExitStack() as stack:
+        should_stop = stack.enter_context(stopping_on_signals())
+        state = stack.enter_context(closing(State(live.state))) if live.state else None
+        places = {FINDINGS: output or Path("-"), SKIPPED: skipped, LATE: live.late}
+        afresh = not (in_group or (state and state.has_begun()))
+        outlets = {name: _outlet(place, afresh, should_stop, stack) for name, place in places.items() if place}
+        stack.enter_context(redirect_stdout(sys.stderr))  # what the user's code prints is not a result
+        encode = _encoder("jsonl", None) if isinstance(output, str) else _encoder(form, output)
+        around = Surroundings(aside, Delivery(outlets, encode, options.limit), notify, should_stop)
+        if live.metrics is not None:
+            from holdtrue.rules._live.metrics import Metrics
+
+            metrics = stack.enter_context(closing(Metrics(live.metrics, aside)))
+            notify(f"metrics are at {metrics.address}")
+            around = replace(around, observe=metrics.observe)
+        if in_group:
+            if key := key_needed(setup):
+                notify(f"the findings are complete only if the topic is partitioned by {key}")
+            ((name, address),) = given
+            return concluded(
+                GroupRun(setup, name, stack.enter_context(closing(join_group(address, notify))), around).run()
+            )
+        feeds = [
+            (
+                name,
+                stack.enter_context(
+                    closing(open_feed(file, notify, follow=live.follow, lasting=bool(state), begun=unasked))
+                ),
+            )
+            for name, file in given
+        ]
+        run = LiveRun(setup, feeds, around, state)
+        if state:
+            run.restore(accept_changes=live.accept_changes)
+        return concluded(run.run(end))
+
+
+def _refuse_nonsense(data: Mapping[Source, list[str]], options: Options, live: Live, form: str, in_group: bool) -> None:
+    timed = [file for source, group in data.items() if source.timed for file in group]
+    for source, group in data.items():
+        if not source.timed and any(map(is_address, group)):
+            raise UsageError(f"source {source.name!r} has no time=, so it cannot be a feed", source.location)
+    for is_wrong, message in (
+        (not timed, "a live check needs data for a source that has a time="),
+        (options.engine != "compiled", "only the compiled engine checks live"),
+        (live.accept_changes and not live.state, "--accept-changes needs --state"),
+        (form == "json" and (live.state or in_group), "a JSON document cannot be resumed; use --format jsonl"),
+        (in_group and live.state, "a consumer group keeps its progress in Kafka, so leave out --state"),
+        (in_group and len(timed) > 1, "a consumer group reads one topic, with only reference data beside it"),
+        (
+            in_group and any("-" in group for group in data.values()),
+            "a consumer group needs its reference data in files",
+        ),
+    ):
+        if is_wrong:
+            raise UsageError(message)
+
+
+def _timing(live: Live, unasked: bool) -> Timing:
+    """A pipe that is merely slow must give what a fast one does, so its clock is only the records'."""
+    idle = NEVER if unasked else _IDLE if live.idle is None else live.idle
+    max_jump = NEVER if unasked else _MAX_JUMP if live.max_jump is None else live.max_jump
+    lateness = live.lateness or timedelta()
+    return Timing(lateness // MICROSECOND, None if idle is NEVER else idle // MICROSECOND, max_jump // MICROSECOND)
+
+
+def _fatal_causes(options: Options, unasked: bool) -> list[Cause]:
+    if options.on_error == "skip":
+        return []
+    said = click.get_current_context().get_parameter_source("on_error") is not click.core.ParameterSource.DEFAULT
+    return ["bad", "late"] if unasked else ["bad"] if said else []
+
+
+def _outlet(place: Path | str, afresh: bool, should_stop: Callable[[], bool], stack: ExitStack) -> Outlet:
+    if isinstance(place, str):
+        return stack.enter_context(closing(open_topic(place, notify, should_stop)))
+    if str(place) == "-" or is_stream(place):
+        return StreamOutlet(stack.enter_context(destination(place)))
+    return FileOutlet(place, afresh=afresh)
+
+
+def _encoder(form: str, output: Path | None) -> Callable[[Finding], bytes]:
+    style, opening = Style(wants_colour(output)), b"[\n"
+
+    def as_text(finding: Finding) -> bytes:
+        write_lines(live_lines(finding, style), text := BytesIO())
+        return text.getvalue()
+
+    def as_line(finding: Finding) -> bytes:
+        return next(json_lines([finding]))
+
+    def as_element(finding: Finding) -> bytes:
+        nonlocal opening
+        before, opening = opening, b""
+        return before + as_line(finding)[:-1] + (b"\n]\n" if finding.kind == "summary" else b",\n")
+
+    return {"text": as_text, "jsonl": as_line, "json": as_element}[form]

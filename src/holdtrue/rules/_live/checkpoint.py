@@ -1,0 +1,110 @@
+"""All of a session but its records and links, as one stored value."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+
+import msgspec
+
+from holdtrue.core._finding import Finding
+from holdtrue.rules._language.declarations import Source
+from holdtrue.rules._language.loading import RuleSet
+from holdtrue.rules._live.aside import Aside, Cause
+from holdtrue.rules._live.counts import Counts
+from holdtrue.rules._live.identity import meaning
+from holdtrue.rules._live.ordering import Lane, Record
+from holdtrue.rules._live.session import Session
+from holdtrue.rules._live.stage import LinkKey
+from holdtrue.tables._column import Kind
+
+
+class Purpose(msgspec.Struct):
+    """What a state was kept for."""
+
+    rules: dict[str, str]
+    sources: dict[str, str]
+    feeds: list[str]
+
+    @classmethod
+    def of(cls, rules: RuleSet, feeds: Collection[str]) -> Purpose:
+        sources = {name: _declaration(source) for name, source in rules.sources.items()}
+        return cls({formula.name: meaning(formula) for formula in rules.formulas}, sources, sorted(feeds))
+
+    def changes_to(self, new: Purpose) -> Iterator[str]:
+        yield from _changes("rule", self.rules, new.rules)
+        yield from _changes("source", self.sources, new.sources)
+        yield from _changes("feed", dict.fromkeys(self.feeds, ""), dict.fromkeys(new.feeds, ""))
+
+
+def _declaration(source: Source) -> str:
+    schema = source.schema
+    types = ", ".join(f"{name}: {kind.value}" for name, kind in sorted(schema.types.items()) if name != schema.time)
+    return f"time={schema.time}, tz={schema.clock.zone}, unit={schema.clock.unit}, types={{{types}}}"
+
+
+def _changes(noun: str, old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[str]:
+    for name in {**old, **new}:
+        if name not in old or name not in new:
+            yield f"{noun} {name!r} is {'new' if name in new else 'gone'}"
+        elif old[name] != new[name]:
+            yield f"{noun} {name!r} has changed\n    was: {old[name]}\n    now: {new[name]}"
+
+
+class _Lane(msgspec.Struct):
+    latest: int | None
+    latest_at: int
+    doubted: list[tuple[str, int]]  # sources and rows
+
+
+class Checkpoint(msgspec.Struct):
+    horizon: int | None
+    rows: dict[str, int]
+    lanes: dict[str, _Lane]
+    json_kinds: dict[str, dict[str, Kind]]
+    csv_kinds: dict[str, dict[str, Kind]]
+    counts: Counts
+    aside: dict[str, dict[Cause, int]]
+
+    @classmethod
+    def of(cls, session: Session, aside: Aside) -> Checkpoint:
+        readers = {source: reader for source, reader in session.stage.checker.readers.items() if source.timed}
+        lanes = {
+            name: _Lane(lane.latest, lane.latest_at, [(record.source, record.row) for record in lane.doubted])
+            for name, lane in session.orderer.lanes.items()
+        }
+        return cls(
+            session.orderer.horizon,
+            dict(session.rows),
+            lanes,
+            {source.name: session.kinds[source] for source in readers},
+            {source.name: reader.inference.kinds for source, reader in readers.items()},
+            Counts.of(session.stage),
+            {source: dict(counts) for source, counts in aside.counts.items()},
+        )
+
+    def restore(
+        self, session: Session, aside: Aside, records: Iterable[Record], reported: Container[LinkKey]
+    ) -> list[Finding]:
+        """Return what the rules find at the last instant that they had not found before."""
+        for source, reader in session.stage.checker.readers.items():
+            session.kinds[source] |= self.json_kinds.get(source.name, {})
+            reader.inference.kinds |= self.csv_kinds.get(source.name, {})
+        for name, counts in self.aside.items():
+            aside.counts[name].update(counts)
+        session.rows.update(self.rows)
+        by_place = {(record.source, record.row): record for record in records}
+        for name, lane in self.lanes.items():
+            doubted = [by_place.pop(place) for place in lane.doubted if place in by_place]
+            session.orderer.lanes[name] = Lane(lane.latest, lane.latest_at, doubted)
+        for record in by_place.values():
+            session.orderer.hold(record)
+        findings: list[Finding] = []
+        if self.horizon is not None:
+            session.orderer.close_before(self.horizon)
+            findings = [] if self.counts.first_instant is None else session.resume(self.horizon, reported)
+        stopped = {name for name, rule in self.counts.rules.items() if rule.failure}
+        for rule in session.stage.engine.rules:
+            rule.violations = 0 if rule.formula.name in stopped else rule.violations
+        self.counts.add_to(session.stage)
+        session.stage.checker.count_unknown_as_reported()
+        return [finding for finding in findings if finding.subjects[0] not in stopped]

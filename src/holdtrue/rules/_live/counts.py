@@ -1,0 +1,115 @@
+"""A summary's counts, carried from one checker to another: over a restart, or from a partition to its member."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from holdtrue.core._errors import SourceError
+from holdtrue.core._finding import Finding
+from holdtrue.expr._printing import counted
+from holdtrue.rules._kernels.gaps import RuleFailure
+from holdtrue.rules._language.terms import Field
+from holdtrue.rules._live.aside import Aside
+from holdtrue.rules._live.stage import Stage
+from holdtrue.rules._summary import summary
+from holdtrue.tables._census import Census
+
+
+class _OfSource(msgspec.Struct):
+    records: int
+    missing: dict[str, int]
+    found: list[str]
+
+
+class _OfRule(msgspec.Struct):
+    violations: int
+    exceptions: int
+    failure: str | None
+    windows_entered: list[str]
+
+
+class Counts(msgspec.Struct):
+    sources: dict[str, _OfSource]
+    rules: dict[str, _OfRule]
+    first_instant: int | None
+
+    @classmethod
+    def of(cls, stage: Stage) -> Counts:
+        windows = stage.checker.instants.windows
+        sources = {name: _OfSource(c.records, dict(c.missing), sorted(c.found)) for name, c in _censuses(stage)}
+        rules = {
+            rule.formula.name: _OfRule(
+                rule.violations,
+                rule.raised,
+                rule.failure.reason if rule.failure else None,
+                [v.name for v in rule.formula.variables if windows[v.window].admitted > windows[v.window].not_yet_due],
+            )
+            for rule in stage.engine.rules
+        }
+        return cls(sources, rules, stage.checker.first_instant)
+
+    def add_to(self, stage: Stage) -> None:
+        checker = stage.checker
+        for name, census in _censuses(stage):
+            if counts := self.sources.get(name):
+                census.records += counts.records
+                census.missing.update(counts.missing)
+                census.found.update(counts.found)
+        for rule in stage.engine.rules:
+            if tally := self.rules.get(rule.formula.name):
+                rule.violations += tally.violations
+                rule.raised_in_kernels += tally.exceptions
+                rule.failure = rule.failure or (None if tally.failure is None else RuleFailure(tally.failure))
+                for variable in rule.formula.variables:
+                    checker.instants.windows[variable.window].admitted += variable.name in tally.windows_entered
+        checker.first_instant = min(
+            (t for t in (checker.first_instant, self.first_instant) if t is not None), default=None
+        )
+
+
+def forget_replayed(stage: Stage) -> None:
+    """The records that built a stage again were counted when they first came."""
+    for _, census in _censuses(stage):
+        census.records = 0
+        census.missing.clear()
+    for rule in stage.engine.rules:
+        rule.raised_in_kernels -= rule.raised
+
+
+def _censuses(stage: Stage) -> Iterator[tuple[str, Census]]:
+    return ((source.name, reader.census) for source, reader in stage.checker.readers.items() if source.timed)
+
+
+def live_summary(stage: Stage, aside: Aside, waiting: int, warnings: Sequence[str] = ()) -> Finding:
+    """`waiting` records are still unchecked. Afterwards the stage is of no further use."""
+    doubts = list(_doubts(stage, aside))
+    unchecked = [f"{counted(waiting, 'record')} within the lateness will be checked by the next run"] if waiting else []
+    found = summary(stage.checker, [*warnings, *doubts, *aside.warnings(), *unchecked])
+    evidence: dict[str, Any] = {**found.evidence, "waiting": waiting}
+    for source in evidence["sources"]:
+        counts = aside.counts[source["name"]]
+        source |= {"skipped": source["skipped"] + counts["bad"], "late": counts["late"], "ahead": counts["ahead"]}
+    evidence |= {key: sum(source[key] for source in evidence["sources"]) for key in ("skipped", "late", "ahead")}
+    return replace(found, evidence=evidence)
+
+
+def _doubts(stage: Stage, aside: Aside) -> Iterator[str]:
+    """A rule cannot be said to hold if it never saw a source's records, or one of their fields."""
+    for source, reader in stage.checker.readers.items():
+        doubt = None
+        try:
+            stage.checker.check_fields(source)
+        except SourceError as error:
+            doubt = f"{error.message}; {error.hint}"
+        if aside.counts[source.name].total() and not reader.census.records:
+            doubt = f"every record of {source.name!r} was set aside"
+        for rule in stage.engine.rules if doubt else ():
+            unseen = {t.name for t in rule.formula.reads if isinstance(t, Field) and t.variable.source is source}
+            unseen -= reader.census.found
+            if doubt and source in rule.formula.sources and (unseen or not reader.census.records):
+                rule.failure = rule.failure or RuleFailure(doubt)
+        yield from filter(None, [doubt])

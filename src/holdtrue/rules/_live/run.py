@@ -1,0 +1,145 @@
+"""A live check, step by step: receive, check, save, send, and only then acknowledge."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
+
+import msgspec
+
+from holdtrue.core._errors import UsageError
+from holdtrue.core._finding import Finding
+from holdtrue.rules._live.aside import Aside
+from holdtrue.rules._live.checkpoint import Checkpoint, Purpose
+from holdtrue.rules._live.counts import live_summary
+from holdtrue.rules._live.delivery import Delivery
+from holdtrue.rules._live.session import Session, Setup
+from holdtrue.rules._live.stage import link_key
+from holdtrue.rules._live.state import State
+from holdtrue.tables._feeds.feed import Feed, Notify
+
+TICK = 0.05  # seconds; the longest wait for a message
+_ROOMY = 50_000  # waiting records, beyond which the lanes that are ahead are paused
+_STARTED = time.time_ns() - time.monotonic_ns()
+
+
+def wall_clock() -> int:
+    """Microseconds since 1970. Setting the machine's clock does not look like a silence."""
+    return (_STARTED + time.monotonic_ns()) // 1000
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    aside: Aside
+    delivery: Delivery
+    notify: Notify
+    should_stop: Callable[[], bool]
+    observe: Callable[[Sequence[Session]], None] = lambda _: None  # after each step
+
+
+class LiveRun:
+    def __init__(
+        self, setup: Setup, feeds: Sequence[tuple[str, Feed]], around: Surroundings, state: State | None
+    ) -> None:
+        """Each feed comes with the name of its source."""
+        self._setup, self._around, self._state = setup, around, state
+        self._feeds = {f"{source}={feed.name}": (source, feed) for source, feed in feeds}
+        if len(self._feeds) < len(feeds):
+            raise UsageError("a feed is given twice for one source")
+        self._session = Session(setup, around.aside)
+        self._saved_positions: dict[str, bytes] = {}
+
+    def restore(self, *, accept_changes: bool) -> None:
+        """Go on from the state, or begin one."""
+        state, session, around = self._state, self._session, self._around
+        assert state
+        purpose, earlier = Purpose.of(self._setup.rules, self._feeds), state.fact("purpose", Purpose)
+        changes = list(earlier.changes_to(purpose)) if earlier else []
+        if changes and not accept_changes:
+            hint = (
+                "--accept-changes goes on with the records kept so far, which may not fill a new or longer window;"
+                " another folder starts afresh"
+            )
+            raise UsageError("\n  ".join(["the state was kept for something else:", *changes]), state.place, hint)
+        for change in changes:
+            around.notify(f"{change.splitlines()[0]}; going on with the records kept so far")
+        state.mark_sent(around.delivery.send_again(state.outbox()))
+        for key, (_, feed) in self._feeds.items():
+            if position := state.raw_fact(f"position {key}"):
+                feed.resume(position)
+        findings = []
+        if checkpoint := state.fact("checkpoint", Checkpoint):
+            for name, rule in checkpoint.counts.rules.items():
+                rule.failure = None if accept_changes else rule.failure
+                if rule.failure:
+                    around.notify(f"rule {name!r} stays unknown, until --accept-changes: {rule.failure}")
+            findings = checkpoint.restore(
+                session, around.aside, session.screened_again(state.messages()), state.reported()
+            )
+        self._commit(findings, {"purpose": msgspec.json.encode(purpose)})
+
+    def run(self, until: int | None) -> Finding:
+        """Until the feeds end, or it should stop. Return the summary, which has been sent too."""
+        session, around = self._session, self._around
+        heard = False
+        while (
+            unended := {k: feed for k, (_, feed) in self._feeds.items() if not feed.ended}
+        ) and not around.should_stop():
+            heard = self._receive(unended, 0 if heard else TICK / len(unended))
+            drained = {
+                f"{key}#{lane}": is_drained
+                for key, feed in unended.items()
+                for lane, is_drained in feed.drained().items()
+                if not feed.ended
+            }
+            self._commit(session.step(drained, wall_clock()) if drained else [], force=heard)
+            around.observe([session])
+        if not unended or self._state is None:
+            self._commit(session.finish(wall_clock(), until), force=True)
+        summary = live_summary(session.stage, around.aside, len(session.unchecked))
+        self._send_summary(summary)
+        return summary
+
+    def _receive(self, feeds: Mapping[str, Feed], seconds: float) -> bool:
+        session, heard = self._session, False
+        crowded = len(session.orderer.waiting) > _ROOMY
+        ahead = session.orderer.lanes_ahead() if crowded else set()
+        for key, feed in feeds.items():
+            paused = [lane for lane in feed.drained() if f"{key}#{lane}" in ahead]
+            messages = feed.receive(0 if heard else seconds, paused)
+            heard |= bool(messages)
+            for lane, run in groupby(messages, attrgetter("lane")):
+                session.take(self._feeds[key][0], f"{key}#{lane}", run, wall_clock())
+            if feed.ended:
+                session.orderer.end(f"{key}#0", wall_clock())
+        return heard
+
+    def _commit(self, findings: list[Finding], facts: Mapping[str, bytes] = {}, *, force: bool = False) -> None:
+        """A step in which only the idle clock moved is not worth saving."""
+        session, around, state = self._session, self._around, self._state
+        aside, changes = around.aside.take(), session.take_changes()
+        parcels = around.delivery.pack(findings, aside)
+        if state:
+            positions = {f"position {key}": feed.position() for key, (_, feed) in self._feeds.items()}
+            if force or findings or aside or facts or changes.dropped or positions != self._saved_positions:
+                checkpoint = msgspec.json.encode(Checkpoint.of(session, around.aside))
+                links = [link_key(finding) for finding in findings if finding.kind == "violation"]
+                state.save({**facts, **positions, "checkpoint": checkpoint}, changes, links, parcels)
+                self._saved_positions = positions
+        around.delivery.send(parcels)
+        if state and parcels:
+            state.mark_sent(parcels)
+        for _, feed in self._feeds.values():
+            feed.acknowledge()
+
+    def _send_summary(self, summary: Finding) -> None:
+        """Through the outbox, or a kill could leave half a line in the file."""
+        parcels = self._around.delivery.pack([summary])
+        if self._state:
+            self._state.save({}, self._session.take_changes(), [], parcels)
+        self._around.delivery.send(parcels)
+        if self._state:
+            self._state.mark_sent(parcels)

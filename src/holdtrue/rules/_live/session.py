@@ -1,0 +1,139 @@
+"""One clock's worth of checking: messages go in, and the findings of the instants that they close come out."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from holdtrue.core._finding import Finding
+from holdtrue.core._limits import WAITING_RECORDS
+from holdtrue.expr._printing import show_time
+from holdtrue.rules._language.declarations import Source
+from holdtrue.rules._language.loading import RuleSet
+from holdtrue.rules._live.aside import Aside, Cause
+from holdtrue.rules._live.counts import forget_replayed
+from holdtrue.rules._live.identity import with_id
+from holdtrue.rules._live.ordering import Orderer, Record, Refusal, Timing
+from holdtrue.rules._live.screening import Screen
+from holdtrue.rules._live.stage import LinkKey, Stage
+from holdtrue.rules._options import Options
+from holdtrue.tables._column import Kind, from_micros
+from holdtrue.tables._feeds.feed import Message
+from holdtrue.tables._inputs import Input
+from holdtrue.tables._times import EARLIEST, LATEST
+
+
+@dataclass(frozen=True)
+class Setup:
+    rules: RuleSet
+    reference: Mapping[Source, list[Input]]
+    options: Options
+    timing: Timing
+    by_offset: Collection[str]  # the sources whose records are known by their offsets, not their rows
+
+
+@dataclass
+class Changes:
+    """To the records that a later process would need."""
+
+    added: list[Record] = field(default_factory=list)
+    dropped: list[tuple[str, int]] = field(default_factory=list)  # sources and rows
+
+
+class Session:
+    def __init__(self, setup: Setup, aside: Aside) -> None:
+        self._setup, self._aside = setup, aside
+        self.stage = Stage(setup.rules, setup.reference, setup.options, self._misfit)
+        self.orderer = Orderer(setup.timing, self._refuse)
+        readers = self.stage.checker.readers
+        self.kinds: dict[Source, dict[str, Kind]] = {s: dict(reader.census.kinds) for s, reader in readers.items()}
+        self._screens = {source.name: Screen(source, setup.rules, self.kinds) for source in readers if source.timed}
+        self._time_fields = {source.name: source.schema.time for source in readers if source.schema.time}
+        self.rows: Counter[str] = Counter()  # by source, the latest row
+        self.replaying = False  # what is left out now was reported before
+        self._changes = Changes()
+
+    def take(self, source: str, lane: str, messages: Iterable[Message], now: int) -> None:
+        screen, records = self._screens[source], []
+        for row, message in enumerate(messages, self.rows[source] + 1):
+            self.rows[source] = row
+            try:
+                records.append(screen.record(message, row))
+            except ValueError as error:
+                self._put_aside("bad", source, row, message, str(error))
+        self._changes.added += records
+        if records:
+            self.orderer.arrive(lane, records, now)
+
+    def step(self, drained: Mapping[str, bool], now: int) -> list[Finding]:
+        self.orderer.move_horizon(drained, now)
+        findings = self._check()
+        WAITING_RECORDS.check(len(self.orderer.waiting), "the queue of records within the lateness")
+        return findings
+
+    def finish(self, now: int, until: int | None = None) -> list[Finding]:
+        """Check all that has come, as at the end of a file."""
+        for lane in self.orderer.lanes:
+            self.orderer.end(lane, now)
+        for time in (self.orderer.latest, until, *(record.time for record in self.orderer.waiting)):
+            if time is not None:
+                self.orderer.close_before(time + 1)
+        return self._check()
+
+    def resume(self, horizon: int, reported: Container[LinkKey]) -> list[Finding]:
+        """The orderer holds the records that an earlier session needed at its `horizon`."""
+        self.orderer.close_before(horizon)
+        self.replaying = True
+        findings = self.stage.resume(self.orderer.release(), horizon, reported)
+        self.replaying = False
+        forget_replayed(self.stage)
+        return self._identified(findings)
+
+    def screened_again(self, stored: Iterable[tuple[str, int, Message]]) -> Iterator[Record]:
+        """Under changed rules, a stored record may no longer fit."""
+        for source, row, message in stored:
+            try:
+                if source in self._screens:
+                    yield self._screens[source].record(message, row)
+                    continue
+            except ValueError as error:
+                self._put_aside("bad", source, row, message, str(error))
+            self._changes.dropped.append((source, row))
+
+    def take_changes(self) -> Changes:
+        changes, self._changes = self._changes, Changes()
+        changes.dropped += self.stage.prune()
+        return changes
+
+    @property
+    def unchecked(self) -> list[Record]:
+        return [*self.orderer.waiting, *(record for lane in self.orderer.lanes.values() for record in lane.doubted)]
+
+    def _check(self) -> list[Finding]:
+        horizon, checker = self.orderer.horizon, self.stage.checker
+        if horizon is None or horizon == checker.horizon:
+            return []
+        self.stage.add(self.orderer.release())
+        return [] if checker.first_instant is None else self._identified(self.stage.advance(min(horizon, LATEST + 1)))
+
+    def _identified(self, findings: list[Finding]) -> list[Finding]:
+        return [with_id(finding, self._time_fields, self._setup.by_offset) for finding in findings]
+
+    def _refuse(self, cause: Refusal, record: Record, bound: int) -> None:
+        time, other = (show_time(from_micros(min(max(t, EARLIEST), LATEST))) for t in (record.time, bound))
+        reason = (
+            f"is late: the clock stands at {other}" if cause == "late" else f"is far beyond the others, near {other}"
+        )
+        self._drop(cause, record, f"its time, {time}, {reason}")
+
+    def _misfit(self, record: Record, reason: str) -> None:
+        self._drop("bad", record, reason)
+
+    def _drop(self, cause: Cause, record: Record, reason: str) -> None:
+        self._changes.dropped.append((record.source, record.row))
+        self._put_aside(cause, record.source, record.row, record.message, reason)
+
+    def _put_aside(self, cause: Cause, source: str, row: int, message: Message, reason: str) -> None:
+        if not self.replaying:
+            self._aside.put(cause, source, row, message, reason)

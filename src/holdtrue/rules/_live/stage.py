@@ -1,0 +1,195 @@
+"""The engine behind the orderer, and the records from which it could be built again.
+
+At its horizon, an engine is decided by the rows that its windows hold and the links that it has reported among
+them. So a new one takes those rows, checks the last instant again, and leaves out those links. It needs no history.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from holdtrue.core._finding import Finding
+from holdtrue.core._workers import Workers
+from holdtrue.rules._checker import Checker
+from holdtrue.rules._engine.engine import Engine
+from holdtrue.rules._language.declarations import Source
+from holdtrue.rules._language.loading import RuleSet
+from holdtrue.rules._live.ordering import Record
+from holdtrue.rules._options import Options
+from holdtrue.tables._batch import Chunk, Row
+from holdtrue.tables._feeds.decoding import DecodedInput, StoredMessages
+from holdtrue.tables._inputs import Input
+from holdtrue.tables._reader import BadRecord, Reader
+from holdtrue.tables._text import Array
+
+_SLACK = 1000
+LinkKey: TypeAlias = tuple[str, tuple[tuple[str, str, int], ...]]  # the rule; each variable with its source and row
+
+
+class _Kept(NamedTuple):
+    number: int  # the reader's, which counts in order of time
+    row: int
+    time: int
+
+
+@dataclass(frozen=True, slots=True)
+class _ReceivedChunk(Chunk):
+    """Its rows are shown as they arrived, each from its own place."""
+
+    arrival_rows: Array
+
+    def take(self, indices: Array) -> Chunk:
+        taken = Chunk.take(self, indices)
+        assert isinstance(taken, _ReceivedChunk)
+        return replace(taken, arrival_rows=self.arrival_rows[indices])
+
+    def rows(self) -> Iterator[Row]:
+        assert isinstance(self.stored, StoredMessages)
+        for row, number, message in zip(
+            Chunk.rows(self), self.arrival_rows.tolist(), self.stored.messages, strict=True
+        ):
+            yield Row(number, row.record, message.location)
+
+
+def link_key(finding: Finding) -> LinkKey:
+    return finding.subjects[0], tuple((name, b["source"], b["row"]) for name, b in finding.evidence["bindings"].items())
+
+
+def _surveyed(checker: Checker, reference: Mapping[Source, list[Input]], workers: Workers) -> dict[Source, Reader]:
+    """Readers that know the final types of the reference files."""
+    readers = {s: checker.readers[s] for s, inputs in reference.items() if all(part.rereadable for part in inputs)}
+    for source, reader in readers.items():
+        deque(reader.batches(reference[source], workers, once=False), maxlen=0)
+    return readers
+
+
+class Stage:
+    """`on_misfit` hears of each record whose cells do not fit the types that earlier ones gave their columns."""
+
+    def __init__(
+        self,
+        rules: RuleSet,
+        reference: Mapping[Source, list[Input]],
+        options: Options,
+        on_misfit: Callable[[Record, str], None],
+    ) -> None:
+        self._workers, self._on_misfit = Workers(1), on_misfit
+        self._misfits: list[BadRecord] = []
+        surveyed = _surveyed(Checker(rules, options, self._workers), reference, self._workers)
+        self.checker = checker = Checker(
+            rules, replace(options, limit=None), self._workers, surveyed=surveyed, on_bad_timed=self._misfits.append
+        )
+        assert isinstance(checker.engine, Engine)
+        self.engine = checker.engine
+        self._kept: dict[Source, list[_Kept]] = {source: [] for source in rules.sources.values() if source.timed}
+        self._next_pruning = _SLACK
+        self._numbered = dict.fromkeys(self._kept, 0)
+        self._reported: Container[LinkKey] = ()
+        for source, inputs in reference.items():
+            for batch in checker.readers[source].batches(inputs, self._workers, once=True):
+                checker.add(source, batch)
+            checker.check_fields(source)
+            checker.check_types()
+
+    def add(self, records: Sequence[Record]) -> None:
+        """They come in order of time, and all lie before the next horizon."""
+        for source in self._kept:
+            own = (record for record in records if record.source == source.name)
+            for _, run in groupby(own, lambda record: record.message.header):
+                self._add(source, list(run))
+
+    def _add(self, source: Source, records: list[Record]) -> None:
+        checker, first = self.checker, self._numbered[source] + 1
+        self._numbered[source] += len(records)
+        given = DecodedInput([record.message for record in records], [record.fields for record in records])
+        batches = list(checker.readers[source].batches([given], self._workers, once=True))
+        while self._misfits:
+            misfit = self._misfits.pop(0)
+            self._on_misfit(records[misfit.row - first], misfit.reason)
+        if records[0].message.header is not None:
+            checker.check_fields(source)
+            checker.check_types()
+        for batch in batches:
+            taken = [_Kept(n, records[n - first].row, records[n - first].time) for n in batch.numbers.tolist()]
+            (chunk,), rows = batch.chunks, np.array([kept.row for kept in taken])
+            received = _ReceivedChunk(chunk.numbers, None, None, chunk.stored, chunk.typed, rows)
+            checker.add(source, replace(batch, chunks=(received,)))
+            self._kept[source] += taken
+
+    def advance(self, horizon: int) -> list[Finding]:
+        self.checker.move_clock(horizon - 1)
+        return self._in_order(self._new(list(self.checker.advance(horizon)), resuming=False))
+
+    def resume(self, records: Sequence[Record], horizon: int, reported: Container[LinkKey]) -> list[Finding]:
+        """Return what is false at the last instant and was not reported, as after a change of the rules."""
+        self._reported = reported
+        self.add(records)
+        self.checker.first_instant = self.checker.latest_time = horizon - 1
+        return self._in_order(self._new(list(self.checker.advance(horizon)), resuming=True))
+
+    def _new(self, findings: list[Finding], *, resuming: bool) -> list[Finding]:
+        rules, sources = {rule.formula.name: rule for rule in self.engine.rules}, self.checker.rules.sources
+        new = []
+        for finding in findings:
+            key = link_key(finding) if finding.kind == "violation" else None
+            if key and key in self._reported and (resuming or any(sources[source].timed for _, source, _ in key[1])):
+                rules[key[0]].violations -= 1
+            else:
+                new.append(finding)
+        return new
+
+    def _in_order(self, findings: list[Finding]) -> list[Finding]:
+        """The engine ranks rows by time, and a finding's readers by arrival."""
+        ranks = {rule.formula.name: rank for rank, rule in enumerate(self.engine.rules)}
+        violations = [finding for finding in findings if finding.kind == "violation"]
+        violations.sort(
+            key=lambda f: (f.evidence["time"], ranks[f.subjects[0]], [(n, r) for n, _, r in link_key(f)[1]])
+        )
+        return [*violations, *findings[len(violations) :]]
+
+    def prune(self, *, at_once: bool = False) -> list[tuple[str, int]]:
+        """Once they have grown by half, forget the records that no window needs. Return their sources and rows."""
+        horizon = self.checker.horizon
+        if horizon is None or not (at_once or sum(map(len, self._kept.values())) > self._next_pruning):
+            return []
+        dropped = []
+        for source, kept in self._kept.items():
+            since, numbers = self._needed(source, horizon)
+            dropped += [(source.name, row) for number, row, time in kept if time < since and number not in numbers]
+            kept[:] = (record for record in kept if record.time >= since or record.number in numbers)
+        self._next_pruning = sum(map(len, self._kept.values())) * 3 // 2 + _SLACK
+        return dropped
+
+    def _needed(self, source: Source, horizon: int) -> tuple[int, set[int]]:
+        """For the last instant: all records from some time on, and these too."""
+        since, numbers = horizon, set[int]()
+        for window, lifetimes in self.checker.instants.windows.items():
+            if window.source is not source:
+                continue
+            if window.last:
+                numbers.update(lifetimes.counted.tolist())
+            elif window.length:
+                since = min(since, horizon - window.after - window.length)
+            else:
+                numbers.update(n for store in self.engine.stores(window) for n in store["numbers"].tolist())
+        return since, numbers
+
+    def kept_rows(self) -> Iterator[int]:
+        return (record.row for kept in self._kept.values() for record in kept)
+
+    def window_sizes(self) -> dict[tuple[str, str], int]:
+        """By rule and window: the rows that the engine holds for the last instant."""
+        now = (self.checker.horizon or 0) - 1
+        sizes: dict[tuple[str, str], int] = {}
+        for rule in self.engine.rules:
+            for variable in rule.formula.variables:
+                stores = (store for view, store in rule.stores.items() if view.window == variable.window)
+                held = (np.count_nonzero((store["born"] <= now) & (now < store["died"])) for store in stores)
+                sizes[rule.formula.name, variable.window_name] = int(max(held, default=0))
+        return sizes

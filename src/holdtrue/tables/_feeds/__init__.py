@@ -1,0 +1,1 @@
+"""Private. Live feeds and outlets: pipes, growing files, MQTT and Kafka."""

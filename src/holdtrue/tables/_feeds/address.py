@@ -1,0 +1,84 @@
+"""Where a broker is, and how to log in. Secrets never stand in an address, so an address can be shown."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from urllib.parse import parse_qsl, unquote
+
+from holdtrue.core._errors import UsageError
+from holdtrue.core._finding import Location
+from holdtrue.core._hints import name_hint
+from holdtrue.core._text import read_text
+
+# urllib would take MQTT's wildcard # for a fragment, and Kafka's list of hosts for a bad port.
+_ADDRESS = re.compile(r"(?P<scheme>mqtts?|kafka)://(?P<hosts>[^/?]*)/?(?P<topic>[^?]*)\??(?P<query>.*)", re.I | re.S)
+_HOST = re.compile(r"(?:\[(?P<v6>[\w:.%]+)\]|(?P<name>[\w-]{1,63}(?:\.[\w-]{1,63})*\.?))(?::(?P<port>[0-9]{1,5}))?")
+_PORTS = {"mqtt": 1883, "mqtts": 8883, "kafka": 9092}
+_OPTIONS = {"MQTT": ["client"], "KAFKA": ["group", "start"]}
+
+
+def is_address(text: str) -> bool:
+    return _ADDRESS.fullmatch(text) is not None
+
+
+@dataclass(frozen=True)
+class Address:
+    scheme: str
+    hosts: tuple[tuple[str, int], ...]
+    topic: str
+    options: Mapping[str, str]
+
+    @classmethod
+    def parsed(cls, text: str) -> Address:
+        parts = _ADDRESS.fullmatch(text)
+        assert parts
+        scheme = parts["scheme"].lower()
+        family = _family(scheme)
+        secrets = f"logins go in the variables HOLDTRUE_{family}_..., or in the file named by HOLDTRUE_{family}_CONFIG"
+        if "@" in text:
+            raise UsageError(f"an address of {scheme}:// may hold no login; in a topic, write @ as %40", hint=secrets)
+        hosts = [_HOST.fullmatch(host) for host in parts["hosts"].split(",", -1 if family == "KAFKA" else 0)]
+        if not parts["topic"] or not all(host and 0 < int(host["port"] or 1) < 1 << 16 for host in hosts):
+            raise UsageError(f"an address must read {scheme}://HOST[:PORT]/TOPIC")
+        options = dict(parse_qsl(parts["query"], keep_blank_values=True))
+        for name, value in options.items():
+            if name not in _OPTIONS[family]:
+                hint = f"{name_hint(name, _OPTIONS[family], 'options')}; {secrets}"
+                raise UsageError(f"an address of {scheme}:// has no option {name!r}", hint=hint)
+            if not value:
+                raise UsageError(f"the option {name}= of an address needs a value")
+        places = tuple((host["v6"] or host["name"], int(host["port"] or _PORTS[scheme])) for host in hosts if host)
+        return cls(scheme, places, unquote(parts["topic"]), options)
+
+    @property
+    def servers(self) -> str:
+        return ",".join(f"[{host}]:{port}" if ":" in host else f"{host}:{port}" for host, port in self.hosts)
+
+    def __str__(self) -> str:
+        return f"{self.scheme}://{self.servers}/{self.topic}"
+
+    def settings(self) -> dict[str, str]:
+        """The file's lines, and over them the variables: HOLDTRUE_KAFKA_SASL_PASSWORD gives `sasl.password`."""
+        prefix = f"HOLDTRUE_{_family(self.scheme)}_"
+        given = {name.removeprefix(prefix): value for name, value in os.environ.items() if name.startswith(prefix)}
+        file = given.pop("CONFIG", None)
+        named = (_properties(file) if file else {}) | given
+        return {name.lower().replace("_", "."): value for name, value in named.items()}
+
+
+def _family(scheme: str) -> str:
+    return "KAFKA" if scheme == "kafka" else "MQTT"
+
+
+def _properties(file: str) -> dict[str, str]:
+    found = {}
+    for number, line in enumerate(read_text(file, UsageError).split("\n"), 1):
+        name, equals, value = map(str.strip, line.partition("="))
+        if name and not name.startswith("#"):
+            if not equals:  # the line is not shown, since it may be a password
+                raise UsageError("a line must read NAME=VALUE", Location(file, number))
+            found[name] = value
+    return found

@@ -1,0 +1,138 @@
+"""A file that grows, and is rotated by renaming, or by copying and truncating.
+
+A file is known by the bytes before the place reached. That also finds it under its new name after a restart.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+import zlib
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from holdtrue.core._errors import DataError
+from holdtrue.core._finding import Location
+from holdtrue.tables._feeds.cutting import Cutter, Progress
+from holdtrue.tables._feeds.feed import Feed, Message, Notify
+
+_READ_SIZE = 1 << 19
+_REMEMBERED = 1024  # bytes
+_POLL = 0.02  # seconds
+
+
+class _Position(msgspec.Struct):
+    progress: Progress
+    checksum: int
+
+
+class FileFeed(Feed):
+    """Unless it is to `follow` the file, it ends where the file does."""
+
+    def __init__(self, path: str, notify: Notify, *, follow: bool) -> None:
+        if os.path.isdir(path) or not (os.path.exists(path) or (follow and Path(path).parent.is_dir())):
+            raise DataError("this is a folder" if os.path.isdir(path) else "no such file", Location(path))
+        self.name, self._path, self._notify, self._follow = os.path.abspath(path), Path(path), notify, follow
+        self._file: BinaryIO | None = None
+        self._cutter = Cutter(path)
+        self._checksum = 0
+        self._drained = False
+        if not self._path.exists():
+            notify(f"{path} does not exist yet; waiting for it")
+
+    def position(self) -> bytes:
+        return msgspec.json.encode(_Position(self._cutter.progress, self._checksum))
+
+    def resume(self, position: bytes) -> None:
+        saved = msgspec.json.decode(position, type=_Position)
+        self._cutter, self._checksum = Cutter(str(self._path), saved.progress), saved.checksum
+
+    def drained(self) -> Mapping[int, bool]:
+        return {0: self._drained}
+
+    def receive(self, seconds: float, paused: Collection[int] = ()) -> list[Message]:
+        self._drained = False
+        try:
+            messages = [] if paused else self._read()
+        except FileNotFoundError:  # between two steps of a rotation
+            messages, self._drained, self.ended = [], True, not self._follow
+        except OSError as error:
+            raise DataError(f"cannot read the file: {error.strerror}", Location(str(self._path))) from None
+        if paused or self._drained:
+            time.sleep(min(seconds, _POLL))
+        return messages
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def _read(self) -> list[Message]:
+        if self._file is None or not self._is_ours(self._file):
+            self._find_again()
+        assert self._file
+        successor = self._successor()  # asked first, so that nothing can be written between the last read and leaving
+        self._file.seek(self._cutter.taken)
+        data = self._file.read(_READ_SIZE)
+        if data and not self._is_ours(self._file):
+            return []
+        is_last = not data and (successor is not None or not self._follow)
+        messages = self._cutter.cut(data, is_last=is_last)
+        self._checksum = self._checksum_in(self._file)
+        if is_last and successor:
+            self._begin(successor)
+        else:
+            self.ended, self._drained = is_last, not data
+        return messages
+
+    def _checksum_in(self, file: BinaryIO) -> int:
+        offset = self._cutter.progress.offset
+        return zlib.crc32(file.read(offset - file.seek(max(offset - _REMEMBERED, 0))))
+
+    def _is_ours(self, file: BinaryIO) -> bool:
+        return self._checksum_in(file) == self._checksum
+
+    def _find_again(self) -> None:
+        progress = self._cutter.progress
+        for path in [self._path, *reversed(self._rotated())] if progress.offset else ():
+            with suppress(FileNotFoundError), path.open("rb") as file:
+                if self._is_ours(file):
+                    self._begin(path, progress)
+                    return
+        self._begin(self._path)
+        if progress.offset:
+            self._notify(
+                f"{self._path} was replaced, and no copy of the old file lies beside it;"
+                f" whatever came after its line {progress.lines:,} was not read"
+            )
+
+    def _begin(self, path: Path, progress: Progress | None = None) -> None:
+        file = path.open("rb", buffering=0)
+        self.close()
+        self._file, self._cutter = file, Cutter(str(self._path), progress)
+        self._checksum = self._checksum_in(file)
+
+    def _successor(self) -> Path | None:
+        """A writer may go on in the renamed file for a while, so it is left only once a newer one has content."""
+        assert self._file
+        own = os.fstat(self._file.fileno())
+        with suppress(FileNotFoundError):
+            if os.path.samestat(own, self._path.stat()):
+                return None
+        newer = [path for path in self._rotated() if path.stat().st_mtime_ns > own.st_mtime_ns]
+        for path in (*newer, self._path):
+            with suppress(FileNotFoundError):
+                if (status := path.stat()).st_size and not os.path.samestat(own, status):
+                    return path
+        return None
+
+    def _rotated(self) -> list[Path]:
+        """Such as log.jsonl.1 and log-2025-03-10.jsonl, oldest first."""
+        stem, suffix, stamp = re.escape(self._path.stem), re.escape(self._path.suffix), r"[._-](?:\d[\dT._-]*|old)"
+        named = re.compile(f"{stem}(?:{suffix}{stamp}|{stamp}{suffix})")
+        found = (path for path in self._path.parent.iterdir() if named.fullmatch(path.name) and path.is_file())
+        return sorted(found, key=lambda path: path.stat().st_mtime_ns)
