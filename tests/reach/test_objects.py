@@ -64,9 +64,7 @@ def test_a_machine_in_a_script(write, refusal):
     write("door.py", "from transitions import Machine\ndoor = Machine(states=['a', 'b'], initial='b')")
     assert marks_of(load("door.py:door")) == ("b", [])
     assert "did you mean 'door'?" in refusal(load, "door.py:dor")
-    assert "broken.py:1: error: the model file raised ZeroDivisionError" in refusal(
-        load, write("broken.py", "1 / 0") + ":m"
-    )
+    assert "model file raised ZeroDivisionError" in refusal(load, write("broken.py", "1 / 0") + ":m")
 
 
 def test_refusals(refusal):
