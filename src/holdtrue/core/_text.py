@@ -97,7 +97,7 @@ def decoded(
 
 def _encoding_of(head: bytes, file: str, error: type[HoldtrueError]) -> str:
     marked = json.detect_encoding(head)  # by the byte-order mark, or the null bytes of UTF-16
-    declaration = (_IN_PYTHON if file.endswith(".py") else _IN_XML).match(head[:1024])
+    declaration = (_IN_PYTHON if file.lower().endswith(".py") else _IN_XML).match(head[:1024])
     if marked != "utf-8" or not declaration:
         return marked
     declared = declaration[1].decode()

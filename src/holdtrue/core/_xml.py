@@ -63,6 +63,8 @@ def read_xml(file: str) -> XmlElement:
 
 
 def parse_xml(content: str, file: str) -> XmlElement:
+    if not content.strip():
+        raise SourceError("the file is empty", Location(file))
     parser = expat.ParserCreate()
     parser.buffer_text = True
     open_elements = [XmlElement("", {}, Location(file))]

@@ -38,18 +38,19 @@ def read_dot(source: Source) -> Model:
     with deep_recursion(source.location()):
         parser.graph()
     builder = ModelBuilder(source)
+    states = {}
     for name, (line, mark) in parser.nodes.items():
         if not _START_MARKER.fullmatch(name):
-            state = builder.state(name, line)
+            states[name] = builder.state(name, line)
             if mark and is_marked(mark.text, source, mark.line):
-                builder.bad.add(state)
+                builder.bad.add(states[name])
     for tail, head, label in parser.edges.values():
-        if head not in builder.numbers:
+        if head not in states:
             raise SourceError(f"{head} marks the start, so no edge may enter it", source.location(label.line))
-        if tail in builder.numbers:
-            builder.edge(builder.numbers[tail], builder.numbers[head], [_shown(label.text)], label.line)
+        if tail in states:
+            builder.edge(states[tail], states[head], [_shown(label.text)], label.line)
         else:
-            builder.starts.append(builder.numbers[head])
+            builder.starts.append(states[head])
     return builder.build()
 
 

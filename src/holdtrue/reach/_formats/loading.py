@@ -45,7 +45,7 @@ def load(given: object, *, bad: object = (), start: object = None) -> Model:
 
 
 def _read_file(file: str) -> Model:
-    if in_script := re.fullmatch(r"(.+\.py)(?::(\w+))?", file):
+    if in_script := re.fullmatch(r"(?is)(.+\.py)(?::(\w+))?", file):
         return read_object(_defined_in(in_script[1], in_script[2] or ""), Source(in_script[1]))
     suffix = Path(file).suffix.lower()
     source = Source(file, read_text(file))

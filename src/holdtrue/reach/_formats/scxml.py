@@ -74,10 +74,10 @@ class _Reader:
         builder, line = self._builder, element.location.line
         if element.tag == f"{self._prefix}parallel":
             raise not_flat("this is a <parallel>", element.location)
-        if (name := element.attribute("id")) in builder.numbers:
+        name, earlier = element.attribute("id"), len(builder.numbers)
+        if (state := builder.state(name, line)) < earlier:
             raise SourceError(f"there is already a state {name!r}", element.location)
         _refuse_misspellings(element, ["bad"])
-        state = builder.state(name, line)
         marks = (value for key, value in element.attributes.items() if key.rpartition(":")[2] == "bad")
         if any(is_marked(mark, builder.source, line) for mark in marks):
             builder.bad.add(state)

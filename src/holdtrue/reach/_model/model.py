@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import TypeAlias
+from unicodedata import normalize
 
 from holdtrue.core._errors import SourceError, Span, UsageError
 from holdtrue.core._finding import Location
@@ -65,6 +66,8 @@ class Model:
 
     def number_of(self, name: object, place: Location | None = None) -> int:
         name = name.name if isinstance(name, Enum) else str(name)
+        if name not in self.numbers:
+            name = next(filter(self.numbers.__contains__, (normalize("NFC", name), normalize("NFD", name))), name)
         if (number := self.numbers.get(name)) is None:
             hint = name_hint(name, self.states, "states")
             raise UsageError(f"the model has no state {name!r}", place or self.source.location(), hint)
@@ -91,9 +94,14 @@ class ModelBuilder:
     _edges: list[Edge] = field(default_factory=list)
     _switches: dict[Label, int] = field(default_factory=lambda: {(): ALWAYS})
     _label_lines: list[int | None] = field(default_factory=lambda: [None])
+    _spellings: dict[str, str] = field(default_factory=dict)  # an accent may be typed apart from its letter
     _most_parts: int = field(default_factory=lambda: MODEL_SIZE.value)
 
+    def _first_spelling(self, name: str) -> str:
+        return name if name.isascii() else self._spellings.setdefault(normalize("NFC", name), name)
+
     def state(self, name: str, line: int | None = None) -> int:
+        name = self._first_spelling(name)
         if name not in self.numbers:
             self.numbers[name] = len(self.numbers)
             self._state_lines.append(line)
@@ -102,6 +110,7 @@ class ModelBuilder:
 
     def declared(self, name: str, line: int | None = None) -> int:
         """For places where a new name can only be a mistake."""
+        name = self._first_spelling(name)
         if name not in self.numbers:
             hint = name_hint(name, self.numbers, "states")
             raise SourceError(f"there is no state {name!r}", self.source.place(line, name), hint)

@@ -56,9 +56,8 @@ def parse(text: str, file: str, *, contracts: bool = False) -> Unit:
     except UnexpectedToken as error:
         found = _DESCRIPTIONS["$END"] if error.token.type == "$END" else repr(str(error.token))
         message = f"unexpected {found.removeprefix('the ')}"
-        raise SourceError(
-            message, expressions.span(error.token), _hint(error, parser.accepts() or error.expected)
-        ) from None
+        error.interactive_parser = parser  # which knows better than the lexer what could follow
+        raise SourceError(message, expressions.span(error.token), _hint(error)) from None
     return unit
 
 
@@ -96,7 +95,8 @@ def _check_limits(declaration: Parsed, expressions: ExpressionBuilder) -> None:
             FORMULA_SIZE.check(terms, "this expression", expressions.start_of(tree))
 
 
-def _hint(error: UnexpectedToken, accepted: set[str]) -> str:
+def _hint(error: UnexpectedToken) -> str:
+    accepted = error.accepts or error.expected
     patterns = (terminal.pattern for terminal in _parser().terminals if terminal.name in accepted)
     words = sorted(pattern.value for pattern in patterns if pattern.type == "str")
     if error.token.type == "NAME" and (nearest := nearest_name(str(error.token), words, cutoff=0.7)):
