@@ -20,6 +20,7 @@ from holdtrue.cli._arguments import (
     refuse_overwriting,
     until_option,
 )
+from holdtrue.cli._cluster import cluster_findings, cluster_option
 from holdtrue.cli._live import Live, live_options
 from holdtrue.cli._output import Progress, concluded, destination, wants_colour, write_findings
 from holdtrue.core._errors import UsageError
@@ -47,6 +48,7 @@ _SHOWN_AS_TEXT = 3
 @click.option("--skipped", type=FILE, help="With --on-error skip, write the skipped lines here.")
 @live_options
 @click.option("-j", "--jobs", type=click.IntRange(1), metavar="N", help="Cores to use.  [default: all]")
+@cluster_option
 @click.option(
     "--compile",
     type=click.Choice(["auto", "always", "never"]),
@@ -81,6 +83,7 @@ def check(
     on_error: Literal["stop", "skip"],
     skipped: Path | None,
     live: Live,
+    cluster: str | None,
     **tuning: Any,
 ) -> int:
     """Check the rules in RULES.py on DATA: CSV, JSON Lines or Parquet, gzipped or not.
@@ -100,13 +103,17 @@ def check(
     files = files_by_source(data, rules.sources)
     written = [output if isinstance(output, Path) else None, skipped, live.late]
     refuse_overwriting(written, [rules_file, *(file for group in files.values() for file in group)])
-    if not plan and live.applies_to(rules, files, output):
+    if cluster is not None and live.is_asked_for(files, output):
+        raise UsageError("--cluster checks files, and cannot go with a live feed or its options")
+    if not plan and cluster is None and live.applies_to(rules, files, output):
         from holdtrue.cli._live_check import check_live
 
         options = Options.checked(limit=limit, on_error=on_error, **tuning)
         return check_live(rules, files, options, live, form=form, output=output, skipped=skipped, until=until)
     if skipped and on_error != "skip":
         raise UsageError("--skipped needs --on-error skip")
+    if cluster is not None:
+        tuning["jobs"] = tuning["jobs"] or 1
     options = Options.checked(
         limit=_SHOWN_AS_TEXT if limit is None and form == "text" else limit, on_error=on_error, **tuning
     )
@@ -119,16 +126,20 @@ def check(
         if plan:
             from holdtrue.rules._describe import describe_plans
 
-            write_findings(describe_plans(rules), check_report, form, stream, style)
+            write_findings(describe_plans(rules, on_cluster=cluster is not None), check_report, form, stream, style)
             return 0
         skipped_lines = stack.enter_context(destination(skipped)) if skipped else None
-        run = Run(rules, files, options, until=until, on_progress=progress.update, skipped_lines=skipped_lines)
+        if cluster is None:
+            run = Run(rules, files, options, until=until, on_progress=progress.update, skipped_lines=skipped_lines)
+            found = run.findings()
+        else:
+            found = cluster_findings(cluster, rules, files, options, progress, until=until, skipped_lines=skipped_lines)
 
         def after_the_bar(findings: Iterable[Finding]) -> Iterator[Finding]:
             for finding in findings:
                 progress.close()
                 yield finding
 
-        findings = after_the_bar(stack.enter_context(closing(run.findings())))
+        findings = after_the_bar(stack.enter_context(closing(found)))
         summary = write_findings(findings, check_report, form, stream, style)
     return concluded(summary)

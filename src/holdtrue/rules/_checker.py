@@ -72,10 +72,10 @@ class Checker:
     def _reader(self, source: Source, surveyed: Reader | None) -> Reader:
         whole = self.rules.passes_whole_records(source)
         request = Request(self.rules.fields(source), whole, source.schema.clock, self.options.compile)
-        on_bad = self._on_bad_timed if self._on_bad_timed and source.timed else partial(self._on_bad, source)
+        on_bad = self._on_bad_timed if self._on_bad_timed and source.timed else partial(self.on_bad, source)
         return Reader(source.schema, request, on_bad, surveyed)
 
-    def _on_bad(self, source: Source, record: BadRecord) -> None:
+    def on_bad(self, source: Source, record: BadRecord) -> None:
         if self.options.on_error == "skip":
             self.skipped[source] += 1
             self._on_skip(record.text)

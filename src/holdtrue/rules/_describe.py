@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from holdtrue.core._finding import Finding
 from holdtrue.expr._printing import counted
+from holdtrue.rules._cluster.splits import split_of
 from holdtrue.rules._kernels.native_terms import has_native_head
 from holdtrue.rules._language.formulas import Formula
 from holdtrue.rules._language.loading import RuleSet
@@ -16,7 +17,7 @@ from holdtrue.rules._plan.nodes import Branch, Scan, Search, View, gate_parts
 from holdtrue.rules._plan.planner import plan
 
 
-def describe_plans(rules: RuleSet) -> Iterator[Finding]:
+def describe_plans(rules: RuleSet, *, on_cluster: bool = False) -> Iterator[Finding]:
     for formula in rules.formulas:
         try:
             branches = plan(formula)
@@ -30,9 +31,12 @@ def describe_plans(rules: RuleSet) -> Iterator[Finding]:
         lines = [line for branch in branches for line in _branch_lines(branch)] or ["it can never be violated"]
         lines += [f"in Python: {part}" for part in python] or ["in Python: nothing"]
         lines += [f"not inlined: {name} ({why.location}: {why.message})" for name, why in formula.not_inlined.items()]
-        yield Finding(
-            "plan", (formula.name,), "\n".join(lines), formula.location, {"indexes": indexes, "python": python}
-        )
+        evidence: dict[str, object] = {"indexes": indexes, "python": python}
+        if on_cluster:
+            split = split_of(formula)
+            lines.append(f"split {split.description}")
+            evidence["split"] = split.by
+        yield Finding("plan", (formula.name,), "\n".join(lines), formula.location, evidence)
     message = f"planned {counted(len(rules.formulas), 'rule')}; no data was checked"
     yield Finding("summary", (), message, None, {"planned": len(rules.formulas)})
 

@@ -7,8 +7,8 @@ back on disk. If a later row proves either guess wrong, it reads on to learn the
 from __future__ import annotations
 
 import pickle
-from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import closing
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
@@ -61,6 +61,14 @@ def data_by_source(rules: RuleSet, data: Any) -> dict[Source, Any]:
 
 def inputs_by_source(rules: RuleSet, data: Any) -> dict[Source, list[Input]]:
     return {source: inputs_of(given) for source, given in data_by_source(rules, data).items()}
+
+
+def clock_warnings(rules: RuleSet, given: Collection[Source], last_record: int | None, until: int | None) -> list[str]:
+    absent = (source for source in rules.sources.values() if source.timed and source not in given)
+    warnings = [f"source {source.name!r} has no data, so its records did not move the clock" for source in absent]
+    if until is not None and last_record is not None and until < last_record:
+        warnings.append(f"the records go on after {show_time(from_micros(until))}, and all were checked")
+    return warnings
 
 
 @dataclass
@@ -132,14 +140,16 @@ class Run:
         """The violations and unknown rules, and last the summary."""
         with closing(Workers(self._options.jobs)) as workers:
             if all(part.rereadable for parts in self._inputs.values() for part in parts):
-                try:
-                    yield from self._held_back(workers)
-                    return
-                except _StartAgain:
-                    pass
+                yield from unknown_last(self._of_files(workers), self._rules)
             else:  # a pipe cannot start again, so the files beside it are surveyed first
                 self._survey(*self._open(workers, _ignore))
-            yield from self._pass(workers, self._skipped_lines)
+                yield from self._pass(workers, self._skipped_lines)
+
+    def _of_files(self, workers: Workers) -> Iterator[Finding]:
+        with suppress(_StartAgain):
+            yield from self._held_back(workers)
+            return
+        yield from self._pass(workers, self._skipped_lines)
 
     def _held_back(self, workers: Workers) -> Iterator[Finding]:
         with SpooledTemporaryFile(_HELD_IN_MEMORY) as held, SpooledTemporaryFile(_HELD_IN_MEMORY) as skipped:
@@ -188,11 +198,8 @@ class Run:
         finally:
             for feed in feeds:
                 feed.close()
-        absent = (source for source in self._rules.sources.values() if source.timed and source not in self._inputs)
-        warnings = [f"source {source.name!r} has no data, so its records did not move the clock" for source in absent]
+        warnings = clock_warnings(self._rules, self._inputs, checker.latest_time, self._until)
         if self._until is not None:
-            if checker.latest_time is not None and self._until < checker.latest_time:
-                warnings.append(f"the records go on after {show_time(from_micros(self._until))}, and all were checked")
             checker.move_clock(self._until)
         yield from checker.finish()
         yield summary(checker, warnings)
@@ -226,6 +233,18 @@ class Run:
         self._on_progress(
             sum(part.position for part in parts), total, sum(r.census.records for r in checker.readers.values())
         )
+
+
+def unknown_last(findings: Iterable[Finding], rules: RuleSet) -> Iterator[Finding]:
+    """Just before the summary, as declared. Otherwise the size of the batches would decide their place."""
+    unknown: dict[str, Finding] = {}
+    for finding in findings:
+        if finding.kind == "unknown":
+            unknown[finding.subjects[0]] = finding
+            continue
+        if finding.kind == "summary":
+            yield from (unknown[formula.name] for formula in rules.formulas if formula.name in unknown)
+        yield finding
 
 
 def _ignore(_: bytes) -> None:

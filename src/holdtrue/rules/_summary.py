@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from holdtrue.core._finding import Finding, Verdict
@@ -16,8 +18,44 @@ from holdtrue.rules._language.terms import Term, Variable
 from holdtrue.tables._column import MICROSECOND
 
 
-def summary(checker: Checker, warnings: Sequence[str] = ()) -> Finding:
-    rules = [_rule_entry(rule, checker) for rule in checker.engine.rules]
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """What has been counted for one rule. The tallies of a cluster's slices add up to that of the run."""
+
+    violations: int
+    exceptions: int
+    compiled: bool
+    failed: bool
+    admitted: tuple[int, ...]  # to the window of each variable, like `not_yet_due`
+    not_yet_due: tuple[int, ...]
+
+    @classmethod
+    def of(cls, rule: RuleState, checker: Checker) -> Tally:
+        windows = [checker.instants.windows[variable.window] for variable in rule.formula.variables]
+        counts = tuple(window.admitted for window in windows), tuple(window.not_yet_due for window in windows)
+        return cls(rule.violations, rule.raised, rule.compiled, rule.failure is not None, *counts)
+
+    def __add__(self, other: Tally) -> Tally:
+        return self._with(other, operator.add)
+
+    def __sub__(self, earlier: Tally) -> Tally:
+        return self._with(earlier, operator.sub)
+
+    def _with(self, other: Tally, combine: Callable[[int, int], int]) -> Tally:
+        return Tally(
+            combine(self.violations, other.violations),
+            combine(self.exceptions, other.exceptions),
+            self.compiled or other.compiled,
+            self.failed or other.failed,
+            tuple(map(combine, self.admitted, other.admitted)),
+            tuple(map(combine, self.not_yet_due, other.not_yet_due)),
+        )
+
+
+def summary(checker: Checker, warnings: Sequence[str] = (), tallies: Mapping[Formula, Tally] | None = None) -> Finding:
+    """The `tallies` are the checker's own, unless others did the checking."""
+    tallies = tallies or {rule.formula: Tally.of(rule, checker) for rule in checker.engine.rules}
+    rules = [_rule_entry(formula, tally) for formula, tally in tallies.items()]
     verdicts = [rule["verdict"] for rule in rules]
     violations = sum(rule["violations"] for rule in rules)
     records = sum(reader.census.records for reader in checker.readers.values())
@@ -38,7 +76,7 @@ def summary(checker: Checker, warnings: Sequence[str] = ()) -> Finding:
             }
             for source, reader in checker.readers.items()
         ],
-        "warnings": [*warnings, *_warnings(checker)],
+        "warnings": [*warnings, *_warnings(checker, tallies)],
     }
     if checker.options.stats:
         evidence["stats"] = checker.engine.stats.as_evidence(checker.options.engine, checker.options.links)
@@ -50,29 +88,27 @@ def summary(checker: Checker, warnings: Sequence[str] = ()) -> Finding:
 _WORDS: dict[Verdict, str] = {"violated": "violated", "unknown": "unknown", "holds": "held"}
 
 
-def _rule_entry(rule: RuleState, checker: Checker) -> dict[str, Any]:
+def _rule_entry(formula: Formula, tally: Tally) -> dict[str, Any]:
+    not_yet_due = {variable.window: rows for variable, rows in zip(formula.variables, tally.not_yet_due, strict=True)}
     return {
-        "name": rule.formula.name,
-        "verdict": "violated" if rule.violations else "unknown" if rule.failure else "holds",
-        "violations": rule.violations,
-        "complete": rule.failure is None,
-        "empty_windows": _empty_windows(rule.formula, checker),
-        "open_deadlines": checker.open_deadlines(rule.formula),
-        "exceptions": rule.raised,
-        "compiled": rule.compiled,
+        "name": formula.name,
+        "verdict": "violated" if tally.violations else "unknown" if tally.failed else "holds",
+        "violations": tally.violations,
+        "complete": not tally.failed,
+        "empty_windows": _empty_windows(formula, tally),
+        "open_deadlines": sum(not_yet_due.values()),
+        "exceptions": tally.exceptions,
+        "compiled": tally.compiled,
     }
 
 
-def _empty_windows(formula: Formula, checker: Checker) -> list[str]:
-    def is_empty(variable: Variable) -> bool:
-        lifetimes = checker.instants.windows[variable.window]
-        return lifetimes.admitted == lifetimes.not_yet_due
-
-    return list(dict.fromkeys(variable.window_name for variable in formula.variables if is_empty(variable)))
+def _empty_windows(formula: Formula, tally: Tally) -> list[str]:
+    counts = zip(formula.variables, tally.admitted, tally.not_yet_due, strict=True)
+    return list(dict.fromkeys(variable.window_name for variable, admitted, waiting in counts if admitted == waiting))
 
 
-def _warnings(checker: Checker) -> Iterator[str]:
-    for source, error in checker.first_skipped.items():
+def _warnings(checker: Checker, tallies: Mapping[Formula, Tally]) -> Iterator[str]:
+    for source, error in sorted(checker.first_skipped.items(), key=lambda item: item[0].name):
         place = f"{error.location}: " if error.location else ""
         skipped = counted(checker.skipped[source], "bad record")
         yield f"skipped {skipped} of {source.name!r}; the first: {place}{error.message}"
@@ -80,11 +116,11 @@ def _warnings(checker: Checker) -> Iterator[str]:
         yield from reader.census.warnings(checker.rules.fields(source))
     if checker.horizon is None:
         yield "no record has a time, so there was no instant and nothing was checked"
-    for rule in checker.engine.rules:
-        empty = _empty_windows(rule.formula, checker)
-        if empty and checker.horizon is not None and not rule.failure:
-            yield f"rule {rule.formula.name!r} had nothing to check in {', '.join(empty)}: no row was ever there"
-        yield from dict.fromkeys(_short_windows(rule.formula, rule.formula.term, True, None))
+    for formula, tally in tallies.items():
+        empty = _empty_windows(formula, tally)
+        if empty and checker.horizon is not None and not tally.failed:
+            yield f"rule {formula.name!r} had nothing to check in {', '.join(empty)}: no row was ever there"
+        yield from dict.fromkeys(_short_windows(formula, formula.term, True, None))
     yield from dict.fromkeys(_misspellings(checker))
 
 

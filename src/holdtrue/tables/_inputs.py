@@ -86,7 +86,7 @@ class FileInput:
     def _pieces(self, content: Opened, request: Request) -> Iterator[PieceTask]:
         if content.head.startswith(PARQUET) or self._suffix == ".parquet":
             self.layout = Layout("parquet")
-            return _parquet_pieces(content.seekable(), request)
+            return parquet_pieces(content.seekable(), request)
         if content.head.startswith(ZIP):
             from holdtrue.tables._xlsx import Workbook
 
@@ -170,8 +170,8 @@ def inputs_of(data: Any) -> list[Input]:
     return [MemoryInput(items)]
 
 
-def _parquet_pieces(stream: BinaryIO, request: Request) -> Iterator[PieceTask]:
+def parquet_pieces(stream: BinaryIO, request: Request, row_groups: range | None = None) -> Iterator[PieceTask]:
     from pyarrow.parquet import ParquetFile
 
-    batches = ParquetFile(stream, pre_buffer=False).iter_batches(ROWS_PER_PIECE, use_threads=False)
+    batches = ParquetFile(stream, pre_buffer=False).iter_batches(ROWS_PER_PIECE, row_groups, use_threads=False)
     return arrow_pieces(batches, request.fields, request.clock)

@@ -42,7 +42,7 @@ class Reader:
     def __init__(
         self, schema: Schema, request: Request, on_bad: Callable[[BadRecord], None], surveyed: Reader | None = None
     ) -> None:
-        self._schema = schema
+        self._schema, self.asked = schema, request
         self._fields: Collection[str] = request.fields
         # `due.year` is a nested field, or a part of the time in `due`: only the data can tell.
         self._time_parts = [n for n in request.fields if "." in n and n.rpartition(".")[2] in TIME_PARTS]

@@ -16,7 +16,7 @@ from holdtrue.tables._lines import positions_of
 LARGEST_CELL = 2**31 - 1
 ONE_COLUMN = "\x1f"  # the separator of a table that has none
 NOT_TEXT = f"the line is not text in UTF-8 or Windows-1252; name its encoding with {how_to_say('encoding', 'NAME')}"
-_BROKEN_QUOTE = "a quote is not closed, or text follows its closing quote"
+BROKEN_QUOTE = "a quote is not closed, or text follows its closing quote"
 _LINE = re.compile(rb"[^\n]*\n")
 _LINE_ENDS = re.compile(rb"[\r\n]*")
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
@@ -72,7 +72,7 @@ class Dialect:
             except csv.Error:
                 damaged_until = max(damaged_until, position + sum(map(len, taken[:-1])))
                 del taken[1:]
-                fault, rows = _BROKEN_QUOTE, self.cells(lines())
+                fault, rows = BROKEN_QUOTE, self.cells(lines())
             written = b"".join(taken)
             text, is_text = _decoded(written)
             position += len(written)

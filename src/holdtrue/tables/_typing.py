@@ -70,7 +70,7 @@ class Inference:
         self._schema = schema
         self.kinds = dict(settled)
         self.revised = False  # rows that were already given out would now be read differently
-        self._unread: dict[str, Kind] = {}
+        self.unread: dict[str, Kind] = {}
 
     def settle(self, typed: TypedPiece, *, may_revise: bool) -> None:
         """Give the piece's columns their kinds. If those may not change, cells can become misfits."""
@@ -87,9 +87,9 @@ class Inference:
                 typed.columns[name], misfits = convert(typed.piece.columns[name], kind, self._schema.clock)
                 typed.note(name, misfits)
         piece = typed.piece
-        if piece.untyped and piece.header and not self._unread.keys() >= set(piece.header) and piece.size:
+        if piece.untyped and piece.header and not self.unread.keys() >= set(piece.header) and piece.size:
             sample = piece.stored.take(typed.good_rows()[:_SAMPLE]).decode()
-            self._unread = {name: guess_from([row[name] for row in sample]) for name in piece.header} | self._unread
+            self.unread = {name: guess_from([row[name] for row in sample]) for name in piece.header} | self.unread
 
     @staticmethod
     def _keep_kind(typed: TypedPiece, name: str, kind: Kind) -> Kind:
@@ -105,7 +105,7 @@ class Inference:
         for name, cell in record.items():
             kind = self._schema.types.get(name) or self.kinds.get(name)
             if cell is not None and kind is None:
-                kind = wider_guess(self._unread.get(name, Kind.EMPTY), guess_from([cell]))
+                kind = wider_guess(self.unread.get(name, Kind.EMPTY), guess_from([cell]))
             if cell is not None and kind not in (None, Kind.TEXT):
                 with suppress(ValueError):
                     typed[name] = convert_value(cell, kind or Kind.TEXT, self._schema.clock)

@@ -6,7 +6,7 @@ reference data and the global clock. That is exact if each link, and each row th
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from itertools import product
 from typing import TypeAlias
 
@@ -29,21 +29,23 @@ from holdtrue.rules._plan.planner import sides_of_equality
 Key: TypeAlias = Mapping[Source, str]  # the records of a source that it leaves out may be dealt out in any way
 
 
-def tying_key(*formulas: Formula) -> Key | str:
+def tying_key(*formulas: Formula, reference_too: bool = False) -> Key | str:
     """The field of each source that ties all these rules to one key, or else why there is none.
 
     Records whose fields are equal must go to the same share. One whose field is missing may go to any, but only one.
+    With `reference_too`, the sources without a time are dealt out as well.
     """
+    dealt = {source for formula in formulas for source in formula.sources if source.timed or reference_too}
     nearest: list[str] | None = None
-    for key in _candidates(formulas):
-        obstacles = [obstacle for formula in formulas for obstacle in _obstacles(formula, key)]
+    for key in _candidates(formulas, dealt):
+        obstacles = [obstacle for formula in formulas for obstacle in _obstacles(formula, key, dealt)]
         if not obstacles:
             return key
         nearest = obstacles if nearest is None or len(obstacles) < len(nearest) else nearest
     assert nearest
     if len(formulas) == 1:
         return nearest[0]
-    alone = {formula.name: tying_key(formula) for formula in formulas}
+    alone = {formula.name: tying_key(formula, reference_too=reference_too) for formula in formulas}
     for name, found in alone.items():
         if isinstance(found, str):
             return f"in rule {name!r}, {found}"
@@ -55,7 +57,7 @@ def show_key(key: Key) -> str:
     return ", ".join(f"{source.name}.{field}" for source, field in sorted(key.items(), key=lambda item: item[0].name))
 
 
-def _candidates(formulas: Iterable[Formula]) -> Iterator[Key]:
+def _candidates(formulas: Iterable[Formula], dealt: Set[Source]) -> Iterator[Key]:
     fields: dict[Source, dict[str | None, None]] = {}
     for formula in formulas:
         compared = (
@@ -65,13 +67,13 @@ def _candidates(formulas: Iterable[Formula]) -> Iterator[Key]:
             for side in term.args
         )
         for term in (*(variable.window.per for variable in formula.variables), *compared):
-            if isinstance(term, Field) and term.variable.source.timed:
+            if isinstance(term, Field) and term.variable.source in dealt:
                 fields.setdefault(term.variable.source, {None: None})[term.name] = None
     for names in product(*fields.values()):
         yield {source: name for source, name in zip(fields, names, strict=True) if name is not None}
 
 
-def _obstacles(formula: Formula, key: Key) -> Iterator[str]:
+def _obstacles(formula: Formula, key: Key, dealt: Set[Source]) -> Iterator[str]:
     try:
         branches = branches_of(formula.term, False, keeps_empty_links=True)
     except TooManyBranches as error:
@@ -83,14 +85,20 @@ def _obstacles(formula: Formula, key: Key) -> Iterator[str]:
             counted = f"for each {per.name}, which is not what ties the records" if per else "of all keys together"
             yield f"{variable.window_name} counts the last rows {counted}"
     for variables, condition in branches.items():
-        if bound := [variable for variable in formula.variables if variable in variables and variable.source.timed]:
-            yield from _loose(bound[0], bound[1:], condition, [], key)
+        if bound := [variable for variable in formula.variables if variable in variables and variable.source in dealt]:
+            yield from _loose(bound[0], bound[1:], condition, [], key, dealt)
         else:
-            yield "it can be violated without a record that has a time, so no one key's records show that"
+            record = "a record that has a time" if any(source.timed for source in dealt) else "any record"
+            yield f"it can be violated without {record}, so no one key's records show that"
 
 
 def _loose(
-    anchor: Variable, variables: Sequence[Variable], condition: Condition, given: Sequence[Term], key: Key
+    anchor: Variable,
+    variables: Sequence[Variable],
+    condition: Condition,
+    given: Sequence[Term],
+    key: Key,
+    dealt: Set[Source],
 ) -> Iterator[str]:
     """Of `variables`, and those in `condition`, the ones that could lie outside the share of `anchor`."""
     variables, tests, others = list(variables), list(given), []
@@ -106,14 +114,14 @@ def _loose(
                 others.append(other)
     equal = _equal_to(_share_of(anchor, key), tests, key)
     for variable in variables:
-        if variable.source.timed and _share_of(variable, key) not in equal:
+        if variable.source in dealt and _share_of(variable, key) not in equal:
             yield f"no equality of key fields ties {variable.name} in {variable.window_name} to {anchor.name}"
     for other in others:
         if isinstance(other, Exists):
-            yield from _loose(anchor, [other.quantifier.variable], other.body, tests, key)
+            yield from _loose(anchor, [other.quantifier.variable], other.body, tests, key, dealt)
         elif isinstance(other, AnyOf | AllOf):
             for part in other.parts:
-                yield from _loose(anchor, [], part, tests, key)
+                yield from _loose(anchor, [], part, tests, key, dealt)
 
 
 def _share_of(variable: Variable, key: Key) -> Term:

@@ -1,0 +1,1 @@
+"""`check --cluster`: workers survey the files, and then each checks a slice of the records."""

@@ -1,0 +1,107 @@
+"""From the rules' splits and the survey to slices."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from holdtrue.rules._cluster.packing import packed
+from holdtrue.rules._cluster.slices import Share, Slice, Times
+from holdtrue.rules._cluster.splits import halo_of, split_of
+from holdtrue.rules._cluster.survey import Reading, Surveyed
+from holdtrue.rules._kernels.routines import FOREVER
+from holdtrue.rules._language.declarations import Source
+from holdtrue.rules._language.formulas import Formula
+from holdtrue.rules._language.loading import RuleSet
+from holdtrue.rules._options import Options
+from holdtrue.rules._plan.keys import Key
+
+_SLICE_SIZE = 512 << 20  # bytes: a slice takes a moment to plan, but should not take long to redo
+_MOST_REREAD = 1.5  # more slices than workers are not worth reading the data more often than this
+
+Lane = list[Slice]  # of the same rules, one after another in time
+
+
+@dataclass(frozen=True)
+class Slicer:
+    rules: RuleSet
+    options: Options
+    sources: Mapping[Source, tuple[Reading, Surveyed]]
+    skipped_whole: frozenset[str]
+    times: Times
+    workers: int
+
+    def lanes(self) -> Iterator[Lane]:
+        """Rules that are split alike share their slices, so that the data is parsed once for them all."""
+        by_time: list[Formula] = []
+        by_key: dict[frozenset[tuple[Source, str | None]], list[Formula]] = {}
+        by_rule: list[Formula] = []
+        for formula in self.rules.formulas:
+            split = split_of(formula)
+            if split.key is not None:
+                by_key.setdefault(_dealt(formula, split.key), []).append(formula)
+            else:
+                (by_time if split.by == "time" else by_rule).append(formula)
+        yield from self.by_rule(by_rule)  # first, for they take longest
+        for dealt, formulas in by_key.items():
+            whole, fields = self._whole(formulas), {source.name: field for source, field in dealt}
+            yield from ([replace(whole, share=Share(fields, share, self.workers))] for share in range(self.workers))
+        if by_time:
+            yield self._by_time(by_time)
+
+    def by_rule(self, formulas: Sequence[Formula]) -> list[Lane]:
+        return [[self._whole(formulas[first :: self.workers])] for first in range(min(self.workers, len(formulas)))]
+
+    def _whole(self, formulas: Sequence[Formula]) -> Slice:
+        rules = RuleSet(list(formulas), self.rules.sources)
+        read = {
+            source.name: (reading, surveyed.stretches)
+            for source, (reading, surveyed) in self.sources.items()
+            if rules.reads(source)
+        }
+        return Slice(packed(rules), self.options, read, self.skipped_whole, self.times)
+
+    def _by_time(self, formulas: Sequence[Formula]) -> Lane:
+        whole, halo = self._whole(formulas), halo_of(*formulas)
+        timed = {source.name: self.sources[source][1] for f in formulas for source in f.sources if source.timed}
+        size = sum(stretch.part.size for surveyed in timed.values() for stretch in surveyed.stretches)
+
+        def slice_of(start: int, stop: int, reach: int) -> Slice:
+            needed = {
+                name: (
+                    whole.sources[name][0],
+                    [s for s in of.stretches if s.latest >= start - reach and s.earliest < stop],
+                )
+                for name, of in timed.items()
+            }
+            return replace(whole, sources={**whole.sources, **needed}, start=start, stop=stop)
+
+        def reread(ends: Sequence[int]) -> float:
+            slices = (slice_of(start, stop, length) for start, stop in pairwise(ends))
+            return sum(s.part.size for work in slices for name in timed for s in work.sources[name][1]) / size
+
+        length, rounds = halo.length, size // (self.workers * _SLICE_SIZE) + 1
+        while rounds > 1 and reread(_ends(list(timed.values()), rounds * self.workers)) > _MOST_REREAD:
+            rounds //= 2
+        ends = _ends(list(timed.values()), rounds * self.workers)
+        return [slice_of(start, stop, 2 * FOREVER if halo.counted else length) for start, stop in pairwise(ends)]
+
+
+def _dealt(formula: Formula, key: Key) -> frozenset[tuple[Source, str | None]]:
+    timed = [source for source in formula.sources if source.timed]
+    return frozenset((source, key.get(source)) for source in timed or formula.sources)
+
+
+def _ends(sources: Sequence[Surveyed], count: int) -> list[int]:
+    """Of up to `count` stretches of time with about as much data in each. Together they cover all time."""
+    samples = [sample for surveyed in sources for sample in surveyed.samples]
+    if not samples:
+        return [-FOREVER, FOREVER]
+    times = np.concatenate([times for times, _ in samples])
+    order = times.argsort()
+    sizes = np.concatenate([np.full(len(times), size) for times, size in samples])[order].cumsum()
+    cuts = times[order][sizes.searchsorted(sizes[-1] * np.arange(1, count) / count)]
+    return [-FOREVER, *np.unique(cuts[cuts > times.min()]).tolist(), FOREVER]

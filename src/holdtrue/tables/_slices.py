@@ -1,0 +1,156 @@
+"""Parts of files, which can be read apart and still give the records of the whole."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, BinaryIO, cast
+
+import pyarrow as pa
+
+from holdtrue.core._errors import DataError, UsageError
+from holdtrue.core._finding import Location
+from holdtrue.core._workers import Workers
+from holdtrue.tables._batch import Batch
+from holdtrue.tables._inputs import FileInput, Request, parquet_pieces, text_pieces
+from holdtrue.tables._layout import Layout
+from holdtrue.tables._piece import Piece, PieceTask
+from holdtrue.tables._reader import Reader
+from holdtrue.tables._streams import HEAD_SIZE
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    name: str  # as the user gave it
+    address: str  # an absolute path, or an fsspec URL
+
+    @classmethod
+    def named(cls, name: str) -> File:
+        if not name:
+            raise UsageError("the name of a data file is empty")
+        is_url = "://" in name
+        if name == "-" or not (is_url or os.path.isfile(name) or os.path.isdir(name) or not os.path.exists(name)):
+            raise UsageError("a cluster's workers cannot read a pipe", Location(name), "save the data to a file first")
+        return cls(name, name if is_url else os.path.abspath(name))
+
+    @contextmanager
+    def opened(self) -> Iterator[BinaryIO]:
+        try:
+            with self._opener() as stream:
+                yield stream
+        except (FileNotFoundError, IsADirectoryError) as error:
+            if isinstance(error, IsADirectoryError):
+                raise DataError("this is a folder", Location(self.name)) from None
+            hint = f"the workers read the files themselves, and looked for {self.address}"
+            raise DataError("no such file", Location(self.name), hint) from None
+        except (OSError, pa.ArrowException) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise DataError(f"cannot read the file: {reason}", Location(self.name)) from error
+
+    def _opener(self) -> Any:
+        if "://" not in self.address:
+            return open(self.address, "rb")
+        from fsspec.core import OpenFile, url_to_fs
+
+        try:
+            system, path = url_to_fs(self.address)
+        except (ImportError, ValueError) as error:  # fsspec names the package that the scheme needs
+            raise DataError(f"cannot read the file: {error}", Location(self.name)) from None
+        return OpenFile(system, path, "rb")
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    file: File
+    size: int  # in bytes
+    extent: range | None = None  # bytes of text if there is a layout, or else Parquet's row groups; None is all
+    layout: Layout | None = None
+    rows_before: int = 0  # in its source
+    lines_before: int = 0  # in its file
+
+
+def joined(parts: Iterable[Part]) -> list[Part]:
+    """Neighbours as one part, which is read in fewer and larger pieces."""
+    runs: list[Part] = []
+    for part in parts:
+        last = runs[-1] if runs else None
+        if last and last.file is part.file and last.extent and part.extent and last.extent.stop == part.extent.start:
+            runs[-1] = replace(last, size=last.size + part.size, extent=range(last.extent.start, part.extent.stop))
+        else:
+            runs.append(part)
+    return runs
+
+
+class PartReader(Reader):
+    """It numbers rows and lines as in the whole source."""
+
+    @property
+    def numbered(self) -> int:
+        return self._numbered
+
+    @property
+    def header_of_bad_records(self) -> bytes:
+        """The text of the first of them starts with it."""
+        return self._last_header.encode()
+
+    def read(self, part: Part, workers: Workers) -> Generator[Batch, None, None]:
+        self._numbered, self.input = part.rows_before, PartInput(part)
+        yield from self.batches([self.input], workers, once=False)
+
+
+class PartInput(FileInput):
+    def __init__(self, part: Part) -> None:
+        self._name(part.file.name)
+        self._part = part
+        self._line_counts: list[int] = []
+
+    @property
+    def line_count(self) -> int:
+        """Of what has been read."""
+        return sum(self._line_counts)
+
+    @contextmanager
+    def _open(self) -> Iterator[BinaryIO]:
+        with self._part.file.opened() as stream:
+            yield stream
+
+    def pieces(self, request: Request) -> Iterator[PieceTask]:
+        part = self._part
+        if part.extent is None:
+            yield from super().pieces(request)
+            return
+        with self._open() as stream:
+            if part.layout is None:
+                yield from parquet_pieces(stream, request, part.extent)
+                return
+            text = cast(BinaryIO, io.BufferedReader(_Excerpt(stream, part.extent)))
+            above = part.layout.lines_above if part.extent.start == part.layout.start else 0
+            shift = part.lines_before
+            for task in text_pieces(self.file, part.layout, text.read(HEAD_SIZE), text, request, above):
+                yield partial(self._moved_down, task, shift)
+                shift = 0
+
+    def _moved_down(self, task: PieceTask, shift: int) -> Piece:
+        piece = task()
+        assert piece.lines is not None
+        self._line_counts.append(piece.line_count)
+        malformed = [replace(bad, line=bad.line + shift) for bad in piece.malformed]
+        return replace(piece, lines=piece.lines + shift, line_count=piece.line_count + shift, malformed=malformed)
+
+
+class _Excerpt(io.RawIOBase):
+    def __init__(self, stream: BinaryIO, extent: range) -> None:
+        stream.seek(extent.start)
+        self._stream, self._left = stream, len(extent)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count: int = self._stream.readinto(memoryview(buffer)[: self._left])  # type: ignore[attr-defined]
+        self._left -= count
+        return count

@@ -1,0 +1,89 @@
+"""A check in one process and on a pool, in a form that can be compared."""
+
+import csv
+import io
+import json
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import timedelta
+from unittest.mock import patch
+
+import pyarrow as pa
+import pyarrow.parquet
+from hypothesis import strategies as st
+
+from holdtrue import HoldtrueError
+from holdtrue.rules._cluster import survey
+from holdtrue.rules._cluster.run import ClusterRun
+from holdtrue.rules._language.loading import load
+from holdtrue.rules._options import Options
+from holdtrue.rules._run import Run
+from tests.rules.strategies import by_source, feeds
+from tests.support import START
+
+
+@contextmanager
+def tiny_parts(size=100):
+    """Cut files every few records. It holds in this process only."""
+    with patch.object(survey, "_PART_SIZES", (size, size)):
+        yield
+
+
+def outcome(rules, files, pool=None, *, notes=None, until=None, **options):
+    """The findings and the skipped lines, or the error."""
+    skipped, checked = io.BytesIO(), Options.checked(jobs=1, compile="never", **options)
+    files = {name: [str(path) for path in paths] for name, paths in files.items()}
+    common = {"until": until, "skipped_lines": skipped}
+    try:
+        if pool:
+            run = ClusterRun(load(rules), files, checked, on_note=([] if notes is None else notes).append, **common)
+            findings = list(run.findings(pool))
+        else:
+            findings = list(Run(load(rules), files, checked, **common).findings())
+    except HoldtrueError as error:
+        return str(error)
+    return findings, skipped.getvalue()
+
+
+def without_exceptions(result):
+    """They count evaluations, and a gate is evaluated again in each batch and each slice."""
+    if isinstance(result, str):
+        return result
+    (*findings, summary), skipped = result
+    rules = [{**rule, "exceptions": None} for rule in summary.evidence["rules"]]
+    return [*findings, replace(summary, evidence={**summary.evidence, "rules": rules})], skipped
+
+
+@st.composite
+def long_feeds(draw):
+    """Several feeds in a row, some after a quiet stretch, so that there is more data than any halo."""
+    reference, arrivals = draw(feeds())
+    for _, more in draw(st.lists(feeds(), min_size=1, max_size=3)):
+        shift = arrivals[-1][1]["t"] - START + timedelta(seconds=draw(st.sampled_from([0, 0, 40])))
+        arrivals = arrivals + [(source, {**record, "t": record["t"] + shift}) for source, record in more]
+    return reference, arrivals
+
+
+def write(path, records):
+    if path.suffix == ".parquet":
+        pa.parquet.write_table(pa.Table.from_pylist(records), path, row_group_size=2)
+    elif path.suffix == ".jsonl":
+        path.write_text("".join(json.dumps(record, default=str) + "\n" for record in records), "utf-8")
+    else:
+        with path.open("w", newline="", encoding="utf-8") as stream:
+            writer = csv.DictWriter(stream, list(records[0]))
+            writer.writeheader()
+            writer.writerows(records)
+    return path
+
+
+def files_of(folder, feed, suffix, pieces=1):
+    """Each source's records, in up to `pieces` files."""
+    reference, arrivals = feed
+    files = {}
+    for name, records in {"ref": reference, **by_source(arrivals)}.items():
+        size = len(records) // pieces + 1
+        groups = [records[start : start + size] for start in range(0, len(records), size)]
+        files[name] = [write(folder / f"{name}{at}{suffix}", group) for at, group in enumerate(groups)]
+        files[name] = files[name] or [write(folder / f"{name}.jsonl", [])]
+    return files
