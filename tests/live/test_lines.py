@@ -1,0 +1,105 @@
+"""Files that grow and rotate, and records that arrive in pieces."""
+
+import os
+import shutil
+from contextlib import closing
+from itertools import count
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from holdtrue.core._errors import DataError
+from holdtrue.tables._feeds.cutting import Cutter
+from holdtrue.tables._feeds.files import FileFeed
+
+CSV = '\ufefft,note\r\n1,"two\nlines"\r\n\r\nt,note\r\n2,5" pipe\r\n3,"open\n4,last'.encode()
+_stamps = count(1_700_000_000)
+
+
+@given(st.sets(st.integers(1, len(CSV) - 1)))
+def test_records_do_not_depend_on_where_the_bytes_are_cut(cuts):
+    cutter, ends = Cutter("x.csv"), sorted(cuts)
+    messages = [m for a, b in zip([0, *ends], [*ends, len(CSV)], strict=True) for m in cutter.cut(CSV[a:b])]
+    messages += cutter.cut(b"", is_last=True)
+    assert [(m.line, m.payload) for m in messages] == [
+        (2, b'1,"two\nlines"\r'),
+        (6, b'2,5" pipe\r'),
+        (7, b'3,"open'),
+        (8, b"4,last"),
+    ]
+    assert {message.header for message in messages} == {b"t,note\r"}
+
+
+def test_an_endless_line_is_given_up_and_the_next_is_read(monkeypatch):
+    monkeypatch.setenv("HOLDTRUE_MAX_MESSAGE", "10")
+    cutter = Cutter("x.jsonl")
+    found = [(m.line, m.payload) for part in [b"x" * 8] * 50 + [b"x\n{}\n"] for m in cutter.cut(part)]
+    assert found == [(1, b"x" * 16), (2, b"{}")]
+
+
+def test_a_packed_file_is_refused():
+    with pytest.raises(DataError, match="JSON Lines or CSV"):
+        Cutter("x.gz").cut(b"\x1f\x8b\x08")
+
+
+class Log:
+    def __init__(self, folder):
+        self.path, self.notes, self.written = folder / "log.jsonl", [], []
+
+    def write(self, path=None):
+        self.written.append(b'{"n": %d}' % len(self.written))
+        with (path or self.path).open("ab") as file:
+            file.write(self.written[-1] + b"\n")
+        os.utime(path or self.path, (stamp := next(_stamps), stamp))
+
+    def feed(self):
+        return closing(FileFeed(str(self.path), self.notes.append, follow=True))
+
+
+def drain(feed):
+    return [message.payload for _ in range(12) for message in feed.receive(0)]
+
+
+def rename(log):
+    log.path.rename(log.path.with_name("log.jsonl.1"))
+    log.write(log.path.with_name("log.jsonl.1"))
+
+
+def rename_twice(log):
+    log.path.rename(log.path.with_name("log-2025-03-10.jsonl"))
+    log.write()
+    log.path.rename(log.path.with_name("log-2025-03-11.jsonl"))
+
+
+def copy_and_truncate(log):
+    shutil.copy2(log.path, log.path.with_name("log.jsonl.1"))
+    os.truncate(log.path, 0)
+
+
+@pytest.mark.parametrize("rotate", [rename, rename_twice, copy_and_truncate])
+@pytest.mark.parametrize("restarts", [False, True], ids=["running", "restarted"])
+def test_rotation_loses_nothing(tmp_path, rotate, restarts):
+    log = Log(tmp_path)
+    log.write()
+    with log.feed() as first, log.feed() as second:
+        read = drain(first)
+        second.resume(first.position())
+        log.write()
+        rotate(log)
+        for _ in range(5):
+            log.write()
+        assert (read + drain(second if restarts else first), log.notes) == (log.written, [])
+
+
+def test_a_truncation_without_a_copy_is_told(tmp_path):
+    log = Log(tmp_path)
+    with log.feed() as feed:
+        assert (drain(feed), feed.drained(), feed.ended) == ([], {0: True}, False)
+        log.write()
+        read = drain(feed)
+        os.truncate(log.path, 0)
+        log.write()
+        assert read + drain(feed) == log.written
+    assert "does not exist yet" in log.notes[0]
+    assert "whatever came after its line 1 was not read" in log.notes[1]
