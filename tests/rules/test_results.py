@@ -48,7 +48,7 @@ def test_too_many_pending_candidates_make_a_rule_unknown():
     assert entry(check(text, data, max_pending=19 * 19))["verdict"] == "holds"
     result = check(text, data, max_pending=19 * 19 - 1)
     assert (result.findings[-2].kind, entry(result)["verdict"]) == ("unknown", "unknown")
-    assert "--max-pending" in result.findings[0].evidence["advice"]
+    assert "--max-pending" in result.findings[-2].evidence["advice"]
     assert rows(result) == [{"r": 20}]
 
 
