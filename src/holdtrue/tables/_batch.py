@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 
 from holdtrue.core._finding import Location
 from holdtrue.tables._column import Column
+from holdtrue.tables._fields import with_field
 from holdtrue.tables._growing import GrowingColumn
 from holdtrue.tables._piece import ROWS_PER_PIECE, Stored
 from holdtrue.tables._text import Array
@@ -31,6 +33,7 @@ class Chunk:
     file: str | None
     stored: Stored
     typed: Callable[[dict[str, Any]], dict[str, Any]]
+    settled: Mapping[int, Mapping[str, datetime]] = field(default_factory=dict)  # by row: what only its order tells
 
     def take(self, indices: Array) -> Chunk:
         lines = None if self.lines is None else self.lines[indices]
@@ -42,7 +45,10 @@ class Chunk:
 
     def rows(self) -> Iterator[Row]:
         for index, record in enumerate(self.stored.decode()):
-            yield Row(int(self.numbers[index]), self.typed(record), self.location(index))
+            number, record = int(self.numbers[index]), self.typed(record)
+            for name, time in self.settled.get(number, {}).items():
+                record = with_field(record, name, time)
+            yield Row(number, record, self.location(index))
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,6 +15,7 @@ from holdtrue.tables._column import Column, Kind, common_kind
 from holdtrue.tables._convert import SOME_NUMBER, guess_from, wider_guess
 from holdtrue.tables._fields import field_names
 from holdtrue.tables._piece import Piece
+from holdtrue.tables._styles import Style
 
 _NAMES_SAMPLE = 20
 
@@ -47,10 +48,10 @@ class Census:
         self.kinds[name] = common_kind(self.kinds.get(name, Kind.EMPTY), column.kind)
         self.missing[name] += column.count_missing()
 
-    def note_text(self, name: str, kind: Kind, cells: Column, chunk: Chunk) -> None:
+    def note_text(self, name: str, kind: Kind, cells: Column, style: Style, chunk: Chunk) -> None:
         """A CSV column that was of `kind` has become text, through one of these cells."""
         for index, cell in enumerate(cells.tolist()):
-            if (wider := wider_guess(kind, guess_from([cell]))) is Kind.TEXT:
+            if (wider := wider_guess(kind, guess_from([cell], style))) is Kind.TEXT:
                 if kind not in (Kind.EMPTY, SOME_NUMBER):
                     self.why_text[name] = kind, f"{cell!r:.40} at {chunk.location(index)} makes column {name!r} text"
                 return

@@ -19,7 +19,7 @@ from holdtrue.tables._column import MICROSECOND, Column, Kind, column_of, float_
 from holdtrue.tables._fields import splits
 from holdtrue.tables._piece import ROWS_PER_PIECE, Piece, PieceTask, columns_of
 from holdtrue.tables._text import Array, Text, arrow_indices, numbers_of
-from holdtrue.tables._times import Clock, in_calendar
+from holdtrue.tables._times import CUT_TO_MICROSECONDS, Clock, in_calendar
 
 _PLAIN_TYPES = frozenset({str, int, bool, type(None)})
 
@@ -88,7 +88,7 @@ def _loss(array: Any) -> str | None:
         return "holds decimals, which are read as floats: compare sums of them with a tolerance"
     is_nano = getattr(array.type, "unit", None) == "ns" and not pa.types.is_time(array.type)
     if is_nano and (numbers_of(array.drop_null(), np.int64) % 1000).any():
-        return "holds nanoseconds, which are cut to microseconds"
+        return CUT_TO_MICROSECONDS
     return None
 
 

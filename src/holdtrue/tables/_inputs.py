@@ -76,6 +76,10 @@ class FileInput:
                 raw.seek(self._start)
             yield raw
 
+    def again(self) -> FileInput | None:
+        """The whole file, with a position of its own."""
+        return None if self._path == "-" else FileInput(self._path, suffix=self._suffix)
+
     def pieces(self, request: Request) -> Iterator[PieceTask]:
         with opened(self.file, self._open) as content:
             for task in self._pieces(content, request):
@@ -154,6 +158,13 @@ class Input(Protocol):
     def position(self) -> int: ...
 
     def pieces(self, request: Request) -> Iterator[PieceTask]: ...
+
+
+def read_again(source: Input) -> Input | None:
+    """The same records, to be read while `source` is. None if that cannot be done."""
+    if not source.rereadable:
+        return None
+    return source.again() if isinstance(source, FileInput) else source
 
 
 def inputs_of(data: Any) -> list[Input]:

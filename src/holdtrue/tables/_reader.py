@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
+from copy import deepcopy
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import partial
 from operator import attrgetter
 
@@ -16,12 +18,15 @@ from holdtrue.core._hints import name_hint
 from holdtrue.core._workers import Workers
 from holdtrue.tables._batch import Batch, Chunk
 from holdtrue.tables._census import Census
+from holdtrue.tables._clock_changes import ClockChanges
+from holdtrue.tables._clues import Styles
 from holdtrue.tables._column import Column, Kind, column_of, from_micros, missing_column
 from holdtrue.tables._convert import Misfit
 from holdtrue.tables._fields import TIME_PARTS
 from holdtrue.tables._inputs import Input, Request
 from holdtrue.tables._piece import Piece, PieceTask
 from holdtrue.tables._text import Array
+from holdtrue.tables._times import CUT_TO_MICROSECONDS
 from holdtrue.tables._typing import Inference, Schema, TypedPiece, type_piece
 
 
@@ -52,7 +57,10 @@ class Reader:
         self._on_bad = on_bad
         self._numbered = 0
         self._last_header = ""
-        self.inference: Inference = Inference(schema, surveyed.inference.kinds if surveyed else {})
+        self.inference: Inference = Inference(
+            schema, surveyed.inference.kinds if surveyed else {}, Styles(self.request)
+        )
+        self._clock_changes: dict[str, ClockChanges] = {}
         self.earliest_allowed: int | None = None  # a record before this time is late
         self.census = Census()
         if surveyed:
@@ -63,15 +71,19 @@ class Reader:
     def checkpoint(self) -> Callable[[], None]:
         """Return a function that makes the reader forget what it reads from now on."""
         numbered, census, csv_kinds = self._numbered, self.census.copy(), self.inference.kinds.copy()
+        styles, clock_changes = self.inference.styles.copy(), deepcopy(self._clock_changes)
 
         def restore() -> None:
+            self.inference.styles, self._clock_changes = styles, clock_changes
             self._numbered, self.census, self.inference.kinds = numbered, census, csv_kinds
 
         return restore
 
     def batches(self, inputs: Iterable[Input], workers: Workers, *, once: bool) -> Generator[Batch, None, None]:
         """Rows are in the order of the input. If they can be read only `once`, types are never revised."""
+        inputs = list(inputs)
         for source in inputs:
+            self.inference.styles.begin(source, inputs, goes_on=once and source.file is None)
             first_line = 1
             tasks = (partial(self._typed, task) for task in source.pieces(self.request))
             with closing(tasks), closing(workers.ahead(tasks, may_block=not source.rereadable)) as pieces:
@@ -79,13 +91,15 @@ class Reader:
                     if fatal := next((line for line in typed.piece.malformed if line.refusal), None):
                         raise fatal.error(source.file, first_line)
                     self._note_names(typed.piece, source.file)
-                    batch = self._batch(typed, source.file, first_line, once)
+                    batch = self._batch(self.inference.in_settled_styles(typed), source.file, first_line, once)
                     first_line += typed.piece.line_count
                     if batch:
                         yield batch
+        for changes in self._clock_changes.values():
+            changes.end_run()
 
     def _typed(self, task: PieceTask) -> TypedPiece:
-        return type_piece(task(), self._schema)
+        return type_piece(task(), self._schema, self.inference.styles)
 
     def _note_names(self, piece: Piece, file: str | None) -> None:
         self.census.note_piece(piece, file or "a data frame")
@@ -102,13 +116,16 @@ class Reader:
             None if piece.lines is None else piece.lines + first_line,
             file,
             piece.stored,
-            self.inference.typed_cells if piece.untyped else self.inference.typed_fields,
+            partial(self.inference.typed_cells if piece.untyped else self.inference.typed_fields, typed.styles),
         )
         earlier = self.inference.kinds.copy()
         self.inference.settle(typed, may_revise=not once)
         for name in typed.guesses:
             if self.inference.kinds[name] is Kind.TEXT and earlier.get(name) is not Kind.TEXT:
-                self.census.note_text(name, earlier.get(name, Kind.EMPTY), piece.columns[name], chunk)
+                self.census.note_text(
+                    name, earlier.get(name, Kind.EMPTY), piece.columns[name], typed.styles[name], chunk
+                )
+        chunk = self._settle_times(typed, chunk, once)
         self._reject_late(typed)
         bad = [
             BadRecord(line.reason, first_row + line.ordinal, Location(file or "", first_line + line.line), line.text)
@@ -127,6 +144,23 @@ class Reader:
         self.census.records += size
         times = None if self._schema.time is None else columns[self._schema.time].array
         return Batch(chunk.numbers, times, {name: self._field(name, columns, size) for name in self._fields}, (chunk,))
+
+    def _settle_times(self, typed: TypedPiece, chunk: Chunk, once: bool) -> Chunk:
+        self.census.losses |= dict.fromkeys(f"column {name!r} {CUT_TO_MICROSECONDS}" for name in sorted(typed.cut))
+        if self._schema.clock.zone is UTC:
+            return chunk
+        settled: dict[int, dict[str, datetime]] = {}
+        for name in [name for name, column in typed.columns.items() if column.kind is Kind.TIME]:
+            stated = self.request.conventions.repeated_hour
+            changes = self._clock_changes.setdefault(name, ClockChanges(name, stated, is_feed=once))
+            cells = typed.at_clock_changes.get(name, [])
+            typed.columns[name] = column = changes.settle(typed.columns[name], cells, chunk.location)
+            for cell in cells:
+                settled.setdefault(int(chunk.numbers[cell.index]), {})[name] = from_micros(
+                    int(column.array[cell.index])
+                )
+            self.census.losses |= dict.fromkeys(changes.warnings.values())
+        return replace(chunk, settled=settled)
 
     def _under_its_header(self, record: BadRecord, piece: Piece) -> BadRecord:
         """So that the texts of the bad records, one after another, are a file that can be mended and read."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, tzinfo
 from typing import Any
@@ -10,7 +9,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from holdtrue.tables._column import from_micros, to_micros
+from holdtrue.tables._column import Column, Kind, from_micros, to_micros
+from holdtrue.tables._dates import ORDERS, in_iso_order
+from holdtrue.tables._styles import DATE_ORDER, DECIMAL, Style, Unclear, read_as, readings
 from holdtrue.tables._text import Array, Text
 
 MICROS_PER_UNIT = {"s": 1_000_000, "ms": 1000, "us": 1, "ns": 0.001}
@@ -18,28 +19,18 @@ EARLIEST = to_micros(datetime.min.replace(tzinfo=UTC))
 LATEST = to_micros(datetime.max.replace(tzinfo=UTC))
 # Beyond the year 5000, a number is far more likely a count of smaller units.
 _LATEST_PLAUSIBLE = 10**17
-_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:$|[Tt ]\d)", re.ASCII)
-_COLON_MILLISECONDS = re.compile(r"(?<=\d\d:\d\d:\d\d):(\d+)")
+CUT_TO_MICROSECONDS = "holds nanoseconds, which are cut to microseconds"
 _MINUTE = 60_000_000
+_FINER_THAN_KEPT = r"\d[.,]\d{6}0*[1-9]"
 
 
-class UnclearTime(ValueError):
-    """It is a time, but which one is in doubt. The message says why."""
+class ClockChange(Unclear):
+    """A local time that the clocks repeat or skip."""
 
-
-def parse_text(text: str) -> datetime:
-    """ISO 8601, also with a colon before the milliseconds. The result may have no zone."""
-    text = text.strip()
-    if not _DATE.match(text):
-        raise ValueError(text)
-    return datetime.fromisoformat(_COLON_MILLISECONDS.sub(_as_fraction, text).upper())
-
-
-def _as_fraction(milliseconds: re.Match[str]) -> str:
-    """They are a count, so `:5` is `.005`."""
-    if len(milliseconds[1]) > 3:
-        raise ValueError(milliseconds.string)
-    return f".{milliseconds[1]:0>3}"
+    def __init__(self, message: str, first: datetime, shift: int) -> None:
+        super().__init__(message)
+        self.first = first  # with the offset from before the change
+        self.shift = shift  # microseconds from there to the other reading; below zero if the time is skipped
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,13 +40,14 @@ class Clock:
     zone: tzinfo = UTC
     unit: str = "s"
 
-    def read(self, value: Any) -> datetime:
+    def read(self, value: Any, style: Style = None) -> datetime:
         """One time, in UTC. Raises ValueError."""
         if isinstance(value, str):
-            try:
-                value = parse_text(value)
-            except ValueError:
-                value = int(value) if value.strip().isdigit() else float(value)
+            if readings(value, DECIMAL):
+                number = read_as(value, DECIMAL, style)
+                value = int(number) if number.lstrip("+-").isdigit() else float(number)
+            else:
+                value = read_as(value, DATE_ORDER, style)
         if isinstance(value, datetime):
             return self.in_utc(value)
         if isinstance(value, date):
@@ -63,7 +55,7 @@ class Clock:
         if isinstance(value, bool) or not isinstance(value, int | float):
             raise ValueError(value)
         if not abs(value) < _LATEST_PLAUSIBLE / MICROS_PER_UNIT[self.unit]:
-            raise UnclearTime(self._wrong_unit(value))
+            raise Unclear(self._wrong_unit(value))
         exact = self.unit == "ns" and isinstance(value, int)
         micros = value // 1000 if exact else round(value * MICROS_PER_UNIT[self.unit])
         if micros < EARLIEST:
@@ -76,20 +68,25 @@ class Clock:
         return f"is plainly not {'seconds' if self.unit == 's' else self.unit} since 1970{advice}"
 
     def in_utc(self, moment: datetime) -> datetime:
-        if moment.tzinfo is None:
-            moment = moment.replace(tzinfo=self.zone, fold=0)
-            earlier, later = moment.utcoffset(), moment.replace(fold=1).utcoffset()
-            if earlier is not None and later is not None and earlier != later:
-                fate = "occurs twice" if earlier > later else "does not exist"
-                raise UnclearTime(f"{fate} in {self.zone}, where the clocks change; write it with its offset")
+        is_local = moment.tzinfo is None
+        moment = moment.replace(tzinfo=self.zone, fold=0) if is_local else moment
         try:
-            return from_micros(to_micros(moment))
+            first = from_micros(to_micros(moment))
         except OverflowError as error:
             raise ValueError(moment) from error
+        if is_local and self.zone is not UTC and (shift := to_micros(moment.replace(fold=1)) - to_micros(moment)):
+            fate = "occurs twice" if shift > 0 else "does not exist"
+            raise ClockChange(f"{fate} in {self.zone}, where the clocks change", first, shift)
+        return first
 
-    def read_texts(self, texts: Text) -> Array | None:
+    def read_texts(self, texts: Text, style: Style = None) -> Array | None:
         """The fast way through a column in one layout. None leaves it to `read`."""
-        texts = _with_decimal_points(texts)
+        texts = _with_decimal_points(in_iso_order(texts, style) if style in ORDERS else texts)
+        if (
+            texts.sizes().max(initial=0) > len("2025-03-10T08:00:00.123456")
+            and texts.slice(0, 1).matching(r"\.\d{7}")[0]
+        ):
+            texts = texts.through("replace_substring_regex", pattern=r"(\.\d{6})\d+", replacement=r"\1")
         micros = texts.parsed(pa.timestamp("us", "UTC"), np.int64)
         if micros is not None:
             return micros if in_calendar(micros) else None
@@ -117,6 +114,17 @@ class Clock:
             return None
         shifted: Array = micros + (np.array(utc, np.int64) - minutes)[which]
         return shifted
+
+    def cuts_digits(self, cells: Column) -> bool:
+        """Whether reading these cells as times drops a part of a microsecond."""
+        if cells.kind is Kind.INT:
+            return self.unit == "ns" and bool((cells.array % 1000).any())
+        if cells.kind is not Kind.TEXT:
+            return False
+        if self.unit == "ns" and cells.text.matching(r"^\d*(?:[1-9]\d\d|[1-9]\d|[1-9])$").any():
+            return True
+        is_long = cells.text.sizes().max(initial=0) >= len("2025-03-10T08:00:00.1234567")
+        return bool(is_long and cells.text.matching(_FINER_THAN_KEPT).any())
 
 
 def in_calendar(micros: Array) -> bool:

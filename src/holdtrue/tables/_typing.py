@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from holdtrue.tables._clues import Clues, Styles, clues_in
 from holdtrue.tables._column import NUMERIC, Column, Kind, missing_column
 from holdtrue.tables._conventions import Conventions
 from holdtrue.tables._convert import SOME_NUMBER, Misfit, convert, convert_value, guess_from, infer, wider_guess
 from holdtrue.tables._fields import ABSENT, field_of, with_field
 from holdtrue.tables._piece import Piece
-from holdtrue.tables._times import Clock
+from holdtrue.tables._styles import Style
+from holdtrue.tables._times import Clock, ClockChange
 
 _SAMPLE = 200
 
@@ -33,44 +35,73 @@ class Schema:
 class TypedPiece:
     piece: Piece
     columns: dict[str, Column] = field(default_factory=dict)
+    clues: dict[str, Clues | None] = field(default_factory=dict)
+    styles: dict[str, Style] = field(default_factory=dict)
     guesses: dict[str, Kind] = field(default_factory=dict)  # from the cells of this piece alone
     misfits: dict[int, tuple[str, Misfit]] = field(default_factory=dict)  # the first of each row
+    at_clock_changes: dict[str, list[Misfit]] = field(default_factory=dict)
+    cut: set[str] = field(default_factory=set)  # the columns whose times have lost digits
 
     def note(self, name: str, misfits: list[Misfit]) -> None:
         for misfit in misfits:
-            self.misfits.setdefault(misfit.index, (name, misfit))
+            if misfit.change:
+                self.at_clock_changes.setdefault(name, []).append(misfit)
+            else:
+                self.misfits.setdefault(misfit.index, (name, misfit))
+
+    def convert(self, name: str, kind: Kind, clock: Clock) -> None:
+        given = self.piece.columns.get(name) or missing_column(self.piece.size)
+        self.columns[name], misfits = convert(given, kind, clock, self.styles.get(name))
+        self.note(name, misfits)
 
     def good_rows(self) -> Any:
         return np.delete(np.arange(self.piece.size), list(self.misfits))
 
 
-def type_piece(piece: Piece, schema: Schema) -> TypedPiece:
+def type_piece(piece: Piece, schema: Schema, styles: Styles) -> TypedPiece:
     """The part of typing that needs no other piece, and so can run on any thread."""
-    typed = TypedPiece(piece, dict(piece.columns))
+    names = piece.columns.keys() if piece.untyped else piece.columns.keys() & schema.types.keys()
+    clues = {name: clues_in(piece, name, schema.types.get(name)) for name in names}
+    return _in_styles(piece, schema, clues, {name: styles.likely(found) for name, found in clues.items()})
+
+
+def _in_styles(piece: Piece, schema: Schema, clues: dict[str, Clues | None], styles: dict[str, Style]) -> TypedPiece:
+    typed = TypedPiece(piece, dict(piece.columns), clues, styles)
     for name, kind in schema.types.items():
-        given = piece.columns.get(name) or missing_column(piece.size)
-        typed.columns[name], misfits = convert(given, kind, schema.clock)
-        typed.note(name, misfits)
+        typed.convert(name, kind, schema.clock)
     if schema.time is not None:
         untimed = np.flatnonzero(~typed.columns[schema.time].present())
         typed.note(schema.time, [Misfit(index, None, "is missing") for index in untimed.tolist()])
+    # A rejected row, such as a repeated header, must not turn the other columns into text.
+    good = typed.good_rows() if typed.misfits else None
     for name in piece.columns.keys() - schema.types.keys() if piece.untyped else ():
         cells = typed.columns.pop(name)
-        # A rejected row, such as a repeated header, must not turn the other columns into text.
-        typed.guesses[name], column = infer(cells.take(typed.good_rows()) if typed.misfits else cells, schema.clock)
-        if column is not None and not typed.misfits:
+        typed.guesses[name], column = infer(cells if good is None else cells.take(good), schema.clock, styles[name])
+        if column is not None and good is None:
             typed.columns[name] = column
+    times = (name for name, kind in {**schema.types, **typed.guesses}.items() if kind is Kind.TIME)
+    typed.cut = {name for name in times if name in piece.columns and schema.clock.cuts_digits(piece.columns[name])}
     return typed
 
 
 class Inference:
-    """The kinds of a source's CSV columns, over all the pieces so far."""
+    """The kinds and styles of a source's columns, over all the pieces so far."""
 
-    def __init__(self, schema: Schema, settled: Mapping[str, Kind]) -> None:
-        self._schema = schema
+    def __init__(self, schema: Schema, settled: Mapping[str, Kind], styles: Styles) -> None:
+        self._schema, self.styles = schema, styles
         self.kinds = dict(settled)
         self.revised = False  # rows that were already given out would now be read differently
-        self.unread: dict[str, Kind] = {}
+        self.unread: dict[str, tuple[Kind, Style]] = {}
+
+    def in_settled_styles(self, typed: TypedPiece) -> TypedPiece:
+        styles = {
+            name: self.styles.settle(typed.piece, name, clues, self._schema.types.get(name))
+            for name, clues in typed.clues.items()
+            if self.kinds.get(name) is not Kind.TEXT
+        }
+        if styles.items() <= typed.styles.items():
+            return typed
+        return _in_styles(typed.piece, self._schema, typed.clues, typed.styles | styles)
 
     def settle(self, typed: TypedPiece, *, may_revise: bool) -> None:
         """Give the piece's columns their kinds. If those may not change, cells can become misfits."""
@@ -84,36 +115,37 @@ class Inference:
                     kind = self._keep_kind(typed, name, before)
             self.kinds[name] = kind
             if kind is not guess or name not in typed.columns:
-                typed.columns[name], misfits = convert(typed.piece.columns[name], kind, self._schema.clock)
-                typed.note(name, misfits)
+                typed.convert(name, kind, self._schema.clock)
         piece = typed.piece
         if piece.untyped and piece.header and not self.unread.keys() >= set(piece.header) and piece.size:
             sample = piece.stored.take(typed.good_rows()[:_SAMPLE]).decode()
-            self.unread = {name: guess_from([row[name] for row in sample]) for name in piece.header} | self.unread
+            self.unread = self.styles.at_a_glance(piece, sample) | self.unread
 
     @staticmethod
     def _keep_kind(typed: TypedPiece, name: str, kind: Kind) -> Kind:
         cells = typed.piece.columns[name].tolist()
-        guesses = {cell: wider_guess(kind, guess_from([cell])) for cell in set(cells)}
+        guesses = {cell: wider_guess(kind, guess_from([cell], typed.styles[name])) for cell in set(cells)}
         reason = f"does not fit the type that the first rows of the pipe gave it ({kind.value}); set types="
         typed.note(name, [Misfit(i, cell, reason) for i, cell in enumerate(cells) if guesses[cell] is Kind.TEXT])
         return Kind.FLOAT if Kind.FLOAT in guesses.values() else kind
 
-    def typed_cells(self, record: dict[str, Any]) -> dict[str, Any]:
+    def typed_cells(self, styles: Mapping[str, Style], record: dict[str, Any]) -> dict[str, Any]:
         """A CSV record with its types. A column that no rule reads is typed from its first cells."""
         typed = dict(record)
         for name, cell in record.items():
-            kind = self._schema.types.get(name) or self.kinds.get(name)
+            kind, style = self._schema.types.get(name) or self.kinds.get(name), styles.get(name)
             if cell is not None and kind is None:
-                kind = wider_guess(self.unread.get(name, Kind.EMPTY), guess_from([cell]))
+                kind, style = self.unread.get(name, (Kind.EMPTY, None))
+                kind = kind if kind is Kind.TEXT else wider_guess(kind, guess_from([cell], style))
             if cell is not None and kind not in (None, Kind.TEXT):
                 with suppress(ValueError):
-                    typed[name] = convert_value(cell, kind or Kind.TEXT, self._schema.clock)
+                    typed[name] = convert_value(cell, kind or Kind.TEXT, self._schema.clock, style)
         return typed
 
-    def typed_fields(self, record: dict[str, Any]) -> dict[str, Any]:
+    def typed_fields(self, styles: Mapping[str, Style], record: dict[str, Any]) -> dict[str, Any]:
         """A record of any other format, with the declared types."""
         for name, kind in self._schema.types.items():
             if (value := field_of(record, name)) is not ABSENT:
-                record = with_field(record, name, convert_value(value, kind, self._schema.clock))
+                with suppress(ClockChange):  # its chunk knows which time it is
+                    record = with_field(record, name, convert_value(value, kind, self._schema.clock, styles.get(name)))
         return record

@@ -12,13 +12,14 @@ from inspect import cleandoc
 from itertools import count
 from numbers import Integral
 from types import CellType, CodeType, FrameType, FunctionType
-from typing import Any, overload
+from typing import Any, Literal, overload
 
-from holdtrue.core._errors import SourceError
+from holdtrue.core._errors import SourceError, UsageError
 from holdtrue.core._finding import Location
 from holdtrue.expr._durations import DURATION_HINT, parse_duration
 from holdtrue.expr._source import FunctionSource, short_path, source_of
 from holdtrue.tables._column import MICROSECOND, Kind
+from holdtrue.tables._conventions import Conventions
 from holdtrue.tables._times import MICROS_PER_UNIT, Clock
 from holdtrue.tables._typing import Schema
 
@@ -156,11 +157,19 @@ def source(
     types: Mapping[str, type] | None = None,
     tz: str | tzinfo | None = None,
     unit: str = "s",
+    encoding: str | None = None,
+    separator: str | None = None,
+    header_row: int | None = None,
+    worksheet: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    repeated_hour: Literal["first", "second"] | None = None,
 ) -> Source:
     """Declare a table or feed. Without a `time` field it is reference data, present at every instant.
 
     `types` fixes the types of fields, `tz` is the zone of times that name none (UTC by default),
     and `unit` is what a numeric time counts since 1970: "s", "ms", "us" or "ns".
+    The others settle what a file leaves in doubt, and override the command line's options of the same names.
     """
     _require(isinstance(name, str) and name != "" and "=" not in name, f"{name!r} cannot name a source")
     _require(time is None or isinstance(time, str), f"time= takes the name of a field, not {time!r}")
@@ -171,7 +180,11 @@ def source(
         _require(given in list(_KINDS), f"types= takes int, float, bool, datetime and str, not {given!r}")
         _require(column != time or given is datetime, f"the time field {time!r} is always a datetime")
         kinds[column] = _KINDS[given]
-    declared = Source(name, Schema(time, kinds, Clock(_zone(tz), unit)), _caller())
+    try:
+        conventions = Conventions(encoding, separator, header_row, worksheet, decimal, date_order, repeated_hour)
+    except UsageError as error:
+        raise SourceError(error.message, _caller()) from None
+    declared = Source(name, Schema(time, kinds, Clock(_zone(tz), unit), conventions), _caller())
     _announce(declared)
     return declared
 

@@ -1,0 +1,185 @@
+"""Finding each column's style, wherever in the input it shows."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from holdtrue.tables._column import NUMERIC, Column, Kind
+from holdtrue.tables._convert import SAMPLE, guess_from, infer
+from holdtrue.tables._dates import UNORDERED
+from holdtrue.tables._inputs import Input, Request, read_again
+from holdtrue.tables._numbers import EITHER_WAY
+from holdtrue.tables._piece import Piece
+from holdtrue.tables._styles import DATE_ORDER, DECIMAL, UNSETTLED, Style, readings, usual_style
+from holdtrue.tables._text import Text
+from holdtrue.tables._times import Clock
+
+Records: TypeAlias = Sequence[Mapping[str, Any]]
+_RECORDS_BESIDE = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Clues:
+    """What some cells of a column show."""
+
+    option: str
+    shown: Style = None  # by the first cell that only one style fits
+    in_doubt: bool = False  # none did, and a cell reads two ways
+    usual: Style = None  # for that cell
+
+
+def clues_in(piece: Piece, name: str, declared: Kind | None) -> Clues | None:
+    """None unless the column's cells are text that stands for numbers or times."""
+    column = piece.columns.get(name)
+    if column is None or declared in (Kind.TEXT, Kind.BOOL) or column.kind not in (Kind.TEXT, Kind.OBJECT):
+        return None
+    if column.kind is Kind.OBJECT:
+        texts = Text.of([cell for cell in column.tolist() if isinstance(cell, str) and cell.isprintable()])
+    else:
+        texts = column.text if column.status is None else column.text.take(np.flatnonzero(column.present()))
+    sample = texts.slice(0, SAMPLE).tolist()
+    if declared is None:
+        return _clues(guess_from(sample), piece, sample, texts)
+    is_numeric = declared is not Kind.TIME or any(readings(cell, DECIMAL) for cell in sample[:8])
+    return _clues(Kind.FLOAT if is_numeric else Kind.TIME, piece, sample, texts)
+
+
+def _clues(kind: Kind, piece: Piece, sample: list[str], texts: Text | None) -> Clues | None:
+    if kind not in (*NUMERIC, Kind.TIME):
+        return None
+    clues = Clues(DATE_ORDER if kind is Kind.TIME else DECIMAL)
+    separator = piece.layout.dialect.separator if piece.layout else ","
+    for cell in _telling_dates(texts or Text.of(sample)) if kind is Kind.TIME else _telling_numbers(sample, texts):
+        found = readings(cell, clues.option)
+        if len(found) == 1:
+            return Clues(clues.option, *found)
+        if len(set(found.values())) > 1:
+            usual = usual_style(cell, clues.option)
+            if usual == "." and separator == ",":  # whoever writes decimal commas does not part cells with commas
+                return Clues(clues.option, usual)
+            usual = None if usual == "." and separator == ";" else usual
+            clues = Clues(clues.option, None, True, usual if clues.usual == usual or not clues.in_doubt else None)
+    return clues
+
+
+def _telling_numbers(sample: list[str], texts: Text | None) -> Iterator[str]:
+    """The cells that can show something, in order. Most columns show it at once."""
+    yield from (cell for cell in sample if "." in cell or "," in cell)
+    if texts is not None and ((texts.used_bytes() | 2) == ord(".")).any():  # a point or a comma
+        either_way = texts.matching(EITHER_WAY)
+        telling = texts.matching("[.,]") & ~either_way
+        for mark in ("[.]", ","):
+            telling[np.flatnonzero(either_way & texts.matching(mark))[:1]] = True
+        yield from texts.take(np.flatnonzero(telling)).distinct()[0].tolist()
+
+
+def _telling_dates(texts: Text) -> list[str]:
+    starts = texts.offsets[:-1]
+    is_long = len(texts) and texts.sizes().min() > 4
+    if is_long and (texts.data[starts + 4] == ord("-")).all() and (texts.data[starts + 2] >= ord("0")).all():
+        return []  # the year comes first
+    texts = texts.take(np.flatnonzero(texts.matching(UNORDERED)))
+    return texts.through("replace_substring_regex", pattern=f"{UNORDERED}.*", replacement=r"\1").distinct()[0].tolist()
+
+
+class Styles:
+    """The styles of one source's columns. Each file may have its own."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._inputs: Sequence[Input] = ()  # the one that is being read, and then the others
+        self._settled: dict[tuple[str, str], Style] = {}  # by column and option, in this input
+        self._elsewhere: dict[tuple[str, str], Style] = {}  # in the other inputs
+
+    def copy(self) -> Styles:
+        other = Styles(self._request)
+        other._settled, other._elsewhere = dict(self._settled), dict(self._elsewhere)
+        return other
+
+    def begin(self, source: Input, inputs: Sequence[Input], *, goes_on: bool = False) -> None:
+        """`source` is read next. If it `goes_on` from the last, it is only a further batch of the same feed."""
+        self._inputs = [source, *(other for other in inputs if other is not source)]
+        if not goes_on:
+            self._elsewhere |= {key: style for key, style in self._settled.items() if style != UNSETTLED}
+            self._settled = {}
+
+    def likely(self, clues: Clues | None) -> Style:
+        """From one piece alone, and so on any thread. It is seldom other than what `settle` says."""
+        return (getattr(self._request.conventions, clues.option) or clues.shown or clues.usual) if clues else None
+
+    def settle(self, piece: Piece, name: str, clues: Clues | None, declared: Kind | None) -> Style:
+        """The pieces come in order. If this one leaves the column in doubt, the input is read ahead."""
+        if clues is None or getattr(self._request.conventions, clues.option):
+            return self.likely(clues)
+        key = name, clues.option
+        if clues.shown and self._settled.get(key) in (None, UNSETTLED):
+            self._settled[key] = clues.shown
+        if clues.in_doubt and key not in self._settled:
+            self._settled[key] = (
+                self._search(self._inputs[:1], key, declared)
+                or self._in_other_inputs(key, declared)
+                or _beside(piece, clues.option)
+                or clues.usual
+                or UNSETTLED
+            )
+        return self._settled.get(key) if clues.shown or clues.in_doubt else None
+
+    def _in_other_inputs(self, key: tuple[str, str], declared: Kind | None) -> Style:
+        if key not in self._elsewhere:
+            self._elsewhere[key] = self._search(self._inputs[1:], key, declared)
+        return self._elsewhere[key]
+
+    def _search(self, inputs: Iterable[Input], key: tuple[str, str], declared: Kind | None) -> Style:
+        name, option = key
+        request = replace(self._request, whole_records=False)
+        with closing(_pieces(inputs, request)) as pieces:
+            for piece in pieces:
+                clues = clues_in(piece, name, declared)
+                if clues and clues.option == option and clues.shown:
+                    return clues.shown
+                if declared is None and _is_text(piece.columns.get(name)):
+                    return "." if option == DECIMAL else "dmy"  # whichever it is, the column will be text
+        return None
+
+    def at_a_glance(self, piece: Piece, records: Records) -> dict[str, tuple[Kind, Style]]:
+        """The kind and style of every column, from a few records. It does for those that are only ever shown."""
+        found, clues = {}, _clues_by_column(piece, records)
+        agreed = {option: _agreed(clues.values(), option) for option in (DECIMAL, DATE_ORDER)}
+        for name, own in clues.items():
+            style = self.likely(own)
+            if own and own.in_doubt and not getattr(self._request.conventions, own.option):
+                style = agreed[own.option] or own.usual or UNSETTLED
+            found[name] = guess_from((record.get(name) for record in records), style), style
+        return found
+
+
+def _beside(piece: Piece, option: str) -> Style:
+    """What the other columns show in the first records."""
+    records = piece.stored.take(np.arange(min(piece.size, _RECORDS_BESIDE))).decode() if piece.untyped else []
+    return _agreed(_clues_by_column(piece, records).values(), option)
+
+
+def _clues_by_column(piece: Piece, records: Records) -> dict[str, Clues | None]:
+    columns = {name: [cell for record in records if (cell := record.get(name))] for name in piece.header or ()}
+    return {name: _clues(guess_from(cells), piece, cells, None) for name, cells in columns.items()}
+
+
+def _agreed(clues: Iterable[Clues | None], option: str) -> Style:
+    shown = {each.shown for each in clues if each and each.option == option and each.shown}
+    return shown.pop() if len(shown) == 1 else None
+
+
+def _pieces(inputs: Iterable[Input], request: Request) -> Generator[Piece, None, None]:
+    for source in filter(None, map(read_again, inputs)):
+        with closing(task() for task in source.pieces(request)) as pieces:
+            yield from pieces
+
+
+def _is_text(column: Column | None) -> bool:
+    """In every style."""
+    return column is not None and column.kind is Kind.TEXT and infer(column, Clock())[0] is Kind.TEXT
