@@ -54,7 +54,7 @@ def test_the_mended_airlock_is_consistent_but_not_realizable(folder, capsys):
         (f"{CHECK} --reading prose", 2, "--reading has no effect with --method exact"),
         (f"{CHECK} -o requirements.csv", 2, "would be lost"),
         ("requirements check requirements.csv", 2, "help: state it, as in --cycle 100ms"),
-        ("requirements check none.csv", 2, "none.csv: error: cannot read the file"),
+        ("requirements check none.csv", 2, "none.csv: error: no such file"),
         ("requirements export requirements.csv --cycle 1s --to smv", 0, "LTLSPEC NAME siren"),
     ],
 )

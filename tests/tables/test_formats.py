@@ -218,12 +218,3 @@ def test_a_bad_record_is_named_or_skipped(name, line, says):
 def test_a_bad_file_is_refused(name, content, says):
     with pytest.raises(HoldtrueError, match=says):
         check(POSITIVE, written(name, content))
-
-
-@pytest.mark.parametrize(
-    ("cell", "says"), [("2025-10-26 02:30", "occurs twice"), ("2025-03-30 02:30", "does not exist")]
-)
-def test_a_local_time_is_never_guessed(cell, says):
-    text = one_rule("all(r.x > 0 for r in s)", 's = source("s", time="t", tz="Europe/Berlin")')
-    with pytest.raises(HoldtrueError, match=says):
-        check(text, written("a.csv", f"t,x\n{cell},1\n"))

@@ -23,6 +23,7 @@ from holdtrue.cli._arguments import (
 from holdtrue.cli._cluster import cluster_findings, cluster_option
 from holdtrue.cli._live import Live, live_options
 from holdtrue.cli._output import Progress, concluded, destination, wants_colour, write_findings
+from holdtrue.cli._table_options import table_options
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Finding
 from holdtrue.report._terminal import Style
@@ -44,6 +45,7 @@ _SHOWN_AS_TEXT = 3
 )
 @until_option
 @click.option("--plan", is_flag=True, help="Show each rule's indexes and what stays in Python, and check nothing.")
+@table_options()
 @on_error_option
 @click.option("--skipped", type=FILE, help="With --on-error skip, write the skipped lines here.")
 @live_options
@@ -86,7 +88,7 @@ def check(
     cluster: str | None,
     **tuning: Any,
 ) -> int:
-    """Check the rules in RULES.py on DATA: CSV, JSON Lines or Parquet, gzipped or not.
+    """Check the rules in RULES.py on DATA: CSV, xlsx, JSON or Parquet, gzipped or not.
 
     DATA is FILE, or NAME=FILE if the rules declare several sources. FILE may be - for standard input.
     Several files for one source are read in the order given.

@@ -18,6 +18,7 @@ from holdtrue.cli._arguments import (
     until_option,
 )
 from holdtrue.cli._output import Progress, concluded, destination, wants_colour, write_json, write_lines
+from holdtrue.cli._table_options import table_options
 from holdtrue.core._errors import UsageError
 from holdtrue.core._hints import name_hint
 from holdtrue.report._terminal import Style
@@ -36,6 +37,7 @@ _FORMATS = ["text", "dot", "mermaid", "json", "jsonl"]
     "--limit", type=click.IntRange(1), default=3, show_default=True, metavar="N", help="Explain at most N violations."
 )
 @until_option
+@table_options()
 @on_error_option
 @max_pending_option
 def explain(

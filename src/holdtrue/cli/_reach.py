@@ -17,9 +17,11 @@ from holdtrue.cli._output import (
     report,
     write_lines,
 )
+from holdtrue.cli._table_options import table_options
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Location
 from holdtrue.reach._options import MAX_GATES, MAX_NODES, MAX_PATHS, SAMPLES, EngineName, Meaning, Options
+from holdtrue.tables._conventions import Conventions
 
 _Command = TypeVar("_Command", bound=Callable[..., int])
 _MOST_NODES = 10**8  # OxiDD reserves all its nodes at once, and aborts if it cannot
@@ -38,6 +40,7 @@ def _model_options(command: _Command) -> _Command:
 
 def _values_options(command: _Command) -> _Command:
     for add in (
+        table_options(only=("encoding", "separator", "header_row", "worksheet", "decimal")),
         click.option("--assume-on", is_flag=True, help="A label that has no column is on, instead of an error."),
         click.option("--state-column", metavar="NAME", help="The column that holds the current state."),
         click.argument("values", required=False),
@@ -51,6 +54,11 @@ def _count_option(
 ) -> Callable[[_Command], _Command]:
     kind = click.IntRange(least, most)
     return click.option(flag, type=kind, default=default, show_default=True, metavar="N", help=meaning)
+
+
+def _options(given: dict[str, Any]) -> Options:
+    conventions = Conventions.taken_from(given)
+    return Options(conventions=conventions, **given)
 
 
 def _format_for(output: Path | None, formats: Iterable[str], default: str) -> str:
@@ -102,14 +110,14 @@ def check(
 ) -> int:
     """Report when each bad state of MODEL becomes reachable under VALUES, and when it stops being so.
 
-    VALUES is CSV, JSON Lines or Parquet with a column for each name, or - for standard input.
+    VALUES is CSV, xlsx, JSON or Parquet with a column for each name, or - for standard input.
     Without it every edge is on, and unreachable states and dead ends are listed too.
     """
     from holdtrue.reach._findings.checking import check_findings
     from holdtrue.report._reach_text import reach_report
 
     _refuse_overwriting(output, model, values)
-    return report(check_findings(model, values, Options(**options), bad=bad, start=start), reach_report, form, output)
+    return report(check_findings(model, values, _options(options), bad=bad, start=start), reach_report, form, output)
 
 
 @reach.command("compile", short_help="Print one equation for each bad state, or export them.")
@@ -194,7 +202,7 @@ def draw(
     if form is None and output and output.suffix.lower() in (".png", ".pdf", ".jpg"):
         hint = f"write .svg, or pipe the output into: dot -T{output.suffix.lower()[1:]}"
         raise UsageError("only DOT, Mermaid and SVG can be written", Location(str(output)), hint)
-    shown = picture(load(model, bad=bad, start=start), values, Options(**options), row=row, to=to)
+    shown = picture(load(model, bad=bad, start=start), values, _options(options), row=row, to=to)
     writers = {"dot": picture_dot, "mermaid": picture_mermaid, "svg": picture_svg}
     with destination(output) as stream:
         write_lines(writers[form or _format_for(output, writers, "dot")](shown), stream)

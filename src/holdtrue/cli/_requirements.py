@@ -12,8 +12,10 @@ from click.core import ParameterSource
 
 from holdtrue.cli._arguments import format_option, output_option, refuse_overwriting
 from holdtrue.cli._output import destination, report, warn, write_lines
+from holdtrue.cli._table_options import table_options
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Finding
+from holdtrue.tables._conventions import Conventions
 
 if TYPE_CHECKING:
     from holdtrue.requirements._language.sheet import Sheet
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 _FINDINGS_AS_TEXT, _VIOLATIONS_AS_TEXT = 10, 3
+_OF_THE_TRACE = ("separator", "header_row", "decimal")
 _KINDS = ("dead", "conflict", "unrealizable", "clash", "trivial", "redundant", "vacuous")
 _ONLY_WITH = {"exact": ("semantics", "only", "max_conflicts", "witnesses"), "paper": ("reading",)}
 
@@ -39,6 +42,7 @@ _SHEET_OPTIONS = (
     click.option("--inputs", metavar="A,B,...", multiple=True, help="The signals that the controller cannot set."),
     click.option("--signals", metavar="FILE", help="A table with the columns signal, type and direction."),
     click.option("--worksheet", metavar="NAME", help="Read the requirements of this worksheet.  [default: all]"),
+    table_options(only=("encoding",)),
     click.option(
         "--first-step",
         type=click.Choice(["steady", "from-false"]),
@@ -143,6 +147,8 @@ def check(
 @click.argument("file")
 @click.argument("trace")
 @_sheet_options
+@table_options(only=_OF_THE_TRACE)
+@click.option("--trace-worksheet", metavar="NAME", help="What --worksheet is for FILE.")
 @format_option
 @click.option(
     "--limit",
@@ -153,16 +159,22 @@ def check(
 def monitor(file: str, trace: str, *, output: Path | None, form: str, limit: int | None, **sheet_options: Any) -> int:
     """Check the requirements in FILE on TRACE, which has a column for each signal and a row for each cycle.
 
-    TRACE is CSV, JSON Lines or Parquet, gzipped or not, or - for standard input.
+    TRACE is CSV, xlsx, JSON or Parquet, gzipped or not, or - for standard input.
+    --separator, --header-row and --decimal are about TRACE.
     """
     from holdtrue.report._requirements_trace import trace_report
     from holdtrue.requirements._traces.recording import read_recording
     from holdtrue.requirements._traces.run import monitor_recording
 
     refuse_overwriting([output], [trace])
+    said = Conventions(
+        encoding=sheet_options["encoding"],
+        worksheet=sheet_options.pop("trace_worksheet"),
+        **{name: sheet_options.pop(name) for name in _OF_THE_TRACE},
+    )
     sheet = _load(file, output, **sheet_options)
     limit = _VIOLATIONS_AS_TEXT if limit is None and form == "text" else limit
-    return report(monitor_recording(sheet, read_recording(trace, sheet), limit), trace_report, form, output)
+    return report(monitor_recording(sheet, read_recording(trace, sheet, said), limit), trace_report, form, output)
 
 
 @requirements.command(short_help="Write the requirements as LTL for Spot or NuSMV.")

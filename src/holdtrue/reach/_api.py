@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from holdtrue.core._errors import DataError, UsageError
 from holdtrue.core._finding import Finding
@@ -19,6 +19,7 @@ from holdtrue.reach._options import EngineName, Meaning, Options
 from holdtrue.reach._values.cells import as_sort, misfit_message
 from holdtrue.reach._values.guards import Value, holds
 from holdtrue.reach._values.wiring import wire_to_columns
+from holdtrue.tables._conventions import Conventions
 
 
 def check(
@@ -35,6 +36,11 @@ def check(
     engine: EngineName = "auto",
     meaning: Meaning | None = None,
     threshold: float = 0.0,
+    encoding: str | None = None,
+    separator: str | None = None,
+    header_row: int | None = None,
+    worksheet: str | None = None,
+    decimal: Literal[".", ","] | None = None,
 ) -> list[Finding]:
     """The findings of `holdtrue reach check`, with the summary last. The options are its own; `start` is `--from`.
 
@@ -50,6 +56,7 @@ def check(
         engine=engine,
         meaning=meaning,
         threshold=threshold,
+        conventions=Conventions(encoding, separator, header_row, worksheet, decimal),
     )
     return list(check_findings(model, values, options, bad=bad, start=start))
 

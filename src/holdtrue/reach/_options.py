@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias, get_args
 
 from holdtrue.core._errors import UsageError
 from holdtrue.core._hints import name_hint
+from holdtrue.tables._conventions import Conventions
 
 EngineName: TypeAlias = Literal["auto", "circuit", "batch", "tree", "search"]
 Meaning: TypeAlias = Literal["likely-path", "markov", "reliability"]
@@ -31,6 +32,7 @@ class Options:
     max_nodes: int = MAX_NODES
     samples: int = SAMPLES
     seed: int = 0
+    conventions: Conventions = field(default_factory=Conventions)
 
     def __post_init__(self) -> None:
         _require_among("engine", self.engine, get_args(EngineName))

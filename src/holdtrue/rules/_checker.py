@@ -71,7 +71,8 @@ class Checker:
 
     def _reader(self, source: Source, surveyed: Reader | None) -> Reader:
         whole = self.rules.passes_whole_records(source)
-        request = Request(self.rules.fields(source), whole, source.schema.clock, self.options.compile)
+        fields, options = self.rules.fields(source), self.options
+        request = Request(fields, whole, source.schema.clock, options.compile, options.conventions)
         on_bad = self._on_bad_timed if self._on_bad_timed and source.timed else partial(self.on_bad, source)
         return Reader(source.schema, request, on_bad, surveyed)
 

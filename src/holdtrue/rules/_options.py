@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from holdtrue.core._errors import UsageError
 from holdtrue.core._jit.kernel import CompileMode
 from holdtrue.core._workers import available_cores
 from holdtrue.tables._column import to_micros
+from holdtrue.tables._conventions import Conventions
+from holdtrue.tables._styles import Unclear
 from holdtrue.tables._times import Clock
 
 DEFAULT_MAX_PENDING = 5_000_000
@@ -30,6 +32,7 @@ class Options:
     engine: str = "compiled"  # or a strategy of the tree checkers
     links: str = "mg"
     stats: bool = False
+    conventions: Conventions = field(default_factory=Conventions)  # for what a source leaves unsaid
 
     @classmethod
     def checked(
@@ -43,6 +46,7 @@ class Options:
         engine: str = "compiled",
         links: str = "mg",
         stats: bool = False,
+        **conventions: Any,
     ) -> Options:
         for name, number, least in (("limit", limit, 0), ("jobs", jobs, 1), ("max_pending", max_pending, 0)):
             if number is not None and not (isinstance(number, int) and number >= least):
@@ -55,12 +59,14 @@ class Options:
         for mode in get_args(CompileMode):
             if mode == wanted:
                 pending = DEFAULT_MAX_PENDING if max_pending is None else max_pending
-                return cls(limit, on_error, mode, jobs or available_cores(), pending, engine, links, stats)
+                said = Conventions(**conventions)
+                return cls(limit, on_error, mode, jobs or available_cores(), pending, engine, links, stats, said)
         raise UsageError(f"compile (or HOLDTRUE_COMPILE) must be 'auto', 'always' or 'never', not {wanted!r}")
 
 
 def instant(time: str | datetime, clock: Clock) -> int:
     try:
         return to_micros(clock.read(time))
-    except ValueError:
-        raise UsageError(f"{time!r} is not a time", hint="write it like 2025-03-10T08:00:00Z") from None
+    except ValueError as error:
+        problem = "can be read in several ways" if isinstance(error, Unclear) else "is not a time"
+        raise UsageError(f"{time!r} {problem}", hint="write it like 2025-03-10T08:00:00Z") from None

@@ -33,7 +33,8 @@ class Chunk:
     file: str | None
     stored: Stored
     typed: Callable[[dict[str, Any]], dict[str, Any]]
-    settled: Mapping[int, Mapping[str, datetime]] = field(default_factory=dict)  # by row: what only its order tells
+    # By row: the local times that only the order of the rows could place.
+    settled: Mapping[int, Mapping[str, datetime]] = field(default_factory=dict, kw_only=True)
 
     def take(self, indices: Array) -> Chunk:
         lines = None if self.lines is None else self.lines[indices]

@@ -18,6 +18,7 @@ from holdtrue.tables._piece import Piece
 from holdtrue.tables._styles import Style
 
 _NAMES_SAMPLE = 20
+_FIRST_BYTE_OF_ACCENTS = 0xCC
 
 
 @dataclass
@@ -29,6 +30,7 @@ class Census:
     names: dict[str, None] = field(default_factory=dict)  # the fields of the first records, for hints
     headers: dict[str, tuple[tuple[str, ...], set[str]]] = field(default_factory=dict)  # by file: all, and wanted
     why_text: dict[str, tuple[Kind, str]] = field(default_factory=dict)  # what a column was, until which cell
+    unseen: dict[str, str] = field(default_factory=dict)  # by column: a warning of what a reader would overlook
     losses: dict[str, None] = field(default_factory=dict)
 
     def copy(self) -> Census:
@@ -57,6 +59,22 @@ class Census:
                 return
             kind = wider
 
+    def note_unseen(self, name: str, cells: Column, chunk: Chunk) -> None:
+        """Text is compared as it is written, since a rule may be looking for just such faults."""
+        if name in self.unseen or cells.kind is not Kind.TEXT or not len(data := cells.text.used_bytes()):
+            return
+        text = cells.text
+        starts, stops = text.offsets[:-1], text.offsets[1:]
+        padded = (text.data.take(starts, mode="clip") == ord(" ")) | (text.data.take(stops - 1) == ord(" "))
+        faults = {"starts or ends with a space": padded & (starts < stops)}
+        if data.max() >= _FIRST_BYTE_OF_ACCENTS:
+            faults["has an accent stored apart from its letter"] = text.matching(r"\pL[\x{300}-\x{36f}]")
+        for fault, found in faults.items():
+            if found.any():
+                index = int(found.argmax())
+                cell = f"{text.slice(index, index + 1).tolist()[0]!r:.40} at {chunk.location(index)}"
+                self.unseen[name] = f"{cell} {fault}; column {name!r} is compared as it is written"
+
     def warnings(self, wanted: Collection[str]) -> Iterator[str]:
         for file, (header, had) in self.headers.items():
             for name in sorted(self.found.intersection(wanted) - had):
@@ -68,4 +86,5 @@ class Census:
             # Text still compares and has a truth, so no type error would give these two away.
             if kind in (Kind.BOOL, Kind.TIME) and name in wanted:
                 yield f"{cause}, though earlier cells are of type {kind.value}"
+        yield from (warning for name, warning in self.unseen.items() if name in wanted)
         yield from self.losses

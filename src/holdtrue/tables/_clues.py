@@ -57,7 +57,7 @@ def _clues(kind: Kind, piece: Piece, sample: list[str], texts: Text | None) -> C
     for cell in _telling_dates(texts or Text.of(sample)) if kind is Kind.TIME else _telling_numbers(sample, texts):
         found = readings(cell, clues.option)
         if len(found) == 1:
-            return Clues(clues.option, *found)
+            return Clues(clues.option, next(iter(found)))
         if len(set(found.values())) > 1:
             usual = usual_style(cell, clues.option)
             if usual == "." and separator == ",":  # whoever writes decimal commas does not part cells with commas
@@ -136,7 +136,7 @@ class Styles:
 
     def _search(self, inputs: Iterable[Input], key: tuple[str, str], declared: Kind | None) -> Style:
         name, option = key
-        request = replace(self._request, whole_records=False)
+        request = replace(self._request, fields={*self._request.fields, name}, whole_records=False)
         with closing(_pieces(inputs, request)) as pieces:
             for piece in pieces:
                 clues = clues_in(piece, name, declared)

@@ -34,9 +34,12 @@ class CsvTable:
     layout: Layout
     names: tuple[str, ...]  # the header up to its last name, spelt as the fields were asked for
     wanted: dict[str, int]  # with their positions, since a header may be too wide to search for each
+    keeps_empty_rows: bool  # those with separators or quotes, but no value
 
     @classmethod
-    def of(cls, file: str, layout: Layout, fields: Collection[str], *, every_column: bool) -> CsvTable:
+    def of(
+        cls, file: str, layout: Layout, fields: Collection[str], *, every_column: bool, gaps_allowed: bool
+    ) -> CsvTable:
         last_named = max((position for position, name in enumerate(layout.header) if name), default=0)
         names, asked = as_asked(layout.header[: last_named + 1], fields), set(fields)
         wanted = {name: position for position, name in enumerate(names) if name in asked or (name and every_column)}
@@ -44,7 +47,9 @@ class CsvTable:
             if count > 1 and name in wanted:
                 place = Location(file, layout.header_line)
                 raise DataError(f"{count} columns are named {name!r}", place, "rename all but one")
-        return cls(file, layout, names, wanted)
+        return cls(
+            file, layout, names, wanted, gaps_allowed and (layout.has_gaps_throughout or len(layout.header) == 1)
+        )
 
     def piece(self, block: bytearray, lines_above: int) -> Piece:
         block = with_line_feeds(block)
@@ -68,7 +73,7 @@ class CsvTable:
 
     def piece_of(self, records: Iterable[Record], line_count: int) -> Piece:
         good, malformed = [], []
-        for ordinal, record in enumerate(records):
+        for ordinal, record in enumerate(row for row in records if self.keeps_empty_rows or not row.is_empty):
             if fault := record.fault or self._misfit(record.cells):
                 malformed.append(Malformed(ordinal, record.line, fault, record.as_written()))
             else:
@@ -137,15 +142,17 @@ class CsvTable:
         return {position: Text.from_arrow(table[str(position)].chunk(0)) for position in positions}
 
     def _empty_rows(self, block: bytearray, starts: Array, first_bytes: Array, cells: Iterable[Text]) -> list[int]:
-        """Those that hold only separators and spaces."""
+        """Those that are no records."""
         separator = self.layout.dialect.separator.encode()
         suspects = np.flatnonzero(np.isin(first_bytes, list(b' \t"' + separator)))
         for column in cells if len(suspects) else ():
             bounds = column.offsets
             begun = bounds[suspects] < bounds[suspects + 1]
             suspects = np.delete(suspects, np.flatnonzero(begun)[column.data[bounds[suspects[begun]]] > ord(" ")])
-        cell = rb'(?:"[ \t]*+"|[^\S\r\n%b]*+)' % re.escape(separator)
-        empty = re.compile(rb"%b(?:%b%b)*+\r?\n" % (cell, re.escape(separator), cell))
+        space = rb"[%b]*+" % b" \t".replace(separator, b"")
+        cell = rb'(?:"[ \t]*+"|%b)' % space
+        cells_only = space if self.keeps_empty_rows else rb"%b(?:%b%b)*+" % (cell, re.escape(separator), cell)
+        empty = re.compile(cells_only + rb"\r?\n")
         return [row for row in suspects.tolist() if empty.match(block, starts[row])]
 
     def _parse(self, lines: list[str]) -> list[dict[str, object]]:

@@ -34,6 +34,7 @@ class Request:
     clock: Clock
     compile: CompileMode
     conventions: Conventions = field(default_factory=Conventions)
+    gaps_allowed: bool = False  # a record could lack every value
 
 
 class MemoryInput:
@@ -123,7 +124,9 @@ def text_pieces(
 def _table(file: str, layout: Layout, request: Request) -> CsvTable:
     from holdtrue.tables._csv import CsvTable
 
-    return CsvTable.of(file, layout, request.fields, every_column=request.whole_records)
+    return CsvTable.of(
+        file, layout, request.fields, every_column=request.whole_records, gaps_allowed=request.gaps_allowed
+    )
 
 
 class LinesInput:

@@ -38,6 +38,7 @@ class Layout:
     header_line: int | None = None
     header_text: str = ""
     width: int = 0  # the cells of a usual line, with the empty ones at its end
+    has_gaps_throughout: bool = False  # each column has an empty cell, so a row of them may well be a record
     worksheet: str | None = None
 
     @property
@@ -106,7 +107,16 @@ def _with_header(
 def with_header_row(layout: Layout, header: Record, below: Sequence[Record]) -> Layout:
     names = tuple(cell.strip() for cell in header.cells)
     width = usual_width(below[:-1] or [header, *below])  # the last may have been cut short
-    return replace(layout, header=names, header_line=header.line + 1, header_text=header.text, width=width)
+    named = (column for column, name in enumerate(names) if name)
+    has_gaps = all(any(row.cells[column : column + 1] == [""] for row in below) for column in named)
+    return replace(
+        layout,
+        header=names,
+        header_line=header.line + 1,
+        header_text=header.text,
+        width=width,
+        has_gaps_throughout=has_gaps,
+    )
 
 
 def no_header_in(place: Location) -> DataError:
@@ -126,7 +136,9 @@ class _Reading:
     @classmethod
     def of(cls, text: bytearray, separator: str, first_line: int, names: set[str], said: Conventions) -> _Reading:
         records = Dialect(separator, padded=separator != " ").records(text)
-        first = list(islice((record for record in records if record.line >= first_line), ROWS_SEARCHED))
+        first = list(
+            islice((record for record in records if record.line >= first_line and not record.is_empty), ROWS_SEARCHED)
+        )
         rows = [record for record in first if not record.fault]
         header = find_header(rows[: 1 if said.header_row else None], names) if rows else Header(0, 0, Likeness.NONE)
         return cls(separator, rows, next((record for record in first if record.fault), None), header)

@@ -26,7 +26,7 @@ from holdtrue.tables._fields import TIME_PARTS
 from holdtrue.tables._inputs import Input, Request
 from holdtrue.tables._piece import Piece, PieceTask
 from holdtrue.tables._text import Array
-from holdtrue.tables._times import CUT_TO_MICROSECONDS
+from holdtrue.tables._times import CUT_TO_MICROSECONDS, LIKE_DAYS, like_spreadsheet_days
 from holdtrue.tables._typing import Inference, Schema, TypedPiece, type_piece
 
 
@@ -53,7 +53,9 @@ class Reader:
         self._time_parts = [n for n in request.fields if "." in n and n.rpartition(".")[2] in TIME_PARTS]
         wanted = [*schema.types, *request.fields, *(name.rpartition(".")[0] for name in self._time_parts)]
         conventions = schema.conventions.over(request.conventions)
-        self.request = replace(request, fields=list(dict.fromkeys(wanted)), conventions=conventions)
+        self.request = replace(
+            request, fields=list(dict.fromkeys(wanted)), conventions=conventions, gaps_allowed=schema.time is None
+        )
         self._on_bad = on_bad
         self._numbered = 0
         self._last_header = ""
@@ -118,13 +120,7 @@ class Reader:
             piece.stored,
             partial(self.inference.typed_cells if piece.untyped else self.inference.typed_fields, typed.styles),
         )
-        earlier = self.inference.kinds.copy()
-        self.inference.settle(typed, may_revise=not once)
-        for name in typed.guesses:
-            if self.inference.kinds[name] is Kind.TEXT and earlier.get(name) is not Kind.TEXT:
-                self.census.note_text(
-                    name, earlier.get(name, Kind.EMPTY), piece.columns[name], typed.styles[name], chunk
-                )
+        self._settle_kinds(typed, chunk, once)
         chunk = self._settle_times(typed, chunk, once)
         self._reject_late(typed)
         bad = [
@@ -141,9 +137,21 @@ class Reader:
         size = len(chunk.numbers)
         if not size:
             return None
-        self.census.records += size
         times = None if self._schema.time is None else columns[self._schema.time].array
+        if times is not None and not self.census.records and like_spreadsheet_days(times):
+            self.census.losses[f"the time column {self._schema.time!r} {LIKE_DAYS}"] = None
+        self.census.records += size
         return Batch(chunk.numbers, times, {name: self._field(name, columns, size) for name in self._fields}, (chunk,))
+
+    def _settle_kinds(self, typed: TypedPiece, chunk: Chunk, once: bool) -> None:
+        earlier = self.inference.kinds.copy()
+        self.inference.settle(typed, may_revise=not once)
+        for name in sorted(typed.guesses):
+            if self.inference.kinds[name] is Kind.TEXT:
+                cells = typed.piece.columns[name]
+                if (kind := earlier.get(name, Kind.EMPTY)) is not Kind.TEXT:
+                    self.census.note_text(name, kind, cells, typed.styles[name], chunk)
+                self.census.note_unseen(name, cells, chunk)
 
     def _settle_times(self, typed: TypedPiece, chunk: Chunk, once: bool) -> Chunk:
         self.census.losses |= dict.fromkeys(f"column {name!r} {CUT_TO_MICROSECONDS}" for name in sorted(typed.cut))
@@ -156,9 +164,8 @@ class Reader:
             cells = typed.at_clock_changes.get(name, [])
             typed.columns[name] = column = changes.settle(typed.columns[name], cells, chunk.location)
             for cell in cells:
-                settled.setdefault(int(chunk.numbers[cell.index]), {})[name] = from_micros(
-                    int(column.array[cell.index])
-                )
+                time = from_micros(int(column.array[cell.index]))
+                settled.setdefault(int(chunk.numbers[cell.index]), {})[name] = time
             self.census.losses |= dict.fromkeys(changes.warnings.values())
         return replace(chunk, settled=settled)
 

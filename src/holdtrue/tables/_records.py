@@ -51,7 +51,7 @@ class Dialect:
         return ([cell.strip(" \t") for cell in row] for row in rows) if self.padded else rows
 
     def records(self, block: bytes | bytearray) -> Iterator[Record]:
-        """All but the empty ones. After broken quoting, reading goes on with the line after its first."""
+        """All but blank lines. After broken quoting, reading goes on with the line after its first."""
         position = line = damaged_until = 0
         taken: list[bytes] = []
 
@@ -77,7 +77,7 @@ class Dialect:
             text, is_text = _decoded(written)
             position += len(written)
             record = Record(line, text, cells, fault or (None if is_text else NOT_TEXT), position)
-            if not record.is_empty:
+            if text.strip(" \t\r\n".replace(self.separator, "")):
                 yield record
             line += len(taken)
             taken.clear()

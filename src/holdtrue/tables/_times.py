@@ -20,6 +20,7 @@ LATEST = to_micros(datetime.max.replace(tzinfo=UTC))
 # Beyond the year 5000, a number is far more likely a count of smaller units.
 _LATEST_PLAUSIBLE = 10**17
 CUT_TO_MICROSECONDS = "holds nanoseconds, which are cut to microseconds"
+LIKE_DAYS = "is read as seconds since 1970, but looks like a spreadsheet's count of days; if it is, save it as dates"
 _MINUTE = 60_000_000
 _FINER_THAN_KEPT = r"\d[.,]\d{6}0*[1-9]"
 
@@ -125,6 +126,11 @@ class Clock:
             return True
         is_long = cells.text.sizes().max(initial=0) >= len("2025-03-10T08:00:00.1234567")
         return bool(is_long and cells.text.matching(_FINER_THAN_KEPT).any())
+
+
+def like_spreadsheet_days(micros: Array) -> bool:
+    """Whether, as seconds, these are all the numbers by which Excel knows a day from 2000 to 2050."""
+    return bool(micros.min() >= 36_526 * 10**6 and micros.max() <= 55_153 * 10**6)
 
 
 def in_calendar(micros: Array) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +17,8 @@ from holdtrue.reach._values.cells import as_sort, column_as_sort, misfit_message
 from holdtrue.reach._values.guards import ValueOf
 from holdtrue.reach._values.sorts import Sort
 from holdtrue.reach._values.wiring import Wiring, possible_columns, wire_to_columns
-from holdtrue.tables._column import Column, missing_column
+from holdtrue.tables._clues import Styles, clues_in
+from holdtrue.tables._column import Column, Kind, missing_column
 from holdtrue.tables._fields import field_names
 from holdtrue.tables._inputs import Request, inputs_of
 from holdtrue.tables._piece import Piece
@@ -71,7 +72,8 @@ def rows_per_block(model: Model) -> int:
 def read_log(model: Model, values: Any, options: Options) -> Iterator[Block]:
     """`values` is a path, a frame, a dict or a list of dicts. Its first rows say which columns there are."""
     wiring = None
-    for rows in _pieces(values, possible_columns(model) | dict.fromkeys(filter(None, [options.state_column]))):
+    wanted = possible_columns(model) | dict.fromkeys(filter(None, [options.state_column]))
+    for rows in _pieces(values, Request(wanted, False, Clock(), "never", options.conventions)):
         if rows.piece.size or rows.piece.header:
             wiring = wiring or wire_to_columns(model, rows.column_names(), options)
         if wiring and rows.piece.size:
@@ -80,16 +82,17 @@ def read_log(model: Model, values: Any, options: Options) -> Iterator[Block]:
             yield from whole.split(rows_per_block(model))
 
 
-def _pieces(values: Any, wanted: Collection[str]) -> Iterator[_Rows]:
-    request = Request(wanted, whole_records=False, clock=Clock(), compile="never")
-    first_row = 1
-    for source in inputs_of([values] if isinstance(values, Mapping) else values):
+def _pieces(values: Any, request: Request) -> Iterator[_Rows]:
+    first_row, styles = 1, Styles(request)
+    inputs = inputs_of([values] if isinstance(values, Mapping) else values)
+    for source in inputs:
+        styles.begin(source, inputs)
         first_line = 1
         for task in source.pieces(request):
             piece = task()
             for bad in piece.malformed:
                 raise bad.error(source.file, first_line)
-            yield _Rows(piece, source.file, first_row, first_line)
+            yield _Rows(piece, source.file, first_row, first_line, styles)
             first_row += piece.size
             first_line += piece.line_count
 
@@ -102,6 +105,7 @@ class _Rows:
     file: str | None
     first_row: int
     first_line: int
+    styles: Styles
 
     def places(self) -> tuple[str | None, Array | None]:
         return self.file, None if self.piece.lines is None else self.piece.lines + self.first_line
@@ -114,11 +118,14 @@ class _Rows:
 
     def cells(self, name: str, sort: Sort) -> Array:
         column = self._column(name)
-        if (cells := column_as_sort(column, sort)) is not None:
+        style = None
+        if sort not in (Sort.BOOLEAN, Sort.TEXT):
+            style = self.styles.settle(self.piece, name, clues_in(self.piece, name, Kind.FLOAT), Kind.FLOAT)
+        if (cells := column_as_sort(column, sort, style)) is not None:
             return cells
-        index, given = next((i, cell) for i, cell in enumerate(column.tolist()) if as_sort(cell, sort) is None)
+        index, given = next((i, cell) for i, cell in enumerate(column.tolist()) if as_sort(cell, sort, style) is None)
         is_fraction = sort is Sort.BOOLEAN and as_sort(given, Sort.PROBABILITY) is not None
-        raise self._error(index, misfit_message(name, given, sort), _FRACTION_HINT if is_fraction else None)
+        raise self._error(index, misfit_message(name, given, sort, style), _FRACTION_HINT if is_fraction else None)
 
     def starts(self, model: Model, state_column: str | None) -> Array:
         if state_column is None:

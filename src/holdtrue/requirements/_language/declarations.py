@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from holdtrue.requirements._language.signals import Signal, SignalType
+from holdtrue.requirements._language.signals import Signal, SignalType, signal_name
 from holdtrue.requirements._language.tables import Entry, Table
 
 SIGNAL_TITLES = ("signal", "type", "direction")
@@ -27,7 +27,7 @@ def read_declarations(tables: Iterable[Table]) -> Declarations:
     for table in tables:
         table.refuse_misspellings(SIGNAL_TITLES)
         for entry in table.entries():
-            name, direction = entry.text("signal"), entry.text("direction").lower()
+            name, direction = signal_name(entry.text("signal")), entry.text("direction").lower()
             if not name or name in declared.names:
                 raise entry.error("signal", f"{name!r} is declared twice" if name else "the signal has no name")
             if direction not in _IS_INPUT:

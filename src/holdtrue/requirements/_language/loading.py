@@ -19,7 +19,7 @@ from holdtrue.requirements._language.formulas import Value, atoms
 from holdtrue.requirements._language.lints import lint
 from holdtrue.requirements._language.notation import respellings
 from holdtrue.requirements._language.sheet import DEFAULTS, FirstStep, Requirement, Semantics, Sheet
-from holdtrue.requirements._language.signals import Signal
+from holdtrue.requirements._language.signals import Signal, signal_name
 from holdtrue.requirements._language.tables import Entry, Table, table_in
 from holdtrue.requirements._language.translate import Translator, Vocabulary
 from holdtrue.tables._conventions import Conventions
@@ -47,7 +47,7 @@ def load(
     """
     _require_one_of("semantics", semantics, get_args(Semantics))
     _require_one_of("first_step", first_step, get_args(FirstStep))
-    cycle_time, input_names = _cycle_time(cycle), _strings(inputs)
+    cycle_time, input_names = _cycle_time(cycle), list(map(signal_name, _strings(inputs)))
     said = Conventions(encoding=encoding)
     grids = read_grids(os.fspath(file), _TITLES, said)
     tables = _requirement_tables(grids, worksheet)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -13,6 +14,13 @@ from holdtrue.requirements._language.formulas import Value
 
 SignalType: TypeAlias = Literal["bool", "int", "real", "enum"]
 NOUNS: dict[SignalType, str] = {"bool": "true or false", "int": "a whole number", "real": "a number", "enum": "text"}
+
+_FROM_FULL_WIDTH = {ord("\N{FULLWIDTH EXCLAMATION MARK}") + code: ord("!") + code for code in range(94)}
+
+
+def signal_name(typed: str) -> str:
+    """One name for the spellings that only differ in the keyboard's mode, or in how an accent is stored."""
+    return unicodedata.normalize("NFC", typed).translate(_FROM_FULL_WIDTH)
 
 
 @dataclass(frozen=True, slots=True)

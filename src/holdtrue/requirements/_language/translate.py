@@ -24,7 +24,7 @@ from holdtrue.requirements._language.formulas import (
     Passed,
     timers,
 )
-from holdtrue.requirements._language.signals import NOUNS, Signal, SignalType
+from holdtrue.requirements._language.signals import NOUNS, Signal, SignalType, signal_name
 
 _OPERATORS = {ast.Eq: "==", ast.NotEq: "==", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 _MIRRORED = str.maketrans("<>", "><")
@@ -179,7 +179,7 @@ def _is_name(node: ast.expr) -> bool:
 
 def _name(expression: Expression, node: ast.expr) -> str:
     """As typed, and so as in a trace's header: Python would normalise letters such as the micro sign."""
-    return expression.written(node).replace(" ", "")
+    return signal_name(expression.written(node).replace(" ", ""))
 
 
 def _lone_names(node: ast.expr) -> Iterator[ast.expr]:

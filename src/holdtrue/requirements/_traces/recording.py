@@ -18,6 +18,7 @@ from holdtrue.requirements._language.signals import Signal
 from holdtrue.requirements._traces.columnar import Array, Trace
 from holdtrue.tables._batch import Batch
 from holdtrue.tables._column import Kind
+from holdtrue.tables._conventions import Conventions
 from holdtrue.tables._inputs import FileInput, Request
 from holdtrue.tables._reader import BadRecord, Reader
 from holdtrue.tables._typing import Schema
@@ -35,12 +36,12 @@ class Recording:
         return Location(self.file, None if self.lines is None else int(self.lines[step]))
 
 
-def read_recording(path: str, sheet: Sheet) -> Recording:
+def read_recording(path: str, sheet: Sheet, said: Conventions | None = None) -> Recording:
     source = FileInput(path)
     parts: dict[str, list[Array]] = {name: [] for name in sheet.signals}
     lines: list[Array] = []
     size = 0
-    for batch in _batches(source, sheet):
+    for batch in _batches(source, sheet, said or Conventions()):
         size += len(batch)
         lines += (chunk.lines for chunk in batch.chunks if chunk.lines is not None)
         for name, signal in sheet.signals.items():
@@ -50,9 +51,9 @@ def read_recording(path: str, sheet: Sheet) -> Recording:
     return Recording(trace, source.file, np.concatenate(lines) if lines else None)
 
 
-def _batches(source: FileInput, sheet: Sheet) -> Iterator[Batch]:
+def _batches(source: FileInput, sheet: Sheet, said: Conventions) -> Iterator[Batch]:
     schema = Schema(types={name: _KINDS[signal.type] for name, signal in sheet.signals.items()})
-    reader = Reader(schema, Request(list(sheet.signals), False, schema.clock, "never"), _refuse)
+    reader = Reader(schema, Request(list(sheet.signals), False, schema.clock, "never", said), _refuse)
     with (
         closing(Workers(available_cores())) as workers,
         closing(reader.batches([source], workers, once=True)) as batches,

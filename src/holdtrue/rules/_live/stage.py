@@ -118,7 +118,7 @@ class Stage:
         for batch in batches:
             taken = [_Kept(n, records[n - first].row, records[n - first].time) for n in batch.numbers.tolist()]
             (chunk,), rows = batch.chunks, np.array([kept.row for kept in taken])
-            received = _ReceivedChunk(chunk.numbers, None, None, chunk.stored, chunk.typed, rows)
+            received = _ReceivedChunk(chunk.numbers, None, None, chunk.stored, chunk.typed, rows, settled=chunk.settled)
             checker.add(source, replace(batch, chunks=(received,)))
             self._kept[source] += taken
 
