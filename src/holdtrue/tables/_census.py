@@ -59,7 +59,7 @@ class Census:
                 return
             kind = wider
 
-    def note_unseen(self, name: str, cells: Column, chunk: Chunk) -> None:
+    def note_unseen(self, name: str, cells: Column) -> None:
         """Text is compared as it is written, since a rule may be looking for just such faults."""
         if name in self.unseen or cells.kind is not Kind.TEXT or not len(data := cells.text.used_bytes()):
             return
@@ -72,8 +72,8 @@ class Census:
         for fault, found in faults.items():
             if found.any():
                 index = int(found.argmax())
-                cell = f"{text.slice(index, index + 1).tolist()[0]!r:.40} at {chunk.location(index)}"
-                self.unseen[name] = f"{cell} {fault}; column {name!r} is compared as it is written"
+                (cell,) = text.slice(index, index + 1).tolist()
+                self.unseen[name] = f"{cell!r:.40} in column {name!r} {fault}, and is compared as it is written"
 
     def warnings(self, wanted: Collection[str]) -> Iterator[str]:
         for file, (header, had) in self.headers.items():

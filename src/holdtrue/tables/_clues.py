@@ -101,12 +101,18 @@ class Styles:
         other._settled, other._elsewhere = dict(self._settled), dict(self._elsewhere)
         return other
 
+    def differ_from(self, other: Styles) -> bool:
+        return any(other._settled.get(key, style) != style for key, style in self._settled.items())
+
     def begin(self, source: Input, inputs: Sequence[Input], *, goes_on: bool = False) -> None:
         """`source` is read next. If it `goes_on` from the last, it is only a further batch of the same feed."""
         self._inputs = [source, *(other for other in inputs if other is not source)]
         if not goes_on:
             self._elsewhere |= {key: style for key, style in self._settled.items() if style != UNSETTLED}
             self._settled = {}
+
+    def end(self) -> None:
+        self._inputs = ()  # they may be large
 
     def likely(self, clues: Clues | None) -> Style:
         """From one piece alone, and so on any thread. It is seldom other than what `settle` says."""

@@ -97,6 +97,7 @@ class Reader:
                     first_line += typed.piece.line_count
                     if batch:
                         yield batch
+        self.inference.styles.end()
         for changes in self._clock_changes.values():
             changes.end_run()
 
@@ -151,7 +152,7 @@ class Reader:
                 cells = typed.piece.columns[name]
                 if (kind := earlier.get(name, Kind.EMPTY)) is not Kind.TEXT:
                     self.census.note_text(name, kind, cells, typed.styles[name], chunk)
-                self.census.note_unseen(name, cells, chunk)
+                self.census.note_unseen(name, cells)
 
     def _settle_times(self, typed: TypedPiece, chunk: Chunk, once: bool) -> Chunk:
         self.census.losses |= dict.fromkeys(f"column {name!r} {CUT_TO_MICROSECONDS}" for name in sorted(typed.cut))

@@ -118,6 +118,9 @@ class PartInput(FileInput):
         with self._part.file.opened() as stream:
             yield stream
 
+    def again(self) -> FileInput:
+        return PartInput(Part(self._part.file, self._part.size))
+
     def pieces(self, request: Request) -> Iterator[PieceTask]:
         part = self._part
         if part.extent is None:

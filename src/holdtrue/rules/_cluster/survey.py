@@ -188,14 +188,14 @@ class Survey:
         trusted: list[_Seen] = []
         for seen in looks:
             torn = any(may_be_cut(record.reason) for record in seen.bad)
-            if seen.part.extent is not None and (torn or seen.error):
+            mixed = any(seen.types.styles.differ_from(earlier.types.styles) for earlier in trusted)
+            if seen.part.extent is not None and (torn or mixed or seen.error):
                 list(looks)
                 # Only the whole file shows whether the fault is its own, and on which line.
                 trusted = list(self._pool.map(partial(_look_at, self._reading), [outline.whole]))
                 if not (trusted[0].error or (self._reading.stops and trusted[0].bad)):
-                    self._on_note(
-                        f"{outline.file.name} is read whole by each worker that needs it: it has stray quotes"
-                    )
+                    cause = "it has stray quotes" if torn else "its parts cannot be understood apart"
+                    self._on_note(f"{outline.file.name} is read whole by each worker that needs it: {cause}")
                 break
             trusted.append(seen)
             if self._reading.stops and seen.bad:
@@ -212,6 +212,7 @@ class Survey:
         # As in one pass, the names in JSON records are those of the first few.
         census.names |= seen.census.names if seen.census.headers or not census.names else {}
         census.headers |= seen.census.headers
+        census.unseen = seen.census.unseen | census.unseen
         census.losses |= seen.census.losses
         census.found |= seen.census.found & {self._reading.schema.time}
         if seen.bad and seen.header == self._header:
