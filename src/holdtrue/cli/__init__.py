@@ -17,6 +17,7 @@ from holdtrue.cli._contracts import contracts
 from holdtrue.cli._demo import demo
 from holdtrue.cli._explain import explain
 from holdtrue.cli._infuse import FAILED, infuse
+from holdtrue.cli._inspect import inspect
 from holdtrue.cli._output import BAD_INPUT, complain
 from holdtrue.cli._reach import reach
 from holdtrue.cli._requirements import requirements
@@ -28,7 +29,7 @@ _SIGNALLED, _SIGPIPE = 128, 13  # a shell adds the signal's number to the first
 
 
 @click.group(
-    commands=[check, contracts, demo, explain, infuse, reach, requirements, transform],
+    commands=[check, contracts, demo, explain, infuse, inspect, reach, requirements, transform],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="holdtrue")

@@ -93,23 +93,23 @@ class Styles:
     def __init__(self, request: Request) -> None:
         self._request = request
         self._inputs: Sequence[Input] = ()  # the one that is being read, and then the others
-        self._settled: dict[tuple[str, str], Style] = {}  # by column and option, in this input
+        self.settled: dict[tuple[str, str], Style] = {}  # by column and option, in this input
         self._elsewhere: dict[tuple[str, str], Style] = {}  # in the other inputs
 
     def copy(self) -> Styles:
         other = Styles(self._request)
-        other._settled, other._elsewhere = dict(self._settled), dict(self._elsewhere)
+        other.settled, other._elsewhere = dict(self.settled), dict(self._elsewhere)
         return other
 
     def differ_from(self, other: Styles) -> bool:
-        return any(other._settled.get(key, style) != style for key, style in self._settled.items())
+        return any(other.settled.get(key, style) != style for key, style in self.settled.items())
 
     def begin(self, source: Input, inputs: Sequence[Input], *, goes_on: bool = False) -> None:
         """`source` is read next. If it `goes_on` from the last, it is only a further batch of the same feed."""
         self._inputs = [source, *(other for other in inputs if other is not source)]
         if not goes_on:
-            self._elsewhere |= {key: style for key, style in self._settled.items() if style != UNSETTLED}
-            self._settled = {}
+            self._elsewhere |= {key: style for key, style in self.settled.items() if style != UNSETTLED}
+            self.settled = {}
 
     def end(self) -> None:
         self._inputs = ()  # they may be large
@@ -123,17 +123,17 @@ class Styles:
         if clues is None or getattr(self._request.conventions, clues.option):
             return self.likely(clues)
         key = name, clues.option
-        if clues.shown and self._settled.get(key) in (None, UNSETTLED):
-            self._settled[key] = clues.shown
-        if clues.in_doubt and key not in self._settled:
-            self._settled[key] = (
+        if clues.shown and self.settled.get(key) in (None, UNSETTLED):
+            self.settled[key] = clues.shown
+        if clues.in_doubt and key not in self.settled:
+            self.settled[key] = (
                 self._search(self._inputs[:1], key, declared)
                 or self._in_other_inputs(key, declared)
                 or _beside(piece, clues.option)
                 or clues.usual
                 or UNSETTLED
             )
-        return self._settled.get(key) if clues.shown or clues.in_doubt else None
+        return self.settled.get(key) if clues.shown or clues.in_doubt else None
 
     def _in_other_inputs(self, key: tuple[str, str], declared: Kind | None) -> Style:
         if key not in self._elsewhere:

@@ -25,7 +25,6 @@ from holdtrue.tables._records import LARGEST_CELL, Record, with_line_feeds
 from holdtrue.tables._text import Array, Text
 
 _WIDEST_FOR_ARROW = 30_000  # it takes about 10 kB for each column
-_NAME_THE_ENCODING = how_to_say("encoding", "NAME")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,9 +54,9 @@ class CsvTable:
         block = with_line_feeds(block)
         if overlong := overlong_line(block, lines_above):
             return replace(self.piece_of([], 0), malformed=[overlong])
-        is_text, losses = is_utf8(block), []
+        is_text = is_utf8(block)
+        losses = [] if is_text and self.layout.header_is_utf8 else [as_windows_1252(self.file)]
         if not is_text:
-            losses.append(f"{self.file} is read as Windows-1252; for another encoding, give {_NAME_THE_ENCODING}")
             with suppress(UnicodeDecodeError):
                 block, is_text = bytearray(block.decode(errors=OR_WINDOWS_1252).encode()), True
         piece = self._plain_piece(block) if is_text else None
@@ -160,6 +159,10 @@ class CsvTable:
             {name: cell or None for name, cell in zip(self.names, row, strict=False) if name or cell}
             for row in self.layout.dialect.cells(lines)
         ]
+
+
+def as_windows_1252(file: str) -> str:
+    return f"{file} is read as Windows-1252; for another encoding, give {how_to_say('encoding', 'NAME')}"
 
 
 def _with_empty_missing(cells: Text) -> Column:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import io
 import os
+import shutil
 import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from tempfile import NamedTemporaryFile
 from typing import TYPE_CHECKING, Any, BinaryIO, Protocol
 
 from holdtrue.core._errors import UsageError
@@ -161,6 +163,20 @@ class Input(Protocol):
     def position(self) -> int: ...
 
     def pieces(self, request: Request) -> Iterator[PieceTask]: ...
+
+
+@contextmanager
+def kept_on_disk(path: str) -> Iterator[FileInput]:
+    """An input that can be read again and again, even if `path` is a pipe."""
+    if (given := FileInput(path)).rereadable and path != "-":
+        yield given
+        return
+    with NamedTemporaryFile() as copy, raw_stream(path) as pipe:
+        shutil.copyfileobj(pipe, copy)
+        copy.flush()
+        source = FileInput(copy.name)
+        source.file = given.file
+        yield source
 
 
 def read_again(source: Input) -> Input | None:

@@ -15,7 +15,7 @@ from holdtrue.core._errors import DataError
 from holdtrue.core._finding import Location
 from holdtrue.tables._conventions import Conventions, how_to_say
 from holdtrue.tables._header import ROWS_SEARCHED, Header, Likeness, find_header, folded, usual_width
-from holdtrue.tables._lines import overlong_line
+from holdtrue.tables._lines import is_utf8, overlong_line
 from holdtrue.tables._records import ONE_COLUMN, Dialect, Record, with_line_feeds
 
 _SEPARATORS = ",;\t|"
@@ -37,6 +37,7 @@ class Layout:
     header: tuple[str, ...] = ()  # none in CSV that has no line yet
     header_line: int | None = None
     header_text: str = ""
+    header_is_utf8: bool = True
     width: int = 0  # the cells of a usual line, with the empty ones at its end
     has_gaps_throughout: bool = False  # each column has an empty cell, so a row of them may well be a record
     worksheet: str | None = None
@@ -99,6 +100,7 @@ def _with_header(
     return replace(
         with_header_row(layout, header, below),
         start=layout.start + min(header.end, len(text) - 1),
+        header_is_utf8=is_utf8(text[: header.end]),
         lines_above=text.count(b"\n", 0, header.end),
         dialect=Dialect(best.separator, _is_padded(header, below, best.separator)),
     )

@@ -14,9 +14,10 @@ from holdtrue.tables._numbers import MARKS, plain_number
 Style: TypeAlias = str | None
 UNSETTLED = "?"  # the same, but nothing is usual
 DECIMAL, DATE_ORDER = "decimal", "date_order"  # the options that state a style
-_ADVICE = {
-    DECIMAL: "has a decimal mark or a separator of thousands, and no cell shows which; name the decimal mark with",
-    DATE_ORDER: "may have the day or the month first, and no cell shows which; say so with",
+ADVICE = {
+    DECIMAL: f"may have a decimal mark or a separator of thousands, and no cell shows which; "
+    f"name the decimal mark with {how_to_say(DECIMAL, *MARKS)}",
+    DATE_ORDER: f"may have the day or the month first, and no cell shows which; give {how_to_say(DATE_ORDER, *ORDERS)}",
 }
 
 
@@ -56,4 +57,4 @@ def read_as(text: str, option: str, style: Style) -> Any:
         raise Unclear(f"does not fit {what}, which its column has; see {how_to_say(option, *readings(text, option))}")
     if style != UNSETTLED and (usual := usual_style(text, option)):
         return found[usual]
-    raise Unclear(f"{_ADVICE[option]} {how_to_say(option, *found)}")
+    raise Unclear(ADVICE[option])

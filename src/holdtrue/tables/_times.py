@@ -64,8 +64,7 @@ class Clock:
         return from_micros(int(micros))
 
     def _wrong_unit(self, value: float) -> str:
-        likely = [unit for unit, size in MICROS_PER_UNIT.items() if abs(value) < _LATEST_PLAUSIBLE / size]
-        advice = f'; if it counts {likely[0]}, give the source unit="{likely[0]}"' if likely else ""
+        advice = f'; if it counts {unit}, give the source unit="{unit}"' if (unit := likeliest_unit(value)) else ""
         return f"is plainly not {'seconds' if self.unit == 's' else self.unit} since 1970{advice}"
 
     def in_utc(self, moment: datetime) -> datetime:
@@ -126,6 +125,10 @@ class Clock:
             return True
         is_long = cells.text.sizes().max(initial=0) >= len("2025-03-10T08:00:00.1234567")
         return bool(is_long and cells.text.matching(_FINER_THAN_KEPT).any())
+
+
+def likeliest_unit(number: float) -> str | None:
+    return next((unit for unit, size in MICROS_PER_UNIT.items() if abs(number) < _LATEST_PLAUSIBLE / size), None)
 
 
 def like_spreadsheet_days(micros: Array) -> bool:
