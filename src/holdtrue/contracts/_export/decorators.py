@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from holdtrue.expr._parsing import STRING
 import re
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
@@ -10,6 +11,7 @@ from holdtrue.contracts._language.contract import Contract, Point, Specification
 from holdtrue.contracts._language.expressions import ageless, is_field, substituted, variables
 
 _Decorate: TypeAlias = Callable[[Point, Point | None], Iterator[str]]  # a point, and the class that it is in
+_OLD_LENGTH = re.compile(rf"{STRING}|old\((len\([\w.]+\))\)")
 
 
 def icontract_lines(specification: Specification) -> Iterator[str]:
@@ -72,7 +74,8 @@ def _icontract(point: Point, _owner: Point | None) -> Iterator[str]:
         return f"lambda {', '.join(arguments)}: {body}"
 
     lengths_first = (
-        re.sub(r"old\((len\([\w.]+\))\)", lambda m: captured(m[1], False), c.expr) for c in point.of_kind("post")
+        _OLD_LENGTH.sub(lambda found: captured(found[1], False) if found[1] else found[0], contract.expr)
+        for contract in point.of_kind("post")
     )
     postconditions = [substituted(expression, at_exit) for expression in lengths_first]
     yield from (f"@icontract.invariant({function(contract.expr)})" for contract in point.of_kind("invariant"))
