@@ -16,7 +16,7 @@ from holdtrue.report._terminal import Style, guarded, table
 from tests.transform.support import arguments, write, xmi
 
 # A line that begins with INJECTED has broken out. XML cannot hold an escape, so it gets the one-byte form alone.
-MILD = 'x\x9b2J\u202e"\'\\*/]]><b>&lt;%%{|`$(id)[red]??/=1\u2028\nINJECTED'
+MILD = "x\x9b2J\u202e\"'\\*/]]><b>&lt;%%{|`$(id)[red]??/=1\u2028\nINJECTED"
 HOSTILE = f"{MILD}\x1b[31m\x1b]0;title\x07\x08\rINJECTED"
 ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x80-\x9f\u2028\u202e]|^INJECTED", re.MULTILINE)
 FILE = "f\x1b[31m\nINJECTED"

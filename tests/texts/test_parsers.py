@@ -64,7 +64,7 @@ def test_a_damaged_file_is_read_or_refused(name, folder):
     check()
 
 
-LETTERS = st.characters(categories=["L", "N", "P", "S"]) | st.sampled_from("\"\\&#;<>-_%: amp")
+LETTERS = st.characters(categories=["L", "N", "P", "S"]) | st.sampled_from('"\\&#;<>-_%: amp')
 WRITERS = {
     read_dot: ("digraph {{\n{}}}", lambda tail, head, label: f'{tail} -> {head} [label="{dot_text(label)}"];\n'),
     read_aut: ("des (0, {1}, 4)\n{0}", lambda tail, head, label: f'({tail}, "{_backslashed(label)}", {head})\n'),

@@ -20,11 +20,15 @@ class FunctionSource:
     lines: tuple[str, ...]
 
     def span(self, node: ast.expr | ast.stmt) -> Span:
-        line = self.lines[node.lineno - 1].rstrip("\r\n")
-        encoded = line.encode()  # ast counts columns in bytes
-        start = len(encoded[: node.col_offset].decode())
-        stop = len(encoded[: node.end_col_offset].decode()) if node.end_lineno == node.lineno else len(line)
+        line = self.lines[node.lineno - 1]
+        start = _column(line, node.col_offset)
+        stop = _column(line, node.end_col_offset or 0) if node.end_lineno == node.lineno else len(line)
         return Span(Location(self.file, node.lineno, start + 1), line, stop - start)
+
+
+def _column(line: str, offset: int) -> int:
+    """ast counts columns in bytes."""
+    return offset if line.isascii() else len(line.encode()[:offset].decode())
 
 
 def short_path(file: str) -> str:
@@ -56,10 +60,10 @@ class _Lines:
 @lru_cache(maxsize=64)
 def _functions_in(file: _Lines) -> tuple[tuple[str, ...], dict[tuple[str, int], list[ast.FunctionDef | ast.Lambda]]]:
     """Its lines, and its functions by name and first line, as their code objects give them, outermost first."""
-    lines = tuple(file.lines)
+    lines = tuple(line.rstrip("\r\n") for line in file.lines)
     found: dict[tuple[str, int], list[ast.FunctionDef | ast.Lambda]] = {}
     try:
-        tree = ast.parse("".join(lines))
+        tree = ast.parse("".join(file.lines))
     except SyntaxError:
         return lines, found
     except RecursionError:  # making objects of a tree takes more stack than compiling it

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from holdtrue.expr._parsing import STRING
 import re
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 from holdtrue.contracts._language.contract import Contract, Point, Specification
 from holdtrue.contracts._language.expressions import ageless, is_field, substituted, variables
+from holdtrue.expr._parsing import STRING
 
 _Decorate: TypeAlias = Callable[[Point, Point | None], Iterator[str]]  # a point, and the class that it is in
 _OLD_LENGTH = re.compile(rf"{STRING}|old\((len\([\w.]+\))\)")

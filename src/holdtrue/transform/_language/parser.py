@@ -20,6 +20,7 @@ from holdtrue.transform._language.unit_builder import UnitBuilder
 
 _DESCRIPTIONS = {"NAME": "a name", "$END": "the end of the file"}
 _MOST_LISTED = 8
+_NESTING = NESTING.at_most(3000)  # much deeper, and the later stages overflow the stack of C
 _DECLARATION_WORDS = ("RULE", "HELPER", "INV", "USES")
 _BRACKETS = {**dict.fromkeys("({", 1), **dict.fromkeys(")}", -1), ",": 0}
 
@@ -63,13 +64,13 @@ def parse(text: str, file: str, *, contracts: bool = False) -> Unit:
 
 def _tree_of(parser: InteractiveParser, expressions: ExpressionBuilder) -> Parsed:
     """Words are counted as they come, so that a huge file is refused before it is parsed."""
-    deepest, most_terms, most_parts = NESTING.value, FORMULA_SIZE.value, MODEL_SIZE.value
+    deepest, most_terms, most_parts = _NESTING.value, FORMULA_SIZE.value, MODEL_SIZE.value
     depth, terms, token = 0, 0, None
     for count, token in enumerate(parser.iter_parse(), 1):
         depth += _BRACKETS.get(token, 0)
         terms = 0 if token.type in _DECLARATION_WORDS else terms + (token not in _BRACKETS)
         if depth > deepest or terms > most_terms or count > most_parts:
-            NESTING.check(depth, "this expression", place := expressions.span(token))
+            _NESTING.check(depth, "this expression", place := expressions.span(token))
             FORMULA_SIZE.check(terms, "this declaration", place)
             MODEL_SIZE.check(count, "the file", place)
     tree: Parsed = parser.feed_eof(token)  # type: ignore[no-untyped-call]
@@ -78,7 +79,7 @@ def _tree_of(parser: InteractiveParser, expressions: ExpressionBuilder) -> Parse
 
 def _check_limits(declaration: Parsed, expressions: ExpressionBuilder) -> None:
     """As it will be built: a chain of operators nests, and `forAll(a, b | ...)` repeats its source."""
-    deepest, most_terms = NESTING.value, FORMULA_SIZE.value
+    deepest, most_terms = _NESTING.value, FORMULA_SIZE.value
     measures: dict[int, tuple[int, int]] = {}  # the depth, and the terms
     for tree in declaration.iter_subtrees():  # children first
         below = [measures.get(id(child), (0, int(child is not None))) for child in tree.children]
@@ -91,7 +92,7 @@ def _check_limits(declaration: Parsed, expressions: ExpressionBuilder) -> None:
         depth = levels + max((depth for depth, _ in below), default=0)
         measures[id(tree)] = depth, terms
         if not tree.meta.empty and (depth > deepest or (terms > most_terms and tree.data != "context")):
-            NESTING.check(depth, "this expression", expressions.start_of(tree))
+            _NESTING.check(depth, "this expression", expressions.start_of(tree))
             FORMULA_SIZE.check(terms, "this expression", expressions.start_of(tree))
 
 
