@@ -64,6 +64,28 @@ def test_a_damaged_file_is_read_or_refused(name, folder):
     check()
 
 
+@pytest.mark.parametrize(
+    ("name", "word", "damage"),
+    [
+        ("dot", "über", f"&#{'9' * 5000};"),
+        ("mermaid", "level", f"#{'9' * 5000};"),
+        ("ocl", "self", "0" * 5000),
+        ("contracts", "30", f"0x{'f' * 5000}"),
+        ("claims", "coin", f"0x{'f' * 5000}"),
+        ("trace", "Gate.LOCKED", "1e999.LOCKED"),
+        ("trace", '"credit":0', f'"credit":{"9" * 400}'),
+    ],
+    ids=lambda text: text[:9],
+)
+def test_damage_that_is_rarely_drawn(name, word, damage, folder):
+    sample, read = READERS[name]
+    text = sample.read_text("utf-8")
+    assert word in text
+    (folder / sample.name).write_text(text.replace(word, damage, 1), "utf-8")
+    with suppress(HoldtrueError):
+        read(folder / sample.name)
+
+
 LETTERS = st.characters(categories=["L", "N", "P", "S"]) | st.sampled_from('"\\&#;<>-_%: amp')
 WRITERS = {
     read_dot: ("digraph {{\n{}}}", lambda tail, head, label: f'{tail} -> {head} [label="{dot_text(label)}"];\n'),

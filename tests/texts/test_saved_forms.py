@@ -37,6 +37,7 @@ COMMANDS = {
     "stack.dtrace": ("contracts infer --dtrace stack.dtrace", "x"),
 }
 FORMS = [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\r")]
+JSON_FORMS = [*FORMS[:2], ("utf-8", "\r")]  # records in JSON are always Unicode
 
 
 @pytest.fixture
@@ -56,7 +57,7 @@ def test_a_file_as_editors_save_it(name, files, holdtrue):
     expected = holdtrue(*command.split())
     assert expected[1], expected[2]
     renamed = f"my ä{name}"
-    for encoding, line_end in FORMS:
+    for encoding, line_end in JSON_FORMS if name == "data.txt" else FORMS:
         Path(renamed).write_text(text, encoding, newline=line_end)
         status, *outputs = holdtrue(*(argument.replace(name, renamed) for argument in command.split()))
         assert (status, *(output.replace(renamed, name) for output in outputs)) == expected, encoding

@@ -103,7 +103,9 @@ def _constant(line: Snippet) -> Mapping[str, object]:
     name, _, value = line.text.partition("=")
     line.check_size()
     try:
-        return {name.strip(): ast.literal_eval(value.strip())}
+        constant = ast.literal_eval(value.strip())
+        _literal(constant)  # a number may be too long to be written again
+        return {name.strip(): constant}
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         raise line.error("expected a name, '=' and a literal", 0, len(line.text)) from None
 

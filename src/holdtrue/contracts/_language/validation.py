@@ -9,6 +9,7 @@ from holdtrue.contracts._language.expressions import FUNCTIONS, dotted, written
 from holdtrue.core._hints import name_hint
 from holdtrue.expr._parsing import Snippet, parse_expression
 
+_MOST_BITS = 10_000  # Python refuses to print much longer numbers
 _REFUSED = (ast.Await, ast.Lambda, ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.JoinedStr, ast.Starred)
 
 
@@ -18,6 +19,8 @@ def checked_expression(snippet: Snippet, kind: Kind) -> str:
     bound = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
     for node in nodes:
         match node:
+            case ast.Constant(int(number)) if number.bit_length() > _MOST_BITS:
+                raise expression.error(node, "this number is too large")
             case ast.Call(ast.Name("old"), arguments, keywords):
                 if kind != "post":
                     raise expression.error(node, "old(...) only has a meaning after a call has returned")

@@ -143,7 +143,7 @@ class _Reader:
             case _Function():
                 self._declare(line)
             case _Module(name, constants):
-                values = {constant: _unboxed(value) for constant, value in constants.items()}
+                values = {constant: _unboxed(value) for constant, value in constants.items() if _is_name(constant)}
                 self._trace.constants[name] = {name: v for name, v in values.items() if not isinstance(v, Opaque)}
             case _Tables(name, sources):
                 self._trace.tables[name] = sources
@@ -173,6 +173,11 @@ def _check_header(line: bytes, file: str) -> None:
         raise DataError("this is not a trace", Location(file, 1), hint) from None
     if version != VERSION:
         raise DataError(f"this trace has version {version}, not {VERSION}", Location(file, 1), "upgrade holdtrue")
+
+
+def _is_name(text: str) -> bool:
+    """Whether a contract could spell it. An enum's member may be called anything."""
+    return all(part.isidentifier() and not keyword.iskeyword(part) for part in text.split("."))
 
 
 def _relative(place: str) -> str:
@@ -218,5 +223,5 @@ def _calls(routine: Routine, tallies: list[_Tally], has_result: bool) -> Calls:
 def _columns(spelling: str, records: list[dict[str, Any]]) -> Iterator[tuple[str, Any]]:
     for name in dict.fromkeys(name for record in records for name in record):
         is_dunder = name.startswith("__") and name.endswith("__")
-        if name.isidentifier() and not keyword.iskeyword(name) and not is_dunder:
+        if "." not in name and _is_name(name) and not is_dunder:
             yield spelling.format(name), column_of([record.get(name, MISSING) for record in records])

@@ -16,7 +16,7 @@ from holdtrue.reach._formats.marks import is_marked
 from holdtrue.reach._model.model import Model, ModelBuilder, Source
 
 _START_MARKER = re.compile(r"__start\d*")
-_ESCAPE = re.compile(r"(?P<entity>&#?\w+;)|(?P<backslash>\\\\)|\\[nlr]|\n")
+_ESCAPE = re.compile(r"(?P<entity>&#?\w{1,40};)|(?P<backslash>\\\\)|\\[nlr]|\n")
 _ATTRIBUTES_READ = ("bad", "label", "xlabel")
 
 _Attributes: TypeAlias = dict[str, Token]

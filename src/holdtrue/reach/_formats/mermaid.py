@@ -102,4 +102,4 @@ def _shown(label: str) -> str:
     def letter(entity: re.Match[str]) -> str:
         return html.unescape(f"&{'#' * entity[1].isdigit()}{entity[1]};")
 
-    return re.sub(r"(?:&#?|#)(\w+);", letter, re.sub(r"<br\s*/?>", " ", label)).strip().removesuffix(";")
+    return re.sub(r"(?:&#?|#)(\w{1,40});", letter, re.sub(r"<br\s*/?>", " ", label)).strip().removesuffix(";")

@@ -18,6 +18,7 @@ from holdtrue.transform._models.metamodel import EnumValue
 _OCL_PRECEDENCE = {"and": 3, "or": 2, "xor": 1, "implies": 0, "<": 1, "<=": 1, ">": 1, ">=": 1}
 _CONSTANTS = {"true": True, "false": False, "OclUndefined": None, "null": None}
 _TYPE_NAMES = ("String", "Integer", "Real", "Boolean", "OclAny")
+_MOST_DIGITS = 1000  # `int` refuses very long text, even of zeros
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
 
 Parsed = Tree[Token]
@@ -176,7 +177,7 @@ class ExpressionBuilder:
         return ast.Constant(self.span(token), re.sub(r"(?s)\\([0-7]{1,3}|.)", _unescaped, token[1:-1]))
 
     def _number(self, _: Parsed, token: Token) -> ast.Expression:
-        if float(token) == float("inf"):
+        if len(token) > _MOST_DIGITS or float(token) == float("inf"):
             raise SourceError("this number is too large", self.span(token))
         return ast.Constant(self.span(token), int(token) if token.isdigit() else float(token))
 

@@ -107,7 +107,7 @@ def _numeric(term: str, values: list[Any], hits: Column, cell: Cell, hints: Hint
     is_spread = (
         are_ints
         and 2 < len(values) <= _WIDEST_SPREAD
-        and len(values) > 0.95 * ((high - low) / step + 1)
+        and len(values) / 0.95 > (high - low) // step + 1
         and not cell.guard
     )
     pile = max(_HITS_ON_A_BOUND, min(0.5 * hits.mean(), max(_CROWD, _SHARE_OF_A_CROWD * hits.sum())))

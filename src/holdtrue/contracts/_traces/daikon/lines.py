@@ -16,7 +16,7 @@ from holdtrue.core._finding import Location
 from holdtrue.core._limits import LINE_LENGTH
 from holdtrue.core._text import OR_ANY_BYTE, bounded, decoded
 
-_BLOCK_SIZE, _PIECE_SIZE = 1 << 23, 1 << 18
+_BLOCK_SIZE, _PIECE_SIZE, _GLANCE = 1 << 23, 1 << 20, 1 << 16
 _UNTIDY = re.compile(r"(?<![ \t])[ \t]++\n")
 _WORD, _WIDEST_COMPARED = 8, 256
 _MOST_DIGITS = 18  # so that it fits 64 bits
@@ -110,7 +110,7 @@ def _blocks(file: Path) -> Iterator[bytes]:
     size = record_size = 0
     # A C program's strings are traced as they lie in memory.
     for text in decoded(_pieces(file), str(file), otherwise=OR_ANY_BYTE):
-        block = (_UNTIDY.sub("\n", text) if " \n" in text else text).encode()
+        block = (_UNTIDY.sub("\n", text) if " \n" in text[:_GLANCE] else text).encode()
         whole = block.rfind(b"\n\n") + 2 if b"\n\n" in block else int(block.startswith(b"\n") and record_size > 0)
         record_size = len(block) - whole + (0 if whole else record_size)
         LINE_LENGTH.check(record_size, "a record, from one blank line to the next,", Location(str(file)))
