@@ -136,6 +136,7 @@ REPORTS = [
     (rules_and_data, "check RULES"),
     (rules_and_data, "check RULES --plan"),
     (rules_and_data, "explain RULES --rule NAME"),
+    (rules_and_data, "inspect DATA"),
     (model, "reach check MODEL"),
     (model, "reach compile MODEL"),
     (sheet, "requirements check SHEET --pairs"),
@@ -152,6 +153,7 @@ OUTPUTS = [
     *((files, command, text) for files, command in REPORTS),
     *((files, f"{command} --format jsonl", json_lines) for files, command in REPORTS),
     (rules_and_data, "check RULES --format json", json_lines),
+    (rules_and_data, "check RULES --state kept", text),
     (rules_and_data, "explain RULES --rule NAME --format dot", graphviz),
     (rules_and_data, "explain RULES --rule NAME --format mermaid", mermaid),
     (model, "reach compile MODEL --format python", python),
@@ -200,6 +202,15 @@ def test_output(files, command, check_syntax, folder, holdtrue):
 @pytest.mark.parametrize(("files", "command"), ERRORS)
 def test_errors(files, command, folder, holdtrue):
     assert run(holdtrue, files, command)[0] == 2
+
+
+def test_a_starter_file(folder, holdtrue):
+    write_csv(f"{FILE}.csv", (HOSTILE, f'"""{MILD}'), (1, HOSTILE), (2, HOSTILE))
+    holdtrue("inspect", f"{FILE}.csv", "--starter", "rules.py")
+    written = Path("rules.py").read_text("utf-8")
+    assert not ACTIVE.search(written)
+    python(written)
+    assert holdtrue("check", "rules.py", f"{FILE}.csv")[0] == 0
 
 
 @pytest.mark.parametrize("name", ["a b='1'", "a><b", "xmlns", "1a"])
