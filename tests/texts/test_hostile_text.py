@@ -29,7 +29,7 @@ def write_csv(name, *rows):
 
 def rules_and_data():
     Path(f"{FILE}.py").write_text(
-        f"from holdtrue import *\ns = source('s')\ndef fails(value): raise ValueError({HOSTILE!r})\n"
+        f"from holdtrue import *\ns = source('s', time='n')\ndef fails(value): raise ValueError({HOSTILE!r})\n"
         f"@rule(name={HOSTILE!r})\ndef one():\n    {HOSTILE!r}\n    return all(a[{MILD!r}] != {HOSTILE!r} for a in s)\n"
         f"@rule(name={MILD!r})\ndef two():\n    return all(fails(a.n) for a in s)\n",
         "utf-8",

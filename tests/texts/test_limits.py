@@ -175,6 +175,7 @@ WITHIN_LIMITS = {
     "xmi": ("m.xmi", lambda: f"<N>{nested(990, '<inner>', '', '</inner>')}</N>", ""),
     "values": ("m.xmi", lambda: f"<N>{each(LONG, '<words>w@</words>')}</N>", ""),
     "sum": ("t.atl", lambda: helper("1" + " + 1" * 990), ""),
+    "long name": ("sheet.csv", lambda: f"id,invariant\nR,{'n' * LONG}", ""),
     "constants": ("c.contracts", lambda: contract(each(LONG, "const A@ = @")), ""),
     "unclosed strings": ("c.contracts", lambda: contract("pre " + "'\\" * LONG), "unterminated string"),
     "trailing spaces": ("t.dtrace", lambda: f"# \n#{' ' * 5 * LONG}x\n\n", "no call was recorded"),

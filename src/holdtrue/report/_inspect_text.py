@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from holdtrue.core._finding import Finding
+from holdtrue.core._quoting import printable
 from holdtrue.expr._printing import counted, show_value
 from holdtrue.report._terminal import Style, table
 
@@ -16,13 +17,14 @@ _STYLES = {",": "decimal comma", "dmy": "day first", "mdy": "month first", "ymd"
 
 def inspect_report(findings: Iterable[Finding], style: Style) -> Iterator[str]:
     *others, summary = findings
-    yield from table([(style.faint(label), text) for label, text in _facts(summary) if text])
+    yield from table([(style.faint(label), printable(text)) for label, text in _facts(summary) if text])
     if columns := [_column(finding) for finding in others if finding.kind == "column"]:
         yield ""
         yield from table([[style.faint(title) for title in ("column", "type", "missing", "values")], *columns], [2])
     if bad := [finding for finding in others if finding.kind == "bad_record"]:
         yield ""
-        yield from (f"{style.verdict('bad record', 'unknown')} at {each.location}: {each.message}" for each in bad)
+        for each in bad:
+            yield style.verdict("bad record", "unknown") + printable(f" at {each.location}: {each.message}")
 
 
 def _facts(summary: Finding) -> Iterator[tuple[str, str | None]]:
@@ -59,4 +61,9 @@ def _column(finding: Finding) -> list[str]:
         values = f"{show_value(seen['lowest'])} to {show_value(seen['highest'])}"
     else:
         values = "" if seen["example"] is None else f"such as {show_value(seen['example'])}"
-    return [finding.subjects[0], seen["type"] + (f", {written}" if written else ""), f"{seen['missing']:,}", values]
+    return [
+        printable(finding.subjects[0]),
+        seen["type"] + (f", {written}" if written else ""),
+        f"{seen['missing']:,}",
+        values,
+    ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from holdtrue.core._quoting import printable
 from holdtrue.requirements._export.temporal import Dialect
@@ -30,9 +30,8 @@ def smv_lines(sheet: Sheet) -> Iterator[str]:
     for atom, name in smv.variables.items():
         yield f"  {name} : boolean;" + ("" if name == atom.text() else f"  -- {printable(atom.text())}")
     yield from (f"INVAR {exclusion}" for exclusion in smv.exclusions())
-    taken = set(smv.variables.values())
     for row in sheet.requirements:
-        taken.add(name := _identifier(row.id, taken))
+        name = _identifier(row.id, smv.taken)
         yield from ("", printable(" ".join(f"-- {row.id} {row.description}".split())))
         yield f"LTLSPEC NAME {name} := {'' if assumed == smv.true else f'{assumed} -> '}{smv.requirement(row)};"
 
@@ -45,10 +44,11 @@ class _Smv(Dialect):
     def __init__(self, sheet: Sheet) -> None:
         super().__init__(sheet)
         self.variables: dict[Atom, str] = {}
+        self.taken = set(_KEYWORDS.split())
         for atom in sorted(self.atoms, key=lambda atom: atom.constant is not True):
             compared = f"{atom.signal}_{_OPERATOR_NAMES[atom.operator]}_{atom.constant}".replace("_-", "_minus_")
             wanted = atom.signal if atom.constant is True else compared
-            self.variables[atom] = _identifier(wanted, self.variables.values())
+            self.variables[atom] = _identifier(wanted, self.taken)
 
     def atom(self, atom: Atom) -> str:
         return self.variables[atom]
@@ -64,8 +64,9 @@ class _Smv(Dialect):
         return f"(({hold} U {goal}) | (G {hold}))"
 
 
-def _identifier(text: str, taken: Collection[str]) -> str:
+def _identifier(text: str, taken: set[str]) -> str:
     name = re.sub(r"^(?=\d)|\W", "_", text, flags=re.ASCII)
-    while name in taken or name in _KEYWORDS.split():
+    while name in taken:
         name += "_"
+    taken.add(name)
     return name

@@ -65,8 +65,11 @@ class Dialect(ABC):
 
     def exclusions(self) -> Iterator[str]:
         """What ties the comparisons of one signal together: they come out as some one value makes them."""
+        by_signal: dict[str, list[Atom]] = {name: [] for name in self.sheet.signals}
+        for atom in self.atoms:
+            by_signal[atom.signal].append(atom)
         for name, signal in self.sheet.signals.items():
-            tests = [atom for atom in self.atoms if atom.signal == name]
+            tests = by_signal[name]
             outcomes = dict.fromkeys(tuple(atom.test(value) for atom in tests) for value in signal.values)
             if len(outcomes) < 2 ** len(tests):
                 options = (

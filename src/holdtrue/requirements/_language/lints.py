@@ -10,6 +10,7 @@ from holdtrue.requirements._language.formulas import FALSE, TRUE, Atom, walk
 from holdtrue.requirements._language.sheet import Sheet
 
 _SHORTEST_TYPO = 3  # `a` and `b` are one letter apart on purpose
+_LONGEST_TYPO = 200  # the remainders of a name take the square of its length
 
 
 def lint(sheet: Sheet, declared: Collection[str]) -> Iterator[str]:
@@ -42,7 +43,8 @@ def _typos(sheet: Sheet, declared: Collection[str]) -> Iterator[str]:
 
 def _remainders(name: str) -> set[str]:
     """Names that are one letter apart have one of these in common."""
-    folded = name.casefold()
+    if len(folded := name.casefold()) > _LONGEST_TYPO:
+        return set()
     return {folded[:index] + folded[index + 1 :] for index in range(len(folded) + 1)}
 
 
