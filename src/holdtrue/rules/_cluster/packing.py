@@ -8,6 +8,7 @@ from __future__ import annotations
 import io
 import pickle
 import sys
+import threading
 from collections.abc import Callable
 from dataclasses import fields
 from functools import lru_cache, partial
@@ -43,6 +44,13 @@ def packed(rules: RuleSet) -> bytes:
 
 
 def unpacked(rules: bytes) -> RuleSet:
+    """The same objects again for a thread's next slice: the engine's caches find equal terms far more slowly."""
+    return _unpacked(rules, threading.get_ident())
+
+
+@lru_cache(maxsize=32)
+def _unpacked(rules: bytes, _thread: int) -> RuleSet:
+    # Each thread has a copy, for the user's functions need not be thread-safe.
     try:
         found: RuleSet = pickle.loads(rules)
     except ImportError as error:

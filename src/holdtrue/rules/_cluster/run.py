@@ -19,7 +19,8 @@ from holdtrue.rules._cluster.packing import packed
 from holdtrue.rules._cluster.pool import Pool
 from holdtrue.rules._cluster.slices import Times, check_slice, findings_on
 from holdtrue.rules._cluster.slicing import Lane, Slicer
-from holdtrue.rules._cluster.survey import Reading, Survey, Surveyed
+from holdtrue.rules._cluster.survey import Reading, Survey, Surveyed, settled_mode
+from holdtrue.rules._engine.engine import LARGE_INPUT
 from holdtrue.rules._language.declarations import Source
 from holdtrue.rules._language.formulas import Formula
 from holdtrue.rules._language.loading import RuleSet
@@ -69,7 +70,7 @@ class ClusterRun:
         for source in checker.readers:
             checker.check_fields(source)
         checker.check_types()
-        stretches = [stretch for source, (_, found) in sources.items() if source.timed for stretch in found.stretches]
+        stretches = [stretch for source, found in sources.items() if source.timed for stretch in found.stretches]
         checker.first_instant = min((stretch.earliest for stretch in stretches), default=None)
         last_record = checker.latest_time = max((stretch.latest for stretch in stretches), default=None)
         warnings = clock_warnings(self._rules, self._files, last_record, self._until)
@@ -77,9 +78,12 @@ class ClusterRun:
             checker.move_clock(self._until)
         if stretches or not checker.timed:
             checker.horizon = (checker.latest_time or 0) + 1
-        skipped_whole = frozenset(s.name for s in sources if checker.skipped[s] and not sources[s][1].stretches)
+        skipped_whole = frozenset(s.name for s in sources if checker.skipped[s] and not sources[s].stretches)
         times = Times(checker.first_instant, last_record, checker.latest_time)
-        slicer = Slicer(self._rules, self._options, sources, skipped_whole, times, pool.size)
+        # A halo alone is often too small to be compiled, although the slice after it will be.
+        read = sum(found.census.records for source, found in sources.items() if self._rules.reads(source))
+        options = replace(self._options, compile=settled_mode(self._options.compile, large=read >= LARGE_INPUT))
+        slicer = Slicer(self._rules, options, sources, skipped_whole, times, pool.size)
         with TemporaryFile() as held:
             lanes = self._checked(slicer, pool, held)
             yield from self._limited(heapq.merge(*(_violations(lane, held) for lane in lanes), key=self._order()))
@@ -87,18 +91,16 @@ class ClusterRun:
         yield from (unknown[formula.name] for formula in self._rules.formulas if formula.name in unknown)
         yield summary(checker, warnings, {formula: _added_up(formula, lanes) for formula in self._rules.formulas})
 
-    def _survey(self, source: Source, pool: Pool) -> tuple[Reading, Surveyed]:
+    def _survey(self, source: Source, pool: Pool) -> Surveyed:
         options, reader = self._options, self._checker.readers[source]
-        reading = Reading(source.schema, reader.asked, options.jobs)
-        surveyed = Survey(
-            replace(reading, stops=options.on_error == "stop"),
+        return Survey(
+            Reading(source.schema, reader.asked, options.jobs, stops=options.on_error == "stop"),
             pool,
             reader.census,
             on_bad=partial(self._checker.on_bad, source),
             on_note=self._on_note,
             on_progress=self._on_progress,
         ).of(self._files[source])
-        return replace(reading, types=surveyed.types), surveyed
 
     def _checked(self, slicer: Slicer, pool: Pool, held: IO[bytes]) -> list[_Gathered]:
         """A slice may call a function where one process would not, so only an unsplit run says where a rule fails."""

@@ -11,7 +11,7 @@ import numpy as np
 from holdtrue.rules._cluster.packing import packed
 from holdtrue.rules._cluster.slices import Share, Slice, Times
 from holdtrue.rules._cluster.splits import halo_of, split_of
-from holdtrue.rules._cluster.survey import Reading, Surveyed
+from holdtrue.rules._cluster.survey import Surveyed
 from holdtrue.rules._kernels.routines import FOREVER
 from holdtrue.rules._language.declarations import Source
 from holdtrue.rules._language.formulas import Formula
@@ -29,7 +29,7 @@ Lane = list[Slice]  # of the same rules, one after another in time
 class Slicer:
     rules: RuleSet
     options: Options
-    sources: Mapping[Source, tuple[Reading, Surveyed]]
+    sources: Mapping[Source, Surveyed]
     skipped_whole: frozenset[str]
     times: Times
     workers: int
@@ -58,21 +58,21 @@ class Slicer:
     def _whole(self, formulas: Sequence[Formula]) -> Slice:
         rules = RuleSet(list(formulas), self.rules.sources)
         read = {
-            source.name: (reading, surveyed.stretches)
-            for source, (reading, surveyed) in self.sources.items()
+            source.name: (surveyed.reading, surveyed.stretches)
+            for source, surveyed in self.sources.items()
             if rules.reads(source)
         }
         return Slice(packed(rules), self.options, read, self.skipped_whole, self.times)
 
     def _by_time(self, formulas: Sequence[Formula]) -> Lane:
         whole, halo = self._whole(formulas), halo_of(*formulas)
-        timed = {source.name: self.sources[source][1] for f in formulas for source in f.sources if source.timed}
+        timed = {source.name: self.sources[source] for f in formulas for source in f.sources if source.timed}
         size = sum(stretch.part.size for surveyed in timed.values() for stretch in surveyed.stretches)
 
         def slice_of(start: int, stop: int, reach: int) -> Slice:
             needed = {
                 name: (
-                    whole.sources[name][0],
+                    of.reading,
                     [s for s in of.stretches if s.latest >= start - reach and s.earliest < stop],
                 )
                 for name, of in timed.items()

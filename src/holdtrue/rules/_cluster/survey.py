@@ -15,6 +15,7 @@ import numpy as np
 
 from holdtrue.core._errors import DataError
 from holdtrue.core._finding import Location
+from holdtrue.core._jit.kernel import CompileMode, should_compile
 from holdtrue.core._workers import Workers
 from holdtrue.rules._cluster.pool import Pool
 from holdtrue.tables._census import Census
@@ -28,6 +29,7 @@ from holdtrue.tables._text import Array
 from holdtrue.tables._typing import Inference, Schema
 
 _PART_SIZES = (1 << 20, 16 << 20)  # bytes
+_WORTH_COMPILING = 4 << 20
 _PARTS_PER_WORKER = 16
 _TIMES_PER_BATCH = 16
 
@@ -64,8 +66,8 @@ class Stretch:
 class Surveyed:
     """One source."""
 
-    types: Inference
-    census: Census = field(default_factory=Census)
+    reading: Reading  # with the final types
+    census: Census
     stretches: list[Stretch] = field(default_factory=list)
     # A few times from each batch, and how many bytes each stands for.
     samples: list[tuple[Array, float]] = field(default_factory=list)
@@ -85,6 +87,11 @@ class _Seen:
     samples: list[Array] = field(default_factory=list)
     in_order: bool = True
     error: DataError | None = None
+
+
+def settled_mode(mode: CompileMode, *, large: bool) -> CompileMode:
+    """A worker sees too little of the data to tell whether it is `large`."""
+    return "always" if should_compile(mode, large=large) else mode
 
 
 class _Stop(Exception):
@@ -145,14 +152,16 @@ class Survey:
 
     def of(self, files: Sequence[File]) -> Surveyed:
         outlines = list(self._pool.in_batches(partial(outline_of, request=self._reading.reader().request), files))
+        request, large = self._reading.request, sum(outline.size for outline in outlines) >= _WORTH_COMPILING
+        request = replace(request, compile=settled_mode(request.compile, large=large))
+        self._reading = replace(self._reading, request=request)
         parts = list(self._cut(outlines))
         all_parts = [part for of_file in parts for part in of_file]
         with closing(self._pool.in_batches(partial(_look_at, self._reading), all_parts)) as looks:
             progress = self._with_progress(looks, sum(part.size for part in all_parts))
             for outline, of_file in zip(outlines, parts, strict=True):
                 self._take_file(outline, islice(progress, len(of_file)))
-        types = self._final_types()
-        surveyed = Surveyed(types, self._census)
+        surveyed = Surveyed(replace(self._reading, types=self._final_types()), self._census)
         for seen in self._seen:
             self._census.records += seen.census.records
             self._census.missing.update(seen.census.missing)

@@ -32,7 +32,7 @@ from holdtrue.rules._plan.planner import plan
 from holdtrue.tables._batch import Batch
 from holdtrue.tables._text import Array
 
-_LARGE_INPUT = 10_000  # rows
+LARGE_INPUT = 10_000  # rows
 _LINKS_PER_LOOKUP = 4096
 
 
@@ -67,7 +67,7 @@ class Engine:
 
     def _effort(self, arriving: int = 0) -> Effort:
         interpreted = sum(rule.interpreted for rule in self.rules)
-        large = self._intake.rows + arriving >= _LARGE_INPUT or interpreted > WORTH_COMPILING
+        large = self._intake.rows + arriving >= LARGE_INPUT or interpreted > WORTH_COMPILING
         return Effort(self._mode, large, self._workers)
 
     def add(self, source: Source, batch: Batch) -> None:
