@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -63,6 +63,7 @@ class Reader:
             schema, surveyed.inference.kinds if surveyed else {}, Styles(self.request)
         )
         self._clock_changes: dict[str, ClockChanges] = {}
+        self.other_inputs: Sequence[Input] = ()  # of the same source: they may settle a doubt, but others read them
         self.earliest_allowed: int | None = None  # a record before this time is late
         self.census = Census()
         if surveyed:
@@ -85,7 +86,7 @@ class Reader:
         """Rows are in the order of the input. If they can be read only `once`, types are never revised."""
         inputs = list(inputs)
         for source in inputs:
-            self.inference.styles.begin(source, inputs, goes_on=once and source.file is None)
+            self.inference.styles.begin(source, [*inputs, *self.other_inputs], goes_on=once and source.file is None)
             first_line = 1
             tasks = (partial(self._typed, task) for task in source.pieces(self.request))
             with closing(tasks), closing(workers.ahead(tasks, may_block=not source.rereadable)) as pieces:

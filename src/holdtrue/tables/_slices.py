@@ -4,38 +4,43 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import UTC
 from functools import partial
 from typing import Any, BinaryIO, cast
 
+import numpy as np
 import pyarrow as pa
 
 from holdtrue.core._errors import DataError, UsageError
 from holdtrue.core._finding import Location
 from holdtrue.core._workers import Workers
-from holdtrue.tables._batch import Batch
+from holdtrue.tables._batch import Batch, Chunk
+from holdtrue.tables._column import Kind
 from holdtrue.tables._inputs import FileInput, Request, parquet_pieces, text_pieces
 from holdtrue.tables._layout import Layout
 from holdtrue.tables._piece import Piece, PieceTask
-from holdtrue.tables._reader import Reader
+from holdtrue.tables._reader import BadRecord, Reader
 from holdtrue.tables._streams import HEAD_SIZE
+from holdtrue.tables._typing import Schema, TypedPiece
 
 
 @dataclass(frozen=True, slots=True)
 class File:
     name: str  # as the user gave it
     address: str  # an absolute path, or an fsspec URL
+    position: int  # among its source's files, for one may be given twice
 
     @classmethod
-    def named(cls, name: str) -> File:
+    def named(cls, name: str, position: int) -> File:
         if not name:
             raise UsageError("the name of a data file is empty")
         is_url = "://" in name
         if name == "-" or not (is_url or os.path.isfile(name) or os.path.isdir(name) or not os.path.exists(name)):
             raise UsageError("a cluster's workers cannot read a pipe", Location(name), "save the data to a file first")
-        return cls(name, name if is_url else os.path.abspath(name))
+        return cls(name, name if is_url else os.path.abspath(name), position)
 
     @contextmanager
     def opened(self) -> Iterator[BinaryIO]:
@@ -69,6 +74,7 @@ class Part:
     size: int  # in bytes
     extent: range | None = None  # bytes of text if there is a layout, or else Parquet's row groups; None is all
     layout: Layout | None = None
+    following: tuple[File, ...] = ()  # whole files that cannot be read without it
     rows_before: int = 0  # in its source
     lines_before: int = 0  # in its file
 
@@ -78,7 +84,7 @@ def joined(parts: Iterable[Part]) -> list[Part]:
     runs: list[Part] = []
     for part in parts:
         last = runs[-1] if runs else None
-        if last and last.file is part.file and last.extent and part.extent and last.extent.stop == part.extent.start:
+        if last and last.file == part.file and last.extent and part.extent and last.extent.stop == part.extent.start:
             runs[-1] = replace(last, size=last.size + part.size, extent=range(last.extent.start, part.extent.stop))
         else:
             runs.append(part)
@@ -86,20 +92,60 @@ def joined(parts: Iterable[Part]) -> list[Part]:
 
 
 class PartReader(Reader):
-    """It numbers rows and lines as in the whole source."""
+    """For one part. It numbers rows and lines as in the whole source, which is `files`."""
+
+    def __init__(
+        self, schema: Schema, request: Request, on_bad: Callable[[BadRecord], None], files: Sequence[File]
+    ) -> None:
+        super().__init__(schema, request, on_bad)
+        self._files = files
+        self._input: PartInput | None = None
+        self._first_times: dict[str, int] = {}
+        self._begins_near_repeated_hour = False
+        self._ends_in_repeated_hour: dict[str, bool] = {}
+
+    def read(self, part: Part, workers: Workers) -> Generator[Batch, None, None]:
+        self._numbered, self._input = part.rows_before, PartInput(part)
+        # In one pass, a file that leaves a column's style in doubt takes that of the last file that showed one.
+        at = part.file.position
+        others = () if part.following else (*reversed(self._files[:at]), *self._files[at + 1 :])
+        self.other_inputs = [PartInput(Part(file, 0)) for file in others]
+        inputs = [self._input, *(PartInput(Part(file, 0)) for file in part.following)]
+        yield from self.batches(inputs, workers, once=False)
 
     @property
     def numbered(self) -> int:
         return self._numbered
 
     @property
-    def header_of_bad_records(self) -> bytes:
-        """The text of the first of them starts with it."""
+    def line_count(self) -> int:
+        return self._input.line_count if self._input else 0
+
+    @property
+    def bad_header(self) -> bytes:
+        """The one above the bad records."""
         return self._last_header.encode()
 
-    def read(self, part: Part, workers: Workers) -> Generator[Batch, None, None]:
-        self._numbered, self.input = part.rows_before, PartInput(part)
-        yield from self.batches([self.input], workers, once=False)
+    @property
+    def skipped_hours(self) -> dict[str, str]:
+        """By column, the warning about its first time that the clocks skip."""
+        return {name: found.warnings["skipped"] for name, found in self._clock_changes.items() if found.warnings}
+
+    @property
+    def near_repeated_hour(self) -> bool:
+        """Whether records before or after those read may decide which of two times a local time is."""
+        is_near = self._begins_near_repeated_hour or any(self._ends_in_repeated_hour.values())
+        return is_near and not self.request.conventions.repeated_hour
+
+    def _settle_times(self, typed: TypedPiece, chunk: Chunk, once: bool) -> Chunk:
+        for name, column in typed.columns.items() if self._schema.clock.zone is not UTC else ():
+            if column.kind is Kind.TIME and len(rows := np.flatnonzero(column.present())):
+                first = self._first_times.setdefault(name, int(column.array[rows[0]]))
+                cells = typed.at_clock_changes.get(name, ())
+                shifts = {cell.index: cell.change.shift for cell in cells if cell.change and cell.change.shift > 0}
+                self._begins_near_repeated_hour |= any(abs(column.array[i] - first) <= 2 * shifts[i] for i in shifts)
+                self._ends_in_repeated_hour[name] = rows[-1] in shifts
+        return super()._settle_times(typed, chunk, once)
 
 
 class PartInput(FileInput):

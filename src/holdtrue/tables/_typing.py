@@ -18,7 +18,7 @@ from holdtrue.tables._piece import Piece
 from holdtrue.tables._styles import Style
 from holdtrue.tables._times import Clock, ClockChange
 
-_SAMPLE = 200
+UNREAD_SAMPLE = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,7 +118,7 @@ class Inference:
                 typed.convert(name, kind, self._schema.clock)
         piece = typed.piece
         if piece.untyped and piece.header and not self.unread.keys() >= set(piece.header) and piece.size:
-            sample = piece.stored.take(typed.good_rows()[:_SAMPLE]).decode()
+            sample = piece.stored.take(typed.good_rows()[:UNREAD_SAMPLE]).decode()
             self.unread = self.styles.at_a_glance(piece, sample) | self.unread
 
     @staticmethod

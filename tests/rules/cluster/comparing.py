@@ -18,14 +18,14 @@ from holdtrue.rules._cluster.run import ClusterRun
 from holdtrue.rules._language.loading import load
 from holdtrue.rules._options import Options
 from holdtrue.rules._run import Run
-from tests.rules.strategies import by_source, feeds
+from tests.rules.strategies import by_source, feeds, rule_files
 from tests.support import START
 
 
 @contextmanager
 def tiny_parts(size=100):
     """Cut files every few records. It holds in this process only."""
-    with patch.object(survey, "_PART_SIZES", (size, size)):
+    with patch.multiple(survey, _PART_SIZES=(size, size), UNREAD_SAMPLE=0):
         yield
 
 
@@ -62,6 +62,21 @@ def long_feeds(draw):
         shift = arrivals[-1][1]["t"] - START + timedelta(seconds=draw(st.sampled_from([0, 0, 40])))
         arrivals = arrivals + [(source, {**record, "t": record["t"] + shift}) for source, record in more]
     return reference, arrivals
+
+
+@st.composite
+def scenarios(draw):
+    text, (reference, arrivals) = draw(rule_files(most_rules=3)), draw(long_feeds())
+    overtime = draw(st.sampled_from([None, None, -3, 3, 20]))
+    until = None if overtime is None else arrivals[-1][1]["t"] + timedelta(seconds=overtime)
+    if draw(st.integers(0, 3)) == 3:
+        arrivals = draw(st.permutations(arrivals))
+    if draw(st.integers(0, 5)) == 5:
+        text = text.replace("    return int(n", "    assert number != -1\n    return int(n")
+        text = text.replace("    return abs(", "    assert left != -1\n    return abs(")
+    layout = draw(st.sampled_from([".jsonl", ".csv", ".parquet"])), draw(st.sampled_from([1, 1, 3]))
+    options = {"until": until, "limit": draw(st.sampled_from([None, None, 0, 2]))}
+    return text, (reference, arrivals), layout, draw(st.sampled_from([2, 3, 5, 9])), options
 
 
 def write(path, records):

@@ -1,8 +1,12 @@
 """Files that are hard to cut give the same findings, errors and warnings as in one pass."""
 
 import gzip
+import io
 import zipfile
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
+import openpyxl
 import pytest
 
 from holdtrue.rules._cluster.pool import Pool
@@ -45,12 +49,19 @@ CUT = {
     "all bad.csv": csv(rows=["soon,1,x"] * 60),
     "no time.csv": csv(header="time,v,note"),
     "misspelt.csv": csv(header="t,vv,note"),
+    "latin.csv": csv({50: "1700000050,é,x"}).decode().encode("cp1252"),
+    "semicolons.csv": csv().replace(b",", b";"),
+    "decimal commas.csv": csv(valued({10: "1.250", 50: 2.5})).replace(b",", b";").replace(b".", b","),
+    "title.csv": b'"Report,\nsecond line"\n\n' + csv({30: "1,2", 50: "soon,1,x"}),
+    "spaces.csv": csv(valued({20: "1 ", 50: "x"})),
+    "late return.csv": csv({30: f"{ROWS[30]}\r{ROWS[30]}"}),
+    "footer.csv": csv() + b",,\n,,\n\x1a",
     "tabs.tsv": csv().replace(b",", b"\t"),
     "bad records.jsonl": jsonl({20: "{", 21: "", 40: '{"v": 1}', 41: "[1]"}),
     "mixed.jsonl": jsonl({40: '{"t": 1700000040, "v": "0"}'}),
     "no time.jsonl": jsonl({}).replace(b'"t"', b'"time"'),
 }
-WHOLE = {
+UNCUT = {
     "packed.csv.gz": gzip.compress(csv()),
     "cut short.csv.gz": gzip.compress(csv())[:-20],
     "open quote.csv": csv({30: '1700000030,1,"oops'}),
@@ -58,16 +69,8 @@ WHOLE = {
     "empty.csv": b"",
     "header.csv": csv(rows=[]),
     "not.parquet": csv(),
-}
-OTHERS = {
     "utf-16.csv": csv().decode().encode("utf-16"),
-    "latin.csv": csv({50: "1700000050,é,x"}).decode().encode("cp1252"),
     "returns.csv": csv(end="\r"),
-    "late return.csv": csv({30: f"{ROWS[30]}\r{ROWS[30]}"}),
-    "semicolons.csv": csv().replace(b",", b";"),
-    "decimal commas.csv": csv(valued({50: 2.5})).replace(b",", b";").replace(b".", b","),
-    "title.csv": b"Report\n\n" + csv(),
-    "footer.csv": csv() + b",,\n,,\n\x1a",
     "array.json": b"[\n" + ",\n".join(OBJECTS).encode() + b"\n]\n",
     "pretty.json": jsonl({}).replace(b", ", b",\n"),
 }
@@ -90,9 +93,9 @@ def compared(folder, contents, text=RULE, **options):
 
 
 @pytest.mark.parametrize("on_error", ["stop", "skip"])
-@pytest.mark.parametrize("name", [*CUT, *WHOLE, *OTHERS])
+@pytest.mark.parametrize("name", [*CUT, *UNCUT])
 def test_one_file(name, on_error, folder):
-    parts, notes = compared(folder, {name: (CUT | WHOLE | OTHERS)[name]}, on_error=on_error)
+    parts, notes = compared(folder, {name: (CUT | UNCUT)[name]}, on_error=on_error)
     if name in CUT:
         assert parts > 4
         assert notes == []
@@ -102,13 +105,59 @@ def test_one_file(name, on_error, folder):
     ("name", "reason"), [("packed.csv.gz", "it is compressed"), ("stray quote.csv", "it has stray quotes")]
 )
 def test_a_file_that_is_read_whole_is_named(name, reason, folder):
-    _, (note,) = compared(folder, {name: WHOLE[name]})
+    _, (note,) = compared(folder, {name: UNCUT[name]})
     assert f"{name} is read whole by each worker that needs it: {reason}" in note
 
 
 def test_files_of_all_kinds_for_one_source(folder):
     names = ["late text.csv", "packed.csv.gz", "empty.csv", "bad records.jsonl", "misspelt.csv", "breaks.csv"]
-    compared(folder, {name: (CUT | WHOLE)[name] for name in names}, on_error="skip")
+    compared(folder, {name: (CUT | UNCUT)[name] for name in names}, on_error="skip")
+
+
+def dated(days, form="{day:02}/{month:02}/2025 10:00:{second:02}"):
+    cells = (form.format(day=day, month=3, second=second) for day in days for second in range(6))
+    return csv(rows=[f"{cell},{at % 4},x" for at, cell in enumerate(cells)])
+
+
+AMERICAN = "{month:02}/{day:02}/2025 10:00:{second:02}"
+
+
+@pytest.mark.parametrize("on_error", ["stop", "skip"])
+@pytest.mark.parametrize(
+    "contents",
+    [
+        [dated(range(5, 16))],
+        [dated(range(1, 9))],
+        [dated([1, 2]), dated([13, 14])],
+        [dated([13]), dated([14], AMERICAN), dated([1, 2]), dated([15])],
+        [dated([13, 14]) + dated([15, 16], AMERICAN).partition(b"\n")[2]],
+    ],
+    ids=["later in the file", "nowhere", "in a later file", "in the last file before", "both"],
+)
+def test_the_order_of_day_and_month_shows(contents, on_error, folder):
+    compared(folder, {f"{at}.csv": content for at, content in enumerate(contents)}, on_error=on_error)
+
+
+@pytest.mark.parametrize("files", [1, 2])
+@pytest.mark.parametrize("first", range(0, 40, 5))
+@pytest.mark.parametrize("step", [20, 60])
+def test_local_times_while_the_clocks_change(step, first, files, folder):
+    start, zone = datetime(2025, 10, 25, 20, tzinfo=UTC), ZoneInfo("Europe/Berlin")
+    times = [start + timedelta(minutes=step * at) for at in range(480 // step) for _ in range(step // 20)]
+    cells = ["2024-03-31 02:30:00", *(f"2024-04-01 10:00:{at:02}" for at in range(first)), "2025-03-30 02:30:00"]
+    cells += [f"{time.astimezone(zone):%Y-%m-%d %H:%M:%S}" for time in times]
+    rows = [f"{cell},{at % 2},x" for at, cell in enumerate(cells)]
+    groups = [rows] if files == 1 else [rows[:-10], rows[-10:]]
+    text = RULE.replace('time="t"', 'time="t", tz="Europe/Berlin"').replace("5s", "2h")
+    compared(folder, {f"{at}.csv": csv(rows=group) for at, group in enumerate(groups)}, text)
+
+
+def test_a_workbook(folder):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    for row in [["Report"], [], ["t", "v"], *([1_700_000_000 + second, second % 4] for second in range(60))]:
+        book.active.append(row)
+    book.save(content)
+    assert compared(folder, {"data.xlsx": content.getvalue()})[0] == 1
 
 
 def test_a_type_error_names_the_cell_that_caused_it(folder):

@@ -66,7 +66,7 @@ def test_slices_read_little_more_than_their_own_parts(files):
     def watched(function, items):
         for work in items:
             if hasattr(work, "sources"):
-                sizes.append(sum(stretch.records for stretch in work.sources["s"][1]))
+                sizes.append(sum(stretch.records for stretch in work.sources["s"].stretches))
         return map(function, items)
 
     with rules_file(one_rule("all(a.x < b.x + 7 for a in short for b in short)", DECLARATIONS)) as path, tiny_parts():

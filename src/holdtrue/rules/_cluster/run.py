@@ -17,9 +17,10 @@ from holdtrue.core._workers import Workers
 from holdtrue.rules._checker import Checker
 from holdtrue.rules._cluster.packing import packed
 from holdtrue.rules._cluster.pool import Pool
+from holdtrue.rules._cluster.reading import Reading, settled_mode
 from holdtrue.rules._cluster.slices import Times, check_slice, findings_on
 from holdtrue.rules._cluster.slicing import Lane, Slicer
-from holdtrue.rules._cluster.survey import Reading, Survey, Surveyed, settled_mode
+from holdtrue.rules._cluster.survey import Stretch, Survey, Surveyed
 from holdtrue.rules._engine.engine import LARGE_INPUT
 from holdtrue.rules._language.declarations import Source
 from holdtrue.rules._language.formulas import Formula
@@ -54,7 +55,10 @@ class ClusterRun:
         skipped_lines: IO[bytes] | None = None,
     ) -> None:
         self._rules, self._options = rules, options
-        self._files = {source: list(map(File.named, names)) for source, names in data_by_source(rules, data).items()}
+        self._files = {
+            source: [File.named(name, position) for position, name in enumerate(names)]
+            for source, names in data_by_source(rules, data).items()
+        }
         self._until = None if until is None else instant(until, rules.clock)
         self._on_progress, self._on_note = on_progress, on_note
         # It gets no records. It keeps the counts, and words the errors and the summary as for one process.
@@ -70,18 +74,10 @@ class ClusterRun:
         for source in checker.readers:
             checker.check_fields(source)
         checker.check_types()
-        stretches = [stretch for source, found in sources.items() if source.timed for stretch in found.stretches]
-        checker.first_instant = min((stretch.earliest for stretch in stretches), default=None)
-        last_record = checker.latest_time = max((stretch.latest for stretch in stretches), default=None)
-        warnings = clock_warnings(self._rules, self._files, last_record, self._until)
-        if self._until is not None:
-            checker.move_clock(self._until)
-        if stretches or not checker.timed:
-            checker.horizon = (checker.latest_time or 0) + 1
+        times = self._set_clock([s for source, found in sources.items() if source.timed for s in found.stretches])
         skipped_whole = frozenset(s.name for s in sources if checker.skipped[s] and not sources[s].stretches)
-        times = Times(checker.first_instant, last_record, checker.latest_time)
         # A halo alone is often too small to be compiled, although the slice after it will be.
-        read = sum(found.census.records for source, found in sources.items() if self._rules.reads(source))
+        read = sum(checker.readers[source].census.records for source in sources if self._rules.reads(source))
         options = replace(self._options, compile=settled_mode(self._options.compile, large=read >= LARGE_INPUT))
         slicer = Slicer(self._rules, options, sources, skipped_whole, times, pool.size)
         with TemporaryFile() as held:
@@ -89,18 +85,24 @@ class ClusterRun:
             yield from self._limited(heapq.merge(*(_violations(lane, held) for lane in lanes), key=self._order()))
         unknown = {f.subjects[0]: f for lane in lanes for f in lane.unknown if f.subjects[0] in lane.tallies}
         yield from (unknown[formula.name] for formula in self._rules.formulas if formula.name in unknown)
+        warnings = clock_warnings(self._rules, self._files, times.last_record, self._until)
         yield summary(checker, warnings, {formula: _added_up(formula, lanes) for formula in self._rules.formulas})
 
     def _survey(self, source: Source, pool: Pool) -> Surveyed:
         options, reader = self._options, self._checker.readers[source]
-        return Survey(
-            Reading(source.schema, reader.asked, options.jobs, stops=options.on_error == "stop"),
-            pool,
-            reader.census,
-            on_bad=partial(self._checker.on_bad, source),
-            on_note=self._on_note,
-            on_progress=self._on_progress,
-        ).of(self._files[source])
+        reading = Reading(source.schema, reader.asked, self._files[source], options.jobs, options.on_error == "stop")
+        on_bad = partial(self._checker.on_bad, source)
+        return Survey(reading, pool, reader.census, on_bad, self._on_note, self._on_progress).run()
+
+    def _set_clock(self, stretches: Sequence[Stretch]) -> Times:
+        checker = self._checker
+        checker.first_instant = min((stretch.earliest for stretch in stretches), default=None)
+        last_record = checker.latest_time = max((stretch.latest for stretch in stretches), default=None)
+        if self._until is not None:
+            checker.move_clock(self._until)
+        if stretches or not checker.timed:
+            checker.horizon = (checker.latest_time or 0) + 1
+        return Times(checker.first_instant, last_record, checker.latest_time)
 
     def _checked(self, slicer: Slicer, pool: Pool, held: IO[bytes]) -> list[_Gathered]:
         """A slice may call a function where one process would not, so only an unsplit run says where a rule fails."""

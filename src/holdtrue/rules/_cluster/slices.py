@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import pickle
 import zlib
-from collections import deque
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
@@ -21,7 +20,7 @@ from holdtrue.core._workers import Workers
 from holdtrue.rules._checker import Checker
 from holdtrue.rules._cluster.packing import unpacked
 from holdtrue.rules._cluster.splits import halo_of
-from holdtrue.rules._cluster.survey import Reading, Stretch
+from holdtrue.rules._cluster.survey import Stretch, Surveyed
 from holdtrue.rules._engine.archive import Archive
 from holdtrue.rules._engine.hashing import key_hashes
 from holdtrue.rules._engine.selection import Arrival, Selection
@@ -63,7 +62,7 @@ class Slice:
 
     rules: bytes
     options: Options
-    sources: Mapping[str, tuple[Reading, Sequence[Stretch]]]  # at least the stretches that it needs
+    sources: Mapping[str, Surveyed]  # at least the stretches that it needs
     skipped_whole: frozenset[str]  # the sources of which every record was bad
     times: Times
     start: int = -FOREVER
@@ -169,11 +168,11 @@ class _Replay:
 
     def _batches(self, source: Source, since: int) -> Generator[Batch, None, None]:
         """The source's rows in this slice and its halo, in order of time."""
-        stretches = self._work.sources[source.name][1]
+        surveyed = self._work.sources[source.name]
         if not source.timed:
-            yield from self._read(source, stretches, -FOREVER, FOREVER)
+            yield from self._read(source, surveyed.stretches, -FOREVER, FOREVER)
             return
-        stretches = [stretch for stretch in stretches if stretch.latest >= since and stretch.earliest < self._work.stop]
+        stretches = surveyed.between(since, self._work.stop).stretches
         batches = self._read(source, stretches, since, self._work.stop)
         in_order = all(s.in_order for s in stretches) and all(a.latest <= b.earliest for a, b in pairwise(stretches))
         with closing(batches):
@@ -183,15 +182,17 @@ class _Replay:
         self, source: Source, stretches: Sequence[Stretch], since: int, stop: int
     ) -> Generator[Batch, None, None]:
         """In the order of the files."""
-        reader = self._work.sources[source.name][0].reader()
+        unread, retyped = sum(stretch.records for stretch in stretches), False
         for part in joined(stretch.part for stretch in stretches):
+            reader = self._work.sources[source.name].reading.reader()
             with closing(reader.read(part, self._workers)) as batches:
                 for batch in batches:
                     if len(kept := np.flatnonzero(self._wanted(source, batch, since, stop))) == len(batch):
                         yield batch
                     elif len(kept):
                         yield replace(batch.take(kept), chunks=(batch.chunks[0].take(kept),))
-        if reader.inference.revised or reader.census.records != sum(stretch.records for stretch in stretches):
+            unread, retyped = unread - reader.census.records, retyped or reader.inference.revised
+        if unread or retyped:
             raise UsageError(f"the data of {source.name!r} changed while it was being read")
 
     def _wanted(self, source: Source, batch: Batch, since: int, stop: int) -> Array:
@@ -206,7 +207,7 @@ class _Replay:
         """Read back from `instant`, until no earlier part can hold one of the window's `last` rows."""
         assert window.last
         source, found = window.source, np.empty(0, np.int64)
-        earlier = [stretch for stretch in self._work.sources[source.name][1] if stretch.earliest <= instant]
+        earlier = self._work.sources[source.name].between(-FOREVER, instant + 1).stretches
         for stretch in sorted(earlier, key=lambda stretch: -stretch.latest):
             if len(found) == window.last and stretch.latest <= found[0]:
                 break
@@ -223,7 +224,7 @@ class _Feed:
 
     def __init__(self, batches: Iterator[Batch]) -> None:
         self._batches = batches
-        self._put_back: deque[Batch] = deque()
+        self._put_back: list[Batch] = []
 
     def next_before(self, stop: int) -> Batch | None:
         batch = self._put_back.pop() if self._put_back else next(self._batches, None)

@@ -58,36 +58,32 @@ class Slicer:
     def _whole(self, formulas: Sequence[Formula]) -> Slice:
         rules = RuleSet(list(formulas), self.rules.sources)
         read = {
-            source.name: (surveyed.reading, surveyed.stretches)
-            for source, surveyed in self.sources.items()
-            if rules.reads(source)
+            source.name: of.between(-FOREVER, FOREVER) for source, of in self.sources.items() if rules.reads(source)
         }
         return Slice(packed(rules), self.options, read, self.skipped_whole, self.times)
 
     def _by_time(self, formulas: Sequence[Formula]) -> Lane:
         whole, halo = self._whole(formulas), halo_of(*formulas)
         timed = {source.name: self.sources[source] for f in formulas for source in f.sources if source.timed}
-        size = sum(stretch.part.size for surveyed in timed.values() for stretch in surveyed.stretches)
+        size, length = sum(surveyed.size for surveyed in timed.values()), halo.length
 
-        def slice_of(start: int, stop: int, reach: int) -> Slice:
-            needed = {
-                name: (
-                    of.reading,
-                    [s for s in of.stretches if s.latest >= start - reach and s.earliest < stop],
-                )
-                for name, of in timed.items()
-            }
+        def ends_of(rounds: int) -> list[tuple[int, int]]:
+            return list(pairwise(_ends(list(timed.values()), rounds * self.workers)))
+
+        def bytes_read(rounds: int) -> int:
+            return sum(
+                of.between(start - length, stop).size for start, stop in ends_of(rounds) for of in timed.values()
+            )
+
+        def slice_of(start: int, stop: int) -> Slice:
+            since = -FOREVER if halo.counted else start - length
+            needed = {name: surveyed.between(since, stop) for name, surveyed in timed.items()}
             return replace(whole, sources={**whole.sources, **needed}, start=start, stop=stop)
 
-        def reread(ends: Sequence[int]) -> float:
-            slices = (slice_of(start, stop, length) for start, stop in pairwise(ends))
-            return sum(s.part.size for work in slices for name in timed for s in work.sources[name][1]) / size
-
-        length, rounds = halo.length, size // (self.workers * _SLICE_SIZE) + 1
-        while rounds > 1 and reread(_ends(list(timed.values()), rounds * self.workers)) > _MOST_REREAD:
+        rounds = size // (self.workers * _SLICE_SIZE) + 1
+        while rounds > 1 and bytes_read(rounds) > _MOST_REREAD * size:
             rounds //= 2
-        ends = _ends(list(timed.values()), rounds * self.workers)
-        return [slice_of(start, stop, 2 * FOREVER if halo.counted else length) for start, stop in pairwise(ends)]
+        return [slice_of(start, stop) for start, stop in ends_of(rounds)]
 
 
 def _dealt(formula: Formula, key: Key) -> frozenset[tuple[Source, str | None]]:
@@ -97,11 +93,12 @@ def _dealt(formula: Formula, key: Key) -> frozenset[tuple[Source, str | None]]:
 
 def _ends(sources: Sequence[Surveyed], count: int) -> list[int]:
     """Of up to `count` stretches of time with about as much data in each. Together they cover all time."""
-    samples = [sample for surveyed in sources for sample in surveyed.samples]
+    samples = [sample for of in sources for sample in zip(of.samples, of.stretches, strict=True)]
     if not samples:
         return [-FOREVER, FOREVER]
     times = np.concatenate([times for times, _ in samples])
     order = times.argsort()
-    sizes = np.concatenate([np.full(len(times), size) for times, size in samples])[order].cumsum()
+    sizes = np.concatenate([np.full(len(times), stretch.part.size / len(times)) for times, stretch in samples])
+    sizes = sizes[order].cumsum()
     cuts = times[order][sizes.searchsorted(sizes[-1] * np.arange(1, count) / count)]
     return [-FOREVER, *np.unique(cuts[cuts > times.min()]).tolist(), FOREVER]

@@ -7,48 +7,28 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
 import numpy as np
 
-from holdtrue.core._errors import DataError
 from holdtrue.core._finding import Location
-from holdtrue.core._jit.kernel import CompileMode, should_compile
-from holdtrue.core._workers import Workers
 from holdtrue.rules._cluster.pool import Pool
+from holdtrue.rules._cluster.reading import Reading, Seen, look_at, settled_mode, widen
 from holdtrue.tables._census import Census
 from holdtrue.tables._column import Kind, common_kind
 from holdtrue.tables._convert import wider_guess
 from holdtrue.tables._cuts import Breaks, Outline, breaks_in, may_be_cut, outline_of
-from holdtrue.tables._inputs import Request
 from holdtrue.tables._reader import BadRecord
-from holdtrue.tables._slices import File, Part, PartReader
+from holdtrue.tables._slices import Part
 from holdtrue.tables._text import Array
-from holdtrue.tables._typing import Inference, Schema
+from holdtrue.tables._typing import UNREAD_SAMPLE, Inference
 
 _PART_SIZES = (1 << 20, 16 << 20)  # bytes
 _WORTH_COMPILING = 4 << 20
 _PARTS_PER_WORKER = 16
-_TIMES_PER_BATCH = 16
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How to read a source."""
-
-    schema: Schema
-    request: Request
-    jobs: int
-    stops: bool = False  # at the first bad record
-    types: Inference | None = None  # what other parts have shown
-
-    def reader(self, on_bad: Callable[[BadRecord], None] = lambda _: None) -> PartReader:
-        reader = PartReader(self.schema, self.request, on_bad)
-        if self.types:
-            _widen(reader.inference, self.types)
-        return reader
+_AT_CLOCK_CHANGE = "a part begins or ends at an hour that the clocks repeat"
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,202 +42,185 @@ class Stretch:
     in_order: bool
 
 
-@dataclass
+@dataclass(frozen=True)
 class Surveyed:
-    """One source."""
-
     reading: Reading  # with the final types
-    census: Census
-    stretches: list[Stretch] = field(default_factory=list)
-    # A few times from each batch, and how many bytes each stands for.
-    samples: list[tuple[Array, float]] = field(default_factory=list)
+    stretches: list[Stretch]
+    samples: list[Array]  # some times from each stretch
+
+    def between(self, start: int, stop: int) -> Surveyed:
+        return Surveyed(self.reading, [s for s in self.stretches if s.latest >= start and s.earliest < stop], [])
+
+    @property
+    def size(self) -> int:
+        return sum(stretch.part.size for stretch in self.stretches)
 
 
 @dataclass
-class _Seen:
-    """What one part holds."""
+class Survey:
+    """It fills in `census`. `on_bad` hears of each bad record in order, and may raise."""
 
-    part: Part
+    reading: Reading
+    pool: Pool
     census: Census
-    types: Inference
-    numbered: int = 0
-    lines: int = 0
-    bad: list[BadRecord] = field(default_factory=list)
-    header: bytes = b""  # above its bad records
-    samples: list[Array] = field(default_factory=list)
-    in_order: bool = True
-    error: DataError | None = None
+    on_bad: Callable[[BadRecord], None]
+    on_note: Callable[[str], None]
+    on_progress: Callable[[int, int, int], None]
 
+    def run(self) -> Surveyed:
+        request = self.reading.request
+        outline = partial(outline_of, request=self.reading.reader().request)
+        outlines = list(self.pool.in_batches(outline, self.reading.files))
+        mode = settled_mode(request.compile, large=sum(outline.size for outline in outlines) >= _WORTH_COMPILING)
+        self.reading = replace(self.reading, request=replace(request, compile=mode))
+        parts = self._placed(self._looked_at(outlines))
+        surveyed = Surveyed(replace(self.reading, types=self._final_types(parts)), [], [])
+        self._add_up(parts)
+        for seen in parts:
+            if seen.census.records:
+                times = np.concatenate(seen.samples or [np.zeros(1, np.int64)])
+                earliest, latest = int(times.min()), int(times.max())
+                surveyed.stretches.append(Stretch(seen.part, seen.census.records, earliest, latest, seen.in_order))
+                surveyed.samples.append(times)
+        return surveyed
 
-def settled_mode(mode: CompileMode, *, large: bool) -> CompileMode:
-    """A worker sees too little of the data to tell whether it is `large`."""
-    return "always" if should_compile(mode, large=large) else mode
+    def _looked_at(self, outlines: Sequence[Outline]) -> list[Seen]:
+        """Parts that read alone as they do in their place. They end at the first that stops the run."""
+        parts, trusted = list(self._cut(outlines)), []
+        all_parts, size = [part for of_file in parts for part in of_file], sum(outline.size for outline in outlines)
+        with closing(self.pool.in_batches(partial(look_at, self.reading), all_parts)) as looks:
+            watched = self._with_progress(looks, size)
+            for outline, of_file in zip(outlines, parts, strict=True):
+                trusted += self._of_file(outline, islice(watched, len(of_file)))
+                if len(outlines) > 1 and trusted[-1].near_repeated_hour:
+                    break
+                if self._ends_the_run(trusted[-1]) or outline is outlines[-1]:
+                    return trusted
+        first, *others = self.reading.files
+        return [self._whole(Part(first, size, following=tuple(others)), f"all from {first.name} on", _AT_CLOCK_CHANGE)]
 
+    def _cut(self, outlines: Sequence[Outline]) -> Iterator[list[Part]]:
+        smallest, largest = _PART_SIZES
+        total = sum(outline.size for outline in outlines)
+        size = min(max(total // (self.pool.size * _PARTS_PER_WORKER), smallest), largest)
+        jobs = [(outline, stretch) for outline in outlines for stretch in outline.stretches(size)]
+        breaks = iter(list(self.pool.in_batches(_breaks, jobs)))
+        for outline in outlines:
+            if outline.obstacle and outline.size > max(size, total // self.pool.size):
+                self._note_whole(outline.file.name, outline.obstacle)
+            yield outline.parts(size, islice(breaks, len(outline.stretches(size))))
 
-class _Stop(Exception):
-    pass
+    def _with_progress(self, looks: Iterator[Seen], total: int) -> Iterator[Seen]:
+        done = records = 0
+        for seen in looks:
+            done, records = done + seen.part.size, records + seen.census.records
+            self.on_progress(done, total, records)
+            yield seen
 
+    def _of_file(self, outline: Outline, looks: Iterator[Seen]) -> list[Seen]:
+        trusted: list[Seen] = []
+        for seen in looks:
+            if seen.part.extent is not None and (doubt := _doubt(seen, trusted)):
+                list(looks)
+                return [self._whole(outline.whole, outline.file.name, doubt)]
+            trusted.append(seen)
+            if self._ends_the_run(seen):
+                break
+        return trusted
 
-def _look_at(reading: Reading, part: Part) -> _Seen:
-    def on_bad(record: BadRecord) -> None:
-        seen.bad.append(record)
-        if reading.stops:
-            raise _Stop
+    def _whole(self, part: Part, what: str, why: str) -> Seen:
+        (seen,) = self.pool.map(partial(look_at, self.reading), [part])
+        if not self._ends_the_run(seen):
+            self._note_whole(what, why)
+        return seen
 
-    reader = reading.reader(on_bad)
-    seen = _Seen(part, reader.census, reader.inference)
-    try:
-        with closing(Workers(reading.jobs)) as workers, closing(reader.read(part, workers)) as batches:
-            for batch in batches:
-                if (times := batch.times) is not None:
-                    in_order = bool((times[1:] >= times[:-1]).all())
-                    seen.in_order &= in_order and not (seen.samples and seen.samples[-1][-1] > times[0])
-                    chosen = np.linspace(0, len(times) - 1, _TIMES_PER_BATCH).round().astype(np.int64)
-                    seen.samples.append((times if in_order else np.sort(times))[chosen])
-    except _Stop:
-        pass
-    except DataError as error:
-        seen.error = error
-    seen.numbered, seen.lines = reader.numbered - part.rows_before, reader.input.line_count
-    seen.header = reader.header_of_bad_records
-    return seen
+    def _note_whole(self, what: str, why: str) -> None:
+        self.on_note(f"{what} is read whole by each worker that needs it: {why}")
+
+    def _ends_the_run(self, seen: Seen) -> bool:
+        return seen.error is not None or (self.reading.stops and bool(seen.bad))
+
+    def _placed(self, parts: list[Seen]) -> list[Seen]:
+        """Number the rows and lines, and report the bad records."""
+        rows, lines, header, census = 0, 0, b"", self.census
+        for at, seen in enumerate(parts):
+            lines = lines if at and seen.part.file == parts[at - 1].part.file else 0
+            seen.part = replace(seen.part, rows_before=rows, lines_before=lines)
+            # An error's hint needs these. As in one pass, the names in JSON are those of the first few records.
+            census.names |= seen.census.names if seen.census.headers or not census.names else {}
+            census.found |= seen.census.found & {self.reading.schema.time}
+            for record in seen.bad:
+                place = record.location
+                place = Location(place.file, place.line + lines) if place and place.line else place
+                is_repeated = record is seen.bad[0] and seen.header == header
+                text = record.text.removeprefix(header) if is_repeated else record.text
+                self.on_bad(replace(record, row=record.row + rows, location=place, text=text))
+            if seen.error:
+                raise seen.error
+            rows, lines, header, seen.bad = (
+                rows + seen.rows,
+                lines + seen.lines,
+                seen.header if seen.bad else header,
+                [],
+            )
+        return parts
+
+    def _final_types(self, parts: Sequence[Seen]) -> Inference:
+        """Parts that took a CSV column for another type have counted it wrongly, and are read again."""
+        final = self.reading.reader().inference
+        for seen in parts:
+            if _turns_to_text(seen, final.kinds):  # the cell to blame shows only with the type until then
+                (again,) = self.pool.map(partial(look_at, replace(self.reading, types=final)), [seen.part])
+                self.census.why_text |= again.census.why_text
+            widen(final, seen.types)
+        mistaken = [seen for seen in parts if _is_mistaken(seen.types, final.kinds)]
+        looks = self.pool.in_batches(partial(look_at, replace(self.reading, types=final)), [s.part for s in mistaken])
+        for seen, again in zip(mistaken, looks, strict=True):
+            seen.census, seen.skipped_hours = again.census, again.skipped_hours
+        return final
+
+    def _add_up(self, parts: Sequence[Seen]) -> None:
+        census, first_of_column = self.census, dict[str, str]()
+        for seen in parts:
+            own = seen.census
+            census.records += own.records
+            census.missing.update(own.missing)
+            census.found |= own.found
+            census.headers |= own.headers
+            census.unseen |= {name: warning for name, warning in own.unseen.items() if name not in census.unseen}
+            repeats = {w for name, w in seen.skipped_hours.items() if first_of_column.setdefault(name, w) != w}
+            census.losses |= dict.fromkeys(warning for warning in own.losses if warning not in repeats)
+            for name, kind in own.kinds.items():
+                census.kinds[name] = common_kind(census.kinds.get(name, Kind.EMPTY), kind)
 
 
 def _breaks(job: tuple[Outline, range]) -> Breaks:
     return breaks_in(*job)
 
 
-def _widen(types: Inference, more: Inference) -> None:
-    types.kinds |= {name: wider_guess(types.kinds.get(name, Kind.EMPTY), kind) for name, kind in more.kinds.items()}
-    types.unread = more.unread | types.unread
+def _doubt(seen: Seen, earlier: Sequence[Seen]) -> str | None:
+    """Why the whole file may read otherwise than this part of it does."""
+    if any(may_be_cut(record.reason) for record in seen.bad):
+        return "it has stray quotes"
+    if seen.near_repeated_hour:
+        return _AT_CLOCK_CHANGE
+    if seen.error:
+        return "a part of it cannot be read alone"
+    if any(seen.types.styles.differ_from(other.types.styles) for other in earlier):
+        return "its parts write numbers or dates in different ways"
+    if len(earlier) == 1 and seen.types.unread and earlier[0].census.records < UNREAD_SAMPLE:
+        return "its first part has too few records to show the types of all columns"
+    return None
 
 
-class Survey:
-    """`on_bad` hears of each bad record in order, when `census` covers the records up to it. It may raise."""
-
-    def __init__(
-        self,
-        reading: Reading,
-        pool: Pool,
-        census: Census,
-        *,
-        on_bad: Callable[[BadRecord], None],
-        on_note: Callable[[str], None],
-        on_progress: Callable[[int, int, int], None],
-    ) -> None:
-        self._reading, self._pool, self._census = reading, pool, census
-        self._on_bad, self._on_note, self._on_progress = on_bad, on_note, on_progress
-        self._seen: list[_Seen] = []  # with their parts in place
-        self._header = b""  # the last that was written above bad records
-
-    def of(self, files: Sequence[File]) -> Surveyed:
-        outlines = list(self._pool.in_batches(partial(outline_of, request=self._reading.reader().request), files))
-        request, large = self._reading.request, sum(outline.size for outline in outlines) >= _WORTH_COMPILING
-        request = replace(request, compile=settled_mode(request.compile, large=large))
-        self._reading = replace(self._reading, request=request)
-        parts = list(self._cut(outlines))
-        all_parts = [part for of_file in parts for part in of_file]
-        with closing(self._pool.in_batches(partial(_look_at, self._reading), all_parts)) as looks:
-            progress = self._with_progress(looks, sum(part.size for part in all_parts))
-            for outline, of_file in zip(outlines, parts, strict=True):
-                self._take_file(outline, islice(progress, len(of_file)))
-        surveyed = Surveyed(replace(self._reading, types=self._final_types()), self._census)
-        for seen in self._seen:
-            self._census.records += seen.census.records
-            self._census.missing.update(seen.census.missing)
-            self._census.found |= seen.census.found
-            for name, kind in seen.census.kinds.items():
-                self._census.kinds[name] = common_kind(self._census.kinds.get(name, Kind.EMPTY), kind)
-            if seen.census.records:
-                times = np.concatenate(seen.samples or [np.zeros(1, np.int64)])
-                earliest, latest = int(times.min()), int(times.max())
-                surveyed.stretches.append(Stretch(seen.part, seen.census.records, earliest, latest, seen.in_order))
-                surveyed.samples.append((times, seen.part.size / len(times)))
-        return surveyed
-
-    def _cut(self, outlines: Sequence[Outline]) -> Iterator[list[Part]]:
-        smallest, largest = _PART_SIZES
-        total = sum(outline.size for outline in outlines)
-        size = min(max(total // (self._pool.size * _PARTS_PER_WORKER), smallest), largest)
-        jobs = [(outline, stretch) for outline in outlines for stretch in outline.stretches(size)]
-        breaks = iter(list(self._pool.in_batches(_breaks, jobs)))
-        for outline in outlines:
-            if outline.obstacle and outline.size > max(size, total // self._pool.size):
-                self._on_note(f"{outline.file.name} is read whole by each worker that needs it: {outline.obstacle}")
-            yield outline.parts(size, islice(breaks, len(outline.stretches(size))))
-
-    def _with_progress(self, looks: Iterator[_Seen], total: int) -> Iterator[_Seen]:
-        done = records = 0
-        for seen in looks:
-            done, records = done + seen.part.size, records + seen.census.records
-            self._on_progress(done, total, records)
-            yield seen
-
-    def _take_file(self, outline: Outline, looks: Iterator[_Seen]) -> None:
-        trusted: list[_Seen] = []
-        for seen in looks:
-            torn = any(may_be_cut(record.reason) for record in seen.bad)
-            mixed = any(seen.types.styles.differ_from(earlier.types.styles) for earlier in trusted)
-            if seen.part.extent is not None and (torn or mixed or seen.error):
-                list(looks)
-                # Only the whole file shows whether the fault is its own, and on which line.
-                trusted = list(self._pool.map(partial(_look_at, self._reading), [outline.whole]))
-                if not (trusted[0].error or (self._reading.stops and trusted[0].bad)):
-                    cause = "it has stray quotes" if torn else "its parts cannot be understood apart"
-                    self._on_note(f"{outline.file.name} is read whole by each worker that needs it: {cause}")
-                break
-            trusted.append(seen)
-            if self._reading.stops and seen.bad:
-                break
-        lines = 0
-        for seen in trusted:
-            self._take_part(seen, lines)
-            lines += seen.lines
-
-    def _take_part(self, seen: _Seen, lines: int) -> None:
-        rows = self._seen[-1].part.rows_before + self._seen[-1].numbered if self._seen else 0
-        seen.part = replace(seen.part, rows_before=rows, lines_before=lines)
-        census = self._census
-        # As in one pass, the names in JSON records are those of the first few.
-        census.names |= seen.census.names if seen.census.headers or not census.names else {}
-        census.headers |= seen.census.headers
-        census.unseen = seen.census.unseen | census.unseen
-        census.losses |= seen.census.losses
-        census.found |= seen.census.found & {self._reading.schema.time}
-        if seen.bad and seen.header == self._header:
-            seen.bad[0] = replace(seen.bad[0], text=seen.bad[0].text.removeprefix(seen.header))
-        self._header = seen.header if seen.bad else self._header
-        for record in seen.bad:
-            place = record.location
-            place = Location(place.file, place.line + lines) if place and place.line else place
-            self._on_bad(replace(record, row=record.row + rows, location=place))
-        if seen.error:
-            raise seen.error
-        seen.bad = []
-        self._seen.append(seen)
-
-    def _final_types(self) -> Inference:
-        """Parts that took a CSV column for another type have counted it wrongly, and are read again."""
-        final = self._reading.reader().inference
-        for seen in self._seen:
-            self._find_why_text(seen, final)
-            _widen(final, seen.types)
-        mistaken = [at for at, seen in enumerate(self._seen) if _is_mistaken(seen.types, final.kinds)]
-        again = partial(_look_at, replace(self._reading, types=final))
-        looks = self._pool.in_batches(again, [self._seen[at].part for at in mistaken])
-        for at, seen in zip(mistaken, looks, strict=True):
-            self._seen[at].census = seen.census
-        return final
-
-    def _find_why_text(self, seen: _Seen, earlier: Inference) -> None:
-        """The cell that made a column text can be found only with the type that it had until then."""
-        for name, kind in seen.types.kinds.items():
-            before = earlier.kinds.get(name, Kind.EMPTY)
-            turned = before is not Kind.TEXT and wider_guess(before, kind) is Kind.TEXT
-            if turned and (before is not Kind.EMPTY or name in seen.census.why_text):
-                (again,) = self._pool.map(partial(_look_at, replace(self._reading, types=earlier)), [seen.part])
-                self._census.why_text |= again.census.why_text
-                return
+def _turns_to_text(seen: Seen, before: Mapping[str, Kind]) -> bool:
+    return any(
+        earlier is not Kind.TEXT
+        and wider_guess(earlier, kind) is Kind.TEXT
+        and (earlier is not Kind.EMPTY or name in seen.census.why_text)
+        for name, kind in seen.types.kinds.items()
+        for earlier in [before.get(name, Kind.EMPTY)]
+    )
 
 
 def _is_mistaken(types: Inference, final: Mapping[str, Kind]) -> bool:

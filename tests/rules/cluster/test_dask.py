@@ -1,0 +1,147 @@
+"""On a real Dask cluster of two worker processes, on loopback."""
+
+import gzip
+import json
+import os
+import signal
+import sys
+from importlib.resources import files as package_files
+
+import psutil
+import pytest
+from hypothesis import given, settings
+
+from holdtrue.rules._cluster.on_dask import local_client, pool_of
+from holdtrue.rules._cluster.pool import Pool
+from tests.rules.cluster.comparing import files_of, outcome, scenarios, tiny_parts, without_exceptions
+from tests.support import rules_file, run_process
+
+pytestmark = pytest.mark.slow
+DEMO = package_files("holdtrue.cli") / "demo"
+
+
+@pytest.fixture(scope="module")
+def client():
+    with local_client(2) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def flights(tmp_path_factory):
+    path = tmp_path_factory.mktemp("flights") / "flights.csv"
+    path.write_bytes(gzip.decompress((DEMO / "flights.csv.gz").read_bytes()))
+    return path
+
+
+def dying_once(pool, mark, phase):
+    """The worker that takes the second task of that phase is killed in the middle of it."""
+
+    def run(function, items):
+        def doomed(numbered):
+            at, item = numbered
+            result = function(item)
+            if at == min(1, count - 1) and not os.path.exists(mark):
+                open(mark, "x").close()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return result
+
+        count = len(items)
+        is_now = count and ("slices" if hasattr(items[0], "sources") else "survey") == phase and count > 1
+        return pool.run(doomed, list(enumerate(items))) if is_now else pool.run(function, items)
+
+    return Pool(pool.size, run)
+
+
+@pytest.mark.parametrize("killed_in", [None, "survey", "slices"])
+def test_flights(client, flights, killed_in, tmp_path):
+    client.wait_for_workers(2)
+    pool, mark = pool_of(client), tmp_path / "killed"
+    alone = outcome(DEMO / "rules.py", {"flights": [flights]})
+    with tiny_parts(20_000):
+        assert outcome(DEMO / "rules.py", {"flights": [flights]}, dying_once(pool, str(mark), killed_in)) == alone
+    assert alone[0][-1].evidence["violations"] > 10
+    assert mark.exists() == bool(killed_in)
+
+
+@pytest.mark.parametrize(("killed_in", "examples"), [(None, 25), ("slices", 4)])
+def test_random_rules(client, killed_in, examples):
+    @settings(max_examples=examples)
+    @given(scenarios())
+    def agree(scenario):
+        text, feed, layout, _, options = scenario
+        client.wait_for_workers(2)
+        with rules_file(text) as path, tiny_parts():
+            files, mark = files_of(path.parent, feed, *layout), path.with_name("killed")
+            alone = outcome(path, files, **options)
+            shared = outcome(path, files, dying_once(pool_of(client), str(mark), killed_in), **options)
+            kills.append(mark.exists())
+        assert without_exceptions(shared) == without_exceptions(alone)
+
+    kills = []
+    agree()
+    assert any(kills) == bool(killed_in)
+
+
+def test_a_local_cluster_listens_on_loopback_only_and_has_no_dashboard(client):
+    client.wait_for_workers(2)
+    processes = [psutil.Process(), *map(psutil.Process, client.run(os.getpid).values())]
+    sockets = [socket for process in processes for socket in process.net_connections() if socket.status == "LISTEN"]
+    assert {socket.laddr.ip for socket in sockets} == {"127.0.0.1"}
+    assert not hasattr(client.cluster.scheduler, "bokeh_application")
+    assert not any(client.run(lambda dask_worker: dask_worker.http_application.wildcard_router.rules).values())
+
+
+RULES = """
+import functools, json, pathlib
+import neighbour
+from package.inner import doubled
+s = source("s", time="t")
+LIMIT = json.loads(pathlib.Path(__file__).with_name("limit.json").read_text())
+@functools.cache
+def is_small(x):
+    for _ in ():
+        pass
+    print("called")
+    return doubled(x) < neighbour.scaled(LIMIT)
+@rule
+def small():
+    return all(is_small(r.x) for r in s)
+"""
+
+
+def test_workers_need_neither_the_rules_file_nor_its_neighbours(client, holdtrue, folder):
+    (folder / "data.csv").write_text("t,x\n" + "".join(f"{1_700_000_000 + x},{x}\n" for x in range(40)))
+    with rules_file(RULES) as path:
+        path.with_name("limit.json").write_text("7")
+        path.with_name("neighbour.py").write_text("def scaled(x):\n    return 10 * x\n")
+        path.with_name("package").mkdir()
+        (path.parent / "package" / "__init__.py").touch()
+        (path.parent / "package" / "inner.py").write_text("def doubled(x):\n    return 2 * x\n")
+        status, out, _ = holdtrue("check", path, "data.csv", "--format=jsonl", "--cluster", client.scheduler.address)
+        assert (status, out) == holdtrue("check", path, "data.csv", "--format=jsonl")[:2]
+    for name in ("package", "package.inner"):
+        del sys.modules[name]
+    assert json.loads(out.splitlines()[-1])["evidence"]["violations"] == 5
+
+
+def test_the_command_starts_its_own_workers(flights, tmp_path):
+    rules = tmp_path / "rules.py"
+    talks = "def talks(x):\n    print('hello')\n    return True\n@rule\ndef talking():\n"
+    rules.write_text(f"{(DEMO / 'rules.py').read_text()}\n{talks}    return all(talks(f.origin) for f in flights)\n")
+    alone, shared = (run_process("check", rules, flights, "--format=json", *way) for way in ([], ["--cluster=local:2"]))
+    assert (shared.returncode, shared.stdout) == (1, alone.stdout)
+    assert set(shared.stderr.splitlines()) == {b"hello"}
+
+
+def test_a_task_that_kills_every_worker_ends_the_run(client, flights):
+    text = """
+    import os
+    s = source("s", time="time")
+    def fatal(x):
+        os._exit(1)
+    @rule
+    def killing():
+        return all(fatal(a.origin) and a.origin == b.dest for a in s for b in s)
+    """
+    with rules_file(text) as path:
+        assert "4 workers died on the same task" in outcome(path, {"s": [flights]}, pool_of(client))
