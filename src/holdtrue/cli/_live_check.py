@@ -79,6 +79,9 @@ def check_live(
         if in_group:
             if key := key_needed(setup):
                 notify(f"the findings are complete only if the topic is partitioned by {key}")
+            for outlet in outlets.values():
+                if isinstance(outlet, FileOutlet):
+                    outlet.end_last_line()
             ((name, address),) = given
             return concluded(
                 GroupRun(setup, name, stack.enter_context(closing(join_group(address, notify))), around).run()

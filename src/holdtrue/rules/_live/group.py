@@ -7,7 +7,8 @@ how far the checking had come. Whoever gains the partition reads on from that of
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass, replace
+import zlib
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from operator import attrgetter
 from typing import TYPE_CHECKING
@@ -17,6 +18,7 @@ import msgspec
 from holdtrue.core._errors import DataError, UsageError
 from holdtrue.core._finding import Finding
 from holdtrue.rules._live.counts import Counts, live_summary
+from holdtrue.rules._live.identity import meaning
 from holdtrue.rules._live.run import TICK, Surroundings, wall_clock
 from holdtrue.rules._live.session import Session, Setup
 from holdtrue.rules._plan.keys import show_key, tying_key
@@ -30,8 +32,12 @@ _COMMIT_EVERY = 1.0  # seconds
 _LANE = "partition"
 
 
-class Note(msgspec.Struct):
-    holdtrue: int  # the version of this format
+class _Versioned(msgspec.Struct):
+    holdtrue: int  # the version of the format
+
+
+class Note(_Versioned):
+    rules: int  # a checksum of their names and meanings
     horizon: int | None
     next: int  # the first offset that had not been read
 
@@ -39,14 +45,15 @@ class Note(msgspec.Struct):
 def read_note(text: str | None) -> Note | None:
     """None for what another program has committed."""
     try:
-        note = msgspec.json.decode(text or "", type=Note)
+        version = msgspec.json.decode(text or "", type=_Versioned).holdtrue
     except msgspec.DecodeError:
         return None
-    if note.holdtrue != NOTE_VERSION:
-        raise DataError(
-            f"the group's progress has format {note.holdtrue}, and this holdtrue reads format {NOTE_VERSION}"
-        )
-    return note
+    if version != NOTE_VERSION:
+        raise DataError(f"the group's progress has format {version}, and this holdtrue reads format {NOTE_VERSION}")
+    try:
+        return msgspec.json.decode(text or "", type=Note)
+    except msgspec.DecodeError as error:
+        raise DataError(f"the group's progress is damaged: {error}", hint="name another group") from None
 
 
 def key_needed(setup: Setup) -> str | None:
@@ -63,7 +70,7 @@ class _Partition:
     session: Session
     replay: Note | None  # until its records have been read again
     next: int | None = None
-    committed: object = None
+    found: list[Finding] = field(default_factory=list)  # since the last step
 
 
 class GroupRun:
@@ -71,6 +78,7 @@ class GroupRun:
         self._setup, self._source, self._member, self._around = setup, source, member, around
         self._partitions: dict[int, _Partition] = {}
         self._total = Session(setup, around.aside)  # it takes no records, only the counts of partitions given up
+        self._rules = zlib.crc32(ascii(sorted((f.name, meaning(f)) for f in setup.rules.formulas)).encode())
         member.on_gained, member.on_lost = self._gain, self._lose
 
     def run(self) -> Finding:
@@ -91,6 +99,11 @@ class GroupRun:
     def _gain(self, lane: int, text: str | None) -> None:
         partition = self._partitions[lane] = _Partition(Session(self._setup, self._around.aside), read_note(text))
         partition.session.replaying = partition.replay is not None
+        if partition.replay and partition.replay.rules != self._rules:
+            self._around.notify(
+                f"partition {lane} was last checked with other rules; going on with the records that those needed,"
+                " which may not fill a new or longer window"
+            )
 
     def _lose(self, lane: int) -> None:
         self._commit(lane)
@@ -115,9 +128,12 @@ class GroupRun:
         assert note
         if note.horizon is not None:
             session.orderer.believe(_LANE, note.horizon, wall_clock())
-            session.resume(note.horizon, ())
-            for rule in session.stage.engine.rules:
-                rule.violations = 0  # what was false at the last instant had been sent
+            still_false = session.resume(note.horizon, ())
+            if note.rules != self._rules:
+                partition.found = still_false
+            else:  # they have been sent
+                for rule in session.stage.engine.rules:
+                    rule.violations = 0
         partition.replay, session.replaying = None, False
         partition.next = max(partition.next or 0, note.next)
 
@@ -125,7 +141,9 @@ class GroupRun:
         partition = self._partitions[lane]
         if partition.replay and drained:
             self._end_replay(partition)
-        findings = [] if partition.replay else partition.session.step({_LANE: drained}, wall_clock())
+        findings, partition.found = partition.found, []
+        if not partition.replay:
+            findings += partition.session.step({_LANE: drained}, wall_clock())
         partition.session.take_changes()
         return findings
 
@@ -137,10 +155,8 @@ class GroupRun:
                 session = partition.session
                 session.stage.prune(at_once=True)
                 rows = (*session.stage.kept_rows(), *(record.row for record in session.unchecked))
-                note = Note(NOTE_VERSION, session.stage.checker.horizon, partition.next)
-                bookmark = min(rows, default=partition.next + 1) - 1, msgspec.json.encode(note).decode()
-                if bookmark != partition.committed:
-                    bookmarks[lane] = partition.committed = bookmark
+                note = Note(NOTE_VERSION, self._rules, session.stage.checker.horizon, partition.next)
+                bookmarks[lane] = min(rows, default=partition.next + 1) - 1, msgspec.json.encode(note).decode()
         self._member.commit(bookmarks)
 
     def _conclude(self) -> Finding:

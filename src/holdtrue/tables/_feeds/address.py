@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote
 
 from holdtrue.core._errors import UsageError
@@ -15,7 +16,8 @@ from holdtrue.core._text import read_text
 
 # urllib would take MQTT's wildcard # for a fragment, and Kafka's list of hosts for a bad port.
 _ADDRESS = re.compile(r"(?P<scheme>mqtts?|kafka)://(?P<hosts>[^/?]*)/?(?P<topic>[^?]*)\??(?P<query>.*)", re.I | re.S)
-_HOST = re.compile(r"(?:\[(?P<v6>[\w:.%]+)\]|(?P<name>[\w-]{1,63}(?:\.[\w-]{1,63})*\.?))(?::(?P<port>[0-9]{1,5}))?")
+_HOST = re.compile(r"(?:\[(?P<v6>[\w:.%]+)\]|(?P<name>[\w-]{1,63}(?:\.[\w-]{1,63})*\.?))(?::(?P<port>\d{1,5}))?", re.A)
+_KAFKA_TOPIC = re.compile(r"[\w.-]{1,249}", re.A)
 _PORTS = {"mqtt": 1883, "mqtts": 8883, "kafka": 9092}
 _OPTIONS = {"MQTT": ["client"], "KAFKA": ["group", "start"]}
 
@@ -48,10 +50,14 @@ class Address:
             if name not in _OPTIONS[family]:
                 hint = f"{name_hint(name, _OPTIONS[family], 'options')}; {secrets}"
                 raise UsageError(f"an address of {scheme}:// has no option {name!r}", hint=hint)
-            if not value:
-                raise UsageError(f"the option {name}= of an address needs a value")
+            if not (value and value.isprintable()):
+                raise UsageError(f"the option {name}= of an address needs a value, in printable characters")
+        topic = unquote(parts["topic"])
+        if not (_KAFKA_TOPIC.fullmatch(topic) if family == "KAFKA" else topic.isprintable()):
+            allowed = "letters, digits, '.', '_' and '-'" if family == "KAFKA" else "printable characters"
+            raise UsageError(f"a topic of {scheme}:// may hold only {allowed}")
         places = tuple((host["v6"] or host["name"], int(host["port"] or _PORTS[scheme])) for host in hosts if host)
-        return cls(scheme, places, unquote(parts["topic"]), options)
+        return cls(scheme, places, topic, options)
 
     @property
     def servers(self) -> str:
@@ -62,23 +68,41 @@ class Address:
 
     def settings(self) -> dict[str, str]:
         """The file's lines, and over them the variables: HOLDTRUE_KAFKA_SASL_PASSWORD gives `sasl.password`."""
-        prefix = f"HOLDTRUE_{_family(self.scheme)}_"
-        given = {name.removeprefix(prefix): value for name, value in os.environ.items() if name.startswith(prefix)}
-        file = given.pop("CONFIG", None)
-        named = (_properties(file) if file else {}) | given
-        return {name.lower().replace("_", "."): value for name, value in named.items()}
+        return {name: setting.value for name, setting in _settings(_family(self.scheme)).items()}
+
+    def unknown_setting(self, name: str, hint: str) -> UsageError:
+        """It shows only the place, since a password on a line of its own can pass for a name."""
+        return UsageError(f"{self.scheme}:// has no such setting", _settings(_family(self.scheme))[name].place, hint)
+
+
+class _Setting(NamedTuple):
+    value: str
+    place: Location  # a line of the file, or a variable
 
 
 def _family(scheme: str) -> str:
     return "KAFKA" if scheme == "kafka" else "MQTT"
 
 
-def _properties(file: str) -> dict[str, str]:
-    found = {}
+def _settings(family: str) -> dict[str, _Setting]:
+    prefix = f"HOLDTRUE_{family}_"
+    given = {
+        name.removeprefix(prefix): _Setting(value, Location(name))
+        for name, value in os.environ.items()
+        if name.startswith(prefix) and value
+    }
+    for value, place in given.values():
+        if value.encode(errors="replace").decode() != value:
+            raise UsageError("the value is not UTF-8", place)
+    file = given.pop("CONFIG", None)
+    named = [*(_lines(file.value) if file else ()), *given.items()]
+    return {name.lower().replace("_", "."): setting for name, setting in named}
+
+
+def _lines(file: str) -> Iterator[tuple[str, _Setting]]:
     for number, line in enumerate(read_text(file, UsageError).split("\n"), 1):
         name, equals, value = map(str.strip, line.partition("="))
-        if name and not name.startswith("#"):
-            if not equals:  # the line is not shown, since it may be a password
+        if line.strip() and not name.startswith("#"):
+            if not (name and equals):  # the line is not shown, since it may be a password
                 raise UsageError("a line must read NAME=VALUE", Location(file, number))
-            found[name] = value
-    return found
+            yield name, _Setting(value, Location(file, number))

@@ -11,6 +11,9 @@ from holdtrue.core._finding import Location
 
 Notify: TypeAlias = Callable[[str], None]  # tells the user something while the run goes on
 MOST_AT_ONCE = 5000  # messages
+MOST_BYTES_AT_ONCE = 16 << 20
+# Seconds. A silent broker is asked whether it is there, and is given up before the idle clock starts by default.
+ASK_EVERY, PATIENCE = 1.0, 3.0
 
 
 class Message(NamedTuple):

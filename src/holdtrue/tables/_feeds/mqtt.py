@@ -1,123 +1,81 @@
-"""MQTT 5, at QoS 1. Everything runs on the caller's thread, so nothing queues up behind it."""
+"""MQTT at QoS 1: a subscriber that takes each message once, and a publisher."""
 
 from __future__ import annotations
 
-import os
-import ssl
+import time
 import zlib
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 import msgspec
 import paho.mqtt.client as paho
-from paho.mqtt.enums import CallbackAPIVersion
-from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.properties import Properties
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from holdtrue.core._errors import DataError, UsageError
-from holdtrue.core._hints import name_hint
 from holdtrue.tables._feeds.address import Address
-from holdtrue.tables._feeds.feed import Backoff, Feed, Message, Notify
+from holdtrue.tables._feeds.feed import ASK_EVERY, MOST_BYTES_AT_ONCE, PATIENCE, Feed, Message, Notify
+from holdtrue.tables._feeds.mqtt_connection import IN_FLIGHT, Connection, new_client_id
 
-_IN_FLIGHT = 1000  # the broker sends no more messages until some are acknowledged
 _FOR_EVER, _AN_HOUR = 0xFFFFFFFF, 3600
-_SETTINGS = ("username", "password", "ca.file", "cert.file", "key.file", "key.password")
-_PASSING_REFUSALS = ("Server unavailable", "Server busy", "Quota exceeded", "Connection rate exceeded")
+_WORTH_A_QUESTION = 200  # acknowledgements; until they are known to have arrived, they swell every saved position
+_PUBLISHED_AT_ONCE = 20  # paho's own limit
 
 
-class _Connection:
-    """A client that connects again by itself."""
+class _Repeats:
+    """Checksums, by packet id, of the messages that the broker may send again: it may lack their acknowledgements."""
 
-    def __init__(self, address: Address, client_id: str, keep_session: int, notify: Notify) -> None:
-        self._address, self._backoff = address, Backoff(str(address), notify)
-        self._properties: Any = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
-        self._properties.SessionExpiryInterval, self._properties.ReceiveMaximum = keep_session, _IN_FLIGHT
-        self.client = paho.Client(CallbackAPIVersion.VERSION2, client_id, protocol=paho.MQTTv5, manual_ack=True)
-        self.client.on_connect = self._answered
-        self.on_connected: Callable[[bool], None] = lambda had_session: None
-        self.connected = False
-        _secure(self.client, address)
+    def __init__(self, earlier: Mapping[int, int]) -> None:
+        self._earlier = dict(earlier)  # from former connections
+        self._asked_about: dict[int, int] = {}
+        self.fresh: dict[int, int] = {}
 
-    def work(self, seconds: float) -> None:
-        """Handle the next packet."""
-        if self.client.socket() is None:
-            self.connected = False
-            if self._backoff.is_due(seconds):
-                self._connect()
-        elif self.client.loop(seconds) != paho.MQTT_ERR_SUCCESS:
-            doubt = "" if self.connected else " before a login; mqtts:// is for TLS, and the broker must speak MQTT 5"
-            self._backoff.failed(f"the connection was closed{doubt}")
-            self.connected = False
+    def all(self) -> dict[int, int]:
+        return self._earlier | self._asked_about | self.fresh
 
-    def _connect(self) -> None:
-        try:
-            self.client.connect(*self._address.hosts[0], clean_start=False, properties=self._properties)
-        except ssl.SSLCertVerificationError as error:
-            hint = "HOLDTRUE_MQTT_CA_FILE names the certificate of its authority"
-            raise UsageError(f"{self._address} is not trusted: {error.verify_message}", hint=hint) from None
-        except OSError as error:
-            self._backoff.failed(error.strerror or str(error))
+    def has(self, message: paho.MQTTMessage) -> bool:
+        checksum = self.fresh[message.mid] = zlib.crc32(message.payload)
+        if not message.dup:
+            self._earlier.clear()  # a broker sends its repeats first
+        return self._earlier.pop(message.mid, None) == checksum
 
-    def _answered(self, _client: Any, _data: Any, flags: Any, reason: Any, _properties: Any) -> None:
-        if not reason.is_failure:
-            self.connected = True
-            self._backoff.succeeded()
-            self.on_connected(flags.session_present)
-        elif str(reason) not in _PASSING_REFUSALS:
-            hint = "a login is read from HOLDTRUE_MQTT_USERNAME and HOLDTRUE_MQTT_PASSWORD"
-            raise UsageError(f"{self._address} refused the connection: {reason}", hint=hint)
+    def ask(self) -> None:
+        self._asked_about, self.fresh = self.fresh, {}
 
-    def close(self, *, end_session: bool) -> None:
-        properties: Any = Properties(PacketTypes.DISCONNECT)  # type: ignore[no-untyped-call]
-        if end_session:
-            properties.SessionExpiryInterval = 0
-        self.client.on_message = None
-        self.client.disconnect(properties=properties)
-
-
-def _secure(client: paho.Client, address: Address) -> None:
-    settings = address.settings()
-    for name in settings.keys() - _SETTINGS:
-        raise UsageError(f"MQTT has no setting {name!r}", hint=name_hint(name, _SETTINGS, "settings"))
-    if "username" in settings:
-        client.username_pw_set(settings["username"], settings.get("password"))
-    if address.scheme == "mqtts":
-        try:
-            context = ssl.create_default_context(cafile=settings.get("ca.file"))
-            if "cert.file" in settings:
-                context.load_cert_chain(settings["cert.file"], settings.get("key.file"), settings.get("key.password"))
-        except OSError as error:
-            raise UsageError(f"cannot load the certificates for {address}: {error.strerror}") from None
-        client.tls_set_context(context)
-
-
-def _new_client_id() -> str:
-    return f"holdtrue{os.urandom(7).hex()}"  # within the 23 letters and digits that every broker takes
+    def answered(self) -> None:
+        self._asked_about = {}
 
 
 class _Position(msgspec.Struct):
     client: str
-    subscribed: bool = False
-    recent: list[int] = []  # for the latest messages, the packet id above a checksum of 32 bits
+    subscribed: bool
+    unsettled: dict[int, int]  # see _Repeats
 
 
 class MqttFeed(Feed):
-    """If it is `lasting`, the broker keeps the session, and so the messages, while no process reads them."""
+    """If it is `lasting`, the broker keeps the session, and so the messages, while no process reads them.
+
+    It often asks the broker to end a subscription that it does not have. The answer shows that the broker has all the
+    acknowledgements sent before, and that a silence is not a dead connection. paho offers no ping for that.
+    """
 
     def __init__(self, address: Address, notify: Notify, *, lasting: bool) -> None:
+        if address.topic.startswith("$share/"):
+            raise UsageError(f"{address} is a shared subscription, which would show the rules only some of the records")
         self.name, self._address, self._notify = str(address), address, notify
         self._lasting = lasting or "client" in address.options
-        self._client_id, self._subscribed = address.options.get("client") or _new_client_id(), False
-        self._recent: dict[int, int] = {}  # checksums by packet id, oldest first
+        self._client_id, self._subscribed = address.options.get("client") or new_client_id(), False
+        self._is_wanted = lru_cache(maxsize=10_000)(partial(paho.topic_matches_sub, address.topic))
+        self._repeats = _Repeats({})
         self._arrived: list[Message] = []
+        self._size = 0  # of those
         self._unacknowledged: list[int] = []
-        self._listening = self._drained = self._paused = False
-        self._connection: _Connection | None = None
+        self._asked_at, self._awaits_answer = 0.0, False
+        self._listening = self._drained = self._told_of_strays = False
+        self._connection = self._prepared()
 
     def position(self) -> bytes:
-        recent = [packet << 32 | checksum for packet, checksum in self._recent.items()]
-        return msgspec.json.encode(_Position(self._client_id, self._subscribed, recent))
+        return msgspec.json.encode(_Position(self._client_id, self._subscribed, self._repeats.all()))
 
     def resume(self, position: bytes) -> None:
         saved = msgspec.json.decode(position, type=_Position)
@@ -125,23 +83,20 @@ class MqttFeed(Feed):
             raise UsageError(
                 f"the state was kept for the client {saved.client!r} of {self.name}, which has its messages"
             )
-        self._client_id, self._subscribed = saved.client, saved.subscribed
-        self._recent = dict(divmod(entry, 1 << 32) for entry in saved.recent)
+        self._client_id, self._subscribed, self._repeats = saved.client, saved.subscribed, _Repeats(saved.unsettled)
+        self._connection = self._prepared()
 
     def receive(self, seconds: float, paused: Collection[int] = ()) -> list[Message]:
-        connection = self._connection = self._connection or self._open()
-        self._arrived = []
-        self._drained = False
-        # A paused feed still answers the broker, and gets at most the messages that may be in flight.
-        self._paused = bool(paused)
-        while len(self._arrived) < _IN_FLIGHT:
-            before = len(self._arrived) + len(self._unacknowledged)
-            connection.work(0 if self._arrived else seconds)
-            if not connection.connected:
-                self._listening, self._unacknowledged = False, []  # the broker sends them again
+        self._arrived, self._size, self._drained = [], 0, False
+        if paused:  # withheld acknowledgements would not stop every broker, but an unread socket does
+            time.sleep(seconds)
+            return []
+        for packets in range(IN_FLIGHT):
+            if not self._connection.work(0 if packets else seconds):
+                is_overdue = self._awaits_answer and time.monotonic() > self._asked_at + PATIENCE
+                self._drained = self._listening and self._connection.connected and not is_overdue
                 break
-            if len(self._arrived) + len(self._unacknowledged) == before:
-                self._drained = self._listening and not before
+            if self._size > MOST_BYTES_AT_ONCE:
                 break
         return self._arrived
 
@@ -149,26 +104,31 @@ class MqttFeed(Feed):
         return {0: self._drained}
 
     def acknowledge(self) -> None:
-        if self._connection and not self._paused:
-            for packet in self._unacknowledged:
-                self._connection.client.ack(packet, 1)
-            self._unacknowledged = []
+        client, packets, self._unacknowledged = self._connection.client, self._unacknowledged, []
+        for packet in packets:
+            if self._connection.connected:  # or else the broker sends it again
+                client.ack(packet, 1)
+        is_time = time.monotonic() > self._asked_at + ASK_EVERY or len(self._repeats.fresh) > _WORTH_A_QUESTION
+        if is_time and self._connection.connected and not self._awaits_answer:
+            self._asked_at, self._awaits_answer = time.monotonic(), True
+            self._repeats.ask()
+            client.unsubscribe(f"holdtrue/{self._client_id.encode().hex()}")
 
     def close(self) -> None:
-        if self._connection:
-            self._connection.close(end_session=not self._lasting)
+        self._connection.close(end_session=not self._lasting)
 
-    def _open(self) -> _Connection:
-        connection = _Connection(self._address, self._client_id, _FOR_EVER if self._lasting else _AN_HOUR, self._notify)
-        connection.on_connected = self._subscribe
-        connection.client.on_subscribe, connection.client.on_message = self._confirmed, self._heard
+    def _prepared(self) -> Connection:
+        connection = Connection(self._address, self._client_id, _FOR_EVER if self._lasting else _AN_HOUR, self._notify)
+        connection.on_connected, client = self._subscribe, connection.client
+        client.on_subscribe, client.on_unsubscribe, client.on_message = self._confirmed, self._answered, self._heard
         return connection
 
     def _subscribe(self, had_session: bool) -> None:
-        assert self._connection
         if self._subscribed and not had_session:
             self._notify(f"{self.name} has lost our session, and with it any messages that were waiting")
-            self._recent.clear()
+        self._repeats = _Repeats(self._repeats.all() if had_session else {})
+        self._listening = self._awaits_answer = False
+        self._unacknowledged = []
         options = SubscribeOptions(qos=1, retainHandling=SubscribeOptions.RETAIN_SEND_IF_NEW_SUB)
         try:
             self._connection.client.subscribe(self._address.topic, options=options)
@@ -178,20 +138,26 @@ class MqttFeed(Feed):
     def _confirmed(self, _client: Any, _data: Any, _packet: int, reasons: Any, _properties: Any) -> None:
         if reasons[0].is_failure:
             raise UsageError(f"{self.name} refused the subscription: {reasons[0]}")
+        if reasons[0].value == 0:
+            self._notify(f"{self.name} grants only QoS 0, so messages can be lost")
         self._subscribed = self._listening = True
         self._notify(f"listening to {self.name}")
 
+    def _answered(self, *_: Any) -> None:
+        self._awaits_answer = False
+        self._repeats.answered()
+
     def _heard(self, _client: Any, _data: Any, message: paho.MQTTMessage) -> None:
+        self._size += len(message.payload)
         if message.qos:
             self._unacknowledged.append(message.mid)
-            checksum = zlib.crc32(message.payload)
-            is_repeat = self._recent.pop(message.mid, None) == checksum and message.dup
-            self._recent[message.mid] = checksum
-            if len(self._recent) > _IN_FLIGHT:  # an older one was acknowledged, or this one would not have come
-                del self._recent[next(iter(self._recent))]
-            if is_repeat:
+            if self._repeats.has(message):
                 return
-        self._arrived.append(Message(bytes(message.payload), message.topic))
+        if self._is_wanted(topic := message.topic):
+            self._arrived.append(Message(bytes(message.payload), topic))
+        elif not self._told_of_strays:
+            self._told_of_strays = True
+            self._notify(f"ignoring {topic!r} and the like: the client {self._client_id!r} has an older subscription")
 
 
 class MqttPublisher:
@@ -199,19 +165,23 @@ class MqttPublisher:
         if {"+", "#"} & set(address.topic):
             raise UsageError(f"cannot publish to {address}: the topic has a wildcard")
         self._address = address
-        self._connection = _Connection(address, address.options.get("client") or _new_client_id(), 0, notify)
+        self._connection = Connection(address, address.options.get("client") or new_client_id(), 0, notify)
         self._connection.client.on_publish = self._confirmed
         self._unconfirmed = 0
 
     def publish(self, payloads: Sequence[bytes], give_up: Callable[[], bool]) -> bool:
-        """Return whether the broker has taken them all."""
-        waiting = list(reversed(payloads))
+        """Return whether the broker has taken them all. After a lost connection, paho sends the unconfirmed again."""
+        connection, waiting, heard_at = self._connection, list(reversed(payloads)), time.monotonic()
         while waiting or self._unconfirmed:
-            while waiting and self._connection.connected and self._unconfirmed < _IN_FLIGHT:
+            room = min(getattr(connection.limits, "ReceiveMaximum", _PUBLISHED_AT_ONCE), _PUBLISHED_AT_ONCE)
+            while waiting and connection.connected and self._unconfirmed < room:
                 self._unconfirmed += 1
-                self._connection.client.publish(self._address.topic, waiting.pop(), qos=1)
-            self._connection.work(0.1)
-            if not self._connection.connected and give_up():
+                connection.client.publish(self._address.topic, waiting.pop(), qos=1)
+            before = self._unconfirmed
+            connection.work(0.1)
+            if self._unconfirmed < before:
+                heard_at = time.monotonic()
+            elif time.monotonic() > heard_at + PATIENCE and give_up():
                 return False
         return True
 

@@ -70,6 +70,13 @@ class FileOutlet(Outlet):
             written = file.read(len(whole))
         self.send([whole.removeprefix(written)])
 
+    def end_last_line(self) -> None:
+        """A process without a state may have died within it."""
+        with self._path.open("rb") as file:
+            file.seek(max((self.mark() or 0) - 1, 0))
+            if file.read(1) not in (b"", b"\n"):
+                self.send([b"\n"])
+
 
 class Publisher(Protocol):
     def publish(self, payloads: Sequence[bytes], give_up: Callable[[], bool]) -> bool: ...
