@@ -94,7 +94,7 @@ def _loss(array: Any) -> str | None:
 
 def _record_piece(given: Sequence[Any], wanted: Collection[str], clock: Clock) -> Piece:
     for record in given:
-        if not isinstance(record, Mapping):
+        if type(record) is not dict and not isinstance(record, Mapping):
             raise UsageError(f"a record must be a dict, not {type(record).__name__}: {record!r:.60}")
     records = [_plain(record, clock) for record in given]
     return Piece(_StoredRecords(records), len(records), columns_of(records, wanted))
@@ -168,8 +168,10 @@ def _plain(value: Any, clock: Clock) -> Any:
     """The built-in value that a file with the same content would give."""
     if type(value) in _PLAIN_TYPES:
         return value
-    if isinstance(value, Mapping):
-        return {str(key): _plain(inner, clock) for key, inner in value.items()}
+    if type(value) is dict or isinstance(value, Mapping):
+        return {
+            str(key): inner if type(inner) in _PLAIN_TYPES else _plain(inner, clock) for key, inner in value.items()
+        }
     if type(value) in (list, np.ndarray):  # a copy, for the caller may reuse its own
         return [_plain(item, clock) for item in value]
     if type(value).__name__ == "Period":

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import repeat
+from operator import contains, itemgetter
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
@@ -72,10 +75,25 @@ class Piece:
 PieceTask: TypeAlias = Callable[[], Piece]
 
 
-def columns_of(records: list[Mapping[str, Any]], names: Iterable[str]) -> dict[str, Column]:
+def columns_of(records: Sequence[Mapping[str, Any]], names: Iterable[str]) -> dict[str, Column]:
     columns = {}
+    are_dicts = set(map(type, records)) == {dict}
     for name in names:
+        if are_dicts and (values := _in_every_dict(records, name)) is not None:
+            columns[name] = column_of(values)
+            continue
         values = [field_of(record, name) for record in records]
         if any(value is not ABSENT for value in values):
             columns[name] = column_of([None if value is ABSENT else value for value in values])
     return columns
+
+
+def _in_every_dict(records: Sequence[Any], name: str) -> list[Any] | None:
+    """The fast way to a field that all the records have in the same place."""
+    with suppress(KeyError):
+        return list(map(itemgetter(name), records))
+    outer, dot, inner = name.partition(".")
+    if not dot or any(map(contains, records, repeat(name))):
+        return None
+    nested = _in_every_dict(records, outer)
+    return _in_every_dict(nested, inner) if nested and set(map(type, nested)) == {dict} else None

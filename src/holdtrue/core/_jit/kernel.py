@@ -20,6 +20,8 @@ from holdtrue.core._jit.types import ARRAY_LAYOUTS
 CompileMode: TypeAlias = Literal["auto", "always", "never"]
 NativeCallback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
 _compiling = threading.Lock()
+_NUMBERS = frozenset({"int", "float", "bool"})
+_first_byte = ctypes.c_char.from_buffer
 
 
 @cache
@@ -52,7 +54,9 @@ class Kernel:
         if not compiled:
             return self._python(*(a.reshape(-1).data if isinstance(a, np.ndarray) else a for a in arguments))
         code, types, frame = self._machine_code or self._compile()
-        return code(frame.pack(*(_slot(t, a) for t, a in zip(types, arguments, strict=True))))
+        return code(
+            frame.pack(*[a if t in _NUMBERS else _address(t, a) for t, a in zip(types, arguments, strict=True)])
+        )
 
     def _compile(self) -> _MachineCode:
         from holdtrue.core._jit import machine
@@ -74,16 +78,17 @@ class Kernel:
         return function
 
 
-def _slot(type_name: str, argument: Any) -> Any:
-    if type_name in ARRAY_LAYOUTS:
-        kinds, size = ARRAY_LAYOUTS[type_name]
-        assert argument.dtype.kind in kinds
-        assert argument.itemsize == size
-        assert argument.flags.c_contiguous
-        return argument.ctypes.data
+def _address(type_name: str, argument: Any) -> Any:
     if type_name == "Callback":
         return ctypes.cast(argument, ctypes.c_void_p).value
-    return argument
+    kinds, size = ARRAY_LAYOUTS[type_name]
+    assert argument.dtype.kind in kinds
+    assert argument.itemsize == size
+    try:  # several times faster than NumPy's way, but only for an array that can be written and is not empty
+        return ctypes.addressof(_first_byte(argument))
+    except (TypeError, ValueError):
+        assert argument.flags.c_contiguous
+        return argument.ctypes.data
 
 
 @lru_cache(maxsize=4096)

@@ -21,7 +21,7 @@ from holdtrue.tables._column import Column, Kind
 from holdtrue.tables._growing import GrowingArray, GrowingColumn
 from holdtrue.tables._text import Array
 
-_SLACK = 16
+_SLACK = 256
 _Trouble: TypeAlias = tuple[Key | None, DueFailure]
 
 

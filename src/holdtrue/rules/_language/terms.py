@@ -99,7 +99,13 @@ class Node:
         return hash(key), key
 
     def __eq__(self, other: object) -> bool:
-        return self is other or (isinstance(other, Node) and self._key == other._key)
+        if not isinstance(other, Node):
+            return False
+        if self._key is not other._key:
+            if self._key != other._key:
+                return False
+            vars(self)["_key"] = other._key  # so that the next comparison of the two need not walk their trees
+        return True
 
     def __hash__(self) -> int:
         return self._key[0]

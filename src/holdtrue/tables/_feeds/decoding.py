@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
@@ -81,8 +81,7 @@ class DecodedInput:
     position = 0
 
     def __init__(self, messages: Sequence[Message], records: Sequence[dict[str, Any]]) -> None:
-        self._messages = messages
-        self._records: list[Mapping[str, Any]] = list(records)
+        self._messages, self._records = messages, records
 
     def pieces(self, request: Request) -> Iterator[PieceTask]:
         header = self._messages[0].header
