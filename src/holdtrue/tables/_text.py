@@ -15,6 +15,7 @@ import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
+_FEW, _FEW_BYTES = 256, 4096  # up to here, calling Arrow takes longer than the work
 
 
 def numbers_of(array: Any, dtype: DTypeLike) -> Array:
@@ -67,6 +68,12 @@ class Text:
         return self.data[self.offsets[0] : self.offsets[-1]]
 
     def take(self, indices: Array) -> Text:
+        if len(indices) <= _FEW:
+            starts, offsets = self.offsets[indices], np.zeros(len(indices) + 1, np.int64)
+            sizes = self.offsets[indices + 1] - starts
+            sizes.cumsum(out=offsets[1:])
+            if offsets[-1] <= _FEW_BYTES:
+                return Text(offsets, self.data[(starts - offsets[:-1]).repeat(sizes) + np.arange(offsets[-1])])
         return Text.from_arrow(self.to_arrow().take(arrow_indices(indices)))
 
     def slice(self, start: int, stop: int) -> Text:

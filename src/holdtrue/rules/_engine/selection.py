@@ -29,6 +29,7 @@ from holdtrue.tables._column import Column, Kind, column_of, float_column
 from holdtrue.tables._text import Array
 
 _STORED = (Field, Position, Whole)
+_FEW = 4096  # rows, on which an operation costs little more than on one
 _as_test = lru_cache(maxsize=4096)(as_test)
 
 
@@ -136,6 +137,9 @@ class Selection:
                 return Column(Kind.INT, self.positions)
             case Whole():
                 return self._records()
+            case Key(parts) if self._parent and len(self._parent) <= _FEW and all(is_stored(p) for _, p in parts):
+                assert self._within is not None
+                return self._parent.column(term).take(self._within)  # once for all the windows beside this one
             case Key(parts):
                 columns = [(position, self.column(part)) for position, part in parts]
                 return Column(Kind.INT, key_hashes(columns, len(self), compiled=arrival.compiled))
