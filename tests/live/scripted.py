@@ -5,13 +5,13 @@ from contextlib import ExitStack, closing
 
 from holdtrue.report._json import json_lines
 from holdtrue.rules._language.loading import load
-from holdtrue.rules._live.aside import Aside
 from holdtrue.rules._live.delivery import FINDINGS, Delivery
 from holdtrue.rules._live.ordering import Timing
 from holdtrue.rules._live.run import LiveRun, Surroundings
-from holdtrue.rules._live.session import Setup
+from holdtrue.rules._live.session import Session, Setup
 from holdtrue.rules._live.state import State
 from holdtrue.rules._options import Options
+from holdtrue.tables._feeds.aside import Aside
 from holdtrue.tables._feeds.feed import Feed, Message
 from holdtrue.tables._feeds.outlets import FileOutlet
 from holdtrue.tables._inputs import inputs_of
@@ -62,7 +62,9 @@ def run_live(rules, data, folder, *, lateness=0, size=1, step=lambda: None, unti
     delivery = Delivery({FINDINGS: FileOutlet(output, afresh=False)}, lambda finding: next(json_lines([finding])), None)
     with ExitStack() as stack:
         state = stack.enter_context(closing(State(folder / "state")))
-        run = LiveRun(setup, feeds, Surroundings(Aside(print, ()), delivery, print, lambda: False), state)
+        run = LiveRun(
+            Session(setup, aside := Aside(print, ())), feeds, Surroundings(aside, delivery, print, lambda: False), state
+        )
         run.restore(accept_changes=False)
         run.run(until)
     return read_findings(output)

@@ -17,9 +17,13 @@ CSV = '\ufefft,note\r\n1,"two\nlines"\r\n\r\nt,note\r\n2,5" pipe\r\n3,"open\n4,l
 _stamps = count(1_700_000_000)
 
 
+def starts_with_t(text, _line):
+    return text.startswith(b"t,")
+
+
 @given(st.sets(st.integers(1, len(CSV) - 1)))
 def test_records_do_not_depend_on_where_the_bytes_are_cut(cuts):
-    cutter, ends = Cutter("x.csv"), sorted(cuts)
+    cutter, ends = Cutter("x.csv", starts_with_t), sorted(cuts)
     messages = [m for a, b in zip([0, *ends], [*ends, len(CSV)], strict=True) for m in cutter.cut(CSV[a:b])]
     messages += cutter.cut(b"", is_last=True)
     assert [(m.line, m.payload) for m in messages] == [
@@ -33,14 +37,14 @@ def test_records_do_not_depend_on_where_the_bytes_are_cut(cuts):
 
 def test_an_endless_line_is_given_up_and_the_next_is_read(monkeypatch):
     monkeypatch.setenv("HOLDTRUE_MAX_MESSAGE", "10")
-    cutter = Cutter("x.jsonl")
+    cutter = Cutter("x.jsonl", starts_with_t)
     found = [(m.line, m.payload) for part in [b"x" * 8] * 50 + [b"x\n{}\n"] for m in cutter.cut(part)]
     assert found == [(1, b"x" * 16), (2, b"{}")]
 
 
 def test_a_packed_file_is_refused():
     with pytest.raises(DataError, match="JSON Lines or CSV"):
-        Cutter("x.gz").cut(b"\x1f\x8b\x08")
+        Cutter("x.gz", starts_with_t).cut(b"\x1f\x8b\x08")
 
 
 class Log:
@@ -54,7 +58,7 @@ class Log:
         os.utime(path or self.path, (stamp := next(_stamps), stamp))
 
     def feed(self):
-        return closing(FileFeed(str(self.path), self.notes.append, follow=True))
+        return closing(FileFeed(str(self.path), starts_with_t, self.notes.append, follow=True))
 
 
 def drain(feed):

@@ -17,7 +17,7 @@ class Ordering:
     def arrive(self, *times, lane="a", now=NOW):
         for time in times:
             self.rows += 1
-            self.orderer.arrive(lane, [Record(time, "s", self.rows, None, {})], now)
+            self.orderer.arrive(lane, [Record(time, "s", self.rows, None, (), dict)], now)
 
     def released(self, now=NOW, **drained):
         self.orderer.move_horizon(drained or {"a": False}, now)

@@ -87,6 +87,14 @@ class Live:
         return timed == ["-"] and standard_input_trickles()
 
 
+def is_feed(given: str, *, follow: bool) -> bool:
+    """For a command that reads one table."""
+    from holdtrue.tables._feeds.address import is_address
+    from holdtrue.tables._feeds.pipes import standard_input_trickles
+
+    return follow or is_address(given) or (given == "-" and standard_input_trickles())
+
+
 def live_options(command: Callable[..., int]) -> Callable[..., int]:
     """The command gets them as one argument, `live`."""
 

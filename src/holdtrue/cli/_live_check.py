@@ -22,17 +22,17 @@ from holdtrue.report._json import json_lines
 from holdtrue.report._terminal import Style
 from holdtrue.rules._language.declarations import Source
 from holdtrue.rules._language.loading import RuleSet
-from holdtrue.rules._live.aside import Aside, Cause
 from holdtrue.rules._live.delivery import FINDINGS, LATE, SKIPPED, Delivery
 from holdtrue.rules._live.group import GroupRun, key_needed
 from holdtrue.rules._live.ordering import Timing
 from holdtrue.rules._live.run import LiveRun, Surroundings
-from holdtrue.rules._live.session import Setup
+from holdtrue.rules._live.session import Session, Setup
 from holdtrue.rules._live.state import State
 from holdtrue.rules._options import Options, instant
 from holdtrue.rules._run import data_by_source
 from holdtrue.tables._column import MICROSECOND
 from holdtrue.tables._feeds.address import is_address
+from holdtrue.tables._feeds.aside import Aside, Cause
 from holdtrue.tables._feeds.opening import join_group, names_a_group, open_feed, open_topic
 from holdtrue.tables._feeds.outlets import FileOutlet, Outlet, StreamOutlet
 from holdtrue.tables._inputs import inputs_of
@@ -86,16 +86,12 @@ def check_live(
             return concluded(
                 GroupRun(setup, name, stack.enter_context(closing(join_group(address, notify))), around).run()
             )
-        feeds = [
-            (
-                name,
-                stack.enter_context(
-                    closing(open_feed(file, notify, follow=live.follow, lasting=bool(state), begun=unasked))
-                ),
-            )
-            for name, file in given
-        ]
-        run = LiveRun(setup, feeds, around, state)
+        session, feeds = Session(setup, aside), []
+        for name, file in given:
+            is_header = session.screens[name].decoder.is_header
+            feed = open_feed(file, is_header, notify, follow=live.follow, lasting=bool(state), begun=unasked)
+            feeds.append((name, stack.enter_context(closing(feed))))
+        run = LiveRun(session, feeds, around, state)
         if state:
             run.restore(accept_changes=live.accept_changes)
         return concluded(run.run(end))

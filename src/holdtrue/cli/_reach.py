@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import click
 
 from holdtrue.cli._arguments import format_option, output_option, refuse_overwriting
+from holdtrue.cli._live import follow_option, is_feed
 from holdtrue.cli._output import (
     STATUSES,
     complain,
@@ -82,6 +84,7 @@ def reach() -> None:
 @reach.command(short_help="Report when each bad state can be reached.")
 @_model_options
 @_values_options
+@follow_option
 @click.option("--every-row", is_flag=True, help="Report each row in which a state can be reached, not only changes.")
 @click.option("--cuts/--no-cuts", default=True, help="Whether to work out what to switch off.")
 @click.option("--limit", type=click.IntRange(0), metavar="N", help="List each bad state at most N times.")
@@ -106,18 +109,27 @@ def check(
     start: str | None,
     form: str,
     output: Path | None,
+    follow: bool,
     **options: Any,
 ) -> int:
     """Report when each bad state of MODEL becomes reachable under VALUES, and when it stops being so.
 
     VALUES is CSV, xlsx, JSON or Parquet with a column for each name, or - for standard input.
+    It may be a live feed: mqtt://HOST/TOPIC, kafka://HOST/TOPIC, a pipe, or a file with --follow.
     Without it every edge is on, and unreachable states and dead ends are listed too.
     """
     from holdtrue.reach._findings.checking import check_findings
     from holdtrue.report._reach_text import reach_report
 
     _refuse_overwriting(output, model, values)
-    return report(check_findings(model, values, _options(options), bad=bad, start=start), reach_report, form, output)
+    findings_in = partial(check_findings, model, options=_options(options), bad=bad, start=start)
+    if values is None and follow:
+        raise UsageError("--follow needs VALUES")
+    if values is not None and is_feed(values, follow=follow):
+        from holdtrue.cli._live_table import report_live
+
+        return report_live(findings_in, reach_report, ("values", values), follow=follow, form=form, output=output)
+    return report(findings_in(values), reach_report, form, output)
 
 
 @reach.command("compile", short_help="Print one equation for each bad state, or export them.")

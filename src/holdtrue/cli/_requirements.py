@@ -11,6 +11,7 @@ import click
 from click.core import ParameterSource
 
 from holdtrue.cli._arguments import format_option, output_option, refuse_overwriting
+from holdtrue.cli._live import follow_option, is_feed
 from holdtrue.cli._output import destination, report, warn, write_lines
 from holdtrue.cli._table_options import table_options
 from holdtrue.core._errors import UsageError
@@ -156,13 +157,17 @@ def check(
     metavar="N",
     help=f"List at most N violations of each requirement; all are counted.  [default: {_VIOLATIONS_AS_TEXT} in text]",
 )
-def monitor(file: str, trace: str, *, output: Path | None, form: str, limit: int | None, **sheet_options: Any) -> int:
+@follow_option
+def monitor(
+    file: str, trace: str, *, output: Path | None, form: str, limit: int | None, follow: bool, **sheet_options: Any
+) -> int:
     """Check the requirements in FILE on TRACE, which has a column for each signal and a row for each cycle.
 
     TRACE is CSV, xlsx, JSON or Parquet, gzipped or not, or - for standard input.
+    It may be a live feed: mqtt://HOST/TOPIC, kafka://HOST/TOPIC, a pipe, or a file with --follow.
     --separator, --header-row and --decimal are about TRACE.
     """
-    from holdtrue.report._requirements_trace import trace_report
+    from holdtrue.report._requirements_trace import live_trace_report, trace_report
     from holdtrue.requirements._traces.recording import read_recording
     from holdtrue.requirements._traces.run import monitor_recording
 
@@ -173,6 +178,12 @@ def monitor(file: str, trace: str, *, output: Path | None, form: str, limit: int
         **{name: sheet_options.pop(name) for name in _OF_THE_TRACE},
     )
     sheet = _load(file, output, **sheet_options)
+    if is_feed(trace, follow=follow):
+        from holdtrue.cli._live_table import report_live
+        from holdtrue.requirements._traces.live import monitor_feed
+
+        findings_in = partial(monitor_feed, sheet, said=said, limit=limit)
+        return report_live(findings_in, live_trace_report, ("trace", trace), follow=follow, form=form, output=output)
     limit = _VIOLATIONS_AS_TEXT if limit is None and form == "text" else limit
     return report(monitor_recording(sheet, read_recording(trace, sheet, said), limit), trace_report, form, output)
 

@@ -17,13 +17,29 @@ def trace_report(findings: Iterable[Finding], style: Style) -> Iterator[str]:
     *results, summary = findings
     rows = summary.evidence["requirements"]
     violations: dict[str, list[Finding]] = {row["id"]: [] for row in rows}
-    remarks = {finding.subjects[0]: printable(finding.message) for finding in results if finding.kind != "violation"}
     for finding in results:
         if finding.kind == "violation":
             violations[finding.subjects[0]].append(finding)
     for row in rows:
         if violations[row["id"]]:
             yield from _section(row, violations[row["id"]], style)
+    yield from _conclusion([finding for finding in results if finding.kind != "violation"], summary, style)
+
+
+def live_trace_report(findings: Iterable[Finding], style: Style) -> Iterator[str]:
+    """Each violation as it comes."""
+    remarks: list[Finding] = []
+    for finding in findings:
+        if finding.kind == "violation":
+            yield from (style.verdict(f"{finding.subjects[0]}: violation", "violated"), *_violation(finding, style), "")
+        elif finding.kind == "summary":
+            yield from _conclusion(remarks, finding, style)
+        else:
+            remarks.append(finding)
+
+
+def _conclusion(others: Iterable[Finding], summary: Finding, style: Style) -> Iterator[str]:
+    rows, remarks = summary.evidence["requirements"], {finding.subjects[0]: finding.message for finding in others}
     titles = [style.faint(title) for title in ("requirement", "verdict", "triggers", "violations", "")]
     cells = (
         [
@@ -43,12 +59,15 @@ def _section(row: Mapping[str, Any], shown: list[Finding], style: Style) -> Iter
     yield style.verdict(f"{_name(row)}: {counted(row['violations'], 'violation')}", "violated")
     yield from (f"  {printable(line)}" for line in (*row["description"].splitlines(), attributes(row)))
     for finding in shown:
-        yield ""
-        yield f"  {printable(finding.message)}  {style.faint(f'({finding.location})')}"
-        yield f"    {printable(show_values(finding.evidence['values']))}"
+        yield from ("", *_violation(finding, style))
     if more := row["violations"] - len(shown):
         yield from ("", style.faint(f"  ... and {more:,} more (--limit shows them)"))
     yield ""
+
+
+def _violation(finding: Finding, style: Style) -> Iterator[str]:
+    yield f"  {printable(finding.message)}  {style.faint(f'({finding.location})')}"
+    yield f"    {printable(show_values(finding.evidence['values']))}"
 
 
 def _name(row: Mapping[str, Any]) -> str:

@@ -50,11 +50,8 @@ class Checker:
         *,
         surveyed: Mapping[Source, Reader] | None = None,
         on_skip: Callable[[bytes], object] = lambda _: None,
-        on_bad_timed: Callable[[BadRecord], None] | None = None,
         finder: MakeFinder = link_finder,
     ) -> None:
-        """`on_bad_timed` takes over the bad records of the sources that have a time."""
-        self._on_bad_timed = on_bad_timed
         self.rules, self.options, self._on_skip = rules, options, on_skip
         self.instants = Instants(rules.formulas)
         self.engine = finder(rules, self.instants, options, workers)
@@ -73,8 +70,7 @@ class Checker:
         whole = self.rules.passes_whole_records(source)
         fields, options = self.rules.fields(source), self.options
         request = Request(fields, whole, source.schema.clock, options.compile, options.conventions)
-        on_bad = self._on_bad_timed if self._on_bad_timed and source.timed else partial(self.on_bad, source)
-        return Reader(source.schema, request, on_bad, surveyed)
+        return Reader(source.schema, request, partial(self.on_bad, source), surveyed)
 
     def on_bad(self, source: Source, record: BadRecord) -> None:
         if self.options.on_error == "skip":

@@ -16,7 +16,6 @@ from holdtrue.core._errors import DataError
 from holdtrue.core._finding import Location
 from holdtrue.core._text import OR_WINDOWS_1252
 from holdtrue.tables._column import MISSING, Column, Kind, missing_column
-from holdtrue.tables._conventions import how_to_say
 from holdtrue.tables._header import as_asked
 from holdtrue.tables._layout import Layout
 from holdtrue.tables._lines import NEWLINE, StoredLines, is_utf8, overlong_line, positions_of
@@ -73,7 +72,7 @@ class CsvTable:
     def piece_of(self, records: Iterable[Record], line_count: int) -> Piece:
         good, malformed = [], []
         for ordinal, record in enumerate(row for row in records if self.keeps_empty_rows or not row.is_empty):
-            if fault := record.fault or self._misfit(record.cells):
+            if fault := record.fault or self.misfit(record.cells):
                 malformed.append(Malformed(ordinal, record.line, fault, record.as_written()))
             else:
                 good.append(record)
@@ -82,7 +81,7 @@ class CsvTable:
         piece = self._piece(Text.of([record.text for record in good]), cells, lines, line_count)
         return replace(piece, malformed=malformed)
 
-    def _misfit(self, cells: list[str]) -> str | None:
+    def misfit(self, cells: list[str]) -> str | None:
         if len(cells) < len(self.names) or any(map(str.strip, cells[len(self.layout.header) :])):
             return f"the header has {len(self.names)} fields, but this line has {len(cells)}"
         return None
@@ -155,14 +154,10 @@ class CsvTable:
         return [row for row in suspects.tolist() if empty.match(block, starts[row])]
 
     def _parse(self, lines: list[str]) -> list[dict[str, object]]:
-        return [
-            {name: cell or None for name, cell in zip(self.names, row, strict=False) if name or cell}
-            for row in self.layout.dialect.cells(lines)
-        ]
+        return list(map(self.named, self.layout.dialect.cells(lines)))
 
-
-def as_windows_1252(file: str) -> str:
-    return f"{file} is read as Windows-1252; for another encoding, give {how_to_say('encoding', 'NAME')}"
+    def named(self, cells: list[str]) -> dict[str, object]:
+        return {name: cell or None for name, cell in zip(self.names, cells, strict=False) if name or cell}
 
 
 def _with_empty_missing(cells: Text) -> Column:

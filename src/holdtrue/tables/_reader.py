@@ -56,7 +56,7 @@ class Reader:
         self.request = replace(
             request, fields=list(dict.fromkeys(wanted)), conventions=conventions, gaps_allowed=schema.time is None
         )
-        self._on_bad = on_bad
+        self.on_bad = on_bad
         self._numbered = 0
         self._last_header = ""
         self.inference: Inference = Inference(
@@ -130,7 +130,7 @@ class Reader:
             for line in piece.malformed
         ]
         for record in sorted([*bad, *_misfit_records(typed, chunk)], key=attrgetter("row")):
-            self._on_bad(self._under_its_header(record, piece))
+            self.on_bad(self._under_its_header(record, piece))
         self._numbered += piece.size + len(piece.malformed)
         columns = typed.columns
         if typed.misfits:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from holdtrue.reach._values.sorts import Sort
 from holdtrue.reach._values.wiring import Wiring, possible_columns, wire_to_columns
 from holdtrue.tables._clues import Styles, clues_in
 from holdtrue.tables._column import Column, Kind, missing_column
+from holdtrue.tables._feeds.table import LiveTable
 from holdtrue.tables._fields import field_names
 from holdtrue.tables._inputs import Request, inputs_of
 from holdtrue.tables._piece import Piece
@@ -70,20 +72,32 @@ def rows_per_block(model: Model) -> int:
 
 
 def read_log(model: Model, values: Any, options: Options) -> Iterator[Block]:
-    """`values` is a path, a frame, a dict or a list of dicts. Its first rows say which columns there are."""
-    wiring = None
+    """`values` is a path, a frame, a dict, a list of dicts or a feed. Its first rows say which columns there are."""
     wanted = possible_columns(model) | dict.fromkeys(filter(None, [options.state_column]))
-    for rows in _pieces(values, Request(wanted, False, Clock(), "never", options.conventions)):
-        if rows.piece.size or rows.piece.header:
-            wiring = wiring or wire_to_columns(model, rows.column_names(), options)
-        if wiring and rows.piece.size:
+    request = Request(wanted, False, Clock(), "never", options.conventions)
+    styles, known_wiring = Styles(request), None
+
+    def blocks_of(rows: _Rows) -> Iterable[Block]:
+        nonlocal known_wiring
+        if not (rows.piece.size or rows.piece.header):
+            return ()
+        wiring = known_wiring or wire_to_columns(model, rows.column_names(), options)
+        blocks: Iterable[Block] = ()
+        if rows.piece.size:
             columns = {name: rows.cells(name, sort) for name, sort in wiring.sorts.items()}
             whole = Block(wiring, rows.first_row, columns, rows.starts(model, options.state_column), *rows.places())
-            yield from whole.split(rows_per_block(model))
+            blocks = whole.split(rows_per_block(model))
+        known_wiring = wiring  # not before, for a feed goes on after a bad first row
+        return blocks
+
+    if isinstance(values, LiveTable):
+        groups = values.read(request, lambda piece, origin, row: blocks_of(_Rows(piece, origin, row, 1, styles)))
+        return chain.from_iterable(groups)
+    return chain.from_iterable(map(blocks_of, _pieces(values, request, styles)))
 
 
-def _pieces(values: Any, request: Request) -> Iterator[_Rows]:
-    first_row, styles = 1, Styles(request)
+def _pieces(values: Any, request: Request, styles: Styles) -> Iterator[_Rows]:
+    first_row = 1
     inputs = inputs_of([values] if isinstance(values, Mapping) else values)
     for source in inputs:
         styles.begin(source, inputs)

@@ -45,15 +45,19 @@ def read_recording(path: str, sheet: Sheet, said: Conventions | None = None) -> 
         size += len(batch)
         lines += (chunk.lines for chunk in batch.chunks if chunk.lines is not None)
         for name, signal in sheet.signals.items():
-            parts[name].append(_values(batch, signal))
+            parts[name].append(signal_values(batch, signal))
     columns = {name: np.concatenate(parts.pop(name) or [np.empty(0, bool)]) for name in sheet.signals}
     trace = Trace(columns.__getitem__, size, sheet.first_step)
     return Recording(trace, source.file, np.concatenate(lines) if lines else None)
 
 
-def _batches(source: FileInput, sheet: Sheet, said: Conventions) -> Iterator[Batch]:
+def signal_reader(sheet: Sheet, said: Conventions) -> Reader:
     schema = Schema(types={name: _KINDS[signal.type] for name, signal in sheet.signals.items()})
-    reader = Reader(schema, Request(list(sheet.signals), False, schema.clock, "never", said), _refuse)
+    return Reader(schema, Request(list(sheet.signals), False, schema.clock, "never", said), _refuse)
+
+
+def _batches(source: FileInput, sheet: Sheet, said: Conventions) -> Iterator[Batch]:
+    reader = signal_reader(sheet, said)
     with (
         closing(Workers(available_cores())) as workers,
         closing(reader.batches([source], workers, once=True)) as batches,
@@ -70,7 +74,7 @@ def _refuse(record: BadRecord) -> NoReturn:
     raise DataError(f"row {record.row}: {record.reason}", record.location)
 
 
-def _values(batch: Batch, signal: Signal) -> Array:
+def signal_values(batch: Batch, signal: Signal) -> Array:
     column = batch.columns[signal.name]
     if column.count_missing():
         _refuse_cell(

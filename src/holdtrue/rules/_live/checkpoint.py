@@ -9,13 +9,13 @@ import msgspec
 from holdtrue.core._finding import Finding
 from holdtrue.rules._language.declarations import Source
 from holdtrue.rules._language.loading import RuleSet
-from holdtrue.rules._live.aside import Aside, Cause
-from holdtrue.rules._live.counts import Counts
+from holdtrue.rules._live.counts import Counts, forget_replayed
 from holdtrue.rules._live.identity import meaning
 from holdtrue.rules._live.ordering import Lane, Record
 from holdtrue.rules._live.session import Session
 from holdtrue.rules._live.stage import LinkKey
 from holdtrue.tables._column import Kind
+from holdtrue.tables._feeds.aside import Aside, Cause
 
 
 class Purpose(msgspec.Struct):
@@ -62,6 +62,7 @@ class Checkpoint(msgspec.Struct):
     lanes: dict[str, _Lane]
     json_kinds: dict[str, dict[str, Kind]]
     csv_kinds: dict[str, dict[str, Kind]]
+    styles: dict[str, list[tuple[str, str, str | None]]]  # each column and option, with what was settled
     counts: Counts
     aside: dict[str, dict[Cause, int]]
 
@@ -78,6 +79,7 @@ class Checkpoint(msgspec.Struct):
             lanes,
             {source.name: session.kinds[source] for source in readers},
             {source.name: reader.inference.kinds for source, reader in readers.items()},
+            {s.name: [(*key, style) for key, style in r.inference.styles.settled.items()] for s, r in readers.items()},
             Counts.of(session.stage),
             {source: dict(counts) for source, counts in aside.counts.items()},
         )
@@ -89,6 +91,7 @@ class Checkpoint(msgspec.Struct):
         for source, reader in session.stage.checker.readers.items():
             session.kinds[source] |= self.json_kinds.get(source.name, {})
             reader.inference.kinds |= self.csv_kinds.get(source.name, {})
+            reader.inference.styles.settled |= {(name, o): style for name, o, style in self.styles.get(source.name, ())}
         for name, counts in self.aside.items():
             aside.counts[name].update(counts)
         session.rows.update(self.rows)
@@ -105,6 +108,7 @@ class Checkpoint(msgspec.Struct):
         stopped = {name for name, rule in self.counts.rules.items() if rule.failure}
         for rule in session.stage.engine.rules:
             rule.violations = 0 if rule.formula.name in stopped else rule.violations
+        forget_replayed(session.stage)
         self.counts.add_to(session.stage)
         session.stage.checker.count_unknown_as_reported()
         return [finding for finding in findings if finding.subjects[0] not in stopped]

@@ -13,10 +13,10 @@ from holdtrue.core._finding import Finding
 from holdtrue.expr._printing import counted
 from holdtrue.rules._kernels.gaps import RuleFailure
 from holdtrue.rules._language.terms import Field
-from holdtrue.rules._live.aside import Aside
 from holdtrue.rules._live.stage import Stage
 from holdtrue.rules._summary import summary
 from holdtrue.tables._census import Census
+from holdtrue.tables._feeds.aside import Aside
 
 
 class _OfSource(msgspec.Struct):

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 
 from holdtrue.core._finding import Finding
-from holdtrue.rules._live.aside import Cause
 from holdtrue.rules._live.state import Parcel
+from holdtrue.tables._feeds.aside import Cause
 from holdtrue.tables._feeds.feed import Message
 from holdtrue.tables._feeds.outlets import Outlet
 

@@ -19,10 +19,10 @@ from holdtrue.core._errors import DataError, UsageError
 from holdtrue.core._finding import Finding
 from holdtrue.rules._live.counts import Counts, live_summary
 from holdtrue.rules._live.identity import meaning
-from holdtrue.rules._live.run import TICK, Surroundings, wall_clock
+from holdtrue.rules._live.run import Surroundings, wall_clock
 from holdtrue.rules._live.session import Session, Setup
 from holdtrue.rules._plan.keys import show_key, tying_key
-from holdtrue.tables._feeds.feed import Message
+from holdtrue.tables._feeds.feed import TICK, Message
 
 if TYPE_CHECKING:
     from holdtrue.tables._feeds.kafka import KafkaMember

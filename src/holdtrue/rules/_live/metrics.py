@@ -11,8 +11,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from holdtrue.core._errors import UsageError
-from holdtrue.rules._live.aside import Aside, Cause
 from holdtrue.rules._live.session import Session
+from holdtrue.tables._feeds.aside import Aside, Cause
 
 _REFRESH = 0.2  # seconds
 _ASIDE: dict[Cause, str] = {

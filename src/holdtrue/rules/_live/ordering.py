@@ -25,7 +25,8 @@ class Record(NamedTuple):
     source: str
     row: int
     message: Message
-    fields: dict[str, Any]
+    values: tuple[Any, ...]  # of the fields that the rules read
+    whole: Callable[[Message], dict[str, Any]]  # all its fields, for evidence
 
 
 @dataclass(frozen=True, slots=True)

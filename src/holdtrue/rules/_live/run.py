@@ -12,16 +12,15 @@ import msgspec
 
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Finding
-from holdtrue.rules._live.aside import Aside
 from holdtrue.rules._live.checkpoint import Checkpoint, Purpose
 from holdtrue.rules._live.counts import live_summary
 from holdtrue.rules._live.delivery import Delivery
-from holdtrue.rules._live.session import Session, Setup
+from holdtrue.rules._live.session import Session
 from holdtrue.rules._live.stage import link_key
 from holdtrue.rules._live.state import State
-from holdtrue.tables._feeds.feed import Feed, Notify
+from holdtrue.tables._feeds.aside import Aside
+from holdtrue.tables._feeds.feed import TICK, Feed, Notify
 
-TICK = 0.05  # seconds; the longest wait for a message
 _ROOMY = 50_000  # waiting records, beyond which the lanes that are ahead are paused
 _STARTED = time.time_ns() - time.monotonic_ns()
 
@@ -42,21 +41,20 @@ class Surroundings:
 
 class LiveRun:
     def __init__(
-        self, setup: Setup, feeds: Sequence[tuple[str, Feed]], around: Surroundings, state: State | None
+        self, session: Session, feeds: Sequence[tuple[str, Feed]], around: Surroundings, state: State | None
     ) -> None:
         """Each feed comes with the name of its source."""
-        self._setup, self._around, self._state = setup, around, state
+        self._session, self._around, self._state = session, around, state
         self._feeds = {f"{source}={feed.name}": (source, feed) for source, feed in feeds}
         if len(self._feeds) < len(feeds):
             raise UsageError("a feed is given twice for one source")
-        self._session = Session(setup, around.aside)
         self._saved_positions: dict[str, bytes] = {}
 
     def restore(self, *, accept_changes: bool) -> None:
         """Go on from the state, or begin one."""
         state, session, around = self._state, self._session, self._around
         assert state
-        purpose, earlier = Purpose.of(self._setup.rules, self._feeds), state.fact("purpose", Purpose)
+        purpose, earlier = Purpose.of(session.stage.checker.rules, self._feeds), state.fact("purpose", Purpose)
         changes = list(earlier.changes_to(purpose)) if earlier else []
         if changes and not accept_changes:
             hint = (
@@ -77,7 +75,7 @@ class LiveRun:
                 if rule.failure:
                     around.notify(f"rule {name!r} stays unknown, until --accept-changes: {rule.failure}")
             findings = checkpoint.restore(
-                session, around.aside, session.screened_again(state.messages()), state.reported()
+                session, around.aside, session.screened_again(state.records()), state.reported()
             )
         self._commit(findings, {"purpose": msgspec.json.encode(purpose)})
 

@@ -1,64 +1,128 @@
-"""One source's messages become records. One that could stop a rule, or has no time, is kept out."""
+"""One source's messages become typed records. One that has no time, or could stop a rule, is kept out."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
+from functools import partial
+from itertools import groupby, repeat
+from typing import Any, NamedTuple
 
 from holdtrue.core._errors import SourceError
 from holdtrue.core._hints import name_hint
-from holdtrue.core._limits import MESSAGE_SIZE
+from holdtrue.core._workers import Workers
+from holdtrue.rules._checker import Checker
 from holdtrue.rules._language.declarations import Source
-from holdtrue.rules._language.loading import RuleSet
-from holdtrue.rules._language.terms import Field, Variable
+from holdtrue.rules._language.terms import Field, Variable, any_row
 from holdtrue.rules._language.typecheck import check_types
 from holdtrue.rules._live.ordering import Record
-from holdtrue.tables._column import Kind, column_of, to_micros
-from holdtrue.tables._convert import convert, convert_value
-from holdtrue.tables._feeds.decoding import checked_fields
+from holdtrue.tables._column import Kind, from_micros
+from holdtrue.tables._feeds.decoding import Decoder, OnePiece
 from holdtrue.tables._feeds.feed import Message
-from holdtrue.tables._fields import ABSENT, field_names, field_of
+from holdtrue.tables._fields import ABSENT, field_names, field_of, with_field
+from holdtrue.tables._reader import BadRecord
 
 _KINDS = {bool: Kind.BOOL, int: Kind.INT, float: Kind.FLOAT, str: Kind.TEXT, list: Kind.OBJECT, dict: Kind.OBJECT}
 _MOST_SHAPES = 10_000
 
 
+class Refused(NamedTuple):
+    row: int
+    message: Message
+    reason: str
+
+
+class _Decoded(NamedTuple):
+    row: int
+    message: Message
+    fields: dict[str, Any]
+
+
 class Screen:
     """`kinds` has the first type of each JSON field, and is shared by the screens of all sources."""
 
-    def __init__(self, source: Source, rules: RuleSet, kinds: dict[Source, dict[str, Kind]]) -> None:
+    def __init__(self, source: Source, checker: Checker, kinds: dict[Source, dict[str, Kind]]) -> None:
         assert source.schema.time is not None
-        self._source, self._rules, self._kinds, self._time = source, rules, kinds, source.schema.time
-        self._declared = {name: kind for name, kind in source.schema.types.items() if name != self._time}
-        self._undeclared = [name for name in rules.fields(source) if name not in source.schema.types]
-        self._largest = MESSAGE_SIZE.value
+        self._source, self._checker, self._kinds, self._time = source, checker, kinds, source.schema.time
+        self._reader, self._workers = checker.readers[source], Workers(1)
+        self._misfits: list[BadRecord] = []
+        self._reader.on_bad = self._misfits.append
+        self._numbered = 0  # by the reader
+        self.decoder = Decoder(self._reader.request)
+        self._valued = valued_fields(source, checker)
+        self._undeclared = [name for name in self._valued if name not in source.schema.types]
         self._faults: dict[tuple[type, ...], str | None] = {}  # by the types of the undeclared fields
 
-    def record(self, message: Message, row: int) -> Record:
-        """Raises ValueError, with the reason."""
-        fields = checked_fields(message, self._largest)
-        time = self._typed(fields, self._time, Kind.TIME)
-        if time is None:
-            hint = "" if self._time in fields else f"; {name_hint(self._time, list(field_names(fields)), 'fields')}"
-            raise ValueError(f"the record has no time in {self._time!r}{hint}")
-        for name, kind in self._declared.items():
-            self._typed(fields, name, kind)
-        if message.header is None:
-            shape = tuple([type(field_of(fields, name)) for name in self._undeclared])
-            if shape not in self._faults:
-                self._faults = self._faults if len(self._faults) < _MOST_SHAPES else {}
-                self._faults[shape] = self._fault(shape)
-            if fault := self._faults[shape]:
-                raise ValueError(fault)
-        return Record(to_micros(time), self._source.name, row, message, fields)
+    def records(self, messages: Iterable[tuple[int, Message]]) -> tuple[list[Record], list[Refused]]:
+        """Each message comes with its row."""
+        records: list[Record] = []
+        refused: list[Refused] = []
+        for header, run in groupby(messages, lambda numbered: numbered[1].header):
+            decoded = []
+            for row, message in run:
+                try:
+                    decoded.append(_Decoded(row, message, self._timed(self.decoder.fields(message), header)))
+                except ValueError as error:
+                    refused.append(Refused(row, message, str(error)))
+            if decoded := decoded if header else self._suitable(decoded, refused):
+                records += self._typed(decoded, refused)
+        return records, sorted(refused)
 
-    def _typed(self, fields: dict[str, Any], name: str, kind: Kind) -> Any:
-        value = field_of(fields, name)
-        try:
-            return None if value is ABSENT else convert_value(value, kind, self._source.schema.clock)
-        except ValueError:
-            _, (misfit,) = convert(column_of([value]), kind, self._source.schema.clock)
-            raise ValueError(f"field {name!r}: {value!r:.80} {misfit.reason}") from None
+    def at_time(self, record: Record, time: int) -> Record:
+        """A local time in a repeated hour was placed by the records around it, which may be gone."""
+        if record.time == time:
+            return record
+        return record._replace(time=time, whole=partial(_with_times, record.whole, {self._time: from_micros(time)}))
+
+    def uncount(self, record: Record) -> None:
+        census = self._reader.census
+        census.records -= 1
+        census.missing.subtract(name for name, value in zip(self._valued, record.values, strict=True) if value is None)
+
+    def _timed(self, fields: dict[str, Any], header: bytes | None) -> dict[str, Any]:
+        if header is None and field_of(fields, self._time) is ABSENT:
+            hint = name_hint(self._time, list(field_names(fields)), "fields")
+            raise ValueError(f"the record has no time in {self._time!r}; {hint}")
+        return fields
+
+    def _typed(self, decoded: Sequence[_Decoded], refused: list[Refused]) -> list[Record]:
+        _, messages, fields = zip(*decoded, strict=True)
+        first, self._numbered = self._numbered + 1, self._numbered + len(decoded)
+        piece = self.decoder.piece(messages, fields, messages[0])
+        batches = list(self._reader.batches([OnePiece(piece)], self._workers, once=True))
+        refused += (Refused(*decoded[misfit.row - first][:2], misfit.reason) for misfit in self._misfits)
+        self._misfits.clear()
+        if piece.untyped:
+            self._checker.check_fields(self._source)
+            self._checker.check_types()
+        records = []
+        for batch in batches:
+            (chunk,) = batch.chunks
+            assert batch.times is not None
+            whole = partial(_whole, self.decoder, chunk.typed)
+            values = (
+                zip(*(batch.columns[name].tolist() for name in self._valued), strict=True)
+                if self._valued
+                else repeat(())
+            )
+            for number, time, own in zip(batch.numbers.tolist(), batch.times.tolist(), values, strict=False):
+                row, message, _ = decoded[number - first]
+                placed = partial(_with_times, whole, chunk.settled[number]) if number in chunk.settled else whole
+                records.append(Record(time, self._source.name, row, message, own, placed))
+        return records
+
+    def _suitable(self, decoded: list[_Decoded], refused: list[Refused]) -> list[_Decoded]:
+        """JSON keeps its own types. Those that most of the first records have are the ones expected."""
+        columns = (map(type, map(field_of, (each.fields for each in decoded), repeat(n))) for n in self._undeclared)
+        shapes = list(zip(*columns, strict=True)) or [()] * len(decoded)
+        self._faults = self._faults if len(self._faults) < _MOST_SHAPES else {}
+        for shape, _ in Counter(shapes).most_common():
+            if shape not in self._faults:
+                self._faults[shape] = self._fault(shape)
+        faults = [self._faults[shape] for shape in shapes]
+        refused += (Refused(*each[:2], fault) for each, fault in zip(decoded, faults, strict=True) if fault)
+        return [each for each, fault in zip(decoded, faults, strict=True) if not fault]
 
     def _fault(self, shape: tuple[type, ...]) -> str | None:
         """The record may stand for all its source's variables at once, or for one beside earlier records."""
@@ -67,19 +131,42 @@ class Screen:
         for name, kind in kinds.items():
             if kind is Kind.OBJECT and known.get(name, kind) is not kind:
                 return f"field {name!r} is a list or an object, but earlier records have a single value"
-        try:
-            for formula in self._rules.formulas:
-                own = [variable for variable in formula.variables if variable.source is self._source]
+        for formula in self._checker.rules.formulas:
+            own = [variable for variable in formula.variables if variable.source is self._source]
+            try:
                 for chosen in (own, *([variable] for variable in own)):
-                    check_types(formula, lambda field: self._kind_of(field, chosen, kinds), lambda _: None)  # noqa: B023
-        except SourceError as error:
-            return f"it does not suit rule {formula.name!r}: {error.message}{f'; {error.hint}' if error.hint else ''}"
+                    check_types(formula, partial(self._kind_of, chosen, kinds), lambda _: None)
+            except SourceError as error:
+                return "; ".join(filter(None, [f"it does not suit rule {formula.name!r}: {error.message}", error.hint]))
         self._kinds[self._source] = kinds | known
         return None
 
-    def _kind_of(self, field: Field, chosen: list[Variable], kinds: Mapping[str, Kind]) -> Kind:
+    def _kind_of(self, chosen: list[Variable], kinds: Mapping[str, Kind], field: Field) -> Kind:
         source = field.variable.source
-        is_new = field.name in kinds and any(variable == field.variable for variable in chosen)
-        is_new |= field.name in kinds and source is self._source and field.name not in self._kinds[source]
-        known = source.schema.types.get(field.name) or self._kinds[source].get(field.name, Kind.EMPTY)
-        return kinds[field.name] if is_new else known
+        known = source.schema.types.get(field.name) or self._kinds[source].get(field.name)
+        in_a_filter = field.variable == any_row(source)
+        if (
+            source is self._source
+            and field.name in kinds
+            and (known is None or in_a_filter or field.variable in chosen)
+        ):
+            return kinds[field.name]
+        return known or Kind.EMPTY
+
+
+def valued_fields(source: Source, checker: Checker) -> list[str]:
+    """Those of `Record.values`."""
+    return [name for name in checker.rules.fields(source) if name != source.schema.time]
+
+
+def _whole(decoder: Decoder, typed: Callable[[dict[str, Any]], dict[str, Any]], message: Message) -> dict[str, Any]:
+    return typed(decoder.fields(message))
+
+
+def _with_times(
+    whole: Callable[[Message], dict[str, Any]], times: Mapping[str, datetime], message: Message
+) -> dict[str, Any]:
+    record = whole(message)
+    for name, time in times.items():
+        record = with_field(record, name, time)
+    return record

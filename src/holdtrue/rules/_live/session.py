@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple
 
 from holdtrue.core._finding import Finding
 from holdtrue.core._limits import WAITING_RECORDS
 from holdtrue.expr._printing import show_time
 from holdtrue.rules._language.declarations import Source
 from holdtrue.rules._language.loading import RuleSet
-from holdtrue.rules._live.aside import Aside, Cause
 from holdtrue.rules._live.counts import forget_replayed
 from holdtrue.rules._live.identity import with_id
 from holdtrue.rules._live.ordering import Orderer, Record, Refusal, Timing
@@ -19,6 +21,7 @@ from holdtrue.rules._live.screening import Screen
 from holdtrue.rules._live.stage import LinkKey, Stage
 from holdtrue.rules._options import Options
 from holdtrue.tables._column import Kind, from_micros
+from holdtrue.tables._feeds.aside import Aside, Cause
 from holdtrue.tables._feeds.feed import Message
 from holdtrue.tables._inputs import Input
 from holdtrue.tables._times import EARLIEST, LATEST
@@ -33,6 +36,13 @@ class Setup:
     by_offset: Collection[str]  # the sources whose records are known by their offsets, not their rows
 
 
+class StoredRecord(NamedTuple):
+    source: str
+    row: int
+    time: int
+    message: Message
+
+
 @dataclass
 class Changes:
     """To the records that a later process would need."""
@@ -44,24 +54,22 @@ class Changes:
 class Session:
     def __init__(self, setup: Setup, aside: Aside) -> None:
         self._setup, self._aside = setup, aside
-        self.stage = Stage(setup.rules, setup.reference, setup.options, self._misfit)
+        self.stage = Stage(setup.rules, setup.reference, setup.options)
         self.orderer = Orderer(setup.timing, self._refuse)
         readers = self.stage.checker.readers
         self.kinds: dict[Source, dict[str, Kind]] = {s: dict(reader.census.kinds) for s, reader in readers.items()}
-        self._screens = {source.name: Screen(source, setup.rules, self.kinds) for source in readers if source.timed}
+        self.screens = {s.name: Screen(s, self.stage.checker, self.kinds) for s in readers if s.timed}
         self._time_fields = {source.name: source.schema.time for source in readers if source.schema.time}
         self.rows: Counter[str] = Counter()  # by source, the latest row
         self.replaying = False  # what is left out now was reported before
         self._changes = Changes()
 
     def take(self, source: str, lane: str, messages: Iterable[Message], now: int) -> None:
-        screen, records = self._screens[source], []
-        for row, message in enumerate(messages, self.rows[source] + 1):
-            self.rows[source] = row
-            try:
-                records.append(screen.record(message, row))
-            except ValueError as error:
-                self._put_aside("bad", source, row, message, str(error))
+        numbered = list(enumerate(messages, self.rows[source] + 1))
+        self.rows[source] += len(numbered)
+        records, refused = self.screens[source].records(numbered)
+        for row, message, reason in refused:
+            self._put_aside("bad", source, row, message, reason)
         self._changes.added += records
         if records:
             self.orderer.arrive(lane, records, now)
@@ -84,22 +92,20 @@ class Session:
     def resume(self, horizon: int, reported: Container[LinkKey]) -> list[Finding]:
         """The orderer holds the records that an earlier session needed at its `horizon`."""
         self.orderer.close_before(horizon)
-        self.replaying = True
         findings = self.stage.resume(self.orderer.release(), horizon, reported)
-        self.replaying = False
         forget_replayed(self.stage)
         return self._identified(findings)
 
-    def screened_again(self, stored: Iterable[tuple[str, int, Message]]) -> Iterator[Record]:
-        """Under changed rules, a stored record may no longer fit."""
-        for source, row, message in stored:
-            try:
-                if source in self._screens:
-                    yield self._screens[source].record(message, row)
-                    continue
-            except ValueError as error:
-                self._put_aside("bad", source, row, message, str(error))
-            self._changes.dropped.append((source, row))
+    def screened_again(self, stored: Iterable[StoredRecord]) -> Iterator[Record]:
+        """They come by source and row. Under changed rules, one may no longer fit."""
+        for source, group in groupby(stored, attrgetter("source")):
+            by_row = {record.row: record for record in group}
+            if screen := self.screens.get(source):
+                records, refused = screen.records((row, record.message) for row, record in by_row.items())
+                yield from (screen.at_time(record, by_row.pop(record.row).time) for record in records)
+                for row, message, reason in refused:
+                    self._put_aside("bad", source, row, message, reason)
+            self._changes.dropped += ((source, row) for row in by_row)
 
     def take_changes(self) -> Changes:
         changes, self._changes = self._changes, Changes()
@@ -125,14 +131,9 @@ class Session:
         reason = (
             f"is late: the clock stands at {other}" if cause == "late" else f"is far beyond the others, near {other}"
         )
-        self._drop(cause, record, f"its time, {time}, {reason}")
-
-    def _misfit(self, record: Record, reason: str) -> None:
-        self._drop("bad", record, reason)
-
-    def _drop(self, cause: Cause, record: Record, reason: str) -> None:
         self._changes.dropped.append((record.source, record.row))
-        self._put_aside(cause, record.source, record.row, record.message, reason)
+        self.screens[record.source].uncount(record)
+        self._put_aside(cause, record.source, record.row, record.message, f"its time, {time}, {reason}")
 
     def _put_aside(self, cause: Cause, source: str, row: int, message: Message, reason: str) -> None:
         if not self.replaying:

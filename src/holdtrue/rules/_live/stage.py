@@ -7,10 +7,9 @@ them. So a new one takes those rows, checks the last instant again, and leaves o
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -21,11 +20,12 @@ from holdtrue.rules._engine.engine import Engine
 from holdtrue.rules._language.declarations import Source
 from holdtrue.rules._language.loading import RuleSet
 from holdtrue.rules._live.ordering import Record
+from holdtrue.rules._live.screening import valued_fields
 from holdtrue.rules._options import Options
-from holdtrue.tables._batch import Chunk, Row
-from holdtrue.tables._feeds.decoding import DecodedInput, StoredMessages
+from holdtrue.tables._batch import Batch, Chunk, Row
+from holdtrue.tables._column import column_of
 from holdtrue.tables._inputs import Input
-from holdtrue.tables._reader import BadRecord, Reader
+from holdtrue.tables._reader import Reader
 from holdtrue.tables._text import Array
 
 _SLACK = 1000
@@ -33,28 +33,32 @@ LinkKey: TypeAlias = tuple[str, tuple[tuple[str, str, int], ...]]  # the rule; e
 
 
 class _Kept(NamedTuple):
-    number: int  # the reader's, which counts in order of time
+    number: int  # the engine's, which counts in order of time
     row: int
     time: int
 
 
 @dataclass(frozen=True, slots=True)
+class _StoredRecords:
+    records: Sequence[Record]
+
+    def take(self, indices: Array) -> _StoredRecords:
+        return _StoredRecords([self.records[index] for index in indices.tolist()])
+
+    def decode(self) -> list[dict[str, Any]]:
+        return [record.whole(record.message) for record in self.records]
+
+    def as_written(self) -> list[bytes]:
+        return [record.message.payload + b"\n" for record in self.records]
+
+
 class _ReceivedChunk(Chunk):
-    """Its rows are shown as they arrived, each from its own place."""
-
-    arrival_rows: Array
-
-    def take(self, indices: Array) -> Chunk:
-        taken = Chunk.take(self, indices)
-        assert isinstance(taken, _ReceivedChunk)
-        return replace(taken, arrival_rows=self.arrival_rows[indices])
+    """Its numbers count in order of time, but its rows are shown as they arrived, each from its own place."""
 
     def rows(self) -> Iterator[Row]:
-        assert isinstance(self.stored, StoredMessages)
-        for row, number, message in zip(
-            Chunk.rows(self), self.arrival_rows.tolist(), self.stored.messages, strict=True
-        ):
-            yield Row(number, row.record, message.location)
+        assert isinstance(self.stored, _StoredRecords)
+        for record, fields in zip(self.stored.records, self.stored.decode(), strict=True):
+            yield Row(record.row, fields, record.message.location)
 
 
 def link_key(finding: Finding) -> LinkKey:
@@ -70,21 +74,10 @@ def _surveyed(checker: Checker, reference: Mapping[Source, list[Input]], workers
 
 
 class Stage:
-    """`on_misfit` hears of each record whose cells do not fit the types that earlier ones gave their columns."""
-
-    def __init__(
-        self,
-        rules: RuleSet,
-        reference: Mapping[Source, list[Input]],
-        options: Options,
-        on_misfit: Callable[[Record, str], None],
-    ) -> None:
-        self._workers, self._on_misfit = Workers(1), on_misfit
-        self._misfits: list[BadRecord] = []
-        surveyed = _surveyed(Checker(rules, options, self._workers), reference, self._workers)
-        self.checker = checker = Checker(
-            rules, replace(options, limit=None), self._workers, surveyed=surveyed, on_bad_timed=self._misfits.append
-        )
+    def __init__(self, rules: RuleSet, reference: Mapping[Source, list[Input]], options: Options) -> None:
+        workers = Workers(1)
+        surveyed = _surveyed(Checker(rules, options, workers), reference, workers) if reference else {}
+        self.checker = checker = Checker(rules, replace(options, limit=None), workers, surveyed=surveyed)
         assert isinstance(checker.engine, Engine)
         self.engine = checker.engine
         self._kept: dict[Source, list[_Kept]] = {source: [] for source in rules.sources.values() if source.timed}
@@ -92,35 +85,23 @@ class Stage:
         self._numbered = dict.fromkeys(self._kept, 0)
         self._reported: Container[LinkKey] = ()
         for source, inputs in reference.items():
-            for batch in checker.readers[source].batches(inputs, self._workers, once=True):
+            for batch in checker.readers[source].batches(inputs, workers, once=True):
                 checker.add(source, batch)
             checker.check_fields(source)
             checker.check_types()
 
     def add(self, records: Sequence[Record]) -> None:
         """They come in order of time, and all lie before the next horizon."""
-        for source in self._kept:
-            own = (record for record in records if record.source == source.name)
-            for _, run in groupby(own, lambda record: record.message.header):
-                self._add(source, list(run))
-
-    def _add(self, source: Source, records: list[Record]) -> None:
-        checker, first = self.checker, self._numbered[source] + 1
-        self._numbered[source] += len(records)
-        given = DecodedInput([record.message for record in records], [record.fields for record in records])
-        batches = list(checker.readers[source].batches([given], self._workers, once=True))
-        while self._misfits:
-            misfit = self._misfits.pop(0)
-            self._on_misfit(records[misfit.row - first], misfit.reason)
-        if records[0].message.header is not None:
-            checker.check_fields(source)
-            checker.check_types()
-        for batch in batches:
-            taken = [_Kept(n, records[n - first].row, records[n - first].time) for n in batch.numbers.tolist()]
-            (chunk,), rows = batch.chunks, np.array([kept.row for kept in taken])
-            received = _ReceivedChunk(chunk.numbers, None, None, chunk.stored, chunk.typed, rows, settled=chunk.settled)
-            checker.add(source, replace(batch, chunks=(received,)))
-            self._kept[source] += taken
+        for source, kept in self._kept.items():
+            if own := [record for record in records if record.source == source.name]:
+                times, _, rows, _, values, _ = zip(*own, strict=True)
+                numbers = np.arange(len(own)) + self._numbered[source] + 1
+                self._numbered[source] += len(own)
+                cells = map(column_of, zip(*values, strict=True))
+                columns = dict(zip(valued_fields(source, self.checker), cells, strict=True))
+                chunk = _ReceivedChunk(numbers, None, None, _StoredRecords(own), dict)
+                self.checker.add(source, Batch(numbers, np.array(times, np.int64), columns, (chunk,)))
+                kept += map(_Kept, numbers.tolist(), rows, times)
 
     def advance(self, horizon: int) -> list[Finding]:
         self.checker.move_clock(horizon - 1)

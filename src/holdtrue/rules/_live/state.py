@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,7 +14,7 @@ import msgspec
 
 from holdtrue.core._errors import DataError, UsageError
 from holdtrue.core._finding import Location
-from holdtrue.rules._live.session import Changes
+from holdtrue.rules._live.session import Changes, StoredRecord
 from holdtrue.rules._live.stage import LinkKey
 from holdtrue.tables._feeds.feed import Message
 
@@ -25,7 +26,8 @@ _SCHEMA = f"""
     PRAGMA user_version = {VERSION};
     CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB);
     CREATE TABLE records (
-        source TEXT, row INTEGER, payload BLOB, origin BLOB, line INTEGER, header BLOB, PRIMARY KEY (source, row)
+        source TEXT, row INTEGER, time INTEGER, payload BLOB, origin BLOB, line INTEGER, header BLOB,
+        PRIMARY KEY (source, row)
     );
     CREATE TABLE reported (link BLOB, source TEXT, row INTEGER, PRIMARY KEY (link, source, row)) WITHOUT ROWID;
     CREATE INDEX reported_by_record ON reported (source, row);
@@ -98,13 +100,14 @@ class State:
         with self._translating_errors():
             return None if (value := self.raw_fact(name)) is None else msgspec.json.decode(value, type=kind)
 
-    def messages(self) -> Iterator[tuple[str, int, Message]]:
-        """With their sources and rows."""
+    def records(self) -> list[StoredRecord]:
         with self._translating_errors():
-            for source, row, payload, origin, line, header in self._database.execute(
-                "SELECT * FROM records"
-            ).fetchall():
-                yield source, row, Message(payload, origin.decode(errors="surrogateescape"), line, 0, header)
+            return [
+                StoredRecord(source, row, time, Message(payload, os.fsdecode(origin), line, 0, header))
+                for source, row, time, payload, origin, line, header in self._database.execute(
+                    "SELECT * FROM records ORDER BY source, row"
+                )
+            ]
 
     def reported(self) -> set[LinkKey]:
         with self._translating_errors():
@@ -122,16 +125,18 @@ class State:
         self, facts: Mapping[str, bytes], changes: Changes, links: Iterable[LinkKey], outbox: Mapping[str, Parcel]
     ) -> None:
         """All of it or nothing. A link is kept for as long as all its records are."""
+        dropped = set(changes.dropped)
         records = (
-            (source, row, m.payload, m.origin.encode(errors="surrogateescape"), m.line, m.header)
-            for _, source, row, m, _ in changes.added
+            (source, row, time, m.payload, os.fsencode(m.origin), m.line, m.header)
+            for time, source, row, m, _, _ in changes.added
+            if (source, row) not in dropped
         )
         bound = ((msgspec.json.encode(link), s, row) for link in links for _, s, row in link[1] or [("", "", 0)])
         items = ((outlet, parcel.mark, item) for outlet, parcel in outbox.items() for item in parcel.items)
         forget = "DELETE FROM reported WHERE link IN (SELECT link FROM reported WHERE source = ? AND row = ?)"
         with self._translating_errors(), self._database as database:
             database.executemany("REPLACE INTO facts VALUES (?, ?)", ((ascii(n), v) for n, v in facts.items()))
-            database.executemany("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)", records)
+            database.executemany("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?)", records)
             database.executemany("INSERT OR IGNORE INTO reported VALUES (?, ?, ?)", bound)
             database.executemany("INSERT INTO outbox VALUES (?, ?, ?)", items)
             database.executemany("DELETE FROM records WHERE source = ? AND row = ?", changes.dropped)

@@ -10,10 +10,13 @@ import msgspec
 from holdtrue.core._errors import DataError
 from holdtrue.core._finding import Location
 from holdtrue.core._limits import MESSAGE_SIZE
-from holdtrue.tables._feeds.feed import Message
+from holdtrue.tables._conventions import how_to_say
+from holdtrue.tables._feeds.feed import IsHeader, Message
 
 _OPENS_A_CELL = re.compile(rb'(?:^|[,;|\t])"')
 _MOST_LINES_IN_A_RECORD = 20  # or one stray quote would hold the feed up
+_MOST_TITLES = 50
+_HEADER_ROW = how_to_say("header_row", "N")
 _NOT_LINES = re.compile(
     rb"\x1f\x8b|PAR1|PK\x03\x04|BZh91AY|\xfd7zXZ|\x28\xb5\x2f\xfd|\xff\xfe|\xfe\xff|\s*\[\s*(?:[{\]]|$)"
 )
@@ -29,13 +32,14 @@ class Progress(msgspec.Struct):
     offset: int = 0
     lines: int = 0
     begun: bool = False  # the format is known
+    titles: int = 0  # the lines before that
     header: bytes | None = None
     in_long_line: bool = False
 
 
 class Cutter:
-    def __init__(self, name: str, progress: Progress | None = None) -> None:
-        self._name, self.progress = name, progress or Progress()
+    def __init__(self, name: str, is_header: IsHeader, progress: Progress | None = None) -> None:
+        self._name, self._is_header, self.progress = name, is_header, progress or Progress()
         self._rest = b""
 
     @property
@@ -58,9 +62,12 @@ class Cutter:
         while done < len(lines) and (count := self._lines_in_record(lines, done, is_last or progress.in_long_line)):
             text = lines[done] if count == 1 else b"\n".join(lines[done : done + count])
             text = text if progress.lines else text.removeprefix(codecs.BOM_UTF8)
-            if text.strip() and self._is_record(text):
+            if text.strip(b" \t\r,;" if progress.header else None) and self._is_record(text):
                 messages.append(Message(text, self._name, progress.lines + 1, 0, progress.header))
             done, progress.lines = done + count, progress.lines + count
+        if not progress.begun and progress.titles > (0 if is_last else _MOST_TITLES):
+            hint = f"a live table's header must name the fields that are read, or be given with {_HEADER_ROW}"
+            raise DataError("none of the first lines is JSON or a header", Location(self._name), hint)
         self._rest = b"\n".join([*lines[done:], rest])
         progress.offset = taken - len(self._rest)
         return messages
@@ -68,9 +75,13 @@ class Cutter:
     def _is_record(self, text: bytes) -> bool:
         progress = self.progress
         if not progress.begun:
-            progress.begun = True
-            is_json = text.lstrip().startswith(b"{") or self._name.lower().endswith((".jsonl", ".ndjson", ".json"))
-            progress.header = None if is_json else text
+            if text.lstrip().startswith(b"{") or self._name.lower().endswith((".jsonl", ".ndjson", ".json")):
+                progress.begun = True
+            elif self._is_header(text, progress.lines + 1):
+                progress.begun, progress.header = True, text
+            else:
+                progress.titles += 1
+                return False
         return text != progress.header  # a logger may write its header again when it restarts
 
     def _lines_in_record(self, lines: list[bytes], first: int, is_last: bool) -> int:

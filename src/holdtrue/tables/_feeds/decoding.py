@@ -2,38 +2,82 @@
 
 from __future__ import annotations
 
-import csv
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
-from functools import lru_cache, partial
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from holdtrue.core._limits import MESSAGE_SIZE
+from holdtrue.tables._column import missing_column
+from holdtrue.tables._csv import CsvTable
 from holdtrue.tables._feeds.feed import Message
+from holdtrue.tables._header import Likeness, find_header, folded
 from holdtrue.tables._inputs import Request
 from holdtrue.tables._jsonl import decoded_piece
+from holdtrue.tables._layout import Layout, layout_of
 from holdtrue.tables._piece import Piece, PieceTask, columns_of
+from holdtrue.tables._records import Record
 from holdtrue.tables._text import Array
 
 _OBJECTS = msgspec.json.Decoder(dict[str, Any])
 
 
-def fields_of(message: Message) -> dict[str, Any]:
-    """The cells of a table's row stay text. Raises ValueError, with the reason."""
-    if message.header is None:
-        return _json_fields(message.payload)
-    names, cells = _names(message.header), _cells(message.payload)
-    if len(cells) != len(names):
-        raise ValueError(f"the header has {len(names)} fields, but this line has {len(cells)}")
-    return {name: cell or None for name, cell in zip(names, cells, strict=True)}
+class Decoder:
+    """For the messages of one source, of which the `request` says what is wanted."""
 
+    def __init__(self, request: Request) -> None:
+        self._request, self._largest = request, MESSAGE_SIZE.value
+        self._conventions = request.conventions
+        self._table = lru_cache(maxsize=16)(self._table_under)
 
-def checked_fields(message: Message, largest: int) -> dict[str, Any]:
-    if len(message.payload) > largest:
-        raise ValueError(f"it has more than {largest:,} bytes, which {MESSAGE_SIZE.variable} allows")
-    return fields_of(message)
+    def is_header(self, text: bytes, line: int) -> bool:
+        """Of a line at the top of a table. The lines below it have not come yet, so its names must tell."""
+        if self._conventions.header_row:
+            return line == self._conventions.header_row
+        cells = re.split(r'"?\s*[,;|\t]\s*"?', self._in_utf8(text).decode(errors="replace").strip().strip('"'))
+        if separator := self._conventions.separator:
+            cells = [part for cell in cells for part in cell.split(separator)]
+        header = find_header([Record(0, "", cells)], set(map(folded, self._request.fields)))
+        return header.matches > 1 or (
+            header.likeness is Likeness.FULL and (header.matches or not self._request.fields) > 0
+        )
+
+    def fields(self, message: Message) -> dict[str, Any]:
+        """The cells of a table's row stay text. Raises ValueError, with the reason."""
+        if len(message.payload) > self._largest:
+            raise ValueError(f"it has more than {self._largest:,} bytes, which {MESSAGE_SIZE.variable} allows")
+        if message.header is None:
+            return _json_fields(self._in_utf8(message.payload))
+        table = self._table(message.header, message.origin)
+        record = next(table.layout.dialect.records(self._in_utf8(message.payload) + b"\n"), None)
+        if record is None or (fault := record.fault or table.misfit(record.cells)):
+            raise ValueError("it is empty" if record is None else fault)
+        return table.named(record.cells)
+
+    def piece(self, messages: Sequence[Message], records: Sequence[dict[str, Any]], like: Message) -> Piece:
+        """The messages have the header of `like`. Its lines count from that of the feed."""
+        stored = _StoredMessages(messages, self)
+        lines = None if like.line is None else np.array([(message.line or 0) - 1 for message in messages], np.int64)
+        if like.header is None:
+            return Piece(stored, len(records), columns_of(records, self._request.fields), lines)
+        table = self._table(like.header, like.origin)
+        columns = columns_of(records, table.wanted) if records else dict.fromkeys(table.wanted, missing_column(0))
+        header = tuple(filter(None, table.names))
+        return Piece(stored, len(records), columns, lines, header=header, untyped=True, layout=table.layout)
+
+    def _in_utf8(self, text: bytes) -> bytes:
+        return text.decode(encoding, "replace").encode() if (encoding := self._conventions.encoding) else text
+
+    def _table_under(self, header: bytes, origin: str) -> CsvTable:
+        said = replace(self._conventions, encoding=None, header_row=1)
+        layout: Layout = layout_of(self._in_utf8(header) + b"\n", origin, self._request.fields, said, ".csv")
+        # Whoever writes the records out puts the header above them.
+        layout = replace(layout, header_text="", header_line=None)
+        return CsvTable.of(origin, layout, self._request.fields, every_column=self._request.whole_records)
 
 
 def _json_fields(payload: bytes) -> dict[str, Any]:
@@ -46,48 +90,31 @@ def _json_fields(payload: bytes) -> dict[str, Any]:
     return piece.stored.decode()[0]
 
 
-@lru_cache(maxsize=16)
-def _names(header: bytes) -> tuple[str, ...]:
-    return tuple(_cells(header))
-
-
-def _cells(line: bytes) -> list[str]:
-    try:
-        return next(csv.reader([line.decode()], strict=True))
-    except csv.Error:
-        raise ValueError("a quote is not closed, or text follows its closing quote") from None
-
-
 @dataclass(frozen=True, slots=True)
-class StoredMessages:
+class _StoredMessages:
     messages: Sequence[Message]
+    decoder: Decoder
 
-    def take(self, indices: Array) -> StoredMessages:
-        return StoredMessages([self.messages[index] for index in indices.tolist()])
+    def take(self, indices: Array) -> _StoredMessages:
+        return _StoredMessages([self.messages[index] for index in indices.tolist()], self.decoder)
 
     def decode(self) -> list[dict[str, Any]]:
-        return list(map(fields_of, self.messages))
+        return list(map(self.decoder.fields, self.messages))
 
     def as_written(self) -> list[bytes]:
         return [message.payload + b"\n" for message in self.messages]
 
 
-class DecodedInput:
-    """Messages with one header, and their fields."""
+class OnePiece:
+    """An input that goes on from the one before, as a feed's next batch does."""
 
     file = None
-    rereadable = True
+    rereadable = False
     size = 0
     position = 0
 
-    def __init__(self, messages: Sequence[Message], records: Sequence[dict[str, Any]]) -> None:
-        self._messages, self._records = messages, records
+    def __init__(self, piece: Piece) -> None:
+        self._piece = piece
 
     def pieces(self, request: Request) -> Iterator[PieceTask]:
-        header = self._messages[0].header
-        names = None if header is None else _names(header)
-        yield partial(self._piece, names, names if names and request.whole_records else request.fields)
-
-    def _piece(self, header: tuple[str, ...] | None, wanted: Collection[str]) -> Piece:
-        stored, columns = StoredMessages(self._messages), columns_of(self._records, wanted)
-        return Piece(stored, len(self._records), columns, header=header, untyped=header is not None)
+        yield lambda: self._piece

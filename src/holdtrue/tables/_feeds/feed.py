@@ -10,6 +10,8 @@ from typing import NamedTuple, TypeAlias
 from holdtrue.core._finding import Location
 
 Notify: TypeAlias = Callable[[str], None]  # tells the user something while the run goes on
+IsHeader: TypeAlias = Callable[[bytes, int], bool]  # of a line at the top of a table, and its number
+TICK = 0.05  # seconds; the longest that a run waits for a message
 MOST_AT_ONCE = 5000  # messages
 MOST_BYTES_AT_ONCE = 16 << 20
 # Seconds. A silent broker is asked whether it is there, and is given up before the idle clock starts by default.

@@ -11,6 +11,7 @@ import time
 import zlib
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,7 +20,7 @@ import msgspec
 from holdtrue.core._errors import DataError
 from holdtrue.core._finding import Location
 from holdtrue.tables._feeds.cutting import Cutter, Progress
-from holdtrue.tables._feeds.feed import Feed, Message, Notify
+from holdtrue.tables._feeds.feed import Feed, IsHeader, Message, Notify
 
 _READ_SIZE = 1 << 19
 _REMEMBERED = 1024  # bytes
@@ -34,12 +35,13 @@ class _Position(msgspec.Struct):
 class FileFeed(Feed):
     """Unless it is to `follow` the file, it ends where the file does."""
 
-    def __init__(self, path: str, notify: Notify, *, follow: bool) -> None:
+    def __init__(self, path: str, is_header: IsHeader, notify: Notify, *, follow: bool) -> None:
         if os.path.isdir(path) or not (os.path.exists(path) or (follow and Path(path).parent.is_dir())):
             raise DataError("this is a folder" if os.path.isdir(path) else "no such file", Location(path))
         self.name, self._path, self._notify, self._follow = os.path.abspath(path), Path(path), notify, follow
         self._file: BinaryIO | None = None
-        self._cutter = Cutter(path)
+        self._new_cutter = partial(Cutter, path, is_header)
+        self._cutter = self._new_cutter()
         self._checksum = 0
         self._drained = False
         if not self._path.exists():
@@ -50,7 +52,7 @@ class FileFeed(Feed):
 
     def resume(self, position: bytes) -> None:
         saved = msgspec.json.decode(position, type=_Position)
-        self._cutter, self._checksum = Cutter(str(self._path), saved.progress), saved.checksum
+        self._cutter, self._checksum = self._new_cutter(saved.progress), saved.checksum
 
     def drained(self) -> Mapping[int, bool]:
         return {0: self._drained}
@@ -113,7 +115,7 @@ class FileFeed(Feed):
     def _begin(self, path: Path, progress: Progress | None = None) -> None:
         file = path.open("rb", buffering=0)
         self.close()
-        self._file, self._cutter = file, Cutter(str(self._path), progress)
+        self._file, self._cutter = file, self._new_cutter(progress)
         self._checksum = self._checksum_in(file)
 
     def _successor(self) -> Path | None:

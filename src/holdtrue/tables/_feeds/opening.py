@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from holdtrue.core._errors import UsageError
 from holdtrue.core._extras import imported
 from holdtrue.tables._feeds.address import Address, is_address
-from holdtrue.tables._feeds.feed import Feed, Notify
+from holdtrue.tables._feeds.feed import Feed, IsHeader, Notify
 from holdtrue.tables._feeds.files import FileFeed
 from holdtrue.tables._feeds.outlets import Outlet, TopicOutlet
 from holdtrue.tables._feeds.pipes import PipeFeed, is_pipe
@@ -17,10 +17,16 @@ if TYPE_CHECKING:
     from holdtrue.tables._feeds.kafka import KafkaMember
 
 
-def open_feed(given: str, notify: Notify, *, follow: bool, lasting: bool = False, begun: bool = False) -> Feed:
+def open_feed(
+    given: str, is_header: IsHeader, notify: Notify, *, follow: bool, lasting: bool = False, begun: bool = False
+) -> Feed:
     """A `lasting` feed is to be resumed by a later process. For `begun`, see PipeFeed."""
     if not is_address(given):
-        return PipeFeed(given, begun=begun) if is_pipe(given) else FileFeed(given, notify, follow=follow)
+        return (
+            PipeFeed(given, is_header, begun=begun)
+            if is_pipe(given)
+            else FileFeed(given, is_header, notify, follow=follow)
+        )
     address = _with_its_library(given)
     if address.scheme != "kafka":
         from holdtrue.tables._feeds.mqtt import MqttFeed

@@ -12,7 +12,7 @@ from collections.abc import Collection, Mapping
 from typing import cast
 
 from holdtrue.tables._feeds.cutting import Cutter, starts_as_lines
-from holdtrue.tables._feeds.feed import Feed, Message
+from holdtrue.tables._feeds.feed import Feed, IsHeader, Message
 
 _READ_SIZE = 1 << 18
 _BULK = 1 << 15  # bytes waiting, half of what a pipe holds
@@ -48,11 +48,11 @@ def is_pipe(path: str) -> bool:
 class PipeFeed(Feed):
     """It has `begun` if the stream's buffer already holds something, which `select` cannot see."""
 
-    def __init__(self, path: str, *, begun: bool = False) -> None:
+    def __init__(self, path: str, is_header: IsHeader, *, begun: bool = False) -> None:
         self.name = "<stdin>" if path == "-" else path
         self._owned = None if path == "-" else open(path, "rb")  # noqa: SIM115
         self._stream = cast(io.BufferedReader, self._owned or sys.stdin.buffer)
-        self._cutter = Cutter(self.name)
+        self._cutter = Cutter(self.name, is_header)
         self._buffered, self._drained = begun, False
 
     def receive(self, seconds: float, paused: Collection[int] = ()) -> list[Message]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Literal, TypeAlias
 
 from holdtrue.core._errors import DataError
@@ -12,7 +12,7 @@ from holdtrue.tables._feeds.feed import Message, Notify
 
 Cause: TypeAlias = Literal["bad", "late", "ahead"]
 _NOUNS = {"bad": "bad record", "late": "late record", "ahead": "far-future record"}
-_HINTS = {
+_HINTS: dict[Cause, str] = {
     "bad": "mend the record, or leave such records out with --on-error skip",
     "late": "--lateness waits for records that are out of order",
     "ahead": "--max-jump says how far one record may move the clock",
@@ -22,8 +22,8 @@ _HINTS = {
 class Aside:
     """A cause in `fatal` raises DataError."""
 
-    def __init__(self, notify: Notify, fatal: Collection[Cause]) -> None:
-        self._notify, self._fatal = notify, fatal
+    def __init__(self, notify: Notify, fatal: Collection[Cause], hints: Mapping[Cause, str] = _HINTS) -> None:
+        self._notify, self._fatal, self._hints = notify, fatal, hints
         self.counts: defaultdict[str, Counter[Cause]] = defaultdict(Counter)  # by source
         self._unwritten: list[tuple[Cause, Message]] = []
         self._noted: Counter[tuple[str, Cause]] = Counter()
@@ -31,7 +31,7 @@ class Aside:
 
     def put(self, cause: Cause, source: str, row: int, message: Message, reason: str) -> None:
         if cause in self._fatal:
-            raise DataError(f"row {row} of source {source!r}: {reason}", message.location, _HINTS[cause])
+            raise DataError(f"row {row} of source {source!r}: {reason}", message.location, self._hints[cause])
         self.counts[source][cause] += 1
         self._unwritten.append((cause, message))
         self._noted[source, cause] += 1
