@@ -145,7 +145,7 @@ def test_changed_rules_are_explained_and_can_be_accepted(live):
     Path("rules.py").write_text(IMPORTS + RULES.replace("LIMIT = 5", "LIMIT = 3"))
     status, _, errors = live([], "--state=state")
     assert status == 2
-    assert "rule 'steady' has changed\n    was: all(all(b.x - a.x <= 5 for" in errors
+    assert "rule 'steady' has changed\nnote:   was: all(all(b.x - a.x <= 5 for" in errors
     assert "now: all(all(b.x - a.x <= 3 for" in errors
     assert pairs(live([], "--state=state", "--accept-changes")[1]) == [(1, 2)]
     assert pairs(live([], "--state=state")[1]) == []

@@ -42,7 +42,13 @@ class Running:
         self.process.stdin.flush()
 
     def wait_for(self, pattern, stream="out"):
-        return wait_until(lambda: re.search(pattern, (self._folder / stream).read_text("utf-8")))
+        def found():
+            has_ended = self.process.poll() is not None
+            match = re.search(pattern, (self._folder / stream).read_text("utf-8"))
+            assert match or not has_ended, (self._folder / "err").read_text("utf-8")
+            return match
+
+        return wait_until(found)
 
     def stop(self):
         self.process.send_signal(signal.SIGTERM)

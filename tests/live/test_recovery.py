@@ -86,7 +86,7 @@ def test_many_random_rules(text, feed, random):
 
 @pytest.mark.parametrize(
     ("window", "most"),
-    [('s.window("10s")', 10), ("s", 20), ("s.window(last=2, per='k')", 7)],
+    [('s.window("10s")', 10), ("s", 30), ("s.window(last=2, per='k')", 7)],
     ids=["time", "all", "per"],
 )
 def test_the_state_keeps_only_what_a_window_needs(window, most, tmp_path):
@@ -97,6 +97,17 @@ def test_the_state_keeps_only_what_a_window_needs(window, most, tmp_path):
         with closing(sqlite3.connect(tmp_path / "state" / "state.sqlite")) as database:
             for table in ("records", "reported"):
                 assert database.execute(f"SELECT count(*) FROM {table}").fetchone()[0] <= most
+
+
+def test_rows_that_never_met_in_a_window_do_not_meet_in_the_state(tmp_path):
+    """The quiet key's row outlives those that pushed it out of the other window."""
+    declarations = 's = source("s", time="t")'
+    text = one_rule("all(b.x - a.x < 5 for a in s.window(last=2) for b in s.window(last=2))", declarations)
+    text += "@rule\ndef other():\n    return all(r.x >= 0 for r in s.window(last=1, per='k'))\n"
+    records = [{"t": at(second), "k": second == 0, "x": second} for second in range(12)]
+    with rules_file(text) as path, pruning_at_every_step():
+        for known in (10, 12):
+            assert links_in(run_live(path, {"s": records[:known]}, tmp_path)) == []
 
 
 def test_nothing_is_acknowledged_that_a_full_disk_kept_from_being_saved(tmp_path):

@@ -28,7 +28,7 @@ def report_live(
     form: str,
     output: Path | None,
 ) -> int:
-    """`given` is the feed, after what messages call it. A pipe that is merely slow stops at a bad row, as a file does."""
+    """`given` is the feed, after what messages call it. A merely slow pipe stops at a bad row, as a file does."""
     name, feed = given
     unasked = not (follow or is_address(feed))
     aside = Aside(notify, ["bad"] if unasked else [], hints={"bad": "with --follow, such a row is set aside"})

@@ -159,6 +159,12 @@ class Store:
             needed = self["died"] > horizon
         kept = np.flatnonzero(needed)
         self._next_sweep = len(kept) * 3 // 2 + _SLACK
+        self._keep(kept)
+
+    def drop_dead(self, now: int) -> None:
+        self._keep(np.flatnonzero(self["died"] > now))
+
+    def _keep(self, kept: Array) -> None:
         if len(kept) < self.size:
             self._arrays = {name: GrowingArray(array.array[kept]) for name, array in self._arrays.items()}
             self._columns = {term: GrowingColumn(column.column.take(kept)) for term, column in self._columns.items()}

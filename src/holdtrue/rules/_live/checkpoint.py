@@ -30,7 +30,8 @@ class Purpose(msgspec.Struct):
         sources = {name: _declaration(source) for name, source in rules.sources.items()}
         return cls({formula.name: meaning(formula) for formula in rules.formulas}, sources, sorted(feeds))
 
-    def changes_to(self, new: Purpose) -> Iterator[str]:
+    def changes_to(self, new: Purpose) -> Iterator[tuple[str, ...]]:
+        """Each is a headline, and lines of detail."""
         yield from _changes("rule", self.rules, new.rules)
         yield from _changes("source", self.sources, new.sources)
         yield from _changes("feed", dict.fromkeys(self.feeds, ""), dict.fromkeys(new.feeds, ""))
@@ -42,12 +43,12 @@ def _declaration(source: Source) -> str:
     return f"time={schema.time}, tz={schema.clock.zone}, unit={schema.clock.unit}, types={{{types}}}"
 
 
-def _changes(noun: str, old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[str]:
+def _changes(noun: str, old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[tuple[str, ...]]:
     for name in {**old, **new}:
         if name not in old or name not in new:
-            yield f"{noun} {name!r} is {'new' if name in new else 'gone'}"
+            yield (f"{noun} {name!r} is {'new' if name in new else 'gone'}",)
         elif old[name] != new[name]:
-            yield f"{noun} {name!r} has changed\n    was: {old[name]}\n    now: {new[name]}"
+            yield f"{noun} {name!r} has changed", f"  was: {old[name]}", f"  now: {new[name]}"
 
 
 class _Lane(msgspec.Struct):

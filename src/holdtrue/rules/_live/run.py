@@ -5,13 +5,14 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 from operator import attrgetter
 
 import msgspec
 
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Finding
+from holdtrue.expr._printing import counted
 from holdtrue.rules._live.checkpoint import Checkpoint, Purpose
 from holdtrue.rules._live.counts import live_summary
 from holdtrue.rules._live.delivery import Delivery
@@ -56,14 +57,15 @@ class LiveRun:
         assert state
         purpose, earlier = Purpose.of(session.stage.checker.rules, self._feeds), state.fact("purpose", Purpose)
         changes = list(earlier.changes_to(purpose)) if earlier else []
+        for line in chain.from_iterable(changes):
+            around.notify(line)
         if changes and not accept_changes:
             hint = (
                 "--accept-changes goes on with the records kept so far, which may not fill a new or longer window;"
                 " another folder starts afresh"
             )
-            raise UsageError("\n  ".join(["the state was kept for something else:", *changes]), state.place, hint)
-        for change in changes:
-            around.notify(f"{change.splitlines()[0]}; going on with the records kept so far")
+            more = f", and {counted(len(changes) - 1, 'other change')}" if changes[1:] else ""
+            raise UsageError(f"since the state was kept, {changes[0][0]}{more}", state.place, hint)
         state.mark_sent(around.delivery.send_again(state.outbox()))
         for key, (_, feed) in self._feeds.items():
             if position := state.raw_fact(f"position {key}"):

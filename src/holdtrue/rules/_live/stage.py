@@ -111,6 +111,8 @@ class Stage:
         """Return what is false at the last instant and was not reported, as after a change of the rules."""
         self._reported = reported
         self.add(records)
+        for store in (store for window in self.checker.instants.windows for store in self.engine.stores(window)):
+            store.drop_dead(horizon - 1)  # with the rows between them gone, two may seem to have met that never did
         self.checker.first_instant = self.checker.latest_time = horizon - 1
         return self._in_order(self._new(list(self.checker.advance(horizon)), resuming=True))
 

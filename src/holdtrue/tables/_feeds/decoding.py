@@ -77,7 +77,9 @@ class Decoder:
         layout: Layout = layout_of(self._in_utf8(header) + b"\n", origin, self._request.fields, said, ".csv")
         # Whoever writes the records out puts the header above them.
         layout = replace(layout, header_text="", header_line=None)
-        return CsvTable.of(origin, layout, self._request.fields, every_column=self._request.whole_records)
+        return CsvTable.of(
+            origin, layout, self._request.fields, every_column=self._request.whole_records, gaps_allowed=False
+        )
 
 
 def _json_fields(payload: bytes) -> dict[str, Any]:
