@@ -123,6 +123,10 @@ def test_a_local_time_keeps_its_hour_over_a_restart(live):
     live(["time,device,x", *(f"2025-10-26 {time},a,0" for time in times)], "--state=s", "--max-jump=1h", file="f.csv")
     _, findings, _ = live(["2025-10-26 02:02,a,9"], "--state=s", "--max-jump=1h", file="f.csv")
     assert (pairs(findings), findings[0]["evidence"]["time"]) == ([(3, 5), (4, 5)], "2025-10-26T01:02:00Z")
+    with closing(sqlite3.connect("s/state.sqlite")) as database, database:
+        database.execute("DELETE FROM records WHERE row < 4")  # as once the first of the two hours has left the windows
+    _, findings, _ = live(["2025-10-26 02:09,a,9"], "--state=s", "--max-jump=1h", file="f.csv")
+    assert (pairs(findings), findings[0]["evidence"]["time"]) == ([(4, 6)], "2025-10-26T01:09:00Z")
 
 
 def test_too_many_waiting_records_stop_the_run(live, monkeypatch):

@@ -176,6 +176,7 @@ def test_sigterm_leaves_the_waiting_records_to_the_next_run(start, folder, holdt
                 "requirements",
                 "monitor",
                 EXAMPLES / "airlock" / "requirements.csv",
+                "--cycle=1s",
                 "--signals",
                 EXAMPLES / "airlock" / "signals.csv",
             ),

@@ -31,11 +31,12 @@ class _Run:
     is_falling: bool  # the newest record comes first
     latest: int  # as in the first of the two hours
     equal_to_come: int  # an hourly log shows no step, but has twice as many records at this time as an hour away
+    jitter: int = 0  # a feed may be out of order, so a step back of no more than this is none
     steps: int = 0
 
     def step_to(self, time: int) -> None:
         self.equal_to_come -= 1
-        has_turned = time > self.latest if self.is_falling else time < self.latest
+        has_turned = time > self.latest if self.is_falling else time < self.latest - self.jitter
         self.steps += has_turned or (time == self.latest and self.equal_to_come == 0)
         self.equal_to_come = self.equal_to_come if time == self.latest else 0
         self.latest = time
@@ -86,11 +87,19 @@ class ClockChanges:
             an_hour_away = before[-_REMEMBERED:] == time + change.shift * (2 if is_falling else -1)
             self._run = _Run(doubt, location, is_falling, time, int(np.count_nonzero(an_hour_away)))
             if self.is_feed:
+                self._run.is_falling, self._run.jitter = False, change.shift // 2
                 advice = f"it is read as the first until the times step back, unless you give {_HOW_TO_SAY}"
                 self.warnings.setdefault("repeated", f"{doubt}; {advice}")
         return bool(self._run.steps) != self._run.is_falling
 
+    def note_step_back(self) -> None:
+        """It came before the records that were read."""
+        if self._run:
+            self._run.steps += 1
+
     def end_run(self, following: int | None = None) -> None:
+        if self.is_feed and following is None:  # its next batch may go on in the same hour
+            return
         run, self._run = self._run, None
         if run is None or self.is_feed:
             return

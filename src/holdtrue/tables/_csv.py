@@ -160,6 +160,10 @@ class CsvTable:
         return {name: cell or None for name, cell in zip(self.names, cells, strict=False) if name or cell}
 
 
+def as_windows_1252(file: str) -> str:
+    return f"{file} is read as Windows-1252; for another encoding, give {how_to_say('encoding', 'NAME')}"
+
+
 def _with_empty_missing(cells: Text) -> Column:
     empty = cells.sizes() == 0
     if empty.all():

@@ -62,7 +62,7 @@ class Reader:
         self.inference: Inference = Inference(
             schema, surveyed.inference.kinds if surveyed else {}, Styles(self.request)
         )
-        self._clock_changes: dict[str, ClockChanges] = {}
+        self.clock_changes: dict[str, ClockChanges] = {}
         self.other_inputs: Sequence[Input] = ()  # of the same source: they may settle a doubt, but others read them
         self.earliest_allowed: int | None = None  # a record before this time is late
         self.census = Census()
@@ -74,10 +74,10 @@ class Reader:
     def checkpoint(self) -> Callable[[], None]:
         """Return a function that makes the reader forget what it reads from now on."""
         numbered, census, csv_kinds = self._numbered, self.census.copy(), self.inference.kinds.copy()
-        styles, clock_changes = self.inference.styles.copy(), deepcopy(self._clock_changes)
+        styles, clock_changes = self.inference.styles.copy(), deepcopy(self.clock_changes)
 
         def restore() -> None:
-            self.inference.styles, self._clock_changes = styles, clock_changes
+            self.inference.styles, self.clock_changes = styles, clock_changes
             self._numbered, self.census, self.inference.kinds = numbered, census, csv_kinds
 
         return restore
@@ -99,7 +99,7 @@ class Reader:
                     if batch:
                         yield batch
         self.inference.styles.end()
-        for changes in self._clock_changes.values():
+        for changes in self.clock_changes.values():
             changes.end_run()
 
     def _typed(self, task: PieceTask) -> TypedPiece:
@@ -162,7 +162,7 @@ class Reader:
         settled: dict[int, dict[str, datetime]] = {}
         for name in [name for name, column in typed.columns.items() if column.kind is Kind.TIME]:
             stated = self.request.conventions.repeated_hour
-            changes = self._clock_changes.setdefault(name, ClockChanges(name, stated, is_feed=once))
+            changes = self.clock_changes.setdefault(name, ClockChanges(name, stated, is_feed=once))
             cells = typed.at_clock_changes.get(name, [])
             typed.columns[name] = column = changes.settle(typed.columns[name], cells, chunk.location)
             for cell in cells:

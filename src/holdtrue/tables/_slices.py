@@ -129,7 +129,7 @@ class PartReader(Reader):
     @property
     def skipped_hours(self) -> dict[str, str]:
         """By column, the warning about its first time that the clocks skip."""
-        return {name: found.warnings["skipped"] for name, found in self._clock_changes.items() if found.warnings}
+        return {name: found.warnings["skipped"] for name, found in self.clock_changes.items() if found.warnings}
 
     @property
     def near_repeated_hour(self) -> bool:

@@ -73,6 +73,8 @@ class Screen:
         """A local time in a repeated hour was placed by the records around it, which may be gone."""
         if record.time == time:
             return record
+        if changes := self._reader.clock_changes.get(self._time):
+            changes.note_step_back()
         return record._replace(time=time, whole=partial(_with_times, record.whole, {self._time: from_micros(time)}))
 
     def uncount(self, record: Record) -> None:
