@@ -16,6 +16,7 @@ from holdtrue.core._errors import DataError
 from holdtrue.core._finding import Location
 from holdtrue.core._text import OR_WINDOWS_1252
 from holdtrue.tables._column import MISSING, Column, Kind, missing_column
+from holdtrue.tables._conventions import how_to_say
 from holdtrue.tables._header import as_asked
 from holdtrue.tables._layout import Layout
 from holdtrue.tables._lines import NEWLINE, StoredLines, is_utf8, overlong_line, positions_of
