@@ -155,6 +155,7 @@ def test_mermaids_keywords_and_classes_in_any_case(write, mark):
         ("m.aut", "des (0, 2, 2)\n(0, a, 1)", "declares 2 transitions, but the file has 1"),
         ("m.mmd", "flowchart LR\na --> b", "expected stateDiagram-v2"),
         ("m.mmd", "stateDiagram\na -> b", "m.mmd:2: error: cannot read 'a -> b'"),
+        ("m.mmd", "stateDiagram\n\x1b[31ma --> b", "m.mmd:2: error: cannot read"),
         ("m.mmd", "stateDiagram\na->b", "cannot read 'a->b'"),
         ("m.mmd", "stateDiagram\nstate a {\nb\n}", "m.mmd:2: error: this is a composite state"),
         ("m.mmd", "stateDiagram\na --> b : x; b --> c : y", "m.mmd:2: error: the line has two transitions"),

@@ -11,7 +11,7 @@ from holdtrue.reach._formats.marks import not_flat
 from holdtrue.reach._model.model import Model, ModelBuilder, Source
 
 _EDGE_OF_DIAGRAM = "[*]"
-_STATE = r"(\[\*\]|(?:(?!-->)[^\s:{};<>])++)(?:\s*+:::\s*+([\w-]*\w))?"
+_STATE = r"(\[\*\]|(?:(?!-->)[^\s\x00-\x1f:{};<>])++)(?:\s*+:::\s*+([\w-]*\w))?"
 _TRANSITION = re.compile(rf"{_STATE}\s*-->\s*{_STATE}\s*(?::(.*)|;)?")
 # Mermaid reads its keywords in any case, and `transitions` writes `Class`.
 _DESCRIPTION = re.compile(rf'(?i)(?:state\s+(?:"[^"]*"\s+as\s+)?)?{_STATE}\s*(?::.*|<<choice>>|\[\[choice\]\]|;)?')
