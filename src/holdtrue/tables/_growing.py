@@ -35,9 +35,9 @@ class GrowingColumn:
     """Its kind widens as the cells require."""
 
     def __init__(self, first: Column | None = None) -> None:
-        self._restart(missing_column(0) if first is None else first)
+        self.restart(missing_column(0) if first is None else first)
 
-    def _restart(self, column: Column) -> None:
+    def restart(self, column: Column) -> None:
         self.column = column
         self._status = None if column.status is None else GrowingArray(column.status)
         text = column.cells
@@ -48,13 +48,13 @@ class GrowingColumn:
         if not len(more):
             return
         if not len(self.column):
-            self._restart(more)
+            self.restart(more)
             return
         while more.kind is not self.column.kind:  # widening may overshoot to OBJECT, so ask again
             kind = common_kind(self.column.kind, more.kind)
             more = more.widened(kind)
             if kind is not self.column.kind:
-                self._restart(self.column.widened(kind))
+                self.restart(self.column.widened(kind))
         if self._status is None and more.status is not None:
             self._status = GrowingArray(self.column.statuses())
         if self._status:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import repeat
-from operator import contains, itemgetter
+from functools import cached_property
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
@@ -77,9 +77,9 @@ PieceTask: TypeAlias = Callable[[], Piece]
 
 def columns_of(records: Sequence[Mapping[str, Any]], names: Iterable[str]) -> dict[str, Column]:
     columns = {}
-    are_dicts = set(map(type, records)) == {dict}
+    dicts = _Dicts.of(records)
     for name in names:
-        if are_dicts and (values := _in_every_dict(records, name)) is not None:
+        if dicts and (values := dicts.in_every_one(name)) is not None:
             columns[name] = column_of(values)
             continue
         values = [field_of(record, name) for record in records]
@@ -88,12 +88,27 @@ def columns_of(records: Sequence[Mapping[str, Any]], names: Iterable[str]) -> di
     return columns
 
 
-def _in_every_dict(records: Sequence[Any], name: str) -> list[Any] | None:
+class _Dicts:
     """The fast way to a field that all the records have in the same place."""
-    with suppress(KeyError):
-        return list(map(itemgetter(name), records))
-    outer, dot, inner = name.partition(".")
-    if not dot or any(map(contains, records, repeat(name))):
-        return None
-    nested = _in_every_dict(records, outer)
-    return _in_every_dict(nested, inner) if nested and set(map(type, nested)) == {dict} else None
+
+    def __init__(self, records: Sequence[Any]) -> None:
+        self._records = records
+        self._below: dict[str, _Dicts | None] = {}
+
+    @classmethod
+    def of(cls, values: Sequence[Any] | None) -> _Dicts | None:
+        return cls(values) if values and set(map(type, values)) == {dict} else None
+
+    @cached_property
+    def _keys(self) -> set[Any]:
+        return set().union(*self._records)
+
+    def in_every_one(self, name: str) -> list[Any] | None:
+        with suppress(KeyError):
+            return list(map(itemgetter(name), self._records))
+        outer, dot, inner = name.partition(".")
+        if not dot or name in self._keys:
+            return None
+        if outer not in self._below:
+            self._below[outer] = self.of(self.in_every_one(outer))
+        return below.in_every_one(inner) if (below := self._below[outer]) else None

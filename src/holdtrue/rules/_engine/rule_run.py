@@ -89,7 +89,7 @@ class RuleRun(RuleState):
         tasks: list[_Task] = []
         for branch in self.branches:
             for task, work in branch.tasks(step):
-                outcome = Outcome(replace(effort), None if self.limit is None else self.limit - self.shown)
+                outcome = Outcome(effort.copy(), None if self.limit is None else self.limit - self.shown)
                 # The user's functions need not be thread-safe, so they all run on this thread.
                 wait = effort.launch(partial(task, outcome), 0 if branch.calls_python else work)
                 tasks.append((branch, outcome, wait))

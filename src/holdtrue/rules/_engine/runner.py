@@ -46,6 +46,9 @@ class Effort:
     def compiled(self) -> bool:
         return not self.overflowed and should_compile(self.mode, large=self.large or self.interpreted > WORTH_COMPILING)
 
+    def copy(self) -> Effort:
+        return Effort(self.mode, self.large, self.workers)
+
     def launch(self, task: Callable[[], None], work: float) -> Callable[[], None]:
         """Return what to call for the task to be done."""
         return self.workers.start(task) if work >= _WORTH_A_THREAD else task
@@ -57,18 +60,16 @@ class Runner:
     ) -> None:
         self._write = write
         self._cells = {cell: stores[cell.view] for predicate in predicates for cell in predicate.cells}
+        self._columns = [store.growing(cell.column) for cell, store in self._cells.items()]
         self._stores = stores
-        self._programs: dict[object, tuple[Program, list[Any]]] = {}
+        self._programs: dict[object, tuple[Program, list[Callable[[], Any]]]] = {}
 
     def run(self, effort: Effort, first: int, stop: int, *arguments: Any) -> tuple[int, int]:
         """Deal with some of the inputs from `first` on. Returns the next one, and the kernel's FOUND."""
         if effort.workers.closed:
             raise Cancelled
-        program, sources = self._program(effort.compiled)
-        parameters = [
-            p if store is None else store.part(p.part, p.of)
-            for p, store in zip(program.parameters, sources, strict=True)
-        ]
+        program, getters = self._program(effort.compiled)
+        parameters = [get() for get in getters]
         tests: list[Any] = list(map(self._python_test, program.python_tests))
         errors: list[BaseException] = []
         budget = _BUDGETS[program.compiled] // (20 if program.compiled and tests else 1)
@@ -89,17 +90,20 @@ class Runner:
         effort.interpreted += 0 if program.compiled else int(report[routines.WORK])
         return reached, int(report[routines.FOUND])
 
-    def _program(self, compiled: bool) -> tuple[Program, list[Store | None]]:
-        shapes = tuple(shape_of(store.column(cell.column)) for cell, store in self._cells.items()) if compiled else None
+    def _program(self, compiled: bool) -> tuple[Program, list[Callable[[], Any]]]:
+        """With what gives each of its parameters."""
+        shapes = tuple([shape_of(growing.column) for growing in self._columns]) if compiled else None
         if shapes not in self._programs:
             program = self._write(
                 ProgramWriter(None if shapes is None else dict(zip(self._cells, shapes, strict=True)))
             )
-            self._programs[shapes] = (
-                program,
-                [self._stores[p.view] if isinstance(p, Resource) else None for p in program.parameters],
-            )
+            self._programs[shapes] = program, list(map(self._getter, program.parameters))
         return self._programs[shapes]
+
+    def _getter(self, parameter: Any) -> Callable[[], Any]:
+        if isinstance(parameter, Resource):
+            return self._stores[parameter.view].getter(parameter.part, parameter.of)
+        return lambda: parameter
 
     def _python_test(self, predicate: Predicate) -> Callable[..., int]:
         inputs = [self._cells[cell].python_cells(cell.column) for cell in predicate.cells]

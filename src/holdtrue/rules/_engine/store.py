@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -28,7 +28,10 @@ _Trouble: TypeAlias = tuple[Key | None, DueFailure]
 class _Index:
     """See `routines` for the layout."""
 
-    def __init__(self, capacity: int = 0) -> None:
+    def __init__(self) -> None:
+        self.clear(0)
+
+    def clear(self, capacity: int) -> None:
         self.table = np.full(2 << capacity.bit_length(), -1, np.int32)  # at most half full
         self.links = GrowingArray(np.empty((0, routines.LINK_SIZE), np.int32))
         self.survivors = GrowingArray(np.empty(0, np.int32))
@@ -60,11 +63,15 @@ class Store:
 
     @property
     def size(self) -> int:
-        return len(self["born"])
+        return len(self._arrays["born"].array)
 
     @property
     def unindexed(self) -> int:
         return sum(self.size - len(index.links.array) for index in self._indexes.values())
+
+    def growing(self, term: Term | Key) -> GrowingColumn:
+        """The same object for the store's whole life."""
+        return self._columns[term]
 
     def column(self, term: Term | Key) -> Column:
         return self._columns[term].column
@@ -76,20 +83,21 @@ class Store:
             cells[known:] = cells_of(self.column(term).slice(known, self.size))
         return cells
 
-    def part(self, name: str, of: Term | Key | None) -> Any:
-        """What a `Resource` stands for."""
+    def getter(self, name: str, of: Term | Key | None) -> Callable[[], Any]:
+        """For what a `Resource` stands for. Kernels ask at every step, so the look-ups are done once."""
         if of is None:
-            return self.size if name == "size" else self[name]
+            return (lambda: self.size) if name == "size" else lambda: self._arrays[name].array
         if not isinstance(of, Key) or name == "cells":
-            return part_of(self.column(of), name)
+            growing = self._columns[of]
+            return lambda: part_of(growing.column, name)
         index = self._indexes[of]
-        parts = {
-            "table": index.table,
-            "mask": len(index.table) - 1,
-            "links": index.links.array,
-            "survivors": index.survivors.array,
+        getters: dict[str, Callable[[], Any]] = {
+            "table": lambda: index.table,
+            "mask": lambda: len(index.table) - 1,
+            "links": lambda: index.links.array,
+            "survivors": lambda: index.survivors.array,
         }
-        return parts[name]
+        return getters[name]
 
     def append(self, admission: Admission) -> list[_Trouble]:
         """Return where functions failed on these rows."""
@@ -127,7 +135,7 @@ class Store:
     def update_indexes(self, horizon: int, compiled: bool) -> None:
         for key, index in self._indexes.items():
             if 2 * self.size > len(index.table):
-                index = self._indexes[key] = _Index(self.size)
+                index.clear(self.size)
             first = len(index.links.array)
             if first == self.size:
                 continue
@@ -167,6 +175,8 @@ class Store:
     def _keep(self, kept: Array) -> None:
         if len(kept) < self.size:
             self._arrays = {name: GrowingArray(array.array[kept]) for name, array in self._arrays.items()}
-            self._columns = {term: GrowingColumn(column.column.take(kept)) for term, column in self._columns.items()}
-            self._indexes = {key: _Index() for key in self._indexes}
+            for growing in self._columns.values():
+                growing.restart(growing.column.take(kept))
+            for index in self._indexes.values():
+                index.clear(0)
             self._python_cells = {}

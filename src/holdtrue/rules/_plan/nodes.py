@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeAlias
 
 from holdtrue.rules._language.terms import Quantifier, Term, Variable, Window
@@ -28,6 +29,13 @@ class Key:
     """A hash of some parts of an equality key. The hashes of disjoint parts combine by exclusive or."""
 
     parts: tuple[tuple[int, Term], ...]  # each with its position in the whole key
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(self.parts)
+
+    def __hash__(self) -> int:
+        return self._hash  # every store looks its keys up in every step
 
 
 @dataclass(frozen=True)
