@@ -12,7 +12,7 @@ import numpy as np
 from holdtrue.core._hints import nearest_name
 from holdtrue.tables._batch import Chunk
 from holdtrue.tables._column import Column, Kind, common_kind
-from holdtrue.tables._convert import SOME_NUMBER, guess_from, wider_guess
+from holdtrue.tables._convert import SAMPLE, SOME_NUMBER, guess_from, wider_guess
 from holdtrue.tables._fields import field_names
 from holdtrue.tables._piece import Piece
 from holdtrue.tables._styles import Style
@@ -52,7 +52,12 @@ class Census:
 
     def note_text(self, name: str, kind: Kind, cells: Column, style: Style, chunk: Chunk) -> None:
         """A CSV column that was of `kind` has become text, through one of these cells."""
-        for index, cell in enumerate(cells.tolist()):
+        values = cells.tolist()
+        if kind in (Kind.EMPTY, SOME_NUMBER):  # the odd cell may be the very first, as in a row of units
+            guesses = Counter(guess_from([cell], style) for cell in values[:SAMPLE] if cell is not None)
+            usual = max((guess for guess in guesses if guess is not Kind.TEXT), key=guesses.__getitem__, default=kind)
+            kind = usual if 2 * guesses[Kind.TEXT] <= guesses.total() else kind
+        for index, cell in enumerate(values):
             if (wider := wider_guess(kind, guess_from([cell], style))) is Kind.TEXT:
                 if kind not in (Kind.EMPTY, SOME_NUMBER):
                     self.why_text[name] = kind, f"{cell!r:.40} at {chunk.location(index)} makes column {name!r} text"
@@ -66,7 +71,7 @@ class Census:
         text = cells.text
         starts, stops = text.offsets[:-1], text.offsets[1:]
         padded = (text.data.take(starts, mode="clip") == ord(" ")) | (text.data.take(stops - 1) == ord(" "))
-        faults = {"starts or ends with a space": padded & (starts < stops)}
+        faults = {"starts or ends with a space": padded & (starts < stops) & cells.present()}
         if data.max() >= _FIRST_BYTE_OF_ACCENTS:
             faults["has an accent stored apart from its letter"] = text.matching(r"\pL[\x{300}-\x{36f}]")
         for fault, found in faults.items():
@@ -85,6 +90,6 @@ class Census:
         for name, (kind, cause) in self.why_text.items():
             # Text still compares and has a truth, so no type error would give these two away.
             if kind in (Kind.BOOL, Kind.TIME) and name in wanted:
-                yield f"{cause}, though earlier cells are of type {kind.value}"
+                yield f"{cause}, though other cells are of type {kind.value}"
         yield from (warning for name, warning in self.unseen.items() if name in wanted)
         yield from self.losses

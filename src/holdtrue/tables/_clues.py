@@ -44,16 +44,18 @@ def clues_in(piece: Piece, name: str, declared: Kind | None) -> Clues | None:
         texts = column.text if column.status is None else column.text.take(np.flatnonzero(column.present()))
     sample = texts.slice(0, SAMPLE).tolist()
     if declared is None:
-        return _clues(guess_from(sample), piece, sample, texts)
+        return _clues(guess_from(sample), piece, name, sample, texts)
     is_numeric = declared is not Kind.TIME or any(readings(cell, DECIMAL) for cell in sample[:8])
-    return _clues(Kind.FLOAT if is_numeric else Kind.TIME, piece, sample, texts)
+    return _clues(Kind.FLOAT if is_numeric else Kind.TIME, piece, name, sample, texts)
 
 
-def _clues(kind: Kind, piece: Piece, sample: list[str], texts: Text | None) -> Clues | None:
+def _clues(kind: Kind, piece: Piece, name: str, sample: list[str], texts: Text | None) -> Clues | None:
     if kind not in (*NUMERIC, Kind.TIME):
         return None
     clues = Clues(DATE_ORDER if kind is Kind.TIME else DECIMAL)
-    separator = piece.layout.dialect.separator if piece.layout else ","
+    if clues.option == DECIMAL and name in piece.marks:
+        return Clues(DECIMAL, piece.marks[name])
+    separator = _separator(piece)
     for cell in _telling_dates(texts or Text.of(sample)) if kind is Kind.TIME else _telling_numbers(sample, texts):
         found = readings(cell, clues.option)
         if len(found) == 1:
@@ -65,6 +67,11 @@ def _clues(kind: Kind, piece: Piece, sample: list[str], texts: Text | None) -> C
             usual = None if usual == "." and separator == ";" else usual
             clues = Clues(clues.option, None, True, usual if clues.usual == usual or not clues.in_doubt else None)
     return clues
+
+
+def _separator(piece: Piece) -> str:
+    """Numbers typed as text into a workbook may be from anywhere, like those between semicolons."""
+    return "," if piece.layout is None else ";" if piece.layout.format == "xlsx" else piece.layout.dialect.separator
 
 
 def _telling_numbers(sample: list[str], texts: Text | None) -> Iterator[str]:
@@ -155,7 +162,7 @@ class Styles:
     def at_a_glance(self, piece: Piece, records: Records) -> dict[str, tuple[Kind, Style]]:
         """The kind and style of every column, from a few records. It does for those that are only ever shown."""
         found, clues = {}, _clues_by_column(piece, records)
-        agreed = {option: _agreed(clues.values(), option) for option in (DECIMAL, DATE_ORDER)}
+        agreed = {option: _agreed(clues, piece, option) for option in (DECIMAL, DATE_ORDER)}
         for name, own in clues.items():
             style = self.likely(own)
             if own and own.in_doubt and not getattr(self._request.conventions, own.option):
@@ -167,16 +174,17 @@ class Styles:
 def _beside(piece: Piece, option: str) -> Style:
     """What the other columns show in the first records."""
     records = piece.stored.take(np.arange(min(piece.size, _RECORDS_BESIDE))).decode() if piece.untyped else []
-    return _agreed(_clues_by_column(piece, records).values(), option)
+    return _agreed(_clues_by_column(piece, records), piece, option)
 
 
 def _clues_by_column(piece: Piece, records: Records) -> dict[str, Clues | None]:
     columns = {name: [cell for record in records if (cell := record.get(name))] for name in piece.header or ()}
-    return {name: _clues(guess_from(cells), piece, cells, None) for name, cells in columns.items()}
+    return {name: _clues(guess_from(cells), piece, name, cells, None) for name, cells in columns.items()}
 
 
-def _agreed(clues: Iterable[Clues | None], option: str) -> Style:
-    shown = {each.shown for each in clues if each and each.option == option and each.shown}
+def _agreed(clues: Mapping[str, Clues | None], piece: Piece, option: str) -> Style:
+    by_people = (each for name, each in clues.items() if each and name not in piece.marks)
+    shown = {each.shown for each in by_people if each.option == option and each.shown}
     return shown.pop() if len(shown) == 1 else None
 
 

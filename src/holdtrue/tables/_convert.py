@@ -18,6 +18,7 @@ from holdtrue.tables._text import Array, Text
 from holdtrue.tables._times import Clock, ClockChange
 
 _INT = re.compile(r"[+-]?\d{1,4000}", re.ASCII)
+_NO_NUMBER = f"(?i)^(?:{'|'.join(sorted(NO_NUMBER))})$"
 _LEADING_ZERO = re.compile(r"[+-]?0\d")
 BOOLEANS = {"true": True, "false": False}
 _WHERE_REQUIRED = {**BOOLEANS, "yes": True, "no": False, "on": True, "off": False}
@@ -90,7 +91,7 @@ def convert(column: Column, kind: Kind, clock: Clock, style: Style = None) -> tu
     present = column.present()
     rows = np.flatnonzero(present)
     values = column if len(rows) == len(column) else column.take(rows)
-    if (converted := _convert_whole(values, kind, clock, style)) is not None:
+    if (converted := _convert_around_gaps(values, kind, clock, style)) is not None:
         return converted.spread(present), []
     distinct, which = values.text.distinct() if values.kind is Kind.TEXT else (values, np.arange(len(rows)))
     results, failures = [], {}
@@ -104,6 +105,17 @@ def convert(column: Column, kind: Kind, clock: Clock, style: Style = None) -> tu
     failed = np.flatnonzero(np.isin(which, list(failures)))
     misfits = [Misfit(int(rows[index]), *failures[which[index]]) for index in failed]
     return column_of(results).take(which).spread(present), misfits
+
+
+def _convert_around_gaps(values: Column, kind: Kind, clock: Clock, style: Style) -> Column | None:
+    """Like `_convert_whole`, with NA and the like among numbers."""
+    converted = _convert_whole(values, kind, clock, style)
+    if converted is None and values.kind is Kind.TEXT and kind in NUMERIC:
+        numbers = ~values.text.matching(_NO_NUMBER)
+        if numbers.any() and not numbers.all():
+            converted = _convert_whole(values.take(np.flatnonzero(numbers)), kind, clock, style)
+            return converted and converted.spread(numbers)
+    return converted
 
 
 def _convert_whole(values: Column, kind: Kind, clock: Clock, style: Style) -> Column | None:
@@ -171,9 +183,10 @@ def infer(cells: Column, clock: Clock, style: Style = None) -> tuple[Kind, Colum
     guess = guess_from(values.slice(0, SAMPLE).tolist(), style)
     if guess is Kind.TEXT:
         return guess, cells
-    if guess in (Kind.INT, Kind.FLOAT) and not _may_have_leading_zero(values.text):
+    if guess in NUMERIC and not _may_have_leading_zero(values.text):
+        guess = wider_guess(guess, Kind.INT)
         for kind in dict.fromkeys((guess, Kind.FLOAT)):
-            converted = _convert_whole(values, kind, clock, style)
+            converted = _convert_around_gaps(values, kind, clock, style)
             # Whole numbers that only fail as int64, such as +5 or 2**70, are still ints.
             if converted and (kind is guess or (converted.array != np.trunc(converted.array)).any()):
                 return kind, converted.spread(present)

@@ -81,7 +81,7 @@ def _with_header(
         separators = [separator]
     else:
         usual = "\t" * (suffix == ".tsv") + _SEPARATORS
-        separators = [*(mark for mark in dict.fromkeys(usual) if mark.encode() in text), ONE_COLUMN]
+        separators = [ONE_COLUMN, *(mark for mark in dict.fromkeys(usual) if mark.encode() in text)]
     first_line = said.header_row - 1 if said.header_row else int(bool(named))
     names = set(map(folded, wanted))
     readings = [_Reading.of(text, separator, first_line, names, said) for separator in separators]

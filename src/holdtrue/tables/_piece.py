@@ -65,6 +65,7 @@ class Piece:
     losses: Sequence[str] = ()  # what reading has rounded away, as warnings
     untyped: bool = False  # the cells are text whose type is still to be inferred
     layout: Layout | None = None  # of those cells
+    marks: Mapping[str, str] = field(default_factory=dict)  # the decimal marks that the format itself has written
 
     def ordinals(self) -> Array:
         ordinals = np.arange(self.size + len(self.malformed))

@@ -192,6 +192,8 @@ class Reader:
             column = column_of([moment and getattr(moment, part) for moment in columns[base].tolist()])
             self.census.found.add(name)
         self.census.note_column(name, column)
+        if self.census.records == size:  # typed formats quote their text on purpose, so one look will do
+            self.census.note_unseen(name, column)
         return column
 
 

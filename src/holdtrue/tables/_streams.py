@@ -99,7 +99,7 @@ def head_of(stream: BinaryIO, head: bytes = b"") -> bytes:
     """The start of a text file, as `layout_of` needs it: a few lines, or at least two if they are very long."""
     while len(head) <= LINE_LENGTH.value:
         lines = max(head.count(b"\n"), head.count(b"\r"))
-        if lines >= (_HEAD_LINES if len(head) < _READ_SIZE else 2) or head.lstrip()[:2] in (b"[{", b'{"'):
+        if lines >= (_HEAD_LINES if len(head) < _READ_SIZE else 2) or head.startswith(b"[{"):
             break
         if not (more := stream.read(max(HEAD_SIZE, min(len(head), LINE_LENGTH.value + 1 - len(head))))):
             break

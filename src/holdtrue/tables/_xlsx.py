@@ -11,10 +11,11 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime, time
 from functools import cached_property, partial
 from itertools import islice
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import openpyxl
 from openpyxl.utils import range_boundaries
@@ -27,7 +28,7 @@ from holdtrue.tables._conventions import Conventions, how_to_say
 from holdtrue.tables._csv import CsvTable
 from holdtrue.tables._header import ROWS_SEARCHED, find_header, folded
 from holdtrue.tables._layout import Layout, no_header_in, with_header_row
-from holdtrue.tables._piece import PieceTask
+from holdtrue.tables._piece import Piece, PieceTask
 from holdtrue.tables._records import Record
 
 _CELLS_PER_PIECE = 200_000
@@ -37,11 +38,18 @@ _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7})"')
 _NEVER_CALCULATED = re.compile(rb"f>\s*(?:<(?:\w+:)?v ?/>|<v></v>)?\s*</(?:\w+:)?c>")
 
 
+class _Candidate(NamedTuple):
+    layout: Layout
+    matches: int
+    cells: int  # in its first rows
+
+
 class Workbook:
     """Its rows are streamed. Numbers are written with the `decimal` mark, like those that were typed as text."""
 
     def __init__(self, stream: BinaryIO, file: str, decimal: str | None = None) -> None:
         self._stream, self._file, self._decimal = stream, file, decimal or "."
+        self._with_fractions: defaultdict[str, set[int]] = defaultdict(set)  # by worksheet: columns, so far
         with self._reading():
             UNPACKED_SIZE.check(
                 sum(m.file_size for m in zipfile.ZipFile(stream).infolist()), "the file", Location(file)
@@ -85,6 +93,7 @@ class Workbook:
             for column, source in enumerate(next(formulas) if formulas else ()):
                 if values[column] is None and row[column].data_type == "n":
                     values[column] = source.value
+            self._with_fractions[title].update(column for column, value in enumerate(values) if type(value) is float)
             cells = dict(enumerate(map(self._text, values)))
             # A cell merged downwards belongs to each of its rows. One merged sideways is a heading.
             carried = {column: merged for column, merged in carried.items() if merged[0] >= number}
@@ -102,46 +111,50 @@ class Workbook:
         return "" if value is None else str(value).replace("\r\n", "\n").replace("\r", "\n")
 
     def layout(self, wanted: Collection[str], said: Conventions) -> Layout:
-        """Of the worksheet that is named, or else of the one with the most `wanted` columns."""
+        """Of the worksheet that is named, or else of the one with the most `wanted` columns, or else of the fullest."""
         place, names = Location(self._file), set(map(folded, wanted))
         if said.worksheet not in (None, *self.titles):
             hint = name_hint(str(said.worksheet), self.titles, "worksheets")
             raise UsageError(f"there is no worksheet {said.worksheet!r}", place, hint)
-        by_matches = defaultdict(list)
-        for title in [said.worksheet] if said.worksheet else self.titles:
-            records = (row for row in self.records(title) if row.line >= (said.header_row or 1) - 1)
-            rows = list(islice(records, ROWS_SEARCHED))
-            if rows and said.header_row in (None, rows[0].line + 1):
-                width = max(len(row.cells) for row in rows)
-                rows = [_widened(row, width) for row in rows]
-                found = find_header(rows[: 1 if said.header_row else None], names)
-                by_matches[found.matches].append(
-                    with_header_row(Layout("xlsx", worksheet=title), rows[found.index], [])
-                )
-        if said.header_row and not by_matches:
+        titles = [said.worksheet] if said.worksheet else self.titles
+        found = [each for title in titles if (each := self._candidate(title, names, said.header_row))]
+        if said.header_row and not found:
             raise no_header_in(Location(self._file, said.header_row))
-        most = max(by_matches, default=0)
-        first, *others = by_matches[most] or [Layout("xlsx")]
-        if others and most:
-            titles = ", ".join(repr(layout.worksheet) for layout in (first, *others))
-            hint = f"choose one with {how_to_say('worksheet', 'NAME')}"
-            raise DataError(f"several worksheets have the columns that are read: {titles}", place, hint)
-        return first
+        best = max(found, key=lambda each: (each.matches, each.cells), default=_Candidate(Layout("xlsx"), 0, 0))
+        rivals = [repr(each.layout.worksheet) for each in found if each.matches == best.matches > 0]
+        if len(rivals) > 1:
+            hint = f"choose one with {how_to_say('worksheet', 'NAME')}, or for a trace with --trace-worksheet NAME"
+            raise DataError(f"several worksheets have the columns that are read: {', '.join(rivals)}", place, hint)
+        return best.layout
+
+    def _candidate(self, title: str, names: set[str], header_row: int | None) -> _Candidate | None:
+        rows = list(islice((row for row in self.records(title) if row.line >= (header_row or 1) - 1), ROWS_SEARCHED))
+        if not rows or header_row not in (None, rows[0].line + 1):
+            return None
+        width = max(len(row.cells) for row in rows)
+        rows = [_widened(row, width) for row in rows]
+        header = find_header(rows[: 1 if header_row else None], names)
+        layout = with_header_row(Layout("xlsx", worksheet=title), rows[header.index], [])
+        return _Candidate(layout, header.matches, len(rows) * width)
 
     def pieces(self, table: CsvTable) -> Iterator[PieceTask]:
         layout, first_line = table.layout, 0
-        rows = (row for row in self.records(str(layout.worksheet)) if row.line >= (layout.header_line or 0))
+        title, width = str(layout.worksheet), layout.width
+        rows = (row for row in self.records(title) if row.line >= (layout.header_line or 0))
         while True:
-            some = list(islice(rows, _CELLS_PER_PIECE // layout.width + 1))
+            some = list(islice(rows, _CELLS_PER_PIECE // width + 1))
             # What stands beside the table, under no name, is a note.
-            records = [
-                _record(row.line - first_line, _widened(row, layout.width).cells[: layout.width]) for row in some
-            ]
+            records = [_record(row.line - first_line, _widened(row, width).cells[:width]) for row in some]
             line_count = records[-1].line if records else 0
-            yield partial(table.piece_of, [record for record in records if not record.is_empty], line_count)
+            marks = {name: self._decimal for at, name in enumerate(table.names) if at in self._with_fractions[title]}
+            yield partial(_piece, table, records, line_count, marks)
             first_line += line_count
             if not some:
                 return
+
+
+def _piece(table: CsvTable, records: list[Record], line_count: int, marks: dict[str, str]) -> Piece:
+    return replace(table.piece_of((record for record in records if not record.is_empty), line_count), marks=marks)
 
 
 def _rows(sheet: Any) -> Iterator[Any]:

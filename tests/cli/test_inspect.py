@@ -1,0 +1,79 @@
+import csv
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support import run_process
+from tests.tables import forms
+from tests.tables.test_forms import VALUES
+
+pytestmark = pytest.mark.usefixtures("folder")
+ROWS = list(csv.reader(VALUES.splitlines(keepends=True)))
+
+
+def inspected(holdtrue, *arguments):
+    status, out, _ = holdtrue("inspect", *arguments, "--format=json")
+    *others, summary = json.loads(out)
+    return status, summary["evidence"], {f["subjects"][0]: f["evidence"] for f in others if f["kind"] == "column"}
+
+
+def test_what_was_understood(holdtrue):
+    def german(rows):
+        return forms.times_as("%d.%m.%Y %H:%M")(forms.numbers(".", ",")(rows))
+
+    name, content = forms.saved(german, above="Werk 7\r\n\r\n", separator=";", end="\r\n", encoding="cp1252")(ROWS)
+    Path(name).write_bytes(content)
+    status, summary, columns = inspected(holdtrue, name)
+    layout = [summary[key] for key in ("encoding", "line_end", "separator", "header_row", "records")]
+    assert (status, layout) == (0, ["windows-1252", "\r\n", ";", 3, 4])
+    assert (summary["time"]["first"], summary["time"]["last"]) == ("2025-03-10T00:30:00Z", "2025-03-13T18:00:00Z")
+    assert [column["type"] for column in columns.values()] == [
+        "datetime",
+        "str",
+        "float",
+        "int",
+        "bool",
+        "float",
+        "str",
+    ]
+    assert (columns["spare"]["missing"], columns["count"]["highest"], columns["level"]["decimal"]) == (2, 12000, ",")
+
+
+@pytest.mark.parametrize("form", (EVERY := forms.OF_ANY_TABLE | forms.OF_VALUES | forms.OF_TIMES))
+def test_the_starter_holds_on_its_file(form, holdtrue):
+    name, content = EVERY[form](ROWS)
+    Path(name).write_bytes(content)
+    status, summary, columns = inspected(holdtrue, name, "--starter", "rules.py")
+    assert (status, summary["records"], len(columns), summary["time"]["last"]) == (0, 4, 7, "2025-03-13T18:00:00Z")
+    status, out, _ = holdtrue("check", "rules.py", name)
+    assert (status, out.splitlines()[-1]) == (0, "0 violations in 4 records; rules: 5 held")
+
+
+def test_the_starter_finds_a_later_fault_and_takes_any_name(holdtrue):
+    header = 'ts,class,"a""); import os #\n",é,É\n'
+    Path("1.csv").write_text(header + "1741593600250,1,2,3,4\n", "utf-8")
+    Path("2.csv").write_text(header + "1741593600250,1,9,3,4\n", "utf-8")
+    assert holdtrue("inspect", "1.csv", "--starter", "rules.py")[0] == 0
+    assert [holdtrue("check", "rules.py", name)[0] for name in ("1.csv", "2.csv")] == [0, 1]
+    assert "would be lost" in holdtrue("inspect", "1.csv", "--starter", "rules.py")[2]
+
+
+def test_a_doubt_and_a_bad_record_are_shown(holdtrue):
+    Path("a.csv").write_text("day,n\n01/02/2024,1\n1,2,3\n03/02/2024,2\n")
+    status, out, err = holdtrue("inspect", "a.csv")
+    assert (status, "bad record at a.csv:3" in out, "--date-order dmy" in err) == (3, True, True)
+    _, summary, _ = inspected(holdtrue, "a.csv", "--date-order", "mdy", "--starter", "rules.py")
+    assert summary["time"]["last"] == "2024-03-02T00:00:00Z"
+    assert 'date_order="mdy"' in Path("rules.py").read_text()
+
+
+def test_a_type_that_shows_late(holdtrue, small_batches):
+    Path("a.csv").write_text("n,x\n" + "1,NA\n" * 99 + "1.5,DE\n")
+    _, _, columns = inspected(holdtrue, "a.csv")
+    assert [(column["type"], column["missing"]) for column in columns.values()] == [("float", 0), ("str", 0)]
+
+
+def test_a_pipe():
+    done = run_process("inspect", "-", input=VALUES.encode())
+    assert (done.returncode, b"<stdin>" in done.stdout, b"-3.5 to 1234.25" in done.stdout) == (0, True, True)
