@@ -236,3 +236,10 @@ def test_a_number_typed_as_text_in_a_workbook():
 def test_the_first_cell_is_named_if_it_makes_a_column_text():
     with pytest.raises(HoldtrueError, match=r"'°C' at a.csv:2 makes column 'x' text"):
         check(one_rule("all(r.x > 0 for r in s)"), written(["°C", "1", "2"]))
+
+
+def test_a_row_of_totals_gets_a_warning():
+    Path("a.csv").write_text("n,x\na,1\nb,2\nTotal,3\n")
+    Path("m.dot").write_text(MODEL % "x > 2")
+    assert "starts with 'Total'" in warnings("a.csv")
+    assert "starts with 'Total'" in reach.check("m.dot", "a.csv")[-1].evidence["warnings"][0]

@@ -25,6 +25,7 @@ from holdtrue.tables._records import LARGEST_CELL, Record, with_line_feeds
 from holdtrue.tables._text import Array, Text
 
 _WIDEST_FOR_ARROW = 30_000  # it takes about 10 kB for each column
+_TOTALS = re.compile(r'[\s",;|]*((?:grand )?totals?|sum|summe|gesamt):?["\s]*[,;\t|]', re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +68,7 @@ class CsvTable:
             lines=piece.lines + lines_above,
             line_count=piece.line_count + lines_above,
             malformed=[replace(bad, line=bad.line + lines_above) for bad in piece.malformed],
-            losses=losses,
+            losses=[*losses, *piece.losses],
         )
 
     def piece_of(self, records: Iterable[Record], line_count: int) -> Piece:
@@ -88,6 +89,8 @@ class CsvTable:
         return None
 
     def _piece(self, text: Text, cells: dict[str, Text], lines: Array, line_count: int) -> Piece:
+        last = text.slice(max(len(text) - 1, 0), len(text)).tolist()
+        totals = [match[1] for line in last if (match := _TOTALS.match(line))]
         return Piece(
             StoredLines(text, self._parse),
             len(lines),
@@ -96,6 +99,7 @@ class CsvTable:
             line_count,
             header=tuple(filter(None, self.names)),
             header_line=self.layout.header_line,
+            losses=[f"{self.file} has a row that starts with {word!r}, which is read as a record" for word in totals],
             untyped=True,
             layout=self.layout,
         )

@@ -6,6 +6,7 @@ dateutil and pandas swap day and month, cell by cell, where the first reading fa
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from holdtrue.tables._text import Text
@@ -16,7 +17,11 @@ _MONTHS = {name[:size]: month for month, name in enumerate(_MONTH_NAMES.split(),
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
 # Three numbers whose order does not show in their form.
 UNORDERED = rf"(?i)^\s*{_WEEKDAY}(\d\d?[-/.] ?\d\d?[-/.] ?(?:\d{{4}}|\d\d?))\b"
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:$|[t ]\d)|\d{8}t\d{4}", re.ASCII)
+# `fromisoformat` alone would pass over what follows a fraction, such as PM.
+_ISO = re.compile(
+    r"(?:\d{4}-\d\d-\d\d(?:$|[t ])|\d{8}t)(?:\d\d(?::?\d\d(?::?\d\d(?:[.,]\d+)?)?)?(?:z|[+-]\d\d(?::?\d\d){0,2})?)?",
+    re.ASCII,
+)
 _DAY, _MONTH, _YEAR = r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<m>[a-z]{3,9})\.?", r"(?P<y>\d{4}|\d\d)"
 _TIME = r"(?P<hour>\d\d?)(?::(?P<minute>\d\d?)(?::(?P<second>\d\d?)(?:[.,](?P<fraction>\d+)|:(?P<ms>\d{1,3}))?)?)?"
 _HALF_AND_ZONE = r" ?(?:(?P<half>[ap])\.? ?m\.?)? ?(?P<utc>z|utc|gmt)? ?(?P<offset>[+-]\d\d?(?::?\d\d)?)?"
@@ -32,7 +37,6 @@ _FORMS = [
         rf"{_MONTH} {_DAY} (?=\d\d:){_TIME}{_HALF_AND_ZONE} ?(?P<y>\d{{4}})",  # as C's asctime and `date` write it
     )
 ]
-_COLON_MILLISECONDS = re.compile(r"\d\d:\d\d:\d\d:")
 _LONGEST = 100
 _LAST_SHORT_YEAR = 68  # as in POSIX
 
@@ -40,11 +44,9 @@ _LAST_SHORT_YEAR = 68  # as in POSIX
 def parse_text(text: str, order: str) -> datetime:
     """`order` is that of day, month and year where the form leaves it open. The result may have no zone."""
     text = " ".join(text.lower().split()) if len(text) <= _LONGEST else text.strip().lower()
-    if _ISO.match(text) and not _COLON_MILLISECONDS.search(text):
-        try:
+    if _ISO.fullmatch(text):
+        with suppress(ValueError):
             return datetime.fromisoformat(text.upper())
-        except ValueError:
-            pass
     for form in _FORMS if len(text) <= _LONGEST else ():
         if match := form.fullmatch(text):
             try:

@@ -10,8 +10,8 @@ from functools import partial
 from typing import Any, BinaryIO
 
 from holdtrue.core._errors import DataError
-from holdtrue.core._limits import LINE_LENGTH, NESTING
-from holdtrue.tables._jsonl import TOO_MUCH_FOR_PYTHON, JsonRecord, is_too_deep, piece_of
+from holdtrue.core._limits import LINE_LENGTH
+from holdtrue.tables._jsonl import TOO_MUCH_FOR_PYTHON, JsonRecord, piece_of, refusal_of_depth
 from holdtrue.tables._piece import Malformed, PieceTask
 
 _READ_SIZE = 1 << 20
@@ -28,8 +28,8 @@ def json_array_pieces(stream: BinaryIO, fields: Collection[str]) -> Iterator[Pie
     first_line = size = 0
     try:
         for line, text, value in cursor.values():
-            if is_too_deep(text):
-                raise NESTING.passed_by("the record")
+            if too_deep := refusal_of_depth(text, "the record"):
+                raise too_deep
             if isinstance(value, dict):
                 records.append((line - first_line, text, value))
             else:
@@ -75,8 +75,8 @@ class _Cursor:
                     self._move(error.pos)
                     raise DataError(f"this is not valid JSON: {error.msg.removesuffix(' at')}") from None
             except (RecursionError, ValueError):
-                too_deep = is_too_deep(self._text[self._at :])
-                raise NESTING.passed_by("the record") if too_deep else DataError(TOO_MUCH_FOR_PYTHON) from None
+                too_deep = refusal_of_depth(self._text[self._at :], "the record")
+                raise too_deep or DataError(TOO_MUCH_FOR_PYTHON) from None
         line, text = self.line, self._text[self._at : end]
         self._move(end)
         return line, text.replace("\r", "").replace("\n", "") + "\n", value

@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from holdtrue.core._errors import DataError
 from holdtrue.core._jit.kernel import CompileMode, kernel_of, should_compile
 from holdtrue.core._limits import NESTING
 from holdtrue.tables import _json_scan as scanner
@@ -24,6 +25,9 @@ from holdtrue.tables._text import Array, Text
 JsonRecord: TypeAlias = tuple[int, str, Mapping[str, Any]]  # with its line and its text
 TOO_MUCH_FOR_PYTHON = "the record is nested too deeply, or holds a number with too many digits"
 _WORTH_SCANNING = 4 << 20
+_DEEPEST = 200  # whatever the limit, for records are walked by recursion
+_STEPS = bytes.maketrans(b"{[}]", b"\x01\x01\xff\xff")
+_NOT_BRACKETS = bytes(set(range(256)).difference(b"{[}]"))
 _FILLED_LINE = re.compile(rb"[^\n]++\n")
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 
@@ -42,13 +46,15 @@ def _piece(block: bytearray, wanted: list[str], compiled: bool) -> Piece:
     return (scanned_piece(block, wanted) if compiled else None) or decoded_piece(block, wanted)
 
 
-def is_too_deep(text: str) -> bool:
+def refusal_of_depth(text: str, what: str) -> DataError | None:
     openers = text.count("{") + text.count("[")
-    if openers < 2 or openers <= (deepest := NESTING.value):
-        return False
-    marks = np.frombuffer(_STRING.sub("", text).encode(errors="replace"), np.uint8)
-    steps = np.isin(marks, list(b"{[")).astype(np.int8) - np.isin(marks, list(b"}]"))
-    return bool(np.cumsum(steps[steps != 0], dtype=np.int32).max(initial=0) > deepest)
+    if openers < 2 or openers <= min(NESTING.value, _DEEPEST):
+        return None
+    marks = _STRING.sub("", text).encode(errors="replace").translate(_STEPS, _NOT_BRACKETS)
+    depth = np.cumsum(np.frombuffer(marks, np.int8), dtype=np.int32).max(initial=0)
+    if depth > NESTING.value:
+        return NESTING.passed_by(what)
+    return DataError(f"{what} has more than {_DEEPEST} levels of nesting") if depth > _DEEPEST else None
 
 
 def _decode(text: str) -> Any:
@@ -66,8 +72,8 @@ def json_record(payload: bytes, what: str = "line") -> dict[str, Any]:
     """Raises ValueError, with the reason."""
     try:
         text = payload.decode()
-        too_deep = is_too_deep(text)
-        record = None if too_deep else _decode(text)
+        refusal = refusal_of_depth(text, f"the {what}")
+        record = None if refusal else _decode(text)
     except UnicodeDecodeError:
         raise ValueError(f"the {what} is not UTF-8 text") from None
     except json.JSONDecodeError as error:
@@ -75,9 +81,8 @@ def json_record(payload: bytes, what: str = "line") -> dict[str, Any]:
         raise ValueError(f"the {what} is not valid JSON: {cause}") from None
     except (RecursionError, ValueError):
         raise ValueError(TOO_MUCH_FOR_PYTHON) from None
-    if too_deep:
-        refusal = NESTING.passed_by(f"the {what}")
-        raise ValueError(f"{refusal.message}; {refusal.hint}")
+    if refusal:
+        raise ValueError("; ".join(filter(None, [refusal.message, refusal.hint])))
     if not isinstance(record, dict):
         raise ValueError(f"the {what} is not a JSON object")
     return record

@@ -40,18 +40,19 @@ def blocks(head: bytes, stream: BinaryIO, cut: Callable[[bytearray], int]) -> It
         block[: len(rest)] = rest
         with memoryview(block) as room:
             filled = len(rest) + stream.readinto(room[len(rest) :])  # type: ignore[attr-defined]
-        if filled < len(block):
-            del block[filled:]
-            if block:
-                block += b"" if block.endswith(b"\n") else b"\n"
-                yield block
-            return
+        is_last = filled < len(block)
+        del block[filled:]
+        block += b"\n" if is_last and block and not block.endswith(b"\n") else b""
         end = cut(block)
-        if len(block) - end > longest:  # the line is too long, or a quote was never closed
-            end = last_line_end(block)
-        if len(block) - end > longest:
-            block += b"\n"
-            yield block
+        if len(block) - end > (size if is_last else longest) and (stray := block.find(b"\n", end) + 1):
+            # A quote was never closed. With its line cut off, the others can still be read in bulk.
+            yield block[:stray]
+            del block[:stray]
+            end = cut(block)
+            end = last_line_end(block) if len(block) - end > longest else end
+        if is_last or len(block) - end > longest:
+            block += b"" if is_last else b"\n"
+            yield from filter(None, [block])
             return
         rest = bytes(block[end:])
         del block[end:]

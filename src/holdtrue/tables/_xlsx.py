@@ -89,8 +89,11 @@ class Workbook:
         for number, row in enumerate(_rows(self._shown[title]), 1):
             if number > _LAST_ROW:
                 raise ValueError(f"it has more than {_LAST_ROW:,} rows")
+            sources = next(formulas) if formulas else ()
+            if not (row or carried):
+                continue
             values = [cell.value for cell in row]
-            for column, source in enumerate(next(formulas) if formulas else ()):
+            for column, source in enumerate(sources):
                 if values[column] is None and row[column].data_type == "n":
                     values[column] = source.value
             self._with_fractions[title].update(column for column, value in enumerate(values) if type(value) is float)
@@ -132,8 +135,7 @@ class Workbook:
         if not rows or header_row not in (None, rows[0].line + 1):
             return None
         width = max(len(row.cells) for row in rows)
-        rows = [_widened(row, width) for row in rows]
-        header = find_header(rows[: 1 if header_row else None], names)
+        header = find_header([_widened(row, width) for row in rows[: 1 if header_row else None]], names)
         layout = with_header_row(Layout("xlsx", worksheet=title), rows[header.index], [])
         return _Candidate(layout, header.matches, len(rows) * width)
 

@@ -46,7 +46,7 @@ class LogCheck:
                 yield from self._explained(answers, situation, block, index)
             rows += len(block)
         unlisted = int(np.maximum(self._reports - (self._options.limit or 0), 0).sum())
-        warnings = [*(block.wiring.warnings if block else ()), *self._engines.warnings]
+        warnings = [*(block.warnings if block else ()), *self._engines.warnings]
         yield summary(self._model, self._tallies, rows, warnings, unlisted=unlisted, engines=list(self._engines.used))
 
     def _count(self, found: Array, first_row: int) -> None:

@@ -35,7 +35,7 @@ class ProbabilityCheck:
         seen: Counter[tuple[str, str]] = Counter()
         warnings: Sequence[str] = ()
         for block in read_log(self._model, values, options):
-            warnings = block.wiring.warnings
+            warnings = block.warnings
             for index in range(len(block)):
                 rows += 1
                 for tally, finding in zip(tallies, self._row_findings(block, index), strict=True):

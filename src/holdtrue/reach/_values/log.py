@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -42,6 +42,7 @@ class Block:
     starts: Array
     file: str | None
     lines: Array | None
+    warnings: Sequence[str] = ()  # of the log so far
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -60,7 +61,9 @@ class Block:
             part = slice(first, first + size)
             columns = {name: column[part] for name, column in self.columns.items()}
             lines = None if self.lines is None else self.lines[part]
-            yield Block(self.wiring, self.first_row + first, columns, self.starts[part], self.file, lines)
+            yield Block(
+                self.wiring, self.first_row + first, columns, self.starts[part], self.file, lines, self.warnings
+            )
 
 
 def _location(file: str | None, lines: Array | None, index: int) -> Location | None:
@@ -76,6 +79,7 @@ def read_log(model: Model, values: Any, options: Options) -> Iterator[Block]:
     wanted = possible_columns(model) | dict.fromkeys(filter(None, [options.state_column]))
     request = Request(wanted, False, Clock(), "never", options.conventions)
     styles, known_wiring = Styles(request), None
+    losses: dict[str, None] = {}
 
     def blocks_of(rows: _Rows) -> Iterable[Block]:
         nonlocal known_wiring
@@ -85,7 +89,9 @@ def read_log(model: Model, values: Any, options: Options) -> Iterator[Block]:
         blocks: Iterable[Block] = ()
         if rows.piece.size:
             columns = {name: rows.cells(name, sort) for name, sort in wiring.sorts.items()}
-            whole = Block(wiring, rows.first_row, columns, rows.starts(model, options.state_column), *rows.places())
+            losses.update(dict.fromkeys(rows.piece.losses if rows.piece.untyped else ()))
+            starts = rows.starts(model, options.state_column)
+            whole = Block(wiring, rows.first_row, columns, starts, *rows.places(), [*wiring.warnings, *losses])
             blocks = whole.split(rows_per_block(model))
         known_wiring = wiring  # not before, for a feed goes on after a bad first row
         return blocks

@@ -31,6 +31,7 @@ class Recording:
     trace: Trace
     file: str
     lines: Array | None
+    warnings: tuple[str, ...] = ()
 
     def location(self, step: int) -> Location:
         return Location(self.file, None if self.lines is None else int(self.lines[step]))
@@ -41,14 +42,15 @@ def read_recording(path: str, sheet: Sheet, said: Conventions | None = None) -> 
     parts: dict[str, list[Array]] = {name: [] for name in sheet.signals}
     lines: list[Array] = []
     size = 0
-    for batch in _batches(source, sheet, said or Conventions()):
+    reader = signal_reader(sheet, said or Conventions())
+    for batch in _batches(reader, source, sheet):
         size += len(batch)
         lines += (chunk.lines for chunk in batch.chunks if chunk.lines is not None)
         for name, signal in sheet.signals.items():
             parts[name].append(signal_values(batch, signal))
     columns = {name: np.concatenate(parts.pop(name) or [np.empty(0, bool)]) for name in sheet.signals}
     trace = Trace(columns.__getitem__, size, sheet.first_step)
-    return Recording(trace, source.file, np.concatenate(lines) if lines else None)
+    return Recording(trace, source.file, np.concatenate(lines) if lines else None, tuple(reader.census.losses))
 
 
 def signal_reader(sheet: Sheet, said: Conventions) -> Reader:
@@ -56,8 +58,7 @@ def signal_reader(sheet: Sheet, said: Conventions) -> Reader:
     return Reader(schema, Request(list(sheet.signals), False, schema.clock, "never", said), _refuse)
 
 
-def _batches(source: FileInput, sheet: Sheet, said: Conventions) -> Iterator[Batch]:
-    reader = signal_reader(sheet, said)
+def _batches(reader: Reader, source: FileInput, sheet: Sheet) -> Iterator[Batch]:
     with (
         closing(Workers(available_cores())) as workers,
         closing(reader.batches([source], workers, once=True)) as batches,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,6 +27,7 @@ def monitor_recording(sheet: Sheet, recording: Recording, limit: int | None = No
         pending = len(fates.awaiting_final) + len(fates.awaiting_reaction)
         owed_since = int(fates.awaiting_reaction[0]) + 1 if len(fates.awaiting_reaction) else None
         tallies.append(Tally(row, len(fates.triggers), int(failing_rows), pending, owed_since))
+    sheet = replace(sheet, warnings=(*sheet.warnings, *recording.warnings))
     yield from closing_findings(sheet, tallies, recording.trace.size)
 
 
