@@ -7,6 +7,7 @@ import pytest
 from tests.support import run_process
 from tests.tables import forms
 from tests.tables.test_forms import VALUES
+from tests.test_manual import blocks
 
 pytestmark = pytest.mark.usefixtures("folder")
 ROWS = list(csv.reader(VALUES.splitlines(keepends=True)))
@@ -77,3 +78,10 @@ def test_a_type_that_shows_late(holdtrue, small_batches):
 def test_a_pipe():
     done = run_process("inspect", "-", input=VALUES.encode())
     assert (done.returncode, b"<stdin>" in done.stdout, b"-3.5 to 1234.25" in done.stdout) == (0, True, True)
+
+
+def test_what_the_manual_shows(holdtrue):
+    rows = "10.03.2025 08:00;Nord;21,5\n10.03.2025 08:05;Ost;#N/A\n13.03.2025 08:01;Nord;1.021,25\n"
+    Path("pumps.csv").write_text(f"Werk 7\n\nZeit;Pumpe;Druck\n{rows}")
+    typed, shown = blocks("docs/inputs.md", "console")[0].split("\n", 1)
+    assert holdtrue(*typed.split()[2:])[1] == shown
