@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 from holdtrue import HoldtrueError, Monitor, reach
+from holdtrue.tables._inputs import FileInput
 from tests.support import check, one_rule, rules_file
 from tests.tables import forms
 
@@ -243,3 +244,11 @@ def test_a_row_of_totals_gets_a_warning():
     Path("m.dot").write_text(MODEL % "x > 2")
     assert "starts with 'Total'" in warnings("a.csv")
     assert "starts with 'Total'" in reach.check("m.dot", "a.csv")[-1].evidence["warnings"][0]
+
+
+def test_columns_in_doubt_are_read_ahead_together(monkeypatch):
+    passes, again = [], FileInput.again
+    monkeypatch.setattr(FileInput, "again", lambda source: passes.append(source) or again(source))
+    Path("a.tsv").write_text("a\tb\tc\n" + "1.234\t2.345\t3.456\n" * 50)
+    assert check(one_rule("all(r.a + r.b + r.c < 8 for r in s)"), "a.tsv")
+    assert len(passes) == 1

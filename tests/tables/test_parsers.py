@@ -86,6 +86,7 @@ def texts(*tokens, size=25):
 
 
 @given(texts(*'a1é ,;\t"\r\n', '""', "\r\n"), st.sampled_from(properties.DIALECTS), st.integers(1, 30))
+@example("a,b\n\ufeffa,b\n", properties.DIALECTS[0], 5)
 def test_any_csv_is_the_same_wherever_it_is_cut(text, dialect, block_size):
     properties.csv_is_the_same_wherever_it_is_cut(text.encode(), dialect, block_size)
 

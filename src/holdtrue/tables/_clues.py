@@ -19,6 +19,7 @@ from holdtrue.tables._styles import DATE_ORDER, DECIMAL, UNSETTLED, Style, readi
 from holdtrue.tables._text import Text
 from holdtrue.tables._times import Clock
 
+Key: TypeAlias = tuple[str, str]  # a column and an option
 Records: TypeAlias = Sequence[Mapping[str, Any]]
 _RECORDS_BESIDE = 200
 
@@ -100,8 +101,8 @@ class Styles:
     def __init__(self, request: Request) -> None:
         self._request = request
         self._inputs: Sequence[Input] = ()  # the one that is being read, and then the others
-        self.settled: dict[tuple[str, str], Style] = {}  # by column and option, in this input
-        self._elsewhere: dict[tuple[str, str], Style] = {}  # in the other inputs
+        self.settled: dict[Key, Style] = {}  # in this input
+        self._elsewhere: dict[Key, Style] = {}  # in the other inputs
 
     def copy(self) -> Styles:
         other = Styles(self._request)
@@ -125,39 +126,41 @@ class Styles:
         """From one piece alone, and so on any thread. It is seldom other than what `settle` says."""
         return (getattr(self._request.conventions, clues.option) or clues.shown or clues.usual) if clues else None
 
-    def settle(self, piece: Piece, name: str, clues: Clues | None, declared: Kind | None) -> Style:
-        """The pieces come in order. If this one leaves the column in doubt, the input is read ahead."""
-        if clues is None or getattr(self._request.conventions, clues.option):
-            return self.likely(clues)
-        key = name, clues.option
-        if clues.shown and self.settled.get(key) in (None, UNSETTLED):
-            self.settled[key] = clues.shown
-        if clues.in_doubt and key not in self.settled:
-            self.settled[key] = (
-                self._search(self._inputs[:1], key, declared)
-                or self._in_other_inputs(key, declared)
-                or _beside(piece, clues.option)
-                or clues.usual
-                or UNSETTLED
-            )
-        return self.settled.get(key) if clues.shown or clues.in_doubt else None
+    def settle(self, piece: Piece, clues: Mapping[str, Clues | None], declared: Mapping[str, Kind]) -> dict[str, Style]:
+        """The pieces come in order. If this one leaves columns in doubt, the input is read ahead, once for them all."""
+        telling = {
+            (name, own.option): own
+            for name, own in clues.items()
+            if own and (own.shown or own.in_doubt) and not getattr(self._request.conventions, own.option)
+        }
+        for key, own in telling.items():
+            if own.shown and self.settled.get(key) in (None, UNSETTLED):
+                self.settled[key] = own.shown
+        self.settled |= self._search(self._inputs[:1], telling.keys() - self.settled.keys(), declared)
+        if doubts := [key for key in telling if key not in self.settled]:
+            unsought = set(doubts) - self._elsewhere.keys()
+            self._elsewhere |= dict.fromkeys(unsought) | self._search(self._inputs[1:], unsought, declared)
+            beside = {option: _beside(piece, option) for option in {option for _, option in doubts}}
+            for key in doubts:
+                self.settled[key] = self._elsewhere[key] or beside[key[1]] or telling[key].usual or UNSETTLED
+        return {name: self.likely(own) for name, own in clues.items()} | {key[0]: self.settled[key] for key in telling}
 
-    def _in_other_inputs(self, key: tuple[str, str], declared: Kind | None) -> Style:
-        if key not in self._elsewhere:
-            self._elsewhere[key] = self._search(self._inputs[1:], key, declared)
-        return self._elsewhere[key]
-
-    def _search(self, inputs: Iterable[Input], key: tuple[str, str], declared: Kind | None) -> Style:
-        name, option = key
-        request = replace(self._request, fields={*self._request.fields, name}, whole_records=False)
-        with closing(_pieces(inputs, request)) as pieces:
+    def _search(self, inputs: Iterable[Input], keys: set[Key], declared: Mapping[str, Kind]) -> dict[Key, Style]:
+        found: dict[Key, Style] = {}
+        if not keys:
+            return found
+        fields = {*self._request.fields, *(name for name, _ in keys)}
+        with closing(_pieces(inputs, replace(self._request, fields=fields, whole_records=False))) as pieces:
             for piece in pieces:
-                clues = clues_in(piece, name, declared)
-                if clues and clues.option == option and clues.shown:
-                    return clues.shown
-                if declared is None and _is_text(piece.columns.get(name)):
-                    return "." if option == DECIMAL else "dmy"  # whichever it is, the column will be text
-        return None
+                for name, option in keys - found.keys():
+                    clues = clues_in(piece, name, declared.get(name))
+                    if clues and clues.option == option and clues.shown:
+                        found[name, option] = clues.shown
+                    elif name not in declared and _is_text(piece.columns.get(name)):
+                        found[name, option] = "." if option == DECIMAL else "dmy"  # either way, it will be text
+                if len(found) == len(keys):
+                    break
+        return found
 
     def at_a_glance(self, piece: Piece, records: Records) -> dict[str, tuple[Kind, Style]]:
         """The kind and style of every column, from a few records. It does for those that are only ever shown."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -124,6 +125,8 @@ class CsvTable:
         return self._piece(text if len(lines) == len(text) else text.take(lines), cells, lines, len(text))
 
     def _arrow_columns(self, block: bytearray, positions: list[int], rows: int) -> dict[int, Text] | None:
+        if block.startswith(codecs.BOM_UTF8):  # Arrow would drop it, though it is not the start of the file
+            return None
         keys = list(map(str, positions))
         try:
             table = pa.csv.read_csv(

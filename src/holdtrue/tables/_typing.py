@@ -94,11 +94,8 @@ class Inference:
         self.unread: dict[str, tuple[Kind, Style]] = {}
 
     def in_settled_styles(self, typed: TypedPiece) -> TypedPiece:
-        styles = {
-            name: self.styles.settle(typed.piece, name, clues, self._schema.types.get(name))
-            for name, clues in typed.clues.items()
-            if self.kinds.get(name) is not Kind.TEXT
-        }
+        clues = {name: own for name, own in typed.clues.items() if self.kinds.get(name) is not Kind.TEXT}
+        styles = self.styles.settle(typed.piece, clues, self._schema.types)
         if styles.items() <= typed.styles.items():
             return typed
         return _in_styles(typed.piece, self._schema, typed.clues, typed.styles | styles)

@@ -24,6 +24,7 @@ from holdtrue.tables._feeds.table import LiveTable
 from holdtrue.tables._fields import field_names
 from holdtrue.tables._inputs import Request, inputs_of
 from holdtrue.tables._piece import Piece
+from holdtrue.tables._styles import Style
 from holdtrue.tables._text import Array
 from holdtrue.tables._times import Clock
 
@@ -88,7 +89,7 @@ def read_log(model: Model, values: Any, options: Options) -> Iterator[Block]:
         wiring = known_wiring or wire_to_columns(model, rows.column_names(), options)
         blocks: Iterable[Block] = ()
         if rows.piece.size:
-            columns = {name: rows.cells(name, sort) for name, sort in wiring.sorts.items()}
+            columns = rows.columns(wiring.sorts)
             losses.update(dict.fromkeys(rows.piece.losses if rows.piece.untyped else ()))
             starts = rows.starts(model, options.state_column)
             whole = Block(wiring, rows.first_row, columns, starts, *rows.places(), [*wiring.warnings, *losses])
@@ -136,11 +137,14 @@ class _Rows:
         others = self.piece.header or [name for record in first for name in field_names(record)]
         return dict.fromkeys([*others, *self.piece.columns])
 
-    def cells(self, name: str, sort: Sort) -> Array:
+    def columns(self, sorts: Mapping[str, Sort]) -> dict[str, Array]:
+        numbers = {name: Kind.FLOAT for name, sort in sorts.items() if sort not in (Sort.BOOLEAN, Sort.TEXT)}
+        clues = {name: clues_in(self.piece, name, kind) for name, kind in numbers.items()}
+        styles = self.styles.settle(self.piece, clues, numbers)
+        return {name: self.cells(name, sort, styles.get(name)) for name, sort in sorts.items()}
+
+    def cells(self, name: str, sort: Sort, style: Style = None) -> Array:
         column = self._column(name)
-        style = None
-        if sort not in (Sort.BOOLEAN, Sort.TEXT):
-            style = self.styles.settle(self.piece, name, clues_in(self.piece, name, Kind.FLOAT), Kind.FLOAT)
         if (cells := column_as_sort(column, sort, style)) is not None:
             return cells
         index, given = next((i, cell) for i, cell in enumerate(column.tolist()) if as_sort(cell, sort, style) is None)
