@@ -63,12 +63,14 @@ def test_two_members_find_what_one_file_gives(kafka, week, start):
 
 @pytest.mark.slow
 def test_a_member_is_killed(kafka, flights, start):
-    survivor, victim = two_members(kafka, start)
+    members = two_members(kafka, start)
     client, third = kafka.consumer("g"), len(flights.messages) // 3
     kafka.publish(flights.messages[:third])
-    survivor.wait_for(lambda: all(place.offset > 0 for place in committed(client)))
+    members[0].wait_for(lambda: all(place.offset > 0 for place in committed(client)))
     kafka.publish(flights.messages[third:-third])
-    victim.wait_for(lambda: findings(FILES[1])).close()
+    members[0].wait_for(lambda: any(map(findings, FILES)))
+    victim, survivor = members if findings(FILES[0]) else reversed(members)
+    victim.close()
     kafka.publish([*flights.messages[-third:], *flights.ending])
     assert survivor.wait_for(lambda: have_ended(*FILES)).stop() == 1
     found = [finding for file in FILES for finding in findings(file)]
@@ -100,6 +102,8 @@ def test_a_member_that_stops_hands_over_its_windows(kafka, start):
     kafka.publish(falling([3]))
     start(*arguments).wait_for(lambda: (1, 2) in pairs()).stop()
     assert pairs() == [(0, 1), (0, 2), (1, 2)]
+    start(*(word.replace("group=g", "group=h") for word in arguments)).wait_for(lambda: len(pairs()) == 6).stop()
+    assert findings()[3:] == findings()[:3]  # a repeat is the same, with its id
 
 
 @pytest.mark.slow
