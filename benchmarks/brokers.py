@@ -25,7 +25,7 @@ def rate(broker, flights, *options):
         with frozen(check.listening().process):
             broker.publish([*flights.messages, *flights.ending])
         began = time.perf_counter()
-        check.wait_for(lambda: time.sleep(0.05) or have_ended(Path("out.jsonl")))
+        check.wait_for(lambda: have_ended(Path("out.jsonl")))
         seconds = time.perf_counter() - began
     assert links(findings()) == flights.links
     return len(flights.messages) / seconds

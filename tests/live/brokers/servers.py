@@ -25,10 +25,11 @@ sys.stdin.read()
 
 
 def wait_for(condition, explain=lambda: ""):
-    end = time.monotonic() + DEADLINE
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < end, f"waited in vain\n{explain()}"
-        time.sleep(0.005)
+        waited = time.monotonic() - began
+        assert waited < DEADLINE, f"waited in vain\n{explain()}"
+        time.sleep(min(0.005 + waited / 50, 0.1))
     return value
 
 

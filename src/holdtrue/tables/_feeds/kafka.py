@@ -5,7 +5,6 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import confluent_kafka as kafka
@@ -80,9 +79,7 @@ class _Consumer:
     def _skip_deleted(self, partition: int) -> None:
         self._notify(f"{self.name} has deleted messages of partition {partition} before they were read")
         self._next.pop(partition, None)
-        with suppress(KafkaException):  # in a rebalance, after which the same error comes again
-            self._client.incremental_unassign(self._places([partition]))  # a stopped partition cannot seek
-            self._client.incremental_assign(self._places([partition]))
+        self._client.assign(self._places(self._at_end))  # a stopped partition cannot seek
 
     def _ask_about_silences(self, paused: Collection[int] = ()) -> None:
         """The library does not tell an empty partition from one whose broker is gone."""
