@@ -21,7 +21,7 @@ def finish(check, broker, flights, rest):
     assert len({finding["id"] for finding in found}) == len(found)
     counts = summary()
     assert (counts["late"], counts["ahead"]) == (0, 0)
-    assert counts["sources"][0]["records"] + counts["waiting"] == len(flights.messages) + len(flights.ending)
+    assert counts["sources"][0]["records"] == len(flights.messages) + len(flights.ending)
 
 
 def parts(messages, count):

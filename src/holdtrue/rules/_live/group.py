@@ -115,13 +115,18 @@ class GroupRun:
                 total.horizon = max(checker.horizon, total.horizon or checker.horizon)
 
     def _take(self, partition: _Partition, messages: list[Message]) -> None:
-        for message in messages:
-            assert message.line is not None
-            if partition.replay and message.line >= partition.replay.next:
+        """A row is its offset, counted from 1. So a batch ends at a gap in the offsets, and where the replay does."""
+        first_new = partition.replay.next if partition.replay else 0
+        offsets = (message.line or 0 for message in messages)
+        taken = 0
+        for (shift, is_new), run in groupby((offset - n, offset >= first_new) for n, offset in enumerate(offsets)):
+            if partition.replay and is_new:
                 self._end_replay(partition)
-            partition.session.rows[self._source] = message.line  # so that a row is its offset, counted from 1
-            partition.session.take(self._source, _LANE, [message], wall_clock())
-            partition.next = message.line + 1
+            batch = messages[taken : taken + len(list(run))]
+            partition.session.rows[self._source] = shift + taken
+            partition.session.take(self._source, _LANE, batch, wall_clock())
+            taken += len(batch)
+            partition.next = shift + taken
 
     def _end_replay(self, partition: _Partition) -> None:
         note, session = partition.replay, partition.session
