@@ -49,7 +49,7 @@ class Checker:
         workers: Workers,
         *,
         surveyed: Mapping[Source, Reader] | None = None,
-        on_skip: Callable[[bytes], object] = lambda _: None,
+        on_skip: Callable[[Source, bytes], object] = lambda *_: None,
         finder: MakeFinder = link_finder,
     ) -> None:
         self.rules, self.options, self._on_skip = rules, options, on_skip
@@ -75,7 +75,7 @@ class Checker:
     def on_bad(self, source: Source, record: BadRecord) -> None:
         if self.options.on_error == "skip":
             self.skipped[source] += 1
-            self._on_skip(record.text)
+            self._on_skip(source, record.text)
             if source in self.first_skipped:
                 return
         has_line = record.location is not None and record.location.line is not None

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
 from tempfile import SpooledTemporaryFile
-from typing import IO, Any
+from typing import IO, Any, TypeAlias
 
 from holdtrue.core._errors import SourceError, UsageError
 from holdtrue.core._finding import Finding
@@ -29,6 +29,8 @@ from holdtrue.tables._batch import Batch, in_time_order
 from holdtrue.tables._column import from_micros
 from holdtrue.tables._inputs import Input, inputs_of
 from holdtrue.tables._reader import Reader
+
+OnSkip: TypeAlias = Callable[[Source, bytes], object]
 
 _HELD_IN_MEMORY = 8 << 20  # bytes
 _FINDINGS_PER_WRITE = 20_000
@@ -142,30 +144,42 @@ class Run:
             if all(part.rereadable for parts in self._inputs.values() for part in parts):
                 yield from unknown_last(self._of_files(workers), self._rules)
             else:  # a pipe cannot start again, so the files beside it are surveyed first
-                self._survey(*self._open(workers, _ignore))
-                yield from self._pass(workers, self._skipped_lines)
+                self._survey(*self._open(workers, writing_to(None)))
+                yield from self._pass(workers, writing_to(self._skipped_lines))
 
     def _of_files(self, workers: Workers) -> Iterator[Finding]:
-        with suppress(_StartAgain):
-            yield from self._held_back(workers)
+        with suppress(_StartAgain), self._skipped_by_source() as on_skip:
+            yield from self._held_back(workers, on_skip)
             return
-        yield from self._pass(workers, self._skipped_lines)
+        with self._skipped_by_source() as on_skip:
+            yield from self._pass(workers, on_skip)
 
-    def _held_back(self, workers: Workers) -> Iterator[Finding]:
-        with SpooledTemporaryFile(_HELD_IN_MEMORY) as held, SpooledTemporaryFile(_HELD_IN_MEMORY) as skipped:
-            findings, groups = self._pass(workers, skipped if self._skipped_lines else None), 0
+    @contextmanager
+    def _skipped_by_source(self) -> Iterator[OnSkip]:
+        """They are written at the end, reference data first, so that the size of the batches does not mix them."""
+        if self._skipped_lines is None:
+            yield writing_to(None)
+            return
+        with ExitStack() as stack:
+            sources = sorted(self._inputs, key=lambda source: source.timed)
+            held = {source: stack.enter_context(SpooledTemporaryFile(_HELD_IN_MEMORY)) for source in sources}
+            yield lambda source, text: held[source].write(text)
+            for lines in held.values():
+                lines.seek(0)
+                self._skipped_lines.writelines(lines)
+
+    def _held_back(self, workers: Workers, on_skip: OnSkip) -> Iterator[Finding]:
+        with SpooledTemporaryFile(_HELD_IN_MEMORY) as held:
+            findings, groups = self._pass(workers, on_skip), 0
             while len(in_memory := list(islice(findings, _FINDINGS_PER_WRITE))) == _FINDINGS_PER_WRITE:
                 pickle.dump(in_memory, held)
                 groups += 1
             held.seek(0)
-            skipped.seek(0)
-            if self._skipped_lines:
-                self._skipped_lines.writelines(skipped)
             for _ in range(groups):
                 yield from pickle.load(held)
             yield from in_memory
 
-    def _open(self, workers: Workers, on_skip: Callable[[bytes], object]) -> tuple[Checker, list[_Feed]]:
+    def _open(self, workers: Workers, on_skip: OnSkip) -> tuple[Checker, list[_Feed]]:
         checker = Checker(
             self._rules, self._options, workers, surveyed=self._known.readers, on_skip=on_skip, finder=self._finder
         )
@@ -183,8 +197,8 @@ class Run:
                 self._known.unsorted |= set() if feed.in_order else {feed.source}
         self._known.surveyed = True
 
-    def _pass(self, workers: Workers, skipped_lines: IO[bytes] | None) -> Iterator[Finding]:
-        checker, feeds = self._open(workers, skipped_lines.write if skipped_lines else _ignore)
+    def _pass(self, workers: Workers, on_skip: OnSkip) -> Iterator[Finding]:
+        checker, feeds = self._open(workers, on_skip)
         try:
             for feed in feeds:
                 while not feed.source.timed and self._read(feed, checker, feeds):
@@ -247,5 +261,5 @@ def unknown_last(findings: Iterable[Finding], rules: RuleSet) -> Iterator[Findin
         yield finding
 
 
-def _ignore(_: bytes) -> None:
-    pass
+def writing_to(skipped_lines: IO[bytes] | None) -> OnSkip:
+    return lambda _, text: skipped_lines and skipped_lines.write(text)

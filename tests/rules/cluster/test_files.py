@@ -160,6 +160,16 @@ def test_a_workbook(folder):
     assert compared(folder, {"data.xlsx": content.getvalue()})[0] == 1
 
 
+def test_the_skipped_lines_of_several_sources(folder, small_batches):
+    (folder / "s.csv").write_bytes(csv({5: "early", 55: "late"}))
+    (folder / "u.jsonl").write_bytes(jsonl({30: "between"}))
+    files = {"u": ["u.jsonl"], "s": ["s.csv"]}
+    with rules_file(f'{RULE}u = source("u", time="t")') as rules, tiny_parts():
+        alone = outcome(rules, files, on_error="skip")
+        assert outcome(rules, files, Pool(3), on_error="skip") == alone
+    assert alone[1] == b"t,v,note\nearly\nlate\nbetween\n"
+
+
 def test_a_type_error_names_the_cell_that_caused_it(folder):
     text = RULE.replace("a.v != b.v", "a.v > 0")
     compared(folder, {"data.csv": CUT["late text.csv"]}, text)

@@ -26,7 +26,7 @@ from holdtrue.rules._language.declarations import Source
 from holdtrue.rules._language.formulas import Formula
 from holdtrue.rules._language.loading import RuleSet
 from holdtrue.rules._options import Options, instant
-from holdtrue.rules._run import clock_warnings, data_by_source
+from holdtrue.rules._run import clock_warnings, data_by_source, writing_to
 from holdtrue.rules._summary import Tally, summary
 from holdtrue.tables._slices import File
 
@@ -62,9 +62,7 @@ class ClusterRun:
         self._until = None if until is None else instant(until, rules.clock)
         self._on_progress, self._on_note = on_progress, on_note
         # It gets no records. It keeps the counts, and words the errors and the summary as for one process.
-        self._checker = Checker(
-            rules, options, Workers(1), on_skip=skipped_lines.write if skipped_lines else lambda _: None
-        )
+        self._checker = Checker(rules, options, Workers(1), on_skip=writing_to(skipped_lines))
         packed(rules)  # if that fails, let it fail before the files are read
 
     def findings(self, pool: Pool) -> Generator[Finding, None, None]:
