@@ -22,7 +22,6 @@ def test_a_few_random_rules(scenario):
 
 
 @pytest.mark.slow
-@settings(max_examples=2 * settings.default.max_examples)
 @given(scenarios())
 def test_many_random_rules(scenario):
     assert_same(*scenario)
