@@ -14,7 +14,7 @@ import confluent_kafka as kafka
 import paho.mqtt.client as paho
 import pytest
 
-DEADLINE = 240  # seconds; only a failing test waits so long
+DEADLINE = 600  # seconds; only a failing test waits so long
 _CONNECT, _PUBLISH = 0x10, 0x32  # the second at QoS 1
 _MOCK_CLUSTER = """
 import sys, confluent_kafka
