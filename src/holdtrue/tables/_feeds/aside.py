@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Literal, TypeAlias
 
 from holdtrue.core._errors import DataError
-from holdtrue.expr._printing import counted
+from holdtrue.core._wording import counted
 from holdtrue.tables._feeds.feed import Message, Notify
 
 Cause: TypeAlias = Literal["bad", "late", "ahead"]

@@ -1,0 +1,5 @@
+"""Words that every layer's messages need."""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
