@@ -32,10 +32,10 @@ def live(holdtrue, folder):
     """Append the lines to the feed, and check it. It gives the status, the findings and the errors."""
     Path("rules.py").write_text(IMPORTS + RULES)
 
-    def run(lines, *options, file="feed.jsonl"):
+    def run(lines, *options, file="feed.jsonl", source=""):
         with open(file, "ab") as feed:
             feed.writelines((line if isinstance(line, bytes) else line.encode()) + b"\n" for line in lines)
-        status, out, errors = holdtrue("check", "rules.py", file, "--format=jsonl", "--idle=never", *options)
+        status, out, errors = holdtrue("check", "rules.py", source + file, "--format=jsonl", "--idle=never", *options)
         return status, [json.loads(line) for line in out.splitlines()], errors
 
     return run
@@ -112,6 +112,39 @@ def test_a_table_as_a_logger_writes_it(live):
     assert Path("bad.csv").read_bytes() == lines[3] + b"\n" + lines[-1] + b"\n"
 
 
+def row(minute, x):
+    return f"{at(60 * minute).isoformat()},a,{x}"
+
+
+@pytest.mark.parametrize("position", [0, 1, 2])
+def test_text_among_a_tables_first_numbers_is_a_bad_record(live, position):
+    rows = [row(0, 0), row(2, 9)]
+    rows.insert(position, row(1, "ERR"))
+    status, findings, _ = live(["time,device,x", *rows], "--skipped=bad.csv", file="feed.csv")
+    assert (status, len(pairs(findings))) == (1, 1)
+    assert Path("bad.csv").read_text().splitlines() == ["time,device,x", row(1, "ERR")]
+
+
+@pytest.mark.parametrize(("header", "error"), [("time,device,ex", "field 'x'"), ("tme,device,x", "no time column")])
+def test_a_first_header_that_lacks_a_field_is_refused(live, header, error):
+    status, _, errors = live([header, row(0, 0)], file="feed.csv")
+    assert (status, error in errors) == (2, True)
+
+
+def test_a_later_header_that_lacks_a_field_stops_no_run(live):
+    options = ("--state=s", "--skipped=bad.csv")
+    live(["time,device,x", "short"], *options, file="feed.csv")
+    live([row(0, 0), "tme,device,x", row(1, 1)], *options, file="feed.csv")
+    assert Path("bad.csv").read_text().splitlines() == ["time,device,x", "short", "tme,device,x", row(1, 1)]
+    _, (summary,), _ = live(["time,device,x", "time,device,ex", row(2, 50)], *options, file="feed.csv")
+    assert "a later header of feed.csv has no column 'x'" in summary["evidence"]["warnings"][0]
+    assert pairs(live(["time,device,x", row(3, 9)], *options, file="feed.csv")[1]) == [(2, 5)]
+
+
+def test_a_field_that_the_first_records_lack_is_told_at_once(live):
+    assert "note: so far, no record of 'readings' has the field 'x'" in live([reading(0).replace('"x"', '"ex"')])[2]
+
+
 def test_a_table_without_its_header_is_refused(live):
     status, _, errors = live(["1,a,2"], file="feed.csv")
     assert (status, "none of the first lines is JSON or a header" in errors) == (2, True)
@@ -153,6 +186,19 @@ def test_changed_rules_are_explained_and_can_be_accepted(live):
     assert "now: all(all(b.x - a.x <= 3 for" in errors
     assert pairs(live([], "--state=state", "--accept-changes")[1]) == [(1, 2)]
     assert pairs(live([], "--state=state")[1]) == []
+
+
+def test_a_changed_reference_record_is_checked_anew(live):
+    rule = "@rule\ndef positive():\n    return all(d.most > 0 for d in devices)\n"
+    Path("rules.py").write_text(IMPORTS + RULES + 'devices = source("devices")\n' + rule)
+
+    def found(minute, *rows):
+        Path("devices.csv").write_text("\n".join(["name,most", *rows]))
+        Path("feed.jsonl").write_text("".join(f"{reading(earlier)}\n" for earlier in range(minute + 1)))
+        findings = live([], "devices=devices.csv", "--state=s", file="feed.jsonl", source="readings=")[1]
+        return [finding["evidence"]["bindings"]["d"]["record"]["name"] for finding in findings[:-1]]
+
+    assert (found(0, "a,0"), found(1, "b,0", "a,0"), found(2, "b,0", "a,0")) == (["a"], ["b"], [])
 
 
 def test_a_rule_that_failed_stays_unknown(live):

@@ -86,6 +86,30 @@ def test_the_slowest_lane_sets_the_clock_until_it_is_idle():
     assert ordering.refused == []
 
 
+@pytest.mark.parametrize("count", [1, 5])
+def test_a_new_lane_cannot_leap_into_the_future_either(count):
+    ordering = Ordering()
+    ordering.arrive(0, 1, lane="a")
+    ordering.arrive(*[FUTURE] * count, lane="b")
+    ordering.orderer.end("b", NOW)
+    assert (ordering.refused, ordering.orderer.latest) == ([("ahead", FUTURE)] * count, 1)
+
+
+def test_a_record_in_doubt_counts_when_another_lane_reaches_its_time():
+    ordering = Ordering(lateness=0, idle=0)
+    ordering.arrive(0, 1, 50, lane="b")
+    ordering.arrive(2, 30, 60, lane="a")
+    assert (ordering.released(a=False, b=True), ordering.refused) == ([0, 1, 2, 30, 50], [])
+
+
+def test_the_idle_clock_goes_on_from_where_an_outage_stopped_it():
+    ordering = Ordering(lateness=0, idle=2)
+    ordering.arrive(9, 10)
+    for seconds, drained in ((0, True), (102, True), (103, False), (500, True), (505, True)):
+        ordering.released(NOW + seconds, a=drained)
+    assert ordering.orderer.horizon == 10 + 100 + 3
+
+
 def test_the_idle_clock_runs_only_while_the_feed_is_known_to_be_silent():
     ordering = Ordering(idle=2)
     ordering.arrive(10)

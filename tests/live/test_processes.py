@@ -198,3 +198,13 @@ def test_the_other_commands_follow_a_feed_past_bad_rows(arguments, table, start,
     online = read_findings(folder / "out")
     assert without_places(online) == without_places(json.loads(offline))
     assert online[-1]["evidence"]["skipped"] == 2
+
+
+def test_a_stray_first_message_does_not_stop_reach(start, folder):
+    values = dict.fromkeys(["armed", "charging", "gps", "radio", "parachute", "battery", "wind"], 0)
+    with start("reach", "check", EXAMPLES / "reach" / "drone.dot", "-", "--follow", "--format=jsonl") as running:
+        running.write('{"online": true}', json.dumps(values | {"state": "docked"}))
+        running.process.stdin.close()
+        assert running.process.wait(120) == 0
+    evidence = read_findings(folder / "out")[-1]["evidence"]
+    assert (evidence["skipped"], evidence["rows"]) == (1, 1)

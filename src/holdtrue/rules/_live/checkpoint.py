@@ -59,6 +59,7 @@ class _Lane(msgspec.Struct):
 
 class Checkpoint(msgspec.Struct):
     horizon: int | None
+    idle_clock: int | None
     rows: dict[str, int]
     lanes: dict[str, _Lane]
     json_kinds: dict[str, dict[str, Kind]]
@@ -76,6 +77,7 @@ class Checkpoint(msgspec.Struct):
         }
         return cls(
             session.orderer.horizon,
+            session.orderer.idle_clock,
             dict(session.rows),
             lanes,
             {source.name: session.kinds[source] for source in readers},
@@ -96,6 +98,7 @@ class Checkpoint(msgspec.Struct):
         for name, counts in self.aside.items():
             aside.counts[name].update(counts)
         session.rows.update(self.rows)
+        session.orderer.idle_clock = self.idle_clock
         by_place = {(record.source, record.row): record for record in records}
         for name, lane in self.lanes.items():
             doubted = [by_place.pop(place) for place in lane.doubted if place in by_place]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -84,11 +84,14 @@ def _censuses(stage: Stage) -> Iterator[tuple[str, Census]]:
     return ((source.name, reader.census) for source, reader in stage.checker.readers.items() if source.timed)
 
 
-def live_summary(stage: Stage, aside: Aside, waiting: int, warnings: Sequence[str] = ()) -> Finding:
-    """`waiting` records are still unchecked. Afterwards the stage is of no further use."""
+def live_summary(stage: Stage, aside: Aside, waiting: int, *, goes_on: bool = True) -> Finding:
+    """A run that `goes_on` checks the `waiting` records later. Afterwards the stage is of no further use."""
     doubts = list(_doubts(stage, aside))
-    unchecked = [f"{counted(waiting, 'record')} within the lateness will be checked by the next run"] if waiting else []
-    found = summary(stage.checker, [*warnings, *doubts, *aside.warnings(), *unchecked])
+    fate = "will be checked by the next run" if goes_on else "went unchecked, since a feed had not been read so far"
+    unchecked = [f"{counted(waiting, 'waiting record')} {fate}"] if waiting else []
+    for rule in stage.engine.rules if waiting and stage.checker.first_instant is None else ():
+        rule.failure = rule.failure or RuleFailure("no instant has been checked")
+    found = summary(stage.checker, [*doubts, *aside.warnings(), *unchecked])
     evidence: dict[str, Any] = {**found.evidence, "waiting": waiting}
     for source in evidence["sources"]:
         counts = aside.counts[source["name"]]

@@ -21,13 +21,16 @@ class Delivery:
     def __init__(self, outlets: Mapping[str, Outlet], encode: Callable[[Finding], bytes], limit: int | None) -> None:
         self._outlets, self._encode, self._limit = outlets, encode, limit
         self._shown: Counter[tuple[str, ...]] = Counter()
+        self._headers: dict[str, bytes] = {}  # by outlet, the last one written
 
     def pack(self, findings: Iterable[Finding], aside: Iterable[tuple[Cause, Message]] = ()) -> dict[str, Parcel]:
         items: dict[str, list[bytes]] = {name: [] for name in self._outlets}
         items[FINDINGS] = [self._encode(finding) for finding in findings if self._is_shown(finding)]
         for cause, message in aside:
             if (lines := items.get(name := _OUTLET_OF[cause])) is not None:
-                if message.header and not lines and not self._outlets[name].mark():
+                is_empty = not lines and self._outlets[name].mark() == 0
+                if message.header and (is_empty or message.header != self._headers.get(name)):
+                    self._headers[name] = message.header
                     lines.append(message.header + b"\n")
                 lines.append((message.payload if message.header else message.payload.replace(b"\n", b" ")) + b"\n")
         return {name: Parcel(lines, self._outlets[name].mark()) for name, lines in items.items() if lines}

@@ -53,6 +53,8 @@ class Orderer:
         self.lanes: defaultdict[str, Lane] = defaultdict(Lane)
         self.waiting: list[Record] = []  # a heap
         self.horizon: int | None = None  # the instants before it are closed
+        self.idle_clock: int | None = None  # how far the clock has run on by itself since the last record
+        self._moved_at = 0  # on the wall clock
 
     @property
     def latest(self) -> int | None:
@@ -60,7 +62,7 @@ class Orderer:
 
     def arrive(self, name: str, records: Iterable[Record], now: int) -> None:
         lane = self.lanes[name]
-        lane.quiet_since = None
+        lane.quiet_since = self.idle_clock = None
         for record in records:
             if not self._is_plausible(lane, record.time, now):
                 lane.doubted.append(record)
@@ -81,19 +83,21 @@ class Orderer:
         lane = self.lanes[name]
         if times := [record.time for record in lane.doubted]:
             past = (time for time in times if not self._is_leap_into_future(lane, time, now))
-            self._settle(
-                lane, max(past, default=times[0] if lane.latest is None else lane.latest), now, spare_last=False
-            )
+            known = self._clock_of(lane)
+            self._settle(lane, max(past, default=times[0] if known is None else known), now, spare_last=False)
 
     def move_horizon(self, drained: Mapping[str, bool], now: int) -> None:
         """`drained` has the lanes that may still bring records."""
         silences = {name: self._silence(self.lanes[name], is_drained, now) for name, is_drained in drained.items()}
+        passed, self._moved_at = now - self._moved_at, now
         if active := [self.lanes[name].latest for name, silence in silences.items() if silence is None]:
             clock = None if None in active else min(latest for latest in active if latest is not None)
-        else:
-            silence = min((silence for silence in silences.values() if silence is not None), default=0)
-            clock = None if self.latest is None else self.latest + silence
+        elif (clock := self.latest) is not None:
+            passed = min([passed, *(silence for silence in silences.values() if silence is not None)])
+            clock = self.idle_clock = max(clock, self.idle_clock or clock) + passed
         if clock is not None:
+            for lane in self.lanes.values():
+                self._admit_reached(lane, clock, now)
             self.close_before(clock - self._timing.lateness)
 
     def close_before(self, horizon: int) -> None:
@@ -121,11 +125,21 @@ class Orderer:
             self._settle(lane, lane.doubted[-1].time, now, spare_last=False)
         return now - lane.quiet_since - self._timing.idle
 
+    def _admit_reached(self, lane: Lane, clock: int, now: int) -> None:
+        """A record in doubt needs no other witness once the clock has reached it."""
+        reached = [record for record in lane.doubted if record.time <= clock]
+        lane.doubted = [record for record in lane.doubted if record.time > clock]
+        for record in reached:
+            self._admit(lane, record, now)
+
+    def _clock_of(self, lane: Lane) -> int | None:
+        return self.latest if lane.latest is None else lane.latest
+
     def _is_plausible(self, lane: Lane, time: int, now: int) -> bool:
         return lane.latest is not None and time <= lane.latest + self._reach + max(now - lane.latest_at, 0)
 
     def _is_leap_into_future(self, lane: Lane, time: int, now: int) -> bool:
-        return time > now + self._reach and (lane.latest is None or lane.latest <= now)
+        return time > now + self._reach and ((clock := self._clock_of(lane)) is None or clock <= now)
 
     def _admit(self, lane: Lane, record: Record, now: int) -> bool:
         floor = self.horizon
@@ -142,12 +156,11 @@ class Orderer:
     def _weigh_doubts(self, lane: Lane, now: int) -> None:
         times = sorted(record.time for record in lane.doubted)
         middle = times[len(times) // 2]
-        if lane.latest is None:
-            enough = len(times) >= _WITNESSES or (len(times) == 2 and times[1] - times[0] <= self._reach)
+        if self.latest is not None and self._is_leap_into_future(lane, middle, now):
+            enough = len(times) >= _WITNESSES_OF_THE_FUTURE
         else:
-            enough = len(times) >= (
-                _WITNESSES_OF_THE_FUTURE if self._is_leap_into_future(lane, middle, now) else _WITNESSES
-            )
+            first_two_agree = lane.latest is None and len(times) == 2 and times[1] - times[0] <= self._reach
+            enough = first_two_agree or len(times) >= _WITNESSES
         if enough:
             self._settle(lane, middle, now, spare_last=True)
 

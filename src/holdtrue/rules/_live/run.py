@@ -17,12 +17,12 @@ from holdtrue.rules._live.checkpoint import Checkpoint, Purpose
 from holdtrue.rules._live.counts import live_summary
 from holdtrue.rules._live.delivery import Delivery
 from holdtrue.rules._live.session import Session
-from holdtrue.rules._live.stage import link_key
 from holdtrue.rules._live.state import State
 from holdtrue.tables._feeds.aside import Aside
 from holdtrue.tables._feeds.feed import TICK, Feed, Notify
 
 _ROOMY = 50_000  # waiting records, beyond which the lanes that are ahead are paused
+_SAVE_EVERY = 10_000_000  # microseconds
 _STARTED = time.time_ns() - time.monotonic_ns()
 
 
@@ -50,6 +50,7 @@ class LiveRun:
         if len(self._feeds) < len(feeds):
             raise UsageError("a feed is given twice for one source")
         self._saved_positions: dict[str, bytes] = {}
+        self._saved_at = 0  # on the wall clock
 
     def restore(self, *, accept_changes: bool) -> None:
         """Go on from the state, or begin one."""
@@ -85,23 +86,23 @@ class LiveRun:
         """Until the feeds end, or it should stop. Return the summary, which has been sent too."""
         session, around = self._session, self._around
         heard = False
-        while (
-            unended := {k: feed for k, (_, feed) in self._feeds.items() if not feed.ended}
-        ) and not around.should_stop():
+        while (unended := self._unended()) and not around.should_stop():
             heard = self._receive(unended, 0 if heard else TICK / len(unended))
-            drained = {
-                f"{key}#{lane}": is_drained
-                for key, feed in unended.items()
-                for lane, is_drained in feed.drained().items()
-                if not feed.ended
-            }
+            drained = self._drained()
             self._commit(session.step(drained, wall_clock()) if drained else [], force=heard)
             around.observe([session])
-        if not unended or self._state is None:
-            self._commit(session.finish(wall_clock(), until), force=True)
-        summary = live_summary(session.stage, around.aside, len(session.unchecked))
+        goes_on = bool(unended and self._state)
+        self._commit([] if goes_on else session.finish(self._drained(), wall_clock(), until), force=True)
+        summary = live_summary(session.stage, around.aside, len(session.unchecked), goes_on=goes_on)
         self._send_summary(summary)
         return summary
+
+    def _unended(self) -> dict[str, Feed]:
+        return {key: feed for key, (_, feed) in self._feeds.items() if not feed.ended}
+
+    def _drained(self) -> dict[str, bool]:
+        feeds = self._unended().items()
+        return {f"{key}#{lane}": drained for key, feed in feeds for lane, drained in feed.drained().items()}
 
     def _receive(self, feeds: Mapping[str, Feed], seconds: float) -> bool:
         session, heard = self._session, False
@@ -118,17 +119,18 @@ class LiveRun:
         return heard
 
     def _commit(self, findings: list[Finding], facts: Mapping[str, bytes] = {}, *, force: bool = False) -> None:
-        """A step in which only the idle clock moved is not worth saving."""
+        """A step in which only the idle clock moved is saved only now and then."""
         session, around, state = self._session, self._around, self._state
         aside, changes = around.aside.take(), session.take_changes()
         parcels = around.delivery.pack(findings, aside)
         if state:
             positions = {f"position {key}": feed.position() for key, (_, feed) in self._feeds.items()}
+            force |= session.orderer.idle_clock is not None and wall_clock() - self._saved_at > _SAVE_EVERY
             if force or findings or aside or facts or changes.dropped or positions != self._saved_positions:
                 checkpoint = msgspec.json.encode(Checkpoint.of(session, around.aside))
-                links = [link_key(finding) for finding in findings if finding.kind == "violation"]
+                links = [session.stage.link_key(finding) for finding in findings if finding.kind == "violation"]
                 state.save({**facts, **positions, "checkpoint": checkpoint}, changes, links, parcels)
-                self._saved_positions = positions
+                self._saved_positions, self._saved_at = positions, wall_clock()
         around.delivery.send(parcels)
         if state and parcels:
             state.mark_sent(parcels)

@@ -9,7 +9,8 @@ from functools import partial
 from itertools import groupby, repeat
 from typing import Any, NamedTuple
 
-from holdtrue.core._errors import SourceError
+from holdtrue.core._errors import DataError, SourceError
+from holdtrue.core._finding import Location
 from holdtrue.core._hints import name_hint
 from holdtrue.core._workers import Workers
 from holdtrue.rules._checker import Checker
@@ -17,10 +18,12 @@ from holdtrue.rules._language.declarations import Source
 from holdtrue.rules._language.terms import Field, Variable, any_row
 from holdtrue.rules._language.typecheck import check_types
 from holdtrue.rules._live.ordering import Record
+from holdtrue.tables._batch import Batch
 from holdtrue.tables._column import Kind, from_micros
 from holdtrue.tables._feeds.decoding import Decoder, OnePiece
 from holdtrue.tables._feeds.feed import Message
 from holdtrue.tables._fields import ABSENT, field_names, field_of, with_field
+from holdtrue.tables._piece import Piece
 from holdtrue.tables._reader import BadRecord
 
 _KINDS = {bool: Kind.BOOL, int: Kind.INT, float: Kind.FLOAT, str: Kind.TEXT, list: Kind.OBJECT, dict: Kind.OBJECT}
@@ -63,11 +66,24 @@ class Screen:
             for row, message in run:
                 try:
                     decoded.append(_Decoded(row, message, self._timed(self.decoder.fields(message), header)))
-                except ValueError as error:
-                    refused.append(Refused(row, message, str(error)))
+                except (DataError, ValueError) as error:
+                    refused.append(Refused(row, message, _reason(error)))
             if decoded := decoded if header else self._suitable(decoded, refused):
                 records += self._typed(decoded, refused)
         return records, sorted(refused)
+
+    def check_header(self, message: Message) -> None:
+        """Raises the error that a file with this header would get."""
+        try:
+            self._read(self.decoder.piece([], [], message))
+        except DataError as error:
+            raise DataError(error.message, Location(message.origin), error.hint) from None
+        self._checker.check_fields(self._source)
+
+    def absent_columns(self, message: Message) -> list[str]:
+        """The fields that are read, and that the message's header lacks."""
+        columns = self.decoder.piece([], [], message).columns
+        return [name for name in self._valued if name not in columns and name.rpartition(".")[0] not in columns]
 
     def at_time(self, record: Record, time: int) -> Record:
         """A local time in a repeated hour was placed by the records around it, which may be gone."""
@@ -88,16 +104,33 @@ class Screen:
             raise ValueError(f"the record has no time in {self._time!r}; {hint}")
         return fields
 
-    def _typed(self, decoded: Sequence[_Decoded], refused: list[Refused]) -> list[Record]:
-        _, messages, fields = zip(*decoded, strict=True)
-        first, self._numbered = self._numbered + 1, self._numbered + len(decoded)
-        piece = self.decoder.piece(messages, fields, messages[0])
-        batches = list(self._reader.batches([OnePiece(piece)], self._workers, once=True))
-        refused += (Refused(*decoded[misfit.row - first][:2], misfit.reason) for misfit in self._misfits)
+    def _read(self, piece: Piece) -> list[Batch]:
+        """If it raises, the reader has learnt nothing from the piece."""
+        restore = self._reader.checkpoint()
         self._misfits.clear()
-        if piece.untyped:
-            self._checker.check_fields(self._source)
-            self._checker.check_types()
+        try:
+            batches = list(self._reader.batches([OnePiece(piece)], self._workers, once=True))
+            if piece.untyped:
+                self._checker.check_types()
+                self._kinds[self._source] |= self._reader.census.kinds
+        except (DataError, SourceError):
+            restore()
+            raise
+        self._reader.census.headers.clear()  # it cannot name a feed's file; see `absent_columns`
+        return batches
+
+    def _typed(self, decoded: Sequence[_Decoded], refused: list[Refused]) -> list[Record]:
+        """A record that spoils its whole batch, such as by making a column text, is found by halving."""
+        _, messages, fields = zip(*decoded, strict=True)
+        try:
+            batches = self._read(self.decoder.piece(messages, fields, messages[0]))
+        except (DataError, SourceError) as error:
+            if middle := len(decoded) // 2:
+                return self._typed(decoded[:middle], refused) + self._typed(decoded[middle:], refused)
+            refused.append(Refused(*decoded[0][:2], _reason(error)))
+            return []
+        first, self._numbered = self._numbered + 1, self._numbered + len(decoded)
+        refused += (Refused(*decoded[misfit.row - first][:2], misfit.reason) for misfit in self._misfits)
         records = []
         for batch in batches:
             (chunk,) = batch.chunks
@@ -154,6 +187,12 @@ class Screen:
         ):
             return kinds[field.name]
         return known or Kind.EMPTY
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, SourceError):
+        return f"it does not suit the rules: {error.message}"
+    return "; ".join(filter(None, [error.message, error.hint])) if isinstance(error, DataError) else str(error)
 
 
 def valued_fields(source: Source, checker: Checker) -> list[str]:

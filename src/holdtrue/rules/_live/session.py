@@ -9,6 +9,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
+from holdtrue.core._errors import SourceError
 from holdtrue.core._finding import Finding
 from holdtrue.core._limits import WAITING_RECORDS
 from holdtrue.expr._printing import show_time
@@ -63,30 +64,42 @@ class Session:
         self.rows: Counter[str] = Counter()  # by source, the latest row
         self.replaying = False  # what is left out now was reported before
         self._changes = Changes()
+        self._headers: set[bytes] = set()
+        self._brought_records: dict[str, bool] = {}  # for each lane that has brought messages since the last step
 
     def take(self, source: str, lane: str, messages: Iterable[Message], now: int) -> None:
         numbered = list(enumerate(messages, self.rows[source] + 1))
+        screen, declared = self.screens[source], self._setup.rules.sources[source]
+        is_first = not self.stage.checker.readers[declared].census.records
+        if is_first and numbered[0][1].header:
+            screen.check_header(numbered[0][1])
         self.rows[source] += len(numbered)
-        records, refused = self.screens[source].records(numbered)
+        records, refused = screen.records(numbered)
         for row, message, reason in refused:
             self._put_aside("bad", source, row, message, reason)
         self._changes.added += records
+        self._brought_records[lane] = bool(records) or self._brought_records.get(lane, False)
         if records:
+            self._remark_on_absent_fields(declared, records, is_first)
             self.orderer.arrive(lane, records, now)
 
     def step(self, drained: Mapping[str, bool], now: int) -> list[Finding]:
-        self.orderer.move_horizon(drained, now)
+        """A lane that brings only bad messages is as good as silent, or a broken device would never miss a beat."""
+        brought, self._brought_records = self._brought_records, {}
+        self.orderer.move_horizon({lane: drained[lane] or not brought.get(lane, True) for lane in drained}, now)
         findings = self._check()
         WAITING_RECORDS.check(len(self.orderer.waiting), "the queue of records within the lateness")
         return findings
 
-    def finish(self, now: int, until: int | None = None) -> list[Finding]:
-        """Check all that has come, as at the end of a file."""
-        for lane in self.orderer.lanes:
-            self.orderer.end(lane, now)
-        for time in (self.orderer.latest, until, *(record.time for record in self.orderer.waiting)):
-            if time is not None:
-                self.orderer.close_before(time + 1)
+    def finish(self, drained: Mapping[str, bool], now: int, until: int | None) -> list[Finding]:
+        """Check what has come, as at the end of a file, but not beyond a lane that may still hold unread records."""
+        orderer = self.orderer
+        for lane in orderer.lanes:
+            orderer.end(lane, now)
+        ends = [time for time in (orderer.latest, until, *(r.time for r in orderer.waiting)) if time is not None]
+        behind = [orderer.lanes[lane].latest for lane, is_drained in drained.items() if not is_drained]
+        if ends and None not in behind:
+            orderer.close_before(min([max(ends), *(time for time in behind if time is not None)]) + 1)
         return self._check()
 
     def resume(self, horizon: int, reported: Container[LinkKey]) -> list[Finding]:
@@ -115,6 +128,19 @@ class Session:
     @property
     def unchecked(self) -> list[Record]:
         return [*self.orderer.waiting, *(record for lane in self.orderer.lanes.values() for record in lane.doubted)]
+
+    def _remark_on_absent_fields(self, source: Source, records: list[Record], is_first: bool) -> None:
+        for header, message in {record.message.header: record.message for record in records}.items():
+            if header and header not in self._headers:
+                self._headers.add(header)
+                for name in self.screens[source.name].absent_columns(message):
+                    text = f"a later header of {message.origin} has no column {name!r}, so its rows lack that field"
+                    self._aside.remark(text, in_summary=True)
+        if is_first and not self.replaying:
+            try:
+                self.stage.checker.check_fields(source)
+            except SourceError as error:
+                self._aside.remark(f"so far, {error.message}; {error.hint}", in_summary=False)
 
     def _check(self) -> list[Finding]:
         horizon, checker = self.orderer.horizon, self.stage.checker

@@ -6,6 +6,7 @@ them. So a new one takes those rows, checks the last instant again, and leaves o
 
 from __future__ import annotations
 
+import zlib
 from collections import deque
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -61,8 +62,8 @@ class _ReceivedChunk(Chunk):
             yield Row(record.row, fields, record.message.location)
 
 
-def link_key(finding: Finding) -> LinkKey:
-    return finding.subjects[0], tuple((name, b["source"], b["row"]) for name, b in finding.evidence["bindings"].items())
+def _rows(finding: Finding) -> list[tuple[str, int]]:
+    return [(name, binding["row"]) for name, binding in finding.evidence["bindings"].items()]
 
 
 def _surveyed(checker: Checker, reference: Mapping[Source, list[Input]], workers: Workers) -> dict[Source, Reader]:
@@ -116,11 +117,19 @@ class Stage:
         self.checker.first_instant = self.checker.latest_time = horizon - 1
         return self._in_order(self._new(list(self.checker.advance(horizon)), resuming=True))
 
+    def link_key(self, finding: Finding) -> LinkKey:
+        """Reference data may change between runs, so its records are known by their content."""
+        sources = self.checker.rules.sources
+        return finding.subjects[0], tuple(
+            (name, b["source"], b["row"] if sources[b["source"]].timed else zlib.crc32(ascii(b["record"]).encode()))
+            for name, b in finding.evidence["bindings"].items()
+        )
+
     def _new(self, findings: list[Finding], *, resuming: bool) -> list[Finding]:
         rules, sources = {rule.formula.name: rule for rule in self.engine.rules}, self.checker.rules.sources
         new = []
         for finding in findings:
-            key = link_key(finding) if finding.kind == "violation" else None
+            key = self.link_key(finding) if finding.kind == "violation" else None
             if key and key in self._reported and (resuming or any(sources[source].timed for _, source, _ in key[1])):
                 rules[key[0]].violations -= 1
             else:
@@ -131,9 +140,7 @@ class Stage:
         """The engine ranks rows by time, and a finding's readers by arrival."""
         ranks = {rule.formula.name: rank for rank, rule in enumerate(self.engine.rules)}
         violations = [finding for finding in findings if finding.kind == "violation"]
-        violations.sort(
-            key=lambda f: (f.evidence["time"], ranks[f.subjects[0]], [(n, r) for n, _, r in link_key(f)[1]])
-        )
+        violations.sort(key=lambda f: (f.evidence["time"], ranks[f.subjects[0]], _rows(f)))
         return [*violations, *findings[len(violations) :]]
 
     def prune(self, *, at_once: bool = False) -> list[tuple[str, int]]:

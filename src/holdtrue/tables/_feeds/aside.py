@@ -28,6 +28,7 @@ class Aside:
         self._unwritten: list[tuple[Cause, Message]] = []
         self._noted: Counter[tuple[str, Cause]] = Counter()
         self._first: dict[tuple[str, Cause], str] = {}
+        self._remarks: dict[str, bool] = {}
 
     def put(self, cause: Cause, source: str, row: int, message: Message, reason: str) -> None:
         if cause in self._fatal:
@@ -41,11 +42,18 @@ class Aside:
         elif str(noted).rstrip("0") == "1":  # at each power of ten, so that a broken device cannot flood the log
             self._notify(f"set aside {counted(noted, _NOUNS[cause])} of {source!r} so far; the latest: {reason}")
 
+    def remark(self, text: str, *, in_summary: bool) -> None:
+        """Once, and now, since the summary may be months away."""
+        if text not in self._remarks:
+            self._remarks[text] = in_summary
+            self._notify(text)
+
     def take(self) -> list[tuple[Cause, Message]]:
         taken, self._unwritten = self._unwritten, []
         return taken
 
     def warnings(self) -> Iterator[str]:
+        yield from (text for text, in_summary in self._remarks.items() if in_summary)
         for source, counts in self.counts.items():
             for cause, count in counts.items():
                 first = f"; the first: {text}" if (text := self._first.get((source, cause))) else ""

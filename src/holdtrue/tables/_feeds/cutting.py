@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
+import time
 
 import msgspec
 
@@ -14,7 +15,10 @@ from holdtrue.tables._conventions import how_to_say
 from holdtrue.tables._feeds.feed import IsHeader, Message
 
 _OPENS_A_CELL = re.compile(rb'(?:^|[,;|\t])"')
-_MOST_LINES_IN_A_RECORD = 20  # or one stray quote would hold the feed up
+_CLOSES_A_CELL = re.compile(rb'[^"]*" *(?:[,;|\t]|\r?$)')
+_NAME = re.compile(rb'[^,;|\t"\r ](?:[^,;|\t"\r]*[^,;|\t"\r ])?')
+# Or one stray quote would hold the feed up.
+_MOST_LINES_IN_A_RECORD, _LONGEST_PAUSE_IN_A_RECORD = 20, 1.0  # seconds
 _MOST_TITLES = 50
 _HEADER_ROW = how_to_say("header_row", "N")
 _NOT_LINES = re.compile(
@@ -32,24 +36,31 @@ class Progress(msgspec.Struct):
     offset: int = 0
     lines: int = 0
     begun: bool = False  # the format is known
-    titles: int = 0  # the lines before that
+    titles: list[tuple[int, bytes]] = []  # the lines before that, with their numbers
     header: bytes | None = None
     in_long_line: bool = False
+
+    def for_the_next_file(self) -> Progress:
+        """A writer that does not know of the rotation writes no new header."""
+        return Progress(begun=self.begun, header=self.header)
 
 
 class Cutter:
     def __init__(self, name: str, is_header: IsHeader, progress: Progress | None = None) -> None:
         self._name, self._is_header, self.progress = name, is_header, progress or Progress()
-        self._rest = b""
+        self._names = _names_in(self.progress.header or b"")
+        self._rest, self._heard_at = b"", time.monotonic()
 
     @property
     def taken(self) -> int:
         return self.progress.offset + len(self._rest)
 
     def cut(self, data: bytes, *, is_last: bool = False) -> list[Message]:
+        """To be called during a silence too, with no data."""
         progress, taken = self.progress, self.taken + len(data)
+        self._heard_at = time.monotonic() if data else self._heard_at
         data = self._rest + data
-        if not progress.offset and not starts_as_lines(data):
+        if not (progress.offset or progress.begun or starts_as_lines(data)):
             raise DataError("a live file or pipe must be JSON Lines or CSV, and not packed", Location(self._name))
         if progress.in_long_line:
             _, end, data = data.partition(b"\n")
@@ -58,38 +69,65 @@ class Cutter:
         if (is_last and rest) or len(rest) > MESSAGE_SIZE.value:
             progress.in_long_line = not is_last
             lines, rest = [*lines, rest], b""
-        messages, done = [], 0
-        while done < len(lines) and (count := self._lines_in_record(lines, done, is_last or progress.in_long_line)):
+        has_paused = not rest and time.monotonic() - self._heard_at > _LONGEST_PAUSE_IN_A_RECORD
+        may_wait = not (is_last or progress.in_long_line or has_paused)
+        messages: list[Message] = []
+        done = 0
+        while done < len(lines) and (count := self._lines_in_record(lines, done, may_wait)):
             text = lines[done] if count == 1 else b"\n".join(lines[done : done + count])
-            text = text if progress.lines else text.removeprefix(codecs.BOM_UTF8)
-            if text.strip(b" \t\r,;" if progress.header else None) and self._is_record(text):
-                messages.append(Message(text, self._name, progress.lines + 1, 0, progress.header))
+            messages += self._messages(text if progress.lines else text.removeprefix(codecs.BOM_UTF8))
             done, progress.lines = done + count, progress.lines + count
-        if not progress.begun and progress.titles > (0 if is_last else _MOST_TITLES):
+        if len(progress.titles) > (0 if is_last else _MOST_TITLES):
             hint = f"a live table's header must name the fields that are read, or be given with {_HEADER_ROW}"
             raise DataError("none of the first lines is JSON or a header", Location(self._name), hint)
         self._rest = b"\n".join([*lines[done:], rest])
         progress.offset = taken - len(self._rest)
         return messages
 
-    def _is_record(self, text: bytes) -> bool:
-        progress = self.progress
+    def _messages(self, text: bytes) -> list[Message]:
+        progress, line = self.progress, self.progress.lines + 1
+        if not text.strip(b" \t\r,;" if progress.header else None):
+            return []
         if not progress.begun:
-            if text.lstrip().startswith(b"{") or self._name.lower().endswith((".jsonl", ".ndjson", ".json")):
-                progress.begun = True
-            elif self._is_header(text, progress.lines + 1):
-                progress.begun, progress.header = True, text
-            else:
-                progress.titles += 1
-                return False
-        return text != progress.header  # a logger may write its header again when it restarts
+            return self._at_the_top(text, line)
+        if progress.header and self._is_header_again(text, line):
+            progress.header, self._names = text, _names_in(text)
+            return []
+        return [Message(text, self._name, line, 0, progress.header)]
 
-    def _lines_in_record(self, lines: list[bytes], first: int, is_last: bool) -> int:
-        """Zero if a quoted cell is still open."""
+    def _at_the_top(self, text: bytes, line: int) -> list[Message]:
+        """Only a table has titles. Above JSON they are bad records."""
+        progress = self.progress
+        lines, progress.titles = [*progress.titles, (line, text)], []
+        if text.lstrip().startswith(b"{") or self._name.lower().endswith((".jsonl", ".ndjson", ".json")):
+            progress.begun = True
+            return [Message(payload, self._name, number) for number, payload in lines]
+        if self._is_header(text, line):
+            progress.begun, progress.header, self._names = True, text, _names_in(text)
+        else:
+            progress.titles = lines
+        return []
+
+    def _is_header_again(self, text: bytes, line: int) -> bool:
+        """A logger may write one when it restarts, and with other columns."""
+        names = _names_in(text)
+        if not (shared := len(names & self._names)) or any(name[:1].isdigit() for name in names - self._names):
+            return False
+        is_alike = text == self.progress.header or shared > max(len(self._names) / 2, 1)
+        return is_alike or ((line == 1 or (shared > 1 and line <= _MOST_TITLES)) and self._is_header(text, line))
+
+    def _lines_in_record(self, lines: list[bytes], first: int, may_wait: bool) -> int:
+        """Zero if a quoted cell is still open. A stray quote costs only its own line."""
         if self.progress.header is None or lines[first].count(b'"') % 2 == 0 or not _OPENS_A_CELL.search(lines[first]):
             return 1
         following = lines[first + 1 : first + _MOST_LINES_IN_A_RECORD]
         for count, line in enumerate(following, 2):
+            if b'"' in (unescaped := line.replace(b'""', b"")) and not _CLOSES_A_CELL.match(unescaped):
+                return 1
             if line.count(b'"') % 2:
                 return count
-        return 1 if is_last or len(following) + 1 == _MOST_LINES_IN_A_RECORD else 0
+        return 0 if may_wait and len(following) + 1 < _MOST_LINES_IN_A_RECORD else 1
+
+
+def _names_in(text: bytes) -> set[bytes]:
+    return set(_NAME.findall(text.lower()))

@@ -1,6 +1,7 @@
 """A file that grows, and is rotated by renaming, or by copying and truncating.
 
 A file is known by the bytes before the place reached. That also finds it under its new name after a restart.
+The rotated files that were written after it are read next.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ import zlib
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import BinaryIO
 
@@ -30,6 +32,8 @@ _POLL = 0.02  # seconds
 class _Position(msgspec.Struct):
     progress: Progress
     checksum: int
+    inode: int
+    modified: int  # no file that was last written up to then is still to be read, but this one
 
 
 class FileFeed(Feed):
@@ -42,17 +46,19 @@ class FileFeed(Feed):
         self._file: BinaryIO | None = None
         self._new_cutter = partial(Cutter, path, is_header)
         self._cutter = self._new_cutter()
-        self._checksum = 0
+        self._checksum = self._inode = 0
+        self._modified = max(self._rotated().values(), default=0)
         self._drained = False
         if not self._path.exists():
             notify(f"{path} does not exist yet; waiting for it")
 
     def position(self) -> bytes:
-        return msgspec.json.encode(_Position(self._cutter.progress, self._checksum))
+        return msgspec.json.encode(_Position(self._cutter.progress, self._checksum, self._inode, self._modified))
 
     def resume(self, position: bytes) -> None:
         saved = msgspec.json.decode(position, type=_Position)
         self._cutter, self._checksum = self._new_cutter(saved.progress), saved.checksum
+        self._inode, self._modified = saved.inode, saved.modified
 
     def drained(self) -> Mapping[int, bool]:
         return {0: self._drained}
@@ -85,8 +91,10 @@ class FileFeed(Feed):
         is_last = not data and (successor is not None or not self._follow)
         messages = self._cutter.cut(data, is_last=is_last)
         self._checksum = self._checksum_in(self._file)
+        if self._cutter.progress.offset:
+            self._modified = os.fstat(self._file.fileno()).st_mtime_ns
         if is_last and successor:
-            self._begin(successor)
+            self._begin(successor, self._cutter.progress.for_the_next_file())
         else:
             self.ended, self._drained = is_last, not data
         return messages
@@ -100,23 +108,27 @@ class FileFeed(Feed):
 
     def _find_again(self) -> None:
         progress = self._cutter.progress
-        for path in [self._path, *reversed(self._rotated())] if progress.offset else ():
-            with suppress(FileNotFoundError), path.open("rb") as file:
+        rotated = self._rotated()
+        paths = [path for path in (self._path, *reversed(rotated)) if progress.offset and path.exists()]
+        # Tables begin alike, so the bytes alone may not tell.
+        for path in sorted(paths, key=lambda path: path.stat().st_ino != self._inode):
+            with path.open("rb") as file:
                 if self._is_ours(file):
                     self._begin(path, progress)
                     return
-        self._begin(self._path)
+        unread = (path for path, modified in rotated.items() if modified > self._modified)
+        self._begin(next(unread, self._path), progress.for_the_next_file())
         if progress.offset:
             self._notify(
                 f"{self._path} was replaced, and no copy of the old file lies beside it;"
                 f" whatever came after its line {progress.lines:,} was not read"
             )
 
-    def _begin(self, path: Path, progress: Progress | None = None) -> None:
+    def _begin(self, path: Path, progress: Progress) -> None:
         file = path.open("rb", buffering=0)
         self.close()
         self._file, self._cutter = file, self._new_cutter(progress)
-        self._checksum = self._checksum_in(file)
+        self._checksum, self._inode = self._checksum_in(file), os.fstat(file.fileno()).st_ino
 
     def _successor(self) -> Path | None:
         """A writer may go on in the renamed file for a while, so it is left only once a newer one has content."""
@@ -125,16 +137,21 @@ class FileFeed(Feed):
         with suppress(FileNotFoundError):
             if os.path.samestat(own, self._path.stat()):
                 return None
-        newer = [path for path in self._rotated() if path.stat().st_mtime_ns > own.st_mtime_ns]
+        newer = [path for path, modified in self._rotated().items() if modified > own.st_mtime_ns]
         for path in (*newer, self._path):
             with suppress(FileNotFoundError):
                 if (status := path.stat()).st_size and not os.path.samestat(own, status):
                     return path
         return None
 
-    def _rotated(self) -> list[Path]:
-        """Such as log.jsonl.1 and log-2025-03-10.jsonl, oldest first."""
+    def _rotated(self) -> dict[Path, int]:
+        """Such as log.jsonl.1 and log-2025-03-10.jsonl, oldest first, with the times when they were last written."""
         stem, suffix, stamp = re.escape(self._path.stem), re.escape(self._path.suffix), r"[._-](?:\d[\dT._-]*|old)"
         named = re.compile(f"{stem}(?:{suffix}{stamp}|{stamp}{suffix})")
-        found = (path for path in self._path.parent.iterdir() if named.fullmatch(path.name) and path.is_file())
-        return sorted(found, key=lambda path: path.stat().st_mtime_ns)
+        found = {}
+        with suppress(PermissionError):
+            for path in self._path.parent.iterdir():
+                with suppress(FileNotFoundError):
+                    if named.fullmatch(path.name) and path.is_file():
+                        found[path] = path.stat().st_mtime_ns
+        return dict(sorted(found.items(), key=itemgetter(1)))

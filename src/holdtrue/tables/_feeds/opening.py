@@ -23,7 +23,7 @@ def open_feed(
     """A `lasting` feed is to be resumed by a later process. For `begun`, see PipeFeed."""
     if not is_address(given):
         return (
-            PipeFeed(given, is_header, begun=begun)
+            PipeFeed(given, is_header, follow=follow, begun=begun)
             if is_pipe(given)
             else FileFeed(given, is_header, notify, follow=follow)
         )

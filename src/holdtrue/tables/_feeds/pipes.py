@@ -9,8 +9,10 @@ import stat
 import sys
 import time
 from collections.abc import Collection, Mapping
-from typing import cast
+from typing import BinaryIO, cast
 
+from holdtrue.core._errors import DataError
+from holdtrue.core._finding import Location
 from holdtrue.tables._feeds.cutting import Cutter, starts_as_lines
 from holdtrue.tables._feeds.feed import Feed, IsHeader, Message
 
@@ -45,12 +47,23 @@ def is_pipe(path: str) -> bool:
     )
 
 
+def _opened(path: str, follow: bool) -> BinaryIO:
+    """Without waiting for a writer. A named pipe that is followed outlasts its writers, since we count as one."""
+    lasts = follow and stat.S_ISFIFO(os.lstat(path).st_mode)
+    try:
+        descriptor = os.open(path, (os.O_RDWR if lasts else os.O_RDONLY) | os.O_NONBLOCK)
+    except OSError as error:
+        raise DataError(f"cannot read the pipe: {error.strerror}", Location(path)) from None
+    os.set_blocking(descriptor, True)
+    return open(descriptor, "rb")
+
+
 class PipeFeed(Feed):
     """It has `begun` if the stream's buffer already holds something, which `select` cannot see."""
 
-    def __init__(self, path: str, is_header: IsHeader, *, begun: bool = False) -> None:
+    def __init__(self, path: str, is_header: IsHeader, *, follow: bool, begun: bool) -> None:
         self.name = "<stdin>" if path == "-" else path
-        self._owned = None if path == "-" else open(path, "rb")  # noqa: SIM115
+        self._owned = None if path == "-" else _opened(path, follow)
         self._stream = cast(io.BufferedReader, self._owned or sys.stdin.buffer)
         self._cutter = Cutter(self.name, is_header)
         self._buffered, self._drained = begun, False
@@ -59,7 +72,7 @@ class PipeFeed(Feed):
         ready = self._buffered or select.select([] if paused else [self._stream], [], [], seconds)[0]
         self._buffered, self._drained = False, not (ready or paused)
         if not ready:
-            return []
+            return [] if paused else self._cutter.cut(b"")
         data = self._stream.read1(_READ_SIZE)
         self.ended = not data
         return self._cutter.cut(data, is_last=self.ended)

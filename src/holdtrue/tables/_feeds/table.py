@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Any, TypeAlias, TypeVar
 
-from holdtrue.core._errors import DataError
+from holdtrue.core._errors import DataError, SourceError
 from holdtrue.tables._feeds.aside import Aside
 from holdtrue.tables._feeds.decoding import Decoder
 from holdtrue.tables._feeds.feed import TICK, Feed, IsHeader, Message
@@ -14,7 +14,7 @@ from holdtrue.tables._inputs import Request
 from holdtrue.tables._piece import Piece
 
 T = TypeVar("T")
-# It gets a piece, its origin and its first row. If it raises DataError, it has taken none of the rows.
+# It gets a piece, its origin and its first row. If it raises, it has taken none of the rows.
 Read: TypeAlias = Callable[[Piece, str, int], T]
 
 
@@ -51,8 +51,8 @@ class LiveTable:
         try:
             records: list[dict[str, Any]] = list(map(decoder.fields, messages))
             result = read(decoder.piece(messages, records, first), first.origin, self.rows + 1)
-        except (DataError, ValueError) as error:
-            reason = error.message if isinstance(error, DataError) else str(error)
+        except (DataError, SourceError, ValueError) as error:
+            reason = error.message if isinstance(error, DataError | SourceError) else str(error)
         else:
             self.rows += len(messages)
             yield result
