@@ -208,3 +208,11 @@ def test_a_stray_first_message_does_not_stop_reach(start, folder):
         assert running.process.wait(120) == 0
     evidence = read_findings(folder / "out")[-1]["evidence"]
     assert (evidence["skipped"], evidence["rows"]) == (1, 1)
+
+
+def test_signals_end_a_check_whose_output_is_blocked(start, folder):
+    (folder / "feed.jsonl").write_text("".join(f"{beat(10 * second)}\n" for second in range(2000)))
+    arguments = command("check", "heartbeat.py", "feed.jsonl", "--follow", "--format=jsonl")
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE) as process:
+        process.stdout.read(1)
+        assert wait_until(lambda: process.terminate() or process.poll()) == -signal.SIGTERM

@@ -114,23 +114,21 @@ def notify(text: str) -> None:
 
 @contextmanager
 def stopping_on_signals() -> Iterator[Callable[[], bool]]:
-    """The first SIGTERM or Ctrl-C asks the run to stop. A second one interrupts it."""
+    """The first SIGTERM or Ctrl-C asks the run to stop. A second one kills it, as its output may be blocked."""
     asked: list[int] = []
     names = ("SIGINT", "SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
     numbers = (getattr(signal, name) for name in names if hasattr(signal, name))
     before = {number: handler for number in numbers if (handler := signal.getsignal(number)) is not signal.SIG_IGN}
 
-    def restore() -> None:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-    def ask(number: int, _frame: object) -> None:
-        asked.append(number)
-        restore()
+    def ask(first: int, _frame: object) -> None:
+        asked.append(first)
+        for number in before:
+            signal.signal(number, signal.SIG_DFL)
 
     for number in before:
         signal.signal(number, ask)
     try:
         yield lambda: bool(asked)
     finally:
-        restore()
+        for number, handler in before.items():
+            signal.signal(number, handler)
