@@ -70,9 +70,10 @@ def test_an_endless_line_is_given_up_and_the_next_is_read(monkeypatch):
     assert found == [(1, b"x" * 16), (2, b"{}")]
 
 
-def test_a_packed_file_is_refused():
+@pytest.mark.parametrize("head", [b"\x1f\x8b\x08", b"t,x\r1,2\r"], ids=["packed", "carriage returns"])
+def test_a_file_without_lines_is_refused(head):
     with pytest.raises(DataError, match="JSON Lines or CSV"):
-        Cutter("x.gz", starts_with_t).cut(b"\x1f\x8b\x08")
+        Cutter("x.gz", starts_with_t).cut(head)
 
 
 class Log:

@@ -23,6 +23,7 @@ _MOST_TITLES = 50
 _HEADER_ROW = how_to_say("header_row", "N")
 _NOT_LINES = re.compile(
     rb"\x1f\x8b|PAR1|PK\x03\x04|BZh91AY|\xfd7zXZ|\x28\xb5\x2f\xfd|\xff\xfe|\xfe\xff|\s*\[\s*(?:[{\]]|$)"
+    rb"|[^\r\n]+\r[^\r\n]"  # only a line feed ends a live line
 )
 
 
@@ -61,7 +62,8 @@ class Cutter:
         self._heard_at = time.monotonic() if data else self._heard_at
         data = self._rest + data
         if not (progress.offset or progress.begun or starts_as_lines(data)):
-            raise DataError("a live file or pipe must be JSON Lines or CSV, and not packed", Location(self._name))
+            hint = "it cannot be packed, in UTF-16, one JSON array, or have lines that end in a bare carriage return"
+            raise DataError("a live file or pipe must be JSON Lines or CSV", Location(self._name), hint)
         if progress.in_long_line:
             _, end, data = data.partition(b"\n")
             progress.in_long_line = not end
