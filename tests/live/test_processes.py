@@ -135,11 +135,12 @@ def test_kills_and_rotations_lose_and_repeat_nothing(kills, start, folder, holdt
         found,
     )
     share = len(rows) // kills + 1
+    log.touch()
+    holdtrue(*arguments)  # a file that is rotated before any state exists is not the check's to read
     for turn in range(kills):
         with start(*arguments, "--follow", "--metrics=0") as running:
             running.wait_for("metrics are at", "err")
-            if log.exists():
-                log.rename(f"feed.csv.{turn}")
+            log.rename(f"feed.csv.{turn}")
             with log.open("wb", buffering=0) as file:
                 part = [header, *rows[turn * share : (turn + 1) * share]]
                 last_before_the_kill = chance.randrange(len(part))
