@@ -30,9 +30,6 @@ file_or_topic_option = click.option(
     help="Write the results here, whole or not at all. A live check appends, or publishes to an address.",
 )
 output_option = click.option("-o", "--output", type=FILE, help="Write the results here, whole or not at all.")
-format_option = click.option(
-    "--format", "form", type=click.Choice(["text", "json", "jsonl"]), default="text", show_default=True
-)
 until_option = click.option("--until", metavar="TIME", help="After the last record, run the clock on to TIME.")
 on_error_option = click.option(
     "--on-error", type=click.Choice(["stop", "skip"]), default="stop", show_default=True, help="What a bad record does."

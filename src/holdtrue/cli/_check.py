@@ -14,19 +14,17 @@ from holdtrue.cli._arguments import (
     FILE,
     file_or_topic_option,
     files_by_source,
-    format_option,
     max_pending_option,
     on_error_option,
-    refuse_overwriting,
     until_option,
 )
 from holdtrue.cli._cluster import cluster_findings, cluster_option
 from holdtrue.cli._live import Live, live_options
-from holdtrue.cli._output import Progress, concluded, destination, wants_colour, write_findings
+from holdtrue.cli._output import Progress, concluded, destination
+from holdtrue.cli._report import Report, report_options
 from holdtrue.cli._table_options import table_options
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Finding
-from holdtrue.report._terminal import Style
 
 _SHOWN_AS_TEXT = 3
 
@@ -34,8 +32,7 @@ _SHOWN_AS_TEXT = 3
 @click.command(short_help="Find the records that break your rules.")
 @click.argument("rules_file", metavar="RULES.py")
 @click.argument("data", nargs=-1)
-@format_option
-@file_or_topic_option
+@report_options("check", output=file_or_topic_option)
 @click.option("--rule", "only", metavar="NAME", multiple=True, help="Check only this rule. May be repeated.")
 @click.option(
     "--limit",
@@ -76,8 +73,7 @@ def check(
     rules_file: str,
     data: tuple[str, ...],
     *,
-    form: str,
-    output: Path | str | None,
+    report: Report,
     only: tuple[str, ...],
     limit: int | None,
     until: str | None,
@@ -103,8 +99,8 @@ def check(
     with redirect_stdout(sys.stderr):  # what the user's code prints is not a result
         rules = load(rules_file, only or None)
     files = files_by_source(data, rules.sources)
-    written = [output if isinstance(output, Path) else None, skipped, live.late]
-    refuse_overwriting(written, [rules_file, *(file for group in files.values() for file in group)])
+    report.about(rules_file, *(file for group in files.values() for file in group), also_written=[skipped, live.late])
+    form, output = report.form, report.address or report.output
     if cluster is not None and live.is_asked_for(files, output):
         raise UsageError("--cluster checks files, and cannot go with a live feed or its options")
     if not plan and cluster is None and live.applies_to(rules, files, output):
@@ -119,16 +115,15 @@ def check(
     options = Options.checked(
         limit=_SHOWN_AS_TEXT if limit is None and form == "text" else limit, on_error=on_error, **tuning
     )
-    output = output if isinstance(output, Path) else None
-    style, progress = Style(wants_colour(output)), Progress()
+    progress = Progress()
     with ExitStack() as stack:
-        stream = stack.enter_context(destination(output))
+        write = stack.enter_context(report.opened())
         stack.enter_context(redirect_stdout(sys.stderr))
         stack.callback(progress.close)
         if plan:
             from holdtrue.rules._describe import describe_plans
 
-            write_findings(describe_plans(rules, on_cluster=cluster is not None), check_report, form, stream, style)
+            write(describe_plans(rules, on_cluster=cluster is not None), check_report)
             return 0
         skipped_lines = stack.enter_context(destination(skipped)) if skipped else None
         if cluster is None:
@@ -143,5 +138,5 @@ def check(
                 yield finding
 
         findings = after_the_bar(stack.enter_context(closing(found)))
-        summary = write_findings(findings, check_report, form, stream, style)
+        summary = write(findings, check_report)
     return concluded(summary)

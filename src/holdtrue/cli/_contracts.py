@@ -4,25 +4,21 @@ from __future__ import annotations
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import BinaryIO
 
 import click
 
-from holdtrue.cli._arguments import FILE, format_option, output_option, refuse_overwriting
+from holdtrue.cli._arguments import FILE, output_option, refuse_overwriting
 from holdtrue.cli._output import (
-    AsText,
     concluded,
     destination,
-    wants_colour,
     warn,
-    write_findings,
     write_lines,
 )
+from holdtrue.cli._report import Report, report_options
 from holdtrue.contracts._api import DEFAULT_BUDGET
 from holdtrue.core._errors import UsageError
-from holdtrue.core._finding import Finding, Location
+from holdtrue.core._finding import Location
 from holdtrue.report._contracts_text import checked_text, inferred_text, scored_text
-from holdtrue.report._terminal import Style
 
 _BUDGET_HELP = "Record N calls of each function, and then a few in each test. 0 records all."
 _module_option = click.option(
@@ -66,8 +62,7 @@ def contracts() -> None:
 @click.option("--product", is_flag=True, help="Also try every combination of a class's tests.")
 @_budget_option
 @_strings_option
-@format_option
-@output_option
+@report_options("contracts infer")
 def infer(
     traces: tuple[Path, ...],
     program: list[str],
@@ -79,8 +74,7 @@ def infer(
     product: bool,
     budget: int,
     no_strings: bool,
-    form: str,
-    output: Path | None,
+    report: Report,
 ) -> int:
     """Print the likely contracts of the calls that COMMAND makes, or that the traces hold.
 
@@ -99,8 +93,9 @@ def infer(
         raise click.UsageError("--module NAME and a command after -- need each other")
     if no_partitions and product:
         raise click.UsageError("--no-partitions and --product exclude each other")
-    refuse_overwriting([output, save], [*map(str, (*traces, *dtraces)), *program])
-    with destination(output) as stream:
+    report.about(*traces, *dtraces, also_written=[save])
+    refuse_overwriting([report.output, save], program)
+    with report.opened() as write:
         with destination(save) if save else nullcontext() as saved:  # opened first, so that a bad path fails early
             options = Options(modules, budget, not no_strings)
             trace = read_dtraces(dtraces) if dtraces else traced(traces, program, options)
@@ -108,7 +103,8 @@ def infer(
             specification = contracts_of(trace, "none" if no_partitions else "product" if product else "methods")
             if saved:
                 write_lines(saved_lines(specification), saved)
-        return _reported(inferred_findings(specification, trace), inferred_text, form, output, stream)
+        summary = write(inferred_findings(specification, trace), inferred_text)
+    return concluded(summary)
 
 
 @contracts.command(cls=_WithProgram, short_help="Run a command and save its calls as a trace.")
@@ -134,8 +130,7 @@ def record(program: list[str], *, modules: tuple[str, ...], budget: int, no_stri
 @_traces_argument
 @click.option("--budget", type=click.IntRange(0), default=0, show_default=True, metavar="N", help=_BUDGET_HELP)
 @_strings_option
-@format_option
-@output_option
+@report_options("contracts check")
 def check(
     saved: Path,
     traces: tuple[Path, ...],
@@ -143,8 +138,7 @@ def check(
     *,
     budget: int,
     no_strings: bool,
-    form: str,
-    output: Path | None,
+    report: Report,
 ) -> int:
     """Report each call of COMMAND, or of the traces, that breaks a contract in SAVED."""
     from holdtrue.contracts._checking import check as checked
@@ -153,29 +147,29 @@ def check(
 
     if not (traces or program):
         raise click.UsageError("give a command after --, or traces")
-    refuse_overwriting([output], [*map(str, (saved, *traces)), *program])
+    report.about(saved, *traces)
+    refuse_overwriting([report.output], program)
     specification = load_saved(saved)
     if not any(point.contracts for point in specification.points.values()):
         raise UsageError("this file has no contracts", Location(str(saved)))
-    with destination(output) as stream:
+    with report.opened() as write:
         trace = traced(traces, program, Options(list(specification.constants), budget, not no_strings), needs_all=False)
-        return _reported(checked(specification, trace), checked_text, form, output, stream)
+        summary = write(checked(specification, trace), checked_text)
+    return concluded(summary)
 
 
 @contracts.command(short_help="Say which of your own claims follow from saved contracts.")
 @click.argument("saved", type=FILE)
 @click.argument("spec", type=FILE)
-@format_option
-@output_option
-def score(saved: Path, spec: Path, *, form: str, output: Path | None) -> int:
+@report_options("contracts score")
+def score(saved: Path, spec: Path, *, report: Report) -> int:
     """Say which claims in SPEC follow from the contracts in SAVED. SPEC has the format of SAVED, or is JSON."""
     from holdtrue.contracts._language.saved import load_saved
     from holdtrue.contracts._logic.claims import load_claims
     from holdtrue.contracts._logic.scoring import score as scored
 
-    refuse_overwriting([output], [str(saved), str(spec)])
-    with destination(output) as stream:
-        return _reported(scored(load_saved(saved), *load_claims(spec)), scored_text, form, output, stream)
+    report.about(spec, saved)
+    return report(scored(load_saved(saved), *load_claims(spec)), scored_text)
 
 
 @contracts.command(short_help="Write saved contracts as decorators, or as a state machine.")
@@ -200,10 +194,3 @@ def export(saved: Path, *, target: str, name: str | None, tests: tuple[str, ...]
         else:
             write_lines((deal_lines if target == "deal" else icontract_lines)(specification), stream)
     return 0
-
-
-def _reported(findings: list[Finding], as_text: AsText, form: str, output: Path | None, stream: BinaryIO) -> int:
-    """The stream is opened before the user's command runs, so that a bad path fails early."""
-    summary = write_findings(findings, as_text, form, stream, Style(wants_colour(output)))
-    stream.flush()
-    return concluded(summary)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from contextlib import closing, redirect_stdout
-from pathlib import Path
 from typing import Any
 
 import click
@@ -13,17 +12,13 @@ from holdtrue.cli._arguments import (
     files_by_source,
     max_pending_option,
     on_error_option,
-    output_option,
-    refuse_overwriting,
     until_option,
 )
-from holdtrue.cli._output import Progress, concluded, destination, wants_colour, write_json, write_lines
+from holdtrue.cli._output import Progress, concluded
+from holdtrue.cli._report import Report, report_options
 from holdtrue.cli._table_options import table_options
 from holdtrue.core._errors import UsageError
 from holdtrue.core._hints import name_hint
-from holdtrue.report._terminal import Style
-
-_FORMATS = ["text", "dot", "mermaid", "json", "jsonl"]
 
 
 @click.command(short_help="Show why a rule is violated, as a tree.")
@@ -31,8 +26,7 @@ _FORMATS = ["text", "dot", "mermaid", "json", "jsonl"]
 @click.argument("data", nargs=-1)
 @click.option("--rule", "name", metavar="NAME", help="The rule to explain. Needed if there are several.")
 @click.option("--at", metavar="TIME", help="The instant to look at.  [default: that of the first violation]")
-@click.option("--format", "form", type=click.Choice(_FORMATS), default="text", show_default=True)
-@output_option
+@report_options("explain")
 @click.option(
     "--limit", type=click.IntRange(1), default=3, show_default=True, metavar="N", help="Explain at most N violations."
 )
@@ -46,8 +40,7 @@ def explain(
     *,
     name: str | None,
     at: str | None,
-    form: str,
-    output: Path | None,
+    report: Report,
     until: str | None,
     **options: Any,
 ) -> int:
@@ -55,24 +48,19 @@ def explain(
 
     Where an any(...) found no row, it shows the rows that came nearest. DATA is as for `holdtrue check`.
     """
-    from holdtrue.report._trees import tree_dot, tree_mermaid, tree_text
+    from holdtrue.report._trees import tree_text
     from holdtrue.rules._explain.run import explain as explained
     from holdtrue.rules._language.loading import load
     from holdtrue.rules._options import Options
 
-    with destination(output) as stream, redirect_stdout(sys.stderr), closing(Progress()) as progress:
+    with report.opened() as write, redirect_stdout(sys.stderr), closing(Progress()) as progress:
         rules = load(rules_file, None if name is None else [name])
         if len(rules.formulas) > 1:
             hint = name_hint("", (formula.name for formula in rules.formulas), "rules")
             raise UsageError("say which rule to explain, with --rule NAME", hint=hint)
         files = files_by_source(data, rules.sources)
-        refuse_overwriting([output], [rules_file, *(file for group in files.values() for file in group)])
+        report.about(rules_file, *(file for group in files.values() for file in group))
         findings = explained(rules, files, Options.checked(**options), at=at, until=until, on_progress=progress.update)
         progress.close()
-        if form == "text":
-            write_lines(tree_text(findings, Style(wants_colour(output))), stream)
-        elif form in ("dot", "mermaid"):
-            write_lines((tree_dot if form == "dot" else tree_mermaid)(findings), stream)
-        else:
-            write_json(findings, form, stream)
-    return concluded(findings[-1])
+        summary = write(findings, tree_text)
+    return concluded(summary)

@@ -8,8 +8,9 @@ from typing import Any
 
 import click
 
-from holdtrue.cli._arguments import FILE, format_option, output_option, refuse_overwriting
-from holdtrue.cli._output import complain, destination, report, write_lines
+from holdtrue.cli._arguments import FILE
+from holdtrue.cli._output import complain, destination, write_lines
+from holdtrue.cli._report import Report, report_options
 from holdtrue.cli._table_options import table_options
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Location
@@ -21,9 +22,8 @@ from holdtrue.tables._conventions import Conventions
 @click.option("--starter", type=FILE, metavar="RULES.py", help="Write a first rules file for FILE here.")
 @click.option("--time", metavar="COLUMN", help="The time column.  [default: the likeliest]")
 @table_options(only=("encoding", "separator", "header_row", "worksheet", "decimal", "date_order"))
-@format_option
-@output_option
-def inspect(file: str, *, starter: Path | None, time: str | None, form: str, output: Path | None, **said: Any) -> int:
+@report_options("inspect")
+def inspect(file: str, *, starter: Path | None, time: str | None, report: Report, **said: Any) -> int:
     """Show the encoding, separator, header row, types, times and missing values of FILE, as every command reads it.
 
     FILE may be - for standard input. The status is 3 if it has bad records, or a column is in doubt.
@@ -34,14 +34,14 @@ def inspect(file: str, *, starter: Path | None, time: str | None, form: str, out
     from holdtrue.tables._profile_findings import profile_findings
     from holdtrue.tables._starter import starter_lines
 
-    refuse_overwriting([output, starter], [file])
+    report.about(file, also_written=[starter])
     if starter and starter.is_file():
         raise UsageError("this file exists, and its rules would be lost", Location(str(starter)), "name another")
     with kept_on_disk(file) as source:
         profile = profile_of(source, Conventions(**said), time)
     if starter and not (profile.records or profile.bad):
         raise UsageError("the file has no record to make rules from", Location(profile.file))
-    status = report(profile_findings(profile), inspect_report, form, output)
+    status = report(profile_findings(profile), inspect_report)
     if starter:
         with destination(starter) as stream:
             write_lines(starter_lines(profile), stream)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -16,7 +15,7 @@ from holdtrue.core._errors import UsageError
 from holdtrue.core._files import written_whole
 from holdtrue.core._finding import Finding, Location
 from holdtrue.core._quoting import printable
-from holdtrue.report._terminal import Style, guarded
+from holdtrue.report._terminal import Style, encoded_lines
 
 AsText: TypeAlias = Callable[[Iterable[Finding], Style], Iterable[str]]
 STATUSES = {"holds": 0, "violated": 1, "unknown": 3}
@@ -39,38 +38,15 @@ def concluded(summary: Finding) -> int:
     return STATUSES[summary.evidence["verdict"]]
 
 
-def report(findings: Iterable[Finding], as_text: AsText, form: str, output: Path | None) -> int:
-    """Write the findings as they come, and return the exit status."""
-    with destination(output) as stream:
-        summary = write_findings(findings, as_text, form, stream, Style(wants_colour(output)))
-    return concluded(summary)
-
-
 def write_findings(findings: Iterable[Finding], as_text: AsText, form: str, stream: BinaryIO, style: Style) -> Finding:
     """Return the last of them, which is the summary."""
-    last: deque[Finding] = deque(maxlen=1)
+    from holdtrue.cli._report import Report
 
-    def watched() -> Iterator[Finding]:
-        for finding in findings:
-            last.append(finding)
-            yield finding
-
-    if form == "text":
-        write_lines(as_text(watched(), style), stream)
-    else:
-        write_json(watched(), form, stream)
-    return last[0]
+    return Report("", form, None).write(stream, style, findings, as_text)
 
 
 def write_lines(lines: Iterable[str], stream: BinaryIO) -> None:
-    """In UTF-8, whatever the locale. Should a name reach here unquoted, it still cannot end its line or act."""
-    stream.writelines(f"{guarded(line)}\n".encode() for line in lines)
-
-
-def write_json(findings: Iterable[Finding], form: str, stream: BinaryIO) -> None:
-    from holdtrue.report._json import json_document, json_lines
-
-    stream.writelines((json_lines if form == "jsonl" else json_document)(findings))
+    stream.writelines(encoded_lines(lines))
 
 
 def wants_colour(output: Path | None) -> bool:

@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import click
 
-from holdtrue.cli._arguments import format_option, output_option, refuse_overwriting
+from holdtrue.cli._arguments import output_option, refuse_overwriting
 from holdtrue.cli._live import follow_option, is_feed
 from holdtrue.cli._output import (
     STATUSES,
     complain,
     concluded,
     destination,
-    report,
     write_lines,
 )
+from holdtrue.cli._report import Report, report_options
 from holdtrue.cli._table_options import table_options
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Location
@@ -27,7 +27,8 @@ from holdtrue.tables._conventions import Conventions
 
 _Command = TypeVar("_Command", bound=Callable[..., int])
 _MOST_NODES = 10**8  # OxiDD reserves all its nodes at once, and aborts if it cannot
-_FORMATS_BY_SUFFIX = {".py": "python", ".c": "c", ".h": "c", ".svg": "svg", ".mmd": "mermaid", ".mermaid": "mermaid"}
+_SOURCES = {".py": "python", ".c": "c", ".h": "c"}
+_PICTURES = {".svg": "svg", ".mmd": "mermaid", ".mermaid": "mermaid"}
 
 
 def _model_options(command: _Command) -> _Command:
@@ -63,13 +64,10 @@ def _options(given: dict[str, Any]) -> Options:
     return Options(conventions=conventions, **given)
 
 
-def _format_for(output: Path | None, formats: Iterable[str], default: str) -> str:
-    implied = _FORMATS_BY_SUFFIX.get(output.suffix.lower()) if output else None
-    return implied if implied and implied in formats else default
-
-
-def _refuse_overwriting(output: Path | None, model: str, values: str | None = None) -> None:
-    refuse_overwriting([output], [model, model.rpartition(":")[0], *filter(None, [values])])
+def _files(model: str, values: str | None = None) -> list[str]:
+    """A model may be FILE.py:NAME."""
+    script = model.rpartition(":")[0]
+    return [script if script.endswith(".py") else model, *filter(None, [values])]
 
 
 @click.group(short_help="Find the bad states that a state machine can reach now.")
@@ -88,8 +86,7 @@ def reach() -> None:
 @click.option("--every-row", is_flag=True, help="Report each row in which a state can be reached, not only changes.")
 @click.option("--cuts/--no-cuts", default=True, help="Whether to work out what to switch off.")
 @click.option("--limit", type=click.IntRange(0), metavar="N", help="List each bad state at most N times.")
-@format_option
-@output_option
+@report_options("reach check")
 @click.option(
     "--engine", type=click.Choice(get_args(EngineName)), default="auto", help="Force one. The findings are the same."
 )
@@ -107,8 +104,7 @@ def check(
     *,
     bad: tuple[str, ...],
     start: str | None,
-    form: str,
-    output: Path | None,
+    report: Report,
     follow: bool,
     **options: Any,
 ) -> int:
@@ -121,26 +117,22 @@ def check(
     from holdtrue.reach._findings.checking import check_findings
     from holdtrue.report._reach_text import reach_report
 
-    _refuse_overwriting(output, model, values)
+    report.about(*_files(model, values))
     findings_in = partial(check_findings, model, options=_options(options), bad=bad, start=start)
     if values is None and follow:
         raise UsageError("--follow needs VALUES")
     if values is not None and is_feed(values, follow=follow):
         from holdtrue.cli._live_table import report_live
 
-        return report_live(findings_in, reach_report, ("values", values), follow=follow, form=form, output=output)
-    return report(findings_in(values), reach_report, form, output)
+        return report_live(
+            findings_in, reach_report, ("values", values), follow=follow, form=report.form, output=report.output
+        )
+    return report(findings_in(values), reach_report)
 
 
 @reach.command("compile", short_help="Print one equation for each bad state, or export them.")
 @_model_options
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["text", "json", "jsonl", "python", "c"]),
-    help="python and c give a stand-alone function.  [default: by the output's suffix, else text]",
-)
-@output_option
+@report_options("reach compile", exports=_SOURCES)
 @click.option("--function", default="reachable", metavar="NAME", show_default=True, help="The exported function.")
 @click.option("--names", is_flag=True, help="Take every label as a name, even one that reads as a guard.")
 @click.option("--paths", is_flag=True, help="Give the paper's sum of products: one product for each simple path.")
@@ -151,33 +143,34 @@ def compile_(
     *,
     bad: tuple[str, ...],
     start: str | None,
-    form: str | None,
-    output: Path | None,
+    report: Report,
     function: str,
     names: bool,
     paths: bool,
     max_paths: int,
     max_gates: int,
 ) -> int:
-    """Turn MODEL into equations that are true exactly when a bad state can be reached."""
+    """Turn MODEL into equations that are true exactly when a bad state can be reached.
+
+    The formats python and c give a stand-alone function.
+    """
     from holdtrue.reach._findings.equations import compile_circuit, compile_paths
     from holdtrue.reach._formats.loading import load
     from holdtrue.report._reach_text import equations_report
 
-    _refuse_overwriting(output, model)
+    report.about(*_files(model))
     machine = load(model, bad=bad, start=start)
     if paths:
         compilation = compile_paths(machine, names=names, max_paths=max_paths)
     else:
         compilation = compile_circuit(machine, names=names, max_gates=max_gates)
-    form = form or _format_for(output, ("python", "c"), "text")
-    if form not in ("python", "c"):
-        return report(compilation.findings(), equations_report, form, output)
+    if report.form not in _SOURCES.values():
+        return report(compilation.findings(), equations_report)
     if compilation.undecided:
         complain(f"nothing was exported: {next(iter(compilation.undecided.values()))}")
         return STATUSES["unknown"]
-    with destination(output) as stream:
-        write_lines(compilation.source(form, function), stream)
+    with destination(report.output) as stream:
+        write_lines(compilation.source(report.form, function), stream)
     return concluded(compilation.summary())
 
 
@@ -210,12 +203,12 @@ def draw(
     from holdtrue.reach._formats.loading import load
     from holdtrue.report._reach_pictures import picture_dot, picture_mermaid, picture_svg
 
-    _refuse_overwriting(output, model, values)
+    refuse_overwriting([output], _files(model, values))
     if form is None and output and output.suffix.lower() in (".png", ".pdf", ".jpg"):
         hint = f"write .svg, or pipe the output into: dot -T{output.suffix.lower()[1:]}"
         raise UsageError("only DOT, Mermaid and SVG can be written", Location(str(output)), hint)
     shown = picture(load(model, bad=bad, start=start), values, _options(options), row=row, to=to)
     writers = {"dot": picture_dot, "mermaid": picture_mermaid, "svg": picture_svg}
     with destination(output) as stream:
-        write_lines(writers[form or _format_for(output, writers, "dot")](shown), stream)
+        write_lines(writers[form or _PICTURES.get(output.suffix.lower() if output else "", "dot")](shown), stream)
     return 0

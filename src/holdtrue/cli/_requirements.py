@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 import click
 from click.core import ParameterSource
 
-from holdtrue.cli._arguments import format_option, output_option, refuse_overwriting
+from holdtrue.cli._arguments import output_option, refuse_overwriting
 from holdtrue.cli._live import follow_option, is_feed
-from holdtrue.cli._output import destination, report, warn, write_lines
+from holdtrue.cli._output import destination, warn, write_lines
+from holdtrue.cli._report import Report, report_options
 from holdtrue.cli._table_options import table_options
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Finding
@@ -51,7 +52,6 @@ _SHEET_OPTIONS = (
         show_default=True,
         help="Whether the first step has no edges, or every value before it was false.",
     ),
-    output_option,
 )
 
 
@@ -70,7 +70,7 @@ def requirements() -> None:
 @requirements.command(short_help="Find dead requirements, conflicts and other flaws.")
 @click.argument("file")
 @_sheet_options
-@format_option
+@report_options("requirements check")
 @click.option("--only", type=click.Choice(_KINDS), multiple=True, help="Look only for this. May be repeated.")
 @click.option("--witnesses", is_flag=True, help="If the sheet is consistent, show a run for each trigger.")
 @click.option(
@@ -115,8 +115,7 @@ def requirements() -> None:
 def check(
     file: str,
     *,
-    output: Path | None,
-    form: str,
+    report: Report,
     only: tuple[str, ...],
     witnesses: bool,
     limit: int,
@@ -133,7 +132,8 @@ def check(
     from holdtrue.requirements._paper.run import check_as_in_the_paper
 
     _refuse_unused_options(method, sheet_options["semantics"])
-    sheet = _load(file, output, **sheet_options)
+    report.about(file, sheet_options["signals"])
+    sheet = _load(file, **sheet_options)
 
     def findings() -> Iterator[Finding]:
         if method == "paper":
@@ -141,7 +141,7 @@ def check(
         else:
             yield from check_exactly(sheet, only=only, max_conflicts=max_conflicts, timeout=timeout, pairs=pairs)
 
-    return report(findings(), partial(sheet_report, limit=limit, witnesses=witnesses), form, output)
+    return report(findings(), partial(sheet_report, limit=limit, witnesses=witnesses))
 
 
 @requirements.command(short_help="Check a recorded trace against the requirements.")
@@ -150,7 +150,7 @@ def check(
 @_sheet_options
 @table_options(only=_OF_THE_TRACE)
 @click.option("--trace-worksheet", metavar="NAME", help="What --worksheet is for FILE.")
-@format_option
+@report_options("requirements monitor")
 @click.option(
     "--limit",
     type=click.IntRange(0),
@@ -158,9 +158,7 @@ def check(
     help=f"List at most N violations of each requirement; all are counted.  [default: {_VIOLATIONS_AS_TEXT} in text]",
 )
 @follow_option
-def monitor(
-    file: str, trace: str, *, output: Path | None, form: str, limit: int | None, follow: bool, **sheet_options: Any
-) -> int:
+def monitor(file: str, trace: str, *, report: Report, limit: int | None, follow: bool, **sheet_options: Any) -> int:
     """Check the requirements in FILE on TRACE, which has a column for each signal and a row for each cycle.
 
     TRACE is CSV, xlsx, JSON or Parquet, gzipped or not, or - for standard input.
@@ -171,33 +169,37 @@ def monitor(
     from holdtrue.requirements._traces.recording import read_recording
     from holdtrue.requirements._traces.run import monitor_recording
 
-    refuse_overwriting([output], [trace])
+    report.about(file, trace, sheet_options["signals"])
     said = Conventions(
         encoding=sheet_options["encoding"],
         worksheet=sheet_options.pop("trace_worksheet"),
         **{name: sheet_options.pop(name) for name in _OF_THE_TRACE},
     )
-    sheet = _load(file, output, **sheet_options)
+    sheet = _load(file, **sheet_options)
     if is_feed(trace, follow=follow):
         from holdtrue.cli._live_table import report_live
         from holdtrue.requirements._traces.live import monitor_feed
 
         findings_in = partial(monitor_feed, sheet, said=said, limit=limit)
-        return report_live(findings_in, live_trace_report, ("trace", trace), follow=follow, form=form, output=output)
-    limit = _VIOLATIONS_AS_TEXT if limit is None and form == "text" else limit
-    return report(monitor_recording(sheet, read_recording(trace, sheet, said), limit), trace_report, form, output)
+        return report_live(
+            findings_in, live_trace_report, ("trace", trace), follow=follow, form=report.form, output=report.output
+        )
+    limit = _VIOLATIONS_AS_TEXT if limit is None and report.form == "text" else limit
+    return report(monitor_recording(sheet, read_recording(trace, sheet, said), limit), trace_report)
 
 
 @requirements.command(short_help="Write the requirements as LTL for Spot or NuSMV.")
 @click.argument("file")
 @click.option("--to", "language", type=click.Choice(["ltl", "smv"]), required=True, help="Spot's LTL, or NuSMV.")
 @_sheet_options
+@output_option
 def export(file: str, *, language: str, output: Path | None, **sheet_options: Any) -> int:
     """Write the requirements in FILE as formulas of linear temporal logic."""
     from holdtrue.requirements._export.smv import smv_lines
     from holdtrue.requirements._export.spot import ltl_lines
 
-    sheet = _load(file, output, **sheet_options)
+    refuse_overwriting([output], [file, *filter(None, [sheet_options["signals"]])])
+    sheet = _load(file, **sheet_options)
     lines = list((ltl_lines if language == "ltl" else smv_lines)(sheet))
     with destination(output) as stream:
         write_lines(lines, stream)
@@ -215,8 +217,7 @@ def _refuse_unused_options(method: str, semantics: str) -> None:
                 raise UsageError(f"--{name.replace('_', '-')} has no effect with --method {method}")
 
 
-def _load(file: str, output: Path | None, *, inputs: tuple[str, ...], **options: Any) -> Sheet:
+def _load(file: str, *, inputs: tuple[str, ...], **options: Any) -> Sheet:
     from holdtrue.requirements import load
 
-    refuse_overwriting([output], [file, *filter(None, [options["signals"]])])
     return load(file, inputs=[name for names in inputs for name in names.replace(",", " ").split()], **options)

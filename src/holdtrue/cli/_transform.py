@@ -7,12 +7,13 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from holdtrue.cli._arguments import FILE, format_option, output_option, refuse_overwriting
-from holdtrue.cli._output import concluded, destination, wants_colour, write_findings
+from holdtrue.cli._arguments import FILE, refuse_overwriting
+from holdtrue.cli._output import concluded, destination
+from holdtrue.cli._report import Report, report_options
 from holdtrue.report._terminal import Style
 
 if TYPE_CHECKING:
@@ -28,7 +29,6 @@ def _shared_options(command: Command) -> Command:
         click.option("--source", required=True, metavar="A.ecore", help="The source metamodel."),
         click.option("--target", required=True, metavar="B.ecore", help="The target metamodel."),
         click.option("--contracts", metavar="C.ocl", help="Invariants, or helpers under --@pre and --@post."),
-        format_option,
     ]
     for option in reversed(options):
         command = option(command)
@@ -44,34 +44,35 @@ def transform() -> None:
 @click.argument("file", metavar="T.atl")
 @click.argument("model", metavar="MODEL.xmi")
 @_shared_options
+@report_options("transform run", output=None)
 @click.option("-o", "--output", type=FILE, help="Write the target model here, whole or not at all.")
-def run(file: str, model: str, *, form: str, output: Path | None, **files: Any) -> int:
+def run(file: str, model: str, *, report: Report, output: Path | None, **files: Any) -> int:
     """Transform MODEL.xmi as ATL's default engine would, and check the contracts on both models.
 
     Without --output, the target model goes to standard output and the report to standard error.
-    With --format json or jsonl, the findings go to standard output, and the model only to --output.
+    With another --format than text, the findings go to standard output, and the model only to --output.
     """
+    from holdtrue.report._transform_text import transform_text
     from holdtrue.transform import Transformation
 
-    refuse_overwriting([output], [file, model, *filter(None, files.values())])
+    report.about(file, model, *files.values(), also_written=[output])
     result = Transformation(file, **files).run(model)
-    to_terminal = str(output) == "-" or (output is None and form == "text")
+    to_terminal = str(output) == "-" or (output is None and report.form == "text")
     if (output or to_terminal) and (xmi := result.xmi):
         with destination(output) as stream:
             stream.write(xmi.encode())
+    findings = [*result.findings, result.summary]
     if to_terminal:
-        _report(result, form, sys.stderr.buffer, Style(colour=False))
+        summary = report.write(sys.stderr.buffer, Style(colour=False), findings, transform_text)
         sys.stderr.buffer.flush()
-    else:
-        with destination(None) as stream:
-            _report(result, form, stream, Style(wants_colour(None)))
-    return concluded(result.summary)
+        return concluded(summary)
+    return report(findings, transform_text)
 
 
 @transform.command(short_help="Prove the postconditions, or show a model that breaks one.")
 @click.argument("file", metavar="T.atl")
 @_shared_options
-@output_option
+@report_options("transform verify")
 @click.option("--only", multiple=True, metavar="NAME", help="Prove only this postcondition. May be repeated.")
 @click.option("--witnesses", type=_FOLDER, metavar="DIR", help="Write each counterexample here, as XMI.")
 @click.option("--subgoals", is_flag=True, help="List every sub-goal: new, gone, reused or solved again.")
@@ -92,8 +93,7 @@ def verify(
     source: str,
     target: str,
     contracts: str | None,
-    form: str,
-    output: Path | None,
+    report: Report,
     witnesses: Path | None,
     subgoals: bool,
     watch: bool,
@@ -102,29 +102,23 @@ def verify(
 ) -> int:
     """Prove that every source model that meets the preconditions gives a target that meets the postconditions."""
     from holdtrue.cli._transform_watch import watching
+    from holdtrue.report._transform_text import transform_text
     from holdtrue.transform import Transformation
 
     inputs = [file, source, target, *filter(None, [contracts])]
-    refuse_overwriting([output], inputs)
+    report.about(*inputs)
 
     def once(cache: Path | None) -> int:
-        with destination(output) as stream:
+        with report.opened() as write:
             result = Transformation(file, source=source, target=target, contracts=contracts).verify(
                 cache=cache, **options
             )
-            _report(result, form, stream, Style(wants_colour(output)), list_subgoals=subgoals)
+            summary = write([*result.findings, result.summary], partial(transform_text, list_subgoals=subgoals))
         if witnesses:
             _save_witnesses(result, witnesses, inputs)
-        return concluded(result.summary)
+        return concluded(summary)
 
     return watching(inputs, cache, once) if watch else once(cache)
-
-
-def _report(result: Result, form: str, stream: BinaryIO, style: Style, *, list_subgoals: bool = False) -> None:
-    from holdtrue.report._transform_text import transform_text
-
-    as_text = partial(transform_text, list_subgoals=list_subgoals)
-    write_findings([*result.findings, result.summary], as_text, form, stream, style)
 
 
 def _save_witnesses(result: Result, folder: Path, inputs: list[str]) -> None:

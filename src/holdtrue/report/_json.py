@@ -14,11 +14,11 @@ from holdtrue.core._quoting import inert_json
 _encoder = msgspec.json.Encoder(enc_hook=str)
 
 
-def json_lines(findings: Iterable[Finding]) -> Iterator[bytes]:
+def json_lines(findings: Iterable[Finding], _context: object = None) -> Iterator[bytes]:
     return (_encoded(finding) + b"\n" for finding in findings)
 
 
-def json_document(findings: Iterable[Finding]) -> Iterator[bytes]:
+def json_document(findings: Iterable[Finding], _context: object) -> Iterator[bytes]:
     """An array of the same findings, one to a line."""
     opening = b"[\n"
     for finding in findings:

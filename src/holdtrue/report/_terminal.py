@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import click
@@ -19,6 +19,11 @@ def guarded(line: str) -> str:
     if line.isprintable():
         return line
     return "".join(part if at % 2 else printable(part) for at, part in enumerate(_OWN_CODES.split(line)))
+
+
+def encoded_lines(lines: Iterable[str]) -> Iterator[bytes]:
+    """In UTF-8, whatever the locale. Should a name reach here unquoted, it still cannot end its line or act."""
+    return (f"{guarded(line)}\n".encode() for line in lines)
 
 
 @dataclass(frozen=True, slots=True)

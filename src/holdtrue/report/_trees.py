@@ -10,7 +10,7 @@ from holdtrue.core._finding import Finding
 from holdtrue.core._quoting import dot_text, mermaid_text, printable
 from holdtrue.expr._printing import show_time
 from holdtrue.report._check_text import binding_fields, binding_place, unknown_rule
-from holdtrue.report._terminal import Style
+from holdtrue.report._terminal import Style, encoded_lines
 
 _Entry: TypeAlias = Mapping[str, Any]
 _TRUTHS = {True: "true", False: "false", None: "undecided"}
@@ -76,7 +76,15 @@ def _boxes(findings: Iterable[Finding]) -> Iterator[tuple[int, list[str], str, i
         yield from below(finding.evidence["tree"], 0) if finding.kind == "violation" else ()
 
 
-def tree_dot(findings: Iterable[Finding]) -> Iterator[str]:
+def tree_dot(findings: Iterable[Finding], _context: object) -> Iterator[bytes]:
+    return encoded_lines(_dot_lines(findings))
+
+
+def tree_mermaid(findings: Iterable[Finding], _context: object) -> Iterator[bytes]:
+    return encoded_lines(_mermaid_lines(findings))
+
+
+def _dot_lines(findings: Iterable[Finding]) -> Iterator[str]:
     yield from ("digraph explanation {", '  node [shape=box, style="filled,rounded", fontname=Helvetica];')
     for number, lines, kind, parent, miss in _boxes(findings):
         label = "\\n".join(map(dot_text, lines))
@@ -85,7 +93,7 @@ def tree_dot(findings: Iterable[Finding]) -> Iterator[str]:
     yield "}"
 
 
-def tree_mermaid(findings: Iterable[Finding]) -> Iterator[str]:
+def _mermaid_lines(findings: Iterable[Finding]) -> Iterator[str]:
     yield "flowchart TD"
     for number, lines, kind, parent, miss in _boxes(findings):
         yield f'  n{number}["{"<br/>".join(map(mermaid_text, lines))}"]:::is_{kind}'

@@ -1,0 +1,49 @@
+"""The table of report formats. A new format is a function `(findings, context) -> chunks of bytes`, and a row here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pkgutil import resolve_name
+from typing import Any, TypeAlias
+
+from holdtrue.core._finding import Finding
+from holdtrue.report._terminal import Style, encoded_lines
+
+AsText: TypeAlias = Callable[[Iterable[Finding], Style], Iterable[str]]
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """What a format may know besides the findings, of which the summary is the last."""
+
+    command: str  # such as "reach check"
+    as_text: AsText
+    style: Style
+    files: tuple[str, ...] = ()  # what was checked, as the user named it: the rules, sheet or model first
+    extras: Mapping[str, Callable[[], Any]] = field(default_factory=dict)  # computed only if a format asks
+
+
+@dataclass(frozen=True, slots=True)
+class Format:
+    function: str  # below this package; imported only when used, so that `holdtrue --help` stays quick
+    suffix: str | None = None  # of an output file, which implies the format
+    streams: bool = False  # it writes each finding as it comes, so that a live run can use it
+    command: str | None = None  # the only one that has it
+
+    def write(self, findings: Iterable[Finding], context: Context) -> Iterable[bytes]:
+        chunks: Iterable[bytes] = resolve_name(f"{__package__}.{self.function}")(findings, context)
+        return chunks
+
+
+FORMATS = {
+    "text": Format("_formats:text", streams=True),
+    "json": Format("_json:json_document", ".json", streams=True),
+    "jsonl": Format("_json:json_lines", ".jsonl", streams=True),
+    "dot": Format("_trees:tree_dot", ".dot", command="explain"),
+    "mermaid": Format("_trees:tree_mermaid", ".mmd", command="explain"),
+}
+
+
+def text(findings: Iterable[Finding], context: Context) -> Iterator[bytes]:
+    return encoded_lines(context.as_text(findings, context.style))
