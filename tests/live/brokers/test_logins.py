@@ -114,7 +114,7 @@ def test_a_login_that_is_meant_for_tls_is_not_sent_without(nowhere, login, expor
 
 
 def test_a_port_that_wants_tls(secured, start):
-    assert start(rules(), secured.replace("mqtts", "mqtt")).says("does the broker want TLS").stop() == 0
+    assert start(rules(), secured.replace("mqtts", "mqtt")).says("does the broker want TLS").stop() == 3
 
 
 @pytest.mark.slow

@@ -46,7 +46,7 @@ def test_a_cluster_that_comes_up_later(kafka, start):
 def test_sigterm_while_nothing_listens_on_the_port(address, start):
     with reserved_port() as holder:
         check = start(rules(), address.format("{}:{}".format(*holder.getsockname())), *OUT)
-        assert check.says("Connection refused; trying again").stop() == 0
+        assert check.says("Connection refused; trying again").stop() == 3
     assert summary()["sources"][0]["records"] == 0
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -84,9 +84,14 @@ def _censuses(stage: Stage) -> Iterator[tuple[str, Census]]:
     return ((source.name, reader.census) for source, reader in stage.checker.readers.items() if source.timed)
 
 
-def live_summary(stage: Stage, aside: Aside, waiting: int, *, goes_on: bool = True) -> Finding:
-    """A run that `goes_on` checks the `waiting` records later. Afterwards the stage is of no further use."""
-    doubts = list(_doubts(stage, aside))
+def live_summary(
+    stage: Stage, aside: Aside, waiting: int, *, goes_on: bool = True, unreached: Collection[str] = ()
+) -> Finding:
+    """Afterwards the stage is of no further use.
+
+    A run that `goes_on` checks the `waiting` records later. No feed of the `unreached` sources has ever answered.
+    """
+    doubts = list(_doubts(stage, aside, unreached))
     fate = "will be checked by the next run" if goes_on else "went unchecked, since a feed had not been read so far"
     unchecked = [f"{counted(waiting, 'waiting record')} {fate}"] if waiting else []
     for rule in stage.engine.rules if waiting and stage.checker.first_instant is None else ():
@@ -100,7 +105,7 @@ def live_summary(stage: Stage, aside: Aside, waiting: int, *, goes_on: bool = Tr
     return replace(found, evidence=evidence)
 
 
-def _doubts(stage: Stage, aside: Aside) -> Iterator[str]:
+def _doubts(stage: Stage, aside: Aside, unreached: Collection[str]) -> Iterator[str]:
     """A rule cannot be said to hold if it never saw a source's records, or one of their fields."""
     for source, reader in stage.checker.readers.items():
         doubt = None
@@ -110,6 +115,8 @@ def _doubts(stage: Stage, aside: Aside) -> Iterator[str]:
             doubt = f"{error.message}; {error.hint}"
         if aside.counts[source.name].total() and not reader.census.records:
             doubt = f"every record of {source.name!r} was set aside"
+        elif source.name in unreached and not reader.census.records:
+            doubt = f"the feed of {source.name!r} was never reached"
         for rule in stage.engine.rules if doubt else ():
             unseen = {t.name for t in rule.formula.reads if isinstance(t, Field) and t.variable.source is source}
             unseen -= reader.census.found

@@ -77,6 +77,7 @@ class GroupRun:
     def __init__(self, setup: Setup, source: str, member: KafkaMember, around: Surroundings) -> None:
         self._setup, self._source, self._member, self._around = setup, source, member, around
         self._partitions: dict[int, _Partition] = {}
+        self._unreached = {source}
         self._total = Session(setup, around.aside)  # it takes no records, only the counts of partitions given up
         self._rules = zlib.crc32(ascii(sorted((f.name, meaning(f)) for f in setup.rules.formulas)).encode())
         member.on_gained, member.on_lost = self._gain, self._lose
@@ -97,6 +98,7 @@ class GroupRun:
         return summary
 
     def _gain(self, lane: int, text: str | None) -> None:
+        self._unreached.clear()
         partition = self._partitions[lane] = _Partition(Session(self._setup, self._around.aside), read_note(text))
         partition.session.replaying = partition.replay is not None
         if partition.replay and partition.replay.rules != self._rules:
@@ -168,7 +170,8 @@ class GroupRun:
         sessions = [partition.session for partition in self._partitions.values() if not partition.replay]
         for lane in list(self._partitions):
             self._lose(lane)
-        summary = live_summary(self._total.stage, self._around.aside, sum(len(s.unchecked) for s in sessions))
+        waiting = sum(len(session.unchecked) for session in sessions)
+        summary = live_summary(self._total.stage, self._around.aside, waiting, unreached=self._unreached)
         rules = [
             entry | {"open_deadlines": sum(session.stage.checker.open_deadlines(formula) for session in sessions)}
             for entry, formula in zip(summary.evidence["rules"], self._setup.rules.formulas, strict=True)

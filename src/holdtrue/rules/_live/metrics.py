@@ -61,7 +61,9 @@ class Metrics(Collector):
             for rule in session.stage.engine.rules:
                 violations[rule.formula.name,] += rule.violations
                 unknown[rule.formula.name,] |= rule.failure is not None
-        yield _family(CounterMetricFamily, "records", "Records that were checked.", ["source"], records)
+        yield _family(
+            CounterMetricFamily, "records", "Records that were taken, checked or still waiting.", ["source"], records
+        )
         for cause, text in _ASIDE.items():
             counts = {source: self._aside.counts[source[0]][cause] for source in records}
             yield _family(CounterMetricFamily, f"{cause}_records", text, ["source"], counts)

@@ -50,6 +50,7 @@ class LiveRun:
         if len(self._feeds) < len(feeds):
             raise UsageError("a feed is given twice for one source")
         self._saved_positions: dict[str, bytes] = {}
+        self._unreached = {source for source, _ in feeds}
         self._saved_at = 0  # on the wall clock
 
     def restore(self, *, accept_changes: bool) -> None:
@@ -93,7 +94,9 @@ class LiveRun:
             around.observe([session])
         goes_on = bool(unended and self._state)
         self._commit([] if goes_on else session.finish(self._drained(), wall_clock(), until), force=True)
-        summary = live_summary(session.stage, around.aside, len(session.unchecked), goes_on=goes_on)
+        summary = live_summary(
+            session.stage, around.aside, len(session.unchecked), goes_on=goes_on, unreached=self._unreached
+        )
         self._send_summary(summary)
         return summary
 
@@ -112,6 +115,8 @@ class LiveRun:
             paused = [lane for lane in feed.drained() if f"{key}#{lane}" in ahead]
             messages = feed.receive(0 if heard else seconds, paused)
             heard |= bool(messages)
+            if messages or feed.ended or any(feed.drained().values()):
+                self._unreached.discard(self._feeds[key][0])
             for lane, run in groupby(messages, attrgetter("lane")):
                 session.take(self._feeds[key][0], f"{key}#{lane}", run, wall_clock())
             if feed.ended:
