@@ -107,7 +107,7 @@ def test_the_state_machine(holdtrue):
         '  "ALARM" -> "LOCKED" [label="reset"];',
         "}",
     ]
-    chosen = holdtrue("contracts", "export", "saved", "--to", "dot", "--state", "self.credit > 0")[1]
+    chosen = holdtrue("contracts", "export", "saved", "--to", "dot", "--state-test", "self.credit > 0")[1]
     assert '"credit > 0" -> "credit <= 0" [label="reset"];' in chosen
 
 

@@ -168,7 +168,7 @@ OUTPUTS = [
     (contracts, "contracts infer trace --save - -o out", text),
     (contracts, "contracts export SAVED --to icontract", python),
     (contracts, "contracts export SAVED --to deal", python),
-    (contracts, "contracts export SAVED --to dot --state TEST", graphviz),
+    (contracts, "contracts export SAVED --to dot --state-test TEST", graphviz),
     (transformation, "transform run ATL XMI", xml),
     (infuse, "infuse -mode offline -approach INFUSE -datatype change FILES -incs -", text),
 ]

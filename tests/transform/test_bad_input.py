@@ -148,7 +148,7 @@ def test_several_packages_without_uris_and_with_primitive_types(holdtrue, folder
     ("options", "words"),
     [
         (["--reuse", "trace"], "needs a cache"),
-        (["--timeout", "0"], "more than 0"),
+        (["--timeout", "0"], "not in the range x>0"),
         (["--only", "Q"], "no postcondition is named 'Q'"),
         (["-o", "contracts.ocl"], "would be lost"),
     ],

@@ -33,7 +33,7 @@ _SHOWN_AS_TEXT = 3
 @click.argument("rules_file", metavar="RULES.py")
 @click.argument("data", nargs=-1)
 @report_options("check", output=file_or_topic_option)
-@click.option("--rule", "only", metavar="NAME", multiple=True, help="Check only this rule. May be repeated.")
+@click.option("--only", "--rule", "only", metavar="NAME", multiple=True, help="Check only this rule. May be repeated.")
 @click.option(
     "--limit",
     type=click.IntRange(0),

@@ -176,7 +176,7 @@ def score(saved: Path, spec: Path, *, report: Report) -> int:
 @click.argument("saved", type=FILE)
 @click.option("--to", "target", type=click.Choice(["icontract", "deal", "dot"]), required=True)
 @click.option("--class", "name", metavar="NAME", help="For dot: the class to draw. Needed if there are several.")
-@click.option("--state", "tests", multiple=True, metavar="EXPR", help="For dot: a test that tells states apart.")
+@click.option("--state-test", "tests", multiple=True, metavar="EXPR", help="For dot: a test that tells states apart.")
 @output_option
 def export(saved: Path, *, target: str, name: str | None, tests: tuple[str, ...], output: Path | None) -> int:
     """Write the contracts in SAVED as decorators, or a class's state machine as DOT for `holdtrue reach`."""
@@ -185,7 +185,7 @@ def export(saved: Path, *, target: str, name: str | None, tests: tuple[str, ...]
     from holdtrue.contracts._language.saved import load_saved
 
     if target != "dot" and (name or tests):
-        raise click.UsageError("--class and --state are for --to dot")
+        raise click.UsageError("--class and --state-test are for --to dot")
     refuse_overwriting([output], [str(saved)])
     specification = load_saved(saved)
     with destination(output) as stream:

@@ -178,7 +178,7 @@ def compile_(
 @_model_options
 @_values_options
 @click.option("--row", type=click.IntRange(1), metavar="N", help="The row of VALUES to show.  [default: the last]")
-@click.option("--to", metavar="STATE", help="Mark only the path to this state.")
+@click.option("--path-to", "to", metavar="STATE", help="Mark only the path to this state.")
 @click.option(
     "--format",
     "form",

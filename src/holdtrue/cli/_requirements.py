@@ -37,7 +37,7 @@ _SHEET_OPTIONS = (
         show_default=True,
         help="strong: the reaction must come at some time. handover: it frees the invariant on its step.",
     ),
-    click.option("--cycle", metavar="TIME", help='The length of one step, such as 100ms, for passed("2s").'),
+    click.option("--cycle", metavar="LENGTH", help='The length of one step, such as 100ms, for passed("2s").'),
     click.option(
         "--assume", metavar="FORMULA", multiple=True, help="True of the plant on every step. May be repeated."
     ),

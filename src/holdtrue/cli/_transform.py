@@ -74,7 +74,9 @@ def run(file: str, model: str, *, report: Report, output: Path | None, **files: 
 @_shared_options
 @report_options("transform verify")
 @click.option("--only", multiple=True, metavar="NAME", help="Prove only this postcondition. May be repeated.")
-@click.option("--witnesses", type=_FOLDER, metavar="DIR", help="Write each counterexample here, as XMI.")
+@click.option(
+    "--save-witnesses", "witnesses", type=_FOLDER, metavar="DIR", help="Write each counterexample here, as XMI."
+)
 @click.option("--subgoals", is_flag=True, help="List every sub-goal: new, gone, reused or solved again.")
 @click.option("--cache", type=_FOLDER, metavar="DIR", help="Keep answers here, and solve only formulas that changed.")
 @click.option(
@@ -85,8 +87,15 @@ def run(file: str, model: str, *, report: Report, output: Path | None, **files: 
     help="'trace' is the paper's Algorithm 1, which is unsound.",
 )
 @click.option("--watch", is_flag=True, help="Verify again whenever a file changes, until Ctrl-C.")
-@click.option("--timeout", type=float, default=10, show_default=True, metavar="SECONDS", help="For each sub-goal.")
-@click.option("--jobs", type=click.IntRange(1), metavar="N", help="Sub-goals at a time.  [default: all cores]")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    default=10,
+    show_default=True,
+    metavar="SECONDS",
+    help="For each sub-goal.",
+)
+@click.option("-j", "--jobs", type=click.IntRange(1), metavar="N", help="Sub-goals at a time.  [default: all cores]")
 def verify(
     file: str,
     *,

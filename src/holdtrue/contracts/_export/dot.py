@@ -17,7 +17,7 @@ from holdtrue.expr._parsing import Snippet
 
 def dot_lines(specification: Specification, name: str | None, tests: Sequence[str]) -> Iterator[str]:
     owner = _class_named(specification, name)
-    checked = [checked_expression(Snippet(test, Location("--state")), "invariant") for test in tests]
+    checked = [checked_expression(Snippet(test, Location("--state-test")), "invariant") for test in tests]
     machine = machine_of(specification, owner, checked)
     names = {state: f'"{dot_text(_name(parts, owner))}"' for state, parts in machine.states.items()}
     yield from (f'digraph "{dot_text(owner.name)}" {{', '  __start0 [label="", shape=none];')

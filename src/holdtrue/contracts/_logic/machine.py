@@ -30,7 +30,7 @@ State: TypeAlias = tuple[bool, ...]
 
 _MOST_TESTS = 6
 _MOST_MOVES = 2000
-_FEWER_TESTS = "choose the tests that make a state with --state EXPR"
+_FEWER_TESTS = "choose the tests that make a state with --state-test EXPR"
 
 
 @dataclass(frozen=True, slots=True)
