@@ -111,6 +111,21 @@ def test_the_state_machine(holdtrue):
     assert '"credit > 0" -> "credit <= 0" [label="reset"];' in chosen
 
 
+@pytest.mark.parametrize(
+    ("test", "status", "verdicts"),
+    [
+        ("self.gate == Gate.ALARM", 1, {"ALARM": "violated"}),
+        ("self.credit > 0", 1, {"LOCKED": "violated", "ALARM": "violated"}),
+        ("self.gate == Gate.OPEN and self.credit > 0", 0, {"OPEN and credit > 0": "holds"}),
+    ],
+)
+def test_bad_states_go_to_reach_even_if_there_is_no_way_to_them(holdtrue, test, status, verdicts):
+    holdtrue("contracts", "export", "saved", "--to", "dot", "--bad-test", test, "-o", "machine.dot")
+    ended, output, _ = holdtrue("reach", "check", "machine.dot", "--format", "jsonl")
+    found = {state["name"]: state["verdict"] for state in findings(output)[-1]["evidence"]["bad_states"]}
+    assert (ended, found) == (status, verdicts)
+
+
 @pytest.mark.parametrize("library", ["icontract", "deal"])
 def test_exported_decorators_pass_the_code_and_catch_a_fault(holdtrue, example, library):
     outline, code = (
@@ -138,6 +153,7 @@ def test_exported_decorators_pass_the_code_and_catch_a_fault(holdtrue, example, 
         (["infer", "saved"], "saved:1: error: this is not a trace"),
         (["check", "day.py", *DAY], "day.py:1: error: this is not a file of contracts"),
         (["export", "saved", "--to", "dot", "--class", "Turnstyle"], "did you mean 'Turnstile'?"),
+        (["export", "saved", "--to", "dot", "--bad-test", "self.debt > 0"], "do not know self.debt"),
     ],
 )
 def test_bad_usage(holdtrue, arguments, message):

@@ -177,20 +177,23 @@ def score(saved: Path, spec: Path, *, report: Report) -> int:
 @click.option("--to", "target", type=click.Choice(["icontract", "deal", "dot"]), required=True)
 @click.option("--class", "name", metavar="NAME", help="For dot: the class to draw. Needed if there are several.")
 @click.option("--state-test", "tests", multiple=True, metavar="EXPR", help="For dot: a test that tells states apart.")
+@click.option("--bad-test", "bad", multiple=True, metavar="EXPR", help="For dot: a test that marks bad states.")
 @output_option
-def export(saved: Path, *, target: str, name: str | None, tests: tuple[str, ...], output: Path | None) -> int:
+def export(
+    saved: Path, *, target: str, name: str | None, tests: tuple[str, ...], bad: tuple[str, ...], output: Path | None
+) -> int:
     """Write the contracts in SAVED as decorators, or a class's state machine as DOT for `holdtrue reach`."""
     from holdtrue.contracts._export.decorators import deal_lines, icontract_lines
     from holdtrue.contracts._export.dot import dot_lines
     from holdtrue.contracts._language.saved import load_saved
 
-    if target != "dot" and (name or tests):
-        raise click.UsageError("--class and --state-test are for --to dot")
+    if target != "dot" and (name or tests or bad):
+        raise click.UsageError("--class, --state-test and --bad-test are for --to dot")
     refuse_overwriting([output], [str(saved)])
     specification = load_saved(saved)
     with destination(output) as stream:
         if target == "dot":
-            write_lines(dot_lines(specification, name, tests), stream)
+            write_lines(dot_lines(specification, name, tests, bad), stream)
         else:
             write_lines((deal_lines if target == "deal" else icontract_lines)(specification), stream)
     return 0

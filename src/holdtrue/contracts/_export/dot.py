@@ -15,18 +15,28 @@ from holdtrue.core._quoting import dot_text
 from holdtrue.expr._parsing import Snippet
 
 
-def dot_lines(specification: Specification, name: str | None, tests: Sequence[str]) -> Iterator[str]:
+def dot_lines(
+    specification: Specification, name: str | None, tests: Sequence[str], bad: Sequence[str]
+) -> Iterator[str]:
     owner = _class_named(specification, name)
-    checked = [checked_expression(Snippet(test, Location("--state-test")), "invariant") for test in tests]
-    machine = machine_of(specification, owner, checked)
+    machine = machine_of(specification, owner, _checked(tests, "--state-test"), _checked(bad, "--bad-test"))
     names = {state: f'"{dot_text(_name(parts, owner))}"' for state, parts in machine.states.items()}
     yield from (f'digraph "{dot_text(owner.name)}" {{', '  __start0 [label="", shape=none];')
-    yield from (f"  {state};" for state in names.values())
+    marked = {state for states in machine.bad.values() for state in states}
+    yield from (f"  {text} [bad=true];" if state in marked else f"  {text};" for state, text in names.items())
+    # A fault that was mended must still be there to ask about, so that `reach` says it cannot be reached.
+    yield from (
+        f'  "{dot_text(_name([test], owner))}" [bad=true];' for test, states in machine.bad.items() if not states
+    )
     yield from (f"  __start0 -> {names[state]};" for state in machine.starts)
     for source, method, target in machine.moves:
         label = method.name.removeprefix(f"{owner.name}.").replace(".", "_")
         yield f'  {names[source]} -> {names[target]} [label="{dot_text(label)}"];'
     yield "}"
+
+
+def _checked(tests: Sequence[str], option: str) -> list[str]:
+    return [checked_expression(Snippet(test, Location(option)), "invariant") for test in tests]
 
 
 def _name(tests: list[str], owner: Point) -> str:

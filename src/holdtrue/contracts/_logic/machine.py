@@ -38,11 +38,12 @@ class Machine:
     states: dict[State, list[str]]  # each with the few tests that describe it
     starts: list[State]
     moves: list[tuple[State, Point, State]]
+    bad: dict[str, list[State]]  # for each bad test, the states in which it can hold
 
 
-def machine_of(specification: Specification, owner: Point, tests: Sequence[str] = ()) -> Machine:
+def machine_of(specification: Specification, owner: Point, tests: Sequence[str], bad: Sequence[str]) -> Machine:
     methods = [point for point in specification.points.values() if point.owner_key == owner.key]
-    for name in (name for test in tests for name in variables(test)):
+    for name in (name for test in (*tests, *bad) for name in variables(test)):
         if not theory_at(specification, owner, "invariant").knows(name):
             raise UsageError(f"the contracts of {owner.name} do not know {name}")
     if not (tests := tests or _telling_tests(specification, owner, methods)):
@@ -65,7 +66,10 @@ def machine_of(specification: Specification, owner: Point, tests: Sequence[str] 
     for state in reached:
         reached += dict.fromkeys(target for source, _, target in moves if source == state and target not in reached)
     states = {state: _described(specification, owner, tests, state) for state in reached}
-    return Machine(states, starts, [move for move in moves if move[0] in states])
+    theory = theory_at(specification, owner, "invariant")
+    allowed = {test: _possible(theory, [*tests, test]) for test in bad}
+    bad_states = {test: [state for state in states if (*state, True) in allowed[test]] for test in bad}
+    return Machine(states, starts, [move for move in moves if move[0] in states], bad_states)
 
 
 def _telling_tests(specification: Specification, owner: Point, methods: list[Point]) -> list[str]:
@@ -109,4 +113,6 @@ def _described(specification: Specification, owner: Point, tests: Sequence[str],
     true = [test for test, truth in zip(tests, state, strict=True) if truth]
     false = [negated(test) for test in tests if test not in true]
     invariants = [contract.expr for contract in owner.contracts]
-    return irredundant([*true, *false], invariants, owner.sorts, specification.constants[owner.module]) or true or false
+    kept = irredundant([*true, *false], invariants, owner.sorts, specification.constants[owner.module])
+    # In the order of the tests, so that a user can tell a state's name without looking it up.
+    return [part for test in tests for part in (test, negated(test)) if part in (kept or true or false)]
