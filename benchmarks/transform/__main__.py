@@ -1,4 +1,4 @@
-"""Measures `holdtrue transform` on other people's files, which it takes by path. See docs/transform-benchmarks.md."""
+"""Measures `holdtrue transform` on other people's files, which it takes by path. See docs/performance.md."""
 
 import argparse
 from pathlib import Path

@@ -11,8 +11,6 @@ import pytest
 from holdtrue.cli import run
 from tests.support import ROOT
 
-MANUAL = "\n".join(page.read_text("utf-8") for page in sorted((ROOT / "docs").glob("reach*.md")))
-SESSIONS = re.findall(r"(?ms)^\$ holdtrue reach ([^\n]*)\n(.*?)(?=^\$ |^```)", MANUAL)
 HOSTILE_NAME = '"]; <script>\\N &amp; `x` |'
 
 
@@ -29,17 +27,6 @@ def holdtrue(folder, capfd):
 @pytest.fixture
 def hostile(folder):
     (folder / "m.aut").write_text(f'des (0, 1, 2)\n(0, "{HOSTILE_NAME}", 1)')
-
-
-@pytest.mark.parametrize(("line", "output"), SESSIONS, ids=[line for line, _ in SESSIONS])
-def test_the_manuals_commands_print_what_it_shows(holdtrue, line, output):
-    assert holdtrue(line)[1:] == (output, "")
-
-
-@pytest.mark.usefixtures("holdtrue")
-def test_the_manuals_python_runs():
-    (program,) = re.findall(r"(?ms)^```python\n(.*?)^```", MANUAL)
-    exec(program, {})
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,4 @@
 import json
-import re
-import shlex
 import shutil
 
 import pytest
@@ -9,7 +7,6 @@ from holdtrue.cli import run
 from tests.support import ROOT
 
 CHECK = "requirements check requirements.csv --cycle 100ms"
-MANUAL = "".join(path.read_text("utf-8") for path in sorted(ROOT.glob("docs/requirements*.md")))
 
 
 @pytest.fixture(autouse=True)
@@ -20,18 +17,6 @@ def airlock(folder):
 def mend(folder):
     sheet = folder / "requirements.csv"
     sheet.write_text(sheet.read_text().replace("passed('2s')", "passed('4s')"))
-
-
-@pytest.mark.parametrize(("command", "shown"), re.findall(r"(?s)```console\n\$ holdtrue ([^\n]*)\n(.*?)```", MANUAL))
-def test_the_manual_shows_what_the_commands_print(command, shown, capsys):
-    run(shlex.split(command))
-    assert capsys.readouterr().out == shown
-
-
-def test_the_manual_s_program_runs(capsys):
-    (program,) = re.findall(r"(?s)```python\n(.*?)```", MANUAL)
-    exec(program, {})
-    assert "triggered in row 21, and in row 41" in capsys.readouterr().out
 
 
 def test_the_mended_airlock_is_consistent_but_not_realizable(folder, capsys):

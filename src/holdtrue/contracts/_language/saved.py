@@ -1,4 +1,4 @@
-"""Saved contracts: text for people to edit and commit, described in docs/contracts-formats.md."""
+"""Saved contracts: text for people to edit and commit, described in docs/contracts-reference.md."""
 
 from __future__ import annotations
 

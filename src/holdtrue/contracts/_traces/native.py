@@ -1,4 +1,4 @@
-"""Our own traces: JSON Lines, described in docs/contracts-formats.md."""
+"""Our own traces: JSON Lines, described in docs/contracts-reference.md."""
 
 from __future__ import annotations
 
