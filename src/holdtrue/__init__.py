@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from holdtrue._testing import assert_holds
     from holdtrue.core._errors import HoldtrueError
     from holdtrue.core._finding import Finding
     from holdtrue.rules._api import Monitor, Result, check
@@ -19,6 +20,7 @@ __all__ = [
     "HoldtrueError",
     "Monitor",
     "Result",
+    "assert_holds",
     "before",
     "check",
     "days",
@@ -34,6 +36,7 @@ __all__ = [
 
 # Each is imported on first use, so that `holdtrue --help` does not wait for NumPy.
 _HOMES = {
+    "_testing": ("assert_holds",),
     "core._errors": ("HoldtrueError",),
     "core._finding": ("Finding",),
     "rules._api": ("Monitor", "Result", "check"),

@@ -13,10 +13,11 @@ from xml.sax.saxutils import quoteattr
 import pytest
 
 from holdtrue.report._terminal import Style, guarded, table
+from tests.report.support import junit_cases, sarif_run
 from tests.transform.support import arguments, write, xmi
 
 # A line that begins with INJECTED has broken out. XML cannot hold an escape, so it gets the one-byte form alone.
-MILD = "x\x9b2J\u202e\"'\\*/]]><b>&lt;%%{|`$(id)[red]??/=1\u2028\nINJECTED"
+MILD = "=x;@y[a](b)\x9b2J\u202e\"'\\*/]]><b>&lt;%%{|`$(id)[red]??/=1\u2028\nINJECTED"
 HOSTILE = f"{MILD}\x1b[31m\x1b]0;title\x07\x08\rINJECTED"
 ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x80-\x9f\u2028\u202e]|^INJECTED", re.MULTILINE)
 FILE = "f\x1b[31m\nINJECTED"
@@ -111,6 +112,22 @@ def xml(output):
     assert all(element.tag != "b" for element in ElementTree.fromstring(output).iter())
 
 
+def junit(output):
+    xml(output)
+    assert junit_cases(output)
+
+
+def sarif(output):
+    assert not re.search(r"(?<!\\)\]\(", "".join(result["message"]["text"] for result in sarif_run(output)["results"]))
+
+
+def spreadsheet(output):
+    for separator in ",;":
+        rows = list(csv.reader(output.splitlines(), delimiter=separator))
+        assert not [cell for row in rows for cell in row if cell.strip(' "').startswith(tuple("=+-@"))]
+    assert len({len(row) for row in csv.reader(output.splitlines())}) == 1
+
+
 def python(output):
     constants = [node.value for node in ast.walk(ast.parse(output)) if isinstance(node, ast.Constant)]
     assert any("\x1b[31m" in str(constant) for constant in constants)
@@ -149,9 +166,16 @@ REPORTS = [
     (transformation, "transform run ATL XMI -o out.xmi"),
     (transformation, "transform verify ATL --subgoals"),
 ]
+WITHOUT_FLAWS = (
+    *("check RULES --plan", "inspect DATA", "reach compile MODEL", "requirements check one.csv --witnesses"),
+    *("contracts infer trace", "contracts score SAVED SAVED"),
+)
 OUTPUTS = [
     *((files, command, text) for files, command in REPORTS),
     *((files, f"{command} --format jsonl", json_lines) for files, command in REPORTS),
+    *((files, f"{command} --format csv", spreadsheet) for files, command in REPORTS),
+    *((files, f"{command} --format junit", junit) for files, command in REPORTS if "--plan" not in command),
+    *((files, f"{command} --format sarif", sarif) for files, command in REPORTS if command not in WITHOUT_FLAWS),
     (rules_and_data, "check RULES --format json", json_lines),
     (rules_and_data, "check RULES --state kept", text),
     (rules_and_data, "explain RULES --rule NAME --format dot", graphviz),
@@ -187,6 +211,7 @@ ERRORS = [
 def run(holdtrue, files, command):
     words = files() | {"NAME": [HOSTILE], "MILD": [MILD.replace("\n", "")]}
     status, output, errors = holdtrue(*(each for word in command.split() for each in words.get(word, [word])))
+    output = output.replace("\r\n", "\n") if "--format csv" in command else output
     assert not ACTIVE.search(output.replace("\n", "") if output.startswith("<?xml") else output)
     assert not ACTIVE.search(errors)
     return status, output, errors
@@ -202,6 +227,15 @@ def test_output(files, command, check_syntax, folder, holdtrue):
 @pytest.mark.parametrize(("files", "command"), ERRORS)
 def test_errors(files, command, folder, holdtrue):
     assert run(holdtrue, files, command)[0] == 2
+
+
+@pytest.mark.parametrize(("files", "command"), [REPORTS[index] for index in (0, 4, 6, 11, 13)])
+def test_a_baseline(files, command, folder, holdtrue):
+    run(holdtrue, files, f"{command} --baseline known --update-baseline")
+    written = Path("known").read_text("utf-8")
+    assert "INJECTED" in written
+    assert not ACTIVE.search(written)
+    assert re.search("0 new violations, [1-9] known, 0 gone", run(holdtrue, files, f"{command} --baseline known")[1])
 
 
 def test_a_starter_file(folder, holdtrue):

@@ -24,6 +24,7 @@ from holdtrue.cli._requirements import requirements
 from holdtrue.cli._transform import transform
 from holdtrue.core._errors import HoldtrueError
 
+_COMPLETE = "_HOLDTRUE_COMPLETE"
 _BUG = 70  # EX_SOFTWARE
 _SIGNALLED, _SIGPIPE = 128, 13  # a shell adds the signal's number to the first
 
@@ -52,6 +53,10 @@ def tune_collector() -> None:
 
 
 def main() -> NoReturn:
+    if instruction := os.environ.get(_COMPLETE):  # Click's own `main` would do this, but `run` takes its place
+        from click.shell_completion import shell_complete
+
+        sys.exit(shell_complete(holdtrue, {}, "holdtrue", _COMPLETE, instruction))
     # NumPy would start a thread for each core to multiply matrices, which no command does.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     tune_collector()

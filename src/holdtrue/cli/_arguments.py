@@ -13,6 +13,7 @@ from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Location
 
 FILE = click.Path(dir_okay=False, path_type=Path)
+INPUT = click.Path(readable=False)  # text that a shell completes as a path; its reader says what is wrong with it
 
 
 class _FileOrTopic(click.Path):

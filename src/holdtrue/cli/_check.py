@@ -12,6 +12,7 @@ import click
 
 from holdtrue.cli._arguments import (
     FILE,
+    INPUT,
     file_or_topic_option,
     files_by_source,
     max_pending_option,
@@ -30,8 +31,8 @@ _SHOWN_AS_TEXT = 3
 
 
 @click.command(short_help="Find the records that break your rules.")
-@click.argument("rules_file", metavar="RULES.py")
-@click.argument("data", nargs=-1)
+@click.argument("rules_file", type=INPUT, metavar="RULES.py")
+@click.argument("data", type=INPUT, nargs=-1)
 @report_options("check", output=file_or_topic_option)
 @click.option("--only", "--rule", "only", metavar="NAME", multiple=True, help="Check only this rule. May be repeated.")
 @click.option(
@@ -100,21 +101,22 @@ def check(
         rules = load(rules_file, only or None)
     files = files_by_source(data, rules.sources)
     report.about(rules_file, *(file for group in files.values() for file in group), also_written=[skipped, live.late])
-    form, output = report.form, report.address or report.output
+    report.is_partial, output = bool(only), report.address or report.output
+    if plan and report.baseline:
+        raise UsageError("--plan checks nothing, so it takes no --baseline")
     if cluster is not None and live.is_asked_for(files, output):
         raise UsageError("--cluster checks files, and cannot go with a live feed or its options")
-    if not plan and cluster is None and live.applies_to(rules, files, output):
+    if not plan and cluster is None and live.applies_to(rules, files, report):
         from holdtrue.cli._live_check import check_live
 
         options = Options.checked(limit=limit, on_error=on_error, **tuning)
-        return check_live(rules, files, options, live, form=form, output=output, skipped=skipped, until=until)
+        return check_live(rules, files, options, live, report, skipped=skipped, until=until)
     if skipped and on_error != "skip":
         raise UsageError("--skipped needs --on-error skip")
     if cluster is not None:
         tuning["jobs"] = tuning["jobs"] or 1
-    options = Options.checked(
-        limit=_SHOWN_AS_TEXT if limit is None and form == "text" else limit, on_error=on_error, **tuning
-    )
+    limit = report.limit_for_checker(_SHOWN_AS_TEXT if limit is None and report.form == "text" else limit)
+    options = Options.checked(limit=limit, on_error=on_error, **tuning)
     progress = Progress()
     with ExitStack() as stack:
         write = stack.enter_context(report.opened())

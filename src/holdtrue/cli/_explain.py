@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import sys
 from contextlib import closing, redirect_stdout
+from dataclasses import replace
 from typing import Any
 
 import click
 
 from holdtrue.cli._arguments import (
+    INPUT,
     files_by_source,
     max_pending_option,
     on_error_option,
@@ -22,8 +24,8 @@ from holdtrue.core._hints import name_hint
 
 
 @click.command(short_help="Show why a rule is violated, as a tree.")
-@click.argument("rules_file", metavar="RULES.py")
-@click.argument("data", nargs=-1)
+@click.argument("rules_file", type=INPUT, metavar="RULES.py")
+@click.argument("data", type=INPUT, nargs=-1)
 @click.option("--rule", "name", metavar="NAME", help="The rule to explain. Needed if there are several.")
 @click.option("--at", metavar="TIME", help="The instant to look at.  [default: that of the first violation]")
 @report_options("explain")
@@ -53,14 +55,24 @@ def explain(
     from holdtrue.rules._language.loading import load
     from holdtrue.rules._options import Options
 
-    with report.opened() as write, redirect_stdout(sys.stderr), closing(Progress()) as progress:
+    if report.updates_baseline:
+        raise UsageError("explain sees only one instant, so it cannot update a baseline", hint="use holdtrue check")
+    # The search itself passes over known violations, so that it stops at the first new one.
+    baseline = (lambda: report.sieve().is_known) if report.baseline else None
+    with (
+        replace(report, baseline=None, files=(rules_file, *data)).opened() as write,
+        redirect_stdout(sys.stderr),
+        closing(Progress()) as progress,
+    ):
         rules = load(rules_file, None if name is None else [name])
         if len(rules.formulas) > 1:
             hint = name_hint("", (formula.name for formula in rules.formulas), "rules")
             raise UsageError("say which rule to explain, with --rule NAME", hint=hint)
         files = files_by_source(data, rules.sources)
         report.about(rules_file, *(file for group in files.values() for file in group))
-        findings = explained(rules, files, Options.checked(**options), at=at, until=until, on_progress=progress.update)
+        findings = explained(
+            rules, files, Options.checked(**options), at=at, until=until, on_progress=progress.update, baseline=baseline
+        )
         progress.close()
         summary = write(findings, tree_text)
     return concluded(summary)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from holdtrue.cli._arguments import FILE, max_pending_option, refuse_overwriting
+from holdtrue.cli._arguments import FILE, INPUT, max_pending_option, refuse_overwriting
 from holdtrue.cli._output import Progress, complain, destination, warn, write_lines
 from holdtrue.core._errors import UsageError
 
@@ -38,11 +38,11 @@ _APPROACHES = {
     help="INFUSE is the compiled engine. ECC+IMD, PCC+IMD and ConC+IMD are the tree checkers; "
     "with GEAS_ori in place of IMD they do the same.",
 )
-@click.option("-rules", metavar="FILE", required=True, help="The rules, in XML.")
-@click.option("-patterns", metavar="FILE", required=True, help="The patterns, in XML.")
-@click.option("-bfuncs", metavar="FILE", required=True, help="The predicates, in Python.")
-@click.option("-mfuncs", metavar="FILE", help="The function matchers, in Python.")
-@click.option("-data", metavar="FILE", help="The input, offline.")
+@click.option("-rules", type=INPUT, metavar="FILE", required=True, help="The rules, in XML.")
+@click.option("-patterns", type=INPUT, metavar="FILE", required=True, help="The patterns, in XML.")
+@click.option("-bfuncs", type=INPUT, metavar="FILE", required=True, help="The predicates, in Python.")
+@click.option("-mfuncs", type=INPUT, metavar="FILE", help="The function matchers, in Python.")
+@click.option("-data", type=INPUT, metavar="FILE", help="The input, offline.")
 @click.option("-datatype", "-dataType", "datatype", type=click.Choice(["rawData", "change"]), required=True)
 @click.option("-mg", is_flag=True, help="A tree checker generates only the links that it needs.")
 @click.option("-incs", type=FILE, default="inconsistencies.txt", show_default=True, help="Where the links go.")

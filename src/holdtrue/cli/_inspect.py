@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from holdtrue.cli._arguments import FILE
+from holdtrue.cli._arguments import FILE, INPUT
 from holdtrue.cli._output import complain, destination, write_lines
 from holdtrue.cli._report import Report, report_options
 from holdtrue.cli._table_options import table_options
@@ -18,7 +18,7 @@ from holdtrue.tables._conventions import Conventions
 
 
 @click.command(short_help="Show how a data file is understood, and write rules to start from.")
-@click.argument("file")
+@click.argument("file", type=INPUT)
 @click.option("--starter", type=FILE, metavar="RULES.py", help="Write a first rules file for FILE here.")
 @click.option("--time", metavar="COLUMN", help="The time column.  [default: the likeliest]")
 @table_options(only=("encoding", "separator", "header_row", "worksheet", "decimal", "date_order"))

@@ -16,6 +16,7 @@ import click
 
 from holdtrue.cli._arguments import FILE
 from holdtrue.cli._output import complain
+from holdtrue.cli._report import Report
 from holdtrue.core._quoting import printable
 from holdtrue.expr._durations import DURATION_HINT, parse_duration
 
@@ -77,22 +78,26 @@ class Live:
         given = any(value is not None and value is not False for value in vars(self).values())
         return given or isinstance(output, str) or any(is_address(file) for group in files.values() for file in group)
 
-    def applies_to(self, rules: RuleSet, files: Mapping[str | None, list[str]], output: Path | str | None) -> bool:
+    def applies_to(self, rules: RuleSet, files: Mapping[str | None, list[str]], report: Report) -> bool:
         """Without being asked, a check is live if its only data with a time trickles in on standard input."""
         from holdtrue.tables._feeds.pipes import standard_input_trickles
 
-        if self.is_asked_for(files, output):
+        if self.is_asked_for(files, report.address):
+            report.require_streaming()
             return True
         timed = [file for name, source in rules.sources.items() if source.timed for file in files.get(name, ())]
-        return timed == ["-"] and standard_input_trickles()
+        return timed == ["-"] and report.streams and standard_input_trickles()
 
 
-def is_feed(given: str, *, follow: bool) -> bool:
+def is_feed(given: str, report: Report, *, follow: bool) -> bool:
     """For a command that reads one table."""
     from holdtrue.tables._feeds.address import is_address
     from holdtrue.tables._feeds.pipes import standard_input_trickles
 
-    return follow or is_address(given) or (given == "-" and standard_input_trickles())
+    if follow or is_address(given):
+        report.require_streaming()
+        return True
+    return given == "-" and report.streams and standard_input_trickles()
 
 
 def live_options(command: Callable[..., int]) -> Callable[..., int]:

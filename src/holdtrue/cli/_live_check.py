@@ -7,19 +7,19 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing, redirect_stdout
 from dataclasses import replace
 from datetime import timedelta
-from io import BytesIO
 from pathlib import Path
 
 import click
 
 from holdtrue.cli._live import NEVER, Live, notify, stopping_on_signals
-from holdtrue.cli._output import concluded, destination, wants_colour, write_lines
+from holdtrue.cli._output import concluded, destination, wants_colour
+from holdtrue.cli._report import Report
 from holdtrue.core._errors import UsageError
 from holdtrue.core._files import is_stream
 from holdtrue.core._finding import Finding
-from holdtrue.report._check_text import live_lines
-from holdtrue.report._json import json_lines
-from holdtrue.report._terminal import Style
+from holdtrue.report._check_text import check_report, live_lines
+from holdtrue.report._formats import FORMATS, Context
+from holdtrue.report._terminal import Style, encoded_lines
 from holdtrue.rules._language.declarations import Source
 from holdtrue.rules._language.loading import RuleSet
 from holdtrue.rules._live.delivery import FINDINGS, LATE, SKIPPED, Delivery
@@ -45,13 +45,12 @@ def check_live(
     files: Mapping[str | None, list[str]],
     options: Options,
     live: Live,
+    report: Report,
     *,
-    form: str,
-    output: Path | str | None,
     skipped: Path | None,
     until: str | None,
 ) -> int:
-    data = data_by_source(rules, files)
+    data, form, output = data_by_source(rules, files), report.form, report.address or report.output
     given = [(source.name, file) for source, group in data.items() if source.timed for file in group]
     in_group = any(names_a_group(file) for _, file in given)
     _refuse_nonsense(data, options, live, form, in_group)
@@ -68,7 +67,7 @@ def check_live(
         afresh = not (in_group or (state and state.has_begun()))
         outlets = {name: _outlet(place, afresh, should_stop, stack) for name, place in places.items() if place}
         stack.enter_context(redirect_stdout(sys.stderr))  # what the user's code prints is not a result
-        encode = _encoder("jsonl", None) if isinstance(output, str) else _encoder(form, output)
+        encode = _encoder("jsonl" if report.address else form, report)
         around = Surroundings(aside, Delivery(outlets, encode, options.limit), notify, should_stop)
         if live.metrics is not None:
             from holdtrue.rules._live.metrics import Metrics
@@ -106,7 +105,10 @@ def _refuse_nonsense(data: Mapping[Source, list[str]], options: Options, live: L
         (not timed, "a live check needs data for a source that has a time="),
         (options.engine != "compiled", "only the compiled engine checks live"),
         (live.accept_changes and not live.state, "--accept-changes needs --state"),
-        (form == "json" and (live.state or in_group), "a JSON document cannot be resumed; use --format jsonl"),
+        (
+            not FORMATS[form].resumes and (live.state or in_group),
+            f"a {form.upper()} document cannot be resumed; use --format jsonl",
+        ),
         (in_group and live.state, "a consumer group keeps its progress in Kafka, so leave out --state"),
         (in_group and len(timed) > 1, "a consumer group reads one topic, with only reference data beside it"),
         (
@@ -141,19 +143,16 @@ def _outlet(place: Path | str, afresh: bool, should_stop: Callable[[], bool], st
     return FileOutlet(place, afresh=afresh)
 
 
-def _encoder(form: str, output: Path | None) -> Callable[[Finding], bytes]:
-    style, opening = Style(wants_colour(output)), b"[\n"
+def _encoder(form: str, report: Report) -> Callable[[Finding], bytes]:
+    style = Style(wants_colour(report.output))
+    if form == "text":
+        return lambda finding: b"".join(encoded_lines(live_lines(finding, style)))
+    waiting: list[Finding] = []
+    context = Context(report.command, check_report, style, report.files)
+    chunks = iter(FORMATS[form].write(iter(waiting.pop, None), context))
 
-    def as_text(finding: Finding) -> bytes:
-        write_lines(live_lines(finding, style), text := BytesIO())
-        return text.getvalue()
+    def encode(finding: Finding) -> bytes:
+        waiting.append(finding)
+        return next(chunks)
 
-    def as_line(finding: Finding) -> bytes:
-        return next(json_lines([finding]))
-
-    def as_element(finding: Finding) -> bytes:
-        nonlocal opening
-        before, opening = opening, b""
-        return before + as_line(finding)[:-1] + (b"\n]\n" if finding.kind == "summary" else b",\n")
-
-    return {"text": as_text, "jsonl": as_line, "json": as_element}[form]
+    return encode

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from pathlib import Path
 
 from holdtrue.cli._live import notify, stopping_on_signals
-from holdtrue.cli._output import AsText, concluded, destination, wants_colour, write_findings
+from holdtrue.cli._output import concluded, destination, wants_colour
+from holdtrue.cli._report import Report
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Finding, Location
+from holdtrue.report._formats import AsText
 from holdtrue.report._terminal import Style
 from holdtrue.tables._feeds.address import is_address
 from holdtrue.tables._feeds.aside import Aside
@@ -23,13 +24,12 @@ def report_live(
     findings_in: Callable[[LiveTable], Iterable[Finding]],
     as_text: AsText,
     given: tuple[str, str],
+    report: Report,
     *,
     follow: bool,
-    form: str,
-    output: Path | None,
 ) -> int:
     """`given` is the feed, after what messages call it. A merely slow pipe stops at a bad row, as a file does."""
-    name, feed = given
+    (name, feed), output = given, report.output
     unasked = not (follow or is_address(feed))
     aside = Aside(notify, ["bad"] if unasked else [], hints={"bad": "with --follow, such a row is set aside"})
     with ExitStack() as stack:
@@ -48,7 +48,7 @@ def report_live(
 
         table = LiveTable(name, opened, aside, should_stop, settle)
         findings = _telling_what_was_left_out(findings_in(table), table, aside)
-        summary = write_findings(findings, as_text, form, stream, Style(wants_colour(output)))
+        summary = report.write(stream, Style(wants_colour(output)), findings, as_text)
     return concluded(summary)
 
 

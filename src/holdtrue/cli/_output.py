@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO
 
 import click
 
@@ -15,9 +15,8 @@ from holdtrue.core._errors import UsageError
 from holdtrue.core._files import written_whole
 from holdtrue.core._finding import Finding, Location
 from holdtrue.core._quoting import printable
-from holdtrue.report._terminal import Style, encoded_lines
+from holdtrue.report._terminal import encoded_lines
 
-AsText: TypeAlias = Callable[[Iterable[Finding], Style], Iterable[str]]
 STATUSES = {"holds": 0, "violated": 1, "unknown": 3}
 BAD_INPUT = 2
 _BAR_WIDTH = 30
@@ -36,13 +35,6 @@ def concluded(summary: Finding) -> int:
     for warning in summary.evidence["warnings"]:
         warn(warning)
     return STATUSES[summary.evidence["verdict"]]
-
-
-def write_findings(findings: Iterable[Finding], as_text: AsText, form: str, stream: BinaryIO, style: Style) -> Finding:
-    """Return the last of them, which is the summary."""
-    from holdtrue.cli._report import Report
-
-    return Report("", form, None).write(stream, style, findings, as_text)
 
 
 def write_lines(lines: Iterable[str], stream: BinaryIO) -> None:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_args
 
 import click
 
-from holdtrue.cli._arguments import output_option, refuse_overwriting
+from holdtrue.cli._arguments import INPUT, output_option, refuse_overwriting
 from holdtrue.cli._live import follow_option, is_feed
 from holdtrue.cli._output import (
     STATUSES,
@@ -35,7 +35,7 @@ def _model_options(command: _Command) -> _Command:
     for add in (
         click.option("--from", "start", metavar="STATE", help="The start state, in place of the model's own."),
         click.option("--bad", metavar="STATE", multiple=True, help="A further bad state. May be repeated."),
-        click.argument("model"),
+        click.argument("model", type=INPUT),
     ):
         command = add(command)
     return command
@@ -46,7 +46,7 @@ def _values_options(command: _Command) -> _Command:
         table_options(only=("encoding", "separator", "header_row", "worksheet", "decimal")),
         click.option("--assume-on", is_flag=True, help="A label that has no column is on, instead of an error."),
         click.option("--state-column", metavar="NAME", help="The column that holds the current state."),
-        click.argument("values", required=False),
+        click.argument("values", type=INPUT, required=False),
     ):
         command = add(command)
     return command
@@ -118,15 +118,14 @@ def check(
     from holdtrue.report._reach_text import reach_report
 
     report.about(*_files(model, values))
+    options["limit"] = report.limit_for_checker(options["limit"])
     findings_in = partial(check_findings, model, options=_options(options), bad=bad, start=start)
     if values is None and follow:
         raise UsageError("--follow needs VALUES")
-    if values is not None and is_feed(values, follow=follow):
+    if values is not None and is_feed(values, report, follow=follow):
         from holdtrue.cli._live_table import report_live
 
-        return report_live(
-            findings_in, reach_report, ("values", values), follow=follow, form=report.form, output=report.output
-        )
+        return report_live(findings_in, reach_report, ("values", values), report, follow=follow)
     return report(findings_in(values), reach_report)
 
 
@@ -166,6 +165,8 @@ def compile_(
         compilation = compile_circuit(machine, names=names, max_gates=max_gates)
     if report.form not in _SOURCES.values():
         return report(compilation.findings(), equations_report)
+    if report.baseline:
+        raise UsageError(f"--format {report.form} is no report, so it takes no --baseline")
     if compilation.undecided:
         complain(f"nothing was exported: {next(iter(compilation.undecided.values()))}")
         return STATUSES["unknown"]

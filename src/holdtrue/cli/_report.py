@@ -2,23 +2,32 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial, wraps
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 import click
 
-from holdtrue.cli._arguments import output_option, refuse_overwriting
-from holdtrue.cli._output import concluded, destination, wants_colour
-from holdtrue.core._finding import Finding
+from holdtrue.cli._arguments import FILE, output_option, refuse_overwriting
+from holdtrue.cli._output import concluded, destination, wants_colour, write_lines
+from holdtrue.core._errors import UsageError
+from holdtrue.core._finding import Finding, Location
 from holdtrue.report._formats import FORMATS, AsText, Context
 from holdtrue.report._terminal import Style
 
+if TYPE_CHECKING:
+    from holdtrue.report._baseline import Sieve
+
 Command: TypeAlias = Callable[..., int]
+
+_BASELINE_OPTIONS = (
+    click.option("--baseline", type=FILE, help="Leave out the violations that this file knows, and fail on new ones."),
+    click.option("--update-baseline", is_flag=True, help="Write this run's violations to the --baseline file."),
+)
 
 
 @dataclass(slots=True)
@@ -27,12 +36,42 @@ class Report:
     form: str
     output: Path | None
     address: str | None = None  # of a topic, in place of a file
+    baseline: Path | None = None
+    updates_baseline: bool = False
     files: tuple[str, ...] = ()
+    is_partial: bool = False  # some rules or questions were left out, so their known violations are not gone
+    _limit: int | None = None
 
     def about(self, *files: str | Path | None, also_written: Sequence[Path | None] = ()) -> None:
         """Name the files that the command reads, the main one first, so that none is overwritten."""
         self.files += tuple(str(file) for file in files if file)
-        refuse_overwriting([self.output, *also_written], list(self.files))
+        refuse_overwriting([self.baseline, self.output, *also_written], list(self.files))
+
+    def limit_for_checker(self, limit: int | None) -> int | None:
+        """A baseline must see every violation, or new ones could hide behind known ones. Then `write` limits them."""
+        self._limit = limit
+        return None if self.baseline else limit
+
+    @property
+    def streams(self) -> bool:
+        return FORMATS[self.form].streams and not self.baseline
+
+    def require_streaming(self) -> None:
+        if self.baseline:
+            raise UsageError("a live run takes no --baseline", hint="check a recording of the feed instead")
+        if not self.streams:
+            usable = ", ".join(form for form, entry in FORMATS.items() if entry.streams)
+            raise UsageError(f"{self.form} is written at the end, so a live run cannot use it", hint=f"use {usable}")
+
+    def sieve(self) -> Sieve:
+        """A new one, for one run."""
+        from holdtrue.report._baseline import Sieve, read_baseline
+
+        assert self.baseline
+        if not (self.baseline.exists() or self.updates_baseline):
+            raise UsageError("there is no such baseline", Location(str(self.baseline)), "--update-baseline writes it")
+        known = read_baseline(str(self.baseline), self.command) if self.baseline.exists() else Counter()
+        return Sieve(str(self.baseline), known, updating=self.updates_baseline)
 
     def __call__(self, findings: Iterable[Finding], as_text: AsText, **extras: Callable[[], Any]) -> int:
         """Write the findings as they come, and return the exit status."""
@@ -51,14 +90,18 @@ class Report:
     ) -> Finding:
         """Return the last finding, which is the summary."""
         last: deque[Finding] = deque(maxlen=1)
+        sieve = self.sieve() if self.baseline else None
 
         def watched() -> Iterator[Finding]:
-            for finding in findings:
+            for finding in sieve.sifted(findings, self._limit, is_partial=self.is_partial) if sieve else findings:
                 last.append(finding)
                 yield finding
 
         context = Context(self.command, as_text, style, self.files, extras)
         stream.writelines(FORMATS[self.form].write(watched(), context))
+        if sieve and self.updates_baseline:
+            with destination(self.baseline) as file:
+                write_lines(sieve.updated_lines(self.command), file)
         return last[0]
 
 
@@ -80,12 +123,20 @@ def report_options(
 
     def decorate(command: Command) -> Command:
         @wraps(command)
-        def with_report(*, form: str | None, **others: Any) -> int:
+        def with_report(*, form: str | None, baseline: Path | None, update_baseline: bool, **others: Any) -> int:
+            if update_baseline and not baseline:
+                raise UsageError("--update-baseline needs --baseline FILE")
             place = others.pop("output") if output else None
             path, address = (None, place) if isinstance(place, str) else (place, None)
             form = form or by_suffix.get(path.suffix.lower() if path else "", "text")
-            return command(report=Report(name, form, path, address), **others)
+            report = Report(name, form, path, address, baseline, update_baseline)
+            if baseline:
+                report.sieve()  # so that a bad one fails before long work
+            return command(report=report, **others)
 
-        return format_option(output(with_report) if output else with_report)
+        decorated: Command = with_report
+        for option in filter(None, reversed([format_option, output, *_BASELINE_OPTIONS])):
+            decorated = option(decorated)
+        return decorated
 
     return decorate

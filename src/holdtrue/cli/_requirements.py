@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 import click
 from click.core import ParameterSource
 
-from holdtrue.cli._arguments import output_option, refuse_overwriting
+from holdtrue.cli._arguments import INPUT, output_option, refuse_overwriting
 from holdtrue.cli._live import follow_option, is_feed
 from holdtrue.cli._output import destination, warn, write_lines
 from holdtrue.cli._report import Report, report_options
@@ -42,7 +42,7 @@ _SHEET_OPTIONS = (
         "--assume", metavar="FORMULA", multiple=True, help="True of the plant on every step. May be repeated."
     ),
     click.option("--inputs", metavar="A,B,...", multiple=True, help="The signals that the controller cannot set."),
-    click.option("--signals", metavar="FILE", help="A table with the columns signal, type and direction."),
+    click.option("--signals", type=INPUT, metavar="FILE", help="A table with the columns signal, type and direction."),
     click.option("--worksheet", metavar="NAME", help="Read the requirements of this worksheet.  [default: all]"),
     table_options(only=("encoding",)),
     click.option(
@@ -68,7 +68,7 @@ def requirements() -> None:
 
 
 @requirements.command(short_help="Find dead requirements, conflicts and other flaws.")
-@click.argument("file")
+@click.argument("file", type=INPUT)
 @_sheet_options
 @report_options("requirements check")
 @click.option("--only", type=click.Choice(_KINDS), multiple=True, help="Look only for this. May be repeated.")
@@ -133,6 +133,7 @@ def check(
 
     _refuse_unused_options(method, sheet_options["semantics"])
     report.about(file, sheet_options["signals"])
+    report.is_partial = bool(only)
     sheet = _load(file, **sheet_options)
 
     def findings() -> Iterator[Finding]:
@@ -145,8 +146,8 @@ def check(
 
 
 @requirements.command(short_help="Check a recorded trace against the requirements.")
-@click.argument("file")
-@click.argument("trace")
+@click.argument("file", type=INPUT)
+@click.argument("trace", type=INPUT)
 @_sheet_options
 @table_options(only=_OF_THE_TRACE)
 @click.option("--trace-worksheet", metavar="NAME", help="What --worksheet is for FILE.")
@@ -176,20 +177,18 @@ def monitor(file: str, trace: str, *, report: Report, limit: int | None, follow:
         **{name: sheet_options.pop(name) for name in _OF_THE_TRACE},
     )
     sheet = _load(file, **sheet_options)
-    if is_feed(trace, follow=follow):
+    if is_feed(trace, report, follow=follow):
         from holdtrue.cli._live_table import report_live
         from holdtrue.requirements._traces.live import monitor_feed
 
         findings_in = partial(monitor_feed, sheet, said=said, limit=limit)
-        return report_live(
-            findings_in, live_trace_report, ("trace", trace), follow=follow, form=report.form, output=report.output
-        )
-    limit = _VIOLATIONS_AS_TEXT if limit is None and report.form == "text" else limit
+        return report_live(findings_in, live_trace_report, ("trace", trace), report, follow=follow)
+    limit = report.limit_for_checker(_VIOLATIONS_AS_TEXT if limit is None and report.form == "text" else limit)
     return report(monitor_recording(sheet, read_recording(trace, sheet, said), limit), trace_report)
 
 
 @requirements.command(short_help="Write the requirements as LTL for Spot or NuSMV.")
-@click.argument("file")
+@click.argument("file", type=INPUT)
 @click.option("--to", "language", type=click.Choice(["ltl", "smv"]), required=True, help="Spot's LTL, or NuSMV.")
 @_sheet_options
 @output_option

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from holdtrue.cli._arguments import FILE, refuse_overwriting
+from holdtrue.cli._arguments import FILE, INPUT, refuse_overwriting
 from holdtrue.cli._output import concluded, destination
 from holdtrue.cli._report import Report, report_options
 from holdtrue.report._terminal import Style
@@ -26,9 +26,11 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 def _shared_options(command: Command) -> Command:
     options = [
-        click.option("--source", required=True, metavar="A.ecore", help="The source metamodel."),
-        click.option("--target", required=True, metavar="B.ecore", help="The target metamodel."),
-        click.option("--contracts", metavar="C.ocl", help="Invariants, or helpers under --@pre and --@post."),
+        click.option("--source", required=True, type=INPUT, metavar="A.ecore", help="The source metamodel."),
+        click.option("--target", required=True, type=INPUT, metavar="B.ecore", help="The target metamodel."),
+        click.option(
+            "--contracts", type=INPUT, metavar="C.ocl", help="Invariants, or helpers under --@pre and --@post."
+        ),
     ]
     for option in reversed(options):
         command = option(command)
@@ -41,8 +43,8 @@ def transform() -> None:
 
 
 @transform.command(short_help="Transform one model, and check the contracts on it.")
-@click.argument("file", metavar="T.atl")
-@click.argument("model", metavar="MODEL.xmi")
+@click.argument("file", type=INPUT, metavar="T.atl")
+@click.argument("model", type=INPUT, metavar="MODEL.xmi")
 @_shared_options
 @report_options("transform run", output=None)
 @click.option("-o", "--output", type=FILE, help="Write the target model here, whole or not at all.")
@@ -54,9 +56,10 @@ def run(file: str, model: str, *, report: Report, output: Path | None, **files: 
     """
     from holdtrue.report._transform_text import transform_text
     from holdtrue.transform import Transformation
+    from holdtrue.transform._findings.of_run import MOST_BREACHES
 
     report.about(file, model, *files.values(), also_written=[output])
-    result = Transformation(file, **files).run(model)
+    result = Transformation(file, **files).run(model, limit=report.limit_for_checker(MOST_BREACHES))
     to_terminal = str(output) == "-" or (output is None and report.form == "text")
     if (output or to_terminal) and (xmi := result.xmi):
         with destination(output) as stream:
@@ -70,7 +73,7 @@ def run(file: str, model: str, *, report: Report, output: Path | None, **files: 
 
 
 @transform.command(short_help="Prove the postconditions, or show a model that breaks one.")
-@click.argument("file", metavar="T.atl")
+@click.argument("file", type=INPUT, metavar="T.atl")
 @_shared_options
 @report_options("transform verify")
 @click.option("--only", multiple=True, metavar="NAME", help="Prove only this postcondition. May be repeated.")
@@ -116,6 +119,7 @@ def verify(
 
     inputs = [file, source, target, *filter(None, [contracts])]
     report.about(*inputs)
+    report.is_partial = bool(options["only"])
 
     def once(cache: Path | None) -> int:
         with report.opened() as write:

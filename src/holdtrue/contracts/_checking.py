@@ -39,6 +39,8 @@ class _Call:
 def check(specification: Specification, trace: Trace) -> list[Finding]:
     findings: list[Finding] = []
     verdicts: Counter[str] = Counter()
+    listed: list[dict[str, Any]] = []
+    warnings = trace_warnings(trace)
     for point in specification.points.values():
         constants = {**specification.constants[point.module], **trace.constants.get(point.module, {})}
         calls = list(_calls_at(point, trace, constants))
@@ -47,19 +49,25 @@ def check(specification: Specification, trace: Trace) -> list[Finding]:
             message = f"{point.name} {reason}, so {counted(len(point.contracts), 'contract')} went unchecked"
             findings.append(Finding("unknown", (point.name,), message, point.location, {"module": point.module}))
             verdicts["unknown"] += len(point.contracts)
+            listed += (_entry(point, contract, complete=False) for contract in point.contracts)
             continue
         for contract in point.contracts:
-            found = list(_checked(point, contract, calls))
+            found, is_decided = _checked(point, contract, calls)
+            listed.append(_entry(point, contract, complete=is_decided and not warnings))
             verdicts[found[0].kind if found else "holds"] += 1
             findings += found
-    warnings = trace_warnings(trace)
     is_incomplete = verdicts["unknown"] or warnings or not verdicts
     verdict = "violated" if verdicts["violation"] else "unknown" if is_incomplete else "holds"
     counts = {"held": verdicts["holds"], "broken": verdicts["violation"], "unknown": verdicts["unknown"]}
     message = f"{counted(verdicts.total(), 'contract')} against {counted(trace.call_count(), 'call')}: "
     message += ", ".join(f"{count:,} {word}" for word, count in counts.items())
-    evidence = {"verdict": verdict, **counts, "calls": trace.call_count(), "warnings": warnings}
+    evidence = {"verdict": verdict, **counts, "calls": trace.call_count(), "checked": listed, "warnings": warnings}
     return [*findings, Finding("summary", (), message, None, evidence)]
+
+
+def _entry(point: Point, contract: Contract, *, complete: bool) -> dict[str, Any]:
+    about = {"name": point.name, "module": point.module, "kind": contract.kind, "contract": str(contract)}
+    return {**about, "complete": complete}
 
 
 def _calls_at(point: Point, trace: Trace, constants: Mapping[str, object]) -> Iterator[_Call]:
@@ -77,8 +85,8 @@ def _rows(routine: Routine, calls: Calls, rows: Rows, constants: Mapping[str, ob
         yield _Call(routine, values, parameters, calls.raised[row], calls.origins[row], int(calls.samples.counts[row]))
 
 
-def _checked(point: Point, contract: Contract, calls: list[_Call]) -> Iterator[Finding]:
-    """A finding for each function in which the contract breaks, or else one if it cannot be decided."""
+def _checked(point: Point, contract: Contract, calls: list[_Call]) -> tuple[list[Finding], bool]:
+    """A finding for each function that breaks it, or else one if a call is undecided; and whether none is."""
     breaks: dict[tuple[bool, str], list[_Call]] = {}
     undecided: str | None = None
     for call in calls:
@@ -90,10 +98,11 @@ def _checked(point: Point, contract: Contract, calls: list[_Call]) -> Iterator[F
     # Once a method has broken an invariant, the calls that merely find it broken add nothing.
     culprits = {key: broken for key, broken in breaks.items() if not key[0]} or breaks
     evidence = {"module": point.module, "kind": contract.kind, "contract": str(contract), "expr": contract.expr}
-    for (at_entry, _), broken in culprits.items():
-        yield _violation(point, contract, broken, at_entry, evidence)
+    found = [_violation(point, contract, broken, at_entry, evidence) for (at_entry, _), broken in culprits.items()]
     if undecided and not breaks:
-        yield Finding("unknown", (point.name,), f"{contract.kind} {contract}: {undecided}", contract.location, evidence)
+        message = f"{contract.kind} {contract}: {undecided}"
+        found.append(Finding("unknown", (point.name,), message, contract.location, evidence))
+    return found, not undecided
 
 
 def _broken_at_entry(contract: Contract, call: _Call) -> bool | None:

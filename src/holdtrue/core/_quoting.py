@@ -14,6 +14,8 @@ _JOINERS = "\N{ZERO WIDTH JOINER}\N{ZERO WIDTH NON-JOINER}"  # several scripts s
 _WIDE_CONTROLS = re.compile("[\x80-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 # A label is read as Markdown and HTML, and `fa:fa-` names an icon.
 _ACTIVE_IN_MERMAID = re.compile(r"""["#&<>`*\\$%|]|(?<![^\W_])_|_(?![^\W_])|:(?=fa-)""")
+# Also after a semicolon, where a spreadsheet in many locales starts a new cell.
+_FORMULA_START = re.compile(r'(?:^|(?<=;))(?=[\s"]*[-+=@\uff0b\uff0d\uff1d\uff20])')
 # Without the characters that could end a string or a comment, or start a trigraph.
 _HARMLESS_IN_C = frozenset(f"{string.ascii_letters}{string.digits} !#$%&'()+,-./:;<=>@[]^_{{|}}~".encode())
 
@@ -57,6 +59,17 @@ def spot_string(text: str) -> str:
 
 def spot_comment(text: str) -> str:
     return f"/* {printable(text).replace('*/', '* /')} */"
+
+
+def csv_text(text: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula, quoted or not, unless an apostrophe comes first."""
+    return _FORMULA_START.sub("'", printable(text))
+
+
+def sarif_text(text: str) -> str:
+    """In a message, braces mark a placeholder, and `[text](target)` is a link."""
+    doubled = printable(text).replace("{", "{{").replace("}", "}}")
+    return re.sub(r"[\\\[\]]", r"\\\g<0>", doubled) if "](" in doubled else doubled
 
 
 def inert_json(document: bytes) -> bytes:

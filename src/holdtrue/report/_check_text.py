@@ -72,14 +72,18 @@ def _heading(finding: Finding, suffix: str, verdict: str, style: Style) -> str:
 
 
 def _violation(finding: Finding, style: Style) -> Iterator[str]:
+    yield from record_lines(finding, style)
+    yield from (f"    {printable(reason)}" for reason in finding.evidence["reasons"] or [finding.message])
+
+
+def record_lines(finding: Finding, style: Style) -> Iterator[str]:
     if time := finding.evidence["time"]:
         yield f"  at {show_time(time)}"
     rows = [
         [printable(name), style.faint(binding_place(binding)), printable(binding_fields(binding))]
         for name, binding in finding.evidence["bindings"].items()
     ]
-    reasons = map(printable, finding.evidence["reasons"] or [finding.message])
-    yield from (f"    {line}" for line in (*table(rows), *reasons))
+    yield from (f"    {line}" for line in table(rows))
 
 
 def binding_place(binding: Mapping[str, Any]) -> str:
@@ -101,7 +105,7 @@ def _summary(summary: Finding, style: Style) -> Iterator[str]:
     rows = [
         [
             printable(rule["name"]),
-            style.verdict(rule["verdict"], rule["verdict"]),
+            style.verdict_on(rule),
             f"{rule['violations']:,}",
             "; ".join(_notes(rule)),
         ]

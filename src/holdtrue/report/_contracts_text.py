@@ -68,16 +68,21 @@ def checked_text(findings: Iterable[Finding], style: Style) -> Iterator[str]:
         if finding.kind == "violation":
             broken = printable(f"{finding.subjects[0]}: {evidence['kind']} {evidence['contract']}")
             yield f"{_place(finding)}: {style.verdict('broken', 'violated')}: {broken}"
-            ending = f", which raised {evidence['raised']}" if evidence["raised"] else ""
-            yield printable(f"  {'before' if evidence['at'] == 'entry' else 'by':<6} {evidence['call']}{ending}")
-            if evidence["values"]:
-                yield printable(f"  with   {', '.join(f'{name} = {v}' for name, v in evidence['values'].items())}")
-            others = f" (and {counted(evidence['calls'] - 1, 'other call')})" if evidence["calls"] > 1 else ""
-            yield from (printable(f"  in     {evidence['test']}{others}"), "")
+            yield from (*(f"  {printable(line)}" for line in break_lines(finding)), "")
     for finding in results:
         if finding.kind == "unknown":
             yield f"{_place(finding)}: {style.verdict('unknown', 'unknown')}: {printable(finding.message)}"
     yield style.verdict(summary.message, summary.evidence["verdict"])
+
+
+def break_lines(finding: Finding) -> Iterator[str]:
+    evidence = finding.evidence
+    ending = f", which raised {evidence['raised']}" if evidence["raised"] else ""
+    yield f"{'before' if evidence['at'] == 'entry' else 'by':<6} {evidence['call']}{ending}"
+    if evidence["values"]:
+        yield f"with   {', '.join(f'{name} = {value}' for name, value in evidence['values'].items())}"
+    others = f" (and {counted(evidence['calls'] - 1, 'other call')})" if evidence["calls"] > 1 else ""
+    yield f"in     {evidence['test']}{others}"
 
 
 def _place(finding: Finding) -> str:
@@ -94,8 +99,13 @@ def scored_text(findings: Iterable[Finding], style: Style) -> Iterator[str]:
             is_good = finding.kind == "follows" and evidence["expected"]
             verdict = "holds" if is_good else "unknown" if finding.kind == "unknown" else "violated"
             yield f"  {style.verdict(f'{finding.kind:<7}', verdict)}  {printable(finding.message)}"
-            example = ", ".join(f"{variable} = {v}" for variable, v in evidence.get("counterexample", {}).items())
-            note = evidence.get("reason") or (example and f"the contracts allow {example}")
-            if note or not evidence["expected"]:
-                yield f"           {style.faint(note or 'but it is known to be false')}"
+            if note := claim_note(finding):
+                yield f"           {style.faint(note)}"
     yield from ("", style.verdict(summary.message, summary.evidence["verdict"]))
+
+
+def claim_note(finding: Finding) -> str:
+    evidence = finding.evidence
+    example = ", ".join(f"{variable} = {value}" for variable, value in evidence.get("counterexample", {}).items())
+    note: str = evidence.get("reason") or (example and f"the contracts allow {example}")
+    return note or ("" if evidence["expected"] else "but it is known to be false")

@@ -28,7 +28,8 @@ class Context:
 class Format:
     function: str  # below this package; imported only when used, so that `holdtrue --help` stays quick
     suffix: str | None = None  # of an output file, which implies the format
-    streams: bool = False  # it writes each finding as it comes, so that a live run can use it
+    streams: bool = False  # it gives one chunk for each finding as it comes, so that a live run can use it
+    resumes: bool = False  # it also has no opening, so that a live run can add to an earlier one's output
     command: str | None = None  # the only one that has it
 
     def write(self, findings: Iterable[Finding], context: Context) -> Iterable[bytes]:
@@ -37,9 +38,12 @@ class Format:
 
 
 FORMATS = {
-    "text": Format("_formats:text", streams=True),
+    "text": Format("_formats:text", streams=True, resumes=True),
     "json": Format("_json:json_document", ".json", streams=True),
-    "jsonl": Format("_json:json_lines", ".jsonl", streams=True),
+    "jsonl": Format("_json:json_lines", ".jsonl", streams=True, resumes=True),
+    "csv": Format("_csv:csv_rows", ".csv", streams=True),
+    "junit": Format("_junit:junit", ".xml"),
+    "sarif": Format("_sarif:sarif", ".sarif"),
     "dot": Format("_trees:tree_dot", ".dot", command="explain"),
     "mermaid": Format("_trees:tree_mermaid", ".mmd", command="explain"),
 }

@@ -22,9 +22,8 @@ def json_document(findings: Iterable[Finding], _context: object) -> Iterator[byt
     """An array of the same findings, one to a line."""
     opening = b"[\n"
     for finding in findings:
-        yield opening + _encoded(finding)
-        opening = b",\n"
-    yield b"\n]\n"
+        yield opening + _encoded(finding) + (b"\n]\n" if finding.kind == "summary" else b",\n")
+        opening = b""
 
 
 def _encoded(finding: Finding) -> bytes:

@@ -26,11 +26,11 @@ def reach_report(findings: Iterable[Finding], style: Style) -> Iterator[str]:
         row = f"row {finding.evidence['row']}: " if finding.evidence.get("row") else ""
         place = f"  {style.faint(f'({finding.location})')}" if finding.location else ""
         yield row + style.verdict(finding.message, _VERDICTS.get(finding.kind, "unknown")) + place
-        yield from (f"    {printable(line)}" for line in _details(finding))
+        yield from (f"    {printable(line)}" for line in reach_lines(finding))
         gap = [""]
 
 
-def _details(finding: Finding) -> Iterator[str]:
+def reach_lines(finding: Finding) -> Iterator[str]:
     evidence = finding.evidence
     if "path" in evidence and finding.kind != "within":
         yield from _path(evidence["path"], evidence["labels"])
@@ -80,7 +80,7 @@ def _summary(summary: Finding, style: Style) -> Iterator[str]:
         rows = [
             [
                 printable(state["name"]),
-                style.verdict(state["verdict"], state["verdict"]),
+                style.verdict_on(state),
                 f"{state['rows']:,}",
                 str(state["first_row"] or ""),
             ]

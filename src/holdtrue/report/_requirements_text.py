@@ -7,10 +7,10 @@ from typing import Any
 
 from holdtrue.core._finding import Finding
 from holdtrue.core._quoting import printable
+from holdtrue.report._cases import severity
 from holdtrue.report._requirements_steps import explanation_lines, play_lines, witness_lines
 from holdtrue.report._terminal import Style, table
 
-_VIOLATIONS = ("dead", "conflict", "unrealizable")
 _ATTRIBUTES = ("trigger", "invariant", "final", "delay", "reaction", "release")
 _RELATIONS = ("inconsistent", "consistent", "unknown")
 _MOST_NAMED = 12
@@ -32,7 +32,7 @@ def sheet_report(findings: Iterable[Finding], style: Style, *, limit: int, witne
         else:
             for finding in alike[:limit]:
                 yield _heading(finding, style)
-                yield from (f"  {printable(line)}".rstrip() for line in _body(finding))
+                yield from (f"  {printable(line)}".rstrip() for line in (finding.message, *requirement_lines(finding)))
                 yield ""
             if len(alike) > limit:
                 yield from (style.faint(f"{kind}: {len(alike) - limit:,} more (--limit shows them)"), "")
@@ -46,12 +46,11 @@ def attributes(row: Mapping[str, Any]) -> str:
 def _heading(finding: Finding, style: Style) -> str:
     title = printable(f"{finding.kind}: {_named(finding.subjects)}".removesuffix(": "))
     place = f"  {style.faint(f'({finding.location})')}" if finding.location else ""
-    return style.verdict(title, "violated" if finding.kind in _VIOLATIONS else "unknown") + place
+    return style.verdict(title, "violated" if severity(finding) == "violated" else "unknown") + place
 
 
-def _body(finding: Finding) -> Iterator[str]:
+def requirement_lines(finding: Finding) -> Iterator[str]:
     evidence = finding.evidence
-    yield finding.message
     if others := evidence.get("also_blocked"):
         yield f"until that is mended, {_named(others)} cannot be triggered either"
     if rows := evidence.get("requirements"):

@@ -44,7 +44,7 @@ def _conclusion(others: Iterable[Finding], summary: Finding, style: Style) -> It
     cells = (
         [
             printable(_name(row)),
-            style.verdict(row["verdict"], row["verdict"]),
+            style.verdict_on(row),
             f"{row['triggers']:,}",
             f"{row['violations']:,}",
             remarks.get(row["id"]) or (f"a reaction to row {row['owed_since']} is owed" if row["owed_since"] else ""),

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import click
 
@@ -32,6 +33,11 @@ class Style:
 
     def verdict(self, text: str, verdict: str) -> str:
         return click.style(printable(text), fg=_STYLES[verdict], bold=True) if self.colour else printable(text)
+
+    def verdict_on(self, entry: Mapping[str, Any]) -> str:
+        """Of a row of a summary, which says how many of its violations a baseline knows."""
+        known = f" ({entry['known']:,} known)" if entry.get("known") else ""
+        return self.verdict(entry["verdict"] + known, entry["verdict"])
 
     def faint(self, text: str) -> str:
         return click.style(printable(text), dim=True) if self.colour else printable(text)

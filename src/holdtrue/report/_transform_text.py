@@ -17,7 +17,7 @@ def transform_text(findings: Iterable[Finding], style: Style, *, list_subgoals: 
     *results, summary = findings
     spaced = True
     for finding in results:
-        details = [f"  {line}" for line in _details(finding.evidence, list_subgoals)]
+        details = [f"  {line}" for line in transform_lines(finding.evidence, list_subgoals)]
         if details and not spaced:
             yield ""
         yield _headline(finding, style)
@@ -45,7 +45,7 @@ def _headline(finding: Finding, style: Style) -> str:
     return f"{label} {text}  {style.faint(f'[{finding.location}]')}"
 
 
-def _details(evidence: Mapping[str, Any], list_subgoals: bool) -> Iterator[str]:
+def transform_lines(evidence: Mapping[str, Any], list_subgoals: bool) -> Iterator[str]:
     if "witness" in evidence:
         yield from _witness(evidence["witness"])
     yield from (f"{name}: {element}" for name, element in evidence.get("elements", {}).items())

@@ -11,6 +11,7 @@ import pyarrow as pa
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Finding, Verdict
 from holdtrue.core._jit.kernel import CompileMode
+from holdtrue.core._notebook import findings_table
 from holdtrue.core._workers import Workers
 from holdtrue.rules._checker import Checker
 from holdtrue.rules._language.declarations import Source
@@ -56,6 +57,9 @@ class Result:
         warnings = "".join(f"\n  warning: {warning}" for warning in self.summary.evidence["warnings"])
         return f"<holdtrue.Result: {self.summary.message}{warnings}>"
 
+    def _repr_html_(self) -> str:
+        return findings_table(self.findings[:-1], self.summary)
+
     def to_arrow(self) -> Any:
         """One row for each violation: `rule`, `time`, `message`, and then `a.row` and `a.FIELD` for each variable."""
         return violation_table(self.violations)
@@ -72,7 +76,7 @@ class Result:
         return polars.from_arrow(self.to_arrow())
 
 
-def _names(only: str | Iterable[str] | None) -> list[str] | None:
+def rule_names(only: str | Iterable[str] | None) -> list[str] | None:
     return None if only is None else [only] if isinstance(only, str) else list(only)
 
 
@@ -95,7 +99,7 @@ def check(
     `only` is its `--rule`. Bad rules or data raise `HoldtrueError`.
     """
     options = Options.checked(limit=limit, on_error=on_error, compile=compile, jobs=jobs, max_pending=max_pending)
-    return Result(Run(load(rules, _names(only)), data, options, until=until).findings())
+    return Result(Run(load(rules, rule_names(only)), data, options, until=until).findings())
 
 
 class Monitor:
@@ -116,7 +120,7 @@ class Monitor:
     ) -> None:
         options = Options.checked(on_error=on_error, compile=compile, jobs=1, max_pending=max_pending)
         self._workers = Workers(options.jobs)
-        self._checker = Checker(load(rules, _names(only)), options, self._workers)
+        self._checker = Checker(load(rules, rule_names(only)), options, self._workers)
         self._closed = False
 
     def push(self, records: Any, *, source: str | None = None) -> list[Finding]:

@@ -13,10 +13,11 @@ from typing import Literal, TypeAlias
 from holdtrue.core._errors import SourceError, UsageError
 from holdtrue.core._finding import Finding, Verdict
 from holdtrue.core._hints import name_hint
+from holdtrue.core._notebook import findings_table
 from holdtrue.core._recursion import deep_recursion
 from holdtrue.core._text import read_text
 from holdtrue.core._workers import Workers, available_cores
-from holdtrue.transform._findings.of_run import checked_run
+from holdtrue.transform._findings.of_run import MOST_BREACHES, checked_run
 from holdtrue.transform._interpreter.execution import Execution
 from holdtrue.transform._language import edits
 from holdtrue.transform._language.checker import check
@@ -50,6 +51,9 @@ class Result:
         """The target model, after a run that got to its end."""
         return xmi_text(self._target) if self._target else None
 
+    def _repr_html_(self) -> str:
+        return findings_table([finding for finding in self.findings if finding is not self.summary], self.summary)
+
 
 class Transformation:
     """An ATL module with its metamodels and contracts. The four edits return a new one, and write no file."""
@@ -82,13 +86,15 @@ class Transformation:
         return self._edited(edits.bound(self._program.module, rule, output, feature, value))
 
     @deep_recursion()
-    def run(self, model: File) -> Result:
-        """Transform an XMI file, and check the contracts on it and on the result."""
+    def run(self, model: File, *, limit: int | None = MOST_BREACHES) -> Result:
+        """Transform an XMI file, and check the contracts on it and on the result. Each lists `limit` violations."""
+        if limit is not None and limit < 1:
+            raise UsageError(f"limit must be 1 or more, not {limit!r}")
         for construct in self._program.module.unsupported:
             raise SourceError(f"{construct.description} is not supported", construct.span)
         checked = check(self._program, tolerant=True)
         execution = Execution(self._program, read_model(os.fspath(model), self._program.source))
-        (*findings, summary), finished = checked_run(execution, checked)
+        (*findings, summary), finished = checked_run(execution, checked, limit)
         return Result(tuple(findings), summary, execution.target if finished else None)
 
     @deep_recursion()

@@ -88,6 +88,7 @@ def summary(
         "semantics": sheet.semantics,
         "counts": {kind: counts[kind] for kind in (*KINDS, "unknown") if kind in checked or counts[kind]},
         "capped": capped,
+        "checked": [{"name": row.id, "complete": not capped} for row in sheet.requirements],
         "warnings": [*sheet.warnings, *warnings],
     }
     return Finding("summary", (), message, None, evidence)

@@ -77,4 +77,5 @@ def _summary(sheet: Sheet, counts: Counter[Relation], reading: Reading, *, cappe
     if sheet.assumptions or sheet.inputs:
         warnings.append("the paper's method takes no account of assumptions and inputs")
     evidence = {"verdict": verdict, "requirements": size, "reading": reading, "counts": dict(counts), "capped": capped}
-    return Finding("summary", (), message, None, {**evidence, "warnings": warnings})
+    checked = [{"name": row.id, "complete": 0 < pairs == counts.total()} for row in sheet.requirements]
+    return Finding("summary", (), message, None, {**evidence, "checked": checked, "warnings": warnings})

@@ -6,7 +6,7 @@ quantifiers that no row decides range over whole windows.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -46,10 +46,11 @@ class _Inspected(RuleState):
 
 
 class Inspection:
-    """It wraps an engine with one rule. Without an instant `at`, it takes that of the first violation."""
+    """It wraps an engine with one rule. Without an instant `at`, it takes that of the first new violation."""
 
-    def __init__(self, engine: LinkFinder, at: int | None, limit: int) -> None:
-        self._engine, self.at, self._limit = engine, at, limit
+    def __init__(self, engine: LinkFinder, at: int | None, limit: int, is_known: Callable[[Link], bool]) -> None:
+        self._engine, self.at, self._limit, self._is_known = engine, at, limit, is_known
+        self.known = 0
         self._formula = engine.rules[0].formula
         self.rules, self.stats = [_Inspected(self._formula)], engine.stats
         self.has_more = False
@@ -77,6 +78,9 @@ class Inspection:
         if self._done:
             return
         for link in self._engine.advance(start, horizon if self.at is None else min(horizon, self.at + 1)):
+            if self._is_known(link):
+                self.known += 1
+                continue
             self.at = link.time if self.at is None else self.at
             if link.time > self.at:
                 break

@@ -12,9 +12,11 @@ from holdtrue.core._workers import Workers
 from holdtrue.expr._printing import counted, show_time
 from holdtrue.rules._checker import link_finder
 from holdtrue.rules._engine.lifetimes import Instants
+from holdtrue.rules._engine.results import Link
 from holdtrue.rules._explain.inspection import Inspection
 from holdtrue.rules._language.loading import RuleSet
 from holdtrue.rules._options import Options, instant
+from holdtrue.rules._reasons import Reasons
 from holdtrue.rules._run import Run
 from holdtrue.tables._column import from_micros
 
@@ -27,15 +29,23 @@ def explain(
     at: str | None,
     until: str | None,
     on_progress: Callable[[int, int, int], None],
+    baseline: Callable[[], Callable[[Finding], bool]] | None = None,
 ) -> list[Finding]:
-    """`rules` has one rule. The last finding is the summary."""
+    """`rules` has one rule. `baseline` makes a test for known violations. The last finding is the summary."""
     (formula,) = rules.formulas
     wanted = None if at is None else instant(at, rules.clock)
     inspections: list[Inspection] = []  # a run may start again
 
     def inspection(rules: RuleSet, windows: Instants, options: Options, workers: Workers) -> Inspection:
         engine = link_finder(rules, windows, replace(options, limit=None), workers)
-        inspections[:] = [Inspection(engine, wanted, options.limit or 1)]
+        knows, reasons = baseline and baseline(), Reasons(formula)
+        is_timed = any(source.timed for source in rules.sources.values())
+
+        def is_known(link: Link) -> bool:
+            found = knows and reasons.violation(link, from_micros(link.time) if is_timed else None)
+            return bool(knows and found and knows(found))
+
+        inspections[:] = [Inspection(engine, wanted, options.limit or 1, is_known)]
         return inspections[0]
 
     *findings, summary = Run(rules, data, options, until=until, on_progress=on_progress, finder=inspection).findings()
@@ -47,10 +57,13 @@ def explain(
         raise UsageError(f"{show_time(from_micros(wanted))} is outside the data: {span}", hint=hint)
     state = {"violated": "is violated", "unknown": "is unknown", "holds": "holds"}[verdict]
     when = f" at {show_time(moment)}" if moment else " at every instant" if first and verdict == "holds" else ""
+    when += f", apart from {counted(known, 'known violation')}" if (known := inspections[0].known) else ""
     evidence = {
         "verdict": verdict,
         "time": moment,
         "violations": summary.evidence["violations"],
+        "records": summary.evidence["records"],
+        "rules": summary.evidence["rules"],
         "more": inspections[0].has_more,
         "warnings": [*summary.evidence["warnings"], *_doubts(summary)],
     }

@@ -54,11 +54,21 @@ class Describer:
             name: self.element(value) if isinstance(value, Element) else shown(value)
             for name, value in breach.variables.items()
         }
-        return {"elements": elements, "fault": breach.fault and breach.fault.message}
+        attributes = {name: _attributes(value) for name, value in breach.variables.items()}
+        return {"elements": elements, "attributes": attributes, "fault": breach.fault and breach.fault.message}
 
     def conflict(self, conflict: Conflict) -> str:
         elements = ", ".join(map(self.located, conflict.elements))
         return f"{conflict.first.name} and {conflict.second.name} both match {elements}"
+
+
+def _attributes(value: Value) -> str:
+    """An element without its number, place and links, which change when other elements come and go."""
+    if not isinstance(value, Element):
+        return shown(value)
+    own = ((name, value.values(each)) for name, each in value.cls.features.items() if isinstance(each, Attribute))
+    parts = (f"{name} = {', '.join(map(literal, values))}" for name, values in own if values)
+    return f"{value.cls.name} ({'; '.join(sorted(parts))})"
 
 
 def _listed(values: list[str]) -> str:

@@ -14,13 +14,13 @@ from holdtrue.transform._interpreter.values import Fault
 from holdtrue.transform._language.checker import Checked
 from holdtrue.transform._language.contracts import Contract
 
-_MOST_BREACHES = 20
+MOST_BREACHES = 20
 
 
-def checked_run(execution: Execution, checked: Checked) -> tuple[list[Finding], bool]:
+def checked_run(execution: Execution, checked: Checked, limit: int | None) -> tuple[list[Finding], bool]:
     """The findings, with the summary last, and whether the run got to its end."""
     program = execution.program
-    found = list(_violations(program.preconditions, execution))
+    found = list(_violations(program.preconditions, execution, limit))
     finished = True
     try:
         execution.run()
@@ -31,7 +31,7 @@ def checked_run(execution: Execution, checked: Checked) -> tuple[list[Finding], 
     except Fault as fault:
         raise _likely_cause(fault, checked) from None
     else:
-        found += _violations(program.postconditions, execution)
+        found += _violations(program.postconditions, execution, limit)
     broken = len({(finding.subjects, finding.location) for finding in found if finding.kind == "violation"})
     message = f"{len(execution.target.elements)} target elements from {len(execution.source.elements)} source elements"
     message += f"; {broken} of {len(program.contracts)} contracts violated" if program.contracts else "; no contracts"
@@ -41,6 +41,7 @@ def checked_run(execution: Execution, checked: Checked) -> tuple[list[Finding], 
         "target_elements": len(execution.target.elements) if finished else 0,
         "contracts": len(program.contracts),
         "violated": broken,
+        "checked": [{"name": each.name, "complete": finished or not each.is_post} for each in program.contracts],
         "warnings": [*checked.warnings, *_warnings(execution)],
     }
     return [
@@ -58,15 +59,15 @@ def _likely_cause(fault: Fault, checked: Checked) -> SourceError:
     return fault
 
 
-def _violations(contracts: list[Contract], execution: Execution) -> Iterator[Finding]:
+def _violations(contracts: list[Contract], execution: Execution, limit: int | None) -> Iterator[Finding]:
     describer = Describer(execution)
     for contract in contracts:
         role = "postcondition" if contract.is_post else "precondition"
-        found = list(islice(breaches(contract.claim, execution, is_post=contract.is_post), _MOST_BREACHES + 1))
-        for breach in found[:_MOST_BREACHES]:
+        found = list(islice(breaches(contract.claim, execution, is_post=contract.is_post), limit and limit + 1))
+        for breach in found[:limit]:
             names = ", ".join(f"{name} = {describer.label(value)}" for name, value in breach.variables.items())
             message = f"the {role} does not hold" + (f" for {names}" if names else "")
-            evidence = {"contract": role, **describer.breach(breach), "more": len(found) > _MOST_BREACHES}
+            evidence = {"contract": role, **describer.breach(breach), "more": len(found) > len(found[:limit])}
             yield Finding("violation", (contract.name,), message, contract.span.location, evidence)
 
 

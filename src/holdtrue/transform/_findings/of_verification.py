@@ -92,10 +92,16 @@ def _subgoal(goal: SubGoal, answer: Answer, verification: Verification) -> dict[
     return evidence | ({"reason": answer.reason} if answer.reason else {})
 
 
+def _reasons(contract: Contract, outcome: Outcome) -> list[str]:
+    """Why some of it is undecided."""
+    own = (answer.reason for goal, answer in outcome.goals.items() if goal.contract is contract)
+    return [reason for reason in (outcome.obstacle, *own) if reason]
+
+
 def _postcondition(contract: Contract, verification: Verification, outcome: Outcome) -> Finding:
     answers = {goal: answer for goal, answer in outcome.goals.items() if goal.contract is contract}
     refuted = [goal.name for goal, answer in answers.items() if answer.witness]
-    reasons = [reason for reason in (outcome.obstacle, *(answer.reason for answer in answers.values())) if reason]
+    reasons = _reasons(contract, outcome)
     total = f"{len(answers)} sub-goal{'' if len(answers) == 1 else 's'}"
     if refuted:
         kind, message = "refuted", f"fails in {len(refuted)} of {total}"
@@ -145,6 +151,10 @@ def _summary(found: list[Finding], verification: Verification, outcome: Outcome)
                 answer.by == "solver" and not history.is_new(goal) for goal, answer in outcome.goals.items()
             ),
         },
+        "checked": [
+            {"name": contract.name, "complete": not (outcome.has_conflict or _reasons(contract, outcome))}
+            for contract in verification.postconditions
+        ],
         "solver_calls": outcome.solver_calls,
         "sound": not verification.reuse_by_trace,
         "warnings": warnings,

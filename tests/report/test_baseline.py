@@ -1,0 +1,181 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.report.support import BROKEN_RULE, RULES, junit_cases, orders, write
+from tests.transform.support import arguments, xmi
+from tests.transform.support import write as write_transformation
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+SAMPLES = Path(__file__).parent / "samples"
+BASELINE = "--baseline", "known.jsonl"
+
+
+@pytest.fixture
+def against(holdtrue):
+    """The status, and how many violations are new, known and gone."""
+
+    def run(*command):
+        status, output, errors = holdtrue(*command, *BASELINE, "--format", "jsonl")
+        assert status != 2, errors
+        counts = json.loads(output.splitlines()[-1])["evidence"]["baseline"]
+        return status, counts["new"], counts["known"], counts["gone"]
+
+    return run
+
+
+@pytest.fixture
+def adopt(against):
+    return lambda *command: against(*command, "--update-baseline")
+
+
+def test_it_survives_shifted_rows_moved_files_and_changed_types(adopt, against):
+    assert adopt(*orders("a,-1", "b,2")) == (0, 0, 1, 0)
+    write(moved_py=f"\n\n{RULES}", other_jsonl='{"id": "z", "total": 0.5}\n{"total": -1, "id": "a", "note": null}\n')
+    assert against("check", "moved.py", "other.jsonl") == (0, 0, 1, 0)
+
+
+def test_duplicates_are_counted_and_a_lookalike_is_new(adopt, against):
+    adopt(*orders("a,-1", "a,-1"))
+    assert against(*orders("a,-1", "a,-1", "a,-1")) == (1, 1, 2, 0)
+    assert against(*orders("a,-1", "b,-1")) == (1, 1, 1, 1)
+
+
+def test_the_limit_applies_to_what_is_new(adopt, holdtrue):
+    known = [f"k{number},-1" for number in range(9)]
+    adopt(*orders(*known), "--limit", 1)
+    status, output, _ = holdtrue(*orders(*known, "n,-7", "m,-8"), *BASELINE, "--limit", 1)
+    assert (status, "total=-7" in output, "total=-8" in output, "total=-1" in output) == (1, True, False, False)
+    assert "... and 1 more" in output
+    assert "violated (9 known)" in output
+    assert "2 new violations, 9 known, 0 gone" in output
+
+
+def test_an_unknown_is_never_known(adopt, against, holdtrue):
+    command = orders("a,-1", more_rules=BROKEN_RULE)
+    assert adopt(*command) == against(*command) == (3, 0, 1, 0)
+    outcomes = junit_cases(holdtrue(*command, *BASELINE, "--format", "junit", "--limit", 0)[1])
+    assert outcomes == {"positive": "passed", "modest": "passed", "broken": "error"}
+
+
+def test_an_update_drops_only_what_is_surely_gone(adopt, against, holdtrue):
+    command = orders("a,-1", "b,5000")
+    adopt(*command)
+    assert adopt(*command, "--only", "modest") == (0, 0, 1, 0)
+    write(rules_py=RULES.replace("o.total > 0", "fails(o.total)") + BROKEN_RULE)
+    assert adopt(*command) == (3, 0, 1, 0)
+    assert adopt(*orders()) == (0, 0, 0, 0)
+    assert against(*orders("b,5000")) == (0, 0, 1, 1)
+    assert "--update-baseline drops what is gone" in holdtrue(*command, *BASELINE)[2]
+    assert adopt(*command) == (0, 0, 1, 1)
+    assert against(*orders("a,-1", "b,5000")) == (1, 1, 1, 0)
+
+
+def test_a_longer_deadline_is_the_same_violation(adopt, against):
+    rules = "from holdtrue import *\ns = source('s', time='t')\ndue = s.window('1m', after='{}')\n"
+    rules += "@rule\ndef paid(): return all(o.paid for o in due)"
+    write(a_py=rules.format("10m"), b_py=rules.format("20m"), s_csv="t,paid\n2025-01-01T08:00:00Z,false\n")
+    adopt("check", "a.py", "s.csv", "--until", "2025-01-02T00:00:00Z")
+    assert against("check", "b.py", "s.csv", "--until", "2025-01-03T00:00:00Z") == (0, 0, 1, 0)
+
+
+def test_a_silence_on_another_day_is_new(adopt, against):
+    rules = "from holdtrue import *\ns = source('s', time='t')\nrecent = s.window('1m')\n"
+    write(rules_py=f"{rules}@rule\ndef alive(): return any(r.n for r in recent)")
+    for day, run, outcome in ((1, adopt, (0, 0, 1, 0)), (2, against, (1, 1, 0, 1))):
+        write(s_csv=f"t,n\n2025-01-0{day}T08:00:00Z,1\n2025-01-0{day}T09:00:00Z,1\n")
+        assert run("check", "rules.py", "s.csv") == outcome
+
+
+def test_explain_goes_to_the_first_new_violation(adopt, holdtrue):
+    rules = "from holdtrue import *\ns = source('s', time='t')\n@rule\ndef low(): return all(r.n < 5 for r in s)"
+    write(rules_py=rules, s_csv=(rows := "t,n\n2025-01-01T08:00:00Z,7\n"))
+    adopt("check", "rules.py", "s.csv")
+    status, output, _ = holdtrue("explain", "rules.py", "s.csv", *BASELINE)
+    assert (status, "apart from 1 known violation" in output) == (0, True)
+    write(s_csv=f"{rows}2025-01-01T09:00:00Z,8\n")
+    status, output, _ = holdtrue("explain", "rules.py", "s.csv", *BASELINE)
+    assert (status, "n=8" in output, "n=7" in output) == (1, True, False)
+
+
+def test_requirements(adopt, against):
+    check, rows = ("requirements", "check", "sheet.csv"), ["A,x,y", "B,x,not y", "C,z,w", "D,z,not w"]
+    write(sheet_csv="\n".join(["id,trigger,invariant", *rows[:3]]))
+    assert adopt(*check) == (0, 0, 1, 0)
+    assert against(*check, "--timeout", 1e-9) == (3, 0, 0, 0)
+    write(sheet_csv="\n".join(["id,trigger,invariant", *reversed(rows)]))
+    assert against(*check) == (1, 1, 1, 0)
+
+
+def test_a_trace(adopt, against):
+    monitor = "requirements", "monitor", "sheet.csv", "trace.csv"
+    write(sheet_csv="id,trigger,invariant\nA,x,y\n", trace_csv="x,y\n1,0\n")
+    adopt(*monitor)
+    write(trace_csv="x,y\n0,1\n0,1\n1,0\n1,0\n")
+    assert against(*monitor, "--limit", 1) == (1, 1, 1, 0)
+
+
+def test_another_way_to_a_bad_state_is_new(adopt, against, holdtrue):
+    check = "reach", "check", "m.dot", "log.csv"
+    write(m_dot="digraph { __start0 -> a; a -> b [label=p]; a -> b [label=q]; b [bad=true] }", log_csv="p,q\n1,0\n")
+    adopt(*check)
+    write(log_csv="p,q\n0,0\n1,0\n0,0\n0,1\n0,0\n")
+    assert against(*check) == (1, 1, 1, 0)
+    output = holdtrue(*check, *BASELINE, "--limit", 1)[1]
+    assert [line[:5] for line in output.splitlines() if line.startswith("row")] == ["row 4", "row 5"]
+
+
+def test_a_transformed_model_with_many_violations(adopt, against, folder):
+    rule = "rule R { from b : A!Box to n : B!Bin (name <- b.name) }"
+    write_transformation(folder, rule, "context B!Bin inv named: self.name = 'x'")
+    boxes = "".join(f'<Box name="{number}"/>' for number in range(25))
+    assert adopt("transform", "run", *arguments(folder), xmi(folder, boxes)) == (0, 0, 25, 0)
+    more = xmi(folder, f'<Box name="x"/>{boxes}<Box name="new"/>')
+    assert against("transform", "run", *arguments(folder), more) == (1, 1, 25, 0)
+
+
+def test_a_known_conflict_leaves_the_postconditions_unknown(adopt, folder):
+    rules = "rule R { from b : A!Box to n : B!Bin } rule S { from b : A!Box to n : B!Bin }"
+    write_transformation(folder, rules, "context B!Bin inv named: self.name = 'x'")
+    assert adopt("transform", "verify", *arguments(folder)) == (3, 0, 1, 0)
+
+
+def test_a_newly_failing_subgoal_is_new(adopt, against, folder):
+    rule = "rule {0} {{ from b : A!Box (b.name {1} 'a') to n : B!Bin (name <- '{2}') }}"
+    for name, run, outcome in (("x", adopt, (0, 0, 1, 0)), ("x", against, (0, 0, 1, 0)), ("y", against, (1, 1, 0, 0))):
+        rules = rule.format("R", "=", "y") + rule.format("S", "<>", name)
+        write_transformation(folder, rules, "context B!Bin inv named: self.name = 'x'")
+        assert run("transform", "verify", *arguments(folder)) == outcome
+
+
+def test_version_1_is_written_and_read(adopt, against):
+    command = orders("b,5000", "a,-1", "a,-1")
+    adopt(*command)
+    assert Path("known.jsonl").read_bytes() == (SAMPLES / "baseline-1.jsonl").read_bytes()
+    shutil.copy(SAMPLES / "baseline-1.jsonl", "known.jsonl")
+    assert against(*command) == (0, 0, 3, 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("id,total\n", "known.jsonl:1: error: this is not a baseline"),
+        ('{"holdtrue": "baseline", "version": 2}', "version 2"),
+        ('{"holdtrue": "baseline", "version": 1, "command": "reach check"}', "of `holdtrue reach check`"),
+        ('{"holdtrue": "baseline", "version": 1, "command": "check"}\n<<<<<<< HEAD\n', "known.jsonl:2: error"),
+    ],
+)
+def test_another_file_is_refused_and_kept(text, problem, holdtrue):
+    write(known_jsonl=text)
+    status, _, errors = holdtrue(*orders("a,-1"), *BASELINE, "--update-baseline")
+    assert (status, problem in errors, Path("known.jsonl").read_text()) == (2, True, text)
+
+
+def test_bad_usage(adopt, holdtrue):
+    assert "--update-baseline writes it" in holdtrue(*orders(), *BASELINE)[2]
+    assert "needs --baseline" in holdtrue(*orders(), "--update-baseline")[2]
+    adopt(*orders())
+    assert "would be lost" in holdtrue(*orders(), *BASELINE, "-o", "known.jsonl")[2]

@@ -1,0 +1,76 @@
+"""Results in pytest and in a notebook."""
+
+from xml.etree import ElementTree
+
+import pytest
+
+from holdtrue import assert_holds, check, rule, source
+from holdtrue.transform import Transformation
+from tests.transform.support import write, xmi
+
+orders = source("orders")
+refunds = source("refunds")
+
+
+@rule
+def positive():
+    return all(o.total > 0 for o in orders)
+
+
+@rule
+def never_refunded():
+    return all(not any(r.total == o.total for r in refunds) for o in orders)
+
+
+def fails(value):
+    raise RuntimeError("no")
+
+
+@rule
+def broken():
+    return all(fails(o.total) for o in orders)
+
+
+def test_a_failure_shows_the_records():
+    assert_holds(positive, [{"total": 1}])
+    with pytest.raises(AssertionError, match=r"(?s)^1 violation in 2 records.*orders row 2  total=-1"):
+        assert_holds(positive, [{"total": 1}, {"total": -1}])
+
+
+def test_an_unknown_fails():
+    with pytest.raises(AssertionError, match="broken: unknown"):
+        assert_holds(broken, [{"total": 1}])
+
+
+def test_a_pass_with_undecided_records_warns():
+    @rule
+    def small():
+        return all(1 / o.total < 2 for o in orders)
+
+    with pytest.warns(UserWarning, match="no exception left it undecided"):
+        assert_holds(small, [{"total": 1}, {"total": 0}])
+
+
+def test_checking_nothing_fails():
+    with pytest.raises(AssertionError, match=r"^nothing was checked"):
+        assert_holds(positive, [])
+    with pytest.raises(AssertionError, match=r"^nothing was checked"):
+        assert_holds(never_refunded, {"orders": [], "refunds": [{"total": 1}]})
+    with pytest.warns(UserWarning, match="refunds"):
+        assert_holds(never_refunded, {"orders": [{"total": 1}], "refunds": []})
+
+
+def rows_of(result):
+    return [[cell.text for cell in row] for row in ElementTree.fromstring(result._repr_html_()).findall(".//tbody/tr")]
+
+
+def test_a_result_is_a_short_table():
+    rows = rows_of(result := check(positive, [{"total": -1}] * 60))
+    assert (len(rows), rows[0]) == (50, ["violation", "positive", "o.total > 0 is false: -1 > 0", "orders row 1"])
+    assert "10 more" in result._repr_html_()
+
+
+def test_a_table_keeps_markup_as_text(folder):
+    write(folder, "rule R { from b : A!Box to n : B!Bin }", 'context B!Bin inv "<b>": false')
+    files = {"source": "source.ecore", "target": "target.ecore", "contracts": "contracts.ocl"}
+    assert rows_of(Transformation("transform.atl", **files).run(xmi(folder, "<Box/>")))[0][:2] == ["violation", "<b>"]
