@@ -31,7 +31,9 @@ def anchors(page):
     return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
-@pytest.mark.parametrize("page", ["README.md", *GUIDES, "docs/infuse.md", pytest.param(TUNNEL, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "page", ["README.md", *GUIDES, "docs/infuse.md", "docs/reports.md", pytest.param(TUNNEL, marks=pytest.mark.slow)]
+)
 def test_every_block_does_what_the_page_shows(page, tmp_path):
     for name in ("examples", "benchmarks"):
         shutil.copytree(ROOT / name, tmp_path / name)

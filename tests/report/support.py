@@ -42,6 +42,14 @@ def orders(*rows, more_rules=""):
     return "check", "rules.py", "orders.csv"
 
 
+def write_contracts():
+    lines = [{"holdtrue": "trace", "version": 1}, ["module", "m", {}], ["class", "m:C", ["m:C"]]]
+    lines += [["function", "m:C.f", "m.py", 1, True, False, "def f(self): return self.n"]]
+    lines += [["call", "m:C.f", "test", ["m:C", True, {"n": 1}, {}, None, 1, None]], ["end", ""]]
+    saved = "[m:C]\ntypes self.n: int\ninvariant self.n > 0\ninvariant self.n > 5\n[m:C.g]\npre self.n < 9\n"
+    write(trace="".join(f"{json.dumps(line)}\n" for line in lines), saved=f"holdtrue contracts 1\n{saved}")
+
+
 def junit_cases(output):
     """The outcome of each test case, by name."""
     (suite,) = ElementTree.fromstring(output)

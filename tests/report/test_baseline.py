@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.report.support import BROKEN_RULE, RULES, junit_cases, orders, write
+from tests.report.support import BROKEN_RULE, RULES, junit_cases, orders, write, write_contracts
 from tests.transform.support import arguments, xmi
 from tests.transform.support import write as write_transformation
 
 pytestmark = pytest.mark.usefixtures("folder")
 
-SAMPLES = Path(__file__).parent / "samples"
+SAMPLES = Path(__file__).parent / "baselines-1"
 BASELINE = "--baseline", "known.jsonl"
 
 
@@ -30,6 +30,11 @@ def against(holdtrue):
 @pytest.fixture
 def adopt(against):
     return lambda *command: against(*command, "--update-baseline")
+
+
+def assert_as_released(name):
+    """A fingerprint that changes would turn every known violation into a new one."""
+    assert Path("known.jsonl").read_bytes() == (SAMPLES / f"{name}.jsonl").read_bytes()
 
 
 def test_it_survives_shifted_rows_moved_files_and_changed_types(adopt, against):
@@ -105,6 +110,7 @@ def test_requirements(adopt, against):
     check, rows = ("requirements", "check", "sheet.csv"), ["A,x,y", "B,x,not y", "C,z,w", "D,z,not w"]
     write(sheet_csv="\n".join(["id,trigger,invariant", *rows[:3]]))
     assert adopt(*check) == (0, 0, 1, 0)
+    assert_as_released("requirements-check")
     assert against(*check, "--timeout", 1e-9) == (3, 0, 0, 0)
     write(sheet_csv="\n".join(["id,trigger,invariant", *reversed(rows)]))
     assert against(*check) == (1, 1, 1, 0)
@@ -114,6 +120,7 @@ def test_a_trace(adopt, against):
     monitor = "requirements", "monitor", "sheet.csv", "trace.csv"
     write(sheet_csv="id,trigger,invariant\nA,x,y\n", trace_csv="x,y\n1,0\n")
     adopt(*monitor)
+    assert_as_released("requirements-monitor")
     write(trace_csv="x,y\n0,1\n0,1\n1,0\n1,0\n")
     assert against(*monitor, "--limit", 1) == (1, 1, 1, 0)
 
@@ -122,6 +129,7 @@ def test_another_way_to_a_bad_state_is_new(adopt, against, holdtrue):
     check = "reach", "check", "m.dot", "log.csv"
     write(m_dot="digraph { __start0 -> a; a -> b [label=p]; a -> b [label=q]; b [bad=true] }", log_csv="p,q\n1,0\n")
     adopt(*check)
+    assert_as_released("reach-check")
     write(log_csv="p,q\n0,0\n1,0\n0,0\n0,1\n0,0\n")
     assert against(*check) == (1, 1, 1, 0)
     output = holdtrue(*check, *BASELINE, "--limit", 1)[1]
@@ -133,8 +141,22 @@ def test_a_transformed_model_with_many_violations(adopt, against, folder):
     write_transformation(folder, rule, "context B!Bin inv named: self.name = 'x'")
     boxes = "".join(f'<Box name="{number}"/>' for number in range(25))
     assert adopt("transform", "run", *arguments(folder), xmi(folder, boxes)) == (0, 0, 25, 0)
+    assert_as_released("transform-run")
     more = xmi(folder, f'<Box name="x"/>{boxes}<Box name="new"/>')
     assert against("transform", "run", *arguments(folder), more) == (1, 1, 25, 0)
+
+
+def test_contracts(adopt, against):
+    write_contracts()
+    assert adopt("contracts", "check", "saved", "trace") == (3, 0, 1, 0)
+    assert_as_released("contracts-check")
+    write(saved="holdtrue contracts 1\n[m:C]\ninvariant self.n > 6\ninvariant self.n > 5\n")
+    assert against("contracts", "check", "saved", "trace") == (1, 1, 1, 0)
+
+
+def test_a_run_that_stopped_is_no_pass(adopt, folder):
+    write_transformation(folder, "rule R { from b : A!Box to n : B!Bin } rule S { from b : A!Box to n : B!Bin }")
+    assert adopt("transform", "run", *arguments(folder), xmi(folder, "<Box/>")) == (3, 0, 1, 0)
 
 
 def test_a_known_conflict_leaves_the_postconditions_unknown(adopt, folder):
@@ -149,13 +171,14 @@ def test_a_newly_failing_subgoal_is_new(adopt, against, folder):
         rules = rule.format("R", "=", "y") + rule.format("S", "<>", name)
         write_transformation(folder, rules, "context B!Bin inv named: self.name = 'x'")
         assert run("transform", "verify", *arguments(folder)) == outcome
+    assert_as_released("transform-verify")
 
 
 def test_version_1_is_written_and_read(adopt, against):
     command = orders("b,5000", "a,-1", "a,-1")
     adopt(*command)
-    assert Path("known.jsonl").read_bytes() == (SAMPLES / "baseline-1.jsonl").read_bytes()
-    shutil.copy(SAMPLES / "baseline-1.jsonl", "known.jsonl")
+    assert_as_released("check")
+    shutil.copy(SAMPLES / "check.jsonl", "known.jsonl")
     assert against(*command) == (0, 0, 3, 0)
 
 

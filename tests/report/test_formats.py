@@ -1,11 +1,10 @@
 import csv
-import json
 from pathlib import Path
 
 import pytest
 from jsonschema import ValidationError
 
-from tests.report.support import BROKEN_RULE, junit_cases, orders, sarif_run, write
+from tests.report.support import BROKEN_RULE, junit_cases, orders, sarif_run, write, write_contracts
 from tests.transform.support import arguments, xmi
 from tests.transform.support import write as write_transformation
 
@@ -46,11 +45,7 @@ def test_junit_of_requirements_and_bad_states(holdtrue):
 
 
 def test_junit_of_contracts(holdtrue):
-    lines = [{"holdtrue": "trace", "version": 1}, ["module", "m", {}], ["class", "m:C", ["m:C"]]]
-    lines += [["function", "m:C.f", "m.py", 1, True, False, "def f(self): return self.n"]]
-    lines += [["call", "m:C.f", "test", ["m:C", True, {"n": 1}, {}, None, 1, None]], ["end", ""]]
-    saved = "[m:C]\ntypes self.n: int\ninvariant self.n > 0\ninvariant self.n > 5\n[m:C.g]\npre self.n < 9\n"
-    write(trace="".join(f"{json.dumps(line)}\n" for line in lines), saved=f"holdtrue contracts 1\n{saved}")
+    write_contracts()
     outcomes = {"m.C: invariant self.n > 0": "passed", "m.C: invariant self.n > 5": "failure"}
     assert junit(holdtrue, "contracts", "check", "saved", "trace") == (
         1,

@@ -117,6 +117,8 @@ class Sieve:
 
     def _summary(self, summary: Finding, unlisted: int, is_partial: bool) -> Finding:
         evidence, (key, entries) = dict(summary.evidence), listed(summary)
+        if not evidence.get("complete", True):
+            self._undecided.add(None)
         for entry in entries:
             if entry.get("verdict") == "unknown" or not entry.get("complete", True):
                 self._undecided.update((None, name_of(entry)))

@@ -41,6 +41,7 @@ def checked_run(execution: Execution, checked: Checked, limit: int | None) -> tu
         "target_elements": len(execution.target.elements) if finished else 0,
         "contracts": len(program.contracts),
         "violated": broken,
+        "complete": finished,
         "checked": [{"name": each.name, "complete": finished or not each.is_post} for each in program.contracts],
         "warnings": [*checked.warnings, *_warnings(execution)],
     }

@@ -151,6 +151,7 @@ def _summary(found: list[Finding], verification: Verification, outcome: Outcome)
                 answer.by == "solver" and not history.is_new(goal) for goal, answer in outcome.goals.items()
             ),
         },
+        "complete": not is_open and not outcome.has_conflict,
         "checked": [
             {"name": contract.name, "complete": not (outcome.has_conflict or _reasons(contract, outcome))}
             for contract in verification.postconditions
