@@ -61,8 +61,8 @@ def _unpacked(rules: bytes, _thread: int) -> RuleSet:
 
 def _is_in(folders: set[Path], name: str, module: object) -> bool:
     """Whether it is a package that was imported from beside a rules file."""
-    file = getattr(module, "__dict__", {}).get("__file__") or ""
-    return name != "holdtrue" and Path(file).parent in {folder / name for folder in folders}
+    places = getattr(module, "__dict__", {}).get("__path__") or ()  # it need not have an __init__.py
+    return name != "holdtrue" and "." not in name and any(folder / name in map(Path, places) for folder in folders)
 
 
 class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
