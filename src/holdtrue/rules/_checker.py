@@ -156,7 +156,8 @@ class Checker:
         for rule in self.engine.rules:
             if rule.failure and rule not in self._reported_unknown:
                 self._reported_unknown.add(rule)
-                place = rule.failure.span.location if rule.failure.span else rule.formula.location
+                span = rule.failure.span_in(rule.formula)
+                place = span.location if span else rule.formula.location
                 since = None if rule.failed_at is None else max(rule.failed_at, start or 0)
                 evidence = {"time": self.moment(since), "advice": rule.failure.advice}
                 yield Finding("unknown", (rule.formula.name,), rule.failure.reason, place, evidence)

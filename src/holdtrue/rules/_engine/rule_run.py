@@ -60,8 +60,8 @@ class RuleRun(RuleState):
                 found = attempt()
             except OverLimit as failure:
                 self.failure = failure
-            except RuleFailure as failure:
-                found = self._up_to_the_failure(own, effort, failure)
+            except RuleFailure:
+                found = self._up_to_the_failure(own, effort)
             self.fail_if_due_before(step.horizon)
             if sum(len(branch.pending) for branch in self.branches) > step.max_pending:
                 self.failure = self.failure or too_many_pending(step.max_pending)
@@ -69,19 +69,23 @@ class RuleRun(RuleState):
 
         return finish
 
-    def _up_to_the_failure(self, step: Step, effort: Effort, failure: RuleFailure) -> Found:
-        """Halve the step until one instant is left, so that batch size does not decide which links are lost."""
+    def _up_to_the_failure(self, step: Step, effort: Effort) -> Found:
+        """Take the step in parts, so that batch size does not decide which links are lost.
+
+        A gate looks ahead, and may make a call that no instant needs. So only the failure of a single instant counts.
+        """
         times = np.unique(np.concatenate([store[end] for store in self.stores.values() for end in ("born", "died")]))
-        times = times[(times > step.start) & (times < step.horizon)]
+        ends = np.append(times[(times > step.start) & (times < step.horizon)], step.horizon)
         found: Found = []
-        while len(times):
-            middle = len(times) // 2
+        count = (len(ends) + 1) // 2
+        while count := min(count, len(ends)):
+            part = replace(step, horizon=int(ends[count - 1]), is_last=step.is_last and count == len(ends))
             try:
-                found += self._attempt(replace(step, horizon=int(times[middle]), is_last=False), effort)()
-                step, times = replace(step, start=int(times[middle]), is_first=False), times[middle + 1 :]
-            except RuleFailure as earlier:
-                failure, times = earlier, times[:middle]
-        self.expect(DueFailure(step.start, failure))
+                found += self._attempt(part, effort)()
+                step, ends, count = replace(step, start=part.horizon, is_first=False), ends[count:], 2 * count
+            except RuleFailure as failure:
+                if not (count := count // 2):
+                    self.expect(DueFailure(step.start, failure))
         return found
 
     def _attempt(self, step: Step, effort: Effort) -> Callable[[], Found]:

@@ -129,7 +129,7 @@ class Store:
             self.raised[key] += count_raised(rows.column(part))
             if failed := rows.first_of(failures_in(rows.column(part))):
                 advice = "one side of an equality is worked out for every row, for an index: make it safe for them all"
-                failure = RuleFailure(failed.failure.reason, failed.failure.span, advice)
+                failure = RuleFailure(failed.failure.reason, failed.failure.span, advice, failed.failure.call)
                 yield key, replace(admission.due(failed), failure=failure)
 
     def update_indexes(self, horizon: int, compiled: bool) -> None:

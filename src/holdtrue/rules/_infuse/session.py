@@ -121,7 +121,7 @@ class Session:
                 extent = f"from {self._stops[rule]} on" if rule in self._stops else "to the end"
                 message = f"rule {rule.formula.name!r} was not checked {extent}: {failure.reason}"
                 advice = f"{failure.advice}; or use -approach PCC+IMD" if type(failure) is OverLimit else failure.advice
-                yield HoldtrueError(message, failure.span or rule.formula.location, advice)
+                yield HoldtrueError(message, failure.span_in(rule.formula) or rule.formula.location, advice)
             elif rule.raised:  # as in INFUSE, where any exception ends the run
                 message = f"rule {rule.formula.name!r} may have wrong links: an exception or a NaN left tests undecided"
                 yield HoldtrueError(message, rule.formula.location, "is there a field that int() or float() rejects?")

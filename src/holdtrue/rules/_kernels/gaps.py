@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from holdtrue.core._errors import Span
+from holdtrue.rules._language.formulas import Formula
 from holdtrue.rules._language.record import seen_by_python
+from holdtrue.rules._language.terms import Apply, walk
 from holdtrue.tables._column import MISSING, Column, Kind, column_of
 
 NONE = MISSING + 1  # Python's None: missing as an operand, but false as a condition
@@ -23,9 +25,16 @@ FAILS, PASSES, FAILS_BY_RAISING = range(3)
 class RuleFailure(Exception):
     """The rule cannot be decided, and becomes unknown. The other rules go on."""
 
-    def __init__(self, reason: str, span: Span | None = None, advice: str | None = None) -> None:
+    def __init__(self, reason: str, span: Span | None = None, advice: str | None = None, call: str = "") -> None:
         super().__init__(reason)
         self.reason, self.span, self.advice = reason, span, advice
+        self.call = call  # the name of the function or operator that raised
+
+    def span_in(self, formula: Formula) -> Span | None:
+        """Equal terms are worked out once, so `span` may lie in another rule, or even in another file."""
+        calls = (term for root in formula.roots() for term in walk(root) if isinstance(term, Apply))
+        own = [term.span for term in calls if term.name == self.call]
+        return own[0] if own and self.span not in own else self.span
 
 
 class OverLimit(RuleFailure):

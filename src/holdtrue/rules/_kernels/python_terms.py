@@ -171,7 +171,7 @@ def _apply(term: Apply, *operands: Any) -> Any:
         shown = show(replace(term, args=tuple(map(terms.Const, operands)), wording=None))
         cause = error.message if isinstance(error, HoldtrueError) else describe_exception(error)
         advice = error.hint if isinstance(error, HoldtrueError) else None if term.opaque else _MIXED_TYPES
-        raise RuleFailure(f"{shown} raised {cause}", term.span, advice) from error
+        raise RuleFailure(f"{shown} raised {cause}", term.span, advice, term.name) from error
     if result is None:
         return GAPS[NONE]
     return GAPS[RAISED] if isinstance(result, float) and result != result else result
