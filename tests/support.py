@@ -1,6 +1,7 @@
 """Helpers that the tests share."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -8,6 +9,8 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from textwrap import dedent
+
+import pytest
 
 import holdtrue
 from holdtrue.rules._language.loading import load
@@ -91,3 +94,7 @@ def command(*arguments):
 
 def run_process(*arguments, **options):
     return subprocess.run(command(*arguments), capture_output=True, check=False, timeout=120, **options)
+
+
+def lacking(name):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed; .ci/run shows how")

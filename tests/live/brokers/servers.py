@@ -1,7 +1,6 @@
 """Brokers on loopback, each on a port that the test holds."""
 
 import getpass
-import os
 import shutil
 import signal
 import socket
@@ -12,7 +11,8 @@ from contextlib import contextmanager
 
 import confluent_kafka as kafka
 import paho.mqtt.client as paho
-import pytest
+
+from tests.support import lacking
 
 DEADLINE = 600  # seconds; only a failing test waits so long
 _CONNECT, _PUBLISH = 0x10, 0x32  # the second at QoS 1
@@ -31,10 +31,6 @@ def wait_for(condition, explain=lambda: ""):
         assert waited < DEADLINE, f"waited in vain\n{explain()}"
         time.sleep(min(0.005 + waited / 50, 0.1))
     return value
-
-
-def lacking(name):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed; .ci/run shows how")
 
 
 def program(name):

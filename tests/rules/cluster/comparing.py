@@ -31,7 +31,7 @@ def tiny_parts(size=100):
 
 def outcome(rules, files, pool=None, *, notes=None, until=None, **options):
     """The findings and the skipped lines, or the error."""
-    skipped, checked = io.BytesIO(), Options.checked(jobs=1, compile="never", **options)
+    skipped, checked = io.BytesIO(), Options.checked(**{"jobs": 1, "compile": "never", **options})
     files = {name: [str(path) for path in paths] for name, paths in files.items()}
     common = {"until": until, "skipped_lines": skipped}
     try:
@@ -45,11 +45,12 @@ def outcome(rules, files, pool=None, *, notes=None, until=None, **options):
     return findings, skipped.getvalue()
 
 
-def without_exceptions(result):
-    """They count evaluations, and a gate is evaluated again in each batch and each slice."""
+def comparable(result):
+    """Without what docs/cluster.md lets differ: the count of exceptions, and which failing call is named."""
     if isinstance(result, str):
         return result
     (*findings, summary), skipped = result
+    findings = [(f.subjects, f.evidence["time"]) if f.kind == "unknown" else f for f in findings]
     rules = [{**rule, "exceptions": None} for rule in summary.evidence["rules"]]
     return [*findings, replace(summary, evidence={**summary.evidence, "rules": rules})], skipped
 

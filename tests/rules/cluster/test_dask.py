@@ -4,17 +4,22 @@ import gzip
 import json
 import os
 import signal
+import socket
+import subprocess
 import sys
+import time
 from importlib.resources import files as package_files
 
+import dask.config
 import psutil
 import pytest
 from hypothesis import given, settings
 
 from holdtrue.rules._cluster.on_dask import local_client, pool_of
 from holdtrue.rules._cluster.pool import Pool
-from tests.rules.cluster.comparing import files_of, outcome, scenarios, tiny_parts, without_exceptions
-from tests.support import rules_file, run_process
+from holdtrue.tables._slices import File
+from tests.rules.cluster.comparing import comparable, files_of, outcome, scenarios, tiny_parts
+from tests.support import command, rules_file, run_process
 
 pytestmark = pytest.mark.slow
 DEMO = package_files("holdtrue.cli") / "demo"
@@ -63,6 +68,16 @@ def test_flights(client, flights, killed_in, tmp_path):
     assert mark.exists() == bool(killed_in)
 
 
+def test_a_year_of_flights_while_a_worker_is_killed(client, year_file, tmp_path):
+    client.wait_for_workers(2)
+    rules, files, mark = DEMO / "rules.py", {"flights": [year_file]}, tmp_path / "killed"
+    alone = outcome(rules, files, compile="auto")
+    assert outcome(rules, files, dying_once(pool_of(client), str(mark), "slices"), compile="auto") == alone
+    assert alone[0][-1].evidence["records"] > 300_000
+    assert alone[0][-1].evidence["violations"] > 100
+    assert mark.exists()
+
+
 @pytest.mark.parametrize(("killed_in", "examples"), [(None, 25), ("slices", 4)])
 def test_random_rules(client, killed_in, examples):
     @settings(max_examples=examples)
@@ -75,7 +90,7 @@ def test_random_rules(client, killed_in, examples):
             alone = outcome(path, files, **options)
             shared = outcome(path, files, dying_once(pool_of(client), str(mark), killed_in), **options)
             kills.append(mark.exists())
-        assert without_exceptions(shared) == without_exceptions(alone)
+        assert comparable(shared) == comparable(alone)
 
     kills = []
     agree()
@@ -95,6 +110,7 @@ RULES = """
 import functools, json, pathlib
 import neighbour
 from package.inner import doubled
+from plain_folder.inner import negated
 s = source("s", time="t")
 LIMIT = json.loads(pathlib.Path(__file__).with_name("limit.json").read_text())
 @functools.cache
@@ -102,14 +118,15 @@ def is_small(x):
     for _ in ():
         pass
     print("called")
-    return doubled(x) < neighbour.scaled(LIMIT)
+    return -negated(doubled(x)) < neighbour.scaled(LIMIT)
 @rule
 def small():
     return all(is_small(r.x) for r in s)
 """
 
 
-def test_workers_need_neither_the_rules_file_nor_its_neighbours(client, holdtrue, folder):
+def test_workers_need_neither_the_rules_file_nor_its_neighbours(client, holdtrue, folder, monkeypatch):
+    assert str(folder) not in client.run(os.getcwd).values()
     (folder / "data.csv").write_text("t,x\n" + "".join(f"{1_700_000_000 + x},{x}\n" for x in range(40)))
     with rules_file(RULES) as path:
         path.with_name("limit.json").write_text("7")
@@ -117,9 +134,14 @@ def test_workers_need_neither_the_rules_file_nor_its_neighbours(client, holdtrue
         path.with_name("package").mkdir()
         (path.parent / "package" / "__init__.py").touch()
         (path.parent / "package" / "inner.py").write_text("def doubled(x):\n    return 2 * x\n")
-        status, out, _ = holdtrue("check", path, "data.csv", "--format=jsonl", "--cluster", client.scheduler.address)
+        path.with_name("plain_folder").mkdir()
+        (path.parent / "plain_folder" / "inner.py").write_text("def negated(x):\n    return -x\n")
+        with monkeypatch.context() as patch:
+            patch.delattr(File, "opened")  # in the driver only
+            address = client.scheduler.address
+            status, out, _ = holdtrue("check", path, "data.csv", "--format=jsonl", "--cluster", address)
         assert (status, out) == holdtrue("check", path, "data.csv", "--format=jsonl")[:2]
-    for name in ("package", "package.inner"):
+    for name in ("package", "package.inner", "plain_folder", "plain_folder.inner"):
         del sys.modules[name]
     assert json.loads(out.splitlines()[-1])["evidence"]["violations"] == 5
 
@@ -131,6 +153,38 @@ def test_the_command_starts_its_own_workers(flights, tmp_path):
     alone, shared = (run_process("check", rules, flights, "--format=json", *way) for way in ([], ["--cluster=local:2"]))
     assert (shared.returncode, shared.stdout) == (1, alone.stdout)
     assert set(shared.stderr.splitlines()) == {b"hello"}
+
+
+def test_an_address_where_nothing_listens(holdtrue, flights):
+    with socket.socket() as unheard, dask.config.set({"distributed.comm.timeouts.connect": "200ms"}):
+        unheard.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{unheard.getsockname()[1]}"
+        status, out, errors = holdtrue("check", DEMO / "rules.py", flights, "--cluster", address)
+    assert (status, out) == (2, "")
+    assert f"cannot reach a Dask scheduler at {address}" in errors
+
+
+def test_an_interrupt_ends_workers_that_are_busy(flights, folder):
+    text = """
+    import time
+    s = source("s", time="time")
+    def endless(x):
+        open("busy", "w").close()
+        time.sleep(120)
+    @rule
+    def waiting():
+        return all(endless(a.origin) for a in s)
+    """
+    with rules_file(text) as path:
+        driver = psutil.Popen(command("check", path, flights, "--cluster=local:2"), stderr=subprocess.PIPE)
+        while driver.poll() is None and not (folder / "busy").exists():
+            time.sleep(0.05)
+        children = driver.children(recursive=True)
+        driver.terminate()  # the same path as Ctrl-C, which a test run in the background would ignore
+        # The pipe closes only once all the children, who share it, have ended.
+        assert driver.communicate(timeout=60)[1] == b"interrupted\n"
+    assert driver.returncode == 128 + signal.SIGTERM
+    assert len(children) >= 2
 
 
 def test_a_task_that_kills_every_worker_ends_the_run(client, flights):

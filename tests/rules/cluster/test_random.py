@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 
 from holdtrue.rules._cluster.pool import Pool
-from tests.rules.cluster.comparing import files_of, outcome, scenarios, tiny_parts, without_exceptions
+from tests.rules.cluster.comparing import comparable, files_of, outcome, scenarios, tiny_parts
 from tests.support import rules_file
 
 
@@ -12,7 +12,7 @@ def assert_same(text, feed, layout, workers, options):
     with rules_file(text) as path, tiny_parts():
         files = files_of(path.parent, feed, *layout)
         alone, shared = (outcome(path, files, pool, **options) for pool in (None, Pool(workers)))
-    assert without_exceptions(shared) == without_exceptions(alone)
+    assert comparable(shared) == comparable(alone)
 
 
 @settings(max_examples=12)

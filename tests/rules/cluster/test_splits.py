@@ -1,13 +1,14 @@
 """How each kind of rule is split, and that its slices agree with one pass."""
 
 import random
+from itertools import pairwise
 
 import pytest
 
 from holdtrue.rules._cluster.pool import Pool
 from holdtrue.rules._cluster.splits import split_of
 from holdtrue.rules._language.loading import load
-from tests.rules.cluster.comparing import outcome, tiny_parts, write
+from tests.rules.cluster.comparing import comparable, outcome, tiny_parts, write
 from tests.support import at, one_rule, rules_file
 
 DECLARATIONS = """
@@ -60,6 +61,48 @@ def test_kinds_of_rule(body, split, files):
         assert outcome(path, files, Pool(12)) == alone
 
 
+WINDOWS = ["short", "due", "last_3", "fresh", "last_rare", "short"]
+GATED = [
+    "all(any(a.k == b.k and a != b for b in {1}) for a in {0})",
+    "all(all(a.x <= b.x for b in {1}) or any(a.x < c.x for c in {0}) for a in {0})",
+    "all(any(c.x > a.x + b.x - 6 for c in {1}) for a in {0} for b in {1})",
+    "all(any(a.k == r.k and not any(b.x > a.x for b in {1}) for a in {0}) for r in ref)",
+    "any(all(a.x >= b.x for b in {1}) for a in {0})",
+]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("windows", list(pairwise(WINDOWS)), ids="-".join)
+@pytest.mark.parametrize("body", GATED)
+def test_a_cut_every_few_instants(body, windows, files):
+    """Each rule is alone, or it would share a longer halo than its own."""
+    with rules_file(one_rule(body.format(*windows), DECLARATIONS)) as path, tiny_parts(1000):
+        assert comparable(outcome(path, files, Pool(25))) == comparable(outcome(path, files))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "all(a.x != b.x for a in s for b in u if a.k == b.k)",
+        "all(any(a.k == b.k and a.x < b.x for b in latest) for a in u)",
+    ],
+)
+def test_keys_that_are_equal_across_types_or_missing(body, folder):
+    """Runs of one type give parts with typed columns, and the mixed end gives columns of objects."""
+    kinds = [[1, 0, 2**53], [1.0, -0.0, 2.0**53], [True, False], [None], ["1", ""], [2**70, 2.0**70, [1], [1.0]]]
+    chance, mixed = random.Random(1), [key for keys in kinds for key in keys]
+    files = {"ref": [write(folder / "ref.jsonl", [])]}
+    for name, runs in {"s": [*kinds, mixed], "u": [mixed, *reversed(kinds)]}.items():
+        keys = [chance.choice(keys) for keys in runs for _ in range(8)]
+        records = [{"t": at(now), "k": key, "x": now % 3} for now, key in enumerate(keys)]
+        files[name] = [write(folder / f"{name}{first}.jsonl", records[first : first + 8]) for first in range(0, 56, 8)]
+    with rules_file(one_rule(body, f'{DECLARATIONS}u = source("u", time="t")')) as path:
+        assert split_of(*load(path).formulas).by == "key"
+        alone = outcome(path, files)
+        assert alone[0][-1].evidence["violations"] > 10
+        assert outcome(path, files, Pool(5)) == alone
+
+
 def test_slices_read_little_more_than_their_own_parts(files):
     sizes = []
 
@@ -87,3 +130,37 @@ def test_a_rule_that_fails_in_a_slice_is_checked_again_whole(files):
         assert outcome(path, files, Pool(4), notes=notes) == alone
     assert [finding.kind for finding in alone[0][-3:]] == ["violation", "unknown", "summary"]
     assert notes == ["checking again unsplit, since a slice could not decide: failing"]
+
+
+FRAGILE = (
+    DECLARATIONS + "def fine(x, y=0):\n    for _ in ():\n        pass\n    assert min(x, y) >= 0\n    return x >= y\n"
+)
+
+
+def alone_and_split(text, folder, values):
+    records = [{"t": at(now), "k": "a", "x": x} for now, x in values.items()]
+    files = {"s": [write(folder / "s.jsonl", records)]}
+    with rules_file(FRAGILE + text) as path, tiny_parts():
+        alone = outcome(path, files)
+        assert outcome(path, files, Pool(5)) == alone
+    return alone[0]
+
+
+def test_a_failure_is_placed_in_its_own_rule(folder):
+    """The first rule makes the same call, and so lends its code. Only the second is checked again."""
+    text = (
+        "@rule\ndef guarded():\n    return all(fine(a.x) for a in short if a.x >= 0)\n"
+        "@rule\ndef unguarded():\n    return all(fine(a.x) for a in short)\n"
+    )
+    unknown, _ = alone_and_split(text, folder, {0: 1, 1: 1, 2: -1, 3: 1})
+    assert unknown.subjects == ("unguarded",)
+    assert unknown.location.line == (FRAGILE + text).count("\n")
+
+
+def test_a_call_that_only_looking_ahead_makes_fails_no_rule(folder):
+    """The link is reported at 3 s. No instant needs the call on the row of 5 s."""
+    kept = "any(a == b and all(fine(a.x, c.x) or c.x == 0 for c in long) for b in long)"
+    text = one_rule(f"all({kept} and any(a == d for d in short) for a in long if a.x == 1)", "")
+    violation, summary = alone_and_split(text, folder, {0: 1, 1: 0, 4: 0, 5: -1, 7: 0, 9: 0, 20: 0})
+    assert violation.evidence["time"] == at(3)
+    assert summary.evidence["rules"][0]["complete"]
