@@ -6,6 +6,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -88,10 +89,14 @@ def _message(*lines: str) -> dict[str, str]:
 
 
 def _physical(place: Location) -> dict[str, Any]:
-    """Relative to the working directory, which in CI is the root of the checkout."""
-    path, root = Path(os.path.abspath(place.file)), Path.cwd()
-    artifact = {"uri": path.as_uri()}
-    if path.is_relative_to(root):
-        artifact = {"uri": quote(os.fsencode(path.relative_to(root).as_posix())), "uriBaseId": "%SRCROOT%"}
     region = {"startLine": place.line or 1} | ({"startColumn": place.column} if place.column else {})
-    return {"artifactLocation": artifact, "region": region}
+    return {"artifactLocation": _artifact(place.file, os.getcwd()), "region": region}
+
+
+@lru_cache(maxsize=1024)
+def _artifact(file: str, root: str) -> dict[str, str]:
+    """Relative to the working directory, which in CI is the root of the checkout."""
+    path = Path(os.path.abspath(file))
+    if not path.is_relative_to(root):
+        return {"uri": path.as_uri()}
+    return {"uri": quote(os.fsencode(path.relative_to(root).as_posix())), "uriBaseId": "%SRCROOT%"}
