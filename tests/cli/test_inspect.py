@@ -75,6 +75,32 @@ def test_a_type_that_shows_late(holdtrue, small_batches):
     assert [(column["type"], column["missing"]) for column in columns.values()] == [("float", 0), ("str", 0)]
 
 
+@pytest.mark.parametrize(
+    ("content", "names", "records", "time"),
+    [
+        ("name,,city\nann,x,rome\nbob,y,oslo\n", ["name", "city"], 2, None),
+        ("name,2024,city\nann,x,rome\nbob,y,oslo\n", ["name", "2024", "city"], 2, None),
+        ("#name,city\nann,rome\nbob,oslo\n", ["#name", "city"], 2, None),
+        ("# made by us, today\nname,city\nann,rome\n", ["name", "city"], 1, None),
+        ("Site,Lyon\nUnit,bar\n\ntime,level\n0,1\n1,2\n", ["time", "level"], 2, "time"),
+        ("name,score\nbob,3\n\nann,absent\ncy,4\n", ["name", "score"], 3, None),
+        ("Level, m;Flow, l/s\n1,5;2,5\n3,5;4,5\n", ["Level, m", "Flow, l/s"], 2, None),
+        ("Date;Time\n13.03.2025;08:00\n13.03.2025;08:01\n", ["Date", "Time", "Date+Time"], 2, "Date+Time"),
+        ("timestamp,v\n20250310080000,1\n", ["timestamp", "v"], 1, "timestamp"),
+    ],
+)
+def test_the_header_and_the_time_when_no_name_is_known(content, names, records, time, holdtrue):
+    Path("a.csv").write_text(content)
+    _, summary, columns = inspected(holdtrue, "a.csv", "--starter", "rules.py")
+    assert (list(columns), summary["records"], (summary["time"] or {}).get("column")) == (names, records, time)
+    assert f"0 violations in {records} record" in holdtrue("check", "rules.py", "a.csv")[1]
+
+
+def test_a_file_without_a_header(holdtrue):
+    Path("a.csv").write_text("2025-03-10 08:00,1\n2025-03-10 08:01,2\n")
+    assert "row 1 is read as the header, but looks like a record" in holdtrue("inspect", "a.csv")[2]
+
+
 def test_a_pipe():
     done = run_process("inspect", "-", input=VALUES.encode())
     assert (done.returncode, b"<stdin>" in done.stdout, b"-3.5 to 1234.25" in done.stdout) == (0, True, True)

@@ -64,7 +64,7 @@ def csv_is_the_same_wherever_it_is_cut(text, dialect, block_size):
 
 def an_array_is_read_as_python_reads_it(text, read_size):
     with patch.object(_json_array, "_READ_SIZE", read_size):
-        pieces = [task() for task in _json_array.json_array_pieces(io.BytesIO(text.encode()), WANTED)]
+        pieces = [task() for task in _json_array.json_array_pieces("a.json", io.BytesIO(text.encode()), WANTED)]
     try:
         items = json.loads(text)
     except (ValueError, RecursionError):

@@ -204,6 +204,7 @@ def test_a_skipped_time_is_read_with_a_warning():
         ("1741593600250001000", 'time="x", unit="ns"', None),
         ("2025-03-10T08:00:00.123456000Z", 'time="x"', None),
         ("45726.5", 'time="x"', "a spreadsheet's count of days"),
+        ("20250310", 'time="x"', "looks like YYYYMMDD"),
         ("open ", "", "starts or ends with a space"),
         ("cafe\N{COMBINING ACUTE ACCENT}", "", "an accent stored apart"),
     ],
@@ -222,6 +223,51 @@ def test_a_value_is_not_taken_for_a_header():
     Path("a.csv").write_text("door,state\nfront,x\nback,y\n")
     with pytest.raises(HoldtrueError, match="has the field 'x'"):
         values("a.csv")
+
+
+def test_records_above_the_header_get_a_warning():
+    Path("a.csv").write_text("n,y\n1,2\nn,x\n3,4\n")
+    assert "a.csv:2 looks like a record, but is passed over" in warnings("a.csv", 'time="n"')
+
+
+def test_null_among_dates():
+    written(["NULL", "2024-02-01"])
+    assert "'NULL' at a.csv:2 makes column 'x' text" in warnings("a.csv")
+    assert values("a.csv", 'types={"x": __import__("datetime").datetime}') == [None, FEBRUARY_1]
+
+
+def test_a_time_as_fourteen_digits():
+    assert values(written(["20240201000000"]), 'time="x"') == [FEBRUARY_1]
+
+
+def times_of(data, options):
+    return [found.evidence["time"] for found in check(every_row(options), data).violations]
+
+
+@pytest.mark.parametrize(
+    ("form", "date", "time"),
+    [
+        (forms.saved(separator=";", encoding="utf-16"), "%d.%m.%Y", "%H:%M:%S"),
+        (forms.saved(forms.header(str.upper)), "%m/%d/%Y", " %I:%M %p"),
+        (forms.workbook(), "%Y-%m-%d", "%H:%M"),
+    ],
+)
+def test_a_date_and_a_time_in_two_columns(form, date, time):
+    true, shown = night(25)
+    name, content = form([["Date", "Time", "x"], *([f"{each:{date}}", f"{each:{time}}", "1"] for each in shown)])
+    Path(name).write_bytes(content)
+    assert times_of(name, 'time="Date+Time", tz="Europe/Berlin"') == true
+    assert "has only dates; to add the time in" in warnings(name, 'time="Date"')
+    with pytest.raises(HoldtrueError, match=r'has no date; .* time="Date\+Time"'):
+        times_of(name, 'time="Time"')
+
+
+def test_a_joined_time_has_one_order_and_needs_both_parts():
+    Path("a.csv").write_text("d,t,x\n" + "01/02/2024,0:00,1\n" * 50 + "13/02/2024,0:00,1\n")
+    assert times_of("a.csv", 'time="d + t"')[0] == FEBRUARY_1
+    Path("a.csv").write_text("d,t,x\n2024-02-01,0:00,1\n2024-02-01,,1\n")
+    with pytest.raises(HoldtrueError, match=r"a.csv:3: .* has no time"):
+        times_of("a.csv", 'time="d+t"')
 
 
 def test_a_number_typed_as_text_in_a_workbook():

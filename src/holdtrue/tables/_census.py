@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from copy import copy
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from holdtrue.tables._batch import Chunk
 from holdtrue.tables._column import Column, Kind, common_kind
 from holdtrue.tables._convert import SAMPLE, SOME_NUMBER, guess_from, wider_guess
 from holdtrue.tables._fields import field_names
+from holdtrue.tables._numbers import NO_NUMBER
 from holdtrue.tables._piece import Piece
 from holdtrue.tables._styles import Style
 
@@ -54,7 +56,8 @@ class Census:
         """A CSV column that was of `kind` has become text, through one of these cells."""
         values = cells.tolist()
         if kind in (Kind.EMPTY, SOME_NUMBER):  # the odd cell may be the very first, as in a row of units
-            guesses = Counter(guess_from([cell], style) for cell in values[:SAMPLE] if cell is not None)
+            telling = (cell for cell in values if cell is not None and cell.strip().lower() not in NO_NUMBER)
+            guesses = Counter(guess_from([cell], style) for cell in islice(telling, SAMPLE))
             usual = max((guess for guess in guesses if guess is not Kind.TEXT), key=guesses.__getitem__, default=kind)
             kind = usual if 2 * guesses[Kind.TEXT] <= guesses.total() else kind
         for index, cell in enumerate(values):

@@ -47,7 +47,7 @@ def convert_value(value: Any, kind: Kind, clock: Clock, style: Style = None) -> 
     if value is None or (isinstance(value, float) and value != value):
         return None
     if kind is Kind.TIME:
-        return clock.read(value, style)
+        return None if isinstance(value, str) and value.strip().lower() in NO_NUMBER else clock.read(value, style)
     if isinstance(value, str):
         return value if kind is Kind.TEXT else _from_text(value.strip().lower(), kind, style)
     number = isinstance(value, int | float) and not isinstance(value, bool)

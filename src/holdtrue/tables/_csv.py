@@ -6,7 +6,6 @@ import codecs
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,17 +14,18 @@ import pyarrow.csv
 
 from holdtrue.core._errors import DataError
 from holdtrue.core._finding import Location
-from holdtrue.core._text import OR_WINDOWS_1252
 from holdtrue.tables._column import MISSING, Column, Kind, missing_column
 from holdtrue.tables._conventions import how_to_say
+from holdtrue.tables._date_and_time import joined_cell, joined_column, parts_of
 from holdtrue.tables._header import as_asked
 from holdtrue.tables._layout import Layout
-from holdtrue.tables._lines import NEWLINE, StoredLines, is_utf8, overlong_line, positions_of
+from holdtrue.tables._lines import NEWLINE, StoredLines, as_windows_1252, is_utf8, overlong_line, positions_of, recoded
 from holdtrue.tables._piece import Malformed, Piece
 from holdtrue.tables._records import LARGEST_CELL, Record, with_line_feeds
 from holdtrue.tables._text import Array, Text
 
 _WIDEST_FOR_ARROW = 30_000  # it takes about 10 kB for each column
+_END_MARKS = ("//END", "\x1a")  # of a Siemens data log, and of DOS
 _TOTALS = re.compile(r'[\s",;|]*((?:grand )?totals?|sum|summe|gesamt):?["\s]*[,;\t|]', re.IGNORECASE)
 
 
@@ -36,6 +36,7 @@ class CsvTable:
     names: tuple[str, ...]  # the header up to its last name, spelt as the fields were asked for
     wanted: dict[str, int]  # with their positions, since a header may be too wide to search for each
     keeps_empty_rows: bool  # those with separators or quotes, but no value
+    joins: dict[str, list[str]]  # the fields that are made of a date and a time of day
 
     @classmethod
     def of(
@@ -48,9 +49,10 @@ class CsvTable:
             if count > 1 and name in wanted:
                 place = Location(file, layout.header_line)
                 raise DataError(f"{count} columns are named {name!r}", place, "rename all but one")
-        return cls(
-            file, layout, names, wanted, gaps_allowed and (layout.has_gaps_throughout or len(layout.header) == 1)
-        )
+        keeps_empty_rows = gaps_allowed and (layout.has_gaps_throughout or len(layout.header) == 1)
+        present = asked & wanted.keys()
+        joins = {name: parts for name in asked - present if (parts := parts_of(name)) and present.issuperset(parts)}
+        return cls(file, layout, names, wanted, keeps_empty_rows, joins)
 
     def piece(self, block: bytearray, lines_above: int) -> Piece:
         block = with_line_feeds(block)
@@ -58,9 +60,8 @@ class CsvTable:
             return replace(self.piece_of([], 0), malformed=[overlong])
         is_text = is_utf8(block)
         losses = [] if is_text and self.layout.header_is_utf8 else [as_windows_1252(self.file)]
-        if not is_text:
-            with suppress(UnicodeDecodeError):
-                block, is_text = bytearray(block.decode(errors=OR_WINDOWS_1252).encode()), True
+        if not is_text and (mended := recoded(block)):
+            block, is_text = mended, True
         piece = self._plain_piece(block) if is_text else None
         piece = piece or self.piece_of(self.layout.dialect.records(block), block.count(b"\n"))
         assert piece.lines is not None
@@ -74,7 +75,8 @@ class CsvTable:
 
     def piece_of(self, records: Iterable[Record], line_count: int) -> Piece:
         good, malformed = [], []
-        for ordinal, record in enumerate(row for row in records if self.keeps_empty_rows or not row.is_empty):
+        rows = (row for row in records if (self.keeps_empty_rows or not row.is_empty) and not self._is_end_mark(row))
+        for ordinal, record in enumerate(rows):
             if fault := record.fault or self.misfit(record.cells):
                 malformed.append(Malformed(ordinal, record.line, fault, record.as_written()))
             else:
@@ -84,6 +86,9 @@ class CsvTable:
         piece = self._piece(Text.of([record.text for record in good]), cells, lines, line_count)
         return replace(piece, malformed=malformed)
 
+    def _is_end_mark(self, row: Record) -> bool:
+        return len(row.cells) == 1 < len(self.names) and row.cells[0].strip() in _END_MARKS
+
     def misfit(self, cells: list[str]) -> str | None:
         if len(cells) < len(self.names) or any(map(str.strip, cells[len(self.layout.header) :])):
             return f"the header has {len(self.names)} fields, but this line has {len(cells)}"
@@ -92,6 +97,13 @@ class CsvTable:
     def _piece(self, text: Text, cells: dict[str, Text], lines: Array, line_count: int) -> Piece:
         last = text.slice(max(len(text) - 1, 0), len(text)).tolist()
         totals = [match[1] for line in last if (match := _TOTALS.match(line))]
+        losses = [f"{self.file} has a row that starts with {word!r}, which is read as a record" for word in totals]
+        if line := self.layout.record_above:
+            losses.append(
+                f"{self.file}:{line} looks like a record, but is passed over, as the header is row "
+                f"{self.layout.header_line}; to name the header, give {how_to_say('header_row', 'N')}"
+            )
+        cells = cells | {name: joined_column(cells[date], cells[time]) for name, (date, time) in self.joins.items()}
         return Piece(
             StoredLines(text, self._parse),
             len(lines),
@@ -100,7 +112,7 @@ class CsvTable:
             line_count,
             header=tuple(filter(None, self.names)),
             header_line=self.layout.header_line,
-            losses=[f"{self.file} has a row that starts with {word!r}, which is read as a record" for word in totals],
+            losses=losses,
             untyped=True,
             layout=self.layout,
         )
@@ -165,11 +177,8 @@ class CsvTable:
         return list(map(self.named, self.layout.dialect.cells(lines)))
 
     def named(self, cells: list[str]) -> dict[str, object]:
-        return {name: cell or None for name, cell in zip(self.names, cells, strict=False) if name or cell}
-
-
-def as_windows_1252(file: str) -> str:
-    return f"{file} is read as Windows-1252; for another encoding, give {how_to_say('encoding', 'NAME')}"
+        record = {name: cell or None for name, cell in zip(self.names, cells, strict=False) if name or cell}
+        return {**record, **{name: joined_cell(*map(record.get, parts)) for name, parts in self.joins.items()}}
 
 
 def _with_empty_missing(cells: Text) -> Column:

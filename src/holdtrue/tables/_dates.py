@@ -37,6 +37,7 @@ _FORMS = [
         rf"{_MONTH} {_DAY} (?=\d\d:){_TIME}{_HALF_AND_ZONE} ?(?P<y>\d{{4}})",  # as C's asctime and `date` write it
     )
 ]
+_TIME_OF_DAY = re.compile(rf"(?=\d\d?:\d\d){_TIME}{_HALF_AND_ZONE}", re.ASCII)
 _LONGEST = 100
 _LAST_SHORT_YEAR = 68  # as in POSIX
 
@@ -78,6 +79,10 @@ def _moment(parts: dict[str, str], order: str) -> datetime:
         return moment
     offset = re.sub(r"(?<=[+-])(?=\d(?::?\d\d)?$)", "0", parts.get("offset", "+00"))
     return datetime.fromisoformat(moment.isoformat() + offset)
+
+
+def is_time_of_day(text: str) -> bool:
+    return bool(_TIME_OF_DAY.fullmatch(text.strip().lower()))
 
 
 def is_likely_date(text: str) -> bool:

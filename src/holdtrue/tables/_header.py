@@ -13,7 +13,7 @@ from holdtrue.tables._records import Record
 
 ROWS_SEARCHED = 200
 _COLUMNS_JUDGED = 200
-_VALUE = re.compile(r"[-+.]?\d[-+\d\s.,:/TZe]*|true|false", re.IGNORECASE)
+_VALUE = re.compile(r"[-+.]?\d[-+\d\s.,:/TZe]*(?: [AP]M)?|true|false", re.IGNORECASE)
 _COMMENT = re.compile(r"\s*(?:#\s*[^\s#]|//|```)")
 
 
@@ -52,12 +52,40 @@ def find_header(rows: Sequence[Record], wanted: Collection[str]) -> Header:
     full = [index for index, row in enumerate(rows) if used <= _filled(row) and not _COMMENT.match(row.cells[0])]
     # Further down, a row that looks like a header is a record that holds only text.
     by_shape = max(candidates[: full[2] if len(full) > 2 else None], key=lambda header: header.likeness)
+    by_shape = candidates[_below_details(rows, candidates) or _above_text(rows, candidates, by_shape.index)]
     by_names = max(candidates, key=lambda header: (header.matches, header == by_shape, header.likeness))
     if by_names.index > by_shape.index and by_names.matches < 2 and by_names.likeness <= by_shape.likeness:
         above, row = rows[by_names.index - 1 : by_names.index + 1]
         if row.line == above.line + 1:  # with no gap above it, the one name may as well be a record's value
             return by_shape
     return by_names
+
+
+def _below_details(rows: Sequence[Record], candidates: Sequence[Header]) -> int | None:
+    """Lines such as `Site,Lyon` look like a table of two columns, until a gap and a column of values follow."""
+    first = next((index for index, row in enumerate(rows) if _VALUE.fullmatch(row.cells[0].strip())), 0)
+    if first < 2 or candidates[first - 1].likeness < Likeness.FULL or len(_filled(rows[first - 2])) > 2:
+        return None
+    above, header, record = rows[first - 2 : first + 1]
+    is_set_off = above.line + 1 < header.line == record.line - 1
+    return first - 1 if is_set_off and all(0 in _values(row) for row in rows[first:-1]) else None
+
+
+def _above_text(rows: Sequence[Record], candidates: Sequence[Header], index: int) -> int:
+    """A record of text looks more like a header than a header does that has a number, a gap or a `#`."""
+    if not index or candidates[index - 1].likeness is Likeness.NONE or any(map(_values, rows[index : index + 2])):
+        return index
+    above, row = rows[index - 1 : index + 1]
+    is_remark = _COMMENT.match(above.cells[0]) and " " in folded(above.cells[0])
+    is_as_wide = max(_filled(above)) == max(_filled(row), default=0)
+    return index - 1 if is_as_wide and not is_remark and row.line == above.line + 1 else index
+
+
+def record_above(rows: Sequence[Record], header: int) -> int | None:
+    """The line of a row above the header that has values just where the first record has."""
+    values = _values(rows[header + 1]) if header + 1 < len(rows) else set()
+    alike = (row for row in rows[:header] if len(_filled(row)) > 1 and _values(row) == values)
+    return next((row.line + 1 for row in alike if 0 in values or len(values) > 1), None)
 
 
 def usual_width(rows: Sequence[Record]) -> int:
@@ -75,13 +103,17 @@ def _filled(row: Record) -> set[int]:
     return {column for column, cell in enumerate(row.cells[:_COLUMNS_JUDGED]) if cell.strip()}
 
 
+def _values(row: Record) -> set[int]:
+    return {column for column in _filled(row) if _VALUE.fullmatch(row.cells[column].strip())}
+
+
 def _matches(row: Record, wanted: Collection[str]) -> int:
     return sum(not _VALUE.fullmatch(cell.strip()) and folded(cell) in wanted for cell in set(row.cells) if wanted)
 
 
 def _likeness(row: Record, used: set[int]) -> Likeness:
     filled = _filled(row)
-    names = {column for column in filled if not _VALUE.fullmatch(row.cells[column].strip())}
+    names = filled - _values(row)
     if not names or 2 * len(filled & used) <= len(used):
         return Likeness.NONE
     return (

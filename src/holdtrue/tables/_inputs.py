@@ -112,11 +112,11 @@ def text_pieces(
     if layout.format == "jsonl":
         from holdtrue.tables._jsonl import jsonl_pieces
 
-        yield from jsonl_pieces(head, rest, request.fields, request.compile)
+        yield from jsonl_pieces(file, head, rest, request.fields, request.compile)
     elif layout.format == "json":
         from holdtrue.tables._json_array import json_array_pieces
 
-        yield from json_array_pieces(rejoined(head, rest), request.fields)
+        yield from json_array_pieces(file, rejoined(head, rest), request.fields)
     elif layout.header:
         table, parts = _table(file, layout, request), blocks(head, rest, layout.dialect.last_record_end)
         yield partial(table.piece, next(parts, bytearray()), lines_above)

@@ -6,21 +6,25 @@ import codecs
 import json
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, BinaryIO
 
 from holdtrue.core._errors import DataError
 from holdtrue.core._limits import LINE_LENGTH
+from holdtrue.core._text import OR_WINDOWS_1252
 from holdtrue.tables._jsonl import TOO_MUCH_FOR_PYTHON, JsonRecord, piece_of, refusal_of_depth
+from holdtrue.tables._lines import as_windows_1252
 from holdtrue.tables._piece import Malformed, PieceTask
 
 _READ_SIZE = 1 << 20
 _LONGEST_TOKEN = 12  # an error further than this from the end of the text is not for want of more
 _SPACE = re.compile(r"[ \t\r\n]*")
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")
 _DECODER = json.JSONDecoder()
 
 
-def json_array_pieces(stream: BinaryIO, fields: Collection[str]) -> Iterator[PieceTask]:
+def json_array_pieces(file: str, stream: BinaryIO, fields: Collection[str]) -> Iterator[PieceTask]:
     """No record can be found after broken JSON, so that ends the reading."""
     cursor, wanted = _Cursor(stream), list(fields)
     records: list[JsonRecord] = []
@@ -40,14 +44,15 @@ def json_array_pieces(stream: BinaryIO, fields: Collection[str]) -> Iterator[Pie
                 records, malformed, first_line, size = [], [], line, 0
     except DataError as refusal:
         malformed.append(Malformed.fatal(cursor.line - first_line, refusal))
-    yield partial(piece_of, records, wanted, 0, malformed)
+    losses = [as_windows_1252(file)] if cursor.is_recoded else []
+    yield lambda: replace(piece_of(records, wanted, 0, malformed), losses=losses)
 
 
 class _Cursor:
     def __init__(self, stream: BinaryIO) -> None:
-        self._stream, self._decode = stream, codecs.getincrementaldecoder("utf-8")().decode
+        self._stream, self._decode = stream, codecs.getincrementaldecoder("utf-8")("surrogateescape").decode
         self._text, self._at = "", 0
-        self.line = 0
+        self.line, self.is_recoded = 0, False
 
     def values(self) -> Iterator[tuple[int, str, Any]]:
         """Each with its line, and its text on one line."""
@@ -98,6 +103,8 @@ class _Cursor:
         LINE_LENGTH.check(pending, "the record")
         more = self._stream.read(max(_READ_SIZE, min(pending, LINE_LENGTH.value + 1 - pending)))
         text = self._decode(more, not more)
+        if not text.isascii() and _NOT_UTF8.search(text):
+            text, self.is_recoded = text.encode(errors="surrogateescape").decode(errors=OR_WINDOWS_1252), True
         if more:
             self._text, self._at = self._text[self._at :] + text, 0
         return bool(more)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, BinaryIO, TypeAlias
 
@@ -18,7 +19,16 @@ from holdtrue.core._limits import NESTING
 from holdtrue.tables import _json_scan as scanner
 from holdtrue.tables._column import EXACT_IN_FLOAT, PRESENT, WHOLE, Column, Kind, column_of
 from holdtrue.tables._fields import splits
-from holdtrue.tables._lines import StoredLines, blocks, count_lines, is_utf8, last_line_end, overlong_line
+from holdtrue.tables._lines import (
+    StoredLines,
+    as_windows_1252,
+    blocks,
+    count_lines,
+    is_utf8,
+    last_line_end,
+    overlong_line,
+    recoded,
+)
 from holdtrue.tables._piece import Malformed, Piece, PieceTask, columns_of
 from holdtrue.tables._text import Array, Text
 
@@ -32,18 +42,24 @@ _FILLED_LINE = re.compile(rb"[^\n]++\n")
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 
 
-def jsonl_pieces(head: bytes, stream: BinaryIO, wanted: Collection[str], mode: CompileMode) -> Iterator[PieceTask]:
+def jsonl_pieces(
+    file: str, head: bytes, stream: BinaryIO, wanted: Collection[str], mode: CompileMode
+) -> Iterator[PieceTask]:
     large = False
     may_scan = NESTING.value >= scanner.DEEPEST
     for block in blocks(head, stream, last_line_end):
         large = large or len(block) >= _WORTH_SCANNING
-        yield partial(_piece, block, list(wanted), may_scan and should_compile(mode, large=large))
+        yield partial(_piece, file, block, list(wanted), may_scan and should_compile(mode, large=large))
 
 
-def _piece(block: bytearray, wanted: list[str], compiled: bool) -> Piece:
+def _piece(file: str, block: bytearray, wanted: list[str], compiled: bool) -> Piece:
     if overlong := overlong_line(block):
         return piece_of([], wanted, 0, [overlong])
-    return (scanned_piece(block, wanted) if compiled else None) or decoded_piece(block, wanted)
+    if compiled and (piece := scanned_piece(block, wanted)):
+        return piece
+    if not is_utf8(block) and (mended := recoded(block)):
+        return replace(_piece(file, mended, wanted, compiled), losses=[as_windows_1252(file)])
+    return decoded_piece(block, wanted)
 
 
 def refusal_of_depth(text: str, what: str) -> DataError | None:

@@ -14,7 +14,7 @@ from typing import Literal
 from holdtrue.core._errors import DataError
 from holdtrue.core._finding import Location
 from holdtrue.tables._conventions import Conventions, how_to_say
-from holdtrue.tables._header import ROWS_SEARCHED, Header, Likeness, find_header, folded, usual_width
+from holdtrue.tables._header import ROWS_SEARCHED, Header, Likeness, find_header, folded, record_above, usual_width
 from holdtrue.tables._lines import is_utf8, overlong_line
 from holdtrue.tables._records import ONE_COLUMN, Dialect, Record, with_line_feeds
 
@@ -37,6 +37,7 @@ class Layout:
     header: tuple[str, ...] = ()  # none in CSV that has no line yet
     header_line: int | None = None
     header_text: str = ""
+    record_above: int | None = None  # the line of what looks like a record, and is passed over
     header_is_utf8: bool = True
     width: int = 0  # the cells of a usual line, with the empty ones at its end
     has_gaps_throughout: bool = False  # each column has an empty cell, so a row of them may well be a record
@@ -100,6 +101,7 @@ def _with_header(
     return replace(
         with_header_row(layout, header, below),
         start=layout.start + min(header.end, len(text) - 1),
+        record_above=record_above(best.rows, best.header.index),
         header_is_utf8=is_utf8(text[: header.end]),
         lines_above=text.count(b"\n", 0, header.end),
         dialect=Dialect(best.separator, _is_padded(header, below, best.separator)),
@@ -148,7 +150,8 @@ class _Reading:
     def merit(self) -> tuple[float, ...]:
         widths = [len(row.cells) for row in self.rows[self.header.index :]] or [0]
         evenness = widths.count(widths[0]) / len(widths)
-        return self.header.matches, self.header.likeness > 0, widths[0] > 1, self.header.likeness, evenness, widths[0]
+        shape = self.header.likeness > 0, widths[0] > 1, self.header.likeness, evenness
+        return self.header.matches, *shape, self.separator != ",", widths[0]  # `Level, m` and `1,5` have commas too
 
 
 def _is_padded(header: Record, below: Sequence[Record], separator: str) -> bool:

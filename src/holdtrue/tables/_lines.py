@@ -10,6 +10,8 @@ from typing import BinaryIO
 import numpy as np
 
 from holdtrue.core._limits import LINE_LENGTH
+from holdtrue.core._text import OR_WINDOWS_1252
+from holdtrue.tables._conventions import how_to_say
 from holdtrue.tables._piece import ROWS_PER_PIECE, Malformed
 from holdtrue.tables._text import Array, Text
 
@@ -90,6 +92,18 @@ def is_utf8(block: bytes | bytearray) -> bool:
         return block.isascii() or bool(block.decode())
     except UnicodeDecodeError:
         return False
+
+
+def recoded(block: bytes | bytearray) -> bytearray | None:
+    """In UTF-8, with its other bytes read as Windows-1252. None if they are not that either."""
+    try:
+        return bytearray(block.decode(errors=OR_WINDOWS_1252).encode())
+    except UnicodeDecodeError:
+        return None
+
+
+def as_windows_1252(file: str) -> str:
+    return f"{file} is read as Windows-1252; for another encoding, give {how_to_say('encoding', 'NAME')}"
 
 
 @dataclass(frozen=True, slots=True)

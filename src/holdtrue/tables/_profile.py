@@ -19,10 +19,11 @@ from holdtrue.tables._batch import Batch
 from holdtrue.tables._column import NUMERIC, Column, Kind, common_kind
 from holdtrue.tables._conventions import Conventions
 from holdtrue.tables._convert import convert_value, guess_from
-from holdtrue.tables._csv import as_windows_1252
+from holdtrue.tables._date_and_time import joined_cell, likely_joins, parts_of
 from holdtrue.tables._fields import ABSENT, field_names, field_of
 from holdtrue.tables._inputs import FileInput, Request
 from holdtrue.tables._layout import Layout
+from holdtrue.tables._lines import as_windows_1252
 from holdtrue.tables._reader import BadRecord, Reader
 from holdtrue.tables._styles import ADVICE, UNSETTLED, Style
 from holdtrue.tables._times import Clock, likeliest_unit
@@ -90,13 +91,19 @@ class Profile:
 
 def profile_of(source: FileInput, said: Conventions, time: str | None = None) -> Profile:
     """`source` is read several times. Without a `time` column, the likeliest is taken."""
-    names, records = _glance(source, said, [time] if time else [])
+    names, records = _glance(source, said, [time, *parts_of(time)] if time else [])
     assert source.layout
     said = replace(said, worksheet=source.layout.worksheet) if len(source.worksheets) > 1 else said
     cells = {name: [_cell(record, name) for record in records] for name, count in names.items() if count == 1}
+    joins = likely_joins(cells, records[len(records) // 2]) if records and source.layout.header else {}
+    if time is not None:
+        joins = {time: parts} if time not in cells and (parts := parts_of(time)) and cells.keys() >= set(parts) else {}
+    both = {name: list(map(joined_cell, cells[date], cells[hour])) for name, (date, hour) in joins.items()}
+    time = time or _likeliest_time(cells | both)
+    if time is not None and time in both:
+        cells[time] = both[time]
     if time is not None and time not in cells:
         raise UsageError(f"there is no column {time!r}", Location(source.file), name_hint(time, cells, "columns"))
-    time = time or _likeliest_time(cells)
     schema = (
         Schema(time, {time: Kind.TIME}, Clock(unit=_unit_of(cells[time])), said) if time else Schema(conventions=said)
     )
@@ -139,14 +146,13 @@ def _likeliest_time(cells: Mapping[str, list[Any]]) -> str | None:
     """A column of dates with no gaps, or else of numbers under a name for time."""
     ranks = {}
     for name, values in cells.items():
-        kind = guess_from(
-            None if value is None else str(value) for value in values[:-1] or values
-        )  # the last may sum up
+        inner = values[2:-1] or values[:-1] or values  # the first may give units, and the last may sum up
+        kind = guess_from(None if value is None else str(value) for value in inner)
         is_named = bool(_NAMES_A_TIME.search(name))
-        if values.count(None) * 10 <= len(values) and (
+        if inner.count(None) * 10 <= len(inner) and (
             kind is Kind.TIME or (is_named and kind in (Kind.INT, Kind.FLOAT))
         ):
-            ranks[name] = None not in values, kind is Kind.TIME, is_named, ":" in str(values[0])
+            ranks[name] = None not in inner, kind is Kind.TIME, ":" in str(inner[0]), is_named
     return max(ranks, key=ranks.__getitem__, default=None)
 
 
@@ -172,6 +178,8 @@ def _read(
 
 
 def _warnings(profile: Profile, reader: Reader, names: Counter[str]) -> Iterator[str]:
+    if profile.layout.header and guess_from(profile.layout.header[:1]) in (Kind.INT, Kind.FLOAT, Kind.TIME):
+        yield f"row {profile.layout.header_line} is read as the header, but looks like a record; add a row of names"
     for name, count in names.items():
         if count > 1:
             yield f"{count} columns are named {name!r}, so no rule can read them"

@@ -22,11 +22,12 @@ from holdtrue.tables._clock_changes import ClockChanges
 from holdtrue.tables._clues import Styles
 from holdtrue.tables._column import Column, Kind, column_of, from_micros, missing_column
 from holdtrue.tables._convert import Misfit
+from holdtrue.tables._date_and_time import likely_joins, parts_of
 from holdtrue.tables._fields import TIME_PARTS
 from holdtrue.tables._inputs import Input, Request
 from holdtrue.tables._piece import Piece, PieceTask
 from holdtrue.tables._text import Array
-from holdtrue.tables._times import CUT_TO_MICROSECONDS, LIKE_DAYS, like_spreadsheet_days
+from holdtrue.tables._times import CUT_TO_MICROSECONDS, unlike_seconds
 from holdtrue.tables._typing import Inference, Schema, TypedPiece, type_piece
 
 
@@ -52,6 +53,7 @@ class Reader:
         # `due.year` is a nested field, or a part of the time in `due`: only the data can tell.
         self._time_parts = [n for n in request.fields if "." in n and n.rpartition(".")[2] in TIME_PARTS]
         wanted = [*schema.types, *request.fields, *(name.rpartition(".")[0] for name in self._time_parts)]
+        wanted += parts_of(schema.time)
         conventions = schema.conventions.over(request.conventions)
         self.request = replace(
             request, fields=list(dict.fromkeys(wanted)), conventions=conventions, gaps_allowed=schema.time is None
@@ -140,10 +142,19 @@ class Reader:
         if not size:
             return None
         times = None if self._schema.time is None else columns[self._schema.time].array
-        if times is not None and not self.census.records and like_spreadsheet_days(times):
-            self.census.losses[f"the time column {self._schema.time!r} {LIKE_DAYS}"] = None
+        if times is not None and not self.census.records:
+            self.census.losses |= dict.fromkeys(self._doubts_of_time(piece, times))
         self.census.records += size
         return Batch(chunk.numbers, times, {name: self._field(name, columns, size) for name in self._fields}, (chunk,))
+
+    def _doubts_of_time(self, piece: Piece, times: Array) -> Iterator[str]:
+        name = self._schema.time
+        if doubt := unlike_seconds(times):
+            yield f"the time column {name!r} {doubt}"
+        for record in piece.stored.take(np.array([piece.size // 2])).decode() if piece.untyped else ():
+            for both, (date, time) in likely_joins(piece.header or (), record).items():
+                if date == name:
+                    yield f"the time column {name!r} has only dates; to add the time in {time!r}, write time={both!r}"
 
     def _settle_kinds(self, typed: TypedPiece, chunk: Chunk, once: bool) -> None:
         earlier = self.inference.kinds.copy()

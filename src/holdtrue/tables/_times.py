@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, tzinfo
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from holdtrue.tables._column import Column, Kind, from_micros, to_micros
-from holdtrue.tables._dates import ORDERS, in_iso_order
+from holdtrue.tables._dates import ORDERS, in_iso_order, is_time_of_day, parse_text
 from holdtrue.tables._styles import DATE_ORDER, DECIMAL, Style, Unclear, read_as, readings
 from holdtrue.tables._text import Array, Text
 
@@ -20,7 +21,9 @@ LATEST = to_micros(datetime.max.replace(tzinfo=UTC))
 # Beyond the year 5000, a number is far more likely a count of smaller units.
 _LATEST_PLAUSIBLE = 10**17
 CUT_TO_MICROSECONDS = "holds nanoseconds, which are cut to microseconds"
-LIKE_DAYS = "is read as seconds since 1970, but looks like a spreadsheet's count of days; if it is, save it as dates"
+_NUMBERED_DAYS = {"a spreadsheet's count of days": (36_526, 55_153), "YYYYMMDD": (2000_01_01, 2099_12_31)}
+_DIGITS_OF_A_TIME = range(1970_01_01_000000, 2100_01_01_000000)  # as milliseconds, they would be after the year 2500
+_YEAR_FIRST = re.compile(r"\d{4}-")
 _MINUTE = 60_000_000
 _FINER_THAN_KEPT = r"\d[.,]\d{6}0*[1-9]"
 
@@ -44,11 +47,9 @@ class Clock:
     def read(self, value: Any, style: Style = None) -> datetime:
         """One time, in UTC. Raises ValueError."""
         if isinstance(value, str):
-            if readings(value, DECIMAL):
-                number = read_as(value, DECIMAL, style)
-                value = int(number) if number.lstrip("+-").isdigit() else float(number)
-            else:
-                value = read_as(value, DATE_ORDER, style)
+            value = _date_or_number(value, style)
+        if self.unit == "s" and isinstance(value, int) and value in _DIGITS_OF_A_TIME:
+            value = datetime.fromisoformat(f"{value // 10**6}T{value % 10**6:06}")
         if isinstance(value, datetime):
             return self.in_utc(value)
         if isinstance(value, date):
@@ -127,13 +128,29 @@ class Clock:
         return bool(is_long and cells.text.matching(_FINER_THAN_KEPT).any())
 
 
+def _date_or_number(text: str, style: Style) -> Any:
+    if _YEAR_FIRST.match(text):  # the usual case, in which no style matters
+        return parse_text(text, "ymd")
+    if readings(text, DECIMAL):
+        number = read_as(text, DECIMAL, style)
+        return int(number) if number.lstrip("+-").isdigit() else float(number)
+    if is_time_of_day(text):
+        raise Unclear('has no date; if another column has it, name both, as in time="Date+Time"')
+    return read_as(text, DATE_ORDER, style)
+
+
 def likeliest_unit(number: float) -> str | None:
+    if _DIGITS_OF_A_TIME.start <= number < _DIGITS_OF_A_TIME.stop:
+        return None
     return next((unit for unit, size in MICROS_PER_UNIT.items() if abs(number) < _LATEST_PLAUSIBLE / size), None)
 
 
-def like_spreadsheet_days(micros: Array) -> bool:
-    """Whether, as seconds, these are all the numbers by which Excel knows a day from 2000 to 2050."""
-    return bool(micros.min() >= 36_526 * 10**6 and micros.max() <= 55_153 * 10**6)
+def unlike_seconds(micros: Array) -> str | None:
+    """A warning, if as seconds these are all numbers by which a day of this century is also known."""
+    for what, (first, last) in _NUMBERED_DAYS.items():
+        if micros.min() >= first * 10**6 and micros.max() <= last * 10**6:
+            return f"is read as seconds since 1970, but looks like {what}; if it is, save it as dates"
+    return None
 
 
 def in_calendar(micros: Array) -> bool:

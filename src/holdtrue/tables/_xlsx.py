@@ -26,7 +26,7 @@ from holdtrue.core._hints import name_hint
 from holdtrue.core._limits import UNPACKED_SIZE
 from holdtrue.tables._conventions import Conventions, how_to_say
 from holdtrue.tables._csv import CsvTable
-from holdtrue.tables._header import ROWS_SEARCHED, find_header, folded
+from holdtrue.tables._header import ROWS_SEARCHED, find_header, folded, record_above
 from holdtrue.tables._layout import Layout, no_header_in, with_header_row
 from holdtrue.tables._piece import Piece, PieceTask
 from holdtrue.tables._records import Record
@@ -136,7 +136,8 @@ class Workbook:
             return None
         width = max(len(row.cells) for row in rows)
         header = find_header([_widened(row, width) for row in rows[: 1 if header_row else None]], names)
-        layout = with_header_row(Layout("xlsx", worksheet=title), rows[header.index], [])
+        layout = Layout("xlsx", worksheet=title, record_above=record_above(rows, header.index))
+        layout = with_header_row(layout, rows[header.index], [])
         return _Candidate(layout, header.matches, len(rows) * width)
 
     def pieces(self, table: CsvTable) -> Iterator[PieceTask]:
