@@ -205,6 +205,8 @@ def test_a_skipped_time_is_read_with_a_warning():
         ("2025-03-10T08:00:00.123456000Z", 'time="x"', None),
         ("45726.5", 'time="x"', "a spreadsheet's count of days"),
         ("20250310", 'time="x"', "looks like YYYYMMDD"),
+        ("NA", "", "has only NA or the like"),
+        ("NA", 'types={"x": str}', None),
         ("open ", "", "starts or ends with a space"),
         ("cafe\N{COMBINING ACUTE ACCENT}", "", "an accent stored apart"),
     ],
@@ -228,6 +230,15 @@ def test_a_value_is_not_taken_for_a_header():
 def test_records_above_the_header_get_a_warning():
     Path("a.csv").write_text("n,y\n1,2\nn,x\n3,4\n")
     assert "a.csv:2 looks like a record, but is passed over" in warnings("a.csv", 'time="n"')
+
+
+@pytest.mark.parametrize("header", ["n,x", "# n,x"])
+def test_a_log_that_gained_a_column_loses_no_record(header, holdtrue):
+    Path("a.csv").write_text(f"{header}\na,9\n\nn,x,y\nb,1,1\nc,1,1\nd,1,1\n")
+    Path("m.dot").write_text(MODEL % "x > 5")
+    with pytest.raises(HoldtrueError, match=r"a.csv:4: .* the header has 2 fields"):
+        values("a.csv")
+    assert "a.csv:4" in holdtrue("reach", "check", "m.dot", "a.csv")[2]
 
 
 def test_null_among_dates():

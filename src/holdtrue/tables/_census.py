@@ -33,6 +33,7 @@ class Census:
     headers: dict[str, tuple[tuple[str, ...], set[str]]] = field(default_factory=dict)  # by file: all, and wanted
     why_text: dict[str, tuple[Kind, str]] = field(default_factory=dict)  # what a column was, until which cell
     unseen: dict[str, str] = field(default_factory=dict)  # by column: a warning of what a reader would overlook
+    numberless: set[str] = field(default_factory=set)  # the columns in which a batch had only NA and the like
     losses: dict[str, None] = field(default_factory=dict)
 
     def copy(self) -> Census:
@@ -94,5 +95,8 @@ class Census:
             # Text still compares and has a truth, so no type error would give these two away.
             if kind in (Kind.BOOL, Kind.TIME) and name in wanted:
                 yield f"{cause}, though other cells are of type {kind.value}"
+        for name in sorted(self.numberless.intersection(wanted)):
+            if self.kinds.get(name) is Kind.EMPTY:
+                yield f"column {name!r} has only NA or the like, which is read as missing; if it is text, set types="
         yield from (warning for name, warning in self.unseen.items() if name in wanted)
         yield from self.losses

@@ -58,7 +58,15 @@ def find_header(rows: Sequence[Record], wanted: Collection[str]) -> Header:
         above, row = rows[by_names.index - 1 : by_names.index + 1]
         if row.line == above.line + 1:  # with no gap above it, the one name may as well be a record's value
             return by_shape
-    return by_names
+    return next((each for each in candidates[: by_names.index] if _is_earlier(rows, each, by_names)), by_names)
+
+
+def _is_earlier(rows: Sequence[Record], upper: Header, lower: Header) -> bool:
+    """A log that has gained a column has a second header. The records above that one must not pass for titles."""
+    if not upper.matches or upper.index + 1 == lower.index or _COMMENT.match(rows[upper.index + 1].cells[0]):
+        return False
+    old, new = ([folded(cell) for cell in rows[each.index].cells if cell.strip()] for each in (upper, lower))
+    return len(old) > 1 and old[0] == new[0] and set(old) <= set(new)
 
 
 def _below_details(rows: Sequence[Record], candidates: Sequence[Header]) -> int | None:
@@ -82,10 +90,12 @@ def _above_text(rows: Sequence[Record], candidates: Sequence[Header], index: int
 
 
 def record_above(rows: Sequence[Record], header: int) -> int | None:
-    """The line of a row above the header that has values just where the first record has."""
+    """The line of a row above the header that has values where the first record has, and not as in `Year,2025`."""
     values = _values(rows[header + 1]) if header + 1 < len(rows) else set()
-    alike = (row for row in rows[:header] if len(_filled(row)) > 1 and _values(row) == values)
-    return next((row.line + 1 for row in alike if 0 in values or len(values) > 1), None)
+    for row in rows[:header]:
+        if len(_filled(row)) > 1 and (own := _values(row)) <= values and (0 in own or len(own) > 1):
+            return row.line + 1
+    return None
 
 
 def usual_width(rows: Sequence[Record]) -> int:

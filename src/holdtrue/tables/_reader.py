@@ -21,7 +21,7 @@ from holdtrue.tables._census import Census
 from holdtrue.tables._clock_changes import ClockChanges
 from holdtrue.tables._clues import Styles
 from holdtrue.tables._column import Column, Kind, column_of, from_micros, missing_column
-from holdtrue.tables._convert import Misfit
+from holdtrue.tables._convert import SOME_NUMBER, Misfit
 from holdtrue.tables._date_and_time import likely_joins, parts_of
 from holdtrue.tables._fields import TIME_PARTS
 from holdtrue.tables._inputs import Input, Request
@@ -160,7 +160,9 @@ class Reader:
         earlier = self.inference.kinds.copy()
         self.inference.settle(typed, may_revise=not once)
         for name in sorted(typed.guesses):
-            if self.inference.kinds[name] is Kind.TEXT:
+            if self.inference.kinds[name] is SOME_NUMBER:
+                self.census.numberless.add(name)
+            elif self.inference.kinds[name] is Kind.TEXT:
                 cells = typed.piece.columns[name]
                 if (kind := earlier.get(name, Kind.EMPTY)) is not Kind.TEXT:
                     self.census.note_text(name, kind, cells, typed.styles[name], chunk)
