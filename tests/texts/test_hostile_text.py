@@ -14,6 +14,7 @@ import pytest
 
 from holdtrue.report._terminal import Style, guarded, table
 from tests.report.support import junit_cases, sarif_run
+from tests.support import check, one_rule
 from tests.transform.support import arguments, write, xmi
 
 # A line that begins with INJECTED has broken out. XML cannot hold an escape, so it gets the one-byte form alone.
@@ -236,6 +237,13 @@ def test_a_baseline(files, command, folder, holdtrue):
     assert "INJECTED" in written
     assert not ACTIVE.search(written)
     assert re.search("0 new violations, [1-9] known, 0 gone", run(holdtrue, files, f"{command} --baseline known")[1])
+
+
+def test_the_repr_of_a_result(folder):
+    Path(f"{FILE}.csv").write_bytes(b"x\ncaf\xe9\n")
+    shown = repr(check(one_rule("all(r.x != '' for r in s)"), f"{FILE}.csv"))
+    assert "Windows-1252" in shown
+    assert not ACTIVE.search(shown)
 
 
 def test_a_starter_file(folder, holdtrue):

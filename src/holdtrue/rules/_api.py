@@ -12,6 +12,7 @@ from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Finding, Verdict
 from holdtrue.core._jit.kernel import CompileMode
 from holdtrue.core._notebook import findings_table
+from holdtrue.core._quoting import printable
 from holdtrue.core._workers import Workers
 from holdtrue.rules._checker import Checker
 from holdtrue.rules._language.declarations import Source
@@ -54,7 +55,7 @@ class Result:
         return self.verdict == "holds"
 
     def __repr__(self) -> str:
-        warnings = "".join(f"\n  warning: {warning}" for warning in self.summary.evidence["warnings"])
+        warnings = "".join(f"\n  warning: {printable(warning)}" for warning in self.summary.evidence["warnings"])
         return f"<holdtrue.Result: {self.summary.message}{warnings}>"
 
     def _repr_html_(self) -> str:
