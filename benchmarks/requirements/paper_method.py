@@ -41,7 +41,7 @@ def main() -> None:
             if not implies(rows[0][1], rows[1][1]):
                 continue
             sheet = requirements.load(plants.write_sheet(Path(folder, "pair.csv"), rows), semantics="paper")
-            counts = requirements.check(sheet, only="conflict")[-1].evidence["counts"]
+            counts = requirements.check(sheet, only="conflict").summary.evidence["counts"]
             if counts["dead"]:
                 continue
             truth = "inconsistent" if counts["conflict"] else "consistent"

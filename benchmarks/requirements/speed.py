@@ -62,7 +62,7 @@ def solver_time(path: Path, rounds: int) -> tuple[float, set[str]]:
     sheet, times = requirements.load(path), []
     for _ in range(rounds):
         start = time.perf_counter()
-        findings = requirements.check(sheet, only="conflict", max_conflicts=0)
+        findings = requirements.check(sheet, only="conflict", max_conflicts=0).findings
         times.append(time.perf_counter() - start)
     conflicts = [finding.evidence for finding in findings if finding.kind == "conflict"]
     return statistics.median(times), {name for one in conflicts for name in one["blocked"] + one["also_blocked"]}

@@ -34,7 +34,7 @@ def hsm(repository: Path) -> None:
     for mutant in MUTANTS:
         result = _load(repository / mutant).verify(only=TABLE_1)
         refuted = [str(TABLE_1.index(each.subjects[0]) + 1) for each in result.findings if each.kind == "refuted"]
-        others = Counter(each.kind for each in result.findings if each.kind not in ("verified", "refuted"))
+        others = Counter(each.kind for each in result.findings if each.kind not in ("verified", "refuted", "summary"))
         print(f"{mutant}: {result.summary.message}; refuted: {', '.join(refuted) or 'none'}; {dict(others) or ''}")
 
 

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from holdtrue._testing import assert_holds
     from holdtrue.core._errors import HoldtrueError
     from holdtrue.core._finding import Finding
-    from holdtrue.rules._api import Monitor, Result, check
+    from holdtrue.core._result import Result
+    from holdtrue.rules._api import Monitor, check
     from holdtrue.rules._language.declarations import rule, source
     from holdtrue.rules._language.functions import before, days, distance_km, hours, implies, inside, minutes, seconds
 
@@ -39,7 +40,8 @@ _HOMES = {
     "_testing": ("assert_holds",),
     "core._errors": ("HoldtrueError",),
     "core._finding": ("Finding",),
-    "rules._api": ("Monitor", "Result", "check"),
+    "core._result": ("Result",),
+    "rules._api": ("Monitor", "check"),
     "rules._language.declarations": ("rule", "source"),
     "rules._language.functions": ("before", "days", "distance_km", "hours", "implies", "inside", "minutes", "seconds"),
 }

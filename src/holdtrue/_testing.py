@@ -7,9 +7,10 @@ from datetime import datetime
 from typing import Any, Literal
 from warnings import warn
 
+from holdtrue.core._result import Result
 from holdtrue.report._check_text import check_report
 from holdtrue.report._terminal import Style
-from holdtrue.rules._api import Result, rule_names
+from holdtrue.rules._api import rule_names
 from holdtrue.rules._language.loading import Rules, RuleSet, load
 from holdtrue.rules._language.terms import Quantifier, Term
 from holdtrue.rules._options import Options

@@ -36,7 +36,7 @@ class Project:
 
     def contracts(self):
         found = defaultdict(list)
-        for finding in contracts.infer(self.trace)[:-1]:
+        for finding in contracts.infer(self.trace).findings[:-1]:
             found[finding.subjects[0], finding.kind].append(finding.message)
         return found
 

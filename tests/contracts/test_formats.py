@@ -22,7 +22,7 @@ def written(folder, name, content):
 
 
 def test_a_trace_of_version_1():
-    *found, summary = contracts.infer(TRACE)
+    *found, summary = contracts.infer(TRACE).findings
     assert (summary.evidence["calls"], summary.evidence["warnings"]) == (6, [])
     assert "if self.gate != Gate.LOCKED: raise RuntimeError" in [finding.message for finding in found]
 

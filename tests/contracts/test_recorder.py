@@ -195,7 +195,7 @@ def test_a_method_whose_budget_is_spent_still_counts_as_the_outer_call(project):
             shop.Pair().outer(deep)
     assert project.calls("Pair.outer").samples.counts.sum() == 3
     assert project.calls("Pair.inner").alone.tolist() == [False]
-    assert "not all calls of Pair.outer" in contracts.infer(project.trace)[-1].evidence["warnings"][0]
+    assert "not all calls of Pair.outer" in contracts.infer(project.trace).summary.evidence["warnings"][0]
 
 
 def test_a_later_test_is_recorded_though_the_budget_is_spent(project, monkeypatch):

@@ -20,7 +20,7 @@ def expected(case):
 
 @pytest.mark.parametrize("engine", ["circuit", "batch", "tree", "search"])
 def test_each_engine(case, engine):
-    found = reach.check(case / "model.dot", case / "valuations.csv", every_row=True, engine=engine, cuts=False)
+    found = reach.check(case / "model.dot", case / "valuations.csv", every_row=True, engine=engine, cuts=False).findings
     assert rows_and_states(found) == {(row, state) for row, states in enumerate(expected(case), 1) for state in states}
     assert found[-1].evidence["engines"] == [engine]
 

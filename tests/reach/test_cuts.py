@@ -9,7 +9,7 @@ from tests.reach.machines import DOMAINS, NAMES, all_valuations, machines, of_ki
 
 def cuts(machine, values):
     with machine.file() as model:
-        return [(f.subjects[0], f.evidence["cut"]) for f in of_kind(reach.check(model, values), "reachable")]
+        return [(f.subjects[0], f.evidence["cut"]) for f in of_kind(reach.check(model, values).findings, "reachable")]
 
 
 def require_no_needless_change(machine, values, state, cut):

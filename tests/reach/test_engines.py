@@ -40,7 +40,7 @@ def test_each_row_has_the_oracles_states_and_a_shortest_path(machine, log, data)
     log = [row | {"at": data.draw(st.sampled_from(machine.states)) if moving else "s0"} for row in log]
     options = {"every_row": True, "cuts": False, "state_column": "at" if moving else None}
     with machine.file() as model:
-        first, *others = (reach.check(model, log, engine=engine, **options) for engine in ENGINES)
+        first, *others = (reach.check(model, log, engine=engine, **options).findings for engine in ENGINES)
     assert all(other[:-1] == first[:-1] for other in others)
     assert rows_and_states(first) == {(n, s) for n, row in enumerate(log, 1) for s in machine.reachable(row, row["at"])}
     for finding in of_kind(first, "reachable"):
@@ -56,7 +56,7 @@ def test_each_row_has_the_oracles_states_and_a_shortest_path(machine, log, data)
 @given(machines(), logs, st.sampled_from(ENGINES), st.integers(1, 5), st.sampled_from([None, 0, 1, 2]))
 def test_changes_are_reported_across_blocks(machine, log, engine, block_size, limit):
     with machine.file() as model, patch("holdtrue.reach._values.log._MOST_ROWS", block_size):
-        *found, summary = reach.check(model, log, engine=engine, cuts=False, limit=limit)
+        *found, summary = reach.check(model, log, engine=engine, cuts=False, limit=limit).findings
     for state, tally in zip(machine.bad, summary.evidence["bad_states"], strict=True):
         truths = [state in machine.reachable(row) for row in log]
         steps = enumerate(pairwise([False, *truths]), 1)
@@ -93,6 +93,6 @@ def test_depth_needs_no_recursion(write):
     ring = "".join(f"{state} -> {(state + 1) % 3000} [label=go]\n" for state in range(3000))
     model = write("ring.dot", f"digraph {{ __start0 -> 0; 2999 [bad=true]; {ring} }}")
     for engine in ENGINES:
-        reachable, cleared, _ = reach.check(model, [{"go": 1}, {"go": 0}], engine=engine)
+        reachable, cleared, _ = reach.check(model, [{"go": 1}, {"go": 0}], engine=engine).findings
         assert (len(reachable.evidence["path"]), reachable.evidence["cut"]) == (3000, {"go": False})
         assert cleared.evidence == {"row": 2, "since": 1, "start": "0", "off": ["go"]}

@@ -91,13 +91,13 @@ def test_a_markov_chain_agrees_with_a_dense_solve(tolerated, machine, data):
 
 @pytest.mark.parametrize(("meaning", "probability"), [("reliability", 0.891), ("likely-path", 0.81)])
 def test_where_the_papers_sum_would_be_1_62(write, meaning, probability):
-    finding, _ = reach.check(write("m.dot", FORK), dict.fromkeys("abc", 0.9), meaning=meaning)
+    finding, _ = reach.check(write("m.dot", FORK), dict.fromkeys("abc", 0.9), meaning=meaning).findings
     assert (finding.kind, finding.evidence["probability"]) == ("reachable", pytest.approx(probability))
 
 
 def test_loops_count_in_a_chain_whose_labels_are_numbers(write):
     edges = "s -> s [label=0.5]; s -> x [label=0.125]; s -> ok [label=0.375]"
-    finding, _ = reach.check(write("m.dot", f"digraph {{ {edges} }}"), start="s", bad="x", meaning="markov")
+    finding, _ = reach.check(write("m.dot", f"digraph {{ {edges} }}"), start="s", bad="x", meaning="markov").findings
     assert finding.evidence["probability"] == pytest.approx(0.25)
 
 
@@ -131,7 +131,7 @@ def test_iteration_bounds_a_chain_too_large_to_eliminate(write, monkeypatch, res
     # A fair gambler with 50 coins gets to 200 before 0 with probability 1/4.
     edges = ";".join(f"{coins} -> {{{coins - 1} {coins + 1}}} [label=0.5]" for coins in range(1, 200))
     model = write("m.dot", f"digraph {{ {edges} }}")
-    finding, _ = reach.check(model, start=50, bad=200, meaning="markov", threshold=0.249999)
+    finding, _ = reach.check(model, start=50, bad=200, meaning="markov", threshold=0.249999).findings
     low, high = finding.evidence["interval"]
     assert (finding.kind, low <= 0.25 <= high) == (kind, True)
 
@@ -142,19 +142,21 @@ def test_a_loop_that_is_left_very_rarely(write, depth):
     for state in (*range(1 - depth, 0), *range(1, depth)):
         outwards = 1 if state > 0 else -1
         edges += [f"{state} -> {state + outwards} [label=0.1]", f"{state} -> {state - outwards} [label=0.9]"]
-    finding, _ = reach.check(write("m.dot", f"digraph {{ {';'.join(edges)} }}"), start=0, bad=depth, meaning="markov")
+    finding, _ = reach.check(
+        write("m.dot", f"digraph {{ {';'.join(edges)} }}"), start=0, bad=depth, meaning="markov"
+    ).findings
     assert (finding.evidence["probability"], finding.evidence["interval"]) == (pytest.approx(0.25, abs=1e-12), None)
 
 
 def test_rounding_does_not_pass_the_threshold(write):
     model = write("m.dot", "digraph { s -> x [label=0.1]; s -> x [label=0.2]; s -> ok [label=0.7] }")
-    finding, _ = reach.check(model, start="s", bad="x", meaning="markov", threshold=0.3)
+    finding, _ = reach.check(model, start="s", bad="x", meaning="markov", threshold=0.3).findings
     assert (finding.kind, finding.message) == ("within", "x is reached with probability 0.3, which passes")
 
 
 def test_a_product_too_small_for_a_float_is_still_reachable(write):
     model = write("m.dot", f"digraph {{ {' -> '.join(map(str, range(2000)))} [label=0.6] }}")
-    finding, _ = reach.check(model, start=0, bad=1999, meaning="likely-path")
+    finding, _ = reach.check(model, start=0, bad=1999, meaning="likely-path").findings
     assert (finding.kind, finding.evidence["probability"]) == ("reachable", 0)
     assert finding.message == "1999 is reached with a probability too small to compute"
 
@@ -163,7 +165,7 @@ def test_a_guard_that_repeats_many_names(write):
     sensors = [f"a{number}" for number in range(30)]
     two_in_a_row = " or ".join(f"{one} and {other}" for one, other in pairwise(sensors))
     model = write("m.dot", f'digraph {{ s -> x [label="{two_in_a_row}"] }}')
-    finding, _ = reach.check(model, dict.fromkeys(sensors, 0.5), start="s", bad="x", meaning="likely-path")
+    finding, _ = reach.check(model, dict.fromkeys(sensors, 0.5), start="s", bad="x", meaning="likely-path").findings
     assert finding.evidence["probability"] == pytest.approx(1 - 2_178_309 / 2**30)  # the 32nd Fibonacci number
 
 

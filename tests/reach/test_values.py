@@ -20,7 +20,7 @@ def edge(write):
 
 
 def open_rows(model, values, **options):
-    return sorted(row for row, _ in rows_and_states(reach.check(model, values, every_row=True, **options)))
+    return sorted(row for row, _ in rows_and_states(reach.check(model, values, every_row=True, **options).findings))
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_every_form_of_values_gives_the_same(edge, write):
 @pytest.mark.usefixtures("small_batches")
 def test_rows_and_lines_are_counted_across_pieces(edge, write, refusal):
     text = "a,note\n\n" + "0,nothing\n" * 100 + "1,here\n"
-    finding, _ = reach.check(edge("a"), write("v.csv", text))
+    finding, _ = reach.check(edge("a"), write("v.csv", text)).findings
     assert (finding.evidence["row"], str(finding.location)) == (101, "v.csv:103")
     assert "v.csv:104: error: row 102:" in refusal(reach.check, edge("a"), write("v.csv", text + "2,bad\n"))
 
@@ -69,7 +69,7 @@ def test_a_very_wide_table(edge, write, monkeypatch):
 
 
 def test_only_a_label_with_no_column_at_all_is_assumed_on(edge, refusal):
-    finding, summary = reach.check(edge("a and not b"), {"c": 0}, assume_on=True)
+    finding, summary = reach.check(edge("a and not b"), {"c": 0}, assume_on=True).findings
     assert (finding.kind, summary.evidence["warnings"]) == ("reachable", ["1 label assumed on: 'a and not b'"])
     assert "no column for 'b'" in refusal(reach.check, edge("a and not b"), {"a": 0}, assume_on=True)
 
@@ -112,5 +112,5 @@ def test_mistakes(edge, write, refusal, label, values, options, message):
 
 @pytest.mark.parametrize("text", ["", "a\n"])
 def test_no_rows_is_said(edge, write, text):
-    (summary,) = reach.check(edge("a"), write("v.csv", text))
+    (summary,) = reach.check(edge("a"), write("v.csv", text)).findings
     assert summary.evidence["warnings"] == ["the values have no rows, so nothing was checked"]

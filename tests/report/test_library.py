@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from holdtrue import assert_holds, check, rule, source
+from holdtrue import Result, assert_holds, check, reach, requirements, rule, source
 from holdtrue.transform import Transformation
 from tests.transform.support import write, xmi
 
@@ -74,3 +74,23 @@ def test_a_table_keeps_markup_as_text(folder):
     write(folder, "rule R { from b : A!Box to n : B!Bin }", 'context B!Bin inv "<b>": false')
     files = {"source": "source.ecore", "target": "target.ecore", "contracts": "contracts.ocl"}
     assert rows_of(Transformation("transform.atl", **files).run(xmi(folder, "<Box/>")))[0][:2] == ["violation", "<b>"]
+
+
+def test_every_checker_gives_the_same_kind_of_result(folder):
+    (folder / "sheet.csv").write_text("id,trigger,invariant,final,delay,reaction,release\nR,a,not a,,,,\n")
+    (folder / "model.dot").write_text("digraph { s -> x -> s }")
+    write(folder, "rule R { from b : A!Box to n : B!Bin }", "context B!Bin inv None: false")
+    files = {"source": "source.ecore", "target": "target.ecore", "contracts": "contracts.ocl"}
+    results = {
+        "violation": check(positive, [{"total": -1}]),
+        "dead": requirements.check("sheet.csv"),
+        "reachable": reach.check("model.dot", start="s", bad=["x"]),
+        "refuted": Transformation("transform.atl", **files).verify(jobs=1),
+    }
+    for kind, result in results.items():
+        assert isinstance(result, Result)
+        assert (bool(result), result.verdict, result.findings[-1].kind) == (False, "violated", "summary")
+        assert [found.kind for found in result.violations] == [row[0] for row in rows_of(result)] == [kind]
+        assert list(result.to_pandas()["message"]) == [result.violations[0].message]
+    (row,) = results["dead"].to_arrow().to_pylist()
+    assert (row["severity"], row["subjects"], row["file"], row["line"]) == ("violated", ["R"], "sheet.csv", 2)

@@ -34,7 +34,7 @@ def test_findings_are_those_of_the_reference(case):
         with pytest.raises(HoldtrueError, match="no run satisfies the assumptions A"):
             check(sheet_of(rows, **options))
         return
-    findings, expected = check(sheet_of(rows, **options)), reference.findings()
+    findings, expected = check(sheet_of(rows, **options)).findings, reference.findings()
     assert {kind: subjects(findings, kind) for kind in [*expected, "unknown"]} == {**expected, "unknown": []}
     witnessed = sorted(name for names in subjects(findings, "witness") for name in names)
     assert witnessed == ([] if expected["dead"] or expected["conflict"] else reference.ids)
@@ -52,7 +52,7 @@ def test_unrealizable_sets_are_minimal_and_leave_a_realizable_rest(case, random)
     if not (signals and reference.events(())):
         return
     inputs = random.sample(signals, random.randint(1, max(len(signals) - 1, 1)))
-    findings = check(sheet_of(rows, inputs=inputs, **options), only="unrealizable")
+    findings = check(sheet_of(rows, inputs=inputs, **options), only="unrealizable").findings
     lost = subjects(findings, "unrealizable")
     assert not subjects(findings, "unknown")
     assert reference.realizable(set(reference.ids).difference(*lost), inputs)

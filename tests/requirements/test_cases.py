@@ -15,7 +15,7 @@ KINDS = {"dead": "dead", "trivial": "trivial", "conflicts": "conflict", "clashes
 def test_case(path):
     answers = json.loads(path.with_suffix(".json").read_text())
     for semantics, expected in {"default": answers, **answers["variants"]}.items():
-        findings = check(load(path, semantics=semantics))
+        findings = check(load(path, semantics=semantics)).findings
         for key in KINDS.keys() & expected.keys():
             assert subjects(findings, KINDS[key]) == sorted([x] if isinstance(x, str) else x for x in expected[key])
         assert findings[-1].evidence["verdict"] == (

@@ -65,7 +65,9 @@ def test_omitted_attributes_take_their_defaults():
 )
 def test_comparisons_are_exact(folder, formula, kind, possible):
     (folder / "signals.csv").write_text(f"signal,type\nn,{kind}\n")
-    assert subjects(check(sheet(f"R,{formula},ok,,,,", signals="signals.csv")), "dead") == ([] if possible else [["R"]])
+    assert subjects(check(sheet(f"R,{formula},ok,,,,", signals="signals.csv")).findings, "dead") == (
+        [] if possible else [["R"]]
+    )
 
 
 @pytest.mark.parametrize(
@@ -159,7 +161,7 @@ def test_a_workbook_with_several_worksheets(folder):
         Valves=[["id", "trigger", "invariant"], [2, True, "mode != on"]],
         Signals=[["signal", "type", "direction"], ["mode", "on, off"], ["hot", "bool", "input"]],
     )
-    findings = check(load(file))
+    findings = check(load(file)).findings
     assert subjects(findings, "conflict") == subjects(findings, "unrealizable") == [["1", "2"]]
     assert [row.id for row in load(file, worksheet="Valves").requirements] == ["2"]
 

@@ -72,7 +72,7 @@ def test_a_late_decimal_mark_in_values_and_traces(telling, hits, holdtrue):
     written([*["1.234"] * 99, telling])
     Path("m.dot").write_text(MODEL % "x > 1000")
     Path("sheet.csv").write_text("id,invariant\nR,x < 1000\n")
-    assert len(reach.check("m.dot", "a.csv", every_row=True)[:-1]) == hits
+    assert len(reach.check("m.dot", "a.csv", every_row=True).findings[:-1]) == hits
     assert holdtrue("requirements", "monitor", "sheet.csv", "a.csv", "--format=jsonl")[1].count('"violation"') == hits
 
 
@@ -134,7 +134,7 @@ def test_a_true_doubt_in_values_and_traces(holdtrue):
         status, _, err = holdtrue(*command)
         assert (status, "a.csv:2" in err, "--decimal" in err) == (2, True, True)
         assert [holdtrue(*command, "--decimal", mark)[0] for mark in ".,"] == [0, 1]
-    assert reach.check("m.dot", "a.csv", decimal=",")[0].kind == "reachable"
+    assert reach.check("m.dot", "a.csv", decimal=",").findings[0].kind == "reachable"
 
 
 def test_two_styles_in_a_declared_column():
@@ -144,7 +144,9 @@ def test_two_styles_in_a_declared_column():
 
 def test_yes_and_on_are_two_words_unless_a_boolean_is_required():
     Path("m.dot").write_text(MODEL % "n == x")
-    assert [found.evidence["row"] for found in reach.check("m.dot", written(["yes", "on"], other="on"))[:-1]] == [2]
+    assert [
+        found.evidence["row"] for found in reach.check("m.dot", written(["yes", "on"], other="on")).findings[:-1]
+    ] == [2]
 
 
 @pytest.mark.parametrize("said", ["decimal=';'", "separator='ab'", "header_row=0", "encoding='zlib'", "date_order=1"])
@@ -300,7 +302,7 @@ def test_a_row_of_totals_gets_a_warning():
     Path("a.csv").write_text("n,x\na,1\nb,2\nTotal,3\n")
     Path("m.dot").write_text(MODEL % "x > 2")
     assert "starts with 'Total'" in warnings("a.csv")
-    assert "starts with 'Total'" in reach.check("m.dot", "a.csv")[-1].evidence["warnings"][0]
+    assert "starts with 'Total'" in reach.check("m.dot", "a.csv").summary.evidence["warnings"][0]
 
 
 def test_columns_in_doubt_are_read_ahead_together(monkeypatch):

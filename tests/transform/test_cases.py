@@ -21,12 +21,12 @@ def test_case(case, holdtrue, tmp_path):
 
 def test_er2rel_fails_in_one_subgoal_with_the_papers_slice_and_a_smallest_model(tmp_path):
     er2rel = load(CASES / "er2rel")
-    [finding] = er2rel.verify().findings
+    finding, _ = er2rel.verify().findings
     [goal] = [goal for goal in finding.evidence["subgoals"] if goal["verdict"] != "verified"]
     assert (goal["name"], goal["verdict"], list(goal["slice"])) == ("(S2S, R2R, R2R)", "refuted", ["S2S", "R2R"])
     assert len(goal["witness"]["source"]) == 3
     (tmp_path / "witness.xmi").write_text(goal["witness"]["xmi"])
-    assert {finding.subjects for finding in er2rel.run(tmp_path / "witness.xmi").findings} == {("Post1",)}
+    assert {finding.subjects for finding in er2rel.run(tmp_path / "witness.xmi").findings[:-1]} == {("Post1",)}
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ def test_the_papers_cache_goes_stale_and_says_that_it_is_unsound(case, postcondi
     after = load(CASES / case / "after")
     stale = after.verify(cache=tmp_path, reuse="trace")
     assert verdicts(stale)[postcondition] == "verified"
-    assert all("unsound" in finding.message for finding in (*stale.findings, stale.summary))
+    assert all("unsound" in finding.message for finding in stale.findings)
     sound = after.verify(cache=tmp_path).findings[0]
     assert sound.kind == "refuted"
     assert any(culprit in goal.get("slice", ()) for goal in sound.evidence["subgoals"])

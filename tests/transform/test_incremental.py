@@ -44,7 +44,7 @@ def test_an_edit_solves_only_the_formulas_that_it_changes(tmp_path):
 def test_reuse_by_trace_follows_algorithm_1(tmp_path):
     er2rel = load(CASES / "er2rel")
     er2rel.verify(cache=tmp_path)
-    [finding] = er2rel.filter("R2R", "false").verify(cache=tmp_path, reuse="trace").findings
+    finding, _ = er2rel.filter("R2R", "false").verify(cache=tmp_path, reuse="trace").findings
     reused = [goal["name"] for goal in finding.evidence["subgoals"] if goal["answered_by"] == "trace"]
     assert reused == ["(S2S, E2R, E2R)", "(none, E2R, E2R)"]
 

@@ -158,13 +158,13 @@ def test_verdict(rules, contracts, wanted, tmp_path):
 )
 def test_what_cannot_be_encoded_is_unknown_with_its_line(rules, construct, tmp_path):
     result = load(write(tmp_path, rules, "context B!Item inv P: self.n >= 0")).verify()
-    assert (result.verdict, result.findings[-1].kind) == ("unknown", "unknown")
-    assert f"{construct} at {tmp_path / 'transform.atl'}:2" in result.findings[-1].message
+    assert (result.verdict, result.findings[-2].kind) == ("unknown", "unknown")
+    assert f"{construct} at {tmp_path / 'transform.atl'}:2" in result.findings[-2].message
 
 
 def test_a_model_that_the_interpreter_does_not_confirm_refutes_nothing(tmp_path):
     folder = write(tmp_path, THINGS % "name <- 'a'.toUpper()", "context B!Item inv P: self.name = 'A'")
-    [finding] = load(folder).verify(timeout=0.5).findings
+    finding, _ = load(folder).verify(timeout=0.5).findings
     assert finding.kind == "unknown"
     assert "toUpper()" in finding.message
 
@@ -172,27 +172,29 @@ def test_a_model_that_the_interpreter_does_not_confirm_refutes_nothing(tmp_path)
 def test_a_conflict_stops_the_run(tmp_path):
     rules = THINGS % "" + "rule Heavy { from c : A!Cube (c.weight > 1.5) to i : B!Toy }"
     result = load(write(tmp_path, rules, IN_A_BIN)).verify()
-    assert [(finding.kind, finding.subjects) for finding in result.findings] == [("conflict", ("Things", "Heavy"))]
+    assert [(finding.kind, finding.subjects) for finding in result.findings[:-1]] == [("conflict", ("Things", "Heavy"))]
     assert result.verdict == "violated"
 
 
 def test_hazards_are_warnings_that_a_precondition_removes(tmp_path):
     rules = BOXES % "" + THINGS % "name <- t.box.name, next <- t.box"
     result = load(write(tmp_path, rules, "context B!Item inv P: self.n = 0")).verify()
-    assert [finding.kind for finding in result.findings] == ["undefined", "ill-typed", "verified"]
+    assert [finding.kind for finding in result.findings[:-1]] == ["undefined", "ill-typed", "verified"]
     assert result.verdict == "holds"
-    assert "undefined" not in [finding.kind for finding in load(write(tmp_path, rules, IN_A_BOX)).verify().findings]
+    assert "undefined" not in [
+        finding.kind for finding in load(write(tmp_path, rules, IN_A_BOX)).verify().findings[:-1]
+    ]
 
 
 def test_a_counterexample_avoids_hazards_if_it_can(tmp_path):
     folder = write(tmp_path, THINGS % "name <- t.box.name", "context B!Item inv P: self.on")
-    witness = load(folder).verify().findings[-1].evidence["subgoals"][0]["witness"]
+    witness = load(folder).verify().findings[-2].evidence["subgoals"][0]["witness"]
     assert (witness["stops"], len(witness["source"])) == (None, 2)
 
 
 def test_contradictory_preconditions_prove_nothing(tmp_path):
     contracts = "context A!Thing inv: self.n > 1 and self.n < 2\ncontext A!Box inv: self.things->notEmpty()\n"
-    [finding] = load(write(tmp_path, THINGS % "", contracts + IN_A_BIN)).verify().findings
+    finding, _ = load(write(tmp_path, THINGS % "", contracts + IN_A_BIN)).verify().findings
     assert finding.kind == "unknown"
     assert "meets the preconditions" in finding.message
 

@@ -140,7 +140,8 @@ def check(
         if method == "paper":
             yield from check_as_in_the_paper(sheet, reading, timeout)
         else:
-            yield from check_exactly(sheet, only=only, max_conflicts=max_conflicts, timeout=timeout, pairs=pairs)
+            result = check_exactly(sheet, only=only, max_conflicts=max_conflicts, timeout=timeout, pairs=pairs)
+            yield from result.findings
 
     return report(findings(), partial(sheet_report, limit=limit, witnesses=witnesses))
 

@@ -17,7 +17,7 @@ from holdtrue.cli._report import Report, report_options
 from holdtrue.report._terminal import Style
 
 if TYPE_CHECKING:
-    from holdtrue.transform import Result
+    from holdtrue.core._result import Result
 
 Command = TypeVar("Command", bound=Callable[..., int])
 
@@ -64,12 +64,11 @@ def run(file: str, model: str, *, report: Report, output: Path | None, **files: 
     if (output or to_terminal) and (xmi := result.xmi):
         with destination(output) as stream:
             stream.write(xmi.encode())
-    findings = [*result.findings, result.summary]
     if to_terminal:
-        summary = report.write(sys.stderr.buffer, Style(colour=False), findings, transform_text)
+        summary = report.write(sys.stderr.buffer, Style(colour=False), result.findings, transform_text)
         sys.stderr.buffer.flush()
         return concluded(summary)
-    return report(findings, transform_text)
+    return report(result.findings, transform_text)
 
 
 @transform.command(short_help="Prove the postconditions, or show a model that breaks one.")
@@ -126,7 +125,7 @@ def verify(
             result = Transformation(file, source=source, target=target, contracts=contracts).verify(
                 cache=cache, **options
             )
-            summary = write([*result.findings, result.summary], partial(transform_text, list_subgoals=subgoals))
+            summary = write(result.findings, partial(transform_text, list_subgoals=subgoals))
         if witnesses:
             _save_witnesses(result, witnesses, inputs)
         return concluded(summary)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from holdtrue.core._finding import Finding
+    from holdtrue.core._result import Result
 
 DEFAULT_BUDGET = 5000
 
@@ -29,12 +29,13 @@ def record(
         yield
 
 
-def infer(*traces: str | os.PathLike[str]) -> list[Finding]:
-    """The contracts of one or more traces: findings of kind `invariant`, `pre` and `post`, and last a `summary`."""
+def infer(*traces: str | os.PathLike[str]) -> Result:
+    """The contracts of one or more traces, as findings of kind `invariant`, `pre` and `post`."""
     from holdtrue.contracts._findings import inferred_findings, require_calls
     from holdtrue.contracts._inference.run import contracts_of
     from holdtrue.contracts._traces.native import read_traces
+    from holdtrue.core._result import Result
 
     trace = read_traces(map(Path, traces))
     require_calls(trace)
-    return inferred_findings(contracts_of(trace), trace)
+    return Result(inferred_findings(contracts_of(trace), trace))

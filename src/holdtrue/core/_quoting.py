@@ -29,6 +29,11 @@ def _is_inert(character: str) -> bool:
     return character.isprintable() or character in _JOINERS or unicodedata.category(character) == "Zs"
 
 
+def encodable(text: str) -> str:
+    """For UTF-8, which has no lone surrogates."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def width_of(text: str) -> int:
     """The columns that printable text takes in a terminal."""
     if text.isascii():

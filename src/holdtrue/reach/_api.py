@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Any, Literal
 
 from holdtrue.core._errors import DataError, UsageError
-from holdtrue.core._finding import Finding
 from holdtrue.core._hints import name_hint
+from holdtrue.core._result import Result
 from holdtrue.reach._cuts.cutting import Cutter, Situation
 from holdtrue.reach._engines.tree import LiveTree
 from holdtrue.reach._findings.checking import check_findings
@@ -41,8 +41,8 @@ def check(
     header_row: int | None = None,
     worksheet: str | None = None,
     decimal: Literal[".", ","] | None = None,
-) -> list[Finding]:
-    """The findings of `holdtrue reach check`, with the summary last. The options are its own; `start` is `--from`.
+) -> Result:
+    """`holdtrue reach check`. The options are its own; `start` is `--from`.
 
     `model` is a path, or a machine of `transitions` or `python-statemachine`. `values` is a path, a data frame,
     a list of dicts or one dict. Bad input raises `HoldtrueError`.
@@ -58,7 +58,7 @@ def check(
         threshold=threshold,
         conventions=Conventions(encoding, separator, header_row, worksheet, decimal),
     )
-    return list(check_findings(model, values, options, bad=bad, start=start))
+    return Result(check_findings(model, values, options, bad=bad, start=start))
 
 
 class Monitor:

@@ -16,9 +16,10 @@ import msgspec
 from holdtrue.core._errors import DataError, UsageError
 from holdtrue.core._finding import Finding, Location
 from holdtrue.core._quoting import printable
+from holdtrue.core._severity import severity
 from holdtrue.core._text import lines_of
 from holdtrue.core._wording import counted
-from holdtrue.report._cases import Entry, listed, name_of, names_in, severity
+from holdtrue.report._cases import Entry, listed, name_of, names_in
 from holdtrue.report._identity import Identity, identities
 
 _VERSION = 1

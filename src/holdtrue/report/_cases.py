@@ -1,4 +1,4 @@
-"""What the findings of any command come to: how grave each is, and the verdict on each thing that was checked."""
+"""What the findings of any command come to: the verdict on each thing that was checked."""
 
 from __future__ import annotations
 
@@ -7,20 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from holdtrue.core._finding import Finding, Location
+from holdtrue.core._severity import severity
 from holdtrue.core._wording import counted
 
-Severity: TypeAlias = Literal["violated", "unknown", "warning", "info"]
 Entry: TypeAlias = Mapping[str, Any]
 
-_SEVERITIES: dict[Severity, tuple[str, ...]] = {
-    "violated": ("violation", "dead", "conflict", "unrealizable", "reachable", "refuted"),
-    "unknown": ("unknown", "bad_record"),
-    "warning": (
-        *("clash", "trivial", "redundant", "vacuous", "untriggered"),
-        *("unreachable", "dead_end", "undefined", "ill-typed", "undecided"),
-    ),
-}
-_SEVERITY_OF = {kind: severity for severity, kinds in _SEVERITIES.items() for kind in kinds}
 _PASSES = (
     "invariant",
     "pre",
@@ -36,19 +27,6 @@ _CAVEATS = {
     "open_deadlines": "deadlines beyond the last instant",
 }
 _LISTS = ("rules", "requirements", "bad_states", "checked")
-
-
-def severity(finding: Finding) -> Severity:
-    match finding.kind, finding.evidence:
-        case ("missed", {"expected": True}) | ("follows", {"expected": False}):
-            return "violated"
-        case "comparison", {"answer": "inconsistent"}:
-            return "violated"
-        case ("undecided", {"obligation": "conflict"}) | ("column", {"type": "unknown"}):
-            return "unknown"
-        case "pairs", {"unknown": [_, *_]}:
-            return "unknown"
-    return _SEVERITY_OF.get(finding.kind, "info")
 
 
 def listed(summary: Finding) -> tuple[str, Sequence[Entry]]:

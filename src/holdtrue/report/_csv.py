@@ -8,8 +8,8 @@ from io import StringIO
 
 from holdtrue.core._finding import Finding
 from holdtrue.core._quoting import csv_text
+from holdtrue.core._severity import severity
 from holdtrue.expr._printing import show_time
-from holdtrue.report._cases import severity
 from holdtrue.report._details import details
 from holdtrue.report._identity import identities
 

@@ -8,7 +8,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from holdtrue.core._finding import Finding
 from holdtrue.core._quoting import printable
-from holdtrue.report._cases import Case, cases, severity
+from holdtrue.core._severity import severity
+from holdtrue.report._cases import Case, cases
 from holdtrue.report._details import details
 from holdtrue.report._formats import Context
 

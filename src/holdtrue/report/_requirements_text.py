@@ -7,7 +7,7 @@ from typing import Any
 
 from holdtrue.core._finding import Finding
 from holdtrue.core._quoting import printable
-from holdtrue.report._cases import severity
+from holdtrue.core._severity import severity
 from holdtrue.report._requirements_steps import explanation_lines, play_lines, witness_lines
 from holdtrue.report._terminal import Style, table
 

@@ -14,7 +14,8 @@ from urllib.parse import quote
 
 from holdtrue.core._finding import Finding, Location
 from holdtrue.core._quoting import printable, sarif_text
-from holdtrue.report._cases import cases, names_in, severity
+from holdtrue.core._severity import severity
+from holdtrue.report._cases import cases, names_in
 from holdtrue.report._details import details, record_places
 from holdtrue.report._formats import Context
 from holdtrue.report._identity import identities

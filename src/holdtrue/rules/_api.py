@@ -1,18 +1,15 @@
-"""`check`, `Monitor` and their result."""
+"""`check` and `Monitor`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any, Literal
 
-import pyarrow as pa
-
 from holdtrue.core._errors import UsageError
-from holdtrue.core._finding import Finding, Verdict
+from holdtrue.core._finding import Finding
 from holdtrue.core._jit.kernel import CompileMode
-from holdtrue.core._notebook import findings_table
-from holdtrue.core._quoting import printable
+from holdtrue.core._result import Result
 from holdtrue.core._workers import Workers
 from holdtrue.rules._checker import Checker
 from holdtrue.rules._language.declarations import Source
@@ -25,56 +22,10 @@ from holdtrue.tables._batch import Batch, in_time_order
 from holdtrue.tables._inputs import inputs_of
 
 
-class Result:
-    """What `check` found."""
-
-    def __init__(self, _findings: Iterable[Finding], /) -> None:
-        self._findings = tuple(_findings)
-
-    @property
-    def findings(self) -> Sequence[Finding]:
-        """Those of `--format jsonl`, with the summary last."""
-        return self._findings
-
-    @property
-    def summary(self) -> Finding:
-        return self.findings[-1]
-
-    @property
-    def verdict(self) -> Verdict:
-        """One of "holds", "violated" and "unknown"."""
-        verdict: Verdict = self.summary.evidence["verdict"]
-        return verdict
-
-    @property
-    def violations(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.kind == "violation"]
-
-    def __bool__(self) -> bool:
-        """Whether every rule holds, so that `assert check(...)` means what it says."""
-        return self.verdict == "holds"
-
-    def __repr__(self) -> str:
-        warnings = "".join(f"\n  warning: {printable(warning)}" for warning in self.summary.evidence["warnings"])
-        return f"<holdtrue.Result: {self.summary.message}{warnings}>"
-
-    def _repr_html_(self) -> str:
-        return findings_table(self.findings[:-1], self.summary)
-
+class _RulesResult(Result):
     def to_arrow(self) -> Any:
         """One row for each violation: `rule`, `time`, `message`, and then `a.row` and `a.FIELD` for each variable."""
         return violation_table(self.violations)
-
-    def to_pandas(self) -> Any:
-        import pandas
-
-        # By default a gap would turn an int column into floats, and round large ids.
-        return self.to_arrow().to_pandas(types_mapper={pa.int64(): pandas.Int64Dtype()}.get)
-
-    def to_polars(self) -> Any:
-        import polars
-
-        return polars.from_arrow(self.to_arrow())
 
 
 def rule_names(only: str | Iterable[str] | None) -> list[str] | None:
@@ -96,11 +47,11 @@ def check(
     """Check `rules` (a path, a module, a rule or several) on all of `data`.
 
     `data` is a path, an Arrow table, a pandas or Polars frame, a list of dicts, or a list of paths and frames.
-    For several sources, it is a dict of those by source name. The options are those of `holdtrue check`;
-    `only` is its `--rule`. Bad rules or data raise `HoldtrueError`.
+    For several sources, it is a dict of those by source name. The options are those of `holdtrue check`.
+    Bad rules or data raise `HoldtrueError`.
     """
     options = Options.checked(limit=limit, on_error=on_error, compile=compile, jobs=jobs, max_pending=max_pending)
-    return Result(Run(load(rules, rule_names(only)), data, options, until=until).findings())
+    return _RulesResult(Run(load(rules, rule_names(only)), data, options, until=until).findings())
 
 
 class Monitor:

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from holdtrue.core._finding import Finding
+from holdtrue.core._quoting import encodable
 
 
 def violation_table(violations: Sequence[Finding]) -> Any:
@@ -22,12 +23,8 @@ def violation_table(violations: Sequence[Finding]) -> Any:
         try:
             columns[name] = pa.array(cells)
         except (pa.ArrowException, OverflowError, UnicodeError):  # the field's type differs between records
-            columns[name] = pa.array([None if cell is None else _encodable(str(cell)) for cell in cells], pa.string())
+            columns[name] = pa.array([None if cell is None else encodable(str(cell)) for cell in cells], pa.string())
     return pa.table(columns)
-
-
-def _encodable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()
 
 
 def _bound_cells(finding: Finding) -> dict[str, Any]:

@@ -1,5 +1,5 @@
 """Run an ATL transformation, or prove it against OCL contracts. The names in `__all__` are public."""
 
-from holdtrue.transform._api import Result, Transformation
+from holdtrue.transform._api import Transformation
 
-__all__ = ["Result", "Transformation"]
+__all__ = ["Transformation"]

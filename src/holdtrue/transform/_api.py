@@ -6,15 +6,15 @@ import os
 from collections.abc import Iterable
 from contextlib import closing
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, TypeAlias
 
 from holdtrue.core._errors import SourceError, UsageError
-from holdtrue.core._finding import Finding, Verdict
+from holdtrue.core._finding import Finding
 from holdtrue.core._hints import name_hint
-from holdtrue.core._notebook import findings_table
 from holdtrue.core._recursion import deep_recursion
+from holdtrue.core._result import Result
 from holdtrue.core._text import read_text
 from holdtrue.core._workers import Workers, available_cores
 from holdtrue.transform._findings.of_run import MOST_BREACHES, checked_run
@@ -32,27 +32,16 @@ from holdtrue.transform._models.xmi_writer import xmi_text
 File: TypeAlias = str | os.PathLike[str]
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
-    """The findings of a run or a verification, and its summary."""
-
-    findings: tuple[Finding, ...]
-    summary: Finding
-    _target: Model | None = field(default=None, repr=False)
-
-    @property
-    def verdict(self) -> Verdict:
-        verdict: Verdict = self.summary.evidence["verdict"]
-        return verdict
+class _RunResult(Result):
+    def __init__(self, findings: Iterable[Finding], target: Model | None) -> None:
+        super().__init__(findings)
+        self._target = target
 
     @property
     @deep_recursion()
     def xmi(self) -> str | None:
-        """The target model, after a run that got to its end."""
+        """The target model, if the run got to its end."""
         return xmi_text(self._target) if self._target else None
-
-    def _repr_html_(self) -> str:
-        return findings_table([finding for finding in self.findings if finding is not self.summary], self.summary)
 
 
 class Transformation:
@@ -86,7 +75,7 @@ class Transformation:
         return self._edited(edits.bound(self._program.module, rule, output, feature, value))
 
     @deep_recursion()
-    def run(self, model: File, *, limit: int | None = MOST_BREACHES) -> Result:
+    def run(self, model: File, *, limit: int | None = MOST_BREACHES) -> _RunResult:
         """Transform an XMI file, and check the contracts on it and on the result. Each lists `limit` violations."""
         if limit is not None and limit < 1:
             raise UsageError(f"limit must be 1 or more, not {limit!r}")
@@ -94,8 +83,8 @@ class Transformation:
             raise SourceError(f"{construct.description} is not supported", construct.span)
         checked = check(self._program, tolerant=True)
         execution = Execution(self._program, read_model(os.fspath(model), self._program.source))
-        (*findings, summary), finished = checked_run(execution, checked, limit)
-        return Result(tuple(findings), summary, execution.target if finished else None)
+        findings, finished = checked_run(execution, checked, limit)
+        return _RunResult(findings, execution.target if finished else None)
 
     @deep_recursion()
     def verify(
@@ -128,8 +117,7 @@ class Transformation:
         history = History(self._program, map(read_text, self._metamodels), store)
         verification = Verification(self._program, chosen, store, history, reuse == "trace", timeout)
         with closing(Workers(jobs or available_cores())) as workers:
-            *found, summary = findings(verification, verification.run(workers))
-        return Result(tuple(found), summary)
+            return Result(findings(verification, verification.run(workers)))
 
     def _edited(self, text: str) -> Transformation:
         edited = copy(self)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,6 +12,7 @@ from holdtrue.core._budget import Budget, Undecided
 from holdtrue.core._errors import SourceError, UsageError
 from holdtrue.core._finding import Finding
 from holdtrue.core._hints import name_hint
+from holdtrue.core._result import Result
 from holdtrue.requirements._analysis import wording
 from holdtrue.requirements._analysis.conflicts import Conflict, Conflicts
 from holdtrue.requirements._analysis.derivation import explain
@@ -20,6 +22,7 @@ from holdtrue.requirements._analysis.realizability import Realizability
 from holdtrue.requirements._analysis.witnesses import witnesses
 from holdtrue.requirements._automata.model import Goal, Model, triggering
 from holdtrue.requirements._language.formulas import FALSE, TRUE, timers
+from holdtrue.requirements._language.loading import loaded
 from holdtrue.requirements._language.sheet import NO_MEANING, Requirement, Sheet
 from holdtrue.requirements._pair_lists import Relation, pair_findings, pair_lists
 from holdtrue.requirements._solving.diagrams import Diagrams, overlap, within_memory
@@ -30,14 +33,15 @@ _CLASHES_EXPLAINED = 20
 
 
 def check(
-    sheet: Sheet,
+    sheet: Sheet | str | os.PathLike[str],
     *,
     only: Iterable[str] | None = None,
     max_conflicts: int = 100,
     timeout: float | None = 60,
     pairs: bool = False,
-) -> list[Finding]:
-    """The findings of `holdtrue requirements check`, whose options these are. The last is the summary."""
+) -> Result:
+    """`holdtrue requirements check`, whose options these are. `sheet` is a path, or what `load` returns."""
+    sheet = loaded(sheet)
     kinds = set([only] if isinstance(only, str) else only or wording.KINDS)
     for kind in kinds.difference(wording.KINDS):
         raise UsageError(f"there is no finding {kind!r}", None, name_hint(kind, wording.KINDS, "findings"))
@@ -61,7 +65,7 @@ def check(
     findings += analysis.doubts.findings()
     order = (*wording.KINDS, "unknown", "pairs", "witness")
     findings.sort(key=lambda finding: order.index(finding.kind))
-    return [*findings, wording.summary(sheet, findings, kinds, analysis.warnings, capped=analysis.capped)]
+    return Result([*findings, wording.summary(sheet, findings, kinds, analysis.warnings, capped=analysis.capped)])
 
 
 class _Analysis:

@@ -29,6 +29,10 @@ _TITLES = ("id", *DEFAULTS, "description", "assumption")
 _IS_ASSUMED = {**dict.fromkeys(("yes", "true", "1", "x"), True), **dict.fromkeys(("no", "false", "0", ""), False)}
 
 
+def loaded(sheet: Sheet | str | os.PathLike[str]) -> Sheet:
+    return sheet if isinstance(sheet, Sheet) else load(sheet)
+
+
 def load(
     file: str | os.PathLike[str],
     *,

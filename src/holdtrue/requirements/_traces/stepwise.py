@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -23,6 +24,7 @@ from holdtrue.requirements._language.formulas import (
     edges,
     longest_timer,
 )
+from holdtrue.requirements._language.loading import loaded
 from holdtrue.requirements._language.sheet import NO_MEANING, Requirement, Sheet
 from holdtrue.requirements._traces.findings import Tally, Violation, closing_findings
 
@@ -37,7 +39,8 @@ class _Activation:
 class Monitor:
     """Checks the requirements of a sheet on values that arrive one cycle at a time."""
 
-    def __init__(self, sheet: Sheet) -> None:
+    def __init__(self, sheet: Sheet | str | os.PathLike[str]) -> None:
+        sheet = loaded(sheet)
         for row in sheet.rows:
             if not sheet.has_meaning(row):
                 raise UsageError(f"{row.id}: {NO_MEANING}", row.location)
