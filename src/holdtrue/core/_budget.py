@@ -22,6 +22,11 @@ class Budget:
     def spent(self) -> bool:
         return time.monotonic() >= self._deadline
 
+    @property
+    def seconds_left(self) -> float:
+        """For a solver that keeps its own clock."""
+        return max(self._deadline - time.monotonic(), 0)
+
     def part(self, share: float = 1, *, most_seconds: float = math.inf) -> Budget:
         """For an attempt that must leave time for others: a `share` of what is left."""
         part, now = copy.copy(self), time.monotonic()

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from holdtrue.core._budget import Undecided
+from holdtrue.core._budget import Budget, Undecided
 from holdtrue.core._workers import Workers
 from holdtrue.transform._encoding.logic import FALSE, TRUE, Term
 from holdtrue.transform._encoding.smtlib import Script
@@ -72,22 +71,18 @@ class Prover:
         return f"unknown-{digest(key, self._inputs_key)}"
 
     def _settle(self, search: Search, goal: Script, key: str) -> Answer:
-        started = time.monotonic()
-
-        def share_of_the_rest(share: float) -> float:
-            return (self._seconds - (time.monotonic() - started)) * share
-
+        budget = Budget(self._seconds)
         proved = solver.is_unsatisfiable(goal.text, min(_SHORT_PROOF_SECONDS, self._seconds), search.is_cancelled)
         if not proved:
-            search.up_to(_SMALL, share_of_the_rest(0.4))
+            search.up_to(_SMALL, budget.part(0.4))
         if not proved and not search.witness and not self._workers.closed:
             proved = solver.is_unsatisfiable(
-                self._background.whole.continued(search.formula).text, share_of_the_rest(0.6), search.is_cancelled
+                self._background.whole.continued(search.formula).text, 0.6 * budget.seconds_left, search.is_cancelled
             )
         if proved:
             self._cache.put(key, Settled(None))
             return Answer("solver")
-        search.up_to(_LARGEST, share_of_the_rest(1))
+        search.up_to(_LARGEST, budget)
         if search.witness is None:
             reason = self._why_unknown(search, goal)
             if not self._workers.closed:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from holdtrue.core._budget import Budget
 from holdtrue.transform._encoding.logic import TRUE, Exists, Term, and_
 from holdtrue.transform._encoding.smtlib import expanded_size
 from holdtrue.transform._verifier import solver
@@ -28,29 +28,29 @@ class Search:
     witness: Witness | None = None
     was_misled: bool = False  # the interpreter refused a model of Z3's
 
-    def up_to(self, largest: int, seconds: float) -> None:
+    def up_to(self, largest: int, budget: Budget) -> None:
         """A later call goes on where this one stops."""
-        deadline, digits = time.monotonic() + seconds, self.background.theory.has_only_digits()
+        digits = self.background.theory.has_only_digits()
         try:
             while self.witness is None and self.searched < largest:
-                self.witness = self._among(self.searched + 1, self.formula, deadline)
+                self.witness = self._among(self.searched + 1, self.formula, budget)
                 if self.witness is None and self.was_misled and digits is not TRUE:  # for these, more hints are right
-                    self.witness = self._among(self.searched + 1, and_(self.formula, digits), deadline)
+                    self.witness = self._among(self.searched + 1, and_(self.formula, digits), budget)
                 self.searched += 1
                 if self.witness and self.witness.execution.faults and self.preferred is not TRUE:
                     sizes = range(self.searched, self.searched + _ROOM_FOR_PREFERRED + 1)
-                    better = (self._among(size, and_(self.formula, self.preferred), deadline) for size in sizes)
+                    better = (self._among(size, and_(self.formula, self.preferred), budget) for size in sizes)
                     self.witness = next(filter(None, better), self.witness)
         except TimeoutError:
             return
 
-    def _among(self, objects: int, formula: Term, deadline: float) -> Witness | None:
+    def _among(self, objects: int, formula: Term, budget: Budget) -> Witness | None:
         spelt_out = formula.body if isinstance(formula, Exists) else formula
         too_large = expanded_size(spelt_out, objects) + self.background.expanded_size(objects) > _MOST_EXPANDED
-        if too_large or time.monotonic() >= deadline or self.is_cancelled():
+        if too_large or budget.spent or self.is_cancelled():
             raise TimeoutError
         script = self.background.bounded(objects).continued(formula)
-        seconds = deadline - time.monotonic()
+        seconds = budget.seconds_left
         found = solver.find(script.text, script.object_names, self.background.theory, seconds, self.is_cancelled)
         if found == "unknown":
             raise TimeoutError
