@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.requirements import plants
-from benchmarks.timing import Side
+from benchmarks.timing import Race, Side
 from holdtrue import requirements
 
 COMMAND = (sys.executable, "-m", "holdtrue", "requirements")
@@ -27,13 +27,6 @@ ONE_CONFLICT_EACH = ("--only=conflict", "--max-conflicts=0")
 DICT_READER = "import csv, sys\nfor row in csv.DictReader(open(sys.argv[1], newline='')): pass"
 
 Row = tuple[str, str, str, bool]  # the work, the result, its target, and whether that was met
-
-
-def race(rounds: int, *sides: Side) -> None:
-    with tempfile.TemporaryDirectory() as cache:
-        for _ in range(rounds):
-            for side in sides:
-                side.run(cache)
 
 
 def beside_spot(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
@@ -82,7 +75,7 @@ def scale(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
     ):
         sheet = plants.write_sheet(folder / "plant.csv", rows)
         side = Side([*COMMAND, "check", sheet, *arguments, "--format=jsonl"], folder, statuses=(0, 1))
-        race(options.rounds, side)
+        Race(options.rounds, str(folder / "cache"))(side)
         if "unknown" in (counts := json.loads(side.output.splitlines()[-1])["evidence"]["counts"]):
             sys.exit(f"{work}: {counts}")
         met = target is None or (side.seconds <= target and side.megabytes < 1000)
@@ -95,7 +88,7 @@ def monitor(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
         trace = plants.write_trace(folder / "trace.csv", list(requirements.load(sheet, cycle="100ms").signals), 10**6)
         ours = Side([*COMMAND, "monitor", sheet, trace, "--cycle=100ms"], folder, statuses=(1,))
         reader = Side([sys.executable, "-c", DICT_READER, trace], folder)
-        race(options.rounds, ours, reader)
+        Race(options.rounds, str(folder / "cache"))(ours, reader)
         ratio = ours.seconds / reader.seconds
         result = f"{ours.seconds:.2f} s; csv.DictReader {reader.seconds:.2f} s: {ratio:.2f}x"
         yield f"monitor, {work}", result, "at most 3x", ratio <= 3

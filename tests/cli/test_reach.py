@@ -8,20 +8,15 @@ from xml.etree import ElementTree
 
 import pytest
 
-from holdtrue.cli import run
 from tests.support import ROOT
 
 HOSTILE_NAME = '"]; <script>\\N &amp; `x` |'
 
 
 @pytest.fixture
-def holdtrue(folder, capfd):
+def reach(holdtrue, folder):
     shutil.copytree(ROOT / "examples" / "reach", folder, dirs_exist_ok=True)
-
-    def outcome(line):
-        return run(["reach", *shlex.split(line)]), *capfd.readouterr()
-
-    return outcome
+    return lambda line: holdtrue("reach", *shlex.split(line))
 
 
 @pytest.fixture
@@ -49,14 +44,14 @@ def hostile(folder):
         ("draw drone.dot -o drone.dot", 2, "would be lost"),
     ],
 )
-def test_statuses(holdtrue, line, status, complaint):
-    got, _, errors = holdtrue(line)
+def test_statuses(reach, line, status, complaint):
+    got, _, errors = reach(line)
     assert (got, bool(errors)) == (status, bool(complaint))
     assert complaint in errors
 
 
-def test_json_lines(holdtrue):
-    first, *_, last = map(json.loads, holdtrue("check drone.dot flight.csv --format jsonl")[1].splitlines())
+def test_json_lines(reach):
+    first, *_, last = map(json.loads, reach("check drone.dot flight.csv --format jsonl")[1].splitlines())
     assert first == {
         "kind": "reachable",
         "subjects": ["flyaway"],
@@ -72,45 +67,45 @@ def test_json_lines(holdtrue):
     assert (last["kind"], last["evidence"]["verdict"], last["evidence"]["rows"]) == ("summary", "violated", 7)
 
 
-def test_the_static_check_warns_of_flaws_without_failing(holdtrue, folder):
+def test_the_static_check_warns_of_flaws_without_failing(reach, folder):
     (folder / "m.mmd").write_text("stateDiagram\n[*] --> a\na --> stuck\na --> done\ndone --> [*]\nlost --> a")
-    status, output, errors = holdtrue("check m.mmd --format json")
+    status, output, errors = reach("check m.mmd --format json")
     found = [(finding["kind"], *finding["subjects"]) for finding in json.loads(output)]
     assert (status, found) == (0, [("unreachable", "lost"), ("dead_end", "stuck"), ("summary",)])
     assert "no state is bad" in errors
 
 
-def test_advice_keeps_names_whole_and_says_when_there_is_none(holdtrue, folder):
+def test_advice_keeps_names_whole_and_says_when_there_is_none(reach, folder):
     names = [f"valve-number-{number}" for number in range(20)]
     edges = "".join(f's -> x [label="{name}"]' for name in names)
     (folder / "m.dot").write_text(f"digraph {{ {edges} s -> y }}")
-    output = holdtrue("check m.dot --from s --bad x --bad y")[1]
+    output = reach("check m.dot --from s --bad x --bad y")[1]
     assert set(names) <= set(re.split(r"[\s,]+", output))
     assert "    s --> y\n    no value guards this path\n" in output
 
 
-def test_a_start_must_be_known(holdtrue, folder):
+def test_a_start_must_be_known(reach, folder):
     (folder / "m.dot").write_text("digraph { a -> b }")
-    assert "the model has no start state" in holdtrue("check m.dot")[2]
+    assert "the model has no start state" in reach("check m.dot")[2]
 
 
-def test_an_export_past_the_budget_leaves_the_old_file(holdtrue, folder):
-    assert holdtrue("compile drone.dot -o drone.py") == (0, "", "")
+def test_an_export_past_the_budget_leaves_the_old_file(reach, folder):
+    assert reach("compile drone.dot -o drone.py") == (0, "", "")
     exported = (folder / "drone.py").read_text()
-    status, _, errors = holdtrue("compile drone.dot -o drone.py --max-gates 2")
+    status, _, errors = reach("compile drone.dot -o drone.py --max-gates 2")
     assert (status, (folder / "drone.py").read_text()) == (3, exported)
     assert "def reachable(values):" in exported
     assert "more than 2 gates" in errors
 
 
-def test_labels_that_are_digits_can_be_names(holdtrue, folder):
+def test_labels_that_are_digits_can_be_names(reach, folder):
     (folder / "m.dot").write_text("digraph { __start0 -> a; a -> b [label=0]; b [bad=true] }")
-    assert "taken as constants: '0'" in holdtrue("compile m.dot")[2]
-    assert "reach['b'] = values['0']" in holdtrue("compile m.dot --names")[1]
+    assert "taken as constants: '0'" in reach("compile m.dot")[2]
+    assert "reach['b'] = values['0']" in reach("compile m.dot --names")[1]
 
 
-def test_a_picture_marks_the_path_and_what_is_off(holdtrue):
-    lines = holdtrue("draw drone.dot flight.csv --row 6 --state-column state")[1].splitlines()
+def test_a_picture_marks_the_path_and_what_is_off(reach):
+    lines = reach("draw drone.dot flight.csv --row 6 --state-column state")[1].splitlines()
 
     def labels(mark):
         return {re.search(r'label="(.*?)"', line)[1] for line in lines if mark in line}
@@ -121,19 +116,19 @@ def test_a_picture_marks_the_path_and_what_is_off(holdtrue):
 
 
 @pytest.mark.usefixtures("hostile")
-def test_names_stay_inert_in_mermaid(holdtrue):
-    picture = holdtrue("draw m.aut --bad 1 --format mermaid")[1]
+def test_names_stay_inert_in_mermaid(reach):
+    picture = reach("draw m.aut --bad 1 --format mermaid")[1]
     assert '  n0 ==>|"#34;]; #60;script#62;#92;N #38;amp; #96;x#96; #124;"| n1\n' in picture
 
 
 @pytest.mark.skipif(shutil.which("dot") is None, reason="Graphviz is not installed")
 @pytest.mark.usefixtures("hostile")
-def test_names_show_as_written_in_svg(holdtrue):
-    assert holdtrue("draw m.aut -o m.svg") == (0, "", "")
+def test_names_show_as_written_in_svg(reach):
+    assert reach("draw m.aut -o m.svg") == (0, "", "")
     assert HOSTILE_NAME in [text.text for text in ElementTree.parse("m.svg").iterfind(".//{*}text")]
 
 
-def test_svg_without_graphviz(holdtrue, folder, monkeypatch):
+def test_svg_without_graphviz(reach, folder, monkeypatch):
     monkeypatch.setenv("PATH", "")
-    assert "SVG needs Graphviz" in holdtrue("draw drone.dot -o m.svg")[2]
+    assert "SVG needs Graphviz" in reach("draw drone.dot -o m.svg")[2]
     assert not (folder / "m.svg").exists()
