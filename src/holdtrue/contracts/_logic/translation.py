@@ -9,7 +9,6 @@ from __future__ import annotations
 import ast
 import operator
 from collections.abc import Callable, Mapping
-from itertools import pairwise
 from typing import Any
 
 import z3
@@ -25,16 +24,9 @@ from holdtrue.contracts._language.expressions import (
     written,
 )
 from holdtrue.contracts._language.values import Member, Sort
+from holdtrue.expr._comparisons import COMPARE, SYMBOLS, links
 
 _EFFORT = 2_000_000  # Z3's own unit, which unlike a time limit gives the same answers on every machine
-_COMPARISONS: dict[type[ast.AST], Callable[[Any, Any], Any]] = {
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-}
 _ARITHMETIC: dict[type[ast.AST], Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -139,9 +131,8 @@ class Theory:
                 return self._truth(node)
             case ast.IfExp(test, yes, no):
                 return z3.If(self._truth(test), self._number(yes), self._number(no))
-            case ast.Compare(left, tests, others):
-                steps = zip(tests, pairwise([left, *others]), strict=True)
-                return z3.And(*(self._comparison(test, *pair) for test, pair in steps))
+            case ast.Compare():
+                return z3.And(*(self._comparison(test, left, right) for left, test, right in links(node)))
             case ast.BinOp(left, operation, right) if type(operation) in _ARITHMETIC and self._is_numeric(node):
                 return _ARITHMETIC[type(operation)](self._number(left), self._number(right))
             case ast.BinOp(left, ast.Mod(), right) if self._number(left).is_int() and self._number(right).is_int():
@@ -176,7 +167,7 @@ class Theory:
                 return self._applied("is None", z3.BoolSort(), self._number(left))
             case ast.Is(), _:
                 test = ast.Eq()
-        return _COMPARISONS[type(test)](self._number(left), self._number(right))
+        return COMPARE[SYMBOLS[type(test)]](self._number(left), self._number(right))
 
     def _is_numeric(self, node: ast.BinOp) -> bool:
         return not any(self._sorts.get(ageless(written(side))) in ("str", "sized") for side in (node.left, node.right))

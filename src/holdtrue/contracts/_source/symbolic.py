@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import pairwise
 from typing import TypeAlias
 
 from holdtrue.contracts._language.evaluation import EVALUATION_ERRORS, evaluate
@@ -14,6 +13,7 @@ from holdtrue.contracts._source.containers import method_called, passed_to
 from holdtrue.contracts._source.functions import Function, is_property, parameters
 from holdtrue.contracts._source.path import EMPTY, Path
 from holdtrue.contracts._source.rebuilding import rebuilt
+from holdtrue.expr._comparisons import links
 
 _Values: TypeAlias = Iterator[tuple[Path, str | None]]
 _Branches: TypeAlias = Iterator[tuple[Path, bool]]
@@ -123,9 +123,8 @@ class Symbolic:
                         yield after, truth
                     else:
                         yield from self.branches(ast.BoolOp(operator, rest), after)
-            case ast.Compare(left, operators, others) if len(operators) > 1:
-                steps = zip(pairwise([left, *others]), operators, strict=True)
-                tests: list[ast.expr] = [ast.Compare(a, [operator], [b]) for (a, b), operator in steps]
+            case ast.Compare(ops=operators) if len(operators) > 1:
+                tests: list[ast.expr] = [ast.Compare(a, [operator], [b]) for a, operator, b in links(node)]
                 yield from self.branches(ast.BoolOp(ast.And(), tests), path)
             case _:
                 for after, text in self.values(node, path):

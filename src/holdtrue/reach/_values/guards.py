@@ -8,17 +8,10 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeAlias, assert_never
 
+from holdtrue.expr._comparisons import COMPARE
+
 Value: TypeAlias = bool | float | str
 ValueOf: TypeAlias = Callable[[str], Any]  # gives one value, or a whole column of them
-
-OPERATORS = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +79,7 @@ def atom_value(atom: Atom, value_of: ValueOf) -> Any:
         case Name(text):
             return value_of(text)
         case Comparison(left, symbol, right):
-            return OPERATORS[symbol](operand_value(left, value_of), operand_value(right, value_of))
+            return COMPARE[symbol](operand_value(left, value_of), operand_value(right, value_of))
         case Chance(probability):
             return probability
     assert_never(atom)

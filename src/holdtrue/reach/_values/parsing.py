@@ -5,15 +5,14 @@ from __future__ import annotations
 import ast
 import sys
 from collections.abc import Iterable
-from itertools import pairwise
 
 from holdtrue.core._errors import SourceError
 from holdtrue.core._finding import Location
 from holdtrue.core._limits import LimitError
+from holdtrue.expr._comparisons import SYMBOLS, links
 from holdtrue.expr._parsing import Expression, Snippet, parse_expression
 from holdtrue.reach._values.guards import FALSE, TRUE, All, Chance, Comparison, Guard, Name, Not, Some, Value
 
-_SYMBOLS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 _IDENTITY_SYMBOLS = {ast.Is: "==", ast.IsNot: "!="}
 
 
@@ -48,9 +47,8 @@ def _guard(node: ast.expr, expression: Expression) -> Guard:
             return joined(All if isinstance(operator, ast.And) else Some, (_guard(v, expression) for v in values))
         case ast.UnaryOp(ast.Not(), operand):
             return Not(_guard(operand, expression))
-        case ast.Compare(first, operators, rest):
-            links = zip(operators, pairwise([first, *rest]), strict=True)
-            return joined(All, (_comparison(left, operator, right, expression) for operator, (left, right) in links))
+        case ast.Compare():
+            return joined(All, (_comparison(*link, expression) for link in links(node)))
     operand_alone = _operand(node, expression)
     if isinstance(operand_alone, Name):
         return operand_alone
@@ -67,9 +65,9 @@ def _comparison(left: ast.expr, operator: ast.cmpop, right: ast.expr, expression
             return is_among if isinstance(operator, ast.In) else Not(is_among)
         case ast.Is() | ast.IsNot(), ast.Constant(bool(truth)):
             return Comparison(subject, _IDENTITY_SYMBOLS[type(operator)], truth)
-    if type(operator) not in _SYMBOLS:
+    if type(operator) not in SYMBOLS:
         raise _NoGuard
-    return Comparison(subject, _SYMBOLS[type(operator)], _operand(right, expression))
+    return Comparison(subject, SYMBOLS[type(operator)], _operand(right, expression))
 
 
 def _operand(node: ast.expr, expression: Expression) -> Name | Value:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
+
+from holdtrue.expr._comparisons import COMPARE
 
 Value: TypeAlias = bool | int | float | str
 EdgeKind: TypeAlias = Literal["rise", "fall", "high", "low"]
@@ -16,13 +17,6 @@ EDGES: dict[EdgeKind, tuple[bool, bool]] = {
     "fall": (True, False),
     "high": (True, True),
     "low": (False, False),
-}
-_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
-    "==": operator.eq,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
 }
 _OPPOSITES = {"==": "!=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 
@@ -42,7 +36,7 @@ class Atom:
 
     def test(self, value: Any) -> Any:
         """`value` may be a whole column."""
-        return _OPERATORS[self.operator](value, self.constant)
+        return COMPARE[self.operator](value, self.constant)
 
     def text(self, truth: bool = True) -> str:
         if self.constant is True:

@@ -6,9 +6,9 @@ import ast
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
-from itertools import pairwise
 
 from holdtrue.core._hints import name_hint
+from holdtrue.expr._comparisons import SYMBOLS, links
 from holdtrue.expr._durations import DURATION_HINT, parse_duration
 from holdtrue.expr._parsing import Expression
 from holdtrue.requirements._language.formulas import (
@@ -26,7 +26,7 @@ from holdtrue.requirements._language.formulas import (
 )
 from holdtrue.requirements._language.signals import NOUNS, Signal, SignalType, signal_name
 
-_OPERATORS = {ast.Eq: "==", ast.NotEq: "==", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
+_OPERATORS = SYMBOLS | {ast.NotEq: "=="}  # under a Not, so that both share one atom
 _MIRRORED = str.maketrans("<>", "><")
 _TIMERS = ("passed", "tau")
 _LONGEST_TIMER = 2**40
@@ -73,9 +73,8 @@ class Translator:
                 return (And if isinstance(operator, ast.And) else Or)(tuple(map(self.formula, operands)))
             case ast.UnaryOp(ast.Not(), operand):
                 return Not(self.formula(operand))
-            case ast.Compare(left, operators, others):
-                links = zip(operators, pairwise([left, *others]), strict=True)
-                parts = tuple(self._comparison(node, operator, *sides) for operator, sides in links)
+            case ast.Compare():
+                parts = tuple(self._comparison(node, *link) for link in links(node))
                 return And(parts) if len(parts) > 1 else parts[0]
             case ast.Call(ast.Name(function)):
                 return self._call(function.lower(), node)
@@ -119,7 +118,7 @@ class Translator:
                 return -(-length // self._cycle)
         raise self._error(call, "a timer takes a length of time", f"{DURATION_HINT}; or write passed(cycles=3)")
 
-    def _comparison(self, whole: ast.expr, operator: ast.cmpop, left: ast.expr, right: ast.expr) -> Formula:
+    def _comparison(self, whole: ast.expr, left: ast.expr, operator: ast.cmpop, right: ast.expr) -> Formula:
         formula: Formula
         if isinstance(operator, ast.In | ast.NotIn) and isinstance(right, ast.Tuple | ast.List | ast.Set):
             formula = Or(tuple(self._relation(whole, "==", left, member) for member in right.elts))

@@ -13,6 +13,7 @@ from itertools import islice
 from typing import Any
 
 from holdtrue.core._errors import SourceError, Span
+from holdtrue.expr._comparisons import COMPARE, SYMBOLS
 from holdtrue.rules._language import functions
 from holdtrue.rules._language.declarations import DeclaredWindow, Source
 from holdtrue.rules._language.terms import (
@@ -50,18 +51,13 @@ OPERATORS: dict[type[ast.AST], tuple[str, Callable[..., Any]]] = {
     ast.USub: ("unary -", operator.neg),
     ast.UAdd: ("unary +", operator.pos),
     ast.Invert: ("unary ~", operator.invert),
-    ast.Eq: ("==", operator.eq),
-    ast.NotEq: ("!=", operator.ne),
-    ast.Lt: ("<", operator.lt),
-    ast.LtE: ("<=", operator.le),
-    ast.Gt: (">", operator.gt),
-    ast.GtE: (">=", operator.ge),
+    **{node: (symbol, COMPARE[symbol]) for node, symbol in SYMBOLS.items()},
     ast.Is: ("is", operator.is_),
     ast.IsNot: ("is not", operator.is_not),
     ast.In: ("in", lambda item, collection: item in collection),
     ast.NotIn: ("not in", lambda item, collection: item not in collection),
 }
-COMPARISONS = frozenset({"==", "!=", "<", "<=", ">", ">="})
+COMPARISONS = frozenset(COMPARE)
 DURATIONS = (functions.seconds, functions.minutes, functions.hours, functions.days)
 _KNOWN_FUNCTIONS = {
     id(function): f"{prefix}{function.__name__}"

@@ -12,15 +12,8 @@ from typing import Any
 import numpy as np
 
 from holdtrue.contracts._traces.columns import Column
+from holdtrue.expr._comparisons import COMPARE, SYMBOLS
 
-_COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], Any]] = {
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-}
 _ARITHMETIC: dict[type[ast.operator], Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -73,10 +66,10 @@ def _refuse_rounding(left: Column, right: Column) -> None:
 
 
 def _compared(test: type[ast.cmpop], left: Column, right: Column) -> Column:
-    if test not in _COMPARISONS:
+    if test not in SYMBOLS:
         raise NeedsPython
     _refuse_rounding(left, right)
-    result: Column = _COMPARISONS[test](left, right)
+    result: Column = COMPARE[SYMBOLS[test]](left, right)
     return result
 
 
