@@ -136,20 +136,15 @@ def _misspellings(checker: Checker) -> Iterator[str]:
 def _short_windows(formula: Formula, term: Term, positive: bool, due: Variable | None) -> Iterator[str]:
     """A row that meets a deadline must stay in its window for as long as the deadline is checked."""
     if isinstance(term, terms.Quantifier):
-        variable, window = term.variable, term.variable.window
-        needed = due.window.after + (due.window.length or 0) if due else 0
-        if (
-            due
-            and term.universal is not positive
-            and window.length is not None
-            and window.after + window.length < needed
-        ):
+        variable, extent = term.variable, term.variable.window.extent
+        needed = (due.window.extent.reach or 0) if due else 0
+        if due and term.universal is not positive and extent.reach is not None and extent.reach < needed:
             yield (
                 f"rule {formula.name!r} may report a deadline that was met: {variable.window_name} forgets a row"
                 f" while {due.window_name} is still checked;"
                 f" make it at least {show_duration(MICROSECOND * needed)} long"
             )
-        due = variable if window.after and term.universal is positive else due
+        due = variable if extent.after and term.universal is positive else due
         yield from _short_windows(formula, term.args[0], positive is not term.universal, due)
         yield from _short_windows(formula, term.args[1], positive, due)
     elif term.quantified:

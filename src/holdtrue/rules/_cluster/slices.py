@@ -205,18 +205,19 @@ class _Replay:
 
     def _oldest(self, window: Window, instant: int) -> int:
         """Read back from `instant`, until no earlier part can hold one of the window's `last` rows."""
-        assert window.last
+        last = window.extent.last
+        assert last
         source, found = window.source, np.empty(0, np.int64)
         earlier = self._work.sources[source.name].between(-FOREVER, instant + 1).stretches
         for stretch in sorted(earlier, key=lambda stretch: -stretch.latest):
-            if len(found) == window.last and stretch.latest <= found[0]:
+            if len(found) == last and stretch.latest <= found[0]:
                 break
             for batch in self._read(source, [stretch], -FOREVER, instant + 1):
                 archive = Archive()
                 archive.add(batch)
                 rows = Selection(Arrival(source, batch, 0, archive, compiled=False)).passing(admission_tests(window))
-                found = np.sort(np.concatenate([found, rows.times]))[-window.last :]
-        return int(found[0]) if len(found) == window.last else -FOREVER
+                found = np.sort(np.concatenate([found, rows.times]))[-last:]
+        return int(found[0]) if len(found) == last else -FOREVER
 
 
 class _Feed:

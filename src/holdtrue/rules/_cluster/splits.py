@@ -34,7 +34,7 @@ class Halo:
     def start(self, instant: int, oldest: Oldest) -> int:
         """The first instant to replay."""
         births = (
-            max(_oldest(v.window, instant, oldest) + v.window.after for v in timed if _forgets(v.window))
+            max(_oldest(v.window, instant, oldest) + v.window.extent.after for v in timed if v.window.extent.forgets)
             for timed in self._waiting
         )
         return min([instant - 1, *births])
@@ -61,7 +61,7 @@ class Halo:
     @property
     def counted(self) -> list[Variable]:
         """Only the data can tell how far back these reach."""
-        return [variable for variable in self.held if variable.window.length is None]
+        return [variable for variable in self.held if variable.window.extent.reach is None]
 
     @property
     def length(self) -> int:
@@ -70,17 +70,13 @@ class Halo:
         return -self.since(start, lambda _, instant: instant)
 
 
-def _forgets(window: Window) -> bool:
-    return window.length is not None or (window.last is not None and window.per is None)
-
-
 def _oldest(window: Window, instant: int, oldest: Oldest) -> int:
-    return oldest(window, instant) if window.length is None else instant - window.after - window.length
+    return oldest(window, instant) if window.extent.reach is None else instant - window.extent.reach
 
 
 def halo_of(*formulas: Formula) -> Halo:
     """Raises TooManyBranches."""
-    delays = [variable.window.after for formula in formulas for variable in formula.variables]
+    delays = [variable.window.extent.after for formula in formulas for variable in formula.variables]
     return Halo([branch for formula in formulas for branch in plan(formula)], max(delays, default=0))
 
 
@@ -97,7 +93,7 @@ def split_of(formula: Formula) -> Split:
     except TooManyBranches as error:
         return Split("rule", f"by rule, since {error.reason}")
     timed = any(source.timed for source in formula.sources)
-    lasting = [variable for variable in halo.held if not _forgets(variable.window)]
+    lasting = [variable for variable in halo.held if not variable.window.extent.forgets]
     if timed and not lasting:
         return Split("time", f"by time, {_extent(halo)}")
     if timed:

@@ -39,11 +39,12 @@ class Admission:
 
     rows: Selection
     born: Callable[[Selection], Array]  # for any part of `rows`
-    length: int | None
+    expiry: Callable[[Array], Array | None] | None  # by when a row was born; None where age ends no row
     deaths: Deaths | None  # of these rows, or of earlier ones
 
     def died(self, born: Array) -> Array:
-        return np.full(len(born), FOREVER) if self.length is None else born + self.length
+        expiry = self.expiry(born) if self.expiry else None
+        return np.full(len(born), FOREVER) if expiry is None else expiry
 
     def due(self, failed: FailedRow) -> DueFailure:
         return DueFailure(int(self.born(failed.row)[0]), failed.failure)

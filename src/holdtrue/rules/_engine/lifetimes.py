@@ -38,7 +38,7 @@ class Instants:
 
 class Lifetimes:
     def __init__(self, window: Window) -> None:
-        self._window = window
+        self._window, self._extent = window, window.extent
         self._tests = admission_tests(window)
         self.admitted = 0
         self._waiting = _NO_ROWS  # the times at which admitted rows are yet to enter
@@ -53,19 +53,19 @@ class Lifetimes:
     def admit(self, rows: Selection) -> Admission:
         rows = rows.passing(self._tests)
         self.admitted += len(rows)
-        if self._window.after:
+        if self._extent.after:
             self._waiting = np.concatenate([self._waiting, self.born(rows)])
-        deaths = self._count(rows, self._window.last) if self._window.last and len(rows) else None
-        return Admission(rows, self.born, self._window.length, deaths)
+        deaths = self._count(rows, self._extent.last) if self._extent.last and len(rows) else None
+        return Admission(rows, self.born, self._extent.expiry, deaths)
 
     def advance(self, horizon: int) -> None:
-        if self._window.after:
+        if self._extent.after:
             self._waiting = self._waiting[np.searchsorted(self._waiting, horizon) :]
 
     def born(self, rows: Selection) -> Array:
         if not self._window.source.timed:
             return np.full(len(rows), -FOREVER)
-        return rows.times + self._window.after if self._window.after else rows.times
+        return rows.times + self._extent.after if self._extent.after else rows.times
 
     def _count(self, rows: Selection, last: int) -> Deaths:
         positions, times = (
@@ -80,7 +80,8 @@ class Lifetimes:
         same = groups[earlier] == groups[later]
         pushed_at = np.full(len(times), FOREVER)
         pushed_at[earlier[same]] = times[later[same]]
-        young = self._window.length is None or times + self._window.length > times[-1]
+        expiry = self._extent.expiry(times)  # a window that counts has no delay
+        young = expiry is None or expiry > times[-1]
         kept = np.flatnonzero((pushed_at == FOREVER) & young)
         self._positions, self._times, self._keys = positions[kept], times[kept], keys.column.take(kept)
         self.counted = np.concatenate([self.counted, rows.numbers])[kept]

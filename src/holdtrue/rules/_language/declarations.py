@@ -18,6 +18,7 @@ from holdtrue.core._errors import SourceError, UsageError
 from holdtrue.core._finding import Location
 from holdtrue.expr._durations import DURATION_HINT, parse_duration
 from holdtrue.expr._source import FunctionSource, short_path, source_of
+from holdtrue.rules._language.extent import Extent
 from holdtrue.tables._column import MICROSECOND, Kind
 from holdtrue.tables._conventions import Conventions
 from holdtrue.tables._times import MICROS_PER_UNIT, Clock
@@ -118,9 +119,8 @@ class Source(_Rows):
         micros = None if length is None else _micros(length)
         _require(micros != 0, "a window of length zero never holds a row")
         test = Captured.now(where) if isinstance(where, FunctionType) else where
-        return DeclaredWindow(
-            self, micros, 0 if after is None else _micros(after), last and int(last), per, test, _caller()
-        )
+        extent = Extent(micros, 0 if after is None else _micros(after), last and int(last), per)
+        return DeclaredWindow(self, extent, test, _caller())
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,10 +128,7 @@ class DeclaredWindow(_Rows):
     """The result of `source(...).window(...)`."""
 
     source: Source
-    length: int | None  # microseconds, like `after`
-    after: int
-    last: int | None
-    per: str | None
+    extent: Extent
     where: Captured | Callable[[Any], object] | None = field(repr=False)
     location: Location = field(repr=False)
 

@@ -110,11 +110,11 @@ def _window(declared: Source | DeclaredWindow, session: Session) -> Window:
     if isinstance(declared, Source):
         return Window(declared)
     row, span = any_row(declared.source), Span(declared.location, "", 0)
-    per = None if declared.per is None else Field(row, declared.per, span=span)
+    per = None if declared.extent.per is None else Field(row, declared.extent.per, span=span)
     where = None if declared.where is None else _where(declared, Whole(row, span=span), session)
     if where is not None and where.quantified:
         raise SourceError("where= cannot hold a quantifier", where.span, "put it in the rule, as an if filter")
-    return Window(declared.source, declared.length, declared.after, declared.last, per, where)
+    return Window(declared.source, declared.extent, per, where)
 
 
 def _where(declared: DeclaredWindow, row: Whole, session: Session) -> Term:

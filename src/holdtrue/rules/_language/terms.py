@@ -10,6 +10,7 @@ from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 from holdtrue.core._errors import Span
 from holdtrue.rules._language.declarations import Source
+from holdtrue.rules._language.extent import Extent
 
 # What a predicate may raise and still be merely undecided.
 UNDECIDING = (ArithmeticError, LookupError, ValueError)
@@ -32,23 +33,23 @@ class _kept(Generic[T]):
         return value
 
 
+_EVERYTHING = Extent()
+
+
 @dataclass(frozen=True)
 class Window:
     source: Source
-    length: int | None = None  # microseconds, like `after`
-    after: int = 0
-    last: int | None = None
-    per: Field | None = None  # like `where`, about `any_row(source)`
+    extent: Extent = _EVERYTHING
+    per: Field | None = None  # reads `extent.per`; like `where`, it is about `any_row(source)`
     where: Term | None = None
 
     @property
     def ends_early(self) -> bool:
-        """A later row may bring a row's death forward."""
-        return self.last is not None
+        return self.extent.ends_early
 
     @property
     def dies_in_order(self) -> bool:
-        return self.per is None
+        return self.extent.dies_in_order
 
 
 @dataclass(frozen=True)

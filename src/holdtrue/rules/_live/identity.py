@@ -13,11 +13,9 @@ from typing import Any
 import msgspec
 
 from holdtrue.core._finding import Finding
-from holdtrue.expr._printing import show_duration
 from holdtrue.rules._language.formulas import Formula
 from holdtrue.rules._language.printing import show
 from holdtrue.rules._language.terms import Apply, Const, Term, Window, walk
-from holdtrue.tables._column import MICROSECOND
 from holdtrue.tables._fields import field_of
 
 _LONGEST_CONSTANT = 60
@@ -48,14 +46,8 @@ def meaning(formula: Formula) -> str:
 
 
 def _window_text(window: Window) -> str:
-    options = {
-        "length": window.length and show_duration(MICROSECOND * window.length),
-        "after": window.after and show_duration(MICROSECOND * window.after),
-        "last": window.last,
-        "per": window.per and window.per.name,
-        "where": window.where and _text(window.where),
-    }
-    return f"{window.source.name}({', '.join(f'{name}={value}' for name, value in options.items() if value)})"
+    where = [f"where={_text(window.where)}"] if window.where else []
+    return f"{window.source.name}({', '.join([*window.extent.spelled_out(), *where])})"
 
 
 def _text(term: Term) -> str:

@@ -162,10 +162,10 @@ class Stage:
         for window, lifetimes in self.checker.instants.windows.items():
             if window.source is not source:
                 continue
-            if window.last:
+            if window.extent.last:
                 numbers.update(lifetimes.counted.tolist())
-            elif window.length:
-                since = min(since, horizon - window.after - window.length)
+            elif window.extent.reach:
+                since = min(since, horizon - window.extent.reach)
             else:
                 numbers.update(n for store in self.engine.stores(window) for n in store["numbers"].tolist())
         return since, numbers

@@ -81,7 +81,7 @@ def _obstacles(formula: Formula, key: Key, dealt: Set[Source]) -> Iterator[str]:
         return
     for variable in formula.variables:
         per = variable.window.per
-        if variable.window.last and not (per and per.name == key.get(variable.source)):
+        if variable.window.extent.last and not (per and per.name == key.get(variable.source)):
             counted = f"for each {per.name}, which is not what ties the records" if per else "of all keys together"
             yield f"{variable.window_name} counts the last rows {counted}"
     for variables, condition in branches.items():

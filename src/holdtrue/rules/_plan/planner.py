@@ -102,7 +102,10 @@ def _is_never_newest(seed: Variable, variables: list[Variable], tests: list[Term
     for test in tests:
         match test:
             case terms.Apply("<", args=(terms.Position(first), terms.Position(other))) if first == seed:
-                if variables.index(other) > variables.index(seed) and other.window.after == seed.window.after:
+                if (
+                    variables.index(other) > variables.index(seed)
+                    and other.window.extent.after == seed.window.extent.after
+                ):
                     return True
     return False
 

@@ -58,9 +58,9 @@ def _instants(windows: set[Window], data: Mapping[Source, Sequence[Row]], until:
         return []
     first, last = min(times), max([*times, until] if until else times)
     for window in windows:
-        for row in data[window.source] if window.length else ():
-            entry = _time(window.source, row) + MICROSECOND * window.after
-            times |= {entry, entry + MICROSECOND * (window.length or 0)}
+        for row in data[window.source] if window.extent.length else ():
+            entry = _time(window.source, row) + MICROSECOND * window.extent.after
+            times |= {entry, entry + MICROSECOND * (window.extent.length or 0)}
     return sorted(time for time in times if first <= time <= last)
 
 
@@ -77,17 +77,17 @@ def _admitted(window: Window, rows: Sequence[Row]) -> list[Row]:
 def _held(window: Window, rows: list[Row], instant: Any) -> list[Row]:
     if not window.source.timed:
         return rows
-    delay = MICROSECOND * window.after
+    delay = MICROSECOND * window.extent.after
     rows = [row for row in rows if _time(window.source, row) + delay <= instant]
-    if window.last:
+    if window.extent.last:
         keys = [_about(window, row).value(window.per) if window.per else 0 for row in rows]
         rows = [
             row
             for index, (row, key) in enumerate(zip(rows, keys, strict=True))
-            if not isinstance(key, NoValue) and keys[index:].count(key) <= window.last
+            if not isinstance(key, NoValue) and keys[index:].count(key) <= window.extent.last
         ]
-    if window.length:
-        rows = [row for row in rows if instant < _time(window.source, row) + delay + MICROSECOND * window.length]
+    if window.extent.length:
+        rows = [row for row in rows if instant < _time(window.source, row) + delay + MICROSECOND * window.extent.length]
     return rows
 
 
