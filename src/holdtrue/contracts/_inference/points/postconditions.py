@@ -17,7 +17,7 @@ from holdtrue.contracts._inference.samples.partitions import (
     value_partitions,
 )
 from holdtrue.contracts._inference.samples.table import Guard, Table
-from holdtrue.contracts._inference.templates.terms import descriptions
+from holdtrue.contracts._inference.templates.catalogue import descriptions
 from holdtrue.contracts._language.expressions import aged, ageless, is_field, variables
 from holdtrue.contracts._language.values import NUMBERS
 

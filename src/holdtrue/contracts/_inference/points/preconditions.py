@@ -9,9 +9,10 @@ from holdtrue.contracts._inference.hints import Hints
 from holdtrue.contracts._inference.samples.cells import ENOUGH, Cell, Fact, cells_of, special_to, whole
 from holdtrue.contracts._inference.samples.partitions import literals, value_partitions
 from holdtrue.contracts._inference.samples.table import Table
+from holdtrue.contracts._inference.templates.catalogue import descriptions
 from holdtrue.contracts._inference.templates.linear import equations
 from holdtrue.contracts._inference.templates.scalars import constant
-from holdtrue.contracts._inference.templates.terms import descriptions, terms_of
+from holdtrue.contracts._inference.templates.terms import terms_of
 from holdtrue.contracts._language.expressions import equation, is_field, variables
 
 _WHEN_NOT_MENTIONED = 4  # times the usual evidence, for a fact about state that the method does not look at
