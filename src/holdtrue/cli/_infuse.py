@@ -62,7 +62,7 @@ def infuse(*, mode: str, approach: str, data: str | None, datatype: str, mg: boo
 
     The exit status is 0 whether or not there are links, and 1 for an error.
     """
-    from holdtrue.expr._printing import counted
+    from holdtrue.core._wording import counted
     from holdtrue.rules._infuse.constraints import ConstraintFiles
     from holdtrue.rules._infuse.offline import check_file
     from holdtrue.rules._options import Options

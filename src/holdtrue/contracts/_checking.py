@@ -17,7 +17,8 @@ from holdtrue.contracts._language.values import MISSING, Unrecorded
 from holdtrue.contracts._traces.columns import Rows
 from holdtrue.contracts._traces.trace import Calls, Routine, Trace
 from holdtrue.core._finding import Finding
-from holdtrue.expr._printing import counted, show_value
+from holdtrue.core._wording import counted
+from holdtrue.expr._printing import show_value
 
 _MOST_ORIGINS = 10
 

@@ -10,7 +10,7 @@ from holdtrue.contracts._language.expressions import conjuncts, unchanged_term
 from holdtrue.contracts._traces.trace import Trace
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Finding
-from holdtrue.expr._printing import counted
+from holdtrue.core._wording import counted
 
 _MOST_NAMED = 3
 

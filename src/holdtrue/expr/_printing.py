@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from datetime import UTC, datetime, timedelta
 
-from holdtrue.core._wording import counted as counted
-
 _LONGEST = 80
 
 

@@ -9,7 +9,7 @@ from itertools import groupby
 
 from holdtrue.core._finding import Finding
 from holdtrue.core._quoting import printable
-from holdtrue.expr._printing import counted
+from holdtrue.core._wording import counted
 from holdtrue.report._terminal import Style
 
 _WIDEST = 88  # longer contracts push their counts out of line

@@ -7,7 +7,8 @@ from typing import Any
 
 from holdtrue.core._finding import Finding
 from holdtrue.core._quoting import printable
-from holdtrue.expr._printing import counted, show_value
+from holdtrue.core._wording import counted
+from holdtrue.expr._printing import show_value
 from holdtrue.report._terminal import Style, table
 
 _FORMATS = {"csv": "CSV", "jsonl": "JSON Lines", "json": "JSON", "parquet": "Parquet", "xlsx": "Excel workbook"}

@@ -9,7 +9,8 @@ from typing import Any
 
 from holdtrue.core._finding import Finding
 from holdtrue.core._quoting import printable
-from holdtrue.expr._printing import counted, show_value
+from holdtrue.core._wording import counted
+from holdtrue.expr._printing import show_value
 from holdtrue.report._terminal import Style, table
 
 _VERDICTS = {"reachable": "violated", "cleared": "holds", "within": "holds"}

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby, pairwise
 from typing import Any
 
-from holdtrue.expr._printing import counted
+from holdtrue.core._wording import counted
 from holdtrue.report._terminal import table
 
 _ROLES = {"trigger": "its trigger needs", "forced": "forces", "supposed": "suppose"}

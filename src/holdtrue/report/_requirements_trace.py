@@ -7,7 +7,7 @@ from typing import Any
 
 from holdtrue.core._finding import Finding
 from holdtrue.core._quoting import printable
-from holdtrue.expr._printing import counted
+from holdtrue.core._wording import counted
 from holdtrue.report._requirements_steps import show_values
 from holdtrue.report._requirements_text import attributes
 from holdtrue.report._terminal import Style, table

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from holdtrue.core._finding import Finding
-from holdtrue.expr._printing import counted
+from holdtrue.core._wording import counted
 from holdtrue.rules._cluster.splits import split_of
 from holdtrue.rules._kernels.native_terms import has_native_head
 from holdtrue.rules._language.formulas import Formula

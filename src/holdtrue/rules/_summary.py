@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from holdtrue.core._finding import Finding, Verdict
-from holdtrue.expr._printing import counted, show_duration
+from holdtrue.core._wording import counted
+from holdtrue.expr._printing import show_duration
 from holdtrue.rules._checker import Checker
 from holdtrue.rules._engine.results import RuleState
 from holdtrue.rules._language import terms

@@ -16,8 +16,8 @@ from holdtrue.core._errors import SourceError
 from holdtrue.core._finding import Location
 from holdtrue.core._hints import name_hint
 from holdtrue.core._text import read_text
+from holdtrue.core._wording import counted
 from holdtrue.expr._parsing import STRING, Snippet
-from holdtrue.expr._printing import counted
 
 VERSION = 1
 _KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from holdtrue.core._budget import Undecided
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Finding
-from holdtrue.expr._printing import counted
+from holdtrue.core._wording import counted
 from holdtrue.reach._equations.elimination import circuit_from
 from holdtrue.reach._equations.notation import Notation
 from holdtrue.reach._equations.paths import simple_paths

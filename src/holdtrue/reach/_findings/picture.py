@@ -6,7 +6,7 @@ from typing import Any
 
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Finding
-from holdtrue.expr._printing import counted
+from holdtrue.core._wording import counted
 from holdtrue.reach._model.graph import Setting
 from holdtrue.reach._model.model import Model
 from holdtrue.reach._model.search import path_to, search

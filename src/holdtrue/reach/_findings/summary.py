@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from holdtrue.core._finding import Finding, Verdict
-from holdtrue.expr._printing import counted
+from holdtrue.core._wording import counted
 from holdtrue.reach._model.model import Model
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from holdtrue.core._errors import SourceError
 from holdtrue.core._hints import name_hint, nearest_name
-from holdtrue.expr._printing import counted
+from holdtrue.core._wording import counted
 from holdtrue.reach._model.model import Model
 from holdtrue.reach._options import Options
 from holdtrue.reach._values.guards import TRUE, All, Comparison, Guard, Name, ValueOf, atoms_in, holds, names_in

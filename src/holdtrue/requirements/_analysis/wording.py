@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from holdtrue.core._finding import Finding
-from holdtrue.expr._printing import counted
+from holdtrue.core._wording import counted
 from holdtrue.requirements._analysis.conflicts import Conflict
 from holdtrue.requirements._analysis.realizability import Defeat
 from holdtrue.requirements._language.sheet import Requirement, Sheet

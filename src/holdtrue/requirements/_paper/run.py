@@ -9,7 +9,7 @@ from typing import get_args
 
 from holdtrue.core._budget import Budget, Undecided
 from holdtrue.core._finding import Finding
-from holdtrue.expr._printing import counted
+from holdtrue.core._wording import counted
 from holdtrue.requirements._language.sheet import Requirement, Sheet
 from holdtrue.requirements._pair_lists import PairLists, Relation, pair_findings, pair_lists
 from holdtrue.requirements._paper.compare import Reading

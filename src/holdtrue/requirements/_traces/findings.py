@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from holdtrue.core._finding import Finding, Location
-from holdtrue.expr._printing import counted
+from holdtrue.core._wording import counted
 from holdtrue.requirements._language.sheet import NO_MEANING, Requirement, Sheet
 
 

@@ -6,7 +6,7 @@ import heapq
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias
 
-from holdtrue.expr._printing import counted
+from holdtrue.core._wording import counted
 from holdtrue.rules._language import terms
 from holdtrue.rules._language.formulas import Formula
 from holdtrue.rules._language.printing import show

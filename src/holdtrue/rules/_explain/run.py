@@ -8,8 +8,9 @@ from typing import Any
 
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Finding
+from holdtrue.core._wording import counted
 from holdtrue.core._workers import Workers
-from holdtrue.expr._printing import counted, show_time
+from holdtrue.expr._printing import show_time
 from holdtrue.rules._checker import link_finder
 from holdtrue.rules._engine.lifetimes import Instants
 from holdtrue.rules._engine.results import Link

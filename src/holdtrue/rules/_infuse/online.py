@@ -9,8 +9,8 @@ from contextlib import closing, suppress
 from queue import Empty, SimpleQueue
 
 from holdtrue.core._errors import UsageError
+from holdtrue.core._wording import counted
 from holdtrue.core._workers import Workers
-from holdtrue.expr._printing import counted
 from holdtrue.rules._infuse.constraints import ConstraintFiles
 from holdtrue.rules._infuse.session import Report, Session
 from holdtrue.rules._options import Options

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 from holdtrue.core._errors import HoldtrueError, SourceError
 from holdtrue.core._hints import name_hint
+from holdtrue.core._wording import counted
 from holdtrue.core._workers import Workers
-from holdtrue.expr._printing import counted
 from holdtrue.rules._engine.engine import Engine
 from holdtrue.rules._engine.intake import Admissions
 from holdtrue.rules._engine.results import BareLinks, RuleState, Stats

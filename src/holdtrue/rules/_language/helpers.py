@@ -11,7 +11,7 @@ from types import FunctionType
 from typing import Any
 
 from holdtrue.core._errors import Span
-from holdtrue.expr._printing import counted
+from holdtrue.core._wording import counted
 from holdtrue.expr._source import source_of
 from holdtrue.rules._language.declarations import Captured, DeclaredWindow, Rule, Source, outer_names
 from holdtrue.rules._language.operations import Mistake

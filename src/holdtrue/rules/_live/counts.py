@@ -10,7 +10,7 @@ import msgspec
 
 from holdtrue.core._errors import SourceError
 from holdtrue.core._finding import Finding
-from holdtrue.expr._printing import counted
+from holdtrue.core._wording import counted
 from holdtrue.rules._kernels.gaps import RuleFailure
 from holdtrue.rules._language.terms import Field
 from holdtrue.rules._live.stage import Stage

@@ -12,7 +12,7 @@ import msgspec
 
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Finding
-from holdtrue.expr._printing import counted
+from holdtrue.core._wording import counted
 from holdtrue.rules._live.checkpoint import Checkpoint, Purpose
 from holdtrue.rules._live.counts import live_summary
 from holdtrue.rules._live.delivery import Delivery
