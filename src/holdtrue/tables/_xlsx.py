@@ -1,7 +1,4 @@
-"""The cells of an Excel workbook, as the text that a CSV file would hold.
-
-This uses openpyxl because calamine reads an error such as #NAME? as an empty cell, which would pass for an omitted one.
-"""
+"""An Excel workbook's table, as the text that a CSV file would hold."""
 
 from __future__ import annotations
 
@@ -12,13 +9,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import datetime, time
-from functools import cached_property, partial
+from datetime import datetime
+from functools import partial
 from itertools import islice
 from typing import Any, BinaryIO, NamedTuple
-
-import openpyxl
-from openpyxl.utils import range_boundaries
 
 from holdtrue.core._errors import DataError, HoldtrueError, UsageError, describe_exception
 from holdtrue.core._finding import Location
@@ -30,12 +24,10 @@ from holdtrue.tables._header import ROWS_SEARCHED, find_header, folded, record_a
 from holdtrue.tables._layout import Layout, no_header_in, with_header_row
 from holdtrue.tables._piece import Piece, PieceTask
 from holdtrue.tables._records import Record
+from holdtrue.tables._worksheets import Worksheets
 
 _CELLS_PER_PIECE = 200_000
-_LAST_ROW = 1 << 20
 _NEEDS_QUOTES = re.compile(r'[",\n]')
-_MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7})"')
-_NEVER_CALCULATED = re.compile(rb"f>\s*(?:<(?:\w+:)?v ?/>|<v></v>)?\s*</(?:\w+:)?c>")
 
 
 class _Candidate(NamedTuple):
@@ -48,14 +40,14 @@ class Workbook:
     """Its rows are streamed. Numbers are written with the `decimal` mark, like those that were typed as text."""
 
     def __init__(self, stream: BinaryIO, file: str, decimal: str | None = None) -> None:
-        self._stream, self._file, self._decimal = stream, file, decimal or "."
+        self._file, self._decimal = file, decimal or "."
         self._with_fractions: defaultdict[str, set[int]] = defaultdict(set)  # by worksheet: columns, so far
         with self._reading():
             UNPACKED_SIZE.check(
                 sum(m.file_size for m in zipfile.ZipFile(stream).infolist()), "the file", Location(file)
             )
-            self._shown = openpyxl.load_workbook(stream, read_only=True, data_only=True)
-        self.titles: list[str] = [sheet.title for sheet in self._shown.worksheets]
+            self._sheets = Worksheets(stream)
+        self.titles = list(self._sheets.paths)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -68,10 +60,6 @@ class Workbook:
             message = f"cannot read this as an xlsx workbook ({describe_exception(error)})"
             raise DataError(message, Location(self._file), "save it as xlsx or CSV") from error
 
-    @cached_property
-    def _typed(self) -> Any:
-        return openpyxl.load_workbook(self._stream, read_only=True)
-
     def records(self, title: str) -> Iterator[Record]:
         """The rows that are not empty."""
         rows = self._records(title)
@@ -83,35 +71,24 @@ class Workbook:
             yield from some
 
     def _records(self, title: str) -> Iterator[Record]:
-        merges, lacks_results = _survey(self._shown[title])
-        formulas = _rows(self._typed[title]) if lacks_results else None
-        carried: dict[int, tuple[int, str]] = {}  # by column: down to which row, and the text
-        for number, row in enumerate(_rows(self._shown[title]), 1):
-            if number > _LAST_ROW:
-                raise ValueError(f"it has more than {_LAST_ROW:,} rows")
-            sources = next(formulas) if formulas else ()
-            if not (row or carried):
-                continue
-            values = [cell.value for cell in row]
-            for column, source in enumerate(sources):
-                if values[column] is None and row[column].data_type == "n":
-                    values[column] = source.value
-            self._with_fractions[title].update(column for column, value in enumerate(values) if type(value) is float)
-            cells = dict(enumerate(map(self._text, values)))
-            # A cell merged downwards belongs to each of its rows. One merged sideways is a heading.
-            carried = {column: merged for column, merged in carried.items() if merged[0] >= number}
-            carried |= {column: (last, cells.get(column, "")) for column, last in merges.get(number, ())}
-            cells |= {column: text for column, (_, text) in carried.items()}
-            width = max((column + 1 for column, text in cells.items() if text.strip()), default=0)
-            if width:
-                yield _record(number - 1, [cells.get(column, "") for column in range(width)])
+        rows, fractions = self._sheets.rows(title), self._with_fractions[title]
+        for number, values in _with_merged(rows, merges) if (merges := self._sheets.merges(title)) else rows:
+            cells = [""] * (max(values, default=-1) + 1)
+            for column, value in values.items():
+                if type(value) is float:
+                    fractions.add(column)
+                cells[column] = self._text(value)
+            while cells and not cells[-1].strip():
+                cells.pop()
+            if cells:
+                yield _record(number - 1, cells)
 
     def _text(self, value: Any) -> str:
-        if isinstance(value, datetime):
-            return value.date().isoformat() if value.time() == time() else value.isoformat()
         if isinstance(value, float):
             return repr(value).replace(".", self._decimal)
-        return "" if value is None else str(value).replace("\r\n", "\n").replace("\r", "\n")
+        if isinstance(value, datetime):
+            return value.isoformat().removesuffix("T00:00:00")
+        return str(value).replace("\r\n", "\n").replace("\r", "\n")
 
     def layout(self, wanted: Collection[str], said: Conventions) -> Layout:
         """Of the worksheet that is named, or else of the one with the most `wanted` columns, or else of the fullest."""
@@ -147,7 +124,7 @@ class Workbook:
         while True:
             some = list(islice(rows, _CELLS_PER_PIECE // width + 1))
             # What stands beside the table, under no name, is a note.
-            records = [_record(row.line - first_line, _widened(row, width).cells[:width]) for row in some]
+            records = [_fitted(row, row.line - first_line, width) for row in some]
             line_count = records[-1].line if records else 0
             marks = {name: self._decimal for at, name in enumerate(table.names) if at in self._with_fractions[title]}
             yield partial(_piece, table, records, line_count, marks)
@@ -160,28 +137,28 @@ def _piece(table: CsvTable, records: list[Record], line_count: int, marks: dict[
     return replace(table.piece_of((record for record in records if not record.is_empty), line_count), marks=marks)
 
 
-def _rows(sheet: Any) -> Iterator[Any]:
-    sheet.reset_dimensions()  # some programs state wrong ones
-    yield from sheet.iter_rows()
-
-
-def _survey(sheet: Any) -> tuple[dict[int, set[tuple[int, int]]], bool]:
-    """What openpyxl does not tell as it streams: the merges by first row, and whether a formula lacks its result."""
-    merges: dict[int, set[tuple[int, int]]] = defaultdict(set)
-    lacks_results, overlap = False, b""
-    with sheet._get_source() as xml:
-        for part in iter(partial(xml.read, 1 << 20), b""):
-            text = overlap + part
-            for reference in _MERGED.findall(text):
-                column, first, _, last = range_boundaries(reference.decode())
-                merges[first].add((column - 1, last))
-            lacks_results, overlap = lacks_results or bool(_NEVER_CALCULATED.search(text)), text[-64:]
-    return merges, lacks_results
+def _with_merged(
+    rows: Iterator[tuple[int, dict[int, Any]]], merges: dict[int, set[tuple[int, int]]]
+) -> Iterator[tuple[int, dict[int, Any]]]:
+    """A cell merged downwards belongs to each of its rows. One merged sideways is a heading."""
+    carried: dict[int, tuple[int, Any]] = {}  # by column: down to which row, and the value
+    for number, values in rows:
+        carried = {column: merged for column, merged in carried.items() if merged[0] >= number}
+        carried |= {column: (last, values.get(column, "")) for column, last in merges.get(number, ())}
+        yield number, values | {column: value for column, (_, value) in carried.items()}
 
 
 def _record(line: int, cells: list[str]) -> Record:
+    if not _NEEDS_QUOTES.search("".join(cells)):
+        return Record(line, ",".join(cells) + "\n", cells)
     quoted = ('"{}"'.format(cell.replace('"', '""')) if _NEEDS_QUOTES.search(cell) else cell for cell in cells)
     return Record(line, ",".join(quoted) + "\n", cells)
+
+
+def _fitted(row: Record, line: int, width: int) -> Record:
+    if len(row.cells) == width:
+        return Record(line, row.text, row.cells)
+    return _record(line, _widened(row, width).cells[:width])
 
 
 def _widened(row: Record, width: int) -> Record:
