@@ -140,7 +140,8 @@ OF_VALUES = {
     "1 234,5": saved(numbers("\N{NO-BREAK SPACE}", ","), separator=";", encoding="cp1252"),
     "1'234.5": saved(numbers("'", "."), separator=";"),
     "a minus sign": saved(cells(r"-\d.*", lambda cell: cell.replace("-", "\N{MINUS SIGN}"))),
-    **{word: saved(cells("", lambda _, word=word: word)) for word in ("NA", "N/A", "null", "#N/A")},
+    **{word: saved(cells("", lambda _, word=word: word)) for word in ("NA", "N/A", "null", "#N/A", "#NV")},
+    "WAHR": saved(cells("true|false", {"true": "WAHR", "false": "FALSCH"}.get), separator=";"),
     "JSON Lines": as_json(lines_of_json, "table.jsonl"),
     "JSON Lines with CR": as_json(lambda records: lines_of_json(records, "\r"), "table.jsonl"),
     "JSON Lines in Windows-1252": as_json(lines_of_json, "table.jsonl", "cp1252"),
@@ -153,7 +154,15 @@ OF_VALUES = {
 }
 WHERE_A_BOOLEAN_IS_REQUIRED = {
     f"{true} and {false}": saved(cells("true|false", {"true": true, "false": false}.get), separator=";")
-    for true, false in [("yes", "no"), ("ON", "Off"), ("1", "0"), ("1.0", "0.0"), ("1,0", "0,0")]
+    for true, false in [
+        ("yes", "no"),
+        ("ON", "Off"),
+        ("t", "f"),
+        ("Ja", "Nein"),
+        ("1", "0"),
+        ("1.0", "0.0"),
+        ("1,0", "0,0"),
+    ]
 }
 OF_TIMES = {
     "ISO without zone or T": saved(times_as("%Y-%m-%d %H:%M:%S.%f")),

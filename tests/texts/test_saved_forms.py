@@ -37,7 +37,6 @@ COMMANDS = {
     "stack.dtrace": ("contracts infer --dtrace stack.dtrace", "x"),
 }
 FORMS = [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\r")]
-JSON_FORMS = [*FORMS[:2], ("utf-8", "\r")]  # records in JSON are always Unicode
 
 
 @pytest.fixture
@@ -57,9 +56,12 @@ def test_a_file_as_editors_save_it(name, files, holdtrue):
     expected = holdtrue(*command.split())
     assert expected[1], expected[2]
     renamed = f"my ä{name}"
-    for encoding, line_end in JSON_FORMS if name == "data.txt" else FORMS:
+    for encoding, line_end in FORMS:
         Path(renamed).write_text(text, encoding, newline=line_end)
         status, *outputs = holdtrue(*(argument.replace(name, renamed) for argument in command.split()))
+        if (name, encoding) == ("data.txt", "cp1252"):
+            warning, outputs[1] = outputs[1].split("\n", 1)
+            assert "is read as Windows-1252" in warning
         assert (status, *(output.replace(renamed, name) for output in outputs)) == expected, encoding
 
 

@@ -16,6 +16,7 @@ from holdtrue.rules._language import terms
 from holdtrue.rules._language.formulas import Formula
 from holdtrue.rules._language.misspelling import misspelt_fields
 from holdtrue.rules._language.terms import Term, Variable
+from holdtrue.rules._text_doubts import text_doubts
 from holdtrue.tables._column import MICROSECOND
 
 
@@ -122,6 +123,7 @@ def _warnings(checker: Checker, tallies: Mapping[Formula, Tally]) -> Iterator[st
         if empty and checker.horizon is not None and not tally.failed:
             yield f"rule {formula.name!r} had nothing to check in {', '.join(empty)}: no row was ever there"
         yield from dict.fromkeys(_short_windows(formula, formula.term, True, None))
+        yield from dict.fromkeys(text_doubts(formula, lambda field: checker.readers[field.variable.source].census))
     yield from dict.fromkeys(_misspellings(checker))
 
 

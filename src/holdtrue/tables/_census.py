@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from copy import copy
@@ -10,10 +11,11 @@ from itertools import islice
 
 import numpy as np
 
+from holdtrue.core._finding import Location
 from holdtrue.core._hints import nearest_name
 from holdtrue.tables._batch import Chunk
 from holdtrue.tables._column import Column, Kind, common_kind
-from holdtrue.tables._convert import SAMPLE, SOME_NUMBER, guess_from, wider_guess
+from holdtrue.tables._convert import SAMPLE, SOME_NUMBER, WHERE_REQUIRED, guess_from, wider_guess
 from holdtrue.tables._fields import field_names
 from holdtrue.tables._numbers import NO_NUMBER
 from holdtrue.tables._piece import Piece
@@ -21,6 +23,7 @@ from holdtrue.tables._styles import Style
 
 _NAMES_SAMPLE = 20
 _FIRST_BYTE_OF_ACCENTS = 0xCC
+_LIKE_A_NUMBER = re.compile(r"[-+($€£]*\d[\d.,'\s]*[-)%€]?")
 
 
 @dataclass
@@ -32,6 +35,7 @@ class Census:
     names: dict[str, None] = field(default_factory=dict)  # the fields of the first records, for hints
     headers: dict[str, tuple[tuple[str, ...], set[str]]] = field(default_factory=dict)  # by file: all, and wanted
     why_text: dict[str, tuple[Kind, str]] = field(default_factory=dict)  # what a column was, until which cell
+    lookalikes: dict[str, tuple[Kind, str]] = field(default_factory=dict)  # what a column of text may stand for
     unseen: dict[str, str] = field(default_factory=dict)  # by column: a warning of what a reader would overlook
     numberless: set[str] = field(default_factory=set)  # the columns in which a batch had only NA and the like
     losses: dict[str, None] = field(default_factory=dict)
@@ -68,9 +72,21 @@ class Census:
                 return
             kind = wider
 
-    def note_unseen(self, name: str, cells: Column) -> None:
+    def note_looks(self, name: str, cells: Column) -> None:
+        if cells.kind is Kind.TEXT:
+            self._note_unseen(name, cells)
+            self._note_lookalike(name, cells)
+
+    def _note_lookalike(self, name: str, cells: Column) -> None:
+        sample = [cell.strip() for cell in cells.slice(0, min(SAMPLE, len(cells))).tolist() if cell]
+        words = [cell for cell in sample if cell.lower() in WHERE_REQUIRED]
+        for kind, alike in ((Kind.BOOL, words), (Kind.FLOAT, list(filter(_LIKE_A_NUMBER.fullmatch, sample)))):
+            if 2 * len(alike) > len(sample):
+                self.lookalikes.setdefault(name, (kind, f"column {name!r} holds text such as {alike[0]!r:.40}"))
+
+    def _note_unseen(self, name: str, cells: Column) -> None:
         """Text is compared as it is written, since a rule may be looking for just such faults."""
-        if name in self.unseen or cells.kind is not Kind.TEXT or not len(data := cells.text.used_bytes()):
+        if name in self.unseen or not len(data := cells.text.used_bytes()):
             return
         text = cells.text
         starts, stops = text.offsets[:-1], text.offsets[1:]
@@ -83,6 +99,11 @@ class Census:
                 index = int(found.argmax())
                 (cell,) = text.slice(index, index + 1).tolist()
                 self.unseen[name] = f"{cell!r:.40} in column {name!r} {fault}, and is compared as it is written"
+
+    def note_stray_time(self, name: str, place: Location | None) -> None:
+        doubt = f"the time column {name!r} has a time on 1970-01-01, far from the others"
+        if not any(warning.startswith(doubt) for warning in self.losses):
+            self.losses[f"{doubt}{f', at {place}' if place else ''}; a number is read as the time since then"] = None
 
     def warnings(self, wanted: Collection[str]) -> Iterator[str]:
         for file, (header, had) in self.headers.items():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -22,6 +23,7 @@ from holdtrue.tables._times import Clock
 Key: TypeAlias = tuple[str, str]  # a column and an option
 Records: TypeAlias = Sequence[Mapping[str, Any]]
 _RECORDS_BESIDE = 200
+_DATE_WITH_POINTS = re.compile(rb"(?<![\d.])\d\d?\.\d\d?\.(?:\d{4}\b|\d\d \d\d?:)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +59,7 @@ def _clues(kind: Kind, piece: Piece, name: str, sample: list[str], texts: Text |
     if clues.option == DECIMAL and name in piece.marks:
         return Clues(DECIMAL, piece.marks[name])
     separator = _separator(piece)
+    may_group_by_points = separator == ";" or (separator != "," and _suggests_points_between_thousands(piece, sample))
     for cell in _telling_dates(texts or Text.of(sample)) if kind is Kind.TIME else _telling_numbers(sample, texts):
         found = readings(cell, clues.option)
         if len(found) == 1:
@@ -65,7 +68,7 @@ def _clues(kind: Kind, piece: Piece, name: str, sample: list[str], texts: Text |
             usual = usual_style(cell, clues.option)
             if usual == "." and separator == ",":  # whoever writes decimal commas does not part cells with commas
                 return Clues(clues.option, usual)
-            usual = None if usual == "." and separator == ";" else usual
+            usual = None if usual == "." and may_group_by_points else usual
             clues = Clues(clues.option, None, True, usual if clues.usual == usual or not clues.in_doubt else None)
     return clues
 
@@ -73,6 +76,15 @@ def _clues(kind: Kind, piece: Piece, name: str, sample: list[str], texts: Text |
 def _separator(piece: Piece) -> str:
     """Numbers typed as text into a workbook may be from anywhere, like those between semicolons."""
     return "," if piece.layout is None else ";" if piece.layout.format == "xlsx" else piece.layout.dialect.separator
+
+
+def _suggests_points_between_thousands(piece: Piece, sample: list[str]) -> bool:
+    """Those who write 13.03.2025 may mean thousands by 1.200, and no format of fractions gives 1.200 beside 950."""
+    cells = [cell.strip() for cell in sample]
+    if any(map(str.isdigit, cells)) and any("." in cell and cell.endswith("0") for cell in cells):
+        return True
+    first = piece.stored.take(np.arange(min(piece.size, 1))).as_written()
+    return any(map(_DATE_WITH_POINTS.search, first))
 
 
 def _telling_numbers(sample: list[str], texts: Text | None) -> Iterator[str]:

@@ -19,9 +19,18 @@ from holdtrue.tables._times import Clock, ClockChange
 
 _INT = re.compile(r"[+-]?\d{1,4000}", re.ASCII)
 _NO_NUMBER = f"(?i)^(?:{'|'.join(sorted(NO_NUMBER))})$"
+_AS_IN_ACCOUNTS = re.compile(r"\((\d.*)\)|(\d.*)-")  # a negative number, but only where a number is required
 _LEADING_ZERO = re.compile(r"[+-]?0\d")
-BOOLEANS = {"true": True, "false": False}
-_WHERE_REQUIRED = {**BOOLEANS, "yes": True, "no": False, "on": True, "off": False}
+# Excel saves them in the language of its menus.
+BOOLEANS = {
+    **dict.fromkeys(["true", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"], True),
+    **dict.fromkeys(["false", "falsch", "faux", "falso", "onwaar"], False),
+}
+WHERE_REQUIRED = {
+    **BOOLEANS,
+    **dict.fromkeys(["yes", "on", "y", "t", "ja", "ein", "oui"], True),
+    **dict.fromkeys(["no", "off", "n", "f", "nein", "aus", "non"], False),
+}
 _NOUNS = {
     Kind.INT: "an int",
     Kind.FLOAT: "a float",
@@ -70,8 +79,10 @@ def why_unfit(error: ValueError, kind: Kind) -> str:
 def _from_text(text: str, kind: Kind, style: Style) -> Any:
     if text in NO_NUMBER:
         return None
-    if kind is Kind.BOOL and text in _WHERE_REQUIRED:
-        return _WHERE_REQUIRED[text]
+    if kind is Kind.BOOL and text in WHERE_REQUIRED:
+        return WHERE_REQUIRED[text]
+    if negative := _AS_IN_ACCOUNTS.fullmatch(text):
+        text = f"-{negative[1] or negative[2]}"
     number = read_as(text, DECIMAL, style)
     if kind is Kind.INT and _INT.fullmatch(whole := re.sub(r"\.0*$", "", number)):
         return int(whole)

@@ -7,29 +7,45 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from holdtrue.tables._text import Text
 
 ORDERS = ("dmy", "mdy")
-_MONTH_NAMES = "january february march april may june july august september october november december"
-_MONTHS = {name[:size]: month for month, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 4, None)}
+_MONTH_NAMES = (
+    "january february march april may june july august september october november december",
+    "januar februar märz april mai juni juli august september oktober november dezember",
+    "janvier février mars avril mai juin juillet août septembre octobre novembre décembre",
+)
+_MONTHS = {
+    name[:size]: month
+    for names in _MONTH_NAMES
+    for month, name in enumerate(names.split(), 1)
+    for size in (3, 4, None)
+    if name[:size] != "jui"  # June or July
+} | {"mrz": 3}
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
 # Three numbers whose order does not show in their form.
-UNORDERED = rf"(?i)^\s*{_WEEKDAY}(\d\d?[-/.] ?\d\d?[-/.] ?(?:\d{{4}}|\d\d?))\b"
+UNORDERED = rf"(?i)^[\s\pC]*{_WEEKDAY}(\d\d?[-/.][ \pC]?\d\d?[-/.][ \pC]?(?:\d{{4}}|\d\d?))\b"
 # `fromisoformat` alone would pass over what follows a fraction, such as PM.
 _ISO = re.compile(
     r"(?:\d{4}-\d\d-\d\d(?:$|[t ])|\d{8}t)(?:\d\d(?::?\d\d(?::?\d\d(?:[.,]\d+)?)?)?(?:z|[+-]\d\d(?::?\d\d){0,2})?)?",
     re.ASCII,
 )
-_DAY, _MONTH, _YEAR = r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<m>[a-z]{3,9})\.?", r"(?P<y>\d{4}|\d\d)"
-_TIME = r"(?P<hour>\d\d?)(?::(?P<minute>\d\d?)(?::(?P<second>\d\d?)(?:[.,](?P<fraction>\d+)|:(?P<ms>\d{1,3}))?)?)?"
-_HALF_AND_ZONE = r" ?(?:(?P<half>[ap])\.? ?m\.?)? ?(?P<utc>z|utc|gmt)? ?(?P<offset>[+-]\d\d?(?::?\d\d)?)?"
-_THEN_TIME = rf"(?:(?:,? |t|:|_| at | - )(?=\d\d?(?::| ?[ap])){_TIME}{_HALF_AND_ZONE})?"
+_DAY, _MONTH, _YEAR = r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<m>[a-zäéû]{3,9})\.?", r"(?P<y>\d{4}|\d\d)"
+_SECONDS = r"(?P<second>\d\d?)(?:[.,](?P<fraction>\d+)|:(?P<ms>\d{1,3}))?"
+_TIME = rf"(?P<hour>\d\d?)(?:(?P<colon>[:.])(?P<minute>\d\d?)(?:(?P=colon){_SECONDS})?)?"
+_ZONE_NAME = r"(?: [a-z]{3,5}| \([^()]+\)|\[[^\[\]]+\])?"  # after an offset, it adds nothing
+_OFFSET = rf"(?:(?P<offset>[+-]\d\d?(?::?\d\d)?){_ZONE_NAME})?"
+_HALF_AND_ZONE = rf" ?(?:(?P<half>[ap])\.? ?m\.?)? ?(?P<utc>z|utc|gmt)? ?{_OFFSET}"
+# After a bare hyphen, a time needs its seconds: 2025-03-10-05:00 is a date and its offset.
+_BEFORE_TIME = r"(?:(?:,? |t|:|_| at | - )(?=\d\d?(?::| ?[ap]|\.\d\d\.\d\d))|-(?=\d\d[:.]\d\d[:.]\d\d))"
+_THEN_TIME = rf"(?:{_BEFORE_TIME}{_TIME}{_HALF_AND_ZONE})?"
+_PLC_TYPE = r"(?:(?:l?dt|dtl|d|date|date_and_time)#)?"  # as in IEC 61131-3
 _FORMS = [
     re.compile(_WEEKDAY + form, re.ASCII)
     for form in (
-        r"(?P<y>\d{4})(?P<mark>[-/.])(?P<m>\d\d?)(?P=mark)(?P<d>\d\d?)" + _THEN_TIME,
+        rf"{_PLC_TYPE}(?P<y>\d{{4}})(?P<mark>[-/.])(?P<m>\d\d?)(?P=mark)(?P<d>\d\d?){_THEN_TIME}",
         r"(?P<one>\d\d?)(?P<mark>[-/]|\. ?)(?P<two>\d\d?)(?P=mark)(?P<three>\d{4}|\d\d)" + _THEN_TIME,
         rf"{_DAY}[-/. ]{{0,2}}{_MONTH}[-/, ]{{0,2}}{_YEAR}{_THEN_TIME}",
         rf"{_MONTH}[-/ ]{_DAY}(?:[-/ ]|, ?){_YEAR}{_THEN_TIME}",
@@ -38,6 +54,7 @@ _FORMS = [
     )
 ]
 _TIME_OF_DAY = re.compile(rf"(?=\d\d?:\d\d){_TIME}{_HALF_AND_ZONE}", re.ASCII)
+_DOT_NET = re.compile(r"/date\((-?\d{1,14})(?:[+-]\d{4})?\)/", re.ASCII)  # milliseconds in UTC, in PowerShell's JSON
 _LONGEST = 100
 _LAST_SHORT_YEAR = 68  # as in POSIX
 
@@ -48,12 +65,17 @@ def parse_text(text: str, order: str) -> datetime:
     if _ISO.fullmatch(text):
         with suppress(ValueError):
             return datetime.fromisoformat(text.upper())
+    # Windows puts marks of direction around the parts of a date that it shows.
+    text = text.replace("\N{LEFT-TO-RIGHT MARK}", "").replace("\N{RIGHT-TO-LEFT MARK}", "")
     for form in _FORMS if len(text) <= _LONGEST else ():
         if match := form.fullmatch(text):
             try:
                 return _moment({name: part for name, part in match.groupdict().items() if part}, order)
             except (KeyError, OverflowError):
                 break
+    if match := _DOT_NET.fullmatch(text):
+        with suppress(OverflowError):
+            return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(milliseconds=int(match[1]))
     raise ValueError(text)
 
 

@@ -9,7 +9,9 @@ import numpy as np
 from holdtrue.tables._text import Text
 
 MARKS = (".", ",")
-NO_NUMBER = frozenset({"", "na", "n/a", "null", "#n/a", "nan"})
+NO_NUMBER = frozenset(
+    {"", "na", "n/a", "null", "nan", "#n/a", "#nv", "#n/d", "#n/b"}
+)  # the last are Excel's, by language
 # One mark, before three digits: 1.234 is a little over one, or a little over a thousand.
 EITHER_WAY = r"^\s*(?:[+-]|\x{2212})?[1-9]\d{0,2}[.,]\d{3}\s*$"
 _GAPS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"

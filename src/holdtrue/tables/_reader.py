@@ -27,7 +27,7 @@ from holdtrue.tables._fields import TIME_PARTS
 from holdtrue.tables._inputs import Input, Request
 from holdtrue.tables._piece import Piece, PieceTask
 from holdtrue.tables._text import Array
-from holdtrue.tables._times import CUT_TO_MICROSECONDS, unlike_seconds
+from holdtrue.tables._times import CUT_TO_MICROSECONDS, stray_number, unlike_seconds
 from holdtrue.tables._typing import Inference, Schema, TypedPiece, type_piece
 
 
@@ -144,6 +144,8 @@ class Reader:
         times = None if self._schema.time is None else columns[self._schema.time].array
         if times is not None and not self.census.records:
             self.census.losses |= dict.fromkeys(self._doubts_of_time(piece, times))
+        if times is not None and (stray := stray_number(times)) is not None:
+            self.census.note_stray_time(str(self._schema.time), chunk.location(stray))
         self.census.records += size
         return Batch(chunk.numbers, times, {name: self._field(name, columns, size) for name in self._fields}, (chunk,))
 
@@ -166,7 +168,7 @@ class Reader:
                 cells = typed.piece.columns[name]
                 if (kind := earlier.get(name, Kind.EMPTY)) is not Kind.TEXT:
                     self.census.note_text(name, kind, cells, typed.styles[name], chunk)
-                self.census.note_unseen(name, cells)
+                self.census.note_looks(name, cells)
 
     def _settle_times(self, typed: TypedPiece, chunk: Chunk, once: bool) -> Chunk:
         self.census.losses |= dict.fromkeys(f"column {name!r} {CUT_TO_MICROSECONDS}" for name in sorted(typed.cut))
@@ -206,7 +208,7 @@ class Reader:
             self.census.found.add(name)
         self.census.note_column(name, column)
         if self.census.records == size:  # typed formats quote their text on purpose, so one look will do
-            self.census.note_unseen(name, column)
+            self.census.note_looks(name, column)
         return column
 
 

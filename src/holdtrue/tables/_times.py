@@ -25,6 +25,7 @@ _NUMBERED_DAYS = {"a spreadsheet's count of days": (36_526, 55_153), "YYYYMMDD":
 _DIGITS_OF_A_TIME = range(1970_01_01_000000, 2100_01_01_000000)  # as milliseconds, they would be after the year 2500
 _YEAR_FIRST = re.compile(r"\d{4}-")
 _MINUTE = 60_000_000
+_DAY = 24 * 60 * _MINUTE
 _FINER_THAN_KEPT = r"\d[.,]\d{6}0*[1-9]"
 
 
@@ -151,6 +152,13 @@ def unlike_seconds(micros: Array) -> str | None:
         if micros.min() >= first * 10**6 and micros.max() <= last * 10**6:
             return f"is read as seconds since 1970, but looks like {what}; if it is, save it as dates"
     return None
+
+
+def stray_number(micros: Array) -> int | None:
+    """The index of a time on the first day of 1970 among much later ones: a count, or a date that lost its format."""
+    if micros.min() >= _DAY or micros.max() < 10 * 365 * _DAY:
+        return None
+    return next(iter(np.flatnonzero((micros >= 0) & (micros < _DAY)).tolist()), None)
 
 
 def in_calendar(micros: Array) -> bool:

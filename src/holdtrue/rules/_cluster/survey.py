@@ -188,6 +188,7 @@ class Survey:
             census.found |= own.found
             census.headers |= own.headers
             census.numberless |= own.numberless
+            census.lookalikes = own.lookalikes | census.lookalikes
             census.unseen |= {name: warning for name, warning in own.unseen.items() if name not in census.unseen}
             repeats = {w for name, w in seen.skipped_hours.items() if first_of_column.setdefault(name, w) != w}
             census.losses |= dict.fromkeys(warning for warning in own.losses if warning not in repeats)

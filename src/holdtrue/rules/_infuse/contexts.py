@@ -47,6 +47,10 @@ class ContextReader:
     def has_seen(self, field: str) -> bool:
         return f"{self._holder}.{field}" in self._reader.census.found
 
+    def warnings(self) -> list[str]:
+        """Without their advice, for INFUSE's command line has no options on how to read."""
+        return [loss.partition("; ")[0] for loss in self._reader.census.losses]
+
     def field_names(self) -> list[str]:
         prefix = f"{self._holder}."
         return [name.removeprefix(prefix) for name in self._reader.census.names if name.startswith(prefix)]

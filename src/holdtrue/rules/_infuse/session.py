@@ -136,6 +136,7 @@ class Session:
         if not self.reader.count:
             yield "there was no record, so nothing was checked"
             return
+        yield from self.reader.warnings()
         lacking = {field.name: count for field, count in self._watched.lacking.items() if count}
         for name in self._fields:
             if name in lacking and self.reader.has_seen(name):

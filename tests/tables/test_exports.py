@@ -1,0 +1,160 @@
+"""What particular programs write, and what in it could pass for something else."""
+
+import io
+import zipfile
+from datetime import UTC, date, datetime, time, timedelta
+from pathlib import Path
+
+import openpyxl
+import pytest
+from openpyxl.utils.datetime import MAC_EPOCH
+
+from holdtrue import HoldtrueError
+from holdtrue.tables import _worksheets
+from holdtrue.tables._column import Kind
+from holdtrue.tables._convert import convert_value
+from holdtrue.tables._times import Clock
+from holdtrue.tables._xlsx import Workbook
+from tests.support import check, one_rule
+from tests.tables.test_doubts import values, warnings, written
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "DT#2025-03-13-08:00:00",
+        "2025-03-13-08:00:00.000",
+        "2025-03-13-08.00.00.000000",
+        "13.3.2025 8.00.00",
+        "13-MAR-25 08.00.00.000000 AM",
+        "13. Mrz 2025 08:00",
+        "13. März 2025 08:00",
+        "13 mars 2025 08:00",
+        "\u200e3/\u200e13/\u200e2025 \u200f\u200e8:00 AM",
+        "Thu Mar 13 2025 09:00:00 GMT+0100 (Central European Standard Time)",
+        "2025-03-13 09:00:00 +0100 CET",
+        "2025-03-13T09:00:00+01:00[Europe/Berlin]",
+        "/Date(1741852800000)/",
+    ],
+)
+def test_a_time(text):
+    assert values(written([text])) == [datetime(2025, 3, 13, 8, tzinfo=UTC)]
+
+
+@pytest.mark.parametrize("text", ["2025-03-13-05:00", "2025-03-13 09:00 CET", "13 jui 2025", "13.3.2025 8.30"])
+def test_what_is_no_certain_time(text):
+    with pytest.raises(ValueError, match=r"\d"):
+        convert_value(text, Kind.TIME, Clock())
+
+
+def test_a_date_with_marks_of_direction_settles_its_column():
+    assert values(written(["\u200e1/\u200e2/\u200e2025", "\u200e13/\u200e2/\u200e2025"]))[0].month == 2
+
+
+@pytest.mark.parametrize(("cells", "other"), [(["1.200", "950"], "0"), (["1.250", "2.375"], "13.03.2025 08:00")])
+def test_points_between_tabs_may_part_thousands(cells, other):
+    name = written(cells, "\t", other=other)
+    with pytest.raises(HoldtrueError, match="--decimal"):
+        values(name)
+    assert values(name, "decimal=','")[0] > 1000
+
+
+@pytest.mark.parametrize(("cells", "other"), [(["1.125", "950"], "0"), (["1.250", "2.375"], "10.1.12.20")])
+def test_points_between_tabs_are_otherwise_decimal(cells, other):
+    assert values(written(cells, "\t", other=other)) == list(map(float, cells))
+
+
+def test_negatives_as_in_accounts_only_where_numbers_are_required():
+    name = written(["(4,5)", "1.234,5-", "3"])
+    assert values(name) == ["(4,5)", "1.234,5-", "3"]
+    assert values(name, "types={'x': float}") == [-4.5, -1234.5, 3]
+
+
+@pytest.mark.parametrize("stray", ["4", "45726,33"])
+def test_a_number_among_dates_gets_a_warning(stray):
+    name = written(["13.03.2025 08:00", stray, stray])
+    assert warnings(name, "time='x'").count("on 1970-01-01, far from the others, at a.csv:3") == 1
+    assert not warnings(written(["0", "4", "90000"]), "time='x'")
+
+
+@pytest.mark.parametrize(
+    ("cells", "test", "warning"),
+    [
+        (["on", "off"], "r.x", "text such as 'on', so in rule"),
+        (["No", "No"], "r.n > 0 or not r.x", 'types={"x": bool}'),
+        (["1", "0", "#DIV/0!"], "r.x", "'#DIV/0!' at a.csv:4 makes column 'x' text, so in rule"),
+        (["9.5", "I/O Timeout", "12.5"], "all(r.x <= q.x for q in s)", "is ordered as text"),
+        (["9%", "12%"], "all(max(r.x, q.x) == q.x for q in s)", 'types={"x": float}'),
+        (["on", "off"], "r.x == 'on'", None),
+        (["Ann", "No", "Bob"], "r.x and r.x < 'Z'", None),
+    ],
+)
+def test_text_that_a_rule_takes_for_something_else(cells, test, warning):
+    def warned(options):
+        rules = one_rule(f"all({test} for r in s)", f's = source("s", {options})')
+        return "".join(check(rules, written(cells)).summary.evidence["warnings"])
+
+    assert warning in warned("") if warning else not warned("")
+    assert not warned("types={'x': str}")
+
+
+def cells_of(content):
+    book = Workbook(io.BytesIO(content), "a.xlsx")
+    return [(record.line + 1, record.cells) for record in book.records(book.titles[0])]
+
+
+def saved(book):
+    book.save("a.xlsx")
+    return Path("a.xlsx").read_bytes()
+
+
+@pytest.mark.parametrize("epoch", [None, MAC_EPOCH])
+@pytest.mark.parametrize("read_size", [7, 1 << 16])
+def test_each_kind_of_cell(epoch, read_size, monkeypatch):
+    monkeypatch.setattr(_worksheets, "_READ_SIZE", read_size)
+    book = openpyxl.Workbook()
+    book.epoch = epoch or book.epoch
+    book.create_chartsheet(index=0).add_chart(openpyxl.chart.BarChart())
+    sheet = book.worksheets[0]
+    sheet.append([-1, 2.5, 1e30, True, None, "é <&>", "#NAME?", "=A1+1"])
+    sheet.append([])
+    sheet.append([datetime(2025, 3, 13, 8, 0, 1, 250_000), date(2025, 3, 13), time(8), timedelta(hours=2), " "])
+    sheet["AB5"] = "far"
+    assert cells_of(saved(book)) == [
+        (1, ["-1", "2.5", "1e+30", "True", "", "é <&>", "#NAME?", "=A1+1"]),
+        (3, ["2025-03-13T08:00:01.250000", "2025-03-13", "08:00:00", "2:00:00"]),
+        (5, [""] * 27 + ["far"]),
+    ]
+
+
+def with_rows(rows, strings=""):
+    """As Excel itself saves them, with shared strings."""
+    main, stream = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"', io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(saved(openpyxl.Workbook()))) as empty:
+        parts = {name: empty.read(name).decode() for name in empty.namelist()}
+    kind = "application/vnd.openxmlformats-officedocument.spreadsheetml.sharedStrings+xml"
+    listed = f'<Override PartName="/xl/sharedStrings.xml" ContentType="{kind}"/></Types>'
+    parts["[Content_Types].xml"] = parts["[Content_Types].xml"].replace("</Types>", listed)
+    parts["xl/sharedStrings.xml"] = f"<sst {main}>{strings}</sst>"
+    parts["xl/worksheets/sheet1.xml"] = f"<worksheet {main}><sheetData>{rows}</sheetData></worksheet>"
+    with zipfile.ZipFile(stream, "w") as archive:
+        for name, text in parts.items():
+            archive.writestr(name, text)
+    return stream.getvalue()
+
+
+def test_cells_as_excel_and_other_programs_store_them():
+    strings = "<si><r><t>a</t></r><r><t>b</t></r><rPh><t>c</t></rPh></si><si><t>d_x000D_\ne_x005F_x000D_</t></si>"
+    row = '<c t="s"><v>0</v></c><c t="s"><v>1</v></c><c t="str"><f>""</f><v/></c><c><f>1+1</f><v>2</v></c>'
+    assert cells_of(with_rows(f'<row>{row}</row><row><c r="B2"><v>1E-3</v></c></row>', strings)) == [
+        (1, ["ab", "d\ne_x000D_", "", "2"]),
+        (2, ["", "0.001"]),
+    ]
+
+
+@pytest.mark.parametrize("rows", ['<row r="2"/><row r="1"/>', '<row><c t="s"><v>3</v></c></row>', "<row>"])
+def test_a_damaged_worksheet(rows):
+    with pytest.raises(HoldtrueError, match="cannot read this as an xlsx workbook"):
+        cells_of(with_rows(rows))
