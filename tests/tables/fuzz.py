@@ -9,7 +9,7 @@ import sys
 import atheris
 
 with atheris.instrument_imports(include=["holdtrue.tables"], exclude=["holdtrue.tables._json_scan"]):
-    from tests.tables import properties
+    from tests.tables import properties, workbooks
 
 TOKENS = [
     *(bytes([byte]) for byte in b'{}[]":,;\t\\ \r\n0123456789-+./eETZ#ab\xe9'),
@@ -17,6 +17,7 @@ TOKENS = [
         b" "
     ),
     *b"2025-03-10 10/03/2025 10.03.2025 08:00:00 :250 .1234567 +01:00 Mar PM 24:00 9999 0001 0000".split(),
+    *b"DT# 8.00.00 Mrz CET /Date( )/ ( ) WAHR #NV".split(),
 ]
 
 
@@ -35,7 +36,16 @@ def cells(data):
         properties.columns_are_read_as_their_cells_are(texts, chosen(data, properties.STYLES))
 
 
+def sheet(data):
+    """The first bytes say which part of a sound worksheet the others replace."""
+    rows = workbooks.SAMPLE_ROWS
+    start = chosen(data, range(len(rows)))
+    stop = start + chosen(data[1:], range(8))
+    workbooks.any_rows_are_read_or_refused(rows[:start] + spelt(data[2:]).decode(errors="ignore") + rows[stop:])
+
+
 TARGETS = {
+    "sheet": sheet,
     "csv": lambda data: properties.csv_is_the_same_wherever_it_is_cut(
         spelt(data[2:]), chosen(data, properties.DIALECTS), chosen(data[1:], range(1, 40))
     ),

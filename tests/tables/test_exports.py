@@ -1,12 +1,12 @@
 """What particular programs write, and what in it could pass for something else."""
 
-import io
-import zipfile
+import re
 from datetime import UTC, date, datetime, time, timedelta
-from pathlib import Path
 
 import openpyxl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from openpyxl.utils.datetime import MAC_EPOCH
 
 from holdtrue import HoldtrueError
@@ -14,9 +14,10 @@ from holdtrue.tables import _worksheets
 from holdtrue.tables._column import Kind
 from holdtrue.tables._convert import convert_value
 from holdtrue.tables._times import Clock
-from holdtrue.tables._xlsx import Workbook
 from tests.support import check, one_rule
 from tests.tables.test_doubts import values, warnings, written
+from tests.tables.workbooks import SAMPLE_ROWS, any_rows_are_read_or_refused, cells_of, saved, with_rows
+from tests.texts.test_parsers import damaged
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -100,16 +101,6 @@ def test_text_that_a_rule_takes_for_something_else(cells, test, warning):
     assert not warned("types={'x': str}")
 
 
-def cells_of(content):
-    book = Workbook(io.BytesIO(content), "a.xlsx")
-    return [(record.line + 1, record.cells) for record in book.records(book.titles[0])]
-
-
-def saved(book):
-    book.save("a.xlsx")
-    return Path("a.xlsx").read_bytes()
-
-
 @pytest.mark.parametrize("epoch", [None, MAC_EPOCH])
 @pytest.mark.parametrize("read_size", [7, 1 << 16])
 def test_each_kind_of_cell(epoch, read_size, monkeypatch):
@@ -129,22 +120,6 @@ def test_each_kind_of_cell(epoch, read_size, monkeypatch):
     ]
 
 
-def with_rows(rows, strings=""):
-    """As Excel itself saves them, with shared strings."""
-    main, stream = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"', io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(saved(openpyxl.Workbook()))) as empty:
-        parts = {name: empty.read(name).decode() for name in empty.namelist()}
-    kind = "application/vnd.openxmlformats-officedocument.spreadsheetml.sharedStrings+xml"
-    listed = f'<Override PartName="/xl/sharedStrings.xml" ContentType="{kind}"/></Types>'
-    parts["[Content_Types].xml"] = parts["[Content_Types].xml"].replace("</Types>", listed)
-    parts["xl/sharedStrings.xml"] = f"<sst {main}>{strings}</sst>"
-    parts["xl/worksheets/sheet1.xml"] = f"<worksheet {main}><sheetData>{rows}</sheetData></worksheet>"
-    with zipfile.ZipFile(stream, "w") as archive:
-        for name, text in parts.items():
-            archive.writestr(name, text)
-    return stream.getvalue()
-
-
 def test_cells_as_excel_and_other_programs_store_them():
     strings = "<si><r><t>a</t></r><r><t>b</t></r><rPh><t>c</t></rPh></si><si><t>d_x000D_\ne_x005F_x000D_</t></si>"
     row = '<c t="s"><v>0</v></c><c t="s"><v>1</v></c><c t="str"><f>""</f><v/></c><c><f>1+1</f><v>2</v></c>'
@@ -154,7 +129,27 @@ def test_cells_as_excel_and_other_programs_store_them():
     ]
 
 
+def test_strict_open_xml():
+    def strict(xml):
+        xml = re.sub(r"schemas.openxmlformats.org/(\w+)/2006/(?<!package/2006/)", r"purl.oclc.org/ooxml/\1/", xml)
+        return xml.replace("<workbook ", '<workbook conformance="strict" ')
+
+    row = '<row><c t="s"><v>0</v></c><c t="d"><v>2025-03-13T08:00:00</v></c></row>'
+    assert cells_of(with_rows(row, "<si><t>a</t></si>", strict)) == [(1, ["a", "2025-03-13T08:00:00"])]
+
+
+def test_a_workbook_without_a_worksheet_is_no_empty_table():
+    with pytest.raises(HoldtrueError, match="it has no worksheet"):
+        cells_of(with_rows("", change=lambda xml: re.sub("<sheet [^>]*>", "", xml)))
+
+
 @pytest.mark.parametrize("rows", ['<row r="2"/><row r="1"/>', '<row><c t="s"><v>3</v></c></row>', "<row>"])
 def test_a_damaged_worksheet(rows):
     with pytest.raises(HoldtrueError, match="cannot read this as an xlsx workbook"):
         cells_of(with_rows(rows))
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(st.randoms(use_true_random=True))
+def test_any_worksheet_is_read_or_refused(random):
+    any_rows_are_read_or_refused(damaged(SAMPLE_ROWS, random))

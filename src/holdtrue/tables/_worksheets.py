@@ -12,12 +12,13 @@ from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any, BinaryIO
 from xml.etree.ElementTree import Element, TreeBuilder, XMLParser
+from zipfile import ZipFile, ZipInfo
 
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.styles.stylesheet import apply_stylesheet
 from openpyxl.utils import column_index_from_string, range_boundaries
 from openpyxl.utils.datetime import from_excel, from_ISO8601
-from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
+from openpyxl.xml.constants import REL_NS, SHARED_STRINGS, SHEET_MAIN_NS
 
 _ROWS, _VALUE, _FORMULA = (f"{{{SHEET_MAIN_NS}}}{tag}" for tag in ("sheetData", "v", "f"))
 _INLINE, _RUN, _TEXT = (f"{{{SHEET_MAIN_NS}}}{tag}" for tag in ("is", "r", "t"))
@@ -27,11 +28,17 @@ _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7})"')
 _ESCAPE = re.compile("_x(00[01][0-9A-F]|005F)_")  # of a control character, or of the underscore that starts an escape
 
 
+class _Archive(ZipFile):
+    def read(self, name: str | ZipInfo, pwd: bytes | None = None) -> bytes:
+        return _in_usual_namespaces(super().read(name, pwd))
+
+
 class Worksheets:
     """Damage raises whatever the libraries do."""
 
     def __init__(self, stream: BinaryIO) -> None:
         reader = ExcelReader(stream, read_only=True, keep_links=False)
+        reader.archive = _Archive(stream)
         reader.read_manifest()
         reader.read_workbook()
         apply_stylesheet(reader.archive, reader.wb)
@@ -42,6 +49,8 @@ class Worksheets:
             for sheet, link in reader.parser.find_sheets()
             if link.target in reader.valid_files and "chartsheet" not in link.Type
         }
+        if not self.paths:
+            raise ValueError("it has no worksheet")
         shared = reader.package.find(SHARED_STRINGS)
         self._strings = list(map(_text_of, self._children(shared.PartName[1:], "."))) if shared else []
 
@@ -99,6 +108,7 @@ class Worksheets:
 
     def _parts(self, path: str) -> Iterator[bytes]:
         with self._archive.open(path) as member:
+            yield _in_usual_namespaces(member.read(_READ_SIZE))
             yield from iter(partial(member.read, _READ_SIZE), b"")
 
     def _children(self, path: str, parent: str) -> Iterator[Element]:
@@ -112,6 +122,13 @@ class Worksheets:
                 del growing[:-1]
         parser.close()
         yield from above_root.findall(f"*/{parent}/*")
+
+
+def _in_usual_namespaces(xml: bytes) -> bytes:
+    """What Excel saves as "Strict Open XML" has others, and openpyxl would find no sheet in it."""
+    for strict, usual in ((b"spreadsheetml/main", SHEET_MAIN_NS), (b"officeDocument/relationships", REL_NS)):
+        xml = xml.replace(b"http://purl.oclc.org/ooxml/" + strict, usual.encode())
+    return xml
 
 
 @cache
