@@ -9,7 +9,17 @@ from typing import Any
 
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Finding
-from holdtrue.core._quoting import dot_text, mermaid_text
+from holdtrue.core._graphs import (
+    DOT_BOXES,
+    DOT_START,
+    digraph,
+    dot_edge,
+    dot_node,
+    flowchart,
+    mermaid_edge,
+    mermaid_node,
+)
+from holdtrue.core._quoting import mermaid_text
 
 _RED, _GREY = "#c62828", "#999999"
 _STATE_COLOURS = {  # fill, outline and text
@@ -19,9 +29,9 @@ _STATE_COLOURS = {  # fill, outline and text
     "unreached": ("#eeeeee", _GREY, "#666666"),
 }
 _DOT_EDGES = {
-    "path": f', color="{_RED}", fontcolor="{_RED}", penwidth=2.5',
+    "path": f'color="{_RED}", fontcolor="{_RED}", penwidth=2.5',
     "on": "",
-    "off": f', color="{_GREY}", fontcolor="{_GREY}", style=dashed',
+    "off": f'color="{_GREY}", fontcolor="{_GREY}", style=dashed',
 }
 _MERMAID_ARROWS = {"path": "==>", "on": "-->", "off": "-.->"}
 
@@ -37,38 +47,42 @@ def _edge_class(edge: Mapping[str, Any]) -> str:
 
 
 def picture_dot(picture: Finding) -> Iterator[str]:
-    yield "digraph reach {"
-    yield f'  graph [label="{dot_text(picture.message)}", rankdir=LR, fontname=Helvetica];'
-    yield '  node [shape=box, style="filled,rounded", fontname=Helvetica];'
-    yield "  edge [fontname=Helvetica, fontsize=11];"
-    yield '  __start0 [label="", shape=point, fillcolor=black];'
+    return digraph("reach", _dot_statements(picture))
+
+
+def _dot_statements(picture: Finding) -> Iterator[str]:
+    yield dot_node("graph", [picture.message], "rankdir=LR, fontname=Helvetica")
+    yield from (DOT_BOXES, "edge [fontname=Helvetica, fontsize=11];")
+    yield dot_node(DOT_START, [""], "shape=point, fillcolor=black")
     for number, state in enumerate(picture.evidence["states"]):
         colours = 'fillcolor="{}", color="{}", fontcolor="{}"'.format(*_STATE_COLOURS[_state_class(state)])
         mark = ", bad=true, peripheries=2" if state["bad"] else ""
-        yield f'  n{number} [label="{dot_text(state["name"])}", {colours}{mark}];'
-    yield f"  __start0 -> n{picture.evidence['start']};"
+        yield dot_node(f"n{number}", [state["name"]], colours + mark)
+    yield dot_edge(DOT_START, f"n{picture.evidence['start']}")
     for edge in picture.evidence["edges"]:
-        looks = _DOT_EDGES[_edge_class(edge)]
-        yield f'  n{edge["source"]} -> n{edge["target"]} [label="{dot_text(edge["label"])}"{looks}];'
-    yield "}"
+        yield dot_edge(f"n{edge['source']}", f"n{edge['target']}", [edge["label"]], _DOT_EDGES[_edge_class(edge)])
 
 
 def picture_mermaid(picture: Finding) -> Iterator[str]:
     """A flowchart, because a state diagram cannot style its edges."""
-    yield from ("flowchart LR", f"  %% {mermaid_text(picture.message)}")
+    return flowchart("LR", _mermaid_statements(picture))
+
+
+def _mermaid_statements(picture: Finding) -> Iterator[str]:
+    yield f"%% {mermaid_text(picture.message)}"
     for number, state in enumerate(picture.evidence["states"]):
-        opening, closing = ("[[", "]]") if state["bad"] else ("(", ")")
-        yield f'  n{number}{opening}"{mermaid_text(state["name"]) or " "}"{closing}:::{_state_class(state)}'
+        brackets = ("[[", "]]") if state["bad"] else ("(", ")")
+        yield mermaid_node(f"n{number}", [state["name"]], _state_class(state), brackets)
     edges = picture.evidence["edges"]
     for edge in edges:
-        label = f'|"{mermaid_text(edge["label"])}"|' if edge["label"] else ""
-        yield f"  n{edge['source']} {_MERMAID_ARROWS[_edge_class(edge)]}{label} n{edge['target']}"
-    yield f'  entry((" ")) --> n{picture.evidence["start"]}'
+        arrow = _MERMAID_ARROWS[_edge_class(edge)]
+        yield mermaid_edge(f"n{edge['source']}", f"n{edge['target']}", arrow, edge["label"])
+    yield mermaid_edge('entry((" "))', f"n{picture.evidence['start']}")
     for kind, colour in (("path", _RED), ("off", _GREY)):
         if numbers := [str(number) for number, edge in enumerate(edges) if _edge_class(edge) == kind]:
-            yield f"  linkStyle {','.join(numbers)} stroke:{colour},color:{colour}"
+            yield f"linkStyle {','.join(numbers)} stroke:{colour},color:{colour}"
     for kind, (fill, outline, text) in _STATE_COLOURS.items():
-        yield f"  classDef {kind} fill:{fill},stroke:{outline},color:{text}"
+        yield f"classDef {kind} fill:{fill},stroke:{outline},color:{text}"
 
 
 def picture_svg(picture: Finding) -> Iterator[str]:

@@ -7,7 +7,8 @@ from itertools import count
 from typing import Any, TypeAlias
 
 from holdtrue.core._finding import Finding
-from holdtrue.core._quoting import dot_text, mermaid_text, printable
+from holdtrue.core._graphs import DOT_BOXES, digraph, dot_edge, dot_node, flowchart, mermaid_edge, mermaid_node
+from holdtrue.core._quoting import printable
 from holdtrue.expr._printing import show_time
 from holdtrue.report._check_text import binding_fields, binding_place, unknown_rule
 from holdtrue.report._terminal import Style, encoded_lines
@@ -77,25 +78,24 @@ def _boxes(findings: Iterable[Finding]) -> Iterator[tuple[int, list[str], str, i
 
 
 def tree_dot(findings: Iterable[Finding], _context: object) -> Iterator[bytes]:
-    return encoded_lines(_dot_lines(findings))
+    return encoded_lines(digraph("explanation", _dot_statements(findings)))
 
 
 def tree_mermaid(findings: Iterable[Finding], _context: object) -> Iterator[bytes]:
-    return encoded_lines(_mermaid_lines(findings))
+    return encoded_lines(flowchart("TD", _mermaid_statements(findings)))
 
 
-def _dot_lines(findings: Iterable[Finding]) -> Iterator[str]:
-    yield from ("digraph explanation {", '  node [shape=box, style="filled,rounded", fontname=Helvetica];')
+def _dot_statements(findings: Iterable[Finding]) -> Iterator[str]:
+    yield DOT_BOXES
     for number, lines, kind, parent, miss in _boxes(findings):
-        label = "\\n".join(map(dot_text, lines))
-        yield f'  n{number} [label="{label}", fillcolor="{_FILLS[kind]}"];'
-        yield from [] if parent is None else [f"  n{parent} -> n{number}{' [style=dashed]' if miss else ''};"]
-    yield "}"
+        yield dot_node(f"n{number}", lines, f'fillcolor="{_FILLS[kind]}"')
+        if parent is not None:
+            yield dot_edge(f"n{parent}", f"n{number}", style="style=dashed" if miss else "")
 
 
-def _mermaid_lines(findings: Iterable[Finding]) -> Iterator[str]:
-    yield "flowchart TD"
+def _mermaid_statements(findings: Iterable[Finding]) -> Iterator[str]:
     for number, lines, kind, parent, miss in _boxes(findings):
-        yield f'  n{number}["{"<br/>".join(map(mermaid_text, lines))}"]:::is_{kind}'
-        yield from [] if parent is None else [f"  n{parent} {'-.->' if miss else '-->'} n{number}"]
-    yield from (f"  classDef is_{kind} fill:{fill},color:#000" for kind, fill in _FILLS.items())
+        yield mermaid_node(f"n{number}", lines, f"is_{kind}")
+        if parent is not None:
+            yield mermaid_edge(f"n{parent}", f"n{number}", "-.->" if miss else "-->")
+    yield from (f"classDef is_{kind} fill:{fill},color:#000" for kind, fill in _FILLS.items())

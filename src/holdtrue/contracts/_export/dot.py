@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 
 from holdtrue.contracts._language.contract import Point, Specification
 from holdtrue.contracts._language.validation import checked_expression
-from holdtrue.contracts._logic.machine import machine_of
+from holdtrue.contracts._logic.machine import Machine, machine_of
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Location
+from holdtrue.core._graphs import DOT_START, digraph, dot_edge, dot_node, dot_string
 from holdtrue.core._hints import name_hint
-from holdtrue.core._quoting import dot_text
 from holdtrue.expr._parsing import Snippet
 
 
@@ -20,19 +20,20 @@ def dot_lines(
 ) -> Iterator[str]:
     owner = _class_named(specification, name)
     machine = machine_of(specification, owner, _checked(tests, "--state-test"), _checked(bad, "--bad-test"))
-    names = {state: f'"{dot_text(_name(parts, owner))}"' for state, parts in machine.states.items()}
-    yield from (f'digraph "{dot_text(owner.name)}" {{', '  __start0 [label="", shape=none];')
+    yield from digraph(dot_string(owner.name), _statements(machine, owner))
+
+
+def _statements(machine: Machine, owner: Point) -> Iterator[str]:
+    names = {state: dot_string(_name(parts, owner)) for state, parts in machine.states.items()}
+    yield dot_node(DOT_START, [""], "shape=none")
     marked = {state for states in machine.bad.values() for state in states}
-    yield from (f"  {text} [bad=true];" if state in marked else f"  {text};" for state, text in names.items())
+    yield from (dot_node(name, style="bad=true" if state in marked else "") for state, name in names.items())
     # A fault that was mended must still be there to ask about, so that `reach` says it cannot be reached.
-    yield from (
-        f'  "{dot_text(_name([test], owner))}" [bad=true];' for test, states in machine.bad.items() if not states
-    )
-    yield from (f"  __start0 -> {names[state]};" for state in machine.starts)
+    mended = (dot_string(_name([test], owner)) for test, states in machine.bad.items() if not states)
+    yield from (dot_node(name, style="bad=true") for name in mended)
+    yield from (dot_edge(DOT_START, names[state]) for state in machine.starts)
     for source, method, target in machine.moves:
-        label = method.name.removeprefix(f"{owner.name}.").replace(".", "_")
-        yield f'  {names[source]} -> {names[target]} [label="{dot_text(label)}"];'
-    yield "}"
+        yield dot_edge(names[source], names[target], [method.name.removeprefix(f"{owner.name}.").replace(".", "_")])
 
 
 def _checked(tests: Sequence[str], option: str) -> list[str]:
