@@ -19,11 +19,16 @@ def nearest_name(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | 
     return folded[matches[0]] if matches else None
 
 
+def did_you_mean(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    nearest = nearest_name(name, known, cutoff)
+    return f"did you mean {nearest!r}?" if nearest else None
+
+
 def name_hint(name: str, known: Iterable[str], plural: str) -> str:
     """The nearest of the `known` names, or else a list of them."""
     names = list(known)
-    if nearest := nearest_name(name, names):
-        return f"did you mean {nearest!r}?"
+    if hint := did_you_mean(name, names):
+        return hint
     if not names:
         return f"there are no {plural}"
     more = ", ..." if len(names) > _MOST_LISTED else ""

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 
 from holdtrue.core._errors import SourceError
-from holdtrue.core._hints import name_hint, nearest_name
+from holdtrue.core._hints import did_you_mean, name_hint
 from holdtrue.core._xml import XmlElement, parse_xml
 from holdtrue.reach._formats.marks import is_marked, not_flat
 from holdtrue.reach._formats.scripts import in_python
@@ -28,8 +28,8 @@ def read_scxml(source: Source) -> Model:
 def _refuse_misspellings(element: XmlElement, optional: Collection[str]) -> None:
     """Editors add attributes of their own. But passing over `taget` would quietly make a loop of an edge."""
     for key in element.attributes:
-        if key not in optional and ":" not in key and (meant := nearest_name(key, optional)):
-            raise SourceError(f"<{element.tag}> has no attribute {key!r}", element.location, f"did you mean {meant!r}?")
+        if key not in optional and ":" not in key and (hint := did_you_mean(key, optional)):
+            raise SourceError(f"<{element.tag}> has no attribute {key!r}", element.location, hint)
 
 
 class _Reader:

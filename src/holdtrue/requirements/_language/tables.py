@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from holdtrue.core._errors import SourceError
 from holdtrue.core._finding import Location
-from holdtrue.core._hints import nearest_name
+from holdtrue.core._hints import did_you_mean
 from holdtrue.expr._parsing import Snippet
 from holdtrue.tables._header import folded
 from holdtrue.tables._sheets import Grid, SheetRow
@@ -62,8 +62,8 @@ class Table:
     def refuse_misspellings(self, titles: Sequence[str]) -> None:
         """Such a column would be passed over, and its attribute would silently take the default."""
         for title in self.unread:
-            if meant := nearest_name(title, [known for known in titles if known not in self.columns], _MISSPELT):
-                raise self._header_error(f"unknown column {title!r}", f"did you mean {meant!r}?")
+            if hint := did_you_mean(title, [known for known in titles if known not in self.columns], _MISSPELT):
+                raise self._header_error(f"unknown column {title!r}", hint)
 
     def _check_header(self) -> None:
         titles = [folded(title) for title in self.header.cells]

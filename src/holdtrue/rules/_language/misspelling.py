@@ -6,7 +6,7 @@ import ast
 from collections.abc import Collection, Iterable, Iterator
 from types import FunctionType
 
-from holdtrue.core._hints import nearest_name
+from holdtrue.core._hints import did_you_mean
 from holdtrue.expr._source import source_of
 
 
@@ -21,6 +21,6 @@ def misspelt_fields(function: object, records: Iterable[int], known: Collection[
         match node:
             case ast.Attribute(ast.Name(holder), field) | ast.Subscript(ast.Name(holder), ast.Constant(str(field))):
                 is_unknown = holder in names and field not in known and not hasattr(dict, field)
-                if is_unknown and (nearest := nearest_name(field, known)):
+                if is_unknown and (hint := did_you_mean(field, known)):
                     place = source.span(node).location
-                    yield f"{place}: the first records have no field {field!r}; did you mean {nearest!r}?"
+                    yield f"{place}: the first records have no field {field!r}; {hint}"

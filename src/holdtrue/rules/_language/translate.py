@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import builtins
 import operator
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,12 +13,13 @@ from itertools import count
 from typing import Any
 
 from holdtrue.core._errors import SourceError, Span
-from holdtrue.core._hints import nearest_name
 from holdtrue.core._limits import FORMULA_SIZE, NESTING
 from holdtrue.expr._source import FunctionSource
-from holdtrue.rules._language import comparisons, functions, operations
+from holdtrue.rules._language import comparisons, operations
 from holdtrue.rules._language.declarations import Captured, DeclaredWindow, Source, outer_names
 from holdtrue.rules._language.helpers import bound_arguments, inlinable, mentions_window
+from holdtrue.rules._language.known_calls import known_call
+from holdtrue.rules._language.lookups import attribute_of, look_up
 from holdtrue.rules._language.naming import Origin
 from holdtrue.rules._language.operations import (
     Mistake,
@@ -37,7 +37,6 @@ from holdtrue.rules._language.terms import (
     And,
     Const,
     If,
-    Implies,
     Or,
     Quantifier,
     Route,
@@ -47,7 +46,6 @@ from holdtrue.rules._language.terms import (
     Window,
     Wording,
 )
-from holdtrue.rules._language.times import with_zone
 
 # Inlining copies terms, and can do so exponentially. These keep the later passes fast and shallow.
 RULE_NESTING = NESTING.at_most(60)  # Python takes 100 levels of indentation, and the kernels need some
@@ -168,9 +166,9 @@ class Translator:
             case ast.Constant(value):
                 return Const(value, span=span)
             case ast.Name(name):
-                return self._name(name, span)
+                return look_up(name, self.names, self.outer, span)
             case ast.Attribute(owner, name):
-                return self._attribute(term(owner), name, span)
+                return attribute_of(term(owner), name, span)
             case ast.Subscript(owner, ast.Slice(start, stop, step)):
                 bounds = [term(bound) if bound else Const(None) for bound in (start, stop, step)]
                 return apply("[:]", operations.sliced, [term(owner), *bounds], span, takes_none=True)
@@ -217,28 +215,6 @@ class Translator:
     def _unsupported(self, node: ast.expr | ast.stmt) -> SourceError:
         what, hint = _ADVICE.get(type(node), ("this", _MOVE_IT))
         return SourceError(f"{what} cannot be compiled", self.source.span(node), hint)
-
-    def _name(self, name: str, span: Span) -> Term:
-        if name in self.names:
-            known = self.names[name]
-            return known if known.args else replace(known, span=span)
-        for scope in (self.outer, vars(builtins)):
-            if name in scope:
-                return Const(_plain_number(scope[name]), span=span)
-        hint = f"import it: from holdtrue import {name}" if callable(getattr(functions, name, None)) else None
-        nearest = nearest_name(name, [*self.names, *self.outer])
-        raise Mistake(f"name {name!r} is not defined", span, hint or (nearest and f"did you mean {nearest!r}?"))
-
-    def _attribute(self, owner: Term, name: str, span: Span) -> Term:
-        if not isinstance(owner, Const) or owner.value is None:
-            return operations.member(owner, name, span, attribute=True)
-        if not hasattr(owner.value, name):
-            nearest = nearest_name(name, dir(owner.value))
-            hint = "fields belong to a variable: all(r.field ... for r in window)" if is_window(owner) else None
-            raise SourceError(
-                f"there is no attribute {name!r}", span, hint or (nearest and f"did you mean {nearest!r}?")
-            )
-        return Const(_plain_number(getattr(owner.value, name)), span=span)
 
     def _connective(self, is_or: bool, operands: list[ast.expr], span: Span) -> Term:
         terms: list[Term] = []
@@ -324,19 +300,8 @@ class Translator:
             case [ast.GeneratorExp(element, clauses) | ast.ListComp(element, clauses)], [] if function in (all, any):
                 return self._quantified(function is all, element, clauses, span)
         args, keywords = self._arguments(node)
-        special = None if keywords else _special_call(function, args, span)
-        if special is not None:
-            return special
-        if known := operations.known_name(function):
-            beside = display(as_tuple, args, span)
-            return apply(
-                known,
-                function,
-                [with_zone(arg, beside) for arg in args],
-                span,
-                keywords=keywords,
-                takes_none=function is round,
-            )
+        if (known := known_call(function, args, keywords, span)) is not None:
+            return known
         return self._own_call(ast.unparse(node.func), function, args, keywords, span)
 
     def _arguments(self, node: ast.Call) -> tuple[list[Term], tuple[str, ...]]:
@@ -394,29 +359,3 @@ def _connected(is_or: bool, terms: list[Term], span: Span) -> Term:
 
 def _literally(text: str) -> str:
     return text.replace("{", "{{").replace("}", "}}")
-
-
-def _special_call(function: Any, args: list[Term], span: Span) -> Term | None:
-    """The calls that are not strict operations on values."""
-    match args:
-        case [premise, conclusion] if function is functions.implies:
-            kind = Or if isinstance(premise, Const) else Implies
-            return kind(args=(operations.not_(condition(premise)), condition(conclusion)), span=span)
-        case [first, second] if function is functions.before:
-            return comparisons.before(first, second, span)
-        case _ if function in (functions.implies, functions.before):
-            raise SourceError(f"{function.__name__}() takes two arguments, not {len(args)}", span)
-        case [Whole() as record, Const(str() as name)] if function is getattr:
-            return operations.member(record, name, span, attribute=True)
-        case [value] if function is bool and not isinstance(value, Const):
-            return operations.truth(value)
-        case [value] if function in (all, any, min, max) and value.args and (items := items_of(value)):
-            if function in (all, any):
-                return (And if function is all else Or)(args=tuple(items), span=span)
-            return apply(function.__name__, function, items, span) if len(items) > 1 else items[0]
-    return None
-
-
-def _plain_number(value: Any) -> Any:
-    """A NumPy scalar, say a threshold worked out in a notebook, would not follow Python's arithmetic."""
-    return value.item() if type(value).__module__ == "numpy" and getattr(value, "shape", None) == () else value

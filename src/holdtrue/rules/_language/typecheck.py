@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Literal, TypeAlias
 
 from holdtrue.core._errors import SourceError
-from holdtrue.core._hints import nearest_name
+from holdtrue.core._hints import did_you_mean
 from holdtrue.rules._language.formulas import Formula
 from holdtrue.rules._language.operations import COMPARISONS, DURATIONS, connective_as_value
 from holdtrue.rules._language.printing import show
@@ -146,8 +146,8 @@ class _Checker:
         methods = {name for python_type, its_sort in _OF_TYPE.items() if its_sort == sort for name in dir(python_type)}
         if term.name[1:] not in methods:
             error = self._mismatch(term, [sort], f"there is no method {term.name[1:]!r}")
-            nearest = nearest_name(term.name[1:], methods, cutoff=0.8)
-            raise SourceError(error.message, term.span, f"did you mean {nearest!r}?") if nearest else error
+            hint = did_you_mean(term.name[1:], methods, cutoff=0.8)
+            raise SourceError(error.message, term.span, hint) if hint else error
 
     def _require_alike(self, term: Apply, sorts: list[Sort]) -> None:
         if all(sorts) and sorts[0] != sorts[1] and set(sorts) != {"a number", "true or false"}:

@@ -11,7 +11,7 @@ from lark.lark import PostLex
 from lark.parsers.lalr_interactive_parser import InteractiveParser
 
 from holdtrue.core._errors import SourceError
-from holdtrue.core._hints import nearest_name
+from holdtrue.core._hints import did_you_mean
 from holdtrue.core._limits import FORMULA_SIZE, MODEL_SIZE, NESTING
 from holdtrue.core._recursion import deep_recursion
 from holdtrue.transform._language.declarations import Unit
@@ -100,8 +100,8 @@ def _hint(error: UnexpectedToken) -> str:
     accepted = error.accepts or error.expected
     patterns = (terminal.pattern for terminal in _parser().terminals if terminal.name in accepted)
     words = sorted(pattern.value for pattern in patterns if pattern.type == "str")
-    if error.token.type == "NAME" and (nearest := nearest_name(str(error.token), words, cutoff=0.7)):
-        return f"did you mean {nearest!r}?"
+    if error.token.type == "NAME" and (hint := did_you_mean(str(error.token), words, cutoff=0.7)):
+        return hint
     if "NUMBER" in accepted:
         return "expected an expression"
     choices = [text for name, text in _DESCRIPTIONS.items() if name in accepted]
