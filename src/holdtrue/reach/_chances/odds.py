@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from holdtrue.reach._values.guards import FALSE, TRUE, All, Atom, Guard, Name, Not, Some, ValueOf, atom_value, atoms_in
-from holdtrue.reach._values.parsing import joined
+from holdtrue.expr._boolean import And, Not, Or, joined
+from holdtrue.reach._values.guards import FALSE, TRUE, Atom, Guard, Name, ValueOf, atom_value, atoms_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,8 +49,8 @@ def _given(guard: Guard, atom: Atom, truth: Guard) -> Guard:
         case Not(operand):
             rest = _given(operand, atom, truth)
             return FALSE if rest == TRUE else TRUE if rest == FALSE else Not(rest)
-        case All(operands) | Some(operands):
-            neutral, deciding = (TRUE, FALSE) if isinstance(guard, All) else (FALSE, TRUE)
+        case And(operands) | Or(operands):
+            neutral, deciding = (TRUE, FALSE) if isinstance(guard, And) else (FALSE, TRUE)
             rests = dict.fromkeys(_given(each, atom, truth) for each in operands)
             return deciding if deciding in rests else joined(type(guard), (each for each in rests if each != neutral))
         case _:
@@ -61,9 +61,9 @@ def _multiplied(guard: Guard, chances: Mapping[Atom, float]) -> float:
     match guard:
         case Not(operand):
             return 1 - _multiplied(operand, chances)
-        case All(operands):
+        case And(operands):
             return float(math.prod(_multiplied(each, chances) for each in operands))
-        case Some(operands):
+        case Or(operands):
             so_far = 0.0
             for each in operands:  # and not 1 - product, which would round small chances to 0
                 so_far += (1 - so_far) * _multiplied(each, chances)

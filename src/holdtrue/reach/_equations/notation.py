@@ -5,7 +5,8 @@ from __future__ import annotations
 import keyword
 from typing import assert_never
 
-from holdtrue.reach._values.guards import All, Chance, Comparison, Guard, Name, Not, Some, Value
+from holdtrue.expr._boolean import And, Not, Or
+from holdtrue.reach._values.guards import Chance, Comparison, Guard, Name, Value
 
 
 class Notation:
@@ -34,11 +35,11 @@ class Notation:
                 return self.constant(probability)
             case Not(operand):
                 return self.NOT + (self.show(operand) if isinstance(operand, Name) else f"({self.show(operand)})")
-            case All(operands):
+            case And(operands):
                 return self.AND.join(map(self._grouped, operands)) or self.constant(True)
-            case Some(operands):
+            case Or(operands):
                 return self.OR.join(map(self._grouped, operands)) or self.constant(False)
         assert_never(guard)
 
     def _grouped(self, guard: Guard) -> str:
-        return f"({self.show(guard)})" if isinstance(guard, All | Some) and guard.operands else self.show(guard)
+        return f"({self.show(guard)})" if isinstance(guard, And | Or) and guard.operands else self.show(guard)

@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from holdtrue.expr._boolean import And, Junction, Or, joined
 from holdtrue.reach._equations.circuit import Circuit
 from holdtrue.reach._model.graph import ALWAYS, Edge
-from holdtrue.reach._values.guards import FALSE, TRUE, All, Guard, Name, Some
-from holdtrue.reach._values.parsing import joined
+from holdtrue.reach._values.guards import FALSE, TRUE, Guard, Name
 from holdtrue.reach._values.wiring import Wiring
 
 _MOST_OPERANDS = 8  # a longer term gets a name too, which also bounds the nesting
@@ -46,16 +46,16 @@ def named_terms(circuit: Circuit, wiring: Wiring, bad_states: Sequence[str]) -> 
     for is_and, left, right in circuit.gates:
         # The later wire is usually the way so far, and reads best before the edge that extends it.
         operands = (left, right) if right < circuit.first_gate or not is_and else (right, left)
-        add(_flattened(All if is_and else Some, (written[wire] for wire in operands)), sizes[left] + sizes[right])
+        add(_flattened(And if is_and else Or, (written[wire] for wire in operands)), sizes[left] + sizes[right])
     return Equations(terms, {state: written[wire] for state, wire in zip(bad_states, circuit.outputs, strict=True)})
 
 
 def sum_of_products(paths: Iterable[Sequence[Edge]], wiring: Wiring) -> Guard:
-    products = (_flattened(All, (wiring.guards[e.switch] for e in path if e.switch != ALWAYS)) for path in paths)
-    return joined(Some, products)
+    products = (_flattened(And, (wiring.guards[e.switch] for e in path if e.switch != ALWAYS)) for path in paths)
+    return joined(Or, products)
 
 
-def _flattened(kind: type[All | Some], guards: Iterable[Guard]) -> Guard:
+def _flattened(kind: type[Junction], guards: Iterable[Guard]) -> Guard:
     return joined(kind, (each for guard in guards for each in (guard.operands if type(guard) is kind else [guard])))
 
 

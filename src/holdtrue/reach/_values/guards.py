@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeAlias, assert_never
 
+from holdtrue.expr._boolean import And, Boolean, Not, Or
 from holdtrue.expr._comparisons import COMPARE
 
 Value: TypeAlias = bool | float | str
@@ -33,25 +34,11 @@ class Chance:
     probability: float
 
 
-@dataclass(frozen=True, slots=True)
-class Not:
-    operand: Guard
-
-
-@dataclass(frozen=True, slots=True)
-class All:
-    operands: tuple[Guard, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class Some:
-    operands: tuple[Guard, ...]
-
-
 Atom: TypeAlias = Name | Comparison | Chance
-Guard: TypeAlias = Atom | Not | All | Some
+Guard: TypeAlias = Boolean[Atom]
 
-TRUE, FALSE = All(()), Some(())
+TRUE: Guard = And(())
+FALSE: Guard = Or(())
 
 
 def evaluate(guard: Guard, truth_of: Callable[[Atom], Any], true: Any = True) -> Any:
@@ -61,9 +48,9 @@ def evaluate(guard: Guard, truth_of: Callable[[Atom], Any], true: Any = True) ->
             return truth_of(guard)
         case Not(operand):
             return evaluate(operand, truth_of, true) ^ true
-        case All(operands):
+        case And(operands):
             return reduce(operator.and_, (evaluate(each, truth_of, true) for each in operands), true)
-        case Some(operands):
+        case Or(operands):
             return reduce(operator.or_, (evaluate(each, truth_of, true) for each in operands), true ^ true)
     assert_never(guard)
 
@@ -93,7 +80,7 @@ def atoms_in(guard: Guard) -> Iterator[Atom]:
     match guard:
         case Not(operand):
             yield from atoms_in(operand)
-        case All(operands) | Some(operands):
+        case And(operands) | Or(operands):
             for operand in operands:
                 yield from atoms_in(operand)
         case _:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import ast
 import sys
-from collections.abc import Iterable
+from functools import partial
 
 from holdtrue.core._errors import SourceError
 from holdtrue.core._finding import Location
 from holdtrue.core._limits import LimitError
-from holdtrue.expr._comparisons import SYMBOLS, links
+from holdtrue.expr._boolean import Not, Or, joined, read_boolean
+from holdtrue.expr._comparisons import SYMBOLS
 from holdtrue.expr._parsing import Expression, Snippet, parse_expression
-from holdtrue.reach._values.guards import FALSE, TRUE, All, Chance, Comparison, Guard, Name, Not, Some, Value
+from holdtrue.reach._values.guards import FALSE, TRUE, Chance, Comparison, Guard, Name, Value
 
 _IDENTITY_SYMBOLS = {ast.Is: "==", ast.IsNot: "!="}
 
@@ -29,26 +30,14 @@ def parse_guard(label: str, place: Location | None = None) -> Guard | None:
         match expression.tree:
             case ast.Constant(float(number)) if 0 < number < 1:
                 return Chance(number)
-        return _guard(expression.tree, expression)
+        return read_boolean(expression.tree, partial(_atom, expression), partial(_comparison, expression))
     except LimitError:
         raise
     except (SourceError, _NoGuard):
         return None
 
 
-def joined(kind: type[All | Some], guards: Iterable[Guard]) -> Guard:
-    operands = tuple(guards)
-    return operands[0] if len(operands) == 1 else kind(operands)
-
-
-def _guard(node: ast.expr, expression: Expression) -> Guard:
-    match node:
-        case ast.BoolOp(operator, values):
-            return joined(All if isinstance(operator, ast.And) else Some, (_guard(v, expression) for v in values))
-        case ast.UnaryOp(ast.Not(), operand):
-            return Not(_guard(operand, expression))
-        case ast.Compare():
-            return joined(All, (_comparison(*link, expression) for link in links(node)))
+def _atom(expression: Expression, node: ast.expr) -> Guard:
     operand_alone = _operand(node, expression)
     if isinstance(operand_alone, Name):
         return operand_alone
@@ -57,11 +46,13 @@ def _guard(node: ast.expr, expression: Expression) -> Guard:
     raise _NoGuard
 
 
-def _comparison(left: ast.expr, operator: ast.cmpop, right: ast.expr, expression: Expression) -> Guard:
+def _comparison(
+    expression: Expression, _chain: ast.Compare, left: ast.expr, operator: ast.cmpop, right: ast.expr
+) -> Guard:
     subject = _operand(left, expression)
     match operator, right:
         case ast.In() | ast.NotIn(), ast.Tuple(options) | ast.List(options) | ast.Set(options):
-            is_among = joined(Some, (Comparison(subject, "==", _operand(each, expression)) for each in options))
+            is_among: Guard = joined(Or, (Comparison(subject, "==", _operand(each, expression)) for each in options))
             return is_among if isinstance(operator, ast.In) else Not(is_among)
         case ast.Is() | ast.IsNot(), ast.Constant(bool(truth)):
             return Comparison(subject, _IDENTITY_SYMBOLS[type(operator)], truth)

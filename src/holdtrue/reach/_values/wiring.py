@@ -12,12 +12,13 @@ from itertools import islice
 import numpy as np
 
 from holdtrue.core._errors import SourceError
-from holdtrue.core._hints import name_hint, nearest_name
+from holdtrue.core._hints import did_you_mean, name_hint
 from holdtrue.core._wording import counted
+from holdtrue.expr._boolean import And, joined
 from holdtrue.reach._model.model import Model
 from holdtrue.reach._options import Options
-from holdtrue.reach._values.guards import TRUE, All, Comparison, Guard, Name, ValueOf, atoms_in, holds, names_in
-from holdtrue.reach._values.parsing import joined, parse_guard
+from holdtrue.reach._values.guards import TRUE, Comparison, Guard, Name, ValueOf, atoms_in, holds, names_in
+from holdtrue.reach._values.parsing import parse_guard
 from holdtrue.reach._values.sorts import Sort, infer_sorts, mismatch
 from holdtrue.tables._conventions import how_to_say
 from holdtrue.tables._text import Array
@@ -98,8 +99,8 @@ def _column_hint(name: str, label: str, columns: Collection[str]) -> str:
         return "this is taken as one name, since a guard has only names, constants, comparisons, and, or and not"
     if name.lower() in ("true", "false"):
         return f"a guard is Python, which writes {name.capitalize()}"
-    if nearest := nearest_name(name, columns):
-        return f"did you mean {nearest!r}?"
+    if hint := did_you_mean(name, columns):
+        return hint
     if re.search(rf"[=!]=\s*{re.escape(name)}\b", label):
         return f"if it is meant as text, put it in quotes: {name!r}"
     return f"{name_hint(name, columns, 'columns')}; with --assume-on, a label that reads no column is on"
@@ -107,7 +108,7 @@ def _column_hint(name: str, label: str, columns: Collection[str]) -> str:
 
 def _wiring(model: Model, guard_for: Callable[[str, int], Guard], *, fractions: bool = False) -> Wiring:
     """With `fractions`, the names that would be Boolean are probabilities."""
-    guards = [joined(All, (guard_for(part, switch) for part in label)) for switch, label in enumerate(model.labels)]
+    guards = [joined(And, (guard_for(part, switch) for part in label)) for switch, label in enumerate(model.labels)]
     booleans, comparisons = [], []
     for switch, guard in enumerate(guards):
         for atom in atoms_in(guard):

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from itertools import groupby
 from typing import TypeAlias, assert_never
 
+from holdtrue.expr._boolean import And, Not, Or
 from holdtrue.requirements._automata.circuit import OFF, ON, Circuit, Wire, Word
-from holdtrue.requirements._language.formulas import EDGES, And, Atom, Constant, Edge, Formula, Not, Or, Passed, Value
+from holdtrue.requirements._language.formulas import EDGES, Atom, Constant, Edge, Formula, Passed, Value
 from holdtrue.requirements._language.sheet import Sheet
 
 Clock: TypeAlias = Callable[[int], Wire]  # whether so many steps have passed

@@ -7,19 +7,8 @@ from collections.abc import Iterator
 from typing import assert_never
 
 from holdtrue.core._errors import UsageError
-from holdtrue.requirements._language.formulas import (
-    EDGES,
-    And,
-    Atom,
-    Constant,
-    Edge,
-    Formula,
-    Not,
-    Or,
-    Passed,
-    atoms,
-    longest_timer,
-)
+from holdtrue.expr._boolean import And, Not, Or
+from holdtrue.requirements._language.formulas import EDGES, Atom, Constant, Edge, Formula, Passed, atoms, longest_timer
 from holdtrue.requirements._language.sheet import NO_MEANING, Requirement, Sheet
 
 _MOST_NESTED = 2000

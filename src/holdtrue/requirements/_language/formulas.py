@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
+from holdtrue.expr._boolean import And, Boolean, Not, Or
 from holdtrue.expr._comparisons import COMPARE
 
 Value: TypeAlias = bool | int | float | str
@@ -45,21 +46,6 @@ class Atom:
 
 
 @dataclass(frozen=True, slots=True)
-class Not:
-    operand: Formula
-
-
-@dataclass(frozen=True, slots=True)
-class And:
-    operands: tuple[Formula, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class Or:
-    operands: tuple[Formula, ...]
-
-
-@dataclass(frozen=True, slots=True)
 class Edge:
     kind: EdgeKind
     operand: Formula  # holds no timer
@@ -72,7 +58,7 @@ class Passed:
     steps: int
 
 
-Formula: TypeAlias = Constant | Atom | Not | And | Or | Edge | Passed
+Formula: TypeAlias = Boolean[Constant | Atom | Edge | Passed]
 TRUE, FALSE = Constant(True), Constant(False)
 
 

@@ -8,22 +8,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
 
 from holdtrue.core._hints import name_hint
-from holdtrue.expr._comparisons import SYMBOLS, links
+from holdtrue.expr._boolean import And, Not, Or, read_boolean
+from holdtrue.expr._comparisons import SYMBOLS
 from holdtrue.expr._durations import DURATION_HINT, parse_duration
 from holdtrue.expr._parsing import Expression
-from holdtrue.requirements._language.formulas import (
-    EDGES,
-    TRUE,
-    And,
-    Atom,
-    Constant,
-    Edge,
-    Formula,
-    Not,
-    Or,
-    Passed,
-    timers,
-)
+from holdtrue.requirements._language.formulas import EDGES, TRUE, Atom, Constant, Edge, Formula, Passed, timers
 from holdtrue.requirements._language.signals import NOUNS, Signal, SignalType, signal_name
 
 _OPERATORS = SYMBOLS | {ast.NotEq: "=="}  # under a Not, so that both share one atom
@@ -66,16 +55,12 @@ class Translator:
         self._cycle = cycle
 
     def formula(self, node: ast.expr) -> Formula:
+        return read_boolean(node, self._atom, self._comparison)
+
+    def _atom(self, node: ast.expr) -> Formula:
         match node:
             case ast.Constant(int() as value) if value in (0, 1):
                 return Constant(bool(value))
-            case ast.BoolOp(operator, operands):
-                return (And if isinstance(operator, ast.And) else Or)(tuple(map(self.formula, operands)))
-            case ast.UnaryOp(ast.Not(), operand):
-                return Not(self.formula(operand))
-            case ast.Compare():
-                parts = tuple(self._comparison(node, *link) for link in links(node))
-                return And(parts) if len(parts) > 1 else parts[0]
             case ast.Call(ast.Name(function)):
                 return self._call(function.lower(), node)
             case _ if _is_name(node):

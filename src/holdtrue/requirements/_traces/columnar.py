@@ -11,20 +11,8 @@ from typing import Any, TypeAlias, assert_never
 import numpy as np
 from numpy.typing import NDArray
 
-from holdtrue.requirements._language.formulas import (
-    EDGES,
-    FALSE,
-    TRUE,
-    And,
-    Atom,
-    Constant,
-    Edge,
-    Formula,
-    Not,
-    Or,
-    Passed,
-    timers,
-)
+from holdtrue.expr._boolean import And, Not, Or
+from holdtrue.requirements._language.formulas import EDGES, FALSE, TRUE, Atom, Constant, Edge, Formula, Passed, timers
 from holdtrue.requirements._language.sheet import FirstStep, Requirement, Semantics
 
 Array: TypeAlias = NDArray[Any]

@@ -11,19 +11,8 @@ from typing import Any, Literal, assert_never
 from holdtrue.core._errors import DataError, UsageError
 from holdtrue.core._finding import Finding
 from holdtrue.core._hints import name_hint
-from holdtrue.requirements._language.formulas import (
-    EDGES,
-    And,
-    Atom,
-    Constant,
-    Edge,
-    Formula,
-    Not,
-    Or,
-    Passed,
-    edges,
-    longest_timer,
-)
+from holdtrue.expr._boolean import And, Not, Or
+from holdtrue.requirements._language.formulas import EDGES, Atom, Constant, Edge, Formula, Passed, edges, longest_timer
 from holdtrue.requirements._language.loading import loaded
 from holdtrue.requirements._language.sheet import NO_MEANING, Requirement, Sheet
 from holdtrue.requirements._traces.findings import Tally, Violation, closing_findings
