@@ -1,5 +1,9 @@
 import json
+import os
+import resource
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -17,6 +21,18 @@ def airlock(folder):
 def mend(folder):
     sheet = folder / "requirements.csv"
     sheet.write_text(sheet.read_text().replace("passed('2s')", "passed('4s')"))
+
+
+def test_decision_diagrams_need_less_than_a_gigabyte():
+    environment = {name: value for name, value in os.environ.items() if name != "OXIDD_STACK_SIZE"}
+    done = subprocess.run(
+        [sys.executable, "-m", "holdtrue", *CHECK.split()],
+        env=environment | {"OPENBLAS_NUM_THREADS": "1"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30)),
+        capture_output=True,
+        check=False,
+    )
+    assert (done.returncode, done.stderr) == (1, b"")
 
 
 def test_the_mended_airlock_is_consistent_but_not_realizable(folder, capsys):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -11,11 +10,11 @@ from oxidd.bdd import BDDFunction, BDDManager
 from oxidd.util import DDMemoryError
 
 from holdtrue.core._budget import Undecided
+from holdtrue.core._oxidd import shrink_stack
 from holdtrue.reach._equations.circuit import Circuit
 from holdtrue.reach._values.guards import Atom, Guard, ValueOf, atom_value, evaluate
 
 _MOST_VARIABLES = 10_000  # OxiDD recurses once for each
-_STACK_BYTES = 32 << 20  # of its thread; the default of 1 GB aborts a process whose address space is limited
 _LARGEST_CACHE = 1 << 20
 
 
@@ -25,7 +24,7 @@ class Diagram:
     def __init__(self, circuit: Circuit, guards: Sequence[Guard], atoms: Sequence[Atom], max_nodes: int) -> None:
         if len(atoms) > _MOST_VARIABLES:
             raise Undecided(f"the decision diagram would have more than {_MOST_VARIABLES:,} variables")
-        os.environ.setdefault("OXIDD_STACK_SIZE", str(_STACK_BYTES))
+        shrink_stack()
         manager = BDDManager(max_nodes, min(max_nodes, _LARGEST_CACHE), 1)
         false, true = manager.false(), manager.true()
         try:

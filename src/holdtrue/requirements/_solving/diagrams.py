@@ -12,6 +12,7 @@ from oxidd.bcdd import BCDDFunction, BCDDManager
 from oxidd.util import BooleanOperator, DDMemoryError
 
 from holdtrue.core._budget import Budget, Undecided
+from holdtrue.core._oxidd import shrink_stack
 from holdtrue.requirements._automata.circuit import Circuit, Wire, Word
 
 Diagram: TypeAlias = BCDDFunction
@@ -26,6 +27,7 @@ _TOO_LARGE = "a decision diagram grew too large"
 @cache
 def _manager() -> BCDDManager:
     """One serves all questions, for making it takes longer than most of them. Each numbers the variables anew."""
+    shrink_stack()
     return BCDDManager(_MOST_NODES, _CACHE_ENTRIES, 1)
 
 

@@ -1,0 +1,10 @@
+"""What every user of OxiDD, the library of decision diagrams, must do first."""
+
+import os
+
+_STACK_BYTES = 32 << 20
+
+
+def shrink_stack() -> None:
+    """Before a manager is made. Its thread takes 1 GB by default, which aborts a process whose memory is limited."""
+    os.environ.setdefault("OXIDD_STACK_SIZE", str(_STACK_BYTES))
