@@ -9,7 +9,7 @@ import pytest
 
 from tests.support import ROOT
 
-pytestmark = pytest.mark.slow
+SCRIPT = ROOT / "examples" / "tunnel" / "run.sh"
 
 # For each step: what marks a fault in its output, and all such lines before the fix.
 FAULTS = [
@@ -22,9 +22,16 @@ FAULTS = [
 ]
 
 
+def test_a_folder_with_other_files_is_left_alone(tmp_path):
+    (readme := tmp_path / "README.md").write_text("mine")
+    done = subprocess.run(["sh", SCRIPT, tmp_path], capture_output=True, timeout=300)
+    assert (done.returncode, readme.read_text()) == (2, "mine")
+
+
+@pytest.mark.slow
 def test_each_planted_fault_is_found_and_then_gone(tmp_path):
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
-    script = ["sh", ROOT / "examples" / "tunnel" / "run.sh", tmp_path]
+    script = ["sh", SCRIPT, tmp_path]
     done = subprocess.run(script, capture_output=True, text=True, env=os.environ | {"PATH": path}, timeout=300)
     assert (done.returncode, done.stderr) == (0, ""), done.stdout
     for step, (mark, planted) in zip(done.stdout.split("\n== ")[1:], FAULTS, strict=True):

@@ -5,6 +5,10 @@ set -eu
 work=${1:-$(mktemp -d)}
 [ $# -gt 0 ] || trap 'rm -rf "$work"' EXIT
 mkdir -p "$work"
+if [ -n "$(ls -A "$work")" ] && [ ! -e "$work/.copy" ]; then
+    echo "$work has other files, which the copy could replace: name a new folder" >&2 && exit 2
+fi
+touch "$work/.copy"
 cp -R "$(dirname "$0")/." "$work"
 cd "$work"
 # A file that is mended within a second of its import must not be taken from Python's cache.
@@ -27,7 +31,7 @@ expect() { # the exit status, and the command
 mend() { # the file, and a script for sed
     printf '\nThe fix, in %s:\n' "$1"
     sed "$2" "$1" >mended
-    diff "$1" mended | grep '^[<>]'
+    diff "$1" mended | grep '^[<>]' || { echo "the fix changed nothing" >&2 && exit 1; }
     mv mended "$1"
 }
 

@@ -38,9 +38,19 @@ def assert_holds(
         headline = "nothing was checked" if result else result.summary.message
         report = check_report(result.findings, Style(colour=False))
         raise AssertionError("\n".join([headline, "", *report, *(f"warning: {warning}" for warning in warnings)]))
-    raised = [entry["name"] for entry in result.summary.evidence["rules"] if entry["exceptions"]]
-    for warning in (*warnings, *(f"rule {name!r} holds only where no exception left it undecided" for name in raised)):
+    for warning in (*warnings, *_caveats(result)):
         warn(warning, stacklevel=2)
+
+
+def _caveats(result: Result) -> Iterator[str]:
+    """What the text report's counts would have shown."""
+    for rule in result.summary.evidence["rules"]:
+        if rule["exceptions"]:
+            yield f"rule {rule['name']!r} holds only where no exception left it undecided"
+    for source in result.summary.evidence["sources"]:
+        for field, missing in source["missing"].items():
+            if missing == source["records"] > 0:
+                yield f"{field!r} is missing in every record of {source['name']!r}"
 
 
 def _checked_nothing(rules: RuleSet, result: Result) -> bool:

@@ -43,6 +43,44 @@ def test_it_survives_shifted_rows_moved_files_and_changed_types(adopt, against):
     assert against("check", "moved.py", "other.jsonl") == (0, 0, 1, 0)
 
 
+def test_it_survives_reordered_rows_and_renamed_variables(adopt, against):
+    rule = "from holdtrue import *\ns = source('s')\n@rule\n"
+    rule += "def unique(): return all({0}.id != {1}.id for {0} in s for {1} in s if before({0}, {1}))"
+    write(a_py=rule.format("a", "b"), b_py=rule.format("y", "x"), a_csv="id,n\n7,1\n7,2\n", b_csv="id,n\n7,2\n7,1\n")
+    adopt("check", "a.py", "a.csv")
+    assert against("check", "a.py", "b.csv") == against("check", "b.py", "a.csv") == (0, 0, 1, 0)
+
+
+def test_it_survives_a_row_that_turns_other_columns_into_text(adopt, against):
+    rows = "total,a,b,c,d,e,f,g\n-1,1.50,2.0,0.00001,TRUE,NA,2025-01-02,2025-01-02 10:00+01:00\n"
+    rows += "1,1,1,1,true,1,2025-01-02,2025-01-02 10:00+01:00\n"
+    write(rules_py=RULES, typed_csv=rows, text_csv=f"{rows}1{',soon' * 7}\n", other_csv=rows.replace("1.50", "1.51"))
+    adopt("check", "rules.py", "typed.csv")
+    assert_as_released("check-types")
+    assert against("check", "rules.py", "text.csv") == (0, 0, 1, 0)
+    assert against("check", "rules.py", "other.csv") == (1, 1, 0, 1)
+
+
+def test_a_line_that_a_merge_repeated_excuses_no_more(adopt, against):
+    adopt(*orders("a,-1"))
+    header, line = Path("known.jsonl").read_text().splitlines()
+    write(known_jsonl=f"\N{BOM}{header}\r\n{line}\r\n{line}\r\n")
+    assert against(*orders("a,-1", "a,-1")) == (1, 1, 1, 0)
+
+
+def test_what_is_named_after_its_line_cannot_become_known(holdtrue, folder):
+    write(sheet_csv="trigger,invariant\nx,not x\n", trace_csv="x\n1\n")
+    write_transformation(folder, "rule R { from b : A!Box to n : B!Bin }", "context B!Bin inv: self.name = 'x'")
+    for command in (
+        ["requirements", "check", "sheet.csv"],
+        ["requirements", "monitor", "sheet.csv", "trace.csv"],
+        ["transform", "verify", *arguments(folder)],
+        ["transform", "run", *arguments(folder), xmi(folder, "<Box/>")],
+    ):
+        status, _, errors = holdtrue(*command, *BASELINE, "--update-baseline")
+        assert (status, "a baseline needs a name" in errors, Path("known.jsonl").exists()) == (2, True, False)
+
+
 def test_duplicates_are_counted_and_a_lookalike_is_new(adopt, against):
     adopt(*orders("a,-1", "a,-1"))
     assert against(*orders("a,-1", "a,-1", "a,-1")) == (1, 1, 2, 0)
@@ -188,7 +226,8 @@ def test_version_1_is_written_and_read(adopt, against):
         ("id,total\n", "known.jsonl:1: error: this is not a baseline"),
         ('{"holdtrue": "baseline", "version": 2}', "version 2"),
         ('{"holdtrue": "baseline", "version": 1, "command": "reach check"}', "of `holdtrue reach check`"),
-        ('{"holdtrue": "baseline", "version": 1, "command": "check"}\n<<<<<<< HEAD\n', "known.jsonl:2: error"),
+        ('{"holdtrue": "baseline", "version": 1, "command": "check"}\n<<<<<<< HEAD\n', "known.jsonl:2: error: a merge"),
+        ('{"holdtrue": "baseline", "version": 1, "command": "check"}\n{"subj', "known.jsonl:2: error: this line"),
     ],
 )
 def test_another_file_is_refused_and_kept(text, problem, holdtrue):
@@ -200,5 +239,7 @@ def test_another_file_is_refused_and_kept(text, problem, holdtrue):
 def test_bad_usage(adopt, holdtrue):
     assert "--update-baseline writes it" in holdtrue(*orders(), *BASELINE)[2]
     assert "needs --baseline" in holdtrue(*orders(), "--update-baseline")[2]
+    assert holdtrue(*orders(), "--baseline", "no/folder", "--update-baseline")[:2] == (2, "")
+    write(known_jsonl="")
     adopt(*orders())
     assert "would be lost" in holdtrue(*orders(), *BASELINE, "-o", "known.jsonl")[2]

@@ -70,7 +70,7 @@ def test_sarif_places_a_violation_at_its_rule_and_its_records(holdtrue, folder):
     first, second, unknown = run["results"]
     assert [(each["ruleId"], each["level"]) for each in (first, unknown)] == [
         ("positive", "error"),
-        ("unknown", "warning"),
+        ("unknown", "error"),
     ]
     places = [each["physicalLocation"] for each in (*first["locations"], *first["relatedLocations"])]
     assert [(place["artifactLocation"]["uri"], place["region"]["startLine"]) for place in places] == [
@@ -87,6 +87,10 @@ def test_sarif_is_empty_only_for_a_pass(holdtrue):
     assert sarif_run(holdtrue(*orders("a,1"), "--format", "sarif")[1])["results"] == []
     output = holdtrue(*orders("a,-1"), "--format", "sarif", "--limit", 0)[1]
     assert [result["ruleId"] for result in sarif_run(output)["results"]] == ["positive"]
+    untested = sarif_run(holdtrue(*orders(), "--format", "sarif")[1])["results"]
+    assert [(each["level"], each["message"]["text"]) for each in untested] == [
+        ("warning", f"{rule}: untested: there are no records") for rule in ("positive", "modest")
+    ]
     with pytest.raises(ValidationError):
         sarif_run(output.replace('"error"', '"fatal"'))
 

@@ -51,6 +51,11 @@ def test_a_pass_with_undecided_records_warns():
         assert_holds(small, [{"total": 1}, {"total": 0}])
 
 
+def test_a_pass_on_a_field_without_values_warns():
+    with pytest.warns(UserWarning, match="'total' is missing in every record"):
+        assert_holds(positive, [{"total": None}])
+
+
 def test_checking_nothing_fails():
     with pytest.raises(AssertionError, match=r"^nothing was checked"):
         assert_holds(positive, [])

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial, wraps
 from pathlib import Path
@@ -15,7 +15,7 @@ import click
 from holdtrue.cli._arguments import FILE, output_option, refuse_overwriting
 from holdtrue.cli._output import concluded, destination, wants_colour, write_lines
 from holdtrue.core._errors import UsageError
-from holdtrue.core._finding import Finding, Location
+from holdtrue.core._finding import Finding
 from holdtrue.report._formats import FORMATS, AsText, Context
 from holdtrue.report._terminal import Style
 
@@ -65,13 +65,10 @@ class Report:
 
     def sieve(self) -> Sieve:
         """A new one, for one run."""
-        from holdtrue.report._baseline import Sieve, read_baseline
+        from holdtrue.report._baseline import Sieve
 
         assert self.baseline
-        if not (self.baseline.exists() or self.updates_baseline):
-            raise UsageError("there is no such baseline", Location(str(self.baseline)), "--update-baseline writes it")
-        known = read_baseline(str(self.baseline), self.command) if self.baseline.exists() else Counter()
-        return Sieve(str(self.baseline), known, updating=self.updates_baseline)
+        return Sieve(str(self.baseline), self.command, updating=self.updates_baseline)
 
     def __call__(self, findings: Iterable[Finding], as_text: AsText, **extras: Callable[[], Any]) -> int:
         """Write the findings as they come, and return the exit status."""
@@ -98,10 +95,11 @@ class Report:
                 yield finding
 
         context = Context(self.command, as_text, style, self.files, extras)
-        stream.writelines(FORMATS[self.form].write(watched(), context))
-        if sieve and self.updates_baseline:
-            with destination(self.baseline) as file:
-                write_lines(sieve.updated_lines(self.command), file)
+        # Opened first, so that no report tells of an update that then fails.
+        with destination(self.baseline) if self.updates_baseline else nullcontext() as updated:
+            stream.writelines(FORMATS[self.form].write(watched(), context))
+            if sieve and updated:
+                write_lines(sieve.updated_lines(), updated)
         return last[0]
 
 

@@ -6,6 +6,8 @@ Its file is JSON Lines: a header, and a line for each violation. They are sorted
 from __future__ import annotations
 
 import json
+import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -24,6 +26,12 @@ from holdtrue.report._identity import Identity, identities
 
 _VERSION = 1
 _Shape = TypeVar("_Shape")
+_MERGE_MARKS = (b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>")
+# By command: the names that stand in for missing ones, and move with their lines. Then another could take a known one.
+_PLACES_AS_NAMES = {
+    "requirements": (re.compile(r"(sheet .*, )?row \d+"), "give the sheet a column `id`"),
+    "transform": (re.compile(r".*@\d+"), "name it, as in `inv NAME:`"),
+}
 
 
 class _Header(msgspec.Struct):
@@ -39,7 +47,11 @@ class _Line(msgspec.Struct):
     count: Annotated[int, msgspec.Meta(ge=1)] = 1
 
 
-def read_baseline(file: str, command: str) -> Counter[Identity]:
+def _read(file: str, command: str, *, may_be_new: bool) -> Counter[Identity]:
+    if not os.path.exists(file) or os.path.getsize(file) == 0:
+        if may_be_new:
+            return Counter()
+        raise UsageError("there is no baseline here", Location(file), "--update-baseline writes it")
     lines = ((Location(file, number), line) for number, line in enumerate(lines_of(file), 1) if line.strip())
     header = _decoded(*next(lines, (Location(file), b"")), _Header, "this is not a baseline")
     if header.version != _VERSION:
@@ -49,11 +61,14 @@ def read_baseline(file: str, command: str) -> Counter[Identity]:
     known: Counter[Identity] = Counter()
     for place, text in lines:
         line = _decoded(place, text, _Line, "this line of the baseline is damaged")
-        known[Identity(line.fingerprint, line.subjects, line.what)] += line.count
+        identity = Identity(line.fingerprint, line.subjects, line.what)
+        known[identity] = max(known[identity], line.count)  # a merge can repeat a line, which must excuse no more
     return known
 
 
 def _decoded(place: Location, text: bytes, shape: type[_Shape], problem: str) -> _Shape:
+    if text.startswith(_MERGE_MARKS):
+        raise DataError("a merge left a conflict here", place, "keep the lines of both sides, and delete the marks")
     try:
         return msgspec.json.decode(text, type=shape)
     except msgspec.DecodeError as error:
@@ -74,8 +89,9 @@ def _lines(known: Counter[Identity], command: str) -> Iterator[str]:
 class Sieve:
     """Holds the findings of one run against a baseline. With `updating`, every violation becomes known."""
 
-    def __init__(self, file: str, known: Counter[Identity], *, updating: bool = False) -> None:
-        self._file, self._before, self._updating = file, known, updating
+    def __init__(self, file: str, command: str, *, updating: bool = False) -> None:
+        self._file, self._command, self._updating = file, command, updating
+        self._before = _read(file, command, may_be_new=updating)
         self._seen: Counter[Identity] = Counter()
         self._known: Counter[str | None] = Counter()  # findings by subject, and under None in all
         self._new: Counter[str | None] = Counter()
@@ -84,6 +100,8 @@ class Sieve:
 
     def is_known(self, violation: Finding) -> bool:
         """Each call uses up one of the duplicates that the baseline counts."""
+        if self._updating:
+            self._require_names(violation)
         own = identities(violation)
         self._seen.update(own)
         is_known = self._updating or all(self._seen[identity] <= self._before[identity] for identity in own)
@@ -112,9 +130,15 @@ class Sieve:
                     shown.add(finding.subjects)
                     yield finding
 
-    def updated_lines(self, command: str) -> Iterator[str]:
+    def updated_lines(self) -> Iterator[str]:
         """What was seen, and what may still be there because the run could not tell."""
-        return _lines((self._before - self._gone) | self._seen, command)
+        return _lines((self._before - self._gone) | self._seen, self._command)
+
+    def _require_names(self, violation: Finding) -> None:
+        if unnamed := _PLACES_AS_NAMES.get(self._command.split()[0]):
+            pattern, hint = unnamed
+            for name in filter(pattern.fullmatch, violation.subjects):
+                raise UsageError(f"a baseline needs a name for {name}, which may move", violation.location, hint)
 
     def _summary(self, summary: Finding, unlisted: int, is_partial: bool) -> Finding:
         evidence, (key, entries) = dict(summary.evidence), listed(summary)

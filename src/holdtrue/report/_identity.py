@@ -6,9 +6,11 @@ Baselines store these digests, so a change here needs a new version of that form
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any
 
@@ -18,6 +20,10 @@ from holdtrue.report._cases import names_in
 from holdtrue.report._check_text import binding_fields
 from holdtrue.report._requirements_steps import show_values
 from holdtrue.tables._fields import field_of
+from holdtrue.tables._numbers import NO_NUMBER
+
+_FRACTION = re.compile(r"[-+]?[0-9]{0,15}\.[0-9]+")
+_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,23 +37,24 @@ def identities(finding: Finding) -> list[Identity]:
     """One, except that a refuted postcondition has one for each sub-goal that fails."""
     subjects = tuple(sorted(names_in(finding)))
     return [
-        Identity(sha256(json.dumps([finding.kind, subjects, _plain(key)]).encode()).hexdigest()[:16], subjects, what)
+        Identity(sha256(json.dumps([finding.kind, subjects, key]).encode()).hexdigest()[:16], subjects, what)
         for key, what in _traits(finding)
     ]
 
 
 def _traits(finding: Finding) -> list[tuple[object, str]]:
-    """What tells it from others of its kind and subjects: all of it, and in short."""
+    """What tells it from others of its kind and subjects: all of it, as JSON can hold it, and in short."""
     match finding.kind, finding.evidence:
         case "violation", {"bindings": bindings, "time": time}:
             return [_of_records(bindings, time)]
         case "violation", {"cause": cause, "values": values, "trigger_row": first, "failing_row": last}:
-            return [([cause, last - first, values], f"{cause}, {last - first} rows on: {show_values(values)}")]
+            return [([cause, last - first, _plain(values)], f"{cause}, {last - first} rows on: {show_values(values)}")]
         case "violation", {"call": call, "at": at}:
             function = call.partition("(")[0]
             return [([function, at], f"at the {at} of {function}")]
         case "violation", {"contract": role, "attributes": elements}:
-            return [([role, elements], "; ".join(f"{name}: {element}" for name, element in elements.items()) or role)]
+            what = "; ".join(f"{name}: {element}" for name, element in elements.items())
+            return [([role, _unordered(elements.values())], what or role)]
         case "reachable", {"probability": float(probability)}:
             return [(f"{probability:.3g}", f"with probability {probability:.3g}")]
         case "reachable", {"path": path, "labels": labels}:
@@ -59,11 +66,11 @@ def _traits(finding: Finding) -> list[tuple[object, str]]:
 
 def _of_records(bindings: Mapping[str, Any], time: datetime | None) -> tuple[object, str]:
     """Records that have times say when. The instant is left out then, as it moves with a window's length."""
-    key = {name: binding["record"] for name, binding in bindings.items()}
+    key = _unordered(binding["record"] for binding in bindings.values())
     parts = [f"{name}: {binding_fields(binding)}" for name, binding in bindings.items()]
     if time is None or any(map(_has_time, bindings.values())):
         return key, "; ".join(parts)
-    return [key, time], "; ".join([f"at {show_time(time)}", *parts])
+    return [key, _plain(time)], "; ".join([f"at {show_time(time)}", *parts])
 
 
 def _has_time(binding: Mapping[str, Any]) -> bool:
@@ -71,18 +78,38 @@ def _has_time(binding: Mapping[str, Any]) -> bool:
     return any(isinstance(field_of(record, name), datetime) for name in (record if fields is None else fields[:1]))
 
 
+def _unordered(values: Iterable[object]) -> list[object]:
+    """Without their variables, which can be renamed, and which swap their records when rows are reordered."""
+    return sorted(map(_plain, values), key=json.dumps)
+
+
 def _plain(value: object) -> object:
     """As text, since one new row can change the type of a whole column. A missing field is like an absent one."""
     match value:
-        case str():
-            return value
         case Mapping():
-            present = {str(key): each for key, each in value.items() if each is not None and each == each}
-            return [[key, _plain(present[key])] for key in sorted(present)]
+            fields = {str(key): _plain(each) for key, each in value.items()}
+            return [[key, fields[key]] for key in sorted(fields) if fields[key] is not None]
         case list() | tuple():
             return list(map(_plain, value))
+        case set() | frozenset():
+            return _unordered(value)
         case datetime():
-            return show_time(value)
+            return (value.astimezone(UTC) if value.tzinfo else value).replace(tzinfo=None).isoformat()
         case float() if value.is_integer():
             return str(int(value))
-    return str(value)
+    return None if value is None else _as_if_typed(str(value))
+
+
+def _as_if_typed(text: str) -> object:
+    """What `_plain` would give if the column were not text."""
+    word = text.strip().lower()
+    if word in NO_NUMBER:
+        return None
+    if word in ("true", "false"):
+        return word
+    if _FRACTION.fullmatch(word):
+        return str(int(number)) if (number := float(word)).is_integer() else str(number)
+    if _DATE.match(word):
+        with suppress(ValueError, OverflowError):
+            return _plain(datetime.fromisoformat(text.strip()))
+    return text

@@ -20,7 +20,9 @@ from holdtrue.report._details import details, record_places
 from holdtrue.report._formats import Context
 from holdtrue.report._identity import identities
 
-_LEVELS = {"violated": "error", "unknown": "warning", "warning": "note"}
+# An unknown is an error, because code scanning shows a run with only warnings as green.
+_LEVELS = {"violated": "error", "unknown": "error", "warning": "warning"}
+_KINDS = {"violated": "violation", "unknown": "unknown", "untested": "untriggered"}
 _NAMED_BY_SUBJECT = ("violation", "reachable", "refuted")  # the others are flaws that holdtrue itself defines
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 
@@ -50,9 +52,10 @@ def _worth_showing(findings: list[Finding]) -> Iterator[Finding]:
     """A run without results reads as a pass, so a verdict that no listed finding bears out gets one."""
     yield from (finding for finding in findings if severity(finding) in _LEVELS)
     for case in cases(findings):
-        if case.verdict in _LEVELS and all(severity(finding) != case.verdict for finding in case.findings):
-            kind = "violation" if case.verdict == "violated" else "unknown"
-            yield Finding(kind, (case.name,), f"{case.verdict}: {case.remark}", case.location)
+        if kind := _KINDS.get(case.verdict):
+            stand_in = Finding(kind, (case.name,), f"{case.verdict}: {case.remark}", case.location)
+            if severity(stand_in) not in map(severity, case.findings):
+                yield stand_in
 
 
 def _rule(finding: Finding, context: Context) -> dict[str, Any]:
@@ -70,7 +73,8 @@ def _rule(finding: Finding, context: Context) -> dict[str, Any]:
 
 
 def _result(finding: Finding, fingerprint: str, context: Context) -> dict[str, Any]:
-    headline = f"{', '.join(finding.subjects)}: {finding.message}".removeprefix(": ")
+    subjects, message = ", ".join(finding.subjects), finding.message
+    headline = message if not subjects or message.startswith(f"{subjects} ") else f"{subjects}: {message}"
     places = [finding.location] if finding.location else map(Location, context.files[:1])
     return {
         "level": _LEVELS[severity(finding)],
