@@ -133,6 +133,20 @@ def test_a_silence_on_another_day_is_new(adopt, against):
         assert run("check", "rules.py", "s.csv") == outcome
 
 
+def test_the_instant_counts_only_where_records_can_be_reported_again(adopt, against):
+    rules = "from holdtrue import *\ns, devices = source('s', time='t'), source('devices')\nrecent = s.window('1m')\n"
+    rules += "@rule\ndef named(): return all(d.name is not None for d in devices)\n@rule\n"
+    rules += "def alive(): return all(any(r.n == d.n for r in recent) for d in devices if d.since is not None)"
+    write(rules_py=rules, devices_csv="since,n,name\n2020-01-01T00:00:00Z,1,\n")
+    for day, run, outcome in ((1, adopt, (0, 0, 2, 0)), (2, against, (1, 1, 1, 1))):
+        write(s_csv=f"t,n\n2025-01-0{day}T08:00:00Z,1\n2025-01-0{day}T09:00:00Z,1\n")
+        assert run("check", "rules.py", "s=s.csv", "devices=devices.csv") == outcome
+        assert [json.loads(line)["what"][:3] for line in Path("known.jsonl").read_text().splitlines()[1:]] == [
+            "at ",
+            "d: ",
+        ]
+
+
 def test_explain_goes_to_the_first_new_violation(adopt, holdtrue):
     rules = "from holdtrue import *\ns = source('s', time='t')\n@rule\ndef low(): return all(r.n < 5 for r in s)"
     write(rules_py=rules, s_csv=(rows := "t,n\n2025-01-01T08:00:00Z,7\n"))

@@ -19,7 +19,6 @@ from holdtrue.expr._printing import show_time
 from holdtrue.report._cases import names_in
 from holdtrue.report._check_text import binding_fields
 from holdtrue.report._requirements_steps import show_values
-from holdtrue.tables._fields import field_of
 from holdtrue.tables._numbers import NO_NUMBER
 
 _FRACTION = re.compile(r"[-+]?[0-9]{0,15}\.[0-9]+")
@@ -46,7 +45,7 @@ def _traits(finding: Finding) -> list[tuple[object, str]]:
     """What tells it from others of its kind and subjects: all of it, as JSON can hold it, and in short."""
     match finding.kind, finding.evidence:
         case "violation", {"bindings": bindings, "time": time}:
-            return [_of_records(bindings, time)]
+            return [_of_records(bindings, time if finding.evidence.get("recurs") else None)]
         case "violation", {"cause": cause, "values": values, "trigger_row": first, "failing_row": last}:
             return [([cause, last - first, _plain(values)], f"{cause}, {last - first} rows on: {show_values(values)}")]
         case "violation", {"call": call, "at": at}:
@@ -65,17 +64,12 @@ def _traits(finding: Finding) -> list[tuple[object, str]]:
 
 
 def _of_records(bindings: Mapping[str, Any], time: datetime | None) -> tuple[object, str]:
-    """Records that have times say when. The instant is left out then, as it moves with a window's length."""
+    """The instant counts only for records that can be reported again: it moves with windows and with the first row."""
     key = _unordered(binding["record"] for binding in bindings.values())
     parts = [f"{name}: {binding_fields(binding)}" for name, binding in bindings.items()]
-    if time is None or any(map(_has_time, bindings.values())):
+    if time is None:
         return key, "; ".join(parts)
     return [key, _plain(time)], "; ".join([f"at {show_time(time)}", *parts])
-
-
-def _has_time(binding: Mapping[str, Any]) -> bool:
-    record, fields = binding["record"], binding["fields"]  # of which the source's time is the first
-    return any(isinstance(field_of(record, name), datetime) for name in (record if fields is None else fields[:1]))
 
 
 def _unordered(values: Iterable[object]) -> list[object]:

@@ -5,7 +5,7 @@ The reference evaluator works the predicates out again on the whole records, so 
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
 from functools import reduce
@@ -32,6 +32,7 @@ class Reasons:
     def __init__(self, formula: Formula) -> None:
         self._formula = formula
         self._fields = {variable: _fields_read(formula, variable) for variable in formula.variables}
+        self._is_timed = _any_timed(formula.variables)
         self._sentences: dict[tuple[int, bool], _Sentence] = {}
 
     def violation(self, link: Link, time: datetime | None) -> Finding | None:
@@ -48,6 +49,7 @@ class Reasons:
             "description": formula.description,
             "reasons": reasons,
         }
+        evidence |= {"recurs": True} if self._is_timed and not _any_timed(link.rows) else {}
         evidence |= {} if link.tree is None else {"tree": link.tree}
         message = "; ".join(reasons) or "the rule is false"
         return Finding("violation", (formula.name,), message, formula.location, evidence)
@@ -67,6 +69,10 @@ class Reasons:
     def _sentence(self, term: Term, wanted: bool) -> _Sentence:
         key = id(term), wanted  # equal terms may be worded differently
         return self._sentences.get(key) or self._sentences.setdefault(key, _Sentence(term, wanted))
+
+
+def _any_timed(variables: Iterable[Variable]) -> bool:
+    return any(variable.source.timed for variable in variables)
 
 
 def _fields_read(formula: Formula, variable: Variable) -> tuple[str, ...] | None:
