@@ -39,7 +39,7 @@ _SHOWN_AS_TEXT = 3
     "--limit",
     type=click.IntRange(0),
     metavar="N",
-    help=f"List at most N violations of each rule; all are counted.  [default: {_SHOWN_AS_TEXT} in text, else all]",
+    help=f"List at most N violations of each rule; all are counted.  [default: {_SHOWN_AS_TEXT} in text]",
 )
 @until_option
 @click.option("--plan", is_flag=True, help="Show each rule's indexes and what stays in Python, and check nothing.")
@@ -115,6 +115,8 @@ def check(
         raise UsageError("--skipped needs --on-error skip")
     if cluster is not None:
         tuning["jobs"] = tuning["jobs"] or 1
+    if plan:
+        report.command += " --plan"
     limit = report.limit_for_checker(_SHOWN_AS_TEXT if limit is None and report.form == "text" else limit)
     options = Options.checked(limit=limit, on_error=on_error, **tuning)
     progress = Progress()

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -19,6 +21,9 @@ from holdtrue.contracts._api import DEFAULT_BUDGET
 from holdtrue.core._errors import UsageError
 from holdtrue.core._finding import Location
 from holdtrue.report._contracts_text import checked_text, inferred_text, scored_text
+
+if TYPE_CHECKING:
+    from holdtrue.contracts._language.contract import Specification
 
 _BUDGET_HELP = "Record N calls of each function, and then a few in each test. 0 records all."
 _module_option = click.option(
@@ -46,6 +51,12 @@ class _WithProgram(click.Command):
 
     def collect_usage_pieces(self, context: click.Context) -> list[str]:
         return [*super().collect_usage_pieces(context), "[-- COMMAND...]"]
+
+
+def _machines(specification: Specification) -> object:
+    from holdtrue.contracts._export.outlines import outlines  # it needs Z3, which only the HTML report should wait for
+
+    return outlines(specification)
 
 
 @click.group(short_help="Learn the contracts of Python code from its runs.")
@@ -103,7 +114,9 @@ def infer(
             specification = contracts_of(trace, "none" if no_partitions else "product" if product else "methods")
             if saved:
                 write_lines(saved_lines(specification), saved)
-        summary = write(inferred_findings(specification, trace), inferred_text)
+        summary = write(
+            inferred_findings(specification, trace), inferred_text, machines=partial(_machines, specification)
+        )
     return concluded(summary)
 
 
@@ -154,7 +167,7 @@ def check(
         raise UsageError("this file has no contracts", Location(str(saved)))
     with report.opened() as write:
         trace = traced(traces, program, Options(list(specification.constants), budget, not no_strings), needs_all=False)
-        summary = write(checked(specification, trace), checked_text)
+        summary = write(checked(specification, trace), checked_text, machines=partial(_machines, specification))
     return concluded(summary)
 
 
@@ -169,7 +182,8 @@ def score(saved: Path, spec: Path, *, report: Report) -> int:
     from holdtrue.contracts._logic.scoring import score as scored
 
     report.about(spec, saved)
-    return report(scored(load_saved(saved), *load_claims(spec)), scored_text)
+    specification = load_saved(saved)
+    return report(scored(specification, *load_claims(spec)), scored_text, machines=partial(_machines, specification))
 
 
 @contracts.command(short_help="Write saved contracts as decorators, or as a state machine.")

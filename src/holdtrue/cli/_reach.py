@@ -115,18 +115,20 @@ def check(
     Without it every edge is on, and unreachable states and dead ends are listed too.
     """
     from holdtrue.reach._findings.checking import check_findings
+    from holdtrue.reach._formats.loading import load
     from holdtrue.report._reach_text import reach_report
 
     report.about(*_files(model, values))
     options["limit"] = report.limit_for_checker(options["limit"])
-    findings_in = partial(check_findings, model, options=_options(options), bad=bad, start=start)
+    machine, chosen = load(model, bad=bad, start=start), _options(options)
+    findings_in = partial(check_findings, machine, options=chosen, bad=(), start=start)
     if values is None and follow:
         raise UsageError("--follow needs VALUES")
     if values is not None and is_feed(values, report, follow=follow):
         from holdtrue.cli._live_table import report_live
 
         return report_live(findings_in, reach_report, ("values", values), report, follow=follow)
-    return report(findings_in(values), reach_report)
+    return report(findings_in(values), reach_report, model=machine.outline, every_row=lambda: chosen.every_row)
 
 
 @reach.command("compile", short_help="Print one equation for each bad state, or export them.")
@@ -164,7 +166,7 @@ def compile_(
     else:
         compilation = compile_circuit(machine, names=names, max_gates=max_gates)
     if report.form not in _SOURCES.values():
-        return report(compilation.findings(), equations_report)
+        return report(compilation.findings(), equations_report, model=machine.outline)
     if report.baseline:
         raise UsageError(f"--format {report.form} is no report, so it takes no --baseline")
     if compilation.undecided:

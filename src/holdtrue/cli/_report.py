@@ -49,8 +49,8 @@ class Report:
 
     def limit_for_checker(self, limit: int | None) -> int | None:
         """A baseline must see every violation, or new ones could hide behind known ones. Then `write` limits them."""
-        self._limit = limit
-        return None if self.baseline else limit
+        self._limit = FORMATS[self.form].limit if limit is None else limit
+        return None if self.baseline else self._limit
 
     @property
     def streams(self) -> bool:

@@ -185,7 +185,8 @@ def monitor(file: str, trace: str, *, report: Report, limit: int | None, follow:
         findings_in = partial(monitor_feed, sheet, said=said, limit=limit)
         return report_live(findings_in, live_trace_report, ("trace", trace), report, follow=follow)
     limit = report.limit_for_checker(_VIOLATIONS_AS_TEXT if limit is None and report.form == "text" else limit)
-    return report(monitor_recording(sheet, read_recording(trace, sheet, said), limit), trace_report)
+    recording = read_recording(trace, sheet, said)
+    return report(monitor_recording(sheet, recording, limit), trace_report, signals=lambda: recording.trace.column)
 
 
 @requirements.command(short_help="Write the requirements as LTL for Spot or NuSMV.")

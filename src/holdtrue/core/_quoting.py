@@ -5,6 +5,7 @@ Python needs none: `repr` escapes all that `printable` does.
 
 from __future__ import annotations
 
+import html
 import re
 import string
 import unicodedata
@@ -45,6 +46,10 @@ def width_of(text: str) -> int:
 def dot_text(text: str) -> str:
     """Between double quotes."""
     return re.sub(r"&(?=#?\w+;)", "&amp;", _backslashed(text))
+
+
+def html_text(text: str) -> str:
+    return html.escape(printable(text))
 
 
 def mermaid_text(text: str) -> str:

@@ -116,6 +116,14 @@ def _summary(summary: Finding, style: Style) -> Iterator[str]:
         [[style.faint(title) for title in ("rule", "verdict", "violations", "")], *rows], right_aligned={2}
     )
     yield ""
+    yield from data_lines(summary)
+    yield style.verdict(summary.message, evidence["verdict"])
+    if "stats" in evidence:
+        yield from ("", *stats_lines(evidence["stats"]))
+
+
+def data_lines(summary: Finding) -> Iterator[str]:
+    evidence = summary.evidence
     for source in evidence["sources"]:
         missing = ", ".join(f"{name} {count:,}" for name, count in source["missing"].items() if count)
         skipped = "".join(f", {source[key]:,} {key}" for key in ("skipped", "late", "ahead") if source.get(key))
@@ -124,9 +132,6 @@ def _summary(summary: Finding, style: Style) -> Iterator[str]:
     if evidence["first_instant"]:
         form = " in machine code" if any(rule["compiled"] for rule in evidence["rules"]) else ""
         yield f"checked from {show_time(evidence['first_instant'])} to {show_time(evidence['last_instant'])}{form}"
-    yield style.verdict(summary.message, evidence["verdict"])
-    if "stats" in evidence:
-        yield from ("", *stats_lines(evidence["stats"]))
 
 
 def stats_lines(stats: Mapping[str, Any]) -> Iterator[str]:

@@ -19,7 +19,7 @@ def inferred_text(findings: Iterable[Finding], style: Style) -> Iterator[str]:
     *contracts, summary = findings
     for names, own in _sections(contracts):
         place = style.faint(str(own[0].location or own[0].evidence["module"]))
-        title = ", ".join([names[0], *(name.removeprefix(_owner(name)) for name in names[1:])])
+        title = ", ".join([names[0], *(name.removeprefix(owner_of(name)) for name in names[1:])])
         yield f"{printable(title)}  {place}"
         bases = dict.fromkeys(found.evidence["inherited_from"] for found in own if "inherited_from" in found.evidence)
         if bases:
@@ -39,7 +39,9 @@ def _sections(contracts: Sequence[Finding]) -> Iterable[tuple[list[str], list[Fi
     for (module, name), group in groupby(contracts, lambda found: (found.evidence["module"], found.subjects[0])):
         own = list(group)
         only_observes = len(own) == 1 and "unchanged" in own[0].evidence
-        names, shown = sections.setdefault((module, _owner(name), own[0].message if only_observes else name), ([], own))
+        names, shown = sections.setdefault(
+            (module, owner_of(name), own[0].message if only_observes else name), ([], own)
+        )
         if names:
             samples = shown[0].evidence["samples"] + own[0].evidence["samples"]
             shown[0] = replace(shown[0], evidence={**shown[0].evidence, "samples": samples})
@@ -47,18 +49,21 @@ def _sections(contracts: Sequence[Finding]) -> Iterable[tuple[list[str], list[Fi
     return sections.values()
 
 
-def _owner(name: str) -> str:
+def owner_of(name: str) -> str:
     return name.removesuffix(".setter").removesuffix(".deleter").rpartition(".")[0]
 
 
 def _contract(finding: Finding) -> str:
+    return f"{finding.kind:<{9 if finding.kind == 'invariant' else 4}}  {printable(contract_text(finding))}"
+
+
+def contract_text(finding: Finding) -> str:
     text, evidence = finding.message, finding.evidence
     if "unchanged" in evidence:
         guard = f"if {evidence['when']}: " if "when" in evidence else ""
         fields = [term for term in evidence["unchanged"] if not term.removeprefix("self.").isupper()]
         text = f"{guard}unchanged {', '.join(fields or evidence['unchanged'])}"
-    unmangled = re.sub(r"\bself\._[A-Z][^\W_]*(?=__\w)", "self.", text)
-    return f"{finding.kind:<{9 if finding.kind == 'invariant' else 4}}  {printable(unmangled)}"
+    return re.sub(r"\bself\._[A-Z][^\W_]*(?=__\w)", "self.", text)
 
 
 def checked_text(findings: Iterable[Finding], style: Style) -> Iterator[str]:

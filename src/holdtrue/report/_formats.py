@@ -31,6 +31,7 @@ class Format:
     streams: bool = False  # it gives one chunk for each finding as it comes, so that a live run can use it
     resumes: bool = False  # it also has no opening, so that a live run can add to an earlier one's output
     command: str | None = None  # the only one that has it
+    limit: int | None = None  # the findings about one subject that it lists, unless --limit says otherwise
 
     def write(self, findings: Iterable[Finding], context: Context) -> Iterable[bytes]:
         chunks: Iterable[bytes] = resolve_name(f"{__package__}.{self.function}")(findings, context)
@@ -44,6 +45,7 @@ FORMATS = {
     "csv": Format("_csv:csv_rows", ".csv", streams=True),
     "junit": Format("_junit:junit", ".xml"),
     "sarif": Format("_sarif:sarif", ".sarif"),
+    "html": Format("_html.page:html_page", ".html", limit=100_000),
     "dot": Format("_trees:tree_dot", ".dot", command="explain"),
     "mermaid": Format("_trees:tree_mermaid", ".mmd", command="explain"),
 }

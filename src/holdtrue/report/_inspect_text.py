@@ -18,8 +18,8 @@ _STYLES = {",": "decimal comma", "dmy": "day first", "mdy": "month first", "ymd"
 
 def inspect_report(findings: Iterable[Finding], style: Style) -> Iterator[str]:
     *others, summary = findings
-    yield from table([(style.faint(label), printable(text)) for label, text in _facts(summary) if text])
-    if columns := [_column(finding) for finding in others if finding.kind == "column"]:
+    yield from table([(style.faint(label), printable(text)) for label, text in file_facts(summary) if text])
+    if columns := [column_cells(finding) for finding in others if finding.kind == "column"]:
         yield ""
         yield from table([[style.faint(title) for title in ("column", "type", "missing", "values")], *columns], [2])
     if bad := [finding for finding in others if finding.kind == "bad_record"]:
@@ -28,7 +28,7 @@ def inspect_report(findings: Iterable[Finding], style: Style) -> Iterator[str]:
             yield style.verdict("bad record", "unknown") + printable(f" at {each.location}: {each.message}")
 
 
-def _facts(summary: Finding) -> Iterator[tuple[str, str | None]]:
+def file_facts(summary: Finding) -> Iterator[tuple[str, str | None]]:
     seen = summary.evidence
     yield "file", str(summary.location)
     yield "format", _FORMATS[seen["format"]]
@@ -55,7 +55,7 @@ def _time(time: Mapping[str, Any]) -> str:
     return f"{time['column']!r}{unit}, from {show_value(time['first'])} to {show_value(time['last'])}, {order}"
 
 
-def _column(finding: Finding) -> list[str]:
+def column_cells(finding: Finding) -> list[str]:
     seen = finding.evidence
     written = _STYLES.get(seen["decimal"] or seen["date_order"])
     if seen["lowest"] is not None:

@@ -14,7 +14,7 @@ _ROLES = {"trigger": "its trigger needs", "forced": "forces", "supposed": "suppo
 
 def explanation_lines(explanation: Mapping[str, Any]) -> Iterator[str]:
     triggered, cases = explanation["triggered"], explanation["cases"]
-    yield from _scale_lines(explanation)
+    yield from scale_lines(explanation)
     verb = "is" if len(triggered) == 1 else "are"
     yield f"Say {' and '.join(triggered)} {verb} triggered on step {explanation['trigger_step']}."
     if step := explanation["settled_by"]:
@@ -30,7 +30,7 @@ def explanation_lines(explanation: Mapping[str, Any]) -> Iterator[str]:
         yield "The other cases collide too."
 
 
-def _scale_lines(scale: Mapping[str, Any]) -> Iterator[str]:
+def scale_lines(scale: Mapping[str, Any]) -> Iterator[str]:
     if (cycles := scale["cycles_per_step"]) > 1:
         rounding = ", and timers are rounded up to whole steps" if scale["rounded"] else ""
         yield f"Below, a step stands for {scale['step_length'] or counted(cycles, 'cycle')}{rounding}."
@@ -68,7 +68,7 @@ def play_lines(play: Mapping[str, Any]) -> Iterator[str]:
         )
         for move in play["moves"]
     ]
-    yield from _scale_lines(play)
+    yield from scale_lines(play)
     yield from table([("step", "the plant sets", "the controller, at best"), *rows])
 
 

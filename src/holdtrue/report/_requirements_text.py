@@ -12,7 +12,7 @@ from holdtrue.report._requirements_steps import explanation_lines, play_lines, w
 from holdtrue.report._terminal import Style, table
 
 _ATTRIBUTES = ("trigger", "invariant", "final", "delay", "reaction", "release")
-_RELATIONS = ("inconsistent", "consistent", "unknown")
+RELATIONS = ("inconsistent", "consistent", "unknown")
 _MOST_NAMED = 12
 
 
@@ -25,8 +25,8 @@ def sheet_report(findings: Iterable[Finding], style: Style, *, limit: int, witne
         if kind == "witness":
             yield from _witnesses(alike, style, shown=witnesses)
         elif kind == "pairs":
-            rows = ([one.subjects[0], *(" ".join(one.evidence[name]) or "-" for name in _RELATIONS)] for one in alike)
-            yield from _table(("requirement", *_RELATIONS), rows, style)
+            rows = ([one.subjects[0], *(" ".join(one.evidence[name]) or "-" for name in RELATIONS)] for one in alike)
+            yield from _table(("requirement", *RELATIONS), rows, style)
         elif kind in ("comparison", "group"):
             yield from _table((kind, "answer"), ([", ".join(one.subjects), one.message] for one in alike), style)
         else:
@@ -49,10 +49,14 @@ def _heading(finding: Finding, style: Style) -> str:
     return style.verdict(title, "violated" if severity(finding) == "violated" else "unknown") + place
 
 
+def blocked_lines(finding: Finding) -> Iterator[str]:
+    if others := finding.evidence.get("also_blocked"):
+        yield f"until that is mended, {_named(others)} cannot be triggered either"
+
+
 def requirement_lines(finding: Finding) -> Iterator[str]:
     evidence = finding.evidence
-    if others := evidence.get("also_blocked"):
-        yield f"until that is mended, {_named(others)} cannot be triggered either"
+    yield from blocked_lines(finding)
     if rows := evidence.get("requirements"):
         yield from ("", *table([cells for row in rows for cells in _described(row)]))
     if (explanation := evidence.get("explanation")) and explanation["cases"]:

@@ -47,21 +47,21 @@ def _headline(finding: Finding, style: Style) -> str:
 
 def transform_lines(evidence: Mapping[str, Any], list_subgoals: bool) -> Iterator[str]:
     if "witness" in evidence:
-        yield from _witness(evidence["witness"])
+        yield from witness_lines(evidence["witness"])
     yield from (f"{name}: {element}" for name, element in evidence.get("elements", {}).items())
     if evidence.get("fault"):
         yield f"it has no value there: {evidence['fault']}"
     goals = evidence.get("subgoals", ())
     for goal in goals:
         if list_subgoals or (goal["verdict"] != "verified" and len(goals) > 1):
-            yield f"{goal['verdict']:<9} {goal['name']}{_fate(goal) if list_subgoals else ''}"
+            yield f"{goal['verdict']:<9} {goal['name']}{subgoal_fate(goal) if list_subgoals else ''}"
     if list_subgoals:
         yield from (f"{'gone':<9} {name}" for name in evidence.get("gone", ()))
     if refuted := [goal for goal in goals if "witness" in goal]:
         goal = smallest(refuted)
         yield from _section(f"the claim of {goal['name']}", [goal["claim"]])
         yield from _section("rules at fault", "\n".join(goal["slice"].values()).splitlines())
-        yield from _witness(goal["witness"])
+        yield from witness_lines(goal["witness"])
 
 
 def smallest(goals: Iterable[Mapping[str, Any]]) -> Mapping[str, Any]:
@@ -69,13 +69,13 @@ def smallest(goals: Iterable[Mapping[str, Any]]) -> Mapping[str, Any]:
     return min(goals, key=lambda goal: (goal["witness"]["stops"] is not None, len(goal["witness"]["source"])))
 
 
-def _fate(goal: Mapping[str, Any]) -> str:
+def subgoal_fate(goal: Mapping[str, Any]) -> str:
     fates = {"simplifier": "trivial", "cache": "reused", "trace": "reused by trace, unsound", "nothing": "not encoded"}
     fate = fates.get(goal["answered_by"], "solved" if goal["new"] else "solved again")
     return f": {'new, ' if goal['new'] else ''}{fate}"
 
 
-def _witness(witness: Mapping[str, Any]) -> Iterator[str]:
+def witness_lines(witness: Mapping[str, Any]) -> Iterator[str]:
     yield from _section("on this source model", witness["source"] or ["(empty)"])
     if witness.get("stops"):
         yield f"ATL would stop, at {witness['stops']}"

@@ -19,11 +19,11 @@ _VERDICTS = {"true": "holds", "false": "violated", "undecided": "unknown"}
 _FILLS = {"true": "#d9f2d9", "false": "#fbd9d9", "undecided": "#fdf3cf", "row": "#eeeeee"}
 
 
-def _class_of(entry: _Entry) -> str:
+def entry_class(entry: _Entry) -> str:
     return "row" if "binding" in entry else _TRUTHS[entry["truth"]]
 
 
-def _lines(entry: _Entry) -> list[str]:
+def entry_lines(entry: _Entry) -> list[str]:
     if "binding" not in entry:
         return [printable(line) for line in (entry["text"], entry["detail"]) if line]
     miss = f"nearest miss, {entry['detail']}: " if entry["kind"] == "miss" else ""
@@ -50,7 +50,7 @@ def tree_text(findings: Iterable[Finding], style: Style) -> Iterator[str]:
 
 
 def _drawn(entry: _Entry, first: str, rest: str, style: Style) -> Iterator[str]:
-    kind, (text, *details) = _class_of(entry), _lines(entry)
+    kind, (text, *details) = entry_class(entry), entry_lines(entry)
     truth = "" if kind == "row" else f"{style.verdict(kind, _VERDICTS[kind])}  "
     yield f"{style.faint(first)}{truth}{('  ' if kind == 'row' else ': ').join([text, *details])}"
     for child in entry["children"]:
@@ -64,7 +64,7 @@ def _boxes(findings: Iterable[Finding]) -> Iterator[tuple[int, list[str], str, i
     numbers = count(1)
 
     def below(entry: _Entry, parent: int) -> Iterator[tuple[int, list[str], str, int | None, bool]]:
-        number, kind, lines = next(numbers), _class_of(entry), _lines(entry)
+        number, kind, lines = next(numbers), entry_class(entry), entry_lines(entry)
         yield number, lines if kind == "row" else [*lines, kind], kind, parent, entry["kind"] == "miss"
         for child in entry["children"]:
             yield from below(child, number)

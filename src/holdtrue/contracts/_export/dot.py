@@ -24,26 +24,30 @@ def dot_lines(
 
 
 def _statements(machine: Machine, owner: Point) -> Iterator[str]:
-    names = {state: dot_string(_name(parts, owner)) for state, parts in machine.states.items()}
+    names = {state: dot_string(state_name(parts, owner)) for state, parts in machine.states.items()}
     yield dot_node(DOT_START, [""], "shape=none")
     marked = {state for states in machine.bad.values() for state in states}
     yield from (dot_node(name, style="bad=true" if state in marked else "") for state, name in names.items())
     # A fault that was mended must still be there to ask about, so that `reach` says it cannot be reached.
-    mended = (dot_string(_name([test], owner)) for test, states in machine.bad.items() if not states)
+    mended = (dot_string(state_name([test], owner)) for test, states in machine.bad.items() if not states)
     yield from (dot_node(name, style="bad=true") for name in mended)
     yield from (dot_edge(DOT_START, names[state]) for state in machine.starts)
     for source, method, target in machine.moves:
-        yield dot_edge(names[source], names[target], [method.name.removeprefix(f"{owner.name}.").replace(".", "_")])
+        yield dot_edge(names[source], names[target], [move_name(method, owner)])
 
 
 def _checked(tests: Sequence[str], option: str) -> list[str]:
     return [checked_expression(Snippet(test, Location(option)), "invariant") for test in tests]
 
 
-def _name(tests: list[str], owner: Point) -> str:
+def state_name(tests: list[str], owner: Point) -> str:
     name = ", ".join(tests).replace("self.", "")
     has_one_enum = list(owner.sorts.values()).count("enum") == 1
     return re.sub(r"\w+ == (?:\w+\.)+(?=[^\W\d])", "", name) if has_one_enum else name
+
+
+def move_name(method: Point, owner: Point) -> str:
+    return method.name.removeprefix(f"{owner.name}.").replace(".", "_")
 
 
 def _class_named(specification: Specification, name: str | None) -> Point:

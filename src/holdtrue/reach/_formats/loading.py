@@ -35,7 +35,9 @@ _BY_CONTENT = {r"\A\s*des\s*\(": read_aut, r"(?m)^[ \t]*stateDiagram": read_merm
 
 def load(given: object, *, bad: object = (), start: object = None) -> Model:
     """`given` is a path, `FILE.py:NAME` or a machine. The states in `bad` are bad as well as those that it marks."""
-    model = _read_file(os.fspath(given)) if isinstance(given, str | os.PathLike) else read_object(given, Source())
+    if isinstance(given, str | os.PathLike):
+        given = _read_file(os.fspath(given))
+    model = given if isinstance(given, Model) else read_object(given, Source())
     if not model.states:
         raise SourceError("the model has no states", model.source.location())
     named = bad if isinstance(bad, Iterable) and not isinstance(bad, str | Enum) else [] if bad is None else [bad]

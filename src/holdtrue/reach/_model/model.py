@@ -80,6 +80,11 @@ class Model:
         label = self.labels[switch]
         return " and ".join(f"({part})" if len(label) > 1 and " or " in part else part for part in label)
 
+    def outline(self) -> dict[str, object]:
+        """As plain data, for a report to draw."""
+        edges = [(edge.source, edge.target, self.label_text(edge.switch)) for edge in self.graph.edges]
+        return {"states": list(self.states), "starts": list(self.starts), "bad": list(self.bad), "edges": edges}
+
 
 @dataclass(slots=True)
 class ModelBuilder:
