@@ -13,12 +13,13 @@ from xml.sax.saxutils import quoteattr
 import pytest
 
 from holdtrue.report._terminal import Style, guarded, table
+from tests.report.browser import embedded
 from tests.report.support import junit_cases, sarif_run
 from tests.support import check, one_rule
 from tests.transform.support import arguments, write, xmi
 
 # A line that begins with INJECTED has broken out. XML cannot hold an escape, so it gets the one-byte form alone.
-MILD = "=x;@y[a](b)\x9b2J\u202e\"'\\*/]]><b>&lt;%%{|`$(id)[red]??/=1\u2028\nINJECTED"
+MILD = "=x;@y[a](b)\x9b2J\u202e\"'\\*/]]></script><b>&lt;%%{|`$(id)[red]??/=1\u2028\nINJECTED"
 HOSTILE = f"{MILD}\x1b[31m\x1b]0;title\x07\x08\rINJECTED"
 ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x80-\x9f\u2028\u202e]|^INJECTED", re.MULTILINE)
 FILE = "f\x1b[31m\nINJECTED"
@@ -129,6 +130,12 @@ def spreadsheet(output):
     assert len({len(row) for row in csv.reader(output.splitlines())}) == 1
 
 
+def page(output):
+    """tests/report/test_html.py also opens these in a browser."""
+    assert output.count("<b>") == 1
+    assert output.count("</script>") == output.count("<script ")
+
+
 def python(output):
     constants = [node.value for node in ast.walk(ast.parse(output)) if isinstance(node, ast.Constant)]
     assert any("\x1b[31m" in str(constant) for constant in constants)
@@ -177,6 +184,7 @@ OUTPUTS = [
     *((files, f"{command} --format csv", spreadsheet) for files, command in REPORTS),
     *((files, f"{command} --format junit", junit) for files, command in REPORTS if "--plan" not in command),
     *((files, f"{command} --format sarif", sarif) for files, command in REPORTS if command not in WITHOUT_FLAWS),
+    *((files, f"{command} --format html", page) for files, command in REPORTS),
     (rules_and_data, "check RULES --format json", json_lines),
     (rules_and_data, "check RULES --state kept", text),
     (rules_and_data, "explain RULES --rule NAME --format dot", graphviz),
@@ -221,7 +229,9 @@ def run(holdtrue, files, command):
 @pytest.mark.parametrize(("files", "command", "check_syntax"), OUTPUTS)
 def test_output(files, command, check_syntax, folder, holdtrue):
     _, output, errors = run(holdtrue, files, command)
-    assert "INJECTED" in output, errors
+    unpacked = json.dumps(embedded(output), ensure_ascii=False)
+    assert not ACTIVE.search(unpacked)
+    assert "INJECTED" in output + unpacked, errors
     check_syntax(output)
 
 

@@ -38,7 +38,7 @@ class Contracts(View):
             if isinstance(machine := machines.get(key), str):
                 blocks.append(Text(f"No state diagram: {machine}.", "faint"))
             elif machine:
-                blocks += (machine_graph(machine), Text("The moves that the contracts allow.", "faint"))
+                blocks += (Text("The states and moves that the contracts allow:"), machine_graph(machine))
             blocks.append(Table(["", "kind", "contract", self.outcome], list(_rows(by_class[key]))))
             title = ".".join(key) if key[1] else f"The functions of {key[0]}"
             yield Section(title, blocks, marks[key], folded=at >= _MOST_UNFOLDED)

@@ -54,8 +54,9 @@ def html_page(findings: Iterable[Finding], context: Context) -> Iterator[bytes]:
     )
     yield head.encode()
     yield _piece({"blocks": [*view.overview(), *_gone(view.summary)], "model": view.model()})
-    for start in range(0, len(view.results), _FINDINGS_PER_PIECE):
-        yield _piece([_listed(finding, view) for finding in view.results[start : start + _FINDINGS_PER_PIECE]])
+    results = view.in_order()
+    for start in range(0, len(results), _FINDINGS_PER_PIECE):
+        yield _piece([_listed(finding, view) for finding in results[start : start + _FINDINGS_PER_PIECE]])
     yield f'<script type="module">{script}</script>\n</body>\n</html>\n'.encode()
 
 

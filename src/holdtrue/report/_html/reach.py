@@ -46,6 +46,9 @@ class Reach(View):
     def model(self) -> Graph:
         return machine_graph(self.context.extras["model"]())
 
+    def in_order(self) -> list[Finding]:
+        return self.results  # by row
+
     def mark(self, finding: Finding) -> str:
         return "holds" if finding.kind in ("cleared", "within") else severity(finding)
 

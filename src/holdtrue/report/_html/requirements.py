@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from holdtrue.core._finding import Finding
-from holdtrue.report._cases import severity
-from holdtrue.report._html.blocks import Block, Cell, Edge, Graph, Lines, Node, Section, Table, Text, Timing
+from holdtrue.report._cases import Case, severity
+from holdtrue.report._html.blocks import Block, Cell, Edge, Graph, Lines, Node, Row, Section, Table, Text, Timing
 from holdtrue.report._html.timing import Stretch, timing
 from holdtrue.report._html.view import View, link
 from holdtrue.report._requirements_steps import explanation_lines, scale_lines
@@ -25,6 +26,11 @@ class Sheet(View):
             yield Section("Conflict graph", [self._graph(links)])
         yield from super().overview()
 
+    def row(self, case: Case) -> Row:
+        if case.verdict == "holds" and case.name in self._blocked:
+            return link(case.name), Cell("blocked", "warning"), "it cannot be triggered until a conflict is mended"
+        return super().row(case)
+
     def mark(self, finding: Finding) -> str:
         return "unknown" if finding.evidence.get("answer") == "unknown" else severity(finding)
 
@@ -34,11 +40,11 @@ class Sheet(View):
         if rows := evidence.get("requirements"):
             yield requirement_table(rows)
         if (explanation := evidence.get("explanation")) and explanation["cases"]:
+            yield Lines(list(explanation_lines(explanation)))
             cases = explanation["cases"]
             for number, case in enumerate(cases, 1):
                 diagram = _collision(case, explanation)
                 yield Section(f"Case {number}", [diagram]) if len(cases) > 1 else diagram
-            yield Lines(list(explanation_lines(explanation)))
         if play := evidence.get("play"):
             yield from (*map(Text, scale_lines(play)), _play(play["moves"]))
         if finding.kind == "witness":
@@ -47,6 +53,10 @@ class Sheet(View):
                 yield Section(name, [_witness(evidence, name)], folded=at > 2)
         if finding.kind == "pairs":
             yield Table([], [[relation, ", ".join(evidence[relation])] for relation in RELATIONS])
+
+    @cached_property
+    def _blocked(self) -> set[str]:
+        return {name for finding in self.results for name in finding.evidence.get("also_blocked", ())}
 
     def _graph(self, links: Sequence[Finding]) -> Graph:
         """One requirement gets a loop and two get an edge. More meet at a node of their own."""

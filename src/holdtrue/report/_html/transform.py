@@ -78,7 +78,9 @@ def _grid(goals: Sequence[_Goal]) -> Table:
     cells: defaultdict[str, dict[str, Cell]] = defaultdict(dict)
     for goal in goals:
         *firsts, last = [f"{case['subject']}: {case['rule'] or '(none)'}" for case in goal["cases"]] or ["(whole)"]
-        cells[", ".join(firsts)][last] = Cell(f"{goal['verdict']}{subgoal_fate(goal)}", _MARKS[goal["verdict"]])
+        cells[", ".join(firsts) or "sub-goal"][last] = Cell(
+            f"{goal['verdict']}{subgoal_fate(goal)}", _MARKS[goal["verdict"]]
+        )
     columns = list(dict.fromkeys(column for row in cells.values() for column in row))
     rows: list[Row] = [[name, *(row.get(column, "") for column in columns)] for name, row in cells.items()]
     return Table(["", *columns], rows, "grid")

@@ -9,7 +9,7 @@ from holdtrue.core._finding import Finding
 from holdtrue.report._cases import Case, cases, listed, name_of, severity
 from holdtrue.report._details import details
 from holdtrue.report._formats import Context
-from holdtrue.report._html.blocks import Block, Cell, Graph, Lines, Section, Table
+from holdtrue.report._html.blocks import Block, Cell, Graph, Lines, Row, Section, Table
 from holdtrue.report._html.timeline import Span
 
 GRAVEST_FIRST = ("violated", "unknown", "untested", "warning", "holds", "info")
@@ -38,8 +38,10 @@ class View:
         """What stands above the list."""
         if self.judges:
             by_gravity = sorted(self.cases, key=lambda case: GRAVEST_FIRST.index(case.verdict))
-            rows = [(link(case.name), Cell(case.verdict, case.verdict), self.remark(case)) for case in by_gravity]
-            yield Section("Verdicts", [Table([self.noun, "verdict", ""], rows)])
+            yield Section("Verdicts", [Table([self.noun, "verdict", ""], list(map(self.row, by_gravity)))])
+
+    def row(self, case: Case) -> Row:
+        return link(case.name), Cell(case.verdict, case.verdict), self.remark(case)
 
     def remark(self, case: Case) -> str:
         kinds = dict.fromkeys(finding.kind for finding in case.findings)
@@ -62,11 +64,15 @@ class View:
         """What a `Route` runs through."""
         return None
 
+    def in_order(self) -> list[Finding]:
+        return sorted(self.results, key=lambda finding: GRAVEST_FIRST.index(self.mark(finding)))
+
     def mark(self, finding: Finding) -> str:
         return severity(finding)
 
     def headline(self, finding: Finding) -> str:
-        return finding.message
+        """It follows the subjects."""
+        return finding.message.removeprefix(f"{', '.join(finding.subjects)} ")
 
     def when(self, finding: Finding) -> tuple[str, Span] | None:
         """In words, and on the axis of the timeline."""

@@ -52,19 +52,17 @@ function partOf(graph, path) {
   return { nodes: chosen, edges: [...bundles.values()] };
 }
 
-// Breadth first, with the path ahead of the rest, so that it runs one way.
-function ordered(part, path, starts) {
-  const order = new Set(path.nodes.length ? path.nodes.slice(0, 1) : starts.filter((node) => part.nodes.has(node)));
-  const grow = () => {
-    for (const node of order) {
-      for (const { source, target, hasArrow } of part.edges) {
-        if (source === node && !path.nodes.slice(path.nodes.indexOf(node) + 2).includes(target)) order.add(target);
-        if (target === node && !hasArrow) order.add(source);
-      }
-    }
-  };
-  for (const node of [...order, ...part.nodes]) if (order.add(node)) grow();
-  return [...order];
+// In reverse postorder, where only an edge that closes a cycle runs backwards. The path's edges are tried first.
+function ordered(part, starts) {
+  const [seen, finished] = [new Set(), []];
+  function visit(node) {
+    if (seen.has(node) || !part.nodes.has(node)) return;
+    seen.add(node);
+    part.edges.filter((edge) => edge.source === node).forEach((edge) => visit(edge.target));
+    finished.push(node);
+  }
+  [...starts, ...part.nodes].forEach(visit);
+  return finished.reverse();
 }
 
 const clipped = (lines, rest) => (lines.length > MOST.lines ? [...lines.slice(0, MOST.lines - 1), rest] : lines);
@@ -77,7 +75,7 @@ function drawGraph(graph, route = { states: [], labels: [] }) {
   const path = pathThrough(graph, route);
   const part = partOf(graph, path);
   const starts = path.nodes.length ? path.nodes.slice(0, 1) : (graph.starts ?? []);
-  const order = ordered(part, path, starts);
+  const order = ordered(part, starts);
   const nodes = order.map((at) => {
     const { name, mark, subject } = graph.nodes[at];
     const names = linesOf([`${starts.includes(at) ? "▶ " : ""}${SIGNS[mark] ?? ""}${name}`]);
@@ -165,6 +163,7 @@ function caption(graph, part, path, starts) {
     !isWhole && `Only a part is drawn${path.nodes.length ? ", around the path" : ""}: ${sizes}.`,
     starts.length && "▶ is a start.",
     graph.nodes.some((node) => node.mark === "bad") && "✗ is a bad state.",
+    part.edges.some((edge) => edge.source === edge.target) && "↻ is an edge from a node to itself.",
     path.edges.length && "The thick edges are the path; the others may be on or off.",
   ];
   return html("p", { class: "faint" }, sentences.filter(Boolean).join(" "));
@@ -173,5 +172,5 @@ function caption(graph, part, path, starts) {
 function edgeList(graph, part) {
   const row = ({ source, target, labels }) => [graph.nodes[source].name, labels.join(", "), graph.nodes[target].name];
   const table = () => drawTable({ titles: ["from", "by", "to"], rows: part.edges.map(row), look: "code" });
-  return part.edges.length && folding("faint", "These edges as a table", false, table);
+  return part.edges.length && folding("faint aside", "These edges as a table", false, table);
 }

@@ -6,8 +6,8 @@ const SWEEPS = 12;
 
 const mean = (values, otherwise) => (values.length ? values.reduce((a, b) => a + b) / values.length : otherwise);
 
-// Nodes and edges have a `size` of [across, along]. The nodes come nearest to the start first, and an edge that runs
-// against that order is laid out backwards. Gives the slots of the nodes, and for each edge its slots from the source.
+// Nodes and edges have a `size` of [across, along]. An edge that runs against the order of the nodes
+// is laid out backwards. Gives the slots of the nodes, and for each edge its slots from the source.
 function layOut(nodes, edges) {
   const ranks = nodes.map(() => 0);
   const ends = edges.map(({ source, target }) => [Math.min(source, target), Math.max(source, target)]);

@@ -1,0 +1,244 @@
+import json
+import shutil
+from itertools import combinations, pairwise
+from pathlib import Path
+
+import pytest
+
+from tests.report.browser import UNFOLD, chromium, viewer
+from tests.report.support import BROKEN_RULE, orders, write, write_contracts
+from tests.support import ROOT
+from tests.texts.test_hostile_text import REPORTS, run
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+TIMED_RULES = """from holdtrue import minutes, rule, source
+readings = source("readings", time="time")
+latest = readings.last(minutes(1))
+
+@rule
+def cool():
+    return all(r.heat < 50 for r in latest)
+"""
+AIRLOCK = "requirements.csv --cycle 100ms"
+LIBRARY = "--source Library.ecore --target Site.ecore --contracts contracts.ocl"
+ORDERS = "rules.py orders=orders.csv payments=payments.csv"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def view(browser):
+    with viewer(browser) as view:
+        yield view
+
+
+@pytest.fixture
+def show(holdtrue, view):
+    def show(*command):
+        status, output, errors = holdtrue(*command, "--format", "html")
+        assert status != 2, errors
+        write(report_html=output)
+        return view(Path("report.html"))
+
+    return show
+
+
+def readings(heats, more_rules=""):
+    """One each minute."""
+    rows = (f"{60 * minute},{heat},tag{minute}\n" for minute, heat in enumerate(heats))
+    write(rules_py=TIMED_RULES + more_rules, readings_csv="".join(["time,heat,tag\n", *rows]))
+    return "check", "rules.py", "readings.csv"
+
+
+def texts(page, selector):
+    return page.locator(selector).all_text_contents()
+
+
+def bars(page):
+    return page.locator(".bars button").evaluate_all("bars => bars.map(bar => bar.title)")
+
+
+def rows(page, table):
+    cells = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
+    return page.locator(table).first.locator("tr").evaluate_all(cells)
+
+
+@pytest.mark.parametrize(
+    ("example", "command", "verdict", "selector", "shown"),
+    [
+        ("orders", f"check {ORDERS}", "violated", ".finding td", "orders row 2 (orders.csv:3)"),
+        ("orders", f"check {ORDERS} --plan", "done", ".finding b", "paid_in_time"),
+        ("orders", f"explain {ORDERS}", "violated", ".tree .marked", "false"),
+        ("orders", "inspect orders.csv", "done", "#overview td", "total"),
+        ("airlock", f"requirements check {AIRLOCK} --signals signals.csv", "violated", ".timing td", "nothing will do"),
+        ("airlock", f"requirements check {AIRLOCK}", "violated", "#overview td", "blocked"),
+        ("airlock", f"requirements monitor {AIRLOCK} trace.csv", "violated", ".timing td", "triggered"),
+        ("reach", "reach check drone.dot flight.csv --state-column state", "violated", ".edge.path text", "not gps"),
+        ("reach", "reach compile drone.dot", "done", ".node.bad text", "✗ crashed"),
+        ("contracts", "contracts infer --module turnstile -o page.html -- python day.py", "done", ".edge text", "push"),
+        ("library", f"transform run Library2Site.atl library.xmi {LIBRARY}", "violated", ".finding b", "NoEmptyPage"),
+        ("library", f"transform verify Library2Site.atl {LIBRARY}", "violated", ".grid .violated", "1 refuted"),
+    ],
+)
+def test_each_command_on_a_narrow_window(example, command, verdict, selector, shown, holdtrue, view, folder):
+    shutil.copytree(ROOT / "examples" / example, folder, dirs_exist_ok=True)
+    if "-o page.html" in command:
+        holdtrue(*command.split())
+    else:
+        write(page_html=holdtrue(*command.split(), "--format", "html")[1])
+    page = view(folder / "page.html")
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.evaluate(UNFOLD)
+    assert texts(page, "h1 .verdict") == [verdict]
+    assert shown in texts(page, selector)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("files", "command"), REPORTS)
+def test_hostile_text_stays_text(files, command, holdtrue, view):
+    write(page_html=run(holdtrue, files, f"{command} --format html")[1])
+    page = view(Path("page.html"))
+    page.evaluate(UNFOLD)
+    assert "</script><b>" in page.text_content("main")
+    assert "\u202e" not in page.text_content("body")
+    assert page.locator("b:not(.command > b, summary > b)").count() == 0
+
+
+def test_the_policy_refuses_scripts_that_are_not_ours(holdtrue, browser, folder):
+    output = holdtrue(*orders("a,-1"), "--format", "html")[1]
+    assert "default-src 'none'" in output
+    write(page_html=output.replace("</header>", "</header><script>document.title = 'ran'</script>"))
+    page = browser.new_page()
+    page.goto((folder / "page.html").as_uri())
+    assert page.title() == "violated: holdtrue check rules.py orders.csv"
+    page.close()
+
+
+def test_unknown_and_untested_are_no_pass(show):
+    page = show(*orders("a,1", more_rules=BROKEN_RULE))
+    assert texts(page, "h1 .verdict") == ["unknown"]
+    assert rows(page, "#overview table")[1][:2] == ["broken", "unknown"]
+    assert texts(show(*orders()), "h1 .verdict") == ["untested"]
+    write_contracts()
+    page = show("contracts", "check", "saved", "trace")
+    assert [row[-1] for row in rows(page, "#overview table")[1:]] == ["violated", "unknown", "holds"]
+
+
+def test_the_chart_counts_each_period_and_admits_what_it_lacks(show):
+    command = readings([0, 99, 99, 99, *[0] * 180, 99])
+    page = show(*command)
+    periods = ["1970-01-01T00:00:00Z: 1 violation", "1970-01-01T00:02:00Z: 2 violations"]
+    assert bars(page) == [*periods, "1970-01-01T03:04:00Z: 1 violation"]
+    assert texts(page, ".notice, .gap") == []
+    page = show(*command, "--limit", 3)
+    assert bars(page) == periods
+    notice, gap = texts(page, ".notice, .gap")
+    assert ("1 more" in notice, gap) == (True, "not listed")
+
+
+def test_a_rule_that_fails_is_unknown_from_then_on(show):
+    more = "def odd(heat):\n    if heat == 7: raise RuntimeError('no')\n    return heat < 50\n"
+    more += "@rule\ndef fragile():\n    return all(odd(r.heat) for r in latest)\n"
+    page = show(*readings([99, 0, 7, 0], more))
+    assert texts(page, ".gap") == ["unknown"]
+    assert "unknown: " in next(row for row in rows(page, "#overview table") if row[0] == "fragile")[2]
+
+
+def test_a_baseline_shows(holdtrue, show):
+    holdtrue(*orders("a,-1", "b,-2"), "--baseline", "known", "--update-baseline")
+    page = show(*orders("a,-1", "c,-3"), "--baseline", "known")
+    page.evaluate(UNFOLD)
+    assert "1 new violation, 1 known, 1 gone" in page.text_content("h1")
+    assert "o: total=-2" in texts(page, "#overview td")
+    assert "id='c'" in page.text_content(".finding")
+
+
+def test_filtering_and_paging_from_the_keyboard(show):
+    page = show(*readings([99] * 120))
+
+    def press(*keys):
+        for key in keys:
+            page.keyboard.press(key)
+        return page.text_content("#count")
+
+    assert press("/", *"TAG11") == "11 of 120 listed findings"
+    press("ArrowDown", "ArrowDown", "Enter")
+    assert "tag='tag110'" in page.text_content(".finding:focus-within table")
+    assert press("/", "Tab", "Tab", "Tab", "Enter") == "120 listed findings"
+    press("Tab", "Tab", "Enter", "Enter", "Enter")
+    assert page.locator(".finding").count() == 20
+    page.focus(".lane .link")
+    assert press("Tab", "ArrowRight", "Enter") == "2 of 120 listed findings, in the bar of 1970-01-01T00:02:00Z"
+
+
+def test_filtering_by_subject_and_kind(show):
+    page = show(*orders("a,-1", "b,5000", "c,6000", more_rules=BROKEN_RULE))
+    page.click("#overview button:text-is('modest')")
+    assert texts(page, ".finding b") == ["modest", "modest"]
+    page.fill("[name=subject]", "")
+    page.select_option("[name=kind]", "unknown")
+    assert texts(page, ".finding b") == ["broken"]
+
+
+@pytest.mark.parametrize(
+    ("options", "marked", "gaps"),
+    [((), [2, 3, 5, 6], []), (("--every-row",), [2, 3, 5, 6], []), (("--limit", 1), [2, 3], ["not all listed"])],
+)
+def test_the_rows_in_which_a_state_can_be_reached(options, marked, gaps, show):
+    write(model_dot="digraph { __start0 -> a; a -> b [label=go]; b [bad=true] }", log_csv="go\n0\n1\n1\n0\n1\n1\n")
+    page = show("reach", "check", "model.dot", "log.csv", *options)
+    assert (bars(page), texts(page, ".gap")) == ([f"row {row}: 1 row" for row in marked], gaps)
+
+
+def test_a_large_model_is_drawn_around_the_path_without_overlaps(show):
+    edges = [f"s{a} -> s{b} [label=go{a}]; s{a} -> side{a}; side{b} -> s{a};" for a, b in pairwise(range(500))]
+    write(model_dot=f"digraph {{ __start0 -> s0; {' '.join(edges)} s499 [bad=true] }}")
+    page = show("reach", "check", "model.dot", "--no-cuts")
+    assert {"▶ s0", "483 more steps", "✗ s499"} <= {*texts(page, ".finding .path text")}
+    assert "of 1,000 nodes" in page.text_content(".finding")
+    boxes = page.locator(".graph rect").evaluate_all("all => all.map(each => each.getBoundingClientRect().toJSON())")
+    assert 18 < len(boxes) < 100
+    for a, b in combinations(boxes, 2):
+        assert a["right"] <= b["left"] or b["right"] <= a["left"] or a["bottom"] <= b["top"] or b["bottom"] <= a["top"]
+
+
+def test_timing_diagrams(show):
+    write(sheet_csv="id,trigger,invariant\nA,x,y\nB,x,not y\n")
+    page = show("requirements", "check", "sheet.csv")
+    assert texts(page, "#overview .edge text") == ["conflict"]
+    assert {tuple(row) for row in rows(page, ".timing")} > {("A: y", "1"), ("B: y", "0")}
+    trace = ["x,y", "0,1", "1,1", *["0,1"] * 50, "0,0"]
+    write(sheet_csv="id,trigger,invariant,final\nA,x,y,false\n", trace_csv="\n".join(trace))
+    assert rows(show("requirements", "monitor", "sheet.csv", "trace.csv"), ".timing") == [
+        ["row", "1", "2", "3-52", "53"],
+        ["x", "0", "1", "0", "0"],
+        ["y", "1", "1", "1", "0"],
+        ["", "", "triggered", "", "broken"],
+    ]
+    assert "triggered" in show("requirements", "check", "sheet.csv").text_content(".timing")
+
+
+def test_the_dark_scheme(show):
+    page, colours = show(*orders("a,-1")), []
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        paper = page.evaluate("getComputedStyle(document.body).backgroundColor")
+        colours.append(sum(json.loads(f"[{paper[4:-1]}]")))
+    assert colours[0] > 600 > 150 > colours[1]
+
+
+@pytest.mark.slow
+def test_a_hundred_thousand_findings_make_a_small_document(show):
+    page = show(*readings([99] * 100_001))
+    assert page.text_content("#count") == "100,000 listed findings"
+    assert "1 more" in page.text_content(".notice")
+    assert page.locator("*").count() < 2000
+    page.fill("[name=words]", "tag9999")
+    assert page.text_content("#count") == "11 of 100,000 listed findings"
+    assert Path("report.html").stat().st_size < 5_000_000
