@@ -12,9 +12,9 @@ from tests.texts.test_hostile_text import REPORTS, run
 
 pytestmark = pytest.mark.usefixtures("folder")
 
-TIMED_RULES = """from holdtrue import minutes, rule, source
+TIMED_RULES = """from holdtrue import rule, source
 readings = source("readings", time="time")
-latest = readings.last(minutes(1))
+latest = readings.window("1m")
 
 @rule
 def cool():

@@ -8,7 +8,7 @@ from typing import Any
 from holdtrue.core._finding import Finding
 from holdtrue.expr._printing import show_time
 from holdtrue.report._check_text import binding_fields, binding_place, data_lines, stats_lines
-from holdtrue.report._html.blocks import Block, Cell, Lines, Row, Section, Table, Text, Tree
+from holdtrue.report._html.blocks import Block, Cell, Lines, Section, Table, Text, Tree
 from holdtrue.report._html.counting import CountingView
 from holdtrue.report._html.timeline import Axis, Span, seconds
 from holdtrue.report._html.view import View
@@ -38,7 +38,8 @@ class Check(CountingView):
             yield from [Text(" ".join(evidence["description"].split()))] if evidence["description"] else ()
             yield from self._reasons(finding)
             if rows := [_record(name, binding) for name, binding in evidence["bindings"].items()]:
-                yield Table(["", "record", "what the rule reads", "other fields"], rows, "code")
+                others = "other fields" if any(row[-1].text for row in rows) else ""
+                yield Table(["", "record", "what the rule reads", others], rows, "code")
 
     def _reasons(self, violation: Finding) -> Iterator[Block]:
         if len(reasons := violation.evidence["reasons"]) > 1:  # one alone is the headline
@@ -81,7 +82,7 @@ class Inspect(View):
             yield Section("Columns", [Table(["column", "type", "missing", "values"], columns)])
 
 
-def _record(name: str, binding: Mapping[str, Any]) -> Row:
+def _record(name: str, binding: Mapping[str, Any]) -> tuple[str, str, str, Cell]:
     others = [field for field in binding["record"] if field not in (binding["fields"] or binding["record"])]
     rest = binding_fields({**binding, "fields": others}) if others else ""
     return name, binding_place(binding), binding_fields(binding), Cell(rest, "faint")

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from holdtrue.core._finding import Finding
+from holdtrue.core._severity import severity
 from holdtrue.core._wording import counted
-from holdtrue.report._cases import Case, Entry, severity
+from holdtrue.report._cases import Case, Entry
 from holdtrue.report._html.blocks import Block, Graph, Lane, Route, Section, machine_graph
 from holdtrue.report._html.timeline import Axis, Span
 from holdtrue.report._html.view import View

@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Any
 
 from holdtrue.core._finding import Finding
-from holdtrue.report._cases import Case, severity
+from holdtrue.core._severity import severity
+from holdtrue.report._cases import Case
 from holdtrue.report._html.blocks import Block, Cell, Edge, Graph, Lines, Node, Row, Section, Table, Text, Timing
 from holdtrue.report._html.timing import Stretch, timing
 from holdtrue.report._html.view import View, link

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import TypeAlias
 
+from holdtrue.core._wording import counted
 from holdtrue.expr._printing import show_duration, show_time
 from holdtrue.report._html.blocks import Lane, Timeline
 
@@ -44,7 +45,7 @@ class Axis:
             last = min(first + step - 1, rows)
             return f"row {first:,}" if first == last else f"rows {first:,} to {last:,}"
 
-        return cls(1, step, math.ceil(rows / step), "row" if step == 1 else f"{step:,} rows", name_of)
+        return cls(1, step, math.ceil(rows / step), counted(step, "row"), name_of)
 
     @classmethod
     def of_time(cls, first: datetime, last: datetime) -> Axis:

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from holdtrue.core._finding import Finding
-from holdtrue.report._cases import Case, cases, listed, name_of, severity
+from holdtrue.core._severity import severity
+from holdtrue.report._cases import Case, cases, listed, name_of
 from holdtrue.report._details import details
 from holdtrue.report._formats import Context
 from holdtrue.report._html.blocks import Block, Cell, Graph, Lines, Row, Section, Table

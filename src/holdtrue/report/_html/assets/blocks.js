@@ -34,7 +34,7 @@ function drawBranch({ lines: [text, ...details], children, mark }) {
     "li",
     {},
     mark && html("span", { class: classOf(mark) }, mark),
-    html("span", {}, text),
+    html("span", {}, details.length ? `${text}:` : text),
     details.map((detail) => html("span", { class: "faint" }, detail)),
     children.length && html("ul", {}, children.map(drawBranch)),
   );

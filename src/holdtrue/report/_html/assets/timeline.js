@@ -24,7 +24,7 @@ function drawLane({ subject, note, violated, unknown, gap }, { noun, start, step
   bars[0]?.setAttribute("tabindex", 0); // one stop for the Tab key; the arrows reach the others
   const hatched = gap && html("div", { class: "gap", style: { left: percent(gap[0] / periods.length) } }, html("span", {}, gap[1]));
   const onkeydown = (event) => stepFocus(event, bars, "ArrowLeft", "ArrowRight");
-  const scale = full || !highest ? "" : `; top bar ${number(highest)}`;
+  const scale = full || !highest ? "" : `; up to ${number(highest)} in a bar`;
   const title = html("div", {}, link(subject, subject), html("small", {}, note + scale));
   return html("div", { class: "lane" }, title, html("div", { class: "bars", role: "group", "aria-label": subject, onkeydown }, hatched, bars));
 }
