@@ -183,8 +183,9 @@ def test_an_option_settles_the_repeated_hour_if_order_does_not(clocks):
     assert [values("a.csv", f"{BERLIN}, repeated_hour={said!r}")[1].hour for said in ("first", "second")] == [0, 1]
 
 
-def test_a_monitor_follows_the_repeated_hour_record_by_record():
-    true, shown = night(20)
+@pytest.mark.parametrize("step", [20, 30, 60])
+def test_a_monitor_follows_the_repeated_hour_record_by_record(step):
+    true, shown = night(step)
     with rules_file(every_row(BERLIN)) as path:
         monitor = Monitor(path)
         *found, summary = [*(each for time in shown for each in monitor.push({"x": time})), *monitor.close()]

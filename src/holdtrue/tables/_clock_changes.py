@@ -87,7 +87,7 @@ class ClockChanges:
             an_hour_away = before[-_REMEMBERED:] == time + change.shift * (2 if is_falling else -1)
             self._run = _Run(doubt, location, is_falling, time, int(np.count_nonzero(an_hour_away)))
             if self.is_feed:
-                self._run.is_falling, self._run.jitter = False, change.shift // 2
+                self._run.is_falling, self._run.jitter = False, change.shift // 2 - 1  # half-hourly logs step by half
                 advice = f"it is read as the first until the times step back, unless you give {_HOW_TO_SAY}"
                 self.warnings.setdefault("repeated", f"{doubt}; {advice}")
         return bool(self._run.steps) != self._run.is_falling

@@ -23,10 +23,11 @@ from holdtrue.requirements._language.signals import Signal, signal_name
 from holdtrue.requirements._language.tables import Entry, Table, table_in
 from holdtrue.requirements._language.translate import Translator, Vocabulary
 from holdtrue.tables._conventions import Conventions
+from holdtrue.tables._convert import WHERE_REQUIRED
 from holdtrue.tables._sheets import Grid, read_grids
 
 _TITLES = ("id", *DEFAULTS, "description", "assumption")
-_IS_ASSUMED = {**dict.fromkeys(("yes", "true", "1", "x"), True), **dict.fromkeys(("no", "false", "0", ""), False)}
+_IS_ASSUMED = {**WHERE_REQUIRED, "1": True, "x": True, "0": False, "": False}
 
 
 def loaded(sheet: Sheet | str | os.PathLike[str]) -> Sheet:

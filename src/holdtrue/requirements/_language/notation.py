@@ -6,6 +6,7 @@ import re
 from collections.abc import Container, Iterable, Iterator
 
 from holdtrue.expr._parsing import STRING, Respelling
+from holdtrue.tables._convert import BOOLEANS
 
 _NAME = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
 _EDGE_MARKS = {"/": "rise", "\\": "fall", "~": "high", "_": "low"}
@@ -37,6 +38,8 @@ _TOKEN = re.compile(
 
 def respellings(text: str, declared: Container[str]) -> Iterator[Respelling]:
     """`_p` is `low(p)` unless a signal of that name is `declared`."""
+    if text.isupper() and text.lower() in BOOLEANS and text not in declared:  # as Excel saves one, in any language
+        return iter([Respelling(0, len(text), str(BOOLEANS[text.lower()]))])
     return _respelt(_TOKEN.finditer(text), declared)
 
 
