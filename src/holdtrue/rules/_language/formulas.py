@@ -10,7 +10,8 @@ from functools import cached_property
 
 from holdtrue.core._errors import SourceError, Span
 from holdtrue.core._finding import Location
-from holdtrue.rules._language.declarations import Captured, DeclaredWindow, Rule, Source
+from holdtrue.rules._language.captured import Captured
+from holdtrue.rules._language.declarations import DeclaredWindow, Rule, Source
 from holdtrue.rules._language.helpers import bound_arguments, inlinable
 from holdtrue.rules._language.naming import with_final_names
 from holdtrue.rules._language.operations import Mistake, apply, condition, is_none

@@ -13,7 +13,8 @@ from typing import Any
 from holdtrue.core._errors import Span
 from holdtrue.core._wording import counted
 from holdtrue.expr._source import source_of
-from holdtrue.rules._language.declarations import Captured, DeclaredWindow, Rule, Source, outer_names
+from holdtrue.rules._language.captured import Captured, outer_names
+from holdtrue.rules._language.declarations import DeclaredWindow, Rule, Source
 from holdtrue.rules._language.operations import Mistake
 from holdtrue.rules._language.terms import Const, Term
 

@@ -16,7 +16,8 @@ from holdtrue.core._errors import SourceError, Span
 from holdtrue.core._limits import FORMULA_SIZE, NESTING
 from holdtrue.expr._source import FunctionSource
 from holdtrue.rules._language import comparisons, operations
-from holdtrue.rules._language.declarations import Captured, DeclaredWindow, Source, outer_names
+from holdtrue.rules._language.captured import Captured, outer_names
+from holdtrue.rules._language.declarations import DeclaredWindow, Source
 from holdtrue.rules._language.helpers import bound_arguments, inlinable, mentions_window
 from holdtrue.rules._language.known_calls import known_call
 from holdtrue.rules._language.lookups import attribute_of, look_up
