@@ -47,10 +47,6 @@ def _caveats(result: Result) -> Iterator[str]:
     for rule in result.summary.evidence["rules"]:
         if rule["exceptions"]:
             yield f"rule {rule['name']!r} holds only where no exception left it undecided"
-    for source in result.summary.evidence["sources"]:
-        for field, missing in source["missing"].items():
-            if missing == source["records"] > 0:
-                yield f"{field!r} is missing in every record of {source['name']!r}"
 
 
 def _checked_nothing(rules: RuleSet, result: Result) -> bool:

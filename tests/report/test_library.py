@@ -54,6 +54,9 @@ def test_a_pass_with_undecided_records_warns():
 def test_a_pass_on_a_field_without_values_warns():
     with pytest.warns(UserWarning, match="'total' is missing in every record"):
         assert_holds(positive, [{"total": None}])
+    assert check(positive, [{"total": None}]).summary.evidence["warnings"] == [
+        "'total' is missing in every record of 'orders'"
+    ]
 
 
 def test_checking_nothing_fails():

@@ -115,7 +115,11 @@ def _warnings(checker: Checker, tallies: Mapping[Formula, Tally]) -> Iterator[st
         skipped = counted(checker.skipped[source], "bad record")
         yield f"skipped {skipped} of {source.name!r}; the first: {place}{error.message}"
     for source, reader in checker.readers.items():
-        yield from reader.census.warnings(checker.rules.fields(source))
+        census, fields = reader.census, checker.rules.fields(source)
+        yield from census.warnings(fields)
+        for name in fields:
+            if census.missing[name] == census.records > 0 and name not in census.numberless:
+                yield f"{name!r} is missing in every record of {source.name!r}"
     if checker.horizon is None:
         yield "no record has a time, so there was no instant and nothing was checked"
     for formula, tally in tallies.items():
