@@ -68,6 +68,7 @@ def rows(page, table):
     return page.locator(table).first.locator("tr").evaluate_all(cells)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("example", "command", "verdict", "selector", "shown"),
     [
@@ -155,7 +156,7 @@ def test_a_baseline_shows(holdtrue, show):
     page = show(*orders("a,-1", "c,-3"), "--baseline", "known")
     page.evaluate(UNFOLD)
     assert "1 new violation, 1 known, 1 gone" in page.text_content("h1")
-    assert "o: total=-2" in texts(page, "#overview td")
+    assert {"violated (1 known)", "o: total=-2"} <= {*texts(page, "#overview td")}
     assert "id='c'" in page.text_content(".finding")
 
 
@@ -186,6 +187,7 @@ def test_filtering_by_subject_and_kind(show):
     assert texts(page, ".finding b") == ["broken"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "marked", "gaps"),
     [((), [2, 3, 5, 6], []), (("--every-row",), [2, 3, 5, 6], []), (("--limit", 1), [2, 3], ["not all listed"])],
@@ -196,6 +198,7 @@ def test_the_rows_in_which_a_state_can_be_reached(options, marked, gaps, show):
     assert (bars(page), texts(page, ".gap")) == ([f"row {row}: 1 row" for row in marked], gaps)
 
 
+@pytest.mark.slow
 def test_a_large_model_is_drawn_around_the_path_without_overlaps(show):
     edges = [f"s{a} -> s{b} [label=go{a}]; s{a} -> side{a}; side{b} -> s{a};" for a, b in pairwise(range(500))]
     write(model_dot=f"digraph {{ __start0 -> s0; {' '.join(edges)} s499 [bad=true] }}")
@@ -208,10 +211,20 @@ def test_a_large_model_is_drawn_around_the_path_without_overlaps(show):
         assert a["right"] <= b["left"] or b["right"] <= a["left"] or a["bottom"] <= b["top"] or b["bottom"] <= a["top"]
 
 
+def test_the_conflict_graph_has_a_picture_for_each_group(show):
+    write(
+        sheet_csv="id,trigger,invariant\nA,x,y\nB,x,not y or w\nC,x,not w\nD,z,v\nE,z,not v\nF,u and not u,t\nG,s,r\n"
+    )
+    page = show("requirements", "check", "sheet.csv", "--only", "conflict", "--only", "dead")
+    groups = [sorted(texts(graph, "text")) for graph in page.locator(".gallery .graph").all()]
+    assert sorted(groups) == [["conflict", "✗ A", "✗ B", "✗ C"], ["conflict", "✗ D", "✗ E"], ["dead", "✗ F"]]
+    page.locator(".node", has_text="✗ E").press("Enter")
+    assert texts(page, ".finding b") == ["D, E"]
+
+
 def test_timing_diagrams(show):
     write(sheet_csv="id,trigger,invariant\nA,x,y\nB,x,not y\n")
     page = show("requirements", "check", "sheet.csv")
-    assert texts(page, "#overview .edge text") == ["conflict"]
     assert {tuple(row) for row in rows(page, ".timing")} > {("A: y", "1"), ("B: y", "0")}
     trace = ["x,y", "0,1", "1,1", *["0,1"] * 50, "0,0"]
     write(sheet_csv="id,trigger,invariant,final\nA,x,y,false\n", trace_csv="\n".join(trace))

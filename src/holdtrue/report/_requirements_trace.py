@@ -47,12 +47,16 @@ def _conclusion(others: Iterable[Finding], summary: Finding, style: Style) -> It
             style.verdict_on(row),
             f"{row['triggers']:,}",
             f"{row['violations']:,}",
-            remarks.get(row["id"]) or (f"a reaction to row {row['owed_since']} is owed" if row["owed_since"] else ""),
+            remarks.get(row["id"]) or owed_note(row),
         ]
         for row in rows
     )
     yield from (*table([titles, *cells], right_aligned={2, 3}), "")
     yield style.verdict(summary.message, summary.evidence["verdict"])
+
+
+def owed_note(row: Mapping[str, Any]) -> str:
+    return f"a reaction to row {row['owed_since']} is owed" if row.get("owed_since") else ""
 
 
 def _section(row: Mapping[str, Any], shown: list[Finding], style: Style) -> Iterator[str]:

@@ -27,6 +27,11 @@ def encoded_lines(lines: Iterable[str]) -> Iterator[bytes]:
     return (f"{guarded(line)}\n".encode() for line in lines)
 
 
+def known_note(entry: Mapping[str, Any]) -> str:
+    """For the verdict in a row of a summary: how many of its violations a baseline knows."""
+    return f" ({entry['known']:,} known)" if entry.get("known") else ""
+
+
 @dataclass(frozen=True, slots=True)
 class Style:
     colour: bool
@@ -35,9 +40,7 @@ class Style:
         return click.style(printable(text), fg=_STYLES[verdict], bold=True) if self.colour else printable(text)
 
     def verdict_on(self, entry: Mapping[str, Any]) -> str:
-        """Of a row of a summary, which says how many of its violations a baseline knows."""
-        known = f" ({entry['known']:,} known)" if entry.get("known") else ""
-        return self.verdict(entry["verdict"] + known, entry["verdict"])
+        return self.verdict(entry["verdict"] + known_note(entry), entry["verdict"])
 
     def faint(self, text: str) -> str:
         return click.style(printable(text), dim=True) if self.colour else printable(text)

@@ -68,7 +68,7 @@ class Node(_Part):
 class Edge(_Part, array_like=True):
     source: int
     target: int
-    label: str
+    labels: Sequence[str]  # one for each of the edges that share this line
     mark: str = ""
     has_arrow: bool = True
 
@@ -79,6 +79,12 @@ class Graph(Block):
     nodes: Sequence[Node]
     edges: Sequence[Edge]
     starts: Sequence[int] = ()
+
+
+class Gallery(Block):
+    """Small graphs, side by side."""
+
+    graphs: Sequence[Graph]
 
 
 class Route(Block):
@@ -118,4 +124,7 @@ def machine_graph(outline: Mapping[str, Any]) -> Graph:
     """From a checker's outline of a state machine: names of `states`, and numbers in `starts`, `bad` and `edges`."""
     bad = set(outline["bad"])
     nodes = [Node(name, "bad", name) if at in bad else Node(name) for at, name in enumerate(outline["states"])]
-    return Graph(nodes, [Edge(*edge) for edge in outline["edges"]], outline["starts"])
+    labels: dict[tuple[int, int], dict[str, None]] = {}
+    for source, target, label in outline["edges"]:
+        labels.setdefault((source, target), {})[label] = None
+    return Graph(nodes, [Edge(*ends, list(shared)) for ends, shared in labels.items()], outline["starts"])

@@ -11,6 +11,7 @@ from holdtrue.report._cases import name_of
 from holdtrue.report._contracts_text import contract_text, owner_of
 from holdtrue.report._html.blocks import Block, Cell, Row, Section, Table, Text, machine_graph
 from holdtrue.report._html.view import GRAVEST_FIRST, View
+from holdtrue.report._terminal import known_note
 
 _MOST_UNFOLDED = 3
 
@@ -44,9 +45,11 @@ class Contracts(View):
             yield Section(title, blocks, marks[key], folded=at >= _MOST_UNFOLDED)
 
     def _contracts(self) -> Iterator[_Contract]:
-        verdicts = {case.name: Cell(case.verdict, case.verdict) for case in self.cases}
+        verdicts = {case.name: case.verdict for case in self.cases}
         for entry in self.entries.values():
-            yield _Contract(entry["module"], entry["name"], entry["kind"], entry["contract"], verdicts[name_of(entry)])
+            verdict = verdicts[name_of(entry)]
+            outcome = Cell(verdict + known_note(entry), verdict)
+            yield _Contract(entry["module"], entry["name"], entry["kind"], entry["contract"], outcome)
 
 
 class Inferred(Contracts):

@@ -21,8 +21,7 @@ class CountingView(View):
     def remark(self, case: Case) -> str:
         """A subject that is violated may be unknown as well."""
         doubts = [f"unknown: {finding.message}" for finding in case.findings if finding.kind == "unknown"]
-        known = self.entries.get(case.name, {}).get("known") if case.verdict != "holds" else 0
-        return "; ".join(filter(None, [case.remark, f"{known:,} known" if known else "", *doubts]))
+        return "; ".join(filter(None, [case.remark, *doubts]))
 
     def _lane(self, case: Case, axis: Axis) -> Lane | None:
         total = self.entries.get(case.name, {}).get("violations", 0)

@@ -9,11 +9,13 @@ from itertools import pairwise
 import numpy as np
 
 from holdtrue.core._finding import Finding
+from holdtrue.report._cases import Case
 from holdtrue.report._html.blocks import Block, Cell, Text, Timing
 from holdtrue.report._html.counting import CountingView
 from holdtrue.report._html.requirements import requirement_table
 from holdtrue.report._html.timeline import Axis, Span
 from holdtrue.report._html.timing import Stretch, timing
+from holdtrue.report._requirements_trace import owed_note
 
 _MOST_DIAGRAMS = 100  # for each requirement
 _ROWS_AROUND = 3
@@ -26,6 +28,9 @@ class Monitor(CountingView):
         yield from super().overview()
         if rows := self.evidence["rows"]:
             yield from self.over("Violations over the trace", Axis.of_rows(rows))
+
+    def remark(self, case: Case) -> str:
+        return super().remark(case) or owed_note(self.entries.get(case.name, {}))
 
     def when(self, finding: Finding) -> tuple[str, Span] | None:
         row = finding.evidence.get("failing_row") or finding.evidence.get("trigger_row")

@@ -35,7 +35,7 @@ _VIEWS = {
     "transform verify": "transform:Verification",
 }
 _STYLES = ("page.css", "figures.css")
-_SCRIPTS = ("dom.js", "layout.js", "graph.js", "timeline.js", "blocks.js", "list.js", "main.js")
+_SCRIPTS = ("dom.js", "part.js", "layout.js", "graph.js", "timeline.js", "blocks.js", "list.js", "main.js")
 _FINDINGS_PER_PIECE = 2000  # a browser limits the length of a string
 
 

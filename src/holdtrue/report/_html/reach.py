@@ -10,7 +10,7 @@ from holdtrue.core._finding import Finding
 from holdtrue.core._severity import severity
 from holdtrue.core._wording import counted
 from holdtrue.report._cases import Case, Entry
-from holdtrue.report._html.blocks import Block, Graph, Lane, Route, Section, machine_graph
+from holdtrue.report._html.blocks import Block, Graph, Lane, Route, Section, Text, machine_graph
 from holdtrue.report._html.timeline import Axis, Span
 from holdtrue.report._html.view import View
 
@@ -29,7 +29,9 @@ class Reach(View):
                 _lane(axis, state, spans[name, "violated"], spans[name, "unknown"])
                 for name, state in self.entries.items()
             ]
-            yield Section("When each bad state can be reached", [axis.timeline("row", lanes, full=axis.step)])
+            key = Text(f"A bar is {axis.period} wide. It is full if the state can be reached in each.", "faint")
+            timeline = axis.timeline("row", lanes, full=axis.step)
+            yield Section("When each bad state can be reached", [timeline, key] if axis.step > 1 else [timeline])
         has_paths = any(finding.kind == "reachable" for finding in self.results)
         yield Section("Model", [Route([], [])], folded=has_paths)
 

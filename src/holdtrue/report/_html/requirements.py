@@ -9,7 +9,20 @@ from typing import Any
 from holdtrue.core._finding import Finding
 from holdtrue.core._severity import severity
 from holdtrue.report._cases import Case
-from holdtrue.report._html.blocks import Block, Cell, Edge, Graph, Lines, Node, Row, Section, Table, Text, Timing
+from holdtrue.report._html.blocks import (
+    Block,
+    Cell,
+    Edge,
+    Gallery,
+    Graph,
+    Lines,
+    Node,
+    Row,
+    Section,
+    Table,
+    Text,
+    Timing,
+)
 from holdtrue.report._html.timing import Stretch, timing
 from holdtrue.report._html.view import View, link
 from holdtrue.report._requirements_steps import explanation_lines, scale_lines
@@ -22,9 +35,10 @@ class Sheet(View):
     noun = "requirement"
 
     def overview(self) -> Iterator[Block]:
-        links = [each for each in self.results if each.kind in _LINKS or severity(each) == "violated"]
+        links = [each for each in self.in_order() if each.kind in _LINKS or severity(each) == "violated"]
         if links:
-            yield Section("Conflict graph", [self._graph(links)])
+            verdicts = {case.name: case.verdict for case in self.cases if case.verdict != "holds"}
+            yield Section("Conflict graph", [Gallery([_graph(group, verdicts) for group in _connected(links)])])
         yield from super().overview()
 
     def row(self, case: Case) -> Row:
@@ -59,20 +73,35 @@ class Sheet(View):
     def _blocked(self) -> set[str]:
         return {name for finding in self.results for name in finding.evidence.get("also_blocked", ())}
 
-    def _graph(self, links: Sequence[Finding]) -> Graph:
-        """One requirement gets a loop and two get an edge. More meet at a node of their own."""
-        names = {name: at for at, name in enumerate(dict.fromkeys(name for each in links for name in each.subjects))}
-        verdicts = {case.name: case.verdict for case in self.cases if case.verdict != "holds"}
-        nodes, edges = [Node(name, verdicts.get(name), name) for name in names], list[Edge]()
-        for finding in links:
-            ends, mark = [names[name] for name in finding.subjects], severity(finding)
-            label = "implies" if finding.kind == "redundant" else finding.evidence.get("answer", finding.kind)
-            if len(ends) > 2:
-                nodes.append(Node(label, "hub"))
-                edges += (Edge(len(nodes) - 1, end, "", mark, has_arrow=False) for end in ends)
-            else:
-                edges.append(Edge(ends[0], ends[-1], label, mark, has_arrow=finding.kind == "redundant"))
-        return Graph(nodes, edges)
+
+def _connected(links: Sequence[Finding]) -> Iterator[list[Finding]]:
+    """The groups that have no requirement in common."""
+    naming: dict[str, list[int]] = {}
+    for at, finding in enumerate(links):
+        for name in finding.subjects:
+            naming.setdefault(name, []).append(at)
+    for finding in links:
+        names, members = list(finding.subjects), set[int]()
+        while names:
+            for at in set(naming.pop(names.pop(), ())) - members:
+                members.add(at)
+                names += links[at].subjects
+        yield from [[links[at] for at in sorted(members)]] if members else ()
+
+
+def _graph(links: Sequence[Finding], verdicts: Mapping[str, str]) -> Graph:
+    """One requirement gets a loop and two get an edge. More meet at a node of their own."""
+    names = {name: at for at, name in enumerate(dict.fromkeys(name for each in links for name in each.subjects))}
+    nodes, edges = [Node(name, verdicts.get(name), name) for name in names], list[Edge]()
+    for finding in links:
+        ends, mark = [names[name] for name in finding.subjects], severity(finding)
+        label = "implies" if finding.kind == "redundant" else finding.evidence.get("answer", finding.kind)
+        if len(ends) > 2:
+            nodes.append(Node(label, "hub"))
+            edges += (Edge(len(nodes) - 1, end, [""], mark, has_arrow=False) for end in ends)
+        else:
+            edges.append(Edge(ends[0], ends[-1], [label], mark, has_arrow=finding.kind == "redundant"))
+    return Graph(nodes, edges)
 
 
 def requirement_table(rows: Sequence[Mapping[str, Any]]) -> Table:

@@ -12,6 +12,7 @@ from holdtrue.report._details import details
 from holdtrue.report._formats import Context
 from holdtrue.report._html.blocks import Block, Cell, Graph, Lines, Row, Section, Table
 from holdtrue.report._html.timeline import Span
+from holdtrue.report._terminal import known_note
 
 GRAVEST_FIRST = ("violated", "unknown", "untested", "warning", "holds", "info")
 
@@ -42,7 +43,8 @@ class View:
             yield Section("Verdicts", [Table([self.noun, "verdict", ""], list(map(self.row, by_gravity)))])
 
     def row(self, case: Case) -> Row:
-        return link(case.name), Cell(case.verdict, case.verdict), self.remark(case)
+        verdict = Cell(case.verdict + known_note(self.entries.get(case.name, {})), case.verdict)
+        return link(case.name), verdict, self.remark(case)
 
     def remark(self, case: Case) -> str:
         kinds = dict.fromkeys(finding.kind for finding in case.findings)

@@ -10,6 +10,17 @@ const DRAW = {
   table: drawTable,
   tree: (tree) => html("ul", { class: "tree code" }, drawBranch(tree)),
   graph: (graph) => drawGraph(graph),
+  gallery: ({ graphs }) =>
+    paged(
+      graphs,
+      (some) =>
+        html(
+          "div",
+          { class: "gallery" },
+          some.map((graph) => html("div", {}, drawGraph(graph))),
+        ),
+      12,
+    ),
   route: (route) => drawGraph(model, route),
   timeline: drawTimeline,
   timing: drawTiming,
@@ -18,7 +29,13 @@ const DRAW = {
 const drawBlocks = (blocks) => blocks.map((block) => DRAW[block.type](block));
 
 function drawTable({ titles, rows, look }) {
-  const head = () => titles.length && html("tr", {}, titles.map((title) => html("th", { scope: "col" }, title)));
+  const head = () =>
+    titles.length &&
+    html(
+      "tr",
+      {},
+      titles.map((title) => html("th", { scope: "col" }, title)),
+    );
   const row = (cells) => html("tr", {}, cells.map(drawCell));
   return paged(rows, (some) => scrolling(html("table", { class: look }, head(), some.map(row))));
 }

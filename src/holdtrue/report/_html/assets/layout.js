@@ -63,7 +63,12 @@ function spread(layers) {
   layers.forEach((layer) => place(layer, () => 0));
   for (let sweep = 0; sweep < 4 * SWEEPS; sweep++) {
     for (const layer of sweep % 2 ? [...layers].reverse() : layers) {
-      place(layer, (slot) => mean([...slot.before, ...slot.after].map((other) => other.across), slot.across));
+      place(layer, (slot) =>
+        mean(
+          [...slot.before, ...slot.after].map((other) => other.across),
+          slot.across,
+        ),
+      );
     }
   }
   const all = layers.flat();

@@ -26,7 +26,10 @@ function drawFinding({ mark, kind, subjects, headline, when, place, blocks }, is
     html("span", { class: "headline" }, headline),
     when && html("span", { class: "faint code" }, when),
   ];
-  return folding("finding", summary, isOpen, () => [drawBlocks(blocks), place && html("p", { class: "faint code" }, place)]);
+  return folding("finding", summary, isOpen, () => [
+    drawBlocks(blocks),
+    place && html("p", { class: "faint code" }, place),
+  ]);
 }
 
 function startList(findings) {
@@ -49,8 +52,10 @@ function startList(findings) {
         (!wanted.length || mentions(finding, wanted)),
     );
     const some = shown.length < findings.length ? `${number(shown.length)} of ` : "";
-    count.textContent = some + counted(findings.length, "listed finding") + (period ? `, in the bar of ${period.name}` : "");
-    const isOpen = (finding) => shown.length <= MOST_UNFOLDED || finding === shown[0];
+    count.textContent =
+      some + counted(findings.length, "listed finding") + (period ? `, in the bar of ${period.name}` : "");
+    const gravest = shown.find((finding) => finding.mark === "violated") ?? shown[0];
+    const isOpen = (finding) => shown.length <= MOST_UNFOLDED || finding === gravest;
     list.replaceChildren(paged(shown, (page) => page.map((finding) => drawFinding(finding, isOpen(finding)))));
   }
 

@@ -12,21 +12,29 @@ function drawTimeline(timeline) {
 
 function drawLane({ subject, note, violated, unknown, gap }, { noun, start, step, periods, full }) {
   const highest = Math.max(...violated);
-  const part = (count, mark) => count && html("i", { class: mark, style: { height: percent(count / (full ?? highest)) } });
+  const part = (count, mark) =>
+    count && html("i", { class: mark, style: { height: percent(count / (full ?? highest)) } });
   const bars = periods.flatMap((name, at) => {
     if (!violated[at] && !unknown[at]) return [];
     const title = `${name}: ${counted(violated[at], noun)}${unknown[at] ? `, ${number(unknown[at])} unknown` : ""}`;
-    const onclick = () => choose(subject, { name, includes: ([first, last]) => periodOf(first) <= at && at <= periodOf(last) });
+    const onclick = () =>
+      choose(subject, { name, includes: ([first, last]) => periodOf(first) <= at && at <= periodOf(last) });
     const style = { left: percent(at / periods.length), width: percent(1 / periods.length) };
     return html("button", { title, style, onclick, tabindex: -1 }, part(violated[at]), part(unknown[at], "unknown"));
   });
   const periodOf = (at) => Math.min(Math.max(Math.floor((at - start) / step), 0), periods.length - 1);
   bars[0]?.setAttribute("tabindex", 0); // one stop for the Tab key; the arrows reach the others
-  const hatched = gap && html("div", { class: "gap", style: { left: percent(gap[0] / periods.length) } }, html("span", {}, gap[1]));
+  const hatched =
+    gap && html("div", { class: "gap", style: { left: percent(gap[0] / periods.length) } }, html("span", {}, gap[1]));
   const onkeydown = (event) => stepFocus(event, bars, "ArrowLeft", "ArrowRight");
-  const scale = full || !highest ? "" : `; up to ${number(highest)} in a bar`;
+  const scale = full || highest < 2 ? "" : `; up to ${number(highest)} in a bar`;
   const title = html("div", {}, link(subject, subject), html("small", {}, note + scale));
-  return html("div", { class: "lane" }, title, html("div", { class: "bars", role: "group", "aria-label": subject, onkeydown }, hatched, bars));
+  return html(
+    "div",
+    { class: "lane" },
+    title,
+    html("div", { class: "bars", role: "group", "aria-label": subject, onkeydown }, hatched, bars),
+  );
 }
 
 // A table whose borders draw the waves, so that it can also be read out.
@@ -38,8 +46,14 @@ function drawTiming({ unit, columns, signals, events }) {
     const classes = [shape, changes && "changes", events[at]?.mark === "violated" && "at-fault"].filter(Boolean);
     return html("td", { class: classes.join(" ") }, { high: "1", low: "0", value }[shape]);
   }
-  const head = row(unit, columns.map((title) => html("th", { scope: "col" }, title)));
+  const head = row(
+    unit,
+    columns.map((title) => html("th", { scope: "col" }, title)),
+  );
   const waves = signals.map(([name, values]) => row(name, values.map(wave)));
-  const foot = row("", events.map((event) => html("td", { class: classOf(event?.mark) }, event?.text)));
+  const foot = row(
+    "",
+    events.map((event) => html("td", { class: classOf(event?.mark) }, event?.text)),
+  );
   return scrolling(html("table", { class: "timing" }, head, waves, foot));
 }
