@@ -44,7 +44,7 @@ def viewer(browser):
 
     yield view
     page.close()
-    assert not problems
+    assert not problems, problems
 
 
 def embedded(document):

@@ -237,6 +237,13 @@ def test_timing_diagrams(show):
     assert "triggered" in show("requirements", "check", "sheet.csv").text_content(".timing")
 
 
+def test_contracts_that_allow_no_state_have_no_diagram(show):
+    invariants = "invariant self.g == G.A\ninvariant self.g != G.A\n"
+    write(saved=f"holdtrue contracts 1\n[m:C]\ntypes self.g: enum\n{invariants}")
+    page = show("contracts", "score", "saved", "saved")
+    assert "No state diagram: its contracts contradict each other." in texts(page, "#overview p")
+
+
 def test_the_dark_scheme(show):
     page, colours = show(*orders("a,-1")), []
     for scheme in ("light", "dark"):

@@ -25,6 +25,8 @@ def _outline(specification: Specification, owner: Point) -> dict[str, object] | 
         machine = machine_of(specification, owner, (), ())
     except UsageError as error:
         return error.message
+    if not machine.states:
+        return "its contracts contradict each other"
     numbers = {state: number for number, state in enumerate(machine.states)}
     return {
         "states": [state_name(tests, owner) for tests in machine.states.values()],

@@ -79,7 +79,7 @@ class Inspect(View):
             "File", [Table([], [[Cell(key, "faint"), text] for key, text in file_facts(self.summary) if text])]
         )
         if columns := [column_cells(finding) for finding in self.results if finding.kind == "column"]:
-            yield Section("Columns", [Table(["column", "type", "missing", "values"], columns)])
+            yield Section("Columns", [Table(["column", "type", "missing", "values"], columns, "grid")])
 
 
 def _record(name: str, binding: Mapping[str, Any]) -> tuple[str, str, str, Cell]:

@@ -110,7 +110,7 @@ def requirement_table(rows: Sequence[Mapping[str, Any]]) -> Table:
 
 
 def _collision(case: Mapping[str, Any], explanation: Mapping[str, Any]) -> Timing:
-    """A line for what each requirement says of each signal, so that the two that collide stand one above the other."""
+    """A line for what each requirement says of each signal."""
     needs, start = case["needs"], explanation["trigger_step"]
     said: dict[int, dict[str, Any]] = {start: {}}
     for fact in filter(None, [*case["facts"], needs]):
@@ -118,7 +118,7 @@ def _collision(case: Mapping[str, Any], explanation: Mapping[str, Any]) -> Timin
         values, name = said.setdefault(fact["step"], {}), f"{fact['by'] or 'supposed'}: {signal}"
         if isinstance(values.get(name), str):
             values[name] += f", {test}"
-        else:
+        else:  # a requirement that contradicts itself gets a second line
             values[name if name not in values else f"{name} "] = test or fact["fact"] == signal
     events = {start: Cell("triggered", "event")}
     events |= {needs["step"]: Cell("collision", "violated")} if needs else {}

@@ -52,7 +52,7 @@ class Verification(View):
         plainest = smallest(refuted) if refuted else None
         for goal in sorted(refuted, key=lambda goal: goal is not plainest):
             blocks = [
-                Lines([goal["claim"]]),
+                Text(goal["claim"], "code"),
                 Section("Rules at fault", [Lines("\n".join(goal["slice"].values()).expandtabs(4).splitlines())]),
                 Section("Counterexample", [Lines(list(witness_lines(goal["witness"])))]),
             ]

@@ -88,6 +88,7 @@ function startList(findings) {
       rows[0]?.focus();
     } else stepFocus(event, rows, "ArrowUp", "ArrowDown");
   });
+  form.hidden = !findings.length;
   section.hidden = false;
   show();
 }
