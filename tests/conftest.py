@@ -10,16 +10,17 @@ from holdtrue.cli import run
 from holdtrue.tables import _frames, _lines, _streams
 from tests.support import ROOT, lacking
 
-# Seeded, so that a failure in CI can be repeated. HYPOTHESIS_PROFILE=explore looks further, at random.
+# HYPOTHESIS_PROFILE chooses. The first two are seeded, so that a failure in CI can be repeated.
 common = {
     "deadline": None,
     "database": None,
     "suppress_health_check": list(HealthCheck),
     "phases": [Phase.generate, Phase.shrink],
 }
-settings.register_profile("seeded", derandomize=True, max_examples=250, **common)
+settings.register_profile("quick", derandomize=True, max_examples=80, **common)
+settings.register_profile("thorough", derandomize=True, max_examples=250, **common)
 settings.register_profile("explore", max_examples=2500, **common)
-settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 
 @pytest.fixture(scope="session", autouse=True)
