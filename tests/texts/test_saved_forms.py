@@ -84,6 +84,17 @@ def test_a_state_is_one_however_its_accents_are_typed(text, folder, holdtrue):
     assert holdtrue("reach", "check", "model", "--bad", "Tu\u0308r")[0] == 1
 
 
+@pytest.mark.parametrize("space", ["\xa0", "\u3000", "\u200b", "\ufeff"], ids=ascii)
+@pytest.mark.parametrize(
+    "text", ["digraph {\n__start0 -> a\n~a~->~b~\nb [bad=true] }", "stateDiagram\n[*] --> a\n~a~-->~b~\nb:::bad"]
+)
+def test_a_pasted_space_is_no_part_of_a_name(text, space, folder, holdtrue):
+    Path("model").write_text(text.replace("~", space), "utf-8")
+    status, output, _ = holdtrue("reach", "check", "model")
+    assert status == 1
+    assert "2 states, 1 edge" in output
+
+
 def test_a_damaged_source_in_a_trace_gets_a_warning(files, holdtrue):
     trace = Path("version_1.trace")
     trace.write_text(trace.read_text("utf-8").replace("def pay", "def\xa0pay"), "utf-8")

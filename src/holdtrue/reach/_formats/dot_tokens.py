@@ -11,11 +11,12 @@ from holdtrue.reach._model.model import Source
 
 NAME, END = "name", "end of the file"
 _KEYWORDS = frozenset({"strict", "graph", "digraph", "subgraph", "node", "edge"})
+# To Graphviz a no-break space is a letter, so a line pasted from a web page would name new states.
 _TOKEN = re.compile(
     r"""
     (?: \s++ | //[^\n]*+ | \#[^\n]*+ | /\*.*?\*/ )*+
     (?: (?P<mark>   -> | -- | [{}\[\]=,;:+] )
-      | (?P<word>   (?: -?(?:\.\d+|\d+\.\d*) | -\d+ | [\w\x80-\U0010ffff]++ ) )
+      | (?P<word>   (?: -?(?:\.\d+|\d+\.\d*) | -\d+ | (?:\w++|[^\x00-\x7f\s])++ ) )
       | (?P<quoted> " (?:[^"\\]++|\\.)*+ " )
       | (?P<html>   < (?: [^<>]++ | <!--.*?--> | <(?!!--)[^<>]*+> )*+ > )
       | (?P<stray>  /\* | . )

@@ -50,7 +50,8 @@ def _read_file(file: str) -> Model:
     if in_script := re.fullmatch(r"(?is)(.+\.py)(?::(\w+))?", file):
         return read_object(_defined_in(in_script[1], in_script[2] or ""), Source(in_script[1]))
     suffix = Path(file).suffix.lower()
-    source = Source(file, read_text(file))
+    # A zero-width space would make a second state, which looks like the first but has none of its edges.
+    source = Source(file, read_text(file).replace("\u200b", "").replace("\ufeff", ""))
     if not source.text.strip():
         raise SourceError("the file is empty", Location(file))
     if suffix in _BY_SUFFIX:
