@@ -9,7 +9,8 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.timing import Race, Side
-from holdtrue.transform import Result, Transformation
+from holdtrue import Result
+from holdtrue.transform import Transformation
 
 TABLE_1 = [
     "post_fsm_state_multi_lower",
@@ -98,5 +99,6 @@ def _edits(original: Transformation) -> None:
 
 
 def _answered(result: Result, source: str) -> list[tuple[int, int]]:
-    goals = [finding.evidence["subgoals"] for finding in result.findings if "subgoals" in finding.evidence]
+    verdicts = [finding for finding in result.findings if finding.kind != "summary"]
+    goals = [finding.evidence["subgoals"] for finding in verdicts if "subgoals" in finding.evidence]
     return [(sum(goal["answered_by"] == source for goal in each), len(each)) for each in goals]
