@@ -12,9 +12,9 @@ from contextlib import chdir, closing
 from itertools import islice
 from pathlib import Path
 
-from tests.live.brokers.checks import OUT, Check, findings
-from tests.live.brokers.flights import RULES, TIMING, Flights, have_ended, links
-from tests.live.brokers.servers import MockKafka, Mosquitto, frozen
+from tests.rules.live.brokers.checks import OUT, Check, findings
+from tests.rules.live.brokers.flights import RULES, TIMING, Flights, have_ended, links
+from tests.rules.live.brokers.servers import MockKafka, Mosquitto, frozen
 
 RECORDS = 100_000
 

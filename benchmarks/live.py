@@ -21,9 +21,9 @@ from queue import SimpleQueue
 import holdtrue
 from benchmarks import workloads
 from benchmarks.run import RULES, TAXI_DAY
-from holdtrue.rules._language.loading import load
-from holdtrue.rules._options import Options
-from holdtrue.rules._run import Run
+from holdtrue.rules.driver.run import Run
+from holdtrue.rules.language.loading import load
+from holdtrue.rules.options import Options
 
 TAXI_RULES = RULES / "taxi.py"
 BATCH = 1000

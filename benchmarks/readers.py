@@ -8,16 +8,16 @@ from contextlib import chdir
 from pathlib import Path
 
 from holdtrue.cli import tune_collector
-from holdtrue.contracts._language.saved import load_saved
-from holdtrue.contracts._traces.daikon.reader import read_dtraces
-from holdtrue.contracts._traces.native import read_traces
-from holdtrue.core._text import read_text
-from holdtrue.reach._formats.loading import load as load_model
-from holdtrue.rules._infuse.constraints import ConstraintFiles
-from holdtrue.rules._language.loading import load as load_rules
-from holdtrue.transform._language.parser import parse
-from holdtrue.transform._models.ecore import read_metamodel
-from holdtrue.transform._models.xmi_reader import read_model
+from holdtrue.contracts.language.saved import load_saved
+from holdtrue.contracts.traces.daikon.reader import read_dtraces
+from holdtrue.contracts.traces.native import read_traces
+from holdtrue.core.text import read_text
+from holdtrue.reach.formats.loading import load as load_model
+from holdtrue.rules.infuse.constraints import ConstraintFiles
+from holdtrue.rules.language.loading import load as load_rules
+from holdtrue.transform.language.parser import parse
+from holdtrue.transform.models.ecore import read_metamodel
+from holdtrue.transform.models.xmi_reader import read_model
 
 ROUNDS = 3
 CLASS = (

@@ -23,7 +23,7 @@ from benchmarks import workloads
 from benchmarks.timing import Race, Side
 
 RULES = workloads.HERE / "rules"
-FLIGHT_RULES = workloads.HERE.parent / "src" / "holdtrue" / "cli" / "demo" / "rules.py"
+FLIGHT_RULES = workloads.HERE.parent / "src" / "holdtrue" / "cli" / "demo_files" / "rules.py"
 TAXI_DAY = 1_550_000
 DUCKDB = """import duckdb, json, sys
 print(json.dumps(dict(duckdb.execute("SET enable_progress_bar = false;" + open(sys.argv[1]).read()).fetchall())))"""

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import openpyxl
 
-from holdtrue.tables._conventions import Conventions
-from holdtrue.tables._inputs import FileInput
-from holdtrue.tables._profile import profile_of
+from holdtrue.tables.conventions import Conventions
+from holdtrue.tables.formats.inputs import FileInput
+from holdtrue.tables.profiling.profile import profile_of
 
 NAMES = ("time", "pump", "level")
 Row = tuple[datetime, str, float]

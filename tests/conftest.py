@@ -7,7 +7,8 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 from holdtrue.cli import run
-from holdtrue.tables import _frames, _lines, _streams
+from holdtrue.tables.bytes import lines, streams
+from holdtrue.tables.formats import frames
 from tests.support import ROOT, lacking
 
 # HYPOTHESIS_PROFILE chooses. The first two are seeded, so that a failure in CI can be repeated.
@@ -65,14 +66,14 @@ def year_file(tmp_path_factory):
 @pytest.fixture
 def eager_forks(monkeypatch):
     """Con-C shares out even the smallest tree."""
-    monkeypatch.setattr("holdtrue.rules._tree.concurrent._WORTH_A_PROCESS", 1)
+    monkeypatch.setattr("holdtrue.rules.tree.concurrent._WORTH_A_PROCESS", 1)
 
 
 @pytest.fixture
 def small_batches(monkeypatch):
     """Cut inputs every few rows, so that small files take the paths of large ones."""
-    monkeypatch.setattr(_streams, "HEAD_SIZE", 16)
-    monkeypatch.setattr(_lines, "_BLOCK_SIZES", (150, 150))
-    monkeypatch.setattr(_frames, "ROWS_PER_PIECE", 3)
-    monkeypatch.setattr("holdtrue.tables._batch.ROWS_PER_PIECE", 3)
-    monkeypatch.setattr("holdtrue.rules._engine.archive._SLACK", 0)
+    monkeypatch.setattr(streams, "HEAD_SIZE", 16)
+    monkeypatch.setattr(lines, "_BLOCK_SIZES", (150, 150))
+    monkeypatch.setattr(frames, "ROWS_PER_BATCH", 3)
+    monkeypatch.setattr("holdtrue.tables.reading.batch.ROWS_PER_BATCH", 3)
+    monkeypatch.setattr("holdtrue.rules.engine.archive._SLACK", 0)

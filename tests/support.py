@@ -13,11 +13,11 @@ from textwrap import dedent
 import pytest
 
 import holdtrue
-from holdtrue.rules._language.loading import load
-from holdtrue.rules._options import Options
-from holdtrue.rules._reference.replay import replay
-from holdtrue.rules._run import Run
-from holdtrue.tables._batch import Row
+from holdtrue.rules.driver.run import Run
+from holdtrue.rules.language.loading import load
+from holdtrue.rules.options import Options
+from holdtrue.rules.reference.replay import replay
+from holdtrue.tables.reading.batch import Row
 
 ROOT = Path(__file__).parent.parent
 CASES = sorted((ROOT / "tests" / "cases" / "check").iterdir())

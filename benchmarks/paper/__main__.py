@@ -17,8 +17,8 @@ from benchmarks.paper.constraints import enumerated
 from benchmarks.paper.costs import costs
 from benchmarks.paper.utilisation import link_counts
 from holdtrue.cli import tune_collector
-from holdtrue.core._xml import read_xml
-from holdtrue.rules._tree.policies import POLICIES
+from holdtrue.core.xml import read_xml
+from holdtrue.rules.tree.policies import POLICIES
 
 
 def utilisation(options: argparse.Namespace) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import combinations_with_replacement, count, product
 
-from holdtrue.core._finding import Location
-from holdtrue.core._xml import XmlElement
+from holdtrue.core.finding import Location
+from holdtrue.core.xml import XmlElement
 
 _PLACE = Location("<enumerated>")
 Skeleton = tuple  # a tag, and then the skeletons of its operands

@@ -11,12 +11,12 @@ from pathlib import Path
 from benchmarks import taxi_feed
 from benchmarks.timing import peak_megabytes
 from holdtrue.cli import tune_collector
-from holdtrue.rules._engine.results import Stats
-from holdtrue.rules._infuse.constraints import ConstraintFiles
-from holdtrue.rules._infuse.offline import check_file
-from holdtrue.rules._options import Options
-from holdtrue.rules._tree.checker import STRATEGIES
-from holdtrue.rules._tree.policies import POLICIES
+from holdtrue.rules.engine.results import Stats
+from holdtrue.rules.infuse.constraints import ConstraintFiles
+from holdtrue.rules.infuse.offline import check_file
+from holdtrue.rules.options import Options
+from holdtrue.rules.tree.checker import STRATEGIES
+from holdtrue.rules.tree.policies import POLICIES
 
 _RULES = Path(__file__).parent.parent / "rules"
 

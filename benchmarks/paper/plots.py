@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from benchmarks.paper.costs import Cost
-from holdtrue.rules._tree.checker import STRATEGIES
+from holdtrue.rules.tree.checker import STRATEGIES
 
 COLOURS = {"cg": "#009e73", "og": "#e69f00", "mg": "#0072b2"}
 NAMES = {"ecc": "ECC", "pcc": "PCC", "conc": "Con-C"}

@@ -6,15 +6,15 @@ from dataclasses import replace
 from functools import cache, partial
 from itertools import product
 
-from holdtrue.core._finding import Location
-from holdtrue.core._xml import XmlElement
-from holdtrue.rules._engine.results import Stats
-from holdtrue.rules._infuse.contexts import CONTEXTS
-from holdtrue.rules._infuse.formulas import formula_of
-from holdtrue.rules._language.terms import Apply, Field, Term, Variable, Window
-from holdtrue.rules._tree.checker import Method, TreeChecker
-from holdtrue.rules._tree.policies import POLICIES
-from holdtrue.rules._tree.shapes import Pool, shape_of, tree_size
+from holdtrue.core.finding import Location
+from holdtrue.core.xml import XmlElement
+from holdtrue.rules.engine.results import Stats
+from holdtrue.rules.infuse.contexts import CONTEXTS
+from holdtrue.rules.infuse.formulas import formula_of
+from holdtrue.rules.language.terms import Apply, Field, Term, Variable, Window
+from holdtrue.rules.tree.checker import Method, TreeChecker
+from holdtrue.rules.tree.policies import POLICIES
+from holdtrue.rules.tree.shapes import Pool, shape_of, tree_size
 
 SIZES = (2, 5, 10, 15, 20)
 PROBABILITIES = (0.01, 0.05, 0.1, 0.3, 0.5, 0.7, 0.9, 0.95, 0.99)

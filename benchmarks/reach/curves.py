@@ -8,11 +8,11 @@ import numpy as np
 from benchmarks.reach import peers
 from benchmarks.reach.measuring import micros, print_table, seconds_per_row, timed
 from benchmarks.reach.models import Machine, like_the_papers
-from holdtrue.reach._engines.compiled import CircuitEngine
-from holdtrue.reach._equations.paths import simple_paths
-from holdtrue.reach._findings.equations import compile_circuit
-from holdtrue.reach._formats.loading import load
-from holdtrue.reach._options import MAX_GATES
+from holdtrue.reach.engines.compiled import CircuitEngine
+from holdtrue.reach.equations.paths import simple_paths
+from holdtrue.reach.findings.equations import compile_circuit
+from holdtrue.reach.formats.loading import load
+from holdtrue.reach.options import MAX_GATES
 
 SIZES = range(5, 50, 5)
 MODELS_PER_SIZE = 20

@@ -27,11 +27,11 @@ from benchmarks.reach.measuring import micros, print_table, seconds_per_row, tim
 from benchmarks.reach.models import Machine, grid, sparse
 from benchmarks.timing import peak_megabytes
 from holdtrue import reach
-from holdtrue.reach._engines.choice import Engines
-from holdtrue.reach._formats.loading import load
-from holdtrue.reach._model.search import search
-from holdtrue.reach._values.log import rows_per_block
-from holdtrue.reach._values.wiring import wire_as_guards
+from holdtrue.reach.engines.choice import Engines
+from holdtrue.reach.formats.loading import load
+from holdtrue.reach.model.search import search
+from holdtrue.reach.values.log import rows_per_block
+from holdtrue.reach.values.wiring import wire_as_guards
 
 LOG_TARGETS = {45: 100, 1000: 100, 100_000: None}  # times faster than each peer
 FLIP_TARGETS = {45: None, 1000: 20, 100_000: 100}  # times faster than a full search

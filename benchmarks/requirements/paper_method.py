@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks.requirements import plants
 from holdtrue import requirements
-from holdtrue.requirements._paper.run import check_as_in_the_paper
+from holdtrue.requirements.paper.run import check_as_in_the_paper
 
 SIGNALS = "abc"
 READINGS = ("prose", "pseudo-code")

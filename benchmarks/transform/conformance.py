@@ -6,15 +6,15 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from holdtrue import HoldtrueError
-from holdtrue.core._text import read_text
-from holdtrue.transform._interpreter.execution import Execution
-from holdtrue.transform._language.checker import check
-from holdtrue.transform._language.loading import load
-from holdtrue.transform._language.parser import parse
-from holdtrue.transform._language.program import Program
-from holdtrue.transform._models.metamodel import Attribute
-from holdtrue.transform._models.model import Model
-from holdtrue.transform._models.xmi_reader import read_model
+from holdtrue.core.text import read_text
+from holdtrue.transform.interpreter.execution import Execution
+from holdtrue.transform.language.checker import check
+from holdtrue.transform.language.loading import load
+from holdtrue.transform.language.parser import parse
+from holdtrue.transform.language.program import Program
+from holdtrue.transform.models.metamodel import Attribute
+from holdtrue.transform.models.model import Model
+from holdtrue.transform.models.xmi_reader import read_model
 
 PROJECT = "/org.eclipse.m2m.atl.tests/"
 

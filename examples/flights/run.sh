@@ -13,4 +13,4 @@ if [ ! -f build/flights.csv ]; then
     .venv/bin/python examples/flights/export.py build/flights.part
     mv build/flights.part build/flights.csv
 fi
-exec .venv/bin/holdtrue check src/holdtrue/cli/demo/rules.py build/flights.csv "$@"
+exec .venv/bin/holdtrue check src/holdtrue/cli/demo_files/rules.py build/flights.csv "$@"

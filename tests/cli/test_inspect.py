@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import run_process
 from tests.tables import forms
-from tests.tables.test_forms import VALUES
+from tests.tables.bytes.test_forms import VALUES
 from tests.test_manual import blocks
 
 pytestmark = pytest.mark.usefixtures("folder")

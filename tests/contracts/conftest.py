@@ -6,7 +6,7 @@ from collections import defaultdict
 import pytest
 
 from holdtrue import contracts
-from holdtrue.contracts._traces.native import read_traces
+from holdtrue.contracts.traces.native import read_traces
 
 
 class Project:

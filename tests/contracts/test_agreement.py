@@ -7,12 +7,12 @@ import z3
 from hypothesis import given
 from hypothesis import strategies as st
 
-from holdtrue.contracts._inference.samples.table import Table
-from holdtrue.contracts._logic.translation import Theory
-from holdtrue.contracts._traces.columns import column_of
-from holdtrue.contracts._traces.daikon.calls import paired
-from holdtrue.contracts._traces.daikon.lines import Lines
-from holdtrue.contracts._traces.trace import Samples
+from holdtrue.contracts.inference.samples.table import Table
+from holdtrue.contracts.logic.translation import Theory
+from holdtrue.contracts.traces.columns import column_of
+from holdtrue.contracts.traces.daikon.calls import paired
+from holdtrue.contracts.traces.daikon.lines import Lines
+from holdtrue.contracts.traces.trace import Samples
 
 SMALL = st.integers(-4, 4)
 EDGES = st.sampled_from([2**31, 2**53, 2**53 + 1, 2**62, -(2**63), 2**63 - 1, 2**64])

@@ -9,13 +9,13 @@ import pytest
 import z3
 
 from holdtrue import contracts
-from holdtrue.contracts._checking import check
-from holdtrue.contracts._inference.run import contracts_of
-from holdtrue.contracts._language.contract import Point, Specification
-from holdtrue.contracts._logic.claims import load_claims
-from holdtrue.contracts._logic.premises import theory_at
-from holdtrue.contracts._logic.scoring import score
-from holdtrue.contracts._traces.native import read_traces
+from holdtrue.contracts.checking import check
+from holdtrue.contracts.inference.run import contracts_of
+from holdtrue.contracts.language.contract import Point, Specification
+from holdtrue.contracts.logic.claims import load_claims
+from holdtrue.contracts.logic.premises import theory_at
+from holdtrue.contracts.logic.scoring import score
+from holdtrue.contracts.traces.native import read_traces
 from tests.support import ROOT
 
 CASES = sorted((ROOT / "tests" / "cases" / "contracts").iterdir())

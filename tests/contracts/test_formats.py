@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from holdtrue import HoldtrueError, contracts
-from holdtrue.contracts._language.saved import load_saved, saved_lines
-from holdtrue.contracts._traces.daikon import lines
-from holdtrue.contracts._traces.daikon.reader import read_dtraces
-from holdtrue.contracts._traces.native import read_traces
+from holdtrue.contracts.language.saved import load_saved, saved_lines
+from holdtrue.contracts.traces.daikon import lines
+from holdtrue.contracts.traces.daikon.reader import read_dtraces
+from holdtrue.contracts.traces.native import read_traces
 
 SAMPLES = Path(__file__).parent / "samples"
 TRACE, SAVED, DTRACE = (SAMPLES / name for name in ("version_1.trace", "version_1.contracts", "stack.dtrace"))

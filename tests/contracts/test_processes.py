@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from holdtrue.contracts._traces.native import read_traces
+from holdtrue.contracts.traces.native import read_traces
 from tests.support import command
 
 SHOP = """

@@ -12,8 +12,8 @@ from unittest import mock
 import pytest
 
 from holdtrue import HoldtrueError, contracts
-from holdtrue.contracts._language.values import Member
-from holdtrue.contracts._traces.native import read_traces
+from holdtrue.contracts.language.values import Member
+from holdtrue.contracts.traces.native import read_traces
 
 
 def test_every_kind_of_function_is_recorded(project):

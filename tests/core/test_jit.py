@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from holdtrue.core._jit import cache, kernel, machine
-from holdtrue.core._jit.kernel import Kernel
-from holdtrue.rules._kernels import routines
+from holdtrue.core.jit import cache, kernel, machine
+from holdtrue.core.jit.kernel import Kernel
+from holdtrue.rules.kernels import routines
 
 PROGRAM = """
 def run(values: Ints, size: int, divisor: int, out: Floats) -> int:
@@ -57,7 +57,7 @@ def cache_folder(tmp_path, monkeypatch):
 def test_a_cached_kernel_is_not_compiled_again(cache_folder, monkeypatch):
     run(True)
     machine._loaded.clear()
-    monkeypatch.setitem(sys.modules, "holdtrue.core._jit.translate", None)
+    monkeypatch.setitem(sys.modules, "holdtrue.core.jit.translate", None)
     assert run(True) == run(False)
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from holdtrue import HoldtrueError
-from holdtrue.core import _text
-from holdtrue.core._text import decoded, read_text
+from holdtrue.core import text
+from holdtrue.core.text import decoded, read_text
 
 TEXT = "Tür → 门\n\n€ 5\nend"
 WESTERN = "Tür “offen”\n€ 5 é"
@@ -10,7 +10,7 @@ WESTERN = "Tür “offen”\n€ 5 é"
 
 @pytest.fixture(params=[64, 1 << 20], ids=["pieces", "whole"])
 def read(request, folder, monkeypatch):
-    monkeypatch.setattr(_text, "_PIECE_SIZE", request.param)
+    monkeypatch.setattr(text, "_PIECE_SIZE", request.param)
 
     def read(content, name="a file"):
         (folder / name).write_bytes(content)

@@ -3,7 +3,7 @@ from concurrent.futures import Future
 from contextlib import closing
 from functools import partial
 
-from holdtrue.core._workers import Workers
+from holdtrue.core.workers import Workers
 
 
 def test_results_come_in_order():

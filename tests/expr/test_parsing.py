@@ -3,8 +3,8 @@ import ast
 import pytest
 
 from holdtrue import HoldtrueError
-from holdtrue.core._finding import Location
-from holdtrue.expr._parsing import Respelling, Snippet, parse_expression
+from holdtrue.core.finding import Location
+from holdtrue.expr.parsing import Respelling, Snippet, parse_expression
 
 CELL = Location("plant.csv", 3)
 

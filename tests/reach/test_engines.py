@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from holdtrue import reach
-from holdtrue.reach._engines.choice import Engines
-from holdtrue.reach._model.graph import Edge, Graph
+from holdtrue.reach.engines.choice import Engines
+from holdtrue.reach.model.graph import Edge, Graph
 from tests.reach.machines import machines, of_kind, rows_and_states, valuations
 
 ENGINES = ["auto", "circuit", "batch", "tree", "search"]
@@ -55,7 +55,7 @@ def test_each_row_has_the_oracles_states_and_a_shortest_path(machine, log, data)
 @fewer
 @given(machines(), logs, st.sampled_from(ENGINES), st.integers(1, 5), st.sampled_from([None, 0, 1, 2]))
 def test_changes_are_reported_across_blocks(machine, log, engine, block_size, limit):
-    with machine.file() as model, patch("holdtrue.reach._values.log._MOST_ROWS", block_size):
+    with machine.file() as model, patch("holdtrue.reach.values.log._MOST_ROWS", block_size):
         *found, summary = reach.check(model, log, engine=engine, cuts=False, limit=limit).findings
     for state, tally in zip(machine.bad, summary.evidence["bad_states"], strict=True):
         truths = [state in machine.reachable(row) for row in log]

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from holdtrue.reach._findings.equations import compile_circuit, compile_paths
-from holdtrue.reach._formats.loading import load
+from holdtrue.reach.findings.equations import compile_circuit, compile_paths
+from holdtrue.reach.formats.loading import load
 from tests.reach.machines import machines, of_kind, valuations
 from tests.support import ROOT
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from holdtrue.reach._formats.loading import load
+from holdtrue.reach.formats.loading import load
 from tests.reach.outline import edges_of, marks_of
 from tests.support import ROOT
 

@@ -9,7 +9,7 @@ from transitions.extensions import HierarchicalMachine
 from transitions.extensions.states import Tags, add_state_features
 
 from holdtrue import reach
-from holdtrue.reach._formats.loading import load
+from holdtrue.reach.formats.loading import load
 from tests.reach.outline import edges_of, marks_of
 
 

@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from holdtrue import reach
-from holdtrue.reach._chances.linear import NEGLIGIBLE_ERROR
-from holdtrue.reach._findings.checking import check_findings
-from holdtrue.reach._options import Options
+from holdtrue.reach.chances.linear import NEGLIGIBLE_ERROR
+from holdtrue.reach.findings.checking import check_findings
+from holdtrue.reach.options import Options
 from tests.reach.machines import FLAGS, NAMES, all_valuations, guards, machines
 
 fewer = settings(max_examples=settings().max_examples // 4)
@@ -81,7 +81,7 @@ def test_a_markov_chain_agrees_with_a_dense_solve(tolerated, machine, data):
     steps = np.zeros((len(machine.states),) * 2)
     for source, target, label in machine.edges:
         steps[int(source[1:]), int(target[1:])] += values[label]
-    with patch("holdtrue.reach._chances.markov.NEGLIGIBLE_ERROR", tolerated):
+    with patch("holdtrue.reach.chances.markov.NEGLIGIBLE_ERROR", tolerated):
         by_state = probabilities(machine, values, "markov")
     for state, found in by_state.items():
         moving = np.array([other != state and state in machine.reachable(values, other) for other in machine.states])
@@ -125,9 +125,9 @@ def test_a_path_whose_guards_exclude_each_other_is_no_chance(write):
 
 @pytest.mark.parametrize(("restarts", "kind"), [(1, "unknown"), (30, "reachable")])
 def test_iteration_bounds_a_chain_too_large_to_eliminate(write, monkeypatch, restarts, kind):
-    monkeypatch.setattr("holdtrue.reach._chances.linear._stays_sparse", lambda _: False)
-    monkeypatch.setattr("holdtrue.reach._chances.linear._MOST_RESTARTS", restarts)
-    monkeypatch.setattr("holdtrue.reach._chances.walk._MOST_WORK", 0)
+    monkeypatch.setattr("holdtrue.reach.chances.linear._stays_sparse", lambda _: False)
+    monkeypatch.setattr("holdtrue.reach.chances.linear._MOST_RESTARTS", restarts)
+    monkeypatch.setattr("holdtrue.reach.chances.walk._MOST_WORK", 0)
     # A fair gambler with 50 coins gets to 200 before 0 with probability 1/4.
     edges = ";".join(f"{coins} -> {{{coins - 1} {coins + 1}}} [label=0.5]" for coins in range(1, 200))
     model = write("m.dot", f"digraph {{ {edges} }}")

@@ -56,7 +56,7 @@ def test_every_form_of_values_gives_the_same(edge, write):
 
 
 @pytest.mark.usefixtures("small_batches")
-def test_rows_and_lines_are_counted_across_pieces(edge, write, refusal):
+def test_rows_and_lines_are_counted_across_batches(edge, write, refusal):
     text = "a,note\n\n" + "0,nothing\n" * 100 + "1,here\n"
     finding, _ = reach.check(edge("a"), write("v.csv", text)).findings
     assert (finding.evidence["row"], str(finding.location)) == (101, "v.csv:103")
@@ -64,7 +64,7 @@ def test_rows_and_lines_are_counted_across_pieces(edge, write, refusal):
 
 
 def test_a_very_wide_table(edge, write, monkeypatch):
-    monkeypatch.setattr("holdtrue.tables._csv._WIDEST_FOR_ARROW", 2)
+    monkeypatch.setattr("holdtrue.tables.formats.csv._WIDEST_FOR_ARROW", 2)
     assert open_rows(edge("c"), write("v.csv", "a,b,c\n1,1,0\n0,0,1\n")) == [2]
 
 

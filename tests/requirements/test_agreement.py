@@ -13,15 +13,15 @@ from tests.requirements.sheets import FEWER, random_sheets, sheet_of, subjects
 @pytest.fixture
 def eager_leaps(monkeypatch):
     """The reference needs short timers, over which the diagrams would never leap."""
-    monkeypatch.setattr("holdtrue.requirements._solving.fixpoints._WORTH_LEAPING", 2)
+    monkeypatch.setattr("holdtrue.requirements.solving.fixpoints._WORTH_LEAPING", 2)
 
 
 @pytest.fixture
 def eager_rough_time(monkeypatch):
     """Nor would time ever be rough."""
-    monkeypatch.setattr("holdtrue.requirements._automata.model._PRECISIONS", (1,))
-    monkeypatch.setattr("holdtrue.requirements._automata.model._FINEST_GRAIN", 2)
-    monkeypatch.setattr("holdtrue.requirements._solving.prover._FEW_COUNTERS", 0)
+    monkeypatch.setattr("holdtrue.requirements.automata.model._PRECISIONS", (1,))
+    monkeypatch.setattr("holdtrue.requirements.automata.model._FINEST_GRAIN", 2)
+    monkeypatch.setattr("holdtrue.requirements.solving.prover._FEW_COUNTERS", 0)
 
 
 @pytest.mark.usefixtures("eager_leaps", "eager_rough_time")

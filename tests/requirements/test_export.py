@@ -1,8 +1,8 @@
 import pytest
 
 from holdtrue import HoldtrueError
-from holdtrue.requirements._export.smv import smv_lines
-from holdtrue.requirements._export.spot import ltl_lines
+from holdtrue.requirements.export.smv import smv_lines
+from holdtrue.requirements.export.spot import ltl_lines
 from tests.requirements.sheets import sheet
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from holdtrue import HoldtrueError
 from holdtrue.requirements import Monitor, check
-from holdtrue.requirements._solving.lasso import Run
+from holdtrue.requirements.solving.lasso import Run
 from tests.requirements.sheets import only, sheet, subjects
 
 

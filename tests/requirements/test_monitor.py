@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from holdtrue import HoldtrueError
 from holdtrue.requirements import Monitor
-from holdtrue.requirements._traces.columnar import Trace, follow
-from holdtrue.requirements._traces.recording import Recording, read_recording
-from holdtrue.requirements._traces.run import monitor_recording
+from holdtrue.requirements.traces.columnar import Trace, follow
+from holdtrue.requirements.traces.recording import Recording, read_recording
+from holdtrue.requirements.traces.run import monitor_recording
 from tests.requirements.reference import DOMAINS, edge_operands, truth
 from tests.requirements.sheets import FEWER, only, random_sheets, sheet, sheet_of, subjects
 

@@ -1,10 +1,10 @@
 import pytest
 
-from holdtrue.core._budget import Budget
-from holdtrue.requirements._automata.circuit import Circuit
-from holdtrue.requirements._paper.compare import Pattern, matching_cases
-from holdtrue.requirements._paper.run import check_as_in_the_paper
-from holdtrue.requirements._solving.diagrams import Diagrams
+from holdtrue.core.budget import Budget
+from holdtrue.requirements.automata.circuit import Circuit
+from holdtrue.requirements.paper.compare import Pattern, matching_cases
+from holdtrue.requirements.paper.run import check_as_in_the_paper
+from holdtrue.requirements.solving.diagrams import Diagrams
 from tests.requirements.sheets import only, sheet, subjects
 
 

@@ -5,11 +5,11 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from holdtrue.core._budget import Budget
-from holdtrue.requirements._automata.circuit import OFF, ON
-from holdtrue.requirements._automata.model import Goal, Model
-from holdtrue.requirements._solving.fixpoints import run_exists
-from holdtrue.requirements._solving.game import Game
+from holdtrue.core.budget import Budget
+from holdtrue.requirements.automata.circuit import OFF, ON
+from holdtrue.requirements.automata.model import Goal, Model
+from holdtrue.requirements.solving.fixpoints import run_exists
+from holdtrue.requirements.solving.game import Game
 from tests.requirements.reference import signals_of
 from tests.requirements.sheets import FEWER, random_row, sheet_of
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import holdtrue
-from holdtrue.rules._engine import candidates, runner, store
+from holdtrue.rules.engine import candidates, runner, store
 from tests.rules.strategies import by_source, feeds, rule_files
 from tests.support import links, reference_links, rules_file, run_with
 
@@ -49,7 +49,7 @@ def test_they_agree_when_every_buffer_is_tiny(text, feed, cuts, overtime):
         patch.multiple(candidates, _FIRST_ROOM=1, _USUAL_ROOM=1, _ROWS_PER_TASK=2),
         patch.object(runner, "_BUDGETS", {False: 1, True: 1}),
         patch.object(store, "_SLACK", -1000),
-        patch("holdtrue.rules._engine.archive._SLACK", -1000),
+        patch("holdtrue.rules.engine.archive._SLACK", -1000),
     ):
         assert_agreement(text, feed, cuts, overtime, ["never"])
 

@@ -9,7 +9,7 @@ import pytest
 
 import holdtrue
 from benchmarks import taxi_feed
-from holdtrue.rules._engine import runner
+from holdtrue.rules.engine import runner
 from tests.support import CASES, ROOT, case_inputs, expected_links, links, reference_links
 
 TAXI_RULES = ROOT / "benchmarks" / "rules" / "taxi.py"

@@ -8,7 +8,7 @@ import sys
 
 import atheris
 
-with atheris.instrument_imports(include=["holdtrue.tables"], exclude=["holdtrue.tables._json_scan"]):
+with atheris.instrument_imports(include=["holdtrue.tables"], exclude=["holdtrue.tables.formats.json_scan"]):
     from tests.tables import properties, workbooks
 
 TOKENS = [

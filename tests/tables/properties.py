@@ -8,21 +8,22 @@ from unittest.mock import patch
 
 import numpy as np
 
-from holdtrue.core._errors import HoldtrueError
-from holdtrue.core._workers import Workers
-from holdtrue.tables import _json_array, _lines
-from holdtrue.tables._column import Column, Kind
-from holdtrue.tables._conventions import Conventions
-from holdtrue.tables._convert import convert, convert_value, guess_from, infer
-from holdtrue.tables._csv import CsvTable
-from holdtrue.tables._inputs import FileInput, Request, text_pieces
-from holdtrue.tables._jsonl import decoded_piece, scanned_piece
-from holdtrue.tables._layout import Layout
-from holdtrue.tables._reader import Reader
-from holdtrue.tables._records import Dialect
-from holdtrue.tables._text import Text
-from holdtrue.tables._times import Clock
-from holdtrue.tables._typing import Schema
+from holdtrue.core.errors import HoldtrueError
+from holdtrue.core.workers import Workers
+from holdtrue.tables.bytes import lines
+from holdtrue.tables.bytes.csv_records import Dialect
+from holdtrue.tables.bytes.layout import Layout
+from holdtrue.tables.columns.column import Column, Kind
+from holdtrue.tables.columns.text import Text
+from holdtrue.tables.conventions import Conventions
+from holdtrue.tables.formats import json_array
+from holdtrue.tables.formats.csv import CsvTable
+from holdtrue.tables.formats.inputs import FileInput, Request, text_batches
+from holdtrue.tables.formats.jsonl import decoded_batch, scanned_batch
+from holdtrue.tables.reading.reader import Reader
+from holdtrue.tables.reading.schema import Schema
+from holdtrue.tables.values.convert import convert, convert_value, guess_from, infer
+from holdtrue.tables.values.times import Clock
 
 WANTED = ["a", "b", "a.b", "b.a.c"]
 STYLES = [None, "?", ".", ",", "dmy", "mdy", "ymd"]
@@ -30,15 +31,15 @@ DIALECTS = [Dialect(","), Dialect(";", padded=True), Dialect("\t")]
 REQUEST = Request(WANTED, True, Clock(), "never")
 
 
-def contents(piece):
-    columns = {name: repr(column.tolist()) for name, column in piece.columns.items()}
-    return columns, repr(piece.stored.decode()), piece.lines.tolist(), piece.line_count, piece.malformed
+def contents(raw):
+    columns = {name: repr(column.tolist()) for name, column in raw.columns.items()}
+    return columns, repr(raw.stored.decode()), raw.lines.tolist(), raw.line_count, raw.malformed
 
 
 def the_scanner_agrees_or_gives_up(text):
     block = bytearray(text + b"\n")
-    scanned = scanned_piece(block, WANTED)
-    assert scanned is None or contents(scanned) == contents(decoded_piece(block, WANTED))
+    scanned = scanned_batch(block, WANTED)
+    assert scanned is None or contents(scanned) == contents(decoded_batch(block, WANTED))
 
 
 def csv_is_the_same_wherever_it_is_cut(text, dialect, block_size):
@@ -46,33 +47,33 @@ def csv_is_the_same_wherever_it_is_cut(text, dialect, block_size):
 
     def read(size):
         layout, records, first_line = Layout("csv", dialect=dialect, header=("a", "b"), width=2), [], 0
-        with patch.object(_lines, "_BLOCK_SIZES", (size, size)):
-            for task in text_pieces("f", layout, b"", io.BytesIO(text), REQUEST):
-                piece = task()
-                cells = zip(piece.columns["a"].tolist(), piece.columns["b"].tolist(), strict=True)
-                assert [{"a": a, "b": b} for a, b in cells] == piece.stored.decode()
-                records += zip((piece.lines + first_line).tolist(), map(repr, piece.stored.decode()), strict=True)
-                records += ((bad.line + first_line, bad.reason) for bad in piece.malformed)
-                first_line += piece.line_count
+        with patch.object(lines, "_BLOCK_SIZES", (size, size)):
+            for task in text_batches("f", layout, b"", io.BytesIO(text), REQUEST):
+                raw = task()
+                cells = zip(raw.columns["a"].tolist(), raw.columns["b"].tolist(), strict=True)
+                assert [{"a": a, "b": b} for a, b in cells] == raw.stored.decode()
+                records += zip((raw.lines + first_line).tolist(), map(repr, raw.stored.decode()), strict=True)
+                records += ((bad.line + first_line, bad.reason) for bad in raw.malformed)
+                first_line += raw.line_count
         broken = [line for line, what in records if what.startswith("a quote")]
         return sorted(record for record in records if not broken or record[0] <= min(broken))
 
-    with patch.object(CsvTable, "_plain_piece", lambda *_: None):
+    with patch.object(CsvTable, "_plain_batch", lambda *_: None):
         expected = read(len(text) + 1)
     assert read(block_size) == expected
 
 
 def an_array_is_read_as_python_reads_it(text, read_size):
-    with patch.object(_json_array, "_READ_SIZE", read_size):
-        pieces = [task() for task in _json_array.json_array_pieces("a.json", io.BytesIO(text.encode()), WANTED)]
+    with patch.object(json_array, "_READ_SIZE", read_size):
+        raw_batches = [task() for task in json_array.json_array_batches("a.json", io.BytesIO(text.encode()), WANTED)]
     try:
         items = json.loads(text)
     except (ValueError, RecursionError):
         return
     if isinstance(items, list) and text.count("[") + text.count("{") <= 100:
         objects = [item for item in items if isinstance(item, dict)]
-        assert repr([record for piece in pieces for record in piece.stored.decode()]) == repr(objects)
-        assert sum(len(piece.malformed) for piece in pieces) == len(items) - len(objects)
+        assert repr([record for raw in raw_batches for record in raw.stored.decode()]) == repr(objects)
+        assert sum(len(raw.malformed) for raw in raw_batches) == len(items) - len(objects)
 
 
 def columns_are_read_as_their_cells_are(cells, style):
@@ -86,7 +87,7 @@ def columns_are_read_as_their_cells_are(cells, style):
             except ValueError:
                 expected.append(None)
         assert repr(convert(column, kind, clock, style)[0].tolist()) == repr(expected), (kind, cells, style)
-    with patch("holdtrue.tables._convert.SAMPLE", 1):
+    with patch("holdtrue.tables.values.convert.SAMPLE", 1):
         assert infer(column, clock, style)[0] is guess_from(cells, style), (cells, style)
 
 

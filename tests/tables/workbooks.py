@@ -7,7 +7,7 @@ from contextlib import suppress
 import openpyxl
 
 from holdtrue import HoldtrueError
-from holdtrue.tables._xlsx import Workbook
+from holdtrue.tables.formats.xlsx import Workbook
 
 SAMPLE_ROWS = (
     '<row r="1"><c r="A1" t="s"><v>0</v></c><c r="C1" t="inlineStr"><is><t>b_x000D_</t></is></c></row>'

@@ -4,17 +4,17 @@ import csv
 from pathlib import Path
 
 from holdtrue import requirements
-from holdtrue.contracts._export.decorators import deal_lines, icontract_lines
-from holdtrue.contracts._inference.run import contracts_of
-from holdtrue.contracts._language.saved import load_saved, saved_lines
-from holdtrue.contracts._logic.claims import load_claims
-from holdtrue.contracts._traces.daikon.reader import read_dtraces
-from holdtrue.contracts._traces.native import read_traces
-from holdtrue.core._text import read_text
-from holdtrue.expr._durations import parse_duration
-from holdtrue.reach._formats.loading import load
-from holdtrue.reach._values.wiring import wire_as_guards
-from holdtrue.rules._infuse.constraints import ConstraintFiles
+from holdtrue.contracts.export.decorators import deal_lines, icontract_lines
+from holdtrue.contracts.inference.run import contracts_of
+from holdtrue.contracts.language.saved import load_saved, saved_lines
+from holdtrue.contracts.logic.claims import load_claims
+from holdtrue.contracts.traces.daikon.reader import read_dtraces
+from holdtrue.contracts.traces.native import read_traces
+from holdtrue.core.text import read_text
+from holdtrue.expr.durations import parse_duration
+from holdtrue.reach.formats.loading import load
+from holdtrue.reach.values.wiring import wire_as_guards
+from holdtrue.rules.infuse.constraints import ConstraintFiles
 from holdtrue.transform import Transformation
 from tests.support import ROOT
 

@@ -12,7 +12,7 @@ from xml.sax.saxutils import quoteattr
 
 import pytest
 
-from holdtrue.report._terminal import Style, guarded, table
+from holdtrue.report.terminal import Style, guarded, table
 from tests.report.browser import embedded
 from tests.report.support import junit_cases, sarif_run
 from tests.support import check, one_rule

@@ -11,22 +11,22 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from holdtrue import HoldtrueError
-from holdtrue.contracts._language.saved import parse_saved, saved_lines
-from holdtrue.core._quoting import dot_text, mermaid_text
-from holdtrue.expr._durations import parse_duration
-from holdtrue.expr._printing import show_duration
-from holdtrue.reach._formats import dot_tokens
-from holdtrue.reach._formats.aut import read_aut
-from holdtrue.reach._formats.dot import read_dot
-from holdtrue.reach._formats.mermaid import read_mermaid
-from holdtrue.reach._formats.scxml import read_scxml
-from holdtrue.reach._model.model import Source
-from holdtrue.transform._language.parser import parse
-from holdtrue.transform._language.printing import printed
-from holdtrue.transform._models.ecore import read_metamodel
-from holdtrue.transform._models.records import records_of
-from holdtrue.transform._models.xmi_reader import read_model
-from holdtrue.transform._models.xmi_writer import xmi_text
+from holdtrue.contracts.language.saved import parse_saved, saved_lines
+from holdtrue.core.quoting import dot_text, mermaid_text
+from holdtrue.expr.durations import parse_duration
+from holdtrue.expr.printing import show_duration
+from holdtrue.reach.formats import dot_tokens
+from holdtrue.reach.formats.aut import read_aut
+from holdtrue.reach.formats.dot import read_dot
+from holdtrue.reach.formats.mermaid import read_mermaid
+from holdtrue.reach.formats.scxml import read_scxml
+from holdtrue.reach.model.model import Source
+from holdtrue.transform.language.parser import parse
+from holdtrue.transform.language.printing import printed
+from holdtrue.transform.models.ecore import read_metamodel
+from holdtrue.transform.models.records import records_of
+from holdtrue.transform.models.xmi_reader import read_model
+from holdtrue.transform.models.xmi_writer import xmi_text
 from tests.reach.outline import edges_of
 from tests.texts.readers import READERS
 from tests.transform import generating

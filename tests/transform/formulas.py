@@ -4,8 +4,8 @@ import math
 import operator
 from itertools import product
 
-from holdtrue.transform._encoding.logic import HINTED, Constant, Count, Exists, Symbol, Variable
-from holdtrue.transform._models.metamodel import Attribute, EnumValue
+from holdtrue.transform.encoding.logic import HINTED, Constant, Count, Exists, Symbol, Variable
+from holdtrue.transform.models.metamodel import Attribute, EnumValue
 
 OPERATORS = {
     "not": operator.not_,

@@ -2,8 +2,8 @@
 
 from random import Random
 
-from holdtrue.transform._models.metamodel import Attribute, EnumValue
-from holdtrue.transform._models.model import Model
+from holdtrue.transform.models.metamodel import Attribute, EnumValue
+from holdtrue.transform.models.model import Model
 
 # type -> the ways to write one. {Type} is a smaller expression, and {x:Item Bool} one in which x is an Item.
 SOURCE_FORMS = {

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from holdtrue import HoldtrueError
-from holdtrue.cli import _transform_watch
-from holdtrue.transform._verifier.cache import Cache, Settled
-from holdtrue.transform._verifier.history import LastRun
+from holdtrue.cli import transform_watch
+from holdtrue.transform.verifier.cache import Cache, Settled
+from holdtrue.transform.verifier.history import LastRun
 from tests.transform.support import CASES, arguments, load, verdicts, write
 
 MUSIC = CASES / "music_catalogue"
@@ -102,7 +102,7 @@ def test_watch_outlives_a_broken_file_and_verifies_each_edit(holdtrue, tmp_path,
         if text:
             (folder / "transform.atl").write_text(text)
 
-    monkeypatch.setattr(_transform_watch.time, "sleep", sleep)
+    monkeypatch.setattr(transform_watch.time, "sleep", sleep)
     status, output, errors = holdtrue("transform", "verify", *arguments(folder), "--watch", "--subgoals")
     assert status == 130
     assert "unexpected end of the file" in errors
@@ -142,7 +142,7 @@ def test_watch_outlives_the_loss_of_the_chosen_postcondition(holdtrue, tmp_path,
             raise KeyboardInterrupt
         (folder / "contracts.ocl").write_text("")
 
-    monkeypatch.setattr(_transform_watch.time, "sleep", sleep)
+    monkeypatch.setattr(transform_watch.time, "sleep", sleep)
     status, _, errors = holdtrue("transform", "verify", *arguments(folder), "--watch", "--only", "HasStart")
     assert status == 130
     assert "no postcondition is named 'HasStart'" in errors

@@ -3,13 +3,13 @@ import sys
 
 import pytest
 
-from holdtrue.transform._findings.describing import Describer
-from holdtrue.transform._interpreter.execution import Execution
-from holdtrue.transform._interpreter.library import LIBRARY
-from holdtrue.transform._language.expressions import CONNECTIVES
-from holdtrue.transform._language.operations import OPERATIONS
-from holdtrue.transform._models.records import records_of
-from holdtrue.transform._models.xmi_reader import read_model
+from holdtrue.transform.findings.describing import Describer
+from holdtrue.transform.interpreter.execution import Execution
+from holdtrue.transform.interpreter.library import LIBRARY
+from holdtrue.transform.language.expressions import CONNECTIVES
+from holdtrue.transform.language.operations import OPERATIONS
+from holdtrue.transform.models.records import records_of
+from holdtrue.transform.models.xmi_reader import read_model
 from tests.transform.support import arguments, load, write, xmi
 
 MODEL = """<Box name="b" best="/0/@things.1" likes="/0/@things.0 /0/@things.0">

@@ -4,10 +4,10 @@ import os
 
 import pytest
 
-from holdtrue.transform._encoding.logic import Term
-from holdtrue.transform._interpreter.checking import breaches
-from holdtrue.transform._interpreter.execution import Execution
-from holdtrue.transform._verifier.questions import Questions
+from holdtrue.transform.encoding.logic import Term
+from holdtrue.transform.interpreter.checking import breaches
+from holdtrue.transform.interpreter.execution import Execution
+from holdtrue.transform.verifier.questions import Questions
 from tests.transform import generating
 from tests.transform.formulas import Structure
 from tests.transform.support import load, verdicts, write

@@ -3,7 +3,7 @@ from itertools import combinations
 
 import pytest
 
-from holdtrue.transform._verifier.solver import is_unsatisfiable
+from holdtrue.transform.verifier.solver import is_unsatisfiable
 from tests.transform.support import load, verdicts, write
 
 BOXES = "rule Boxes { from b : A!Box to r : B!Bin (%s) }\n"

@@ -1,4 +1,4 @@
-"""Private. The command line: it parses options and renders, and imports a checker only to run it."""
+"""The command line: it parses options and renders, and imports a checker only to run it."""
 
 from __future__ import annotations
 
@@ -12,17 +12,9 @@ from typing import NoReturn
 
 import click
 
-from holdtrue.cli._check import check
-from holdtrue.cli._contracts import contracts
-from holdtrue.cli._demo import demo
-from holdtrue.cli._explain import explain
-from holdtrue.cli._infuse import FAILED, infuse
-from holdtrue.cli._inspect import inspect
-from holdtrue.cli._output import BAD_INPUT, complain
-from holdtrue.cli._reach import reach
-from holdtrue.cli._requirements import requirements
-from holdtrue.cli._transform import transform
-from holdtrue.core._errors import HoldtrueError
+from holdtrue.cli import check, contracts, demo, explain, infuse, inspect, reach, requirements, transform
+from holdtrue.cli.output import BAD_INPUT, complain
+from holdtrue.core import HoldtrueError
 
 _COMPLETE = "_HOLDTRUE_COMPLETE"
 _BUG = 70  # EX_SOFTWARE
@@ -30,7 +22,17 @@ _SIGNALLED, _SIGPIPE = 128, 13  # a shell adds the signal's number to the first
 
 
 @click.group(
-    commands=[check, contracts, demo, explain, infuse, inspect, reach, requirements, transform],
+    commands=[
+        check.check,
+        contracts.contracts,
+        demo.demo,
+        explain.explain,
+        infuse.infuse,
+        inspect.inspect,
+        reach.reach,
+        requirements.requirements,
+        transform.transform,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="holdtrue")
@@ -70,7 +72,7 @@ def main() -> NoReturn:
 
 def run(arguments: list[str]) -> int:
     status = _run(arguments)
-    return FAILED if status == BAD_INPUT and arguments[:1] == [infuse.name] else status
+    return infuse.FAILED if status == BAD_INPUT and arguments[:1] == [infuse.infuse.name] else status
 
 
 def _run(arguments: list[str]) -> int:

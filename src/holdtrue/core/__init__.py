@@ -1,1 +1,8 @@
-"""Private. What every checker shares: findings, errors, workers and the loop compiler."""
+"""What every checker shares: findings, errors, workers and the loop compiler.
+
+`__init__.pyi` lists what other packages may import. Each name is loaded on first use.
+"""
+
+import lazy_loader
+
+__getattr__ = lazy_loader.attach_stub(__name__, __file__)[0]

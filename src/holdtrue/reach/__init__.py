@@ -1,24 +1,13 @@
 """Which bad states of a state machine can be reached right now, by which path, and what to switch off.
 
-The names in `__all__` are public. Every module below this package is private.
+Only the names in `__all__` are public. `__init__.pyi` also lists what the command line takes from here.
 """
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from holdtrue.reach._api import Monitor, check
+import lazy_loader
 
 __all__ = ["Monitor", "check"]
+__getattr__ = lazy_loader.attach_stub(__name__, __file__)[0]
 
-if not TYPE_CHECKING:
 
-    def __getattr__(name: str) -> object:
-        """Imported on first use: the command line reads `_options`, and its help must not wait for NumPy."""
-        if name not in __all__:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from holdtrue.reach import _api
-
-        return getattr(_api, name)
-
-    def __dir__() -> list[str]:
-        return __all__
+def __dir__() -> list[str]:
+    return __all__

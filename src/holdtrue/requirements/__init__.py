@@ -1,10 +1,13 @@
 """Requirements in Event-Driven Temporal Logic: do they contradict each other, and does a run keep them?
 
-The names in `__all__` are public. Every module below this package is private.
+Only the names in `__all__` are public. `__init__.pyi` also lists what the command line takes from here.
 """
 
-from holdtrue.requirements._analysis.run import check
-from holdtrue.requirements._language.loading import load
-from holdtrue.requirements._traces.stepwise import Monitor
+import lazy_loader
 
 __all__ = ["Monitor", "check", "load"]
+__getattr__ = lazy_loader.attach_stub(__name__, __file__)[0]
+
+
+def __dir__() -> list[str]:
+    return __all__

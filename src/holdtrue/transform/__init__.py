@@ -1,5 +1,13 @@
-"""Run an ATL transformation, or prove it against OCL contracts. The names in `__all__` are public."""
+"""Run an ATL transformation, or prove it against OCL contracts.
 
-from holdtrue.transform._api import Transformation
+Only the names in `__all__` are public. `__init__.pyi` also lists what the command line takes from here.
+"""
+
+import lazy_loader
 
 __all__ = ["Transformation"]
+__getattr__ = lazy_loader.attach_stub(__name__, __file__)[0]
+
+
+def __dir__() -> list[str]:
+    return __all__

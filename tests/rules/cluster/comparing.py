@@ -13,11 +13,11 @@ import pyarrow.parquet
 from hypothesis import strategies as st
 
 from holdtrue import HoldtrueError
-from holdtrue.rules._cluster import survey
-from holdtrue.rules._cluster.run import ClusterRun
-from holdtrue.rules._language.loading import load
-from holdtrue.rules._options import Options
-from holdtrue.rules._run import Run
+from holdtrue.rules.cluster import survey
+from holdtrue.rules.cluster.run import ClusterRun
+from holdtrue.rules.driver.run import Run
+from holdtrue.rules.language.loading import load
+from holdtrue.rules.options import Options
 from tests.rules.strategies import by_source, feeds, rule_files
 from tests.support import START
 
@@ -93,12 +93,12 @@ def write(path, records):
     return path
 
 
-def files_of(folder, feed, suffix, pieces=1):
-    """Each source's records, in up to `pieces` files."""
+def files_of(folder, feed, suffix, raw_batches=1):
+    """Each source's records, in up to `raw_batches` files."""
     reference, arrivals = feed
     files = {}
     for name, records in {"ref": reference, **by_source(arrivals)}.items():
-        size = len(records) // pieces + 1
+        size = len(records) // raw_batches + 1
         groups = [records[start : start + size] for start in range(0, len(records), size)]
         files[name] = [write(folder / f"{name}{at}{suffix}", group) for at, group in enumerate(groups)]
         files[name] = files[name] or [write(folder / f"{name}.jsonl", [])]

@@ -15,9 +15,9 @@ import psutil
 import pytest
 from hypothesis import given, settings
 
-from holdtrue.rules._cluster.on_dask import local_client, pool_of
-from holdtrue.rules._cluster.pool import Pool
-from holdtrue.tables._slices import File
+from holdtrue.rules.cluster.on_dask import local_client, pool_of
+from holdtrue.rules.cluster.pool import Pool
+from holdtrue.tables.parts.slices import File
 from tests.rules.cluster.comparing import comparable, files_of, outcome, scenarios, tiny_parts
 from tests.support import command, rules_file, run_process
 

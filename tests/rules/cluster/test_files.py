@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import openpyxl
 import pytest
 
-from holdtrue.rules._cluster.pool import Pool
+from holdtrue.rules.cluster.pool import Pool
 from tests.rules.cluster.comparing import outcome, tiny_parts
 from tests.support import one_rule, rules_file
 

@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import given, settings
 
-from holdtrue.rules._cluster.pool import Pool
+from holdtrue.rules.cluster.pool import Pool
 from tests.rules.cluster.comparing import comparable, files_of, outcome, scenarios, tiny_parts
 from tests.support import rules_file
 

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import pytest
 
-from holdtrue.rules._cluster.pool import Pool
-from holdtrue.rules._cluster.splits import split_of
-from holdtrue.rules._language.loading import load
+from holdtrue.rules.cluster.pool import Pool
+from holdtrue.rules.cluster.splits import split_of
+from holdtrue.rules.language.loading import load
 from tests.rules.cluster.comparing import comparable, outcome, tiny_parts, write
 from tests.support import at, one_rule, rules_file
 

@@ -6,9 +6,9 @@ from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from holdtrue.rules._infuse.constraints import ConstraintFiles
-from holdtrue.rules._infuse.offline import check_file
-from holdtrue.rules._options import Options
+from holdtrue.rules.infuse.constraints import ConstraintFiles
+from holdtrue.rules.infuse.offline import check_file
+from holdtrue.rules.options import Options
 from tests.support import START
 
 

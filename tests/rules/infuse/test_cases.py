@@ -6,9 +6,9 @@ from itertools import islice
 import pytest
 
 from benchmarks import taxi_feed
-from holdtrue.rules._infuse.constraints import ConstraintFiles
-from holdtrue.rules._infuse.offline import check_file
-from holdtrue.rules._options import Options
+from holdtrue.rules.infuse.constraints import ConstraintFiles
+from holdtrue.rules.infuse.offline import check_file
+from holdtrue.rules.options import Options
 from tests.rules.infuse.files import report_of
 from tests.support import PAIRS, ROOT
 

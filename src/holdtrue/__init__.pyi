@@ -1,0 +1,16 @@
+from .core import Finding as Finding
+from .core import HoldtrueError as HoldtrueError
+from .core import Result as Result
+from .rules import Monitor as Monitor
+from .rules import before as before
+from .rules import check as check
+from .rules import days as days
+from .rules import distance_km as distance_km
+from .rules import hours as hours
+from .rules import implies as implies
+from .rules import inside as inside
+from .rules import minutes as minutes
+from .rules import rule as rule
+from .rules import seconds as seconds
+from .rules import source as source
+from .testing import assert_holds as assert_holds

@@ -1,0 +1,212 @@
+"""`holdtrue contracts`."""
+
+from __future__ import annotations
+
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from holdtrue.cli.arguments import FILE, output_option, refuse_overwriting
+from holdtrue.cli.output import (
+    concluded,
+    destination,
+    warn,
+    write_lines,
+)
+from holdtrue.cli.report import Report, report_options
+from holdtrue.contracts import DEFAULT_BUDGET
+from holdtrue.core import Location, UsageError
+from holdtrue.report import checked_text, inferred_text, scored_text
+
+if TYPE_CHECKING:
+    from holdtrue.contracts import Specification
+
+_BUDGET_HELP = "Record N calls of each function, and then a few in each test. 0 records all."
+_module_option = click.option(
+    "--module", "modules", multiple=True, metavar="NAME...", help="The modules or packages to watch."
+)
+_strings_option = click.option("--no-strings", is_flag=True, help="Keep only the lengths of strings.")
+_budget_option = click.option(
+    "--budget", type=click.IntRange(0), default=DEFAULT_BUDGET, show_default=True, metavar="N", help=_BUDGET_HELP
+)
+_traces_argument = click.argument("traces", metavar="[TRACE]...", nargs=-1, type=FILE)
+
+
+class _WithProgram(click.Command):
+    """What follows `--` is the user's command, and is passed on as `program`."""
+
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
+        split = arguments.index("--") if "--" in arguments else len(arguments)
+        own: list[str] = []
+        for word in arguments[:split]:
+            is_another_module = own[-2:-1] == ["--module"] and not word.startswith("-") and not Path(word).is_file()
+            own += ["--module", word] if is_another_module else [word]
+        rest = super().parse_args(context, own)
+        context.params["program"] = arguments[split + 1 :]
+        return rest
+
+    def collect_usage_pieces(self, context: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(context), "[-- COMMAND...]"]
+
+
+def _machines(specification: Specification) -> object:
+    from holdtrue.contracts import outlines
+
+    return outlines(specification)
+
+
+@click.group(short_help="Learn the contracts of Python code from its runs.")
+def contracts() -> None:
+    """Learn likely invariants, preconditions and postconditions from runs, and hold changed code to them."""
+
+
+@contracts.command(cls=_WithProgram, short_help="Run a command, or read traces, and print likely contracts.")
+@_traces_argument
+@_module_option
+@click.option("--dtrace", "dtraces", multiple=True, type=FILE, help="Read a .dtrace or .decls file of Daikon's.")
+@click.option("--save", type=FILE, help="Also write the contracts here, for check, score and export.")
+@click.option("--no-partitions", is_flag=True, help="Use no tests of the source: only what Daikon would look for.")
+@click.option("--product", is_flag=True, help="Also try every combination of a class's tests.")
+@_budget_option
+@_strings_option
+@report_options("contracts infer")
+def infer(
+    traces: tuple[Path, ...],
+    program: list[str],
+    *,
+    modules: tuple[str, ...],
+    dtraces: tuple[Path, ...],
+    save: Path | None,
+    no_partitions: bool,
+    product: bool,
+    budget: int,
+    no_strings: bool,
+    report: Report,
+) -> int:
+    """Print the likely contracts of the calls that COMMAND makes, or that the traces hold.
+
+    \b
+    holdtrue contracts infer --module shop -- pytest -q
+    """
+    from holdtrue.contracts import (
+        Options,
+        contracts_of,
+        inferred_findings,
+        read_dtraces,
+        require_calls,
+        saved_lines,
+        traced,
+    )
+
+    if bool(dtraces) == bool(traces or program):
+        raise click.UsageError("give a command after --, or traces; or else give --dtrace")
+    if bool(program) != bool(modules):
+        raise click.UsageError("--module NAME and a command after -- need each other")
+    if no_partitions and product:
+        raise click.UsageError("--no-partitions and --product exclude each other")
+    report.about(*traces, *dtraces, also_written=[save])
+    refuse_overwriting([report.output, save], program)
+    with report.opened() as write:
+        with destination(save) if save else nullcontext() as saved:  # opened first, so that a bad path fails early
+            options = Options(modules, budget, not no_strings)
+            trace = read_dtraces(dtraces) if dtraces else traced(traces, program, options)
+            require_calls(trace)
+            specification = contracts_of(trace, "none" if no_partitions else "product" if product else "methods")
+            if saved:
+                write_lines(saved_lines(specification), saved)
+        summary = write(
+            inferred_findings(specification, trace), inferred_text, machines=partial(_machines, specification)
+        )
+    return concluded(summary)
+
+
+@contracts.command(cls=_WithProgram, short_help="Run a command and save its calls as a trace.")
+@_module_option
+@_budget_option
+@_strings_option
+@click.option("-o", "--output", type=FILE, required=True, help="Write the trace here.")
+def record(program: list[str], *, modules: tuple[str, ...], budget: int, no_strings: bool, output: Path) -> int:
+    """Save the calls that COMMAND makes. `infer` and `check` read one trace or several."""
+    from holdtrue.contracts import Options, record_command
+
+    if not (program and modules):
+        raise click.UsageError("give --module NAME, and a command after --")
+    refuse_overwriting([output], program)
+    with destination(output) as stream:
+        for warning in record_command(program, Options(modules, budget, not no_strings), stream):
+            warn(warning)
+    return 0
+
+
+@contracts.command(cls=_WithProgram, short_help="Hold changed code to saved contracts.")
+@click.argument("saved", type=FILE)
+@_traces_argument
+@click.option("--budget", type=click.IntRange(0), default=0, show_default=True, metavar="N", help=_BUDGET_HELP)
+@_strings_option
+@report_options("contracts check")
+def check(
+    saved: Path,
+    traces: tuple[Path, ...],
+    program: list[str],
+    *,
+    budget: int,
+    no_strings: bool,
+    report: Report,
+) -> int:
+    """Report each call of COMMAND, or of the traces, that breaks a contract in SAVED."""
+    from holdtrue.contracts import Options, load_saved, traced
+    from holdtrue.contracts import check as checked
+
+    if not (traces or program):
+        raise click.UsageError("give a command after --, or traces")
+    report.about(saved, *traces)
+    refuse_overwriting([report.output], program)
+    specification = load_saved(saved)
+    if not any(point.contracts for point in specification.points.values()):
+        raise UsageError("this file has no contracts", Location(str(saved)))
+    with report.opened() as write:
+        trace = traced(traces, program, Options(list(specification.constants), budget, not no_strings), needs_all=False)
+        summary = write(checked(specification, trace), checked_text, machines=partial(_machines, specification))
+    return concluded(summary)
+
+
+@contracts.command(short_help="Say which of your own claims follow from saved contracts.")
+@click.argument("saved", type=FILE)
+@click.argument("spec", type=FILE)
+@report_options("contracts score")
+def score(saved: Path, spec: Path, *, report: Report) -> int:
+    """Say which claims in SPEC follow from the contracts in SAVED. SPEC has the format of SAVED, or is JSON."""
+    from holdtrue.contracts import load_claims, load_saved
+    from holdtrue.contracts import score as scored
+
+    report.about(spec, saved)
+    specification = load_saved(saved)
+    return report(scored(specification, *load_claims(spec)), scored_text, machines=partial(_machines, specification))
+
+
+@contracts.command(short_help="Write saved contracts as decorators, or as a state machine.")
+@click.argument("saved", type=FILE)
+@click.option("--to", "target", type=click.Choice(["icontract", "deal", "dot"]), required=True)
+@click.option("--class", "name", metavar="NAME", help="For dot: the class to draw. Needed if there are several.")
+@click.option("--state-test", "tests", multiple=True, metavar="EXPR", help="For dot: a test that tells states apart.")
+@click.option("--bad-test", "bad", multiple=True, metavar="EXPR", help="For dot: a test that marks bad states.")
+@output_option
+def export(
+    saved: Path, *, target: str, name: str | None, tests: tuple[str, ...], bad: tuple[str, ...], output: Path | None
+) -> int:
+    """Write the contracts in SAVED as decorators, or a class's state machine as DOT for `holdtrue reach`."""
+    from holdtrue.contracts import deal_lines, dot_lines, icontract_lines, load_saved
+
+    if target != "dot" and (name or tests or bad):
+        raise click.UsageError("--class, --state-test and --bad-test are for --to dot")
+    refuse_overwriting([output], [str(saved)])
+    specification = load_saved(saved)
+    with destination(output) as stream:
+        if target == "dot":
+            write_lines(dot_lines(specification, name, tests, bad), stream)
+        else:
+            write_lines((deal_lines if target == "deal" else icontract_lines)(specification), stream)
+    return 0

@@ -1,0 +1,56 @@
+"""`requirements monitor` and `reach check` on a feed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+from holdtrue.cli.live import notify, stopping_on_signals
+from holdtrue.cli.output import concluded, destination, wants_colour
+from holdtrue.cli.report import Report
+from holdtrue.core import Finding, Location, UsageError
+from holdtrue.report import AsText, Style
+from holdtrue.tables import Aside, Feed, IsHeader, LiveTable, is_address, open_feed
+
+
+def report_live(
+    findings_in: Callable[[LiveTable], Iterable[Finding]],
+    as_text: AsText,
+    given: tuple[str, str],
+    report: Report,
+    *,
+    follow: bool,
+) -> int:
+    """`given` is the feed, after what messages call it. A merely slow pipe stops at a bad row, as a file does."""
+    (name, feed), output = given, report.output
+    unasked = not (follow or is_address(feed))
+    aside = Aside(notify, ["bad"] if unasked else [], hints={"bad": "with --follow, such a row is set aside"})
+    with ExitStack() as stack:
+        should_stop = stack.enter_context(stopping_on_signals())
+        try:
+            stream = stack.enter_context(output.open("wb") if output and str(output) != "-" else destination(None))
+        except OSError as error:
+            raise UsageError(f"cannot write the file: {error.strerror}", Location(str(output))) from None
+
+        def opened(is_header: IsHeader) -> Feed:
+            return stack.enter_context(closing(open_feed(feed, is_header, notify, follow=follow, begun=unasked)))
+
+        def settle() -> None:
+            aside.take()
+            stream.flush()
+
+        table = LiveTable(name, opened, aside, should_stop, settle)
+        findings = _telling_what_was_left_out(findings_in(table), table, aside)
+        summary = report.write(stream, Style(wants_colour(output)), findings, as_text)
+    return concluded(summary)
+
+
+def _telling_what_was_left_out(findings: Iterable[Finding], table: LiveTable, aside: Aside) -> Iterator[Finding]:
+    for finding in findings:
+        if finding.kind == "summary":
+            skipped = sum(counts.total() for counts in aside.counts.values())
+            more = {"skipped": skipped, "warnings": [*finding.evidence["warnings"], *aside.warnings()]}
+            more |= {"verdict": "unknown"} if skipped and not table.rows else {}
+            finding = replace(finding, evidence={**finding.evidence, **more})
+        yield finding

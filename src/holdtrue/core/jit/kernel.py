@@ -1,0 +1,105 @@
+"""A program of the loop language, in its two forms."""
+
+from __future__ import annotations
+
+import ast
+import ctypes
+import inspect
+import struct
+import threading
+from collections.abc import Callable
+from functools import cache, cached_property, lru_cache
+from importlib.util import find_spec
+from types import FunctionType, ModuleType
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from holdtrue.core.jit.types import ARRAY_LAYOUTS
+
+CompileMode: TypeAlias = Literal["auto", "always", "never"]
+NativeCallback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
+_compiling = threading.Lock()
+_NUMBERS = frozenset({"int", "float", "bool"})
+_first_byte = ctypes.c_char.from_buffer
+
+
+@cache
+def _has_llvm() -> bool:
+    return find_spec("llvmlite") is not None
+
+
+def should_compile(mode: CompileMode, *, large: bool) -> bool:
+    return mode == "always" or (mode == "auto" and large and _has_llvm())
+
+
+class _MachineCode(NamedTuple):
+    """It gets one argument: a frame with eight bytes for each parameter."""
+
+    call: Callable[[bytes], int]
+    types: list[str]
+    frame: struct.Struct
+
+
+class Kernel:
+    """`source` is one function; `namespace` holds the routines and numbers that it names."""
+
+    def __init__(self, source: str, namespace: ModuleType) -> None:
+        self._source = source
+        self._namespace = namespace
+        self._machine_code: _MachineCode | None = None
+
+    def run(self, *arguments: Any, compiled: bool) -> int:
+        """Arrays are NumPy arrays. Machine code runs without the GIL."""
+        if not compiled:
+            return self._python(*(a.reshape(-1).data if isinstance(a, np.ndarray) else a for a in arguments))
+        code, types, frame = self._machine_code or self._compile()
+        return code(
+            frame.pack(*[a if t in _NUMBERS else _address(t, a) for t, a in zip(types, arguments, strict=True)])
+        )
+
+    def _compile(self) -> _MachineCode:
+        from holdtrue.core.jit import machine
+
+        with _compiling:  # it covers `ast.parse` too, which fails on two threads at once in some Python 3.11 releases
+            if self._machine_code is None:
+                (definition,) = ast.parse(self._source).body
+                assert isinstance(definition, ast.FunctionDef)
+                types = [ast.unparse(p.annotation) for p in definition.args.args if p.annotation]
+                frame = struct.Struct("".join("d" if name == "float" else "q" for name in types))
+                self._machine_code = _MachineCode(machine.load(self._source, self._namespace), types, frame)
+        return self._machine_code
+
+    @cached_property
+    def _python(self) -> Callable[..., int]:
+        defined: dict[str, Callable[..., int]] = {}
+        exec(compile(self._source, "<holdtrue kernel>", "exec"), dict(vars(self._namespace)), defined)
+        (function,) = defined.values()
+        return function
+
+
+def _address(type_name: str, argument: Any) -> Any:
+    if type_name == "Callback":
+        return ctypes.cast(argument, ctypes.c_void_p).value
+    kinds, size = ARRAY_LAYOUTS[type_name]
+    assert argument.dtype.kind in kinds
+    assert argument.itemsize == size
+    try:  # several times faster than NumPy's way, but only for an array that can be written and is not empty
+        return ctypes.addressof(_first_byte(argument))
+    except (TypeError, ValueError):
+        assert argument.flags.c_contiguous
+        return argument.ctypes.data
+
+
+@lru_cache(maxsize=4096)
+def kernel_from(source: str, namespace: ModuleType) -> Kernel:
+    """Equal programs share one kernel, so rules of one shape are compiled once."""
+    return Kernel(source, namespace)
+
+
+@cache
+def kernel_of(routine: Callable[..., int]) -> Kernel:
+    assert isinstance(routine, FunctionType)
+    module = inspect.getmodule(routine)
+    assert module
+    return Kernel(inspect.getsource(routine), module)

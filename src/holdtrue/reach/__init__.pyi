@@ -1,0 +1,14 @@
+from .api import Monitor as Monitor
+from .api import check as check
+from .findings.checking import check_findings as check_findings
+from .findings.equations import compile_circuit as compile_circuit
+from .findings.equations import compile_paths as compile_paths
+from .findings.picture import picture as picture
+from .formats.loading import load as load
+from .options import MAX_GATES as MAX_GATES
+from .options import MAX_NODES as MAX_NODES
+from .options import MAX_PATHS as MAX_PATHS
+from .options import SAMPLES as SAMPLES
+from .options import EngineName as EngineName
+from .options import Meaning as Meaning
+from .options import Options as Options

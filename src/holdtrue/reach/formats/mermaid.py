@@ -1,0 +1,105 @@
+"""Mermaid state diagrams, after https://mermaid.js.org/syntax/stateDiagram.html. The class `bad` marks a bad state."""
+
+from __future__ import annotations
+
+import html
+import re
+from collections.abc import Iterator
+
+from holdtrue.core import SourceError
+from holdtrue.reach.formats.marks import not_flat
+from holdtrue.reach.model.model import Model, ModelBuilder, Source
+
+_EDGE_OF_DIAGRAM = "[*]"
+_STATE = r"(\[\*\]|(?:(?!-->)[^\s\x00-\x1f:{};<>])++)(?:\s*+:::\s*+([\w-]*\w))?"
+_TRANSITION = re.compile(rf"{_STATE}\s*-->\s*{_STATE}\s*(?::(.*)|;)?")
+# Mermaid reads its keywords in any case, and `transitions` writes `Class`.
+_DESCRIPTION = re.compile(rf'(?i)(?:state\s+(?:"[^"]*"\s+as\s+)?)?{_STATE}\s*(?::.*|<<choice>>|\[\[choice\]\]|;)?')
+_CLASS = re.compile(r"(?i)class\s++([^\s,:]++(?:\s*+,\s*+[^\s,]++)*+)\s++([\w\s,-]++);?")
+_NESTING = re.compile(r'(?i)state\s(?:(?:"[^"]*"|[^":{])*+\{.*|[^:]*(?:<<(?:fork|join)>>|\[\[(?:fork|join)\]\]))|--|\{')
+_LOOKS = re.compile(r"(?i)(?:direction|classDef|style|note|click|scale|hide)\s+[^:\s].*|acc(?:Title|Descr)\s*:.*")
+_PROSE = re.compile(
+    r"""\A\s*---\n.*?\n---$ | %%\{.*?\}%% | %%(?!\{)[^\n]*
+      | ^[ \t]*note\ (?:left|right)\ of\ [^:\n]*\n.*?^[ \t]*end\ note | ^[ \t]*accDescr\s*\{.*?\}
+      | (?P<unclosed> %%\{ | ^[ \t]*note\ (?:left|right)\ of\ [^:\n]*$ | ^[ \t]*accDescr\s*\{ )""",
+    re.VERBOSE | re.DOTALL | re.MULTILINE | re.IGNORECASE,
+)
+_FENCED = re.compile(r"(?ms)^ *(```+|~~~+) *mermaid *\n(.*?)^ *\1")
+
+
+def read_mermaid(source: Source) -> Model:
+    builder = ModelBuilder(source)
+    marked_bad = []
+    for line, text in _statements(source):
+        if ";" in text.partition("-->")[2].rpartition("-->")[0]:  # or the second would pass for part of a label
+            raise SourceError("the line has two transitions", source.location(line), "give each a line of its own")
+        if transition := _TRANSITION.fullmatch(text):
+            tail, tail_class, head, head_class, label = transition.groups()
+            ends = _state(builder, tail, tail_class, line), _state(builder, head, head_class, line)
+            _connect(builder, *ends, label or "", line)
+        elif _NESTING.fullmatch(text):
+            raise not_flat("this is a composite state, a fork or a join", source.location(line))
+        elif assignment := _CLASS.fullmatch(text):
+            marked_bad += [(name.strip(), line) for name in assignment[1].split(",")] * _has_bad(assignment[2])
+        elif _LOOKS.fullmatch(text):
+            continue
+        elif description := _DESCRIPTION.fullmatch(text):
+            _state(builder, description[1], description[2], line)
+        else:
+            raise SourceError(f"cannot read {text!r:.60}", source.location(line), "a transition is A --> B : label")
+    builder.bad.update(builder.declared(name, line) for name, line in marked_bad)
+    return builder.build()
+
+
+def _statements(source: Source) -> Iterator[tuple[int, str]]:
+    """The lines after the header, from a diagram by itself or from the one in a Markdown page."""
+    page = "\n".join(line.rstrip() for line in source.text.split("\n"))
+    fenced = [block for block in _FENCED.finditer(page) if "stateDiagram" in block[2]]
+    if len(fenced) > 1:
+        raise SourceError(f"the page has {len(fenced)} state diagrams", source.location(), "a file holds one model")
+    diagram = fenced[0][2] if fenced else page
+    first_line = page.count("\n", 0, fenced[0].start(2)) + 1 if fenced else 1
+
+    def blanked(prose: re.Match[str]) -> str:
+        if prose["unclosed"]:
+            place = source.location(first_line + diagram.count("\n", 0, prose.start()))
+            raise SourceError(f"{prose[0].strip()!r:.60} is never closed", place)
+        return "\n" * prose[0].count("\n")
+
+    code = _PROSE.sub(blanked, diagram)
+    lines = ((line, text.strip()) for line, text in enumerate(code.split("\n"), first_line) if text.strip())
+    line, header = next(lines, (first_line, ""))
+    if header not in ("stateDiagram", "stateDiagram-v2"):
+        raise SourceError("expected stateDiagram-v2; no other kind of diagram is read", source.location(line))
+    return lines
+
+
+def _state(builder: ModelBuilder, name: str, style: str | None, line: int) -> int | None:
+    if name == _EDGE_OF_DIAGRAM:
+        return None
+    state = builder.state(name, line)
+    if style and _has_bad(style):
+        builder.bad.add(state)
+    return state
+
+
+def _has_bad(classes: str) -> bool:
+    return "bad" in re.split(r"[\s,]+", classes.lower())
+
+
+def _connect(builder: ModelBuilder, tail: int | None, head: int | None, label: str, line: int) -> None:
+    if tail is not None and head is not None:
+        builder.edge(tail, head, [_shown(label)], line)
+    elif head is not None:
+        builder.starts.append(head)
+    elif tail is not None:
+        builder.final.add(tail)
+
+
+def _shown(label: str) -> str:
+    """Mermaid takes HTML's entities, and writes its own as #60; or #lt;."""
+
+    def letter(entity: re.Match[str]) -> str:
+        return html.unescape(f"&{'#' * entity[1].isdigit()}{entity[1]};")
+
+    return re.sub(r"(?:&#?|#)(\w{1,40});", letter, re.sub(r"<br\s*/?>", " ", label)).strip().removesuffix(";")

@@ -1,0 +1,131 @@
+"""Which values work which switches. That depends on the columns too, since a label that names one is no guard."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import islice
+
+import numpy as np
+
+from holdtrue.core import SourceError, counted, did_you_mean, name_hint
+from holdtrue.expr import And, joined
+from holdtrue.reach.model.model import Model
+from holdtrue.reach.options import Options
+from holdtrue.reach.values.guards import TRUE, Comparison, Guard, Name, ValueOf, atoms_in, holds, names_in
+from holdtrue.reach.values.parsing import parse_guard
+from holdtrue.reach.values.sorts import Sort, infer_sorts, mismatch
+from holdtrue.tables import Array, how_to_say
+
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Wiring:
+    guards: Sequence[Guard]  # by switch
+    sorts: Mapping[str, Sort]  # of each name that a guard reads
+    warnings: Sequence[str] = ()
+
+    @cached_property
+    def switches_of(self) -> dict[str, list[int]]:
+        readers = defaultdict(list)
+        for switch, guard in enumerate(self.guards):
+            for name in names_in(guard):
+                readers[name].append(switch)
+        return dict(readers)
+
+    def setting(self, value_of: ValueOf) -> bytearray:
+        return bytearray(holds(guard, value_of) for guard in self.guards)
+
+    def settings(self, column_of: ValueOf, rows: int) -> Array:
+        """A line for each switch, with its truth in each row."""
+        on = np.empty((len(self.guards), rows), bool)
+        for switch, guard in enumerate(self.guards):
+            on[switch] = holds(guard, column_of)
+        return on
+
+
+def wire_as_guards(model: Model) -> Wiring:
+    """For when there are no values yet."""
+    return _wiring(model, partial(_guard_or_name, model))
+
+
+def _guard_or_name(model: Model, part: str, switch: int) -> Guard:
+    return parse_guard(part, model.source.location(model.label_lines[switch])) or Name(part)
+
+
+def wire_as_names(model: Model) -> Wiring:
+    return _wiring(model, lambda part, _: Name(part))
+
+
+def possible_columns(model: Model) -> dict[str, None]:
+    """Every column that `wire_to_columns` could use."""
+    switches = {part: switch for switch, label in enumerate(model.labels) for part in label}
+    guards = (_guard_or_name(model, part, switch) for part, switch in switches.items())
+    return dict.fromkeys([*switches, *(name for guard in guards for name in names_in(guard))])
+
+
+def wire_to_columns(model: Model, columns: Collection[str], options: Options) -> Wiring:
+    assumed: dict[str, None] = {}
+
+    def guard_for(part: str, switch: int) -> Guard:
+        guard = Name(part) if part in columns else _guard_or_name(model, part, switch)
+        names = names_in(guard)
+        missing = [name for name in names if name not in columns]
+        if not missing:
+            return guard
+        if options.assume_on and missing == names:
+            assumed[part] = None
+            return TRUE
+        where = "" if missing[0] == part else f" in the guard {part!r}"
+        place = model.source.place(model.label_lines[switch], missing[0])
+        raise SourceError(f"no column for {missing[0]!r}{where}", place, _column_hint(missing[0], part, columns))
+
+    wiring = _wiring(model, guard_for, fractions=options.meaning is not None)
+    some = ", ".join(map(repr, islice(assumed, _MOST_NAMED))) + (", ..." if len(assumed) > _MOST_NAMED else "")
+    return replace(wiring, warnings=[f"{counted(len(assumed), 'label')} assumed on: {some}"] if assumed else [])
+
+
+def _column_hint(name: str, label: str, columns: Collection[str]) -> str:
+    if len(columns) == 1 and name in re.split(r"\W", next(iter(columns))):
+        return f"the header is read as one column; say what parts them with {how_to_say('separator', 'MARK')}"
+    if parse_guard(name) is None and any(word in columns for word in re.findall(r"\w+", name)):
+        return "this is taken as one name, since a guard has only names, constants, comparisons, and, or and not"
+    if name.lower() in ("true", "false"):
+        return f"a guard is Python, which writes {name.capitalize()}"
+    if hint := did_you_mean(name, columns):
+        return hint
+    if re.search(rf"[=!]=\s*{re.escape(name)}\b", label):
+        return f"if it is meant as text, put it in quotes: {name!r}"
+    return f"{name_hint(name, columns, 'columns')}; with --assume-on, a label that reads no column is on"
+
+
+def _wiring(model: Model, guard_for: Callable[[str, int], Guard], *, fractions: bool = False) -> Wiring:
+    """With `fractions`, the names that would be Boolean are probabilities."""
+    guards = [joined(And, (guard_for(part, switch) for part in label)) for switch, label in enumerate(model.labels)]
+    booleans, comparisons = [], []
+    for switch, guard in enumerate(guards):
+        for atom in atoms_in(guard):
+            if isinstance(atom, Name):
+                booleans.append(atom.text)
+            elif isinstance(atom, Comparison):
+                comparisons.append((switch, atom))
+            elif not fractions:
+                hint = "it can be used by reach check with --meaning markov or --meaning likely-path"
+                raise label_error(model, switch, "is a probability", hint)
+    sorts = infer_sorts(booleans, [comparison for _, comparison in comparisons])
+    for switch, comparison in comparisons:
+        if problem := mismatch(comparison, sorts):
+            raise label_error(model, switch, problem)
+    if fractions:
+        compared = {name for _, comparison in comparisons for name in names_in(comparison)}
+        sorts |= {name: Sort.PROBABILITY for name in sorts if name not in compared}
+    return Wiring(guards, sorts)
+
+
+def label_error(model: Model, switch: int, problem: str, hint: str | None = None) -> SourceError:
+    place = model.source.place(model.label_lines[switch], model.labels[switch][-1])
+    return SourceError(f"the label {model.label_text(switch)!r} {problem}", place, hint)

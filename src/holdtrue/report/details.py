@@ -1,0 +1,47 @@
+"""One finding of any command by itself, in plain lines, for the formats that other programs show."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from textwrap import dedent
+
+from holdtrue.core import Finding, Location, printable
+from holdtrue.report.check_text import binding_fields, record_lines
+from holdtrue.report.contracts_text import break_lines, claim_note
+from holdtrue.report.reach_text import reach_lines
+from holdtrue.report.requirements_steps import show_values
+from holdtrue.report.requirements_text import requirement_lines
+from holdtrue.report.terminal import Style
+from holdtrue.report.transform_text import transform_lines
+
+
+def details(finding: Finding) -> list[str]:
+    """The evidence that the text report shows beside the message."""
+    return dedent("\n".join(printable(line.expandtabs(4)).rstrip() for line in _lines(finding))).splitlines()
+
+
+def _lines(finding: Finding) -> Iterator[str]:
+    match finding.evidence:
+        case {"bindings": _}:
+            yield from record_lines(finding, Style(colour=False))
+        case {"advice": str(advice)}:
+            yield f"help: {advice}"
+        case {"failing_row": _, "values": values}:
+            yield show_values(values)
+        case {"requirements": list()}:
+            yield from requirement_lines(finding)
+        case {"path": _} | {"doubt": _} | {"off": _}:
+            yield from reach_lines(finding)
+        case {"call": _}:
+            yield from break_lines(finding)
+        case {"expected": _}:
+            yield claim_note(finding)
+        case {"witness": _} | {"elements": _} | {"subgoals": list()}:
+            yield from transform_lines(finding.evidence, list_subgoals=False)
+
+
+def record_places(finding: Finding) -> Iterator[tuple[Location, str]]:
+    """The records of a violation that came from files, each with its variable and values."""
+    for name, binding in finding.evidence.get("bindings", {}).items():
+        if "file" in binding:
+            yield Location(binding["file"], binding["line"]), f"{name}: {binding_fields(binding)}"

@@ -1,0 +1,10 @@
+from .analysis.run import check as check
+from .export.smv import smv_lines as smv_lines
+from .export.spot import ltl_lines as ltl_lines
+from .language.loading import load as load
+from .language.sheet import Sheet as Sheet
+from .paper.run import check_as_in_the_paper as check_as_in_the_paper
+from .traces.live import monitor_feed as monitor_feed
+from .traces.recording import read_recording as read_recording
+from .traces.run import monitor_recording as monitor_recording
+from .traces.stepwise import Monitor as Monitor

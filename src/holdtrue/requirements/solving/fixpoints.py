@@ -1,0 +1,75 @@
+"""Whether any run exists, of whatever length. This is the only source of a "never"."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from holdtrue.core import Budget
+from holdtrue.requirements.automata.circuit import ON
+from holdtrue.requirements.automata.model import Automaton, Model, Target
+from holdtrue.requirements.solving.diagrams import Diagram, Diagrams, overlap, within_memory
+
+_WORTH_LEAPING = 7  # bits of a stopwatch
+_MOST_LEAPING = 4  # counters, each of which then needs an adder
+
+
+def run_exists(model: Model, obeyed: Sequence[Automaton], target: Target, budget: Budget, *, surely: bool) -> bool:
+    """With `surely`, a yes can be trusted, and without it a no. For exact automata the two are the same.
+
+    In rough time, only a no can be trusted.
+    """
+    automata = [*obeyed, *target.obeyed]
+    involved = list(dict.fromkeys([*obeyed, *target.watched]))
+    kept = [automaton.ok for automaton in automata] + [-automaton.lost for automaton in automata if surely]
+    recurring = [automaton.fair for automaton in automata if automaton.fair != ON]
+    kept += model.time.consistent
+    recurring += model.time.ticks.values()
+    goal = target.surely if surely else target.possibly
+    counters = [*model.time.counters, *(word for automaton in involved for word in automaton.counters)]
+    held_low = model.leap
+    slow = [watch for automaton in involved for watch in automaton.stopwatches if len(watch.bits) >= _WORTH_LEAPING]
+    if slow and len(counters) <= _MOST_LEAPING:
+        counters, held_low = [*counters, model.leap], []
+        kept += (automaton.may_leap for automaton in involved)
+        # In any run a stopwatch rests again and again. Saying so turns its countdown into a search, which can leap.
+        recurring += (-watch.advancing for watch in slow)
+    with within_memory():
+        diagrams = Diagrams(model.circuit, [*kept, *recurring, goal], budget, held_low=held_low, counters=counters)
+        system = System(diagrams, diagrams.all(kept))
+        lasting = system.lasting([diagrams[wire] for wire in recurring], needed=diagrams[goal])
+        return overlap(system.reaching(system.before(lasting, diagrams[goal]), enough=diagrams.start), diagrams.start)
+
+
+class System:
+    """Sets of states, under the steps that are `allowed`."""
+
+    def __init__(self, diagrams: Diagrams, allowed: Diagram) -> None:
+        self._diagrams = diagrams
+        self._allowed = allowed
+        self._inputs = diagrams.all(diagrams.inputs)
+
+    def before(self, states: Diagram, event: Diagram | None = None) -> Diagram:
+        """Where one step, with the `event`, can lead into `states`."""
+        steps = self._allowed if event is None else self._allowed & event
+        return self._diagrams.some(self._inputs, steps, self._diagrams.entering(states))
+
+    def reaching(self, states: Diagram, enough: Diagram | None = None) -> Diagram:
+        """Where some steps can lead into `states`. The search may stop at a state that is `enough`."""
+        while enough is None or not overlap(states, enough):
+            states, earlier = states | self.before(states), states
+            if states == earlier:
+                break
+        return states
+
+    def lasting(self, recurring: Sequence[Diagram], needed: Diagram | None = None) -> Diagram:
+        """Where a run can go on for ever, with each of `recurring` again and again (Emerson and Lei).
+
+        The search may stop once no step with `needed` is left, which saves counting down a long timer.
+        """
+        states, earlier = self._diagrams.true, None
+        while states != earlier and (needed is None or self.before(states, needed).satisfiable()):
+            earlier = states
+            states &= self.before(states)
+            for event in recurring:
+                states &= self.reaching(self.before(states, event))
+        return states

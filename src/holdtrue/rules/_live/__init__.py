@@ -1,1 +1,0 @@
-"""Private. `check` on feeds: screening and ordering in front of the engine, and state that outlives a process."""

@@ -1,0 +1,126 @@
+"""`check` and `Monitor`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+from typing import Any, Literal
+
+from holdtrue.core import CompileMode, Finding, Result, UsageError, Workers
+from holdtrue.rules.driver.checker import Checker
+from holdtrue.rules.driver.run import Run, source_named
+from holdtrue.rules.driver.summary import summary
+from holdtrue.rules.findings.table import violation_table
+from holdtrue.rules.language.declarations import Source
+from holdtrue.rules.language.loading import Rules, load
+from holdtrue.rules.options import Options, instant
+from holdtrue.tables import Batch, in_time_order, inputs_of
+
+
+class _RulesResult(Result):
+    def to_arrow(self) -> Any:
+        """One row for each violation: `rule`, `time`, `message`, and then `a.row` and `a.FIELD` for each variable."""
+        return violation_table(self.violations)
+
+
+def rule_names(only: str | Iterable[str] | None) -> list[str] | None:
+    return None if only is None else [only] if isinstance(only, str) else list(only)
+
+
+def check(
+    rules: Rules,
+    data: Any,
+    *,
+    only: str | Iterable[str] | None = None,
+    until: str | datetime | None = None,
+    limit: int | None = None,
+    on_error: Literal["stop", "skip"] = "stop",
+    jobs: int | None = None,
+    compile: CompileMode | None = None,
+    max_pending: int | None = None,
+) -> Result:
+    """Check `rules` (a path, a module, a rule or several) on all of `data`.
+
+    `data` is a path, an Arrow table, a pandas or Polars frame, a list of dicts, or a list of paths and frames.
+    For several sources, it is a dict of those by source name. The options are those of `holdtrue check`.
+    Bad rules or data raise `HoldtrueError`.
+    """
+    options = Options.checked(limit=limit, on_error=on_error, compile=compile, jobs=jobs, max_pending=max_pending)
+    return _RulesResult(Run(load(rules, rule_names(only)), data, options, until=until).findings())
+
+
+class Monitor:
+    """Checks records as they come. Over all its calls, it returns the findings that `check` would.
+
+    An instant is checked once a later record or `advance` shows that nothing more can happen at it.
+    A record from before the latest instant is late, and so a bad record. One thread may use it at a time.
+    """
+
+    def __init__(
+        self,
+        rules: Rules,
+        *,
+        only: str | Iterable[str] | None = None,
+        on_error: Literal["stop", "skip"] = "stop",
+        compile: CompileMode | None = None,
+        max_pending: int | None = None,
+    ) -> None:
+        options = Options.checked(on_error=on_error, compile=compile, jobs=1, max_pending=max_pending)
+        self._workers = Workers(options.jobs)
+        self._checker = Checker(load(rules, rule_names(only)), options, self._workers)
+        self._closed = False
+
+    def push(self, records: Any, *, source: str | None = None) -> list[Finding]:
+        """Take one record (a dict), a list of them, a frame or a path. With several sources, name the `source`.
+
+        Within a call, the order of times does not matter. Reference data must come before the clock moves.
+        If the call raises, none of its records is taken.
+        """
+        return self._take([(source, records)])
+
+    def push_all(self, records_by_source: Mapping[str, Any]) -> list[Finding]:
+        """Like `push`, for batches of several sources that cover the same stretch of time."""
+        return self._take(records_by_source.items())
+
+    def _take(self, given: Iterable[tuple[str | None, Any]]) -> list[Finding]:
+        self._require_open()
+        checker = self._checker
+        with checker.undone_on_error():
+            named = [(source_named(name, checker.rules), data) for name, data in given]
+            arrived = [(source, batch) for source, data in named for batch in self._batches(source, data)]
+            for source, _ in named:
+                if checker.readers[source].statistics.headers:
+                    checker.check_fields(source)
+            checker.check_types()
+        for source, batch in arrived:
+            checker.add(source, batch)
+        return [] if checker.latest_time is None else list(checker.advance(checker.latest_time))
+
+    def advance(self, time: str | datetime) -> list[Finding]:
+        """Declare that no record up to and at `time` is still to come, so that deadlines can pass in silence."""
+        self._require_open()
+        moment = instant(time, self._checker.rules.clock)
+        self._checker.move_clock(moment)
+        return list(self._checker.advance(moment + 1))
+
+    def close(self) -> list[Finding]:
+        """Check the last instant. The last finding is the summary."""
+        self._require_open()
+        findings = list(self._checker.finish())
+        self._closed = True
+        return [*findings, summary(self._checker)]
+
+    def _batches(self, source: Source, data: Any) -> Iterator[Batch]:
+        checker = self._checker
+        if not source.timed and checker.horizon is not None:
+            raise UsageError(f"{source.name!r} is reference data, so it must be pushed before the clock moves")
+        reader = checker.readers[source]
+        reader.earliest_allowed = max(
+            (t for t in (checker.horizon, checker.latest_time) if t is not None), default=None
+        )
+        batches = reader.batches(inputs_of([data] if isinstance(data, Mapping) else data), self._workers, once=True)
+        return in_time_order(batches) if source.timed else batches
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise UsageError("the monitor is closed")

@@ -1,0 +1,101 @@
+"""A worker's share of the survey: what one part of a source holds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from holdtrue.core import CompileMode, DataError, Workers, should_compile
+from holdtrue.tables import (
+    Array,
+    BadRecord,
+    ColumnStatistics,
+    File,
+    Inference,
+    Kind,
+    Part,
+    PartReader,
+    Request,
+    Schema,
+    wider_guess,
+)
+
+_TIMES_PER_BATCH = 16
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a source."""
+
+    schema: Schema
+    request: Request
+    files: Sequence[File]
+    jobs: int
+    stops: bool = False  # at the first bad record
+    types: Inference | None = None  # what other parts have shown
+
+    def reader(self, on_bad: Callable[[BadRecord], None] = lambda _: None) -> PartReader:
+        reader = PartReader(self.schema, self.request, on_bad, self.files)
+        if self.types:
+            widen(reader.inference, self.types)
+        return reader
+
+
+def widen(types: Inference, later: Inference) -> None:
+    types.kinds |= {name: wider_guess(types.kinds.get(name, Kind.EMPTY), kind) for name, kind in later.kinds.items()}
+    types.unread = later.unread | types.unread
+
+
+def settled_mode(mode: CompileMode, *, large: bool) -> CompileMode:
+    """A worker sees too little of the data to tell whether it is `large`."""
+    return "always" if should_compile(mode, large=large) else mode
+
+
+@dataclass
+class Seen:
+    part: Part
+    statistics: ColumnStatistics
+    types: Inference
+    rows: int = 0  # with the bad ones
+    lines: int = 0
+    bad: list[BadRecord] = field(default_factory=list)
+    header: bytes = b""  # the text of the first bad record starts with it
+    samples: list[Array] = field(default_factory=list)  # of each batch's times, with its earliest and latest
+    in_order: bool = True
+    near_repeated_hour: bool = False
+    skipped_hours: dict[str, str] = field(default_factory=dict)
+    error: DataError | None = None
+
+    def note_times(self, times: Array) -> None:
+        in_order = bool((times[1:] >= times[:-1]).all())
+        self.in_order &= in_order and not (self.samples and self.samples[-1][-1] > times[0])
+        chosen = np.linspace(0, len(times) - 1, _TIMES_PER_BATCH).round().astype(np.int64)
+        self.samples.append((times if in_order else np.sort(times))[chosen])
+
+
+class _Stop(Exception):
+    pass
+
+
+def look_at(reading: Reading, part: Part) -> Seen:
+    def on_bad(record: BadRecord) -> None:
+        seen.bad.append(record)
+        if reading.stops:
+            raise _Stop
+
+    reader = reading.reader(on_bad)
+    seen = Seen(part, reader.statistics, reader.inference)
+    try:
+        with suppress(_Stop), closing(Workers(reading.jobs)) as workers, closing(reader.read(part, workers)) as batches:
+            for batch in batches:
+                if batch.times is not None:
+                    seen.note_times(batch.times)
+    except DataError as error:
+        seen.error = error
+    reader.inference.styles.end()
+    seen.rows, seen.lines, seen.header = reader.numbered - part.rows_before, reader.line_count, reader.bad_header
+    seen.near_repeated_hour, seen.skipped_hours = reader.near_repeated_hour, reader.skipped_hours
+    return seen

@@ -1,0 +1,157 @@
+"""The driver. It reads no data: it hands out the work, and puts the slices' findings in order."""
+
+from __future__ import annotations
+
+import heapq
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import partial
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+from holdtrue.core import Finding, Workers
+from holdtrue.rules.cluster.packing import packed
+from holdtrue.rules.cluster.pool import Pool
+from holdtrue.rules.cluster.reading import Reading, settled_mode
+from holdtrue.rules.cluster.slices import Times, check_slice, findings_on
+from holdtrue.rules.cluster.slicing import Lane, Slicer
+from holdtrue.rules.cluster.survey import Stretch, Survey, Surveyed
+from holdtrue.rules.driver.checker import Checker
+from holdtrue.rules.driver.run import clock_warnings, data_by_source, writing_to
+from holdtrue.rules.driver.summary import Tally, summary
+from holdtrue.rules.engine.engine import LARGE_INPUT
+from holdtrue.rules.language.declarations import Source
+from holdtrue.rules.language.formulas import Formula
+from holdtrue.rules.language.loading import RuleSet
+from holdtrue.rules.options import Options, instant
+from holdtrue.tables import File
+
+
+@dataclass
+class _Gathered:
+    """What the slices of one lane found. The violations wait on disk."""
+
+    pages: list[tuple[int, int]] = field(default_factory=list)  # where each starts, and its size
+    unknown: list[Finding] = field(default_factory=list)
+    tallies: dict[str, list[Tally]] = field(default_factory=dict)  # of the rules whose findings count
+
+
+class ClusterRun:
+    """Like `Run`, for paths and URLs. `on_note` hears of whatever keeps the work from being shared as planned."""
+
+    def __init__(
+        self,
+        rules: RuleSet,
+        data: Mapping[str | None, Sequence[str]],
+        options: Options,
+        *,
+        until: str | datetime | None = None,
+        on_progress: Callable[[int, int, int], None] = lambda *_: None,
+        on_note: Callable[[str], None] = lambda _: None,
+        skipped_lines: IO[bytes] | None = None,
+    ) -> None:
+        self._rules, self._options = rules, options
+        self._files = {
+            source: [File.named(name, position) for position, name in enumerate(names)]
+            for source, names in data_by_source(rules, data).items()
+        }
+        self._until = None if until is None else instant(until, rules.clock)
+        self._on_progress, self._on_note = on_progress, on_note
+        # It gets no records. It keeps the counts, and words the errors and the summary as for one process.
+        self._checker = Checker(rules, options, Workers(1), on_skip=writing_to(skipped_lines))
+        packed(rules)  # if that fails, let it fail before the files are read
+
+    def findings(self, pool: Pool) -> Generator[Finding, None, None]:
+        """The violations, then the unknown rules, and last the summary."""
+        checker = self._checker
+        sources = {source: self._survey(source, pool) for source in sorted(self._files, key=lambda s: s.timed)}
+        for source in checker.readers:
+            checker.check_fields(source)
+        checker.check_types()
+        times = self._set_clock([s for source, found in sources.items() if source.timed for s in found.stretches])
+        skipped_whole = frozenset(s.name for s in sources if checker.skipped[s] and not sources[s].stretches)
+        # A halo alone is often too small to be compiled, although the slice after it will be.
+        read = sum(checker.readers[source].statistics.records for source in sources if self._rules.reads(source))
+        options = replace(self._options, compile=settled_mode(self._options.compile, large=read >= LARGE_INPUT))
+        slicer = Slicer(self._rules, options, sources, skipped_whole, times, pool.size)
+        with TemporaryFile() as held:
+            lanes = self._checked(slicer, pool, held)
+            yield from self._limited(heapq.merge(*(_violations(lane, held) for lane in lanes), key=self._order()))
+        unknown = {f.subjects[0]: f for lane in lanes for f in lane.unknown if f.subjects[0] in lane.tallies}
+        yield from (unknown[formula.name] for formula in self._rules.formulas if formula.name in unknown)
+        warnings = clock_warnings(self._rules, self._files, times.last_record, self._until)
+        yield summary(checker, warnings, {formula: _added_up(formula, lanes) for formula in self._rules.formulas})
+
+    def _survey(self, source: Source, pool: Pool) -> Surveyed:
+        options, reader = self._options, self._checker.readers[source]
+        reading = Reading(source.schema, reader.asked, self._files[source], options.jobs, options.on_error == "stop")
+        on_bad = partial(self._checker.on_bad, source)
+        return Survey(reading, pool, reader.statistics, on_bad, self._on_note, self._on_progress).run()
+
+    def _set_clock(self, stretches: Sequence[Stretch]) -> Times:
+        checker = self._checker
+        checker.first_instant = min((stretch.earliest for stretch in stretches), default=None)
+        last_record = checker.latest_time = max((stretch.latest for stretch in stretches), default=None)
+        if self._until is not None:
+            checker.move_clock(self._until)
+        if stretches or not checker.timed:
+            checker.horizon = (checker.latest_time or 0) + 1
+        return Times(checker.first_instant, last_record, checker.latest_time)
+
+    def _checked(self, slicer: Slicer, pool: Pool, held: IO[bytes]) -> list[_Gathered]:
+        """A slice may call a function where one process would not, so only an unsplit run says where a rule fails."""
+        lanes = list(slicer.lanes())
+        gathered = self._gather(lanes, pool, held)
+        split = [found for lane, found in zip(lanes, gathered, strict=True) if len(lane) > 1 or lane[0].share]
+        failed = {name for lane in split for name, parts in lane.tallies.items() if any(t.failed for t in parts)}
+        again = [formula for formula in self._rules.formulas if formula.name in failed]
+        if again:
+            names = ", ".join(formula.name for formula in again)
+            self._on_note(f"checking again unsplit, since a slice could not decide: {names}")
+        for lane in split:
+            lane.tallies = {name: parts for name, parts in lane.tallies.items() if name not in failed}
+        return gathered + self._gather(slicer.by_rule(again), pool, held)
+
+    def _gather(self, lanes: Sequence[Lane], pool: Pool, held: IO[bytes]) -> list[_Gathered]:
+        gathered = [_Gathered() for _ in lanes]
+        owners = [found for lane, found in zip(lanes, gathered, strict=True) for _ in lane]
+        records = sum(reader.statistics.records for reader in self._checker.readers.values())
+        with closing(pool.map(check_slice, [work for lane in lanes for work in lane])) as results:
+            for done, (lane, checked) in enumerate(zip(owners, results, strict=True), 1):
+                lane.pages += [(held.tell(), held.write(page)) for page in checked.pages]
+                lane.unknown += checked.unknown
+                for name, tally in checked.tallies.items():
+                    lane.tallies.setdefault(name, []).append(tally)
+                self._on_progress(done, len(owners), records)
+        return gathered
+
+    def _order(self) -> Callable[[Finding], Any]:
+        ranks = {formula.name: rank for rank, formula in enumerate(self._rules.formulas)}
+
+        def place(violation: Finding) -> Any:
+            evidence = violation.evidence
+            rows = [(name, binding["row"]) for name, binding in evidence["bindings"].items()]
+            return evidence["time"] or 0, ranks[violation.subjects[0]], rows
+
+        return place
+
+    def _limited(self, violations: Iterable[Finding]) -> Iterator[Finding]:
+        limit, shown = self._options.limit, Counter[str]()
+        for violation in violations:
+            shown[violation.subjects[0]] += 1
+            if limit is None or shown[violation.subjects[0]] <= limit:
+                yield violation
+
+
+def _violations(lane: _Gathered, held: IO[bytes]) -> Iterator[Finding]:
+    for start, size in lane.pages:
+        held.seek(start)
+        yield from (found for found in findings_on(held.read(size)) if found.subjects[0] in lane.tallies)
+
+
+def _added_up(formula: Formula, lanes: Sequence[_Gathered]) -> Tally:
+    first, *others = (tally for lane in lanes for tally in lane.tallies.get(formula.name, ()))
+    return sum(others, first)

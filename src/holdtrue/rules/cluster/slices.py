@@ -1,0 +1,242 @@
+"""The second pass: `check_slice`, a pure function that any executor can run, and run again."""
+
+from __future__ import annotations
+
+import pickle
+import zlib
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from itertools import islice, pairwise
+from numbers import Number
+
+import numpy as np
+
+from holdtrue.core import Finding, UsageError, Workers, should_compile
+from holdtrue.rules.cluster.packing import unpacked
+from holdtrue.rules.cluster.splits import halo_of
+from holdtrue.rules.cluster.survey import Stretch, Surveyed
+from holdtrue.rules.driver.checker import Checker
+from holdtrue.rules.driver.summary import Tally
+from holdtrue.rules.engine.archive import Archive
+from holdtrue.rules.engine.hashing import key_hashes
+from holdtrue.rules.engine.selection import Arrival, Selection
+from holdtrue.rules.kernels.routines import FOREVER
+from holdtrue.rules.language.declarations import Source
+from holdtrue.rules.language.terms import Window
+from holdtrue.rules.options import Options
+from holdtrue.rules.plan.planner import admission_tests
+from holdtrue.tables import Array, Batch, Column, Kind, column_of, in_time_order, joined
+
+_FINDINGS_PER_PAGE = 2000
+
+
+@dataclass(frozen=True)
+class Share:
+    """One of `count` shares of the records of some sources, by the value of a field or else by row number."""
+
+    fields: Mapping[str, str | None]
+    number: int
+    count: int
+
+
+@dataclass(frozen=True)
+class Times:
+    """Of the whole run."""
+
+    first_record: int | None
+    last_record: int | None
+    last_instant: int | None
+
+
+@dataclass(frozen=True)
+class Slice:
+    """It owns the links of `rules` that are first seen from `start` up to, but not at, `stop`, in its share."""
+
+    rules: bytes
+    options: Options
+    sources: Mapping[str, Surveyed]  # at least the stretches that it needs
+    skipped_whole: frozenset[str]  # the sources of which every record was bad
+    times: Times
+    start: int = -FOREVER
+    stop: int = FOREVER
+    share: Share | None = None
+
+
+@dataclass(frozen=True)
+class Checked:
+    pages: list[bytes]  # the violations, in order
+    unknown: list[Finding]
+    tallies: dict[str, Tally]
+
+
+def findings_on(page: bytes) -> list[Finding]:
+    findings: list[Finding] = pickle.loads(zlib.decompress(page))
+    return findings
+
+
+def check_slice(work: Slice) -> Checked:
+    with closing(Workers(work.options.jobs)) as workers:
+        return _Replay(work, workers).checked()
+
+
+class _Replay:
+    def __init__(self, work: Slice, workers: Workers) -> None:
+        self._work, self._workers = work, workers
+        self._rules = unpacked(work.rules)
+        self._checker = Checker(self._rules, work.options, workers)
+        self._sources = [source for source in self._rules.sources.values() if self._rules.reads(source)]
+        self._unknown: list[Finding] = []
+        self._of_others = self._tallies()  # what has been counted here, but belongs to other slices
+
+    def checked(self) -> Checked:
+        violations, pages = self._violations(), []
+        while page := list(islice(violations, _FINDINGS_PER_PAGE)):
+            pages.append(zlib.compress(pickle.dumps(page), 1))
+        own = {name: tally - self._of_others[name] for name, tally in self._tallies().items()}
+        return Checked(pages, self._unknown, own)
+
+    def _tallies(self) -> dict[str, Tally]:
+        return {rule.formula.name: Tally.of(rule, self._checker) for rule in self._checker.engine.rules}
+
+    def _violations(self) -> Iterator[Finding]:
+        for finding in self._findings():
+            if finding.kind == "violation":
+                yield finding
+            else:
+                self._unknown.append(finding)
+
+    def _findings(self) -> Iterator[Finding]:
+        work, checker, times = self._work, self._checker, self._work.times
+        since, checker.first_instant = -FOREVER, times.first_record
+        if work.start > -FOREVER and times.first_record is not None:
+            halo = halo_of(*self._rules.formulas)
+            checker.first_instant = max(halo.start(work.start, self._oldest), times.first_record)
+            since = halo.since(checker.first_instant, self._oldest)
+        with ExitStack() as stack:
+            feeds = {source: stack.enter_context(closing(self._batches(source, since))) for source in self._sources}
+            timed = {source: _Feed(batches) for source, batches in feeds.items() if source.timed}
+            # Every slice has the reference data that is not dealt out, and the first counts it.
+            self._add_reference(feeds, dealt=False)
+            if work.start > -FOREVER:
+                yield from self._replay(timed, work.start, mute=True)
+            if work.start > -FOREVER or (work.share and work.share.number):
+                self._of_others = self._tallies()
+            self._add_reference(feeds, dealt=True)
+            yield from self._replay(timed, work.stop)
+        if work.stop == FOREVER:
+            for source in self._sources:
+                checker.skipped[source] = source.name in work.skipped_whole
+            checker.latest_time = times.last_instant
+            yield from checker.finish()
+
+    def _replay(self, feeds: Mapping[Source, _Feed], stop: int, *, mute: bool = False) -> Iterator[Finding]:
+        """Take the records before `stop`, and check the instants before it or the last record."""
+        last = self._work.times.last_record
+        limit = self._work.options.limit
+        for rule in self._checker.engine.rules:
+            rule.shown = limit if mute and limit is not None else 0
+        reached = dict.fromkeys(feeds, -FOREVER)
+        while reached:
+            behind = min(reached, key=reached.__getitem__)
+            yield from self._advance(reached[behind], mute)
+            if batch := feeds[behind].next_before(stop):
+                assert batch.times is not None
+                self._checker.engine.add(behind, batch)
+                reached[behind] = int(batch.times[-1])
+            else:
+                del reached[behind]
+        if last is not None:
+            yield from self._advance(min(stop, last), mute)
+
+    def _advance(self, horizon: int, mute: bool) -> Iterator[Finding]:
+        findings = self._checker.advance(horizon)
+        return (finding for finding in findings if finding.kind != "violation") if mute else findings
+
+    def _add_reference(self, feeds: Mapping[Source, Iterator[Batch]], *, dealt: bool) -> None:
+        shared_out = self._work.share.fields if self._work.share else {}
+        for source, batches in feeds.items():
+            for batch in batches if not source.timed and (source.name in shared_out) is dealt else ():
+                self._checker.engine.add(source, batch)
+
+    def _batches(self, source: Source, since: int) -> Generator[Batch, None, None]:
+        """The source's rows in this slice and its halo, in order of time."""
+        surveyed = self._work.sources[source.name]
+        if not source.timed:
+            yield from self._read(source, surveyed.stretches, -FOREVER, FOREVER)
+            return
+        stretches = surveyed.between(since, self._work.stop).stretches
+        batches = self._read(source, stretches, since, self._work.stop)
+        in_order = all(s.in_order for s in stretches) and all(a.latest <= b.earliest for a, b in pairwise(stretches))
+        with closing(batches):
+            yield from batches if in_order else in_time_order(batches)
+
+    def _read(
+        self, source: Source, stretches: Sequence[Stretch], since: int, stop: int
+    ) -> Generator[Batch, None, None]:
+        """In the order of the files."""
+        unread, retyped = sum(stretch.records for stretch in stretches), False
+        for part in joined(stretch.part for stretch in stretches):
+            reader = self._work.sources[source.name].reading.reader()
+            with closing(reader.read(part, self._workers)) as batches:
+                for batch in batches:
+                    if len(kept := np.flatnonzero(self._wanted(source, batch, since, stop))) == len(batch):
+                        yield batch
+                    elif len(kept):
+                        yield replace(batch.take(kept), chunks=(batch.chunks[0].take(kept),))
+            unread, retyped = unread - reader.statistics.records, retyped or reader.inference.revised
+        if unread or retyped:
+            raise UsageError(f"the data of {source.name!r} changed while it was being read")
+
+    def _wanted(self, source: Source, batch: Batch, since: int, stop: int) -> Array:
+        wanted = np.ones(len(batch), bool) if batch.times is None else (since <= batch.times) & (batch.times < stop)
+        if (share := self._work.share) and source.name in share.fields:
+            field = share.fields[source.name]
+            codes = batch.numbers if field is None else _hashes(batch.columns[field], self._work.options)
+            wanted &= codes % share.count == share.number
+        return wanted
+
+    def _oldest(self, window: Window, instant: int) -> int:
+        """Read back from `instant`, until no earlier part can hold one of the window's `last` rows."""
+        last = window.extent.last
+        assert last
+        source, found = window.source, np.empty(0, np.int64)
+        earlier = self._work.sources[source.name].between(-FOREVER, instant + 1).stretches
+        for stretch in sorted(earlier, key=lambda stretch: -stretch.latest):
+            if len(found) == last and stretch.latest <= found[0]:
+                break
+            for batch in self._read(source, [stretch], -FOREVER, instant + 1):
+                archive = Archive()
+                archive.add(batch)
+                rows = Selection(Arrival(source, batch, 0, archive, compiled=False)).passing(admission_tests(window))
+                found = np.sort(np.concatenate([found, rows.times]))[-last:]
+        return int(found[0]) if len(found) == last else -FOREVER
+
+
+class _Feed:
+    """Batches in order of time, cut where the halo ends."""
+
+    def __init__(self, batches: Iterator[Batch]) -> None:
+        self._batches = batches
+        self._put_back: list[Batch] = []
+
+    def next_before(self, stop: int) -> Batch | None:
+        batch = self._put_back.pop() if self._put_back else next(self._batches, None)
+        if batch is None or batch.times is None or batch.times[-1] < stop:
+            return batch
+        if not (count := int(batch.times.searchsorted(stop))):
+            self._put_back.append(batch)
+            return None
+        self._put_back.append(replace(batch.take(np.arange(count, len(batch))), chunks=()))
+        return batch.take(np.arange(count))
+
+
+def _hashes(keys: Column, options: Options) -> Array:
+    if keys.kind is Kind.OBJECT:
+        keys = column_of([key if _hashes_alike_everywhere(key) else None for key in keys.tolist()])
+    return key_hashes([(0, keys)], len(keys), compiled=should_compile(options.compile, large=len(keys) > 1000))
+
+
+def _hashes_alike_everywhere(key: object) -> bool:
+    return isinstance(key, str | Number | timedelta) or (isinstance(key, datetime) and key.tzinfo is not None)

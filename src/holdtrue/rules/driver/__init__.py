@@ -1,0 +1,1 @@
+"""Sources are read, merged by time, fed to an engine and summed up."""

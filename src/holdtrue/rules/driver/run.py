@@ -1,0 +1,259 @@
+"""Checking files and frames from start to end.
+
+Most files are in time order, and their first rows show their types. So a run streams, and holds its findings
+back on disk. If a later row proves either guess wrong, it reads on to learn the truth, and starts again.
+"""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import islice
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any, TypeAlias
+
+from holdtrue.core import Finding, SourceError, UsageError, Workers, name_hint
+from holdtrue.expr import show_time
+from holdtrue.rules.driver.checker import Checker, MakeFinder, link_finder
+from holdtrue.rules.driver.summary import summary
+from holdtrue.rules.language.declarations import Source
+from holdtrue.rules.language.loading import RuleSet
+from holdtrue.rules.options import Options, instant
+from holdtrue.tables import Batch, Input, Reader, from_micros, in_time_order, inputs_of
+
+OnSkip: TypeAlias = Callable[[Source, bytes], object]
+
+_HELD_IN_MEMORY = 8 << 20  # bytes
+_FINDINGS_PER_WRITE = 20_000
+
+
+def source_named(name: str | None, rules: RuleSet) -> Source:
+    """Data without a name belongs to the only source."""
+    if name is None and len(rules.sources) != 1:
+        names = ", ".join(f"{name}=..." for name in rules.sources)
+        raise UsageError(
+            f"the rules declare {len(rules.sources)} sources, so say which the data is for", hint=names or None
+        )
+    if name is not None and name not in rules.sources:
+        raise UsageError(f"there is no source {name!r}", hint=name_hint(name, rules.sources, "sources"))
+    return next(iter(rules.sources.values())) if name is None else rules.sources[name]
+
+
+def data_by_source(rules: RuleSet, data: Any) -> dict[Source, Any]:
+    """As the sources were declared."""
+    named = data if isinstance(data, Mapping) else {None: data}
+    given = {source_named(name, rules): part for name, part in named.items()}
+    for source in rules.sources.values():
+        if source not in given and rules.reads(source):
+            raise UsageError(f"source {source.name!r} has no data", source.location, f"give it as {source.name}=FILE")
+    parts = (part for group in given.values() for part in (group if isinstance(group, list | tuple) else [group]))
+    if sum(isinstance(part, str) and part == "-" for part in parts) > 1:
+        raise UsageError("standard input can be given only once")
+    return {source: given[source] for source in rules.sources.values() if source in given}
+
+
+def inputs_by_source(rules: RuleSet, data: Any) -> dict[Source, list[Input]]:
+    return {source: inputs_of(given) for source, given in data_by_source(rules, data).items()}
+
+
+def clock_warnings(rules: RuleSet, given: Collection[Source], last_record: int | None, until: int | None) -> list[str]:
+    absent = (source for source in rules.sources.values() if source.timed and source not in given)
+    warnings = [f"source {source.name!r} has no data, so its records did not move the clock" for source in absent]
+    if until is not None and last_record is not None and until < last_record:
+        warnings.append(f"the records go on after {show_time(from_micros(until))}, and all were checked")
+    return warnings
+
+
+@dataclass
+class _Knowledge:
+    """What a survey of the files has shown."""
+
+    surveyed: bool = False
+    readers: dict[Source, Reader] = field(default_factory=dict)
+    unsorted: set[Source] = field(default_factory=set)
+
+
+class _Feed:
+    def __init__(self, source: Source, inputs: list[Input], reader: Reader, workers: Workers, unsorted: bool) -> None:
+        self.source, self._reader = source, reader
+        self.rereadable = all(part.rereadable for part in inputs)
+        self.fields_are_known = len(inputs) == 1
+        self._batches = reader.batches(inputs, workers, once=not self.rereadable)
+        self._ordered = in_time_order(self._batches) if unsorted else self._batches
+        self.latest: int | None = None
+        self.in_order = True
+
+    def next(self) -> Batch | None:
+        batch = next(self._ordered, None)
+        if batch is None or batch.times is None:
+            return batch
+        times = batch.times
+        if (times[1:] < times[:-1]).any():
+            # Disorder within one batch costs only a sort. The reader refuses a pipe's later stragglers.
+            batch = batch.take(times.argsort(kind="stable"))
+        assert batch.times is not None
+        self.in_order &= self.latest is None or self.latest <= batch.times[0]
+        self.latest = int(batch.times[-1])
+        self._reader.earliest_allowed = None if self.rereadable else self.latest
+        return batch
+
+    @property
+    def surprising(self) -> bool:
+        return self._reader.inference.revised or not self.in_order
+
+    def close(self) -> None:
+        self._batches.close()
+
+
+class _StartAgain(Exception):
+    pass
+
+
+class Run:
+    """`on_progress` gets the bytes read, their total (zero if unknown) and the records read."""
+
+    def __init__(
+        self,
+        rules: RuleSet,
+        data: Any,
+        options: Options,
+        *,
+        until: str | datetime | None = None,
+        on_progress: Callable[[int, int, int], None] = lambda *_: None,
+        skipped_lines: IO[bytes] | None = None,
+        finder: MakeFinder = link_finder,
+    ) -> None:
+        self._rules, self._options, self._finder = rules, options, finder
+        self._inputs = inputs_by_source(rules, data)
+        self._on_progress, self._skipped_lines = on_progress, skipped_lines
+        self._until = None if until is None else instant(until, rules.clock)
+        self._known = _Knowledge()
+
+    def findings(self) -> Generator[Finding, None, None]:
+        """The violations and unknown rules, and last the summary."""
+        with closing(Workers(self._options.jobs)) as workers:
+            if all(part.rereadable for parts in self._inputs.values() for part in parts):
+                yield from unknown_last(self._of_files(workers), self._rules)
+            else:  # a pipe cannot start again, so the files beside it are surveyed first
+                self._survey(*self._open(workers, writing_to(None)))
+                yield from self._pass(workers, writing_to(self._skipped_lines))
+
+    def _of_files(self, workers: Workers) -> Iterator[Finding]:
+        with suppress(_StartAgain), self._skipped_by_source() as on_skip:
+            yield from self._held_back(workers, on_skip)
+            return
+        with self._skipped_by_source() as on_skip:
+            yield from self._pass(workers, on_skip)
+
+    @contextmanager
+    def _skipped_by_source(self) -> Iterator[OnSkip]:
+        """They are written at the end, reference data first, so that the size of the batches does not mix them."""
+        if self._skipped_lines is None:
+            yield writing_to(None)
+            return
+        with ExitStack() as stack:
+            sources = sorted(self._inputs, key=lambda source: source.timed)
+            held = {source: stack.enter_context(SpooledTemporaryFile(_HELD_IN_MEMORY)) for source in sources}
+            yield lambda source, text: held[source].write(text)
+            for lines in held.values():
+                lines.seek(0)
+                self._skipped_lines.writelines(lines)
+
+    def _held_back(self, workers: Workers, on_skip: OnSkip) -> Iterator[Finding]:
+        with SpooledTemporaryFile(_HELD_IN_MEMORY) as held:
+            findings, groups = self._pass(workers, on_skip), 0
+            while len(in_memory := list(islice(findings, _FINDINGS_PER_WRITE))) == _FINDINGS_PER_WRITE:
+                pickle.dump(in_memory, held)
+                groups += 1
+            held.seek(0)
+            for _ in range(groups):
+                yield from pickle.load(held)
+            yield from in_memory
+
+    def _open(self, workers: Workers, on_skip: OnSkip) -> tuple[Checker, list[_Feed]]:
+        checker = Checker(
+            self._rules, self._options, workers, surveyed=self._known.readers, on_skip=on_skip, finder=self._finder
+        )
+        return checker, [
+            _Feed(source, inputs, checker.readers[source], workers, source in self._known.unsorted)
+            for source, inputs in self._inputs.items()
+        ]
+
+    def _survey(self, checker: Checker, feeds: list[_Feed]) -> None:
+        for feed in feeds:
+            if feed.rereadable:
+                while feed.next():
+                    self._report_progress(checker)
+                self._known.readers[feed.source] = checker.readers[feed.source]
+                self._known.unsorted |= set() if feed.in_order else {feed.source}
+        self._known.surveyed = True
+
+    def _pass(self, workers: Workers, on_skip: OnSkip) -> Iterator[Finding]:
+        checker, feeds = self._open(workers, on_skip)
+        try:
+            for feed in feeds:
+                while not feed.source.timed and self._read(feed, checker, feeds):
+                    pass
+            unfinished = [feed for feed in feeds if feed.source.timed and self._read(feed, checker, feeds)]
+            while unfinished:
+                behind = min(unfinished, key=lambda feed: feed.latest or 0)
+                yield from checker.advance(behind.latest or 0)
+                if not self._read(behind, checker, feeds):
+                    unfinished.remove(behind)
+        finally:
+            for feed in feeds:
+                feed.close()
+        warnings = clock_warnings(self._rules, self._inputs, checker.latest_time, self._until)
+        if self._until is not None:
+            checker.move_clock(self._until)
+        yield from checker.finish()
+        yield summary(checker, warnings)
+
+    def _read(self, feed: _Feed, checker: Checker, feeds: list[_Feed]) -> bool:
+        batch = feed.next()
+        if batch is None:
+            return False
+        if feed.fields_are_known and checker.readers[feed.source].statistics.headers:
+            checker.check_fields(feed.source)
+        try:
+            checker.check_types()
+        except SourceError:
+            if self._known.surveyed:
+                raise
+            surprised = True  # a later row may still change a type
+        else:
+            surprised = feed.surprising
+        if surprised and self._known.surveyed:
+            raise UsageError(f"the data of {feed.source.name!r} changed while it was being read")
+        if surprised:
+            self._survey(checker, feeds)
+            raise _StartAgain
+        checker.add(feed.source, batch)
+        self._report_progress(checker)
+        return True
+
+    def _report_progress(self, checker: Checker) -> None:
+        parts = [part for inputs in self._inputs.values() for part in inputs]
+        total = sum(part.size for part in parts) if all(part.size for part in parts) else 0
+        self._on_progress(
+            sum(part.position for part in parts), total, sum(r.statistics.records for r in checker.readers.values())
+        )
+
+
+def unknown_last(findings: Iterable[Finding], rules: RuleSet) -> Iterator[Finding]:
+    """Just before the summary, as declared. Otherwise the size of the batches would decide their place."""
+    unknown: dict[str, Finding] = {}
+    for finding in findings:
+        if finding.kind == "unknown":
+            unknown[finding.subjects[0]] = finding
+            continue
+        if finding.kind == "summary":
+            yield from (unknown[formula.name] for formula in rules.formulas if formula.name in unknown)
+        yield finding
+
+
+def writing_to(skipped_lines: IO[bytes] | None) -> OnSkip:
+    return lambda _, text: skipped_lines and skipped_lines.write(text)

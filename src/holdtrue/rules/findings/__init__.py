@@ -1,0 +1,1 @@
+"""Links become findings, warnings and tables."""

@@ -1,0 +1,84 @@
+"""Comparisons, several of which mean more in a rule than Python's operator on two values."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Collection
+from dataclasses import replace
+
+from holdtrue.core import SourceError, Span
+from holdtrue.rules.language.operations import (
+    OPERATORS,
+    Mistake,
+    apply,
+    as_tuple,
+    as_value,
+    is_display,
+    is_none,
+    items_of,
+    not_,
+    require_reusable,
+)
+from holdtrue.rules.language.terms import And, Apply, Before, Const, IsNone, Or, Same, Term, Whole
+from holdtrue.rules.language.times import lacks_zone, with_zone
+
+_MOST_SPELLED_OUT = 200
+
+
+def compare(comparison: ast.cmpop, left: Term, right: Term, span: Span) -> Term:
+    special = _positive_form(comparison, left, right, span)
+    if special is None:
+        return apply(*OPERATORS[type(comparison)], (with_zone(left, right), with_zone(right, left)), span)
+    return replace(not_(special), span=span) if isinstance(comparison, ast.NotEq | ast.IsNot | ast.NotIn) else special
+
+
+def _positive_form(comparison: ast.cmpop, left: Term, right: Term, span: Span) -> Term | None:
+    if isinstance(left, Const) and isinstance(right, Const):
+        return None
+    with_none = is_none(left) or is_none(right)
+    match comparison:
+        case ast.In() | ast.NotIn():
+            require_reusable(right)
+            if _is_spelled_out(left, right):
+                return Or(args=tuple(compare(ast.Eq(), left, item, span) for item in items_of(right) or ()), span=span)
+        case ast.Eq() | ast.NotEq() | ast.Is() | ast.IsNot() if isinstance(left, Whole) and isinstance(right, Whole):
+            return Same(args=(left, right), span=span)
+        case ast.Is() | ast.IsNot() if with_none:
+            tested = as_value(right if is_none(left) else left, records_allowed=True)
+            return Const(False, span=span) if isinstance(tested, Whole) else IsNone(args=(tested,), span=span)
+        case ast.Is() | ast.IsNot():
+            if not any(isinstance(side, Const) and isinstance(side.value, bool) for side in (left, right)):
+                raise SourceError("`is` compares only with None, True and False", span, "write == or !=")
+        case _ if with_none:
+            raise Mistake("a comparison with None is never decided", span, "write `x is None` or `x is not None`")
+        case ast.Eq() | ast.NotEq() if _is_tuple(left) and _is_tuple(right):
+            lefts, rights = items_of(left) or [], items_of(right) or []
+            if len(lefts) == len(rights):  # one equality for each part, so that each can be part of an index
+                parts = (compare(ast.Eq(), a, b, span) for a, b in zip(lefts, rights, strict=True))
+                return And(args=tuple(parts), span=span)
+    return None
+
+
+def _is_tuple(term: Term) -> bool:
+    return term.function is as_tuple if isinstance(term, Apply) else type(getattr(term, "value", None)) is tuple
+
+
+def _is_spelled_out(item: Term, collection: Term) -> bool:
+    """Whether `in` must become `==` and `or`. For a plain item and plain constants, Python's `in` agrees."""
+    if not isinstance(collection, Const):
+        return is_display(collection)
+    members = collection.value
+    if not isinstance(members, Collection) or isinstance(members, str | range):
+        return False
+    if len(members) <= (_MOST_SPELLED_OUT if _is_tuple(item) else 0):
+        return True
+    return any(member is None or member != member or lacks_zone(member) for member in members)
+
+
+def before(first: Term, second: Term, span: Span) -> Term:
+    if not (isinstance(first, Whole) and isinstance(second, Whole)):
+        raise SourceError("before() compares two records", span, "write before(a, b), or a.time < b.time")
+    sources = {first.variable.source, second.variable.source}
+    if len(sources) == 2 and not all(source.timed for source in sources):
+        raise Mistake("before() over two sources needs a time in both", span, "give each source time=")
+    return Before(args=(first, second), span=span)

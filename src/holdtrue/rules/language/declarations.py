@@ -1,0 +1,208 @@
+"""What a rules file declares: sources, windows and rules. Nothing is compiled until a check starts."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta, tzinfo
+from inspect import cleandoc
+from itertools import count
+from numbers import Integral
+from types import FrameType, FunctionType
+from typing import Any, Literal, overload
+
+from holdtrue.core import Location, SourceError, UsageError
+from holdtrue.expr import DURATION_HINT, parse_duration, short_path
+from holdtrue.rules.language.captured import Captured
+from holdtrue.rules.language.extent import Extent
+from holdtrue.tables import MICROS_PER_UNIT, MICROSECOND, Clock, Conventions, Kind, Schema
+
+DECLARED = "__holdtrue_declared__"  # the list, in a module's globals, of what its import declared
+LOADED_BY_PATH = "__holdtrue_rules_file__"
+_KINDS = {int: Kind.INT, float: Kind.FLOAT, bool: Kind.BOOL, datetime: Kind.TIME, str: Kind.TEXT}
+_LONGEST = timedelta(days=4_000_000)  # more than any two times differ, and far from overflowing
+_serials = count()
+
+
+class _Rows:
+    def __iter__(self) -> Iterator[Any]:
+        raise SourceError(
+            "a source or window can be iterated only by all(...) or any(...) in a rule",
+            _caller(),
+            "a function that iterates one may hold only assignments, if and return",
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Source(_Rows):
+    """A named table or feed. Iterated in a rule, it holds all its rows so far."""
+
+    name: str
+    schema: Schema = field(repr=False)
+    location: Location = field(repr=False)
+
+    @property
+    def timed(self) -> bool:
+        return self.schema.time is not None
+
+    def window(
+        self,
+        length: str | timedelta | None = None,
+        *,
+        after: str | timedelta | None = None,
+        last: int | None = None,
+        per: str | None = None,
+        where: Callable[[Any], object] | None = None,
+    ) -> DeclaredWindow:
+        """The rows that are younger than `length`, or the `last` few, that pass `where`.
+
+        `after` delays each row's entry, which states a deadline. `per` counts `last` for each value of a field.
+        """
+        timed = any(option is not None for option in (length, after, last, per))
+        _require(timed or where is not None, "a window needs a length, last= or where=")
+        _require(self.timed or not timed, f"source {self.name!r} has no time=, so its windows take only where=")
+        _require(after is None or length is not None, 'after= needs a length, as in window("5m", after="10m")')
+        _require(after is None or last is None, "after= cannot go with last=")
+        _require(per is None or last is not None, 'per= needs last=, as in window(last=1, per="device")')
+        _require(per is None or isinstance(per, str), f"per= takes the name of one field, not {per!r}")
+        _require(last is None or (isinstance(last, Integral) and last > 0), f"last= must be 1 or more, not {last!r}")
+        _require(where is None or callable(where), f"where= takes a function of a record, not {where!r}")
+        micros = None if length is None else _micros(length)
+        _require(micros != 0, "a window of length zero never holds a row")
+        test = Captured.now(where) if isinstance(where, FunctionType) else where
+        extent = Extent(micros, 0 if after is None else _micros(after), last and int(last), per)
+        return DeclaredWindow(self, extent, test, _caller())
+
+
+@dataclass(frozen=True, eq=False)
+class DeclaredWindow(_Rows):
+    """The result of `source(...).window(...)`."""
+
+    source: Source
+    extent: Extent
+    where: Captured | Callable[[Any], object] | None = field(repr=False)
+    location: Location = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """The result of `@rule`."""
+
+    name: str
+    description: str
+    location: Location = field(repr=False)
+    body: Captured = field(repr=False)
+    serial: int = field(repr=False)
+
+    def __call__(self) -> bool:
+        raise SourceError(f"rule {self.name!r} is not run by calling it", _caller(), "use holdtrue.check")
+
+
+def source(
+    name: str,
+    *,
+    time: str | None = None,
+    types: Mapping[str, type] | None = None,
+    tz: str | tzinfo | None = None,
+    unit: str = "s",
+    encoding: str | None = None,
+    separator: str | None = None,
+    header_row: int | None = None,
+    worksheet: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    repeated_hour: Literal["first", "second"] | None = None,
+) -> Source:
+    """Declare a table or feed. Without a `time` field it is reference data, present at every instant.
+
+    `types` fixes the types of fields, `tz` is the zone of times that name none (UTC by default),
+    and `unit` is what a numeric time counts since 1970: "s", "ms", "us" or "ns".
+    The others settle what a file leaves in doubt, and override the command line's options of the same names.
+    """
+    _require(isinstance(name, str) and name != "" and "=" not in name, f"{name!r} cannot name a source")
+    _require(time is None or isinstance(time, str), f"time= takes the name of a field, not {time!r}")
+    _require(unit in MICROS_PER_UNIT, f'unit= must be "s", "ms", "us" or "ns", not {unit!r}')
+    _require(types is None or isinstance(types, Mapping), f"types= takes a dict of fields, not {types!r}")
+    kinds = {} if time is None else {time: Kind.TIME}
+    for column, given in (types or {}).items():
+        _require(given in list(_KINDS), f"types= takes int, float, bool, datetime and str, not {given!r}")
+        _require(column != time or given is datetime, f"the time field {time!r} is always a datetime")
+        kinds[column] = _KINDS[given]
+    try:
+        conventions = Conventions(encoding, separator, header_row, worksheet, decimal, date_order, repeated_hour)
+    except UsageError as error:
+        raise SourceError(error.message, _caller()) from None
+    declared = Source(name, Schema(time, kinds, Clock(_zone(tz), unit), conventions), _caller())
+    _announce(declared)
+    return declared
+
+
+@overload
+def rule(function: Callable[..., object], /, *, name: str | None = None) -> Rule: ...
+@overload
+def rule(*, name: str | None = None) -> Callable[[Callable[..., object]], Rule]: ...
+def rule(
+    function: Callable[..., object] | None = None, /, *, name: str | None = None
+) -> Rule | Callable[[Callable[..., object]], Rule]:
+    """Declare a rule. The function is never called: its source is read and compiled."""
+    _require(name is None or (isinstance(name, str) and name != ""), f"{name!r} cannot name a rule")
+    if function is None:
+        return lambda decorated: rule(decorated, name=name)
+    _require(isinstance(function, FunctionType), 'write @rule or @rule(name="...") directly above a function')
+    assert isinstance(function, FunctionType)
+    place = Location(short_path(function.__code__.co_filename), function.__code__.co_firstlineno)
+    description = cleandoc(function.__doc__ or "")
+    declared = Rule(name or function.__name__, description, place, Captured.now(function), next(_serials))
+    _announce(declared)
+    return declared
+
+
+def _micros(duration: str | timedelta) -> int:
+    length = parse_duration(duration) if isinstance(duration, str) else duration
+    if not isinstance(length, timedelta) or length < timedelta():
+        raise SourceError(f"{duration!r} is not a length of time", _caller(), f"{DURATION_HINT}, or give a timedelta")
+    return min(length, _LONGEST) // MICROSECOND
+
+
+def _zone(zone: str | tzinfo | None) -> tzinfo:
+    if zone is None or zone == "UTC":
+        return UTC
+    if isinstance(zone, tzinfo):
+        return zone
+    from zoneinfo import ZoneInfo
+
+    try:
+        return ZoneInfo(zone)
+    except (KeyError, OSError, TypeError, ValueError):
+        raise SourceError(f"unknown time zone {zone!r}", _caller(), 'use a name like "Europe/Berlin"') from None
+
+
+def _require(condition: bool, message: str) -> None:
+    if not condition:
+        raise SourceError(message, _caller())
+
+
+def _users_frames() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        if frame.f_globals is not globals():
+            yield frame
+        frame = frame.f_back
+
+
+def _caller() -> Location:
+    frame = next(_users_frames())
+    return Location(short_path(frame.f_code.co_filename), frame.f_lineno)
+
+
+def _announce(declared: Source | Rule) -> None:
+    """Tell each module being imported, so that it also gets what its loops, factories and imports declare."""
+    for frame in _users_frames():
+        if frame.f_code.co_name == "<module>":
+            earlier = frame.f_globals.setdefault(DECLARED, [])
+            if "__file__" not in frame.f_globals:  # in a notebook, running a cell again replaces what it declared
+                earlier[:] = (old for old in earlier if (type(old), old.name) != (type(declared), declared.name))
+            earlier.append(declared)
+            if LOADED_BY_PATH in frame.f_globals:
+                return

@@ -1,0 +1,361 @@
+"""Reading the body of a function as a term, with the user's own functions inlined."""
+
+from __future__ import annotations
+
+import ast
+import operator
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import count
+from typing import Any
+
+from holdtrue.core import FORMULA_SIZE, NESTING, SourceError, Span
+from holdtrue.expr import FunctionSource
+from holdtrue.rules.language import comparisons, operations
+from holdtrue.rules.language.captured import Captured, outer_names
+from holdtrue.rules.language.declarations import DeclaredWindow, Source
+from holdtrue.rules.language.helpers import bound_arguments, inlinable, mentions_window
+from holdtrue.rules.language.known_calls import known_call
+from holdtrue.rules.language.lookups import attribute_of, look_up
+from holdtrue.rules.language.naming import Origin
+from holdtrue.rules.language.operations import (
+    Mistake,
+    apply,
+    as_list,
+    as_set,
+    as_tuple,
+    condition,
+    display,
+    is_window,
+    items_of,
+)
+from holdtrue.rules.language.printing import show
+from holdtrue.rules.language.terms import (
+    And,
+    Const,
+    If,
+    Or,
+    Quantifier,
+    Route,
+    Term,
+    Variable,
+    Whole,
+    Window,
+    Wording,
+)
+
+# Inlining copies terms, and can do so exponentially. These keep the later passes fast and shallow.
+RULE_NESTING = NESTING.at_most(60)  # Python takes 100 levels of indentation, and the kernels need some
+_MOVE_IT = "move it into a function of your own that iterates no window; that is called as plain Python"
+_DISPLAYS: dict[type[ast.AST], Callable[..., Any]] = {
+    **dict.fromkeys((ast.Tuple, ast.GeneratorExp), as_tuple),
+    **dict.fromkeys((ast.List, ast.ListComp), as_list),
+    **dict.fromkeys((ast.Set, ast.SetComp), as_set),
+}
+_ADVICE: dict[type[ast.AST], tuple[str, str]] = {
+    ast.For: ("a for loop", "write all(... for r in window) or any(...)"),
+    ast.While: ("a while loop", _MOVE_IT),
+    ast.Assert: ("assert", "return the condition"),
+    ast.Raise: ("raise", "return False"),
+    ast.Try: ("try", "leave it out: an arithmetic, lookup or value error makes a predicate undecided"),
+    ast.Match: ("match", "write if and elif"),
+    ast.NamedExpr: (":=", "assign the value in a function of your own, and call that"),
+    ast.Lambda: ("a lambda", "define it outside, and call it by name"),
+    ast.FunctionDef: ("an inner function", "define it outside, and pass it what it needs"),
+    ast.Import: ("import", "import at the top of the file"),
+    ast.ImportFrom: ("import", "import at the top of the file"),
+    ast.Expr: ("a statement that only evaluates something", "return it, or leave it out"),
+}
+
+
+@dataclass
+class RuleContext:
+    """What the functions of one rule share."""
+
+    window_of: Callable[[Source | DeclaredWindow], Window]
+    not_inlined: dict[str, SourceError] = field(default_factory=dict)
+    inlining: list[object] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Translator:
+    """One call of one function. `names` holds its parameters and the assignments so far."""
+
+    context: RuleContext
+    source: FunctionSource
+    outer: Mapping[str, Any]
+    names: Mapping[str, Term]
+    route: Route = ()
+    inlined: bool = False
+    steps: Iterator[int] = field(default_factory=count)
+
+    @classmethod
+    def of(cls, context: RuleContext, captured: Captured, names: Mapping[str, Term]) -> Translator:
+        assert captured.source
+        # The globals come last, for names in code that Python's compiler dropped as dead.
+        outer = ChainMap(dict(captured.outer), outer_names(captured.function), captured.function.__globals__)
+        return cls(context, captured.source, outer, names)
+
+    def result(self) -> Term:
+        node = self.source.node
+        return self._term(node.body) if isinstance(node, ast.Lambda) else self._block(node.body)
+
+    def _block(self, statements: Sequence[ast.stmt]) -> Term:
+        here = self
+        for index, statement in enumerate(statements):
+            match statement:
+                case ast.Expr(ast.Constant()) | ast.Pass() | ast.AnnAssign(value=None):
+                    pass
+                case ast.Return(value):
+                    return here._term(value) if value else Const(None, span=self.source.span(statement))
+                case ast.Assign(targets, value):
+                    assigned = here._term(value)
+                    for target in targets:
+                        here = here._bound(target, assigned)
+                case ast.AnnAssign(target, _, ast.expr() as value):
+                    here = here._bound(target, here._term(value))
+                case ast.AugAssign(target, kind, value):
+                    here = here._bound(target, here._term(ast.copy_location(ast.BinOp(target, kind, value), statement)))
+                case ast.If(test, body, otherwise):
+                    rest = statements[index + 1 :]
+                    return here._choice(test, [*body, *rest], [*otherwise, *rest])
+                case _:
+                    raise self._unsupported(statement)
+        return Const(None)
+
+    def _choice(self, test: ast.expr, yes: Sequence[ast.stmt], no: Sequence[ast.stmt]) -> Term:
+        chooser = self._term(test)
+        if isinstance(chooser, Const) and not is_window(chooser):
+            return self._block(yes if chooser.value else no)
+        return self._bounded(
+            If(args=(condition(chooser), self._block(yes), self._block(no)), span=self.source.span(test))
+        )
+
+    def _bound(self, target: ast.expr, value: Term) -> Translator:
+        if isinstance(target, ast.Name):
+            return replace(self, names={**self.names, target.id: value})
+        span = self.source.span(target)
+        if not isinstance(target, ast.Tuple | ast.List):
+            raise SourceError("this assignment cannot be compiled", span, "assign to plain names")
+        items = operations.unpacked(value, len(target.elts), span)
+        here = self
+        for inner, item in zip(target.elts, items, strict=True):
+            here = here._bound(inner, item)
+        return here
+
+    def _term(self, node: ast.expr) -> Term:
+        term = self._bounded(self._unworded(node))
+        named = isinstance(node, ast.Name) and node.id not in self.names
+        worked_out = isinstance(node, ast.Attribute | ast.Call | ast.Subscript) and not self.inlined
+        if isinstance(term, Const) and (named or worked_out):
+            return replace(term, wording=Wording(_literally(ast.unparse(node))))
+        return term
+
+    def _bounded(self, term: Term) -> Term:
+        for limit, amount in ((FORMULA_SIZE, max(term.size, next(self.steps))), (RULE_NESTING, term.depth)):
+            if amount > limit.value:
+                raise limit.passed_by("with its helpers inlined, this", term.span, f"split the rule, or {_MOVE_IT}")
+        return term
+
+    def _unworded(self, node: ast.expr) -> Term:
+        span, term = self.source.span(node), self._term
+        match node:
+            case ast.Constant(value):
+                return Const(value, span=span)
+            case ast.Name(name):
+                return look_up(name, self.names, self.outer, span)
+            case ast.Attribute(owner, name):
+                return attribute_of(term(owner), name, span)
+            case ast.Subscript(owner, ast.Slice(start, stop, step)):
+                bounds = [term(bound) if bound else Const(None) for bound in (start, stop, step)]
+                return apply("[:]", operations.sliced, [term(owner), *bounds], span, takes_none=True)
+            case ast.Subscript(owner, index):
+                container, key = term(owner), term(index)
+                if isinstance(key, Const) and isinstance(key.value, str) and not isinstance(container, Const):
+                    return operations.member(container, key.value, span, attribute=False)
+                return apply("[]", operator.getitem, [container, key], span)
+            case ast.BinOp(left, kind, right):
+                return operations.binary(kind, term(left), term(right), span)
+            case ast.UnaryOp(ast.Not(), operand):
+                return replace(operations.not_(term(operand)), span=span)
+            case ast.UnaryOp(sign, operand):
+                return apply(*operations.OPERATORS[type(sign)], [term(operand)], span)
+            case ast.BoolOp(connective, operands):
+                return self._connective(isinstance(connective, ast.Or), operands, span)
+            case ast.Compare(left, kinds, others):
+                sides = [term(side) for side in (left, *others)]
+                links = [comparisons.compare(*link, span) for link in zip(kinds, sides, sides[1:], strict=False)]
+                return links[0] if len(links) == 1 else _connected(False, links, span)
+            case ast.IfExp(test, yes, no):
+                return self._choice(test, [ast.Return(yes)], [ast.Return(no)])
+            case ast.Tuple(items) | ast.List(items) | ast.Set(items):
+                return display(_DISPLAYS[type(node)], self._spread(items), span)
+            case ast.Dict(keys, values) if all(keys):
+                pairs = [
+                    ast.copy_location(ast.Tuple([key, value]), node)
+                    for key, value in zip(keys, values, strict=True)
+                    if key
+                ]
+                return apply("dict", dict, [display(as_tuple, self._spread(pairs), span)], span)
+            case ast.GeneratorExp(element, clauses) | ast.ListComp(element, clauses) | ast.SetComp(element, clauses):
+                return display(_DISPLAYS[type(node)], list(self._elements(element, clauses)), span)
+            case ast.JoinedStr(parts):
+                joined = apply("''.join", "".join, [display(as_tuple, list(map(term, parts)), span)], span)
+                return replace(joined, wording=Wording(_literally(ast.unparse(node))))
+            case ast.FormattedValue(value, conversion, specification):
+                style = term(specification) if specification else Const("")
+                return apply("format", operations.formatted, [term(value), Const(conversion), style], span)
+            case ast.Call():
+                return self._call(node, span)
+        raise self._unsupported(node)
+
+    def _unsupported(self, node: ast.expr | ast.stmt) -> SourceError:
+        what, hint = _ADVICE.get(type(node), ("this", _MOVE_IT))
+        return SourceError(f"{what} cannot be compiled", self.source.span(node), hint)
+
+    def _connective(self, is_or: bool, operands: list[ast.expr], span: Span) -> Term:
+        terms: list[Term] = []
+        for operand in operands:
+            try:
+                terms.append(self._term(operand))
+            except SourceError:
+                # As in `LIMIT is None or r.x == LIMIT`: Python would never get this far.
+                if not any(isinstance(term, Const) and bool(term.value) == is_or for term in terms):
+                    raise
+        return _connected(is_or, terms, span)
+
+    def _spread(self, nodes: Sequence[ast.expr]) -> list[Term]:
+        terms: list[Term] = []
+        for node in nodes:
+            terms += self._items(node.value) if isinstance(node, ast.Starred) else [self._term(node)]
+        return terms
+
+    def _items(self, node: ast.expr) -> list[Term]:
+        collection = self._term(node)
+        if (items := items_of(collection)) is not None:
+            return items
+        if is_window(collection):
+            hint = "sum, len, min and max over a window are not supported; compare pairs of records instead"
+            raise SourceError("only all(...) and any(...) can range over a window", self.source.span(node), hint)
+        chosen = any(isinstance(arg, Const) and mentions_window(arg.value) for arg in collection.args)
+        hint = "a record cannot choose the window: use one window, and an equality in its if" if chosen else _MOVE_IT
+        raise SourceError("only a window or a constant collection can be iterated", self.source.span(node), hint)
+
+    def _turns(self, clause: ast.comprehension) -> Iterator[Translator]:
+        """The unrolling of a `for` over a constant collection."""
+        for turn, item in enumerate(self._items(clause.iter)):
+            step = (clause.iter.lineno, clause.iter.col_offset, turn)
+            yield replace(self._bound(clause.target, item), route=(*self.route, step))
+
+    def _elements(self, element: ast.expr, clauses: Sequence[ast.comprehension]) -> Iterator[Term]:
+        if not clauses:
+            yield self._term(element)
+            return
+        for turn in self._turns(clauses[0]):
+            tests = [turn._term(test) for test in clauses[0].ifs]
+            if not all(isinstance(test, Const) for test in tests):
+                raise SourceError("this filter depends on a record", self.source.span(clauses[0].ifs[0]), _MOVE_IT)
+            if all(test.value for test in tests if isinstance(test, Const)):
+                yield from turn._elements(element, clauses[1:])
+
+    def _quantified(self, universal: bool, element: ast.expr, clauses: Sequence[ast.comprehension], span: Span) -> Term:
+        if not clauses:
+            return condition(self._term(element))
+        clause, rows = clauses[0], self._term(clauses[0].iter)
+        if isinstance(rows, Const) and is_window(rows):
+            if not isinstance(clause.target, ast.Name):
+                raise SourceError(
+                    "a record cannot be unpacked", self.source.span(clause.target), "name it, and use its fields"
+                )
+            origin = Origin(self.route, self.source.span(clause.target), self.inlined)
+            shown = show(rows) if rows.wording else ast.unparse(clause.iter)
+            variable = Variable(clause.target.id, self.context.window_of(rows.value), origin, shown)
+            inner = self._bound(clause.target, Whole(variable))
+            body = inner._quantified(universal, element, clauses[1:], span)
+            return Quantifier(universal, variable, args=(inner._filter(clause), body), span=span)
+        cases: list[Term] = []
+        for turn in self._turns(clause):
+            test = turn._filter(clause)
+            if not all(isinstance(part, Const) for part in test.args):
+                body = turn._quantified(universal, element, clauses[1:], span)
+                cases.append(Or(args=(operations.not_(test), body)) if universal else And(args=(test, body)))
+            elif all(part.value for part in test.args if isinstance(part, Const)):
+                cases.append(turn._quantified(universal, element, clauses[1:], span))
+        return (And if universal else Or)(args=tuple(cases), span=span)
+
+    def _filter(self, clause: ast.comprehension) -> Term:
+        return And(args=tuple(condition(self._term(test)) for test in clause.ifs))
+
+    def _call(self, node: ast.Call, span: Span) -> Term:
+        if isinstance(node.func, ast.Attribute) and not isinstance(owner := self._term(node.func.value), Const):
+            return operations.method_call(owner, node.func.attr, *self._arguments(node), span)
+        callee = self._term(node.func)
+        if not (isinstance(callee, Const) and callable(callee.value)):
+            raise SourceError("this is not a function that is known when the rule is compiled", callee.span, _MOVE_IT)
+        function = callee.value
+        match node.args, node.keywords:
+            case [ast.GeneratorExp(element, clauses) | ast.ListComp(element, clauses)], [] if function in (all, any):
+                return self._quantified(function is all, element, clauses, span)
+        args, keywords = self._arguments(node)
+        if (known := known_call(function, args, keywords, span)) is not None:
+            return known
+        return self._own_call(ast.unparse(node.func), function, args, keywords, span)
+
+    def _arguments(self, node: ast.Call) -> tuple[list[Term], tuple[str, ...]]:
+        if not all(keyword.arg for keyword in node.keywords):
+            raise SourceError("** in a call cannot be compiled", self.source.span(node), "write the arguments out")
+        values = self._spread([*node.args, *(keyword.value for keyword in node.keywords)])
+        return values, tuple(keyword.arg or "" for keyword in node.keywords)
+
+    def _own_call(self, name: str, function: Any, args: list[Term], keywords: tuple[str, ...], span: Span) -> Term:
+        """Inline the call if the function's body allows it. Otherwise it stays a call of plain Python."""
+        needs_inlining = mentions_window(function) or any(is_window(arg) or arg.quantified for arg in args)
+        try:
+            if inlined := self._inlined(name, function, args, keywords, span, anywhere=needs_inlining):
+                return inlined
+            hint = "it must be a plain function, without decorators or recursion, whose source is in a file"
+            obstacle = SourceError(f"{name} uses a window, but cannot be inlined", span, hint)
+            needs_inlining = mentions_window(function)
+        except Mistake:
+            raise
+        except SourceError as error:
+            obstacle = self.context.not_inlined[name] = error
+        plain_call = partial(apply, name, function, args, span, keywords=keywords, opaque=True, takes_none=True)
+        if not needs_inlining:
+            return plain_call()
+        with suppress(SourceError):  # with constant arguments, it may merely build a window
+            if isinstance(result := plain_call(), Const):
+                self.context.not_inlined.pop(name, None)
+                return result
+        raise obstacle
+
+    def _inlined(
+        self, name: str, function: Any, args: list[Term], keywords: tuple[str, ...], span: Span, *, anywhere: bool
+    ) -> Term | None:
+        captured = inlinable(function, self.source.file, anywhere=anywhere)
+        if captured is None or function in self.context.inlining:
+            return None
+        names = bound_arguments(captured.function, args, keywords, span)
+        step = (span.location.line or 0, span.location.column or 0, 0)
+        inner = replace(Translator.of(self.context, captured, names), route=(*self.route, step), inlined=True)
+        slots = ["{}"] * (len(args) - len(keywords)) + [f"{keyword}={{}}" for keyword in keywords]
+        wording = Wording(f"{_literally(name)}({', '.join(slots)})", tuple(args))
+        self.context.inlining.append(function)
+        try:
+            return replace(inner.result(), span=span, wording=wording)
+        finally:
+            self.context.inlining.pop()
+
+
+def _connected(is_or: bool, terms: list[Term], span: Span) -> Term:
+    constants = [term for term in terms if isinstance(term, Const)]
+    if len(constants) == len(terms):
+        return next((constant for constant in constants if bool(constant.value) == is_or), terms[-1])
+    return (Or if is_or else And)(args=tuple(terms), span=span)
+
+
+def _literally(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")

@@ -1,0 +1,117 @@
+"""All of a session but its records and links, as one stored value."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+
+import msgspec
+
+from holdtrue.core import Finding
+from holdtrue.rules.language.declarations import Source
+from holdtrue.rules.language.loading import RuleSet
+from holdtrue.rules.live.counts import Counts, forget_replayed
+from holdtrue.rules.live.identity import meaning
+from holdtrue.rules.live.ordering import Lane, TimedRecord
+from holdtrue.rules.live.session import LiveCheck
+from holdtrue.rules.live.stage import LinkKey
+from holdtrue.tables import Aside, Cause, Kind
+
+
+class Purpose(msgspec.Struct):
+    """What a state was kept for."""
+
+    rules: dict[str, str]
+    sources: dict[str, str]
+    feeds: list[str]
+
+    @classmethod
+    def of(cls, rules: RuleSet, feeds: Collection[str]) -> Purpose:
+        sources = {name: _declaration(source) for name, source in rules.sources.items()}
+        return cls({formula.name: meaning(formula) for formula in rules.formulas}, sources, sorted(feeds))
+
+    def changes_to(self, new: Purpose) -> Iterator[tuple[str, ...]]:
+        """Each is a headline, and lines of detail."""
+        yield from _changes("rule", self.rules, new.rules)
+        yield from _changes("source", self.sources, new.sources)
+        yield from _changes("feed", dict.fromkeys(self.feeds, ""), dict.fromkeys(new.feeds, ""))
+
+
+def _declaration(source: Source) -> str:
+    schema = source.schema
+    types = ", ".join(f"{name}: {kind.value}" for name, kind in sorted(schema.types.items()) if name != schema.time)
+    return f"time={schema.time}, tz={schema.clock.zone}, unit={schema.clock.unit}, types={{{types}}}"
+
+
+def _changes(noun: str, old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[tuple[str, ...]]:
+    for name in {**old, **new}:
+        if name not in old or name not in new:
+            yield (f"{noun} {name!r} is {'new' if name in new else 'gone'}",)
+        elif old[name] != new[name]:
+            yield f"{noun} {name!r} has changed", f"  was: {old[name]}", f"  now: {new[name]}"
+
+
+class _Lane(msgspec.Struct):
+    latest: int | None
+    latest_at: int
+    outliers: list[tuple[str, int]] = msgspec.field(name="doubted")  # sources and rows
+
+
+class Checkpoint(msgspec.Struct):
+    horizon: int | None
+    idle_clock: int | None
+    rows: dict[str, int]
+    lanes: dict[str, _Lane]
+    json_kinds: dict[str, dict[str, Kind]]
+    csv_kinds: dict[str, dict[str, Kind]]
+    styles: dict[str, list[tuple[str, str, str | None]]]  # each column and option, with what was settled
+    counts: Counts
+    aside: dict[str, dict[Cause, int]]
+
+    @classmethod
+    def of(cls, session: LiveCheck, aside: Aside) -> Checkpoint:
+        readers = {source: reader for source, reader in session.stage.checker.readers.items() if source.timed}
+        lanes = {
+            name: _Lane(lane.latest, lane.latest_at, [(record.source, record.row) for record in lane.outliers])
+            for name, lane in session.orderer.lanes.items()
+        }
+        return cls(
+            session.orderer.horizon,
+            session.orderer.idle_clock,
+            dict(session.rows),
+            lanes,
+            {source.name: session.kinds[source] for source in readers},
+            {source.name: reader.inference.kinds for source, reader in readers.items()},
+            {s.name: [(*key, style) for key, style in r.inference.styles.settled.items()] for s, r in readers.items()},
+            Counts.of(session.stage),
+            {source: dict(counts) for source, counts in aside.counts.items()},
+        )
+
+    def restore(
+        self, session: LiveCheck, aside: Aside, records: Iterable[TimedRecord], reported: Container[LinkKey]
+    ) -> list[Finding]:
+        """Return what the rules find at the last instant that they had not found before."""
+        for source, reader in session.stage.checker.readers.items():
+            session.kinds[source] |= self.json_kinds.get(source.name, {})
+            reader.inference.kinds |= self.csv_kinds.get(source.name, {})
+            reader.inference.styles.settled |= {(name, o): style for name, o, style in self.styles.get(source.name, ())}
+        for name, counts in self.aside.items():
+            aside.counts[name].update(counts)
+        session.rows.update(self.rows)
+        session.orderer.idle_clock = self.idle_clock
+        by_place = {(record.source, record.row): record for record in records}
+        for name, lane in self.lanes.items():
+            outliers = [by_place.pop(place) for place in lane.outliers if place in by_place]
+            session.orderer.lanes[name] = Lane(lane.latest, lane.latest_at, outliers)
+        for record in by_place.values():
+            session.orderer.hold(record)
+        findings: list[Finding] = []
+        if self.horizon is not None:
+            session.orderer.close_before(self.horizon)
+            findings = [] if self.counts.first_instant is None else session.resume(self.horizon, reported)
+        stopped = {name for name, rule in self.counts.rules.items() if rule.failure}
+        for rule in session.stage.engine.rules:
+            rule.violations = 0 if rule.formula.name in stopped else rule.violations
+        forget_replayed(session.stage)
+        self.counts.add_to(session.stage)
+        session.stage.checker.count_unknown_as_reported()
+        return [finding for finding in findings if finding.subjects[0] not in stopped]

@@ -1,0 +1,140 @@
+"""Whether a rule can be checked one key at a time.
+
+Deal out the records of each source that has a time by the value of one field, and give every share all the
+reference data and the global clock. That is exact if each link, and each row that could bear on it, lies in one share.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from itertools import product
+from typing import TypeAlias
+
+from holdtrue.rules.language import terms
+from holdtrue.rules.language.declarations import Source
+from holdtrue.rules.language.formulas import Formula
+from holdtrue.rules.language.terms import Field, Position, Term, Variable
+from holdtrue.rules.plan.conditions import (
+    AllOf,
+    AnyOf,
+    Condition,
+    Exists,
+    Test,
+    TooManyBranches,
+    branches_of,
+    conjuncts,
+)
+from holdtrue.rules.plan.planner import sides_of_equality
+
+Key: TypeAlias = Mapping[Source, str]  # the records of a source that it leaves out may be dealt out in any way
+
+
+def tying_key(*formulas: Formula, reference_too: bool = False) -> Key | str:
+    """The field of each source that ties all these rules to one key, or else why there is none.
+
+    Records whose fields are equal must go to the same share. One whose field is missing may go to any, but only one.
+    With `reference_too`, the sources without a time are dealt out as well.
+    """
+    dealt = {source for formula in formulas for source in formula.sources if source.timed or reference_too}
+    nearest: list[str] | None = None
+    for key in _candidates(formulas, dealt):
+        obstacles = [obstacle for formula in formulas for obstacle in _obstacles(formula, key, dealt)]
+        if not obstacles:
+            return key
+        nearest = obstacles if nearest is None or len(obstacles) < len(nearest) else nearest
+    assert nearest
+    if len(formulas) == 1:
+        return nearest[0]
+    alone = {formula.name: tying_key(formula, reference_too=reference_too) for formula in formulas}
+    for name, found in alone.items():
+        if isinstance(found, str):
+            return f"in rule {name!r}, {found}"
+    needs = (f"{name!r} by {show_key(found)}" for name, found in alone.items() if found and not isinstance(found, str))
+    return f"no one key suits all the rules: {'; '.join(needs)}"
+
+
+def show_key(key: Key) -> str:
+    return ", ".join(f"{source.name}.{field}" for source, field in sorted(key.items(), key=lambda item: item[0].name))
+
+
+def _candidates(formulas: Iterable[Formula], dealt: Set[Source]) -> Iterator[Key]:
+    fields: dict[Source, dict[str | None, None]] = {}
+    for formula in formulas:
+        compared = (
+            side
+            for term in terms.walk(formula.term)
+            if isinstance(term, terms.Apply) and term.name in ("==", "!=") and len(term.variables) == 2
+            for side in term.args
+        )
+        for term in (*(variable.window.per for variable in formula.variables), *compared):
+            if isinstance(term, Field) and term.variable.source in dealt:
+                fields.setdefault(term.variable.source, {None: None})[term.name] = None
+    for names in product(*fields.values()):
+        yield {source: name for source, name in zip(fields, names, strict=True) if name is not None}
+
+
+def _obstacles(formula: Formula, key: Key, dealt: Set[Source]) -> Iterator[str]:
+    try:
+        branches = branches_of(formula.term, False, keeps_empty_links=True)
+    except TooManyBranches as error:
+        yield error.reason
+        return
+    for variable in formula.variables:
+        per = variable.window.per
+        if variable.window.extent.last and not (per and per.name == key.get(variable.source)):
+            counted = f"for each {per.name}, which is not what ties the records" if per else "of all keys together"
+            yield f"{variable.window_name} counts the last rows {counted}"
+    for variables, condition in branches.items():
+        if bound := [variable for variable in formula.variables if variable in variables and variable.source in dealt]:
+            yield from _loose(bound[0], bound[1:], condition, [], key, dealt)
+        else:
+            record = "a record that has a time" if any(source.timed for source in dealt) else "any record"
+            yield f"it can be violated without {record}, so no one key's records show that"
+
+
+def _loose(
+    anchor: Variable,
+    variables: Sequence[Variable],
+    condition: Condition,
+    given: Sequence[Term],
+    key: Key,
+    dealt: Set[Source],
+) -> Iterator[str]:
+    """Of `variables`, and those in `condition`, the ones that could lie outside the share of `anchor`."""
+    variables, tests, others = list(variables), list(given), []
+    required = list(conjuncts(condition))
+    while required:
+        match required.pop(0):
+            case Test(term):
+                tests.append(term)
+            case Exists(quantifier, body, wanted=True):  # what its row must pass is required too
+                variables.append(quantifier.variable)
+                required += conjuncts(body)
+            case other:
+                others.append(other)
+    equal = _equal_to(_share_of(anchor, key), tests, key)
+    for variable in variables:
+        if variable.source in dealt and _share_of(variable, key) not in equal:
+            yield f"no equality of key fields ties {variable.name} in {variable.window_name} to {anchor.name}"
+    for other in others:
+        if isinstance(other, Exists):
+            yield from _loose(anchor, [other.quantifier.variable], other.body, tests, key, dealt)
+        elif isinstance(other, AnyOf | AllOf):
+            for part in other.parts:
+                yield from _loose(anchor, [], part, tests, key, dealt)
+
+
+def _share_of(variable: Variable, key: Key) -> Term:
+    return Field(variable, key[variable.source]) if variable.source in key else Position(variable)
+
+
+def _equal_to(start: Term, tests: Sequence[Term], key: Key) -> set[Term]:
+    pairs = [
+        tuple(_share_of(side.variable, key) if isinstance(side, Position) else side for side in sides)
+        for test in tests
+        for sides in sides_of_equality(test)
+    ]
+    equal = {start}
+    while more := {right for left, right in pairs if left in equal} - equal:
+        equal |= more
+    return equal

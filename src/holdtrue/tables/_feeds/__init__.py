@@ -1,1 +1,0 @@
-"""Private. Live feeds and outlets: pipes, growing files, MQTT and Kafka."""

@@ -1,0 +1,1 @@
+"""A file's bytes become blocks of lines, and its head shows its layout."""

@@ -1,0 +1,165 @@
+"""What the head of a file shows of the rest: its format, encoding, separator and header."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import os
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Literal
+
+from holdtrue.core import DataError, Location
+from holdtrue.tables.bytes.csv_records import ONE_COLUMN, CsvRecord, Dialect, with_line_feeds
+from holdtrue.tables.bytes.header import ROWS_SEARCHED, Header, Likeness, find_header, folded, record_above, usual_width
+from holdtrue.tables.bytes.lines import is_utf8, overlong_line
+from holdtrue.tables.conventions import Conventions, how_to_say
+
+_SEPARATORS = ",;\t|"
+_SEPARATOR_LINE = re.compile(rb'"?sep=([\t -~])"?[,;]*\r?\n', re.IGNORECASE)
+_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_JSON_OVER_LINES = re.compile(rb"\s*(?:\[\s*[{\]]|\{[ \t]*[\r\n]+\s*\")")
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """It is small, and can be pickled: with it, any run of whole records can be read on its own."""
+
+    format: Literal["csv", "jsonl", "json", "parquet", "xlsx"]
+    encoding: str = "utf-8"  # in CSV, bytes that are not UTF-8 are then read as Windows-1252
+    line_end: str = "\n"
+    start: int = 0  # the bytes of UTF-8 before the first record: a byte-order mark, titles and the header
+    lines_above: int = 0  # the lines in those bytes
+    dialect: Dialect = Dialect()  # noqa: RUF009 - it is frozen
+    header: tuple[str, ...] = ()  # none in CSV that has no line yet
+    header_line: int | None = None
+    header_text: str = ""
+    record_above: int | None = None  # the line of what looks like a record, and is passed over
+    header_is_utf8: bool = True
+    width: int = 0  # the cells of a usual line, with the empty ones at its end
+    has_gaps_throughout: bool = False  # each column has an empty cell, so a row of them may well be a record
+    worksheet: str | None = None
+
+    @property
+    def is_recoded(self) -> bool:
+        """Whether the bytes are rewritten before they are read, so that offsets in the file say nothing."""
+        return self.encoding != "utf-8" or self.line_end == "\r"
+
+
+def suffix_of(path: str) -> str:
+    return os.path.splitext(path.lower().removesuffix(".gz"))[1]
+
+
+def layout_of(head: bytes, file: str, wanted: Collection[str], said: Conventions, suffix: str = "") -> Layout:
+    """`head` is the start of a text file, after gzip: all of it, or enough to hold the header and a few records."""
+    marked = json.detect_encoding(head).removesuffix("-sig")  # by the byte-order mark, or the null bytes of UTF-16
+    has_mark = head.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    encoding = marked if has_mark else codecs.lookup(said.encoding or marked).name.removesuffix("-sig")
+    if encoding != "utf-8":
+        head = head.decode(encoding, "replace").encode()
+    line_end = "\r\n" if b"\r\n" in head else "\r" if b"\r" in head[:-1] and b"\n" not in head else "\n"
+    text = head.removeprefix(codecs.BOM_UTF8)
+    layout = Layout("csv", encoding, line_end, len(head) - len(text))
+    may_be_json = suffix not in (".csv", ".tsv")
+    if may_be_json and _JSON_OVER_LINES.match(text):
+        return replace(layout, format="json")
+    if suffix in _JSON_SUFFIXES or (may_be_json and text.lstrip().startswith(b"{")):
+        return replace(layout, format="jsonl")
+    lines = with_line_feeds(bytearray(text + b"\n"))
+    if overlong := overlong_line(lines):
+        raise overlong.error(file, 1)
+    return _with_header(layout, lines, file, wanted, said, suffix)
+
+
+def _with_header(
+    layout: Layout, text: bytearray, file: str, wanted: Collection[str], said: Conventions, suffix: str
+) -> Layout:
+    named = _SEPARATOR_LINE.match(text)
+    if separator := said.separator or (named and named[1].decode()):
+        separators = [separator]
+    else:
+        usual = "\t" * (suffix == ".tsv") + _SEPARATORS
+        separators = [ONE_COLUMN, *(mark for mark in dict.fromkeys(usual) if mark.encode() in text)]
+    first_line = said.header_row - 1 if said.header_row else int(bool(named))
+    names = set(map(folded, wanted))
+    readings = [_Reading.of(text, separator, first_line, names, said) for separator in separators]
+    best = max(readings, key=_Reading.merit)
+    if said.header_row and not (best.rows and best.rows[0].line == first_line):
+        raise no_header_in(Location(file, said.header_row))
+    if best.faulty and not (
+        best.rows and (best.header.matches or best.faulty.line > best.rows[best.header.index].line)
+    ):
+        raise DataError(str(best.faulty.fault), Location(file, best.faulty.line + 1))
+    if not best.rows:
+        return layout
+    header, *below = best.rows[best.header.index :]
+    if "\0" in header.text:
+        raise DataError("this is not a table: it holds a null byte", Location(file, header.line + 1))
+    return replace(
+        with_header_row(layout, header, below),
+        start=layout.start + min(header.end, len(text) - 1),
+        record_above=record_above(best.rows, best.header.index),
+        header_is_utf8=is_utf8(text[: header.end]),
+        lines_above=text.count(b"\n", 0, header.end),
+        dialect=Dialect(best.separator, _is_padded(header, below, best.separator)),
+    )
+
+
+def with_header_row(layout: Layout, header: CsvRecord, below: Sequence[CsvRecord]) -> Layout:
+    names = tuple(cell.strip() for cell in header.cells)
+    width = usual_width(below[:-1] or [header, *below])  # the last may have been cut short
+    named = (column for column, name in enumerate(names) if name)
+    has_gaps = all(any(row.cells[column : column + 1] == [""] for row in below) for column in named)
+    return replace(
+        layout,
+        header=names,
+        header_line=header.line + 1,
+        header_text=header.text,
+        width=width,
+        has_gaps_throughout=has_gaps,
+    )
+
+
+def no_header_in(place: Location) -> DataError:
+    hint = f"count the file's lines from 1 for {how_to_say('header_row', 'N')}"
+    return DataError(f"there is no header in row {place.line}", place, hint)
+
+
+@dataclass(frozen=True, slots=True)
+class _Reading:
+    """The first records, if this is the separator."""
+
+    separator: str
+    rows: list[CsvRecord]
+    faulty: CsvRecord | None
+    header: Header
+
+    @classmethod
+    def of(cls, text: bytearray, separator: str, first_line: int, names: set[str], said: Conventions) -> _Reading:
+        records = Dialect(separator, padded=separator != " ").records(text)
+        first = list(
+            islice((record for record in records if record.line >= first_line and not record.is_empty), ROWS_SEARCHED)
+        )
+        rows = [record for record in first if not record.fault]
+        header = find_header(rows[: 1 if said.header_row else None], names) if rows else Header(0, 0, Likeness.NONE)
+        return cls(separator, rows, next((record for record in first if record.fault), None), header)
+
+    def merit(self) -> tuple[float, ...]:
+        widths = [len(row.cells) for row in self.rows[self.header.index :]] or [0]
+        evenness = widths.count(widths[0]) / len(widths)
+        shape = self.header.likeness > 0, widths[0] > 1, self.header.likeness, evenness
+        return self.header.matches, *shape, self.separator != ",", widths[0]  # `Level, m` and `1,5` have commas too
+
+
+def _is_padded(header: CsvRecord, below: Sequence[CsvRecord], separator: str) -> bool:
+    """As a style of the whole file. A space in a cell here and there is data, which a rule may be looking for."""
+    spaced = re.compile(f" {re.escape(separator)} ?|{re.escape(separator)} ")
+
+    def share(row: CsvRecord) -> float:
+        return len(spaced.findall(re.sub(r'"[^"]*"', "", row.text))) / max(len(row.cells) - 1, 1)
+
+    if share(header) and (not below or share(below[0])):
+        return True
+    return len(below) > 1 and all(share(row) >= 1 for row in below[:10])

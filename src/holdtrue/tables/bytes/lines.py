@@ -1,0 +1,123 @@
+"""Text files, cut into blocks of whole lines."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import numpy as np
+
+from holdtrue.core import LINE_LENGTH, OR_WINDOWS_1252
+from holdtrue.tables.bytes.malformed import Malformed
+from holdtrue.tables.columns.text import Array, Text
+from holdtrue.tables.conventions import how_to_say
+
+ROWS_PER_BATCH = 100_000
+NEWLINE = ord("\n")
+_BLOCK_SIZES = (1 << 20, 24 << 20)
+# `bytearray(size)` holds the GIL while it zeroes every page, which stalls the checking thread. This one writes nothing.
+_new_bytearray = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_char_p, ctypes.c_ssize_t)(
+    ("PyByteArray_FromStringAndSize", ctypes.pythonapi)
+)
+
+
+def last_line_end(block: bytearray) -> int:
+    return block.rfind(b"\n") + 1
+
+
+def blocks(head: bytes, stream: BinaryIO, cut: Callable[[bytearray], int]) -> Iterator[bytearray]:
+    """`head` and then the stream, in blocks that end with a line feed, at a place that `cut` chooses.
+
+    The sizes depend on the content alone, so a file is cut in the same places on every run.
+    Reading ends within a line that is too long, which `overlong_line` then finds in the last block.
+    """
+    longest = LINE_LENGTH.value
+    smallest, largest = _BLOCK_SIZES
+    size = min(max(len(head) * ROWS_PER_BATCH // (head.count(b"\n") + 1), smallest), largest)
+    rest = head
+    while True:
+        block: bytearray = _new_bytearray(None, len(rest) + max(size, min(len(rest), longest + 1 - len(rest))))
+        block[: len(rest)] = rest
+        with memoryview(block) as room:
+            filled = len(rest) + stream.readinto(room[len(rest) :])  # type: ignore[attr-defined]
+        is_last = filled < len(block)
+        del block[filled:]
+        block += b"\n" if is_last and block and not block.endswith(b"\n") else b""
+        end = cut(block)
+        if len(block) - end > (size if is_last else longest) and (stray := block.find(b"\n", end) + 1):
+            # A quote was never closed. With its line cut off, the others can still be read in bulk.
+            yield block[:stray]
+            del block[:stray]
+            end = cut(block)
+            end = last_line_end(block) if len(block) - end > longest else end
+        if is_last or len(block) - end > longest:
+            block += b"" if is_last else b"\n"
+            yield from filter(None, [block])
+            return
+        rest = bytes(block[end:])
+        del block[end:]
+        if block:
+            yield block
+
+
+def overlong_line(block: bytearray, lines_above: int = 0) -> Malformed | None:
+    longest, start = LINE_LENGTH.value, 0
+    while len(block) - start > longest + 1:
+        if (end := block.rfind(b"\n", start, start + longest + 1)) < 0:
+            return Malformed.fatal(lines_above + block.count(b"\n", 0, start), LINE_LENGTH.passed_by("the line"))
+        start = end + 1
+    return None
+
+
+def count_lines(block: bytearray) -> int:
+    return sum(int(np.count_nonzero(part == NEWLINE)) for _, part in _cache_sized(block))
+
+
+def positions_of(byte: int, block: bytearray) -> Array:
+    return np.concatenate(
+        [np.empty(0, np.int64), *(np.flatnonzero(part == byte) + at for at, part in _cache_sized(block))]
+    )
+
+
+def _cache_sized(block: bytearray) -> Iterator[tuple[int, Array]]:
+    """Comparing a whole block at once would spend most of its time on fresh memory for the result."""
+    data, size = np.frombuffer(block, np.uint8), 1 << 19
+    return ((start, data[start : start + size]) for start in range(0, len(data), size))
+
+
+def is_utf8(block: bytes | bytearray) -> bool:
+    try:
+        return block.isascii() or bool(block.decode())
+    except UnicodeDecodeError:
+        return False
+
+
+def recoded(block: bytes | bytearray) -> bytearray | None:
+    """In UTF-8, with its other bytes read as Windows-1252. None if they are not that either."""
+    try:
+        return bytearray(block.decode(errors=OR_WINDOWS_1252).encode())
+    except UnicodeDecodeError:
+        return None
+
+
+def as_windows_1252(file: str) -> str:
+    return f"{file} is read as Windows-1252; for another encoding, give {how_to_say('encoding', 'NAME')}"
+
+
+@dataclass(frozen=True, slots=True)
+class StoredLines:
+    """Records as the text that they came in, with their line ends."""
+
+    text: Text
+    parse: Callable[[list[str]], list[dict[str, object]]]
+
+    def take(self, indices: Array) -> StoredLines:
+        return StoredLines(self.text.take(indices), self.parse)
+
+    def decode(self) -> list[dict[str, object]]:
+        return self.parse(self.text.tolist())
+
+    def as_written(self) -> list[bytes]:
+        return [line.encode() for line in self.text.tolist()]

@@ -1,0 +1,24 @@
+"""A record that cannot be split into fields."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from holdtrue.core import DataError, Location
+
+
+@dataclass(frozen=True, slots=True)
+class Malformed:
+    ordinal: int
+    line: int
+    reason: str
+    text: bytes
+    refusal: DataError | None = None  # the reading cannot go on after it, even if bad records are skipped
+
+    @classmethod
+    def fatal(cls, line: int, refusal: DataError) -> Malformed:
+        return cls(0, line, refusal.message, b"", refusal)
+
+    def error(self, file: str | None, first_line: int) -> DataError:
+        hint = self.refusal.hint if self.refusal else None
+        return DataError(self.reason, Location(file or "", first_line + self.line), hint)

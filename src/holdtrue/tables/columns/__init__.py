@@ -1,0 +1,1 @@
+"""Typed columns with missing values, which every later stage fills or reads."""

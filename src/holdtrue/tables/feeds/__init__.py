@@ -1,0 +1,1 @@
+"""Live feeds and outlets: pipes, growing files, MQTT and Kafka."""

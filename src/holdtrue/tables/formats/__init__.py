@@ -1,0 +1,1 @@
+"""Each format becomes raw batches: records that are not yet typed or numbered."""

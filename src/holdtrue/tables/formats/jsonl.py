@@ -1,0 +1,205 @@
+"""JSON Lines. Large blocks go through the compiled scanner; the rest are decoded line by line."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any, BinaryIO, TypeAlias
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from holdtrue.core import NESTING, CompileMode, DataError, kernel_of, should_compile
+from holdtrue.tables.bytes.lines import (
+    StoredLines,
+    as_windows_1252,
+    blocks,
+    count_lines,
+    is_utf8,
+    last_line_end,
+    overlong_line,
+    recoded,
+)
+from holdtrue.tables.bytes.malformed import Malformed
+from holdtrue.tables.columns.column import EXACT_IN_FLOAT, PRESENT, WHOLE, Column, Kind, column_of
+from holdtrue.tables.columns.fields import splits
+from holdtrue.tables.columns.text import Array, Text
+from holdtrue.tables.formats import json_scan as scanner
+from holdtrue.tables.formats.raw_batch import RawBatch, RawBatchTask, columns_of
+
+JsonRecord: TypeAlias = tuple[int, str, Mapping[str, Any]]  # with its line and its text
+TOO_MUCH_FOR_PYTHON = "the record is nested too deeply, or holds a number with too many digits"
+_WORTH_SCANNING = 4 << 20
+_DEEPEST = 200  # whatever the limit, for records are walked by recursion
+_STEPS = bytes.maketrans(b"{[}]", b"\x01\x01\xff\xff")
+_NOT_BRACKETS = bytes(set(range(256)).difference(b"{[}]"))
+_FILLED_LINE = re.compile(rb"[^\n]++\n")
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
+
+
+def jsonl_batches(
+    file: str, head: bytes, stream: BinaryIO, wanted: Collection[str], mode: CompileMode
+) -> Iterator[RawBatchTask]:
+    large = False
+    may_scan = NESTING.value >= scanner.DEEPEST
+    for block in blocks(head, stream, last_line_end):
+        large = large or len(block) >= _WORTH_SCANNING
+        yield partial(_batch, file, block, list(wanted), may_scan and should_compile(mode, large=large))
+
+
+def _batch(file: str, block: bytearray, wanted: list[str], compiled: bool) -> RawBatch:
+    if overlong := overlong_line(block):
+        return raw_batch_of([], wanted, 0, [overlong])
+    if compiled and (raw := scanned_batch(block, wanted)):
+        return raw
+    if not is_utf8(block) and (mended := recoded(block)):
+        return replace(_batch(file, mended, wanted, compiled), losses=[as_windows_1252(file)])
+    return decoded_batch(block, wanted)
+
+
+def refusal_of_depth(text: str, what: str) -> DataError | None:
+    openers = text.count("{") + text.count("[")
+    if openers < 2 or openers <= min(NESTING.value, _DEEPEST):
+        return None
+    marks = _STRING.sub("", text).encode(errors="replace").translate(_STEPS, _NOT_BRACKETS)
+    depth = np.cumsum(np.frombuffer(marks, np.int8), dtype=np.int32).max(initial=0)
+    if depth > NESTING.value:
+        return NESTING.passed_by(what)
+    return DataError(f"{what} has more than {_DEEPEST} levels of nesting") if depth > _DEEPEST else None
+
+
+def _decode(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except msgspec.DecodeError:  # Python's own decoder also takes NaN, and words its errors better
+        return json.loads(text)
+
+
+def _parse(lines: list[str]) -> list[dict[str, object]]:
+    return list(map(_decode, lines))
+
+
+def json_record(payload: bytes, what: str = "line") -> dict[str, Any]:
+    """Raises ValueError, with the reason."""
+    try:
+        text = payload.decode()
+        refusal = refusal_of_depth(text, f"the {what}")
+        record = None if refusal else _decode(text)
+    except UnicodeDecodeError:
+        raise ValueError(f"the {what} is not UTF-8 text") from None
+    except json.JSONDecodeError as error:
+        cause = f"{error.msg.removesuffix(' at')} at column {error.pos + 1}"
+        raise ValueError(f"the {what} is not valid JSON: {cause}") from None
+    except (RecursionError, ValueError):
+        raise ValueError(TOO_MUCH_FOR_PYTHON) from None
+    if refusal:
+        raise ValueError("; ".join(filter(None, [refusal.message, refusal.hint])))
+    if not isinstance(record, dict):
+        raise ValueError(f"the {what} is not a JSON object")
+    return record
+
+
+def decoded_batch(block: bytearray, wanted: list[str]) -> RawBatch:
+    records: list[JsonRecord] = []
+    malformed: list[Malformed] = []
+    number = position = 0
+    for match in _FILLED_LINE.finditer(block):
+        number, position = number + block.count(b"\n", position, match.start()), match.start()
+        if (line := bytes(match[0])).isspace():
+            continue
+        try:
+            record = json_record(line)
+        except ValueError as error:
+            malformed.append(Malformed(len(records) + len(malformed), number, str(error), line))
+        else:
+            records.append((number, line.decode(), record))
+    return raw_batch_of(records, wanted, count_lines(block), malformed)
+
+
+def raw_batch_of(records: list[JsonRecord], wanted: list[str], line_count: int, malformed: list[Malformed]) -> RawBatch:
+    stored = StoredLines(Text.of([text for _, text, _ in records]), _parse)
+    columns = columns_of([record for _, _, record in records], wanted)
+    lines = np.array([line for line, _, _ in records], np.int64)
+    return RawBatch(stored, len(records), columns, lines, line_count, malformed)
+
+
+def scanned_batch(block: bytearray, wanted: list[str]) -> RawBatch | None:
+    if not is_utf8(block):
+        return None
+    data = np.frombuffer(block, np.uint8)
+    line_count = count_lines(block)
+    room = line_count + 1
+    starts, lines = np.empty(room, np.int64), np.empty(room, np.int64)
+    tags, offsets = np.zeros((len(wanted), room), np.uint8), np.empty((len(wanted), room), np.int64)
+    text = np.empty(len(wanted) * len(data), np.uint8)  # only the pages that are written take up memory
+    stack = np.empty((scanner.DEEPEST + 1) * scanner.FRAME_SIZE, np.int64)
+    inputs = (data, len(data), *_edges(wanted), stack, len(wanted), room)
+    size = kernel_of(scanner.scan).run(*inputs, starts, lines, tags, offsets, text, compiled=True)
+    if size == scanner.GAVE_UP:
+        return None
+    columns = {
+        name: _column(tags[field, :size], Text(offsets[field, : size + 1], text))
+        for field, name in enumerate(wanted)
+        if tags[field].any()
+    }
+    return RawBatch(StoredLines(Text(starts[: size + 1], data), _parse), size, columns, lines[:size], line_count)
+
+
+def _edges(wanted: list[str]) -> tuple[Array, Array]:
+    """The keys that lead to the wanted fields, as a tree in the scanner's layout."""
+    keys = bytearray()
+    edges = [0, 0, -1, -1, -1, -1]
+    known: dict[tuple[int, str], int] = {}
+
+    def edge_to(outer: int, key: str) -> int:
+        if (outer, key) not in known:
+            known[outer, key] = len(edges)
+            edges.extend((len(keys), len(key.encode()), edges[outer + scanner.FIRST_INNER_EDGE], -1, -1, -1))
+            edges[outer + scanner.FIRST_INNER_EDGE] = known[outer, key]
+            keys.extend(key.encode())
+        return known[outer, key]
+
+    def add(outer: int, name: str, field: int) -> None:
+        edges[edge_to(outer, name) + scanner.FIELD] = field
+        for key, inner in splits(name):
+            add(edge_to(outer, key), inner, field)
+
+    for field, name in enumerate(wanted):
+        add(0, name, field)
+    return np.frombuffer(keys, np.uint8), np.array(edges, np.int64)
+
+
+def _column(tags: Array, tokens: Text) -> Column:
+    present = tags > scanner.NULL
+    if not present.all():
+        tags, tokens = tags[present], tokens.take(np.flatnonzero(present))
+    return (_uniform_column(tags, tokens) or _mixed_column(tags, tokens)).spread(present)
+
+
+def _uniform_column(tags: Array, tokens: Text) -> Column | None:
+    match int(tags.min(initial=scanner.CONTAINER)), int(tags.max(initial=scanner.NOTHING)):
+        case scanner.STRING, scanner.STRING:
+            return Column(Kind.TEXT, tokens)
+        case scanner.BOOLEAN, scanner.BOOLEAN:
+            return Column(Kind.BOOL, tokens.sizes() == len("true"))
+        case scanner.INTEGER, scanner.INTEGER:
+            numbers = tokens.parsed(pa.int64(), np.int64)
+            return None if numbers is None else Column(Kind.INT, numbers)
+        case scanner.DECIMAL, scanner.DECIMAL:
+            numbers = tokens.parsed(pa.float64(), np.float64)
+            return None if numbers is None else Column(Kind.FLOAT, numbers)
+        case scanner.INTEGER, scanner.DECIMAL:
+            numbers, whole = tokens.parsed(pa.float64(), np.float64), tags == scanner.INTEGER
+            if numbers is not None and np.abs(numbers[whole]).max() < EXACT_IN_FLOAT:
+                return Column(Kind.NUMBER, numbers, np.where(whole, WHOLE, PRESENT).astype(np.uint8))
+    return None
+
+
+def _mixed_column(tags: Array, tokens: Text) -> Column:
+    quoted = (tags <= scanner.ESCAPED_STRING).tolist()
+    items = (f'"{token}"' if quote else token for token, quote in zip(tokens.tolist(), quoted, strict=True))
+    return column_of(_decode(f"[{','.join(items)}]"))

@@ -1,0 +1,1 @@
+"""Parts of files, which a cluster reads apart."""

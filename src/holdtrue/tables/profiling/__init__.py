@@ -1,0 +1,1 @@
+"""What the reader makes of a whole table, for `holdtrue inspect`."""

@@ -1,0 +1,220 @@
+"""One source's inputs, as numbered batches of typed columns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import partial
+from operator import attrgetter
+
+import numpy as np
+
+from holdtrue.core import DataError, Location, Workers, name_hint
+from holdtrue.tables.columns.column import Column, Kind, column_of, from_micros, missing_column
+from holdtrue.tables.columns.fields import TIME_PARTS
+from holdtrue.tables.columns.text import Array
+from holdtrue.tables.formats.inputs import Input, Request
+from holdtrue.tables.formats.raw_batch import RawBatch, RawBatchTask
+from holdtrue.tables.reading.batch import Batch, Chunk
+from holdtrue.tables.reading.dialects import Styles
+from holdtrue.tables.reading.schema import Inference, Schema, TypedBatch, type_batch
+from holdtrue.tables.reading.statistics import ColumnStatistics
+from holdtrue.tables.values.clock_changes import ClockChanges
+from holdtrue.tables.values.convert import SOME_NUMBER, Misfit
+from holdtrue.tables.values.date_and_time import likely_joins, parts_of
+from holdtrue.tables.values.times import CUT_TO_MICROSECONDS, stray_number, unlike_seconds
+
+
+@dataclass(frozen=True, slots=True)
+class BadRecord:
+    reason: str
+    row: int
+    location: Location | None
+    text: bytes
+
+
+class Reader:
+    """`on_bad` hears of each record that is left out, in order, and may raise to stop the reading.
+
+    `surveyed` is a reader that has been through the same inputs, and so knows their final types.
+    """
+
+    def __init__(
+        self, schema: Schema, request: Request, on_bad: Callable[[BadRecord], None], surveyed: Reader | None = None
+    ) -> None:
+        self._schema, self.asked = schema, request
+        self._fields: Collection[str] = request.fields
+        # `due.year` is a nested field, or a part of the time in `due`: only the data can tell.
+        self._time_parts = [n for n in request.fields if "." in n and n.rpartition(".")[2] in TIME_PARTS]
+        wanted = [*schema.types, *request.fields, *(name.rpartition(".")[0] for name in self._time_parts)]
+        wanted += parts_of(schema.time)
+        conventions = schema.conventions.over(request.conventions)
+        self.request = replace(
+            request, fields=list(dict.fromkeys(wanted)), conventions=conventions, gaps_allowed=schema.time is None
+        )
+        self.on_bad = on_bad
+        self._numbered = 0
+        self._last_header = ""
+        self.inference: Inference = Inference(
+            schema, surveyed.inference.kinds if surveyed else {}, Styles(self.request)
+        )
+        self.clock_changes: dict[str, ClockChanges] = {}
+        self.other_inputs: Sequence[Input] = ()  # of the same source: they may settle a doubt, but others read them
+        self.earliest_allowed: int | None = None  # a record before this time is late
+        self.statistics = ColumnStatistics()
+        if surveyed:
+            # A CSV column's earlier guesses say nothing of its final kind.
+            kinds = {name: kind for name, kind in surveyed.statistics.kinds.items() if name not in self.inference.kinds}
+            self.statistics = ColumnStatistics(kinds=kinds, why_text=surveyed.statistics.why_text)
+
+    def checkpoint(self) -> Callable[[], None]:
+        """Return a function that makes the reader forget what it reads from now on."""
+        numbered, statistics, csv_kinds = self._numbered, self.statistics.copy(), self.inference.kinds.copy()
+        styles, clock_changes = self.inference.styles.copy(), deepcopy(self.clock_changes)
+
+        def restore() -> None:
+            self.inference.styles, self.clock_changes = styles, clock_changes
+            self._numbered, self.statistics, self.inference.kinds = numbered, statistics, csv_kinds
+
+        return restore
+
+    def batches(self, inputs: Iterable[Input], workers: Workers, *, once: bool) -> Generator[Batch, None, None]:
+        """Rows are in the order of the input. If they can be read only `once`, types are never revised."""
+        inputs = list(inputs)
+        for source in inputs:
+            self.inference.styles.begin(source, [*inputs, *self.other_inputs], goes_on=once and source.file is None)
+            first_line = 1
+            tasks = (partial(self._typed, task) for task in source.raw_batches(self.request))
+            with closing(tasks), closing(workers.ahead(tasks, may_block=not source.rereadable)) as raw_batches:
+                for typed in raw_batches:
+                    if fatal := next((line for line in typed.raw.malformed if line.refusal), None):
+                        raise fatal.error(source.file, first_line)
+                    self._note_names(typed.raw, source.file)
+                    batch = self._batch(self.inference.in_settled_styles(typed), source.file, first_line, once)
+                    first_line += typed.raw.line_count
+                    if batch:
+                        yield batch
+        self.inference.styles.end()
+        for changes in self.clock_changes.values():
+            changes.end_run()
+
+    def _typed(self, task: RawBatchTask) -> TypedBatch:
+        return type_batch(task(), self._schema, self.inference.styles)
+
+    def _note_names(self, raw: RawBatch, file: str | None) -> None:
+        self.statistics.note_batch(raw, file or "a data frame")
+        if not raw.size:  # no row can show that these are not times
+            self.statistics.found.update(name for name in self._time_parts if name.rpartition(".")[0] in raw.columns)
+        if raw.header is not None and (time := self._schema.time) is not None and time not in raw.columns:
+            place = None if file is None else Location(file, raw.header_line)
+            raise DataError(f"there is no time column {time!r}", place, name_hint(time, raw.header, "columns"))
+
+    def _batch(self, typed: TypedBatch, file: str | None, first_line: int, once: bool) -> Batch | None:
+        raw, first_row = typed.raw, self._numbered + 1
+        chunk = Chunk(
+            raw.ordinals() + first_row,
+            None if raw.lines is None else raw.lines + first_line,
+            file,
+            raw.stored,
+            partial(self.inference.typed_cells if raw.untyped else self.inference.typed_fields, typed.styles),
+        )
+        self._settle_kinds(typed, chunk, once)
+        chunk = self._settle_times(typed, chunk, once)
+        self._reject_late(typed)
+        bad = [
+            BadRecord(line.reason, first_row + line.ordinal, Location(file or "", first_line + line.line), line.text)
+            for line in raw.malformed
+        ]
+        for record in sorted([*bad, *_misfit_records(typed, chunk)], key=attrgetter("row")):
+            self.on_bad(self._under_its_header(record, raw))
+        self._numbered += raw.size + len(raw.malformed)
+        columns = typed.columns
+        if typed.misfits:
+            good = typed.good_rows()
+            chunk, columns = chunk.take(good), {name: column.take(good) for name, column in columns.items()}
+        size = len(chunk.numbers)
+        if not size:
+            return None
+        times = None if self._schema.time is None else columns[self._schema.time].array
+        if times is not None and not self.statistics.records:
+            self.statistics.losses |= dict.fromkeys(self._time_warnings(raw, times))
+        if times is not None and (stray := stray_number(times)) is not None:
+            self.statistics.note_stray_time(str(self._schema.time), chunk.location(stray))
+        self.statistics.records += size
+        return Batch(chunk.numbers, times, {name: self._field(name, columns, size) for name in self._fields}, (chunk,))
+
+    def _time_warnings(self, raw: RawBatch, times: Array) -> Iterator[str]:
+        name = self._schema.time
+        if warning := unlike_seconds(times):
+            yield f"the time column {name!r} {warning}"
+        for record in raw.stored.take(np.array([raw.size // 2])).decode() if raw.untyped else ():
+            for both, (date, time) in likely_joins(raw.header or (), record).items():
+                if date == name:
+                    yield f"the time column {name!r} has only dates; to add the time in {time!r}, write time={both!r}"
+
+    def _settle_kinds(self, typed: TypedBatch, chunk: Chunk, once: bool) -> None:
+        earlier = self.inference.kinds.copy()
+        self.inference.settle(typed, may_revise=not once)
+        for name in sorted(typed.guesses):
+            if self.inference.kinds[name] is SOME_NUMBER:
+                self.statistics.numberless.add(name)
+            elif self.inference.kinds[name] is Kind.TEXT:
+                cells = typed.raw.columns[name]
+                if (kind := earlier.get(name, Kind.EMPTY)) is not Kind.TEXT:
+                    self.statistics.note_text(name, kind, cells, typed.styles[name], chunk)
+                self.statistics.note_looks(name, cells)
+
+    def _settle_times(self, typed: TypedBatch, chunk: Chunk, once: bool) -> Chunk:
+        self.statistics.losses |= dict.fromkeys(f"column {name!r} {CUT_TO_MICROSECONDS}" for name in sorted(typed.cut))
+        if self._schema.clock.zone is UTC:
+            return chunk
+        settled: dict[int, dict[str, datetime]] = {}
+        for name in [name for name, column in typed.columns.items() if column.kind is Kind.TIME]:
+            stated = self.request.conventions.repeated_hour
+            changes = self.clock_changes.setdefault(name, ClockChanges(name, stated, is_feed=once))
+            cells = typed.at_clock_changes.get(name, [])
+            typed.columns[name] = column = changes.settle(typed.columns[name], cells, chunk.location)
+            for cell in cells:
+                time = from_micros(int(column.array[cell.index]))
+                settled.setdefault(int(chunk.numbers[cell.index]), {})[name] = time
+            self.statistics.losses |= dict.fromkeys(changes.warnings.values())
+        return replace(chunk, settled=settled)
+
+    def _under_its_header(self, record: BadRecord, raw: RawBatch) -> BadRecord:
+        """So that the texts of the bad records, one after another, are a file that can be mended and read."""
+        header, before = raw.layout.header_text if raw.layout else "", self._last_header
+        self._last_header = header
+        return record if header == before else replace(record, text=header.encode() + record.text)
+
+    def _reject_late(self, typed: TypedBatch) -> None:
+        if self.earliest_allowed is None or self._schema.time is None:
+            return
+        times = typed.columns[self._schema.time]
+        reason = f"is late: the clock has passed it, and stands at {from_micros(self.earliest_allowed).isoformat()}"
+        late = np.flatnonzero((times.array < self.earliest_allowed) & times.present()).tolist()
+        typed.note(self._schema.time, [Misfit(i, from_micros(int(times.array[i])).isoformat(), reason) for i in late])
+
+    def _field(self, name: str, columns: Mapping[str, Column], size: int) -> Column:
+        column = columns.get(name) or missing_column(size)
+        base, _, part = name.rpartition(".")
+        if name in self._time_parts and base in columns and columns[base].kind is Kind.TIME:
+            column = column_of([moment and getattr(moment, part) for moment in columns[base].tolist()])
+            self.statistics.found.add(name)
+        self.statistics.note_column(name, column)
+        if self.statistics.records == size:  # typed formats quote their text on purpose, so one look will do
+            self.statistics.note_looks(name, column)
+        return column
+
+
+def _misfit_records(typed: TypedBatch, chunk: Chunk) -> Iterator[BadRecord]:
+    if not typed.misfits:
+        return
+    indices: Array = np.array(sorted(typed.misfits))
+    for index, text in zip(indices.tolist(), chunk.stored.take(indices).as_written(), strict=True):
+        name, misfit = typed.misfits[index]
+        value = "" if misfit.value is None else f" {misfit.value!r:.80}"
+        reason = f"field {name!r}:{value} {misfit.reason}" if value else f"the record has no time in {name!r}"
+        yield BadRecord(reason, int(chunk.numbers[index]), chunk.location(index), text)

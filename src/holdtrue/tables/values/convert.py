@@ -1,0 +1,221 @@
+"""Giving cells a type: one value at a time, which defines it, and whole columns, which is fast."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from holdtrue.tables.columns.column import EXACT_IN_FLOAT, NUMERIC, Column, Kind, column_of, float_column
+from holdtrue.tables.columns.text import Array, Text
+from holdtrue.tables.values.dates import is_likely_date
+from holdtrue.tables.values.numbers import MARKS, NO_NUMBER, with_decimal_points
+from holdtrue.tables.values.styles import DATE_ORDER, DECIMAL, UNSETTLED, Style, Unclear, read_as, readings
+from holdtrue.tables.values.times import Clock, ClockChange
+
+_INT = re.compile(r"[+-]?\d{1,4000}", re.ASCII)
+_NO_NUMBER = f"(?i)^(?:{'|'.join(sorted(NO_NUMBER))})$"
+_AS_IN_ACCOUNTS = re.compile(r"\((\d.*)\)|(\d.*)-")  # a negative number, but only where a number is required
+_LEADING_ZERO = re.compile(r"[+-]?0\d")
+# Excel saves them in the language of its menus.
+BOOLEANS = {
+    **dict.fromkeys(["true", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"], True),
+    **dict.fromkeys(["false", "falsch", "faux", "falso", "onwaar"], False),
+}
+WHERE_REQUIRED = {
+    **BOOLEANS,
+    **dict.fromkeys(["yes", "on", "y", "t", "ja", "ein", "oui"], True),
+    **dict.fromkeys(["no", "off", "n", "f", "nein", "aus", "non"], False),
+}
+_NOUNS = {
+    Kind.INT: "an int",
+    Kind.FLOAT: "a float",
+    Kind.BOOL: "true or false",
+    Kind.TIME: "a time (such as 2025-03-10T08:00:00Z) or a number of seconds",
+}
+SAMPLE = 64
+
+# The guess for a column that so far holds only NA and the like: missing if numbers follow, else text.
+SOME_NUMBER = Kind.NUMBER
+
+
+@dataclass(frozen=True, slots=True)
+class Misfit:
+    index: int
+    value: Any
+    reason: str  # completes a sentence about the value
+    change: ClockChange | None = None  # then the cell is kept, as the first of its readings
+
+
+def convert_value(value: Any, kind: Kind, clock: Clock, style: Style = None) -> Any:
+    """`value` as that kind, or None if it stands for no value. Raises ValueError."""
+    if value is None or (isinstance(value, float) and value != value):
+        return None
+    if kind is Kind.TIME:
+        return None if isinstance(value, str) and value.strip().lower() in NO_NUMBER else clock.read(value, style)
+    if isinstance(value, str):
+        return value if kind is Kind.TEXT else _from_text(value.strip().lower(), kind, style)
+    number = isinstance(value, int | float) and not isinstance(value, bool)
+    if kind is Kind.TEXT and (number or isinstance(value, bool)):
+        return str(value).lower()
+    if kind is Kind.FLOAT and number:
+        return float(str(value))  # through text, so that a huge int becomes infinite as it does in CSV
+    if kind is Kind.INT and number and value % 1 == 0:
+        return int(value)
+    if kind is Kind.BOOL and value in (0, 1):
+        return bool(value)
+    raise ValueError(value)
+
+
+def why_unfit(error: ValueError, kind: Kind) -> str:
+    """It completes a sentence about the value that `convert_value` refused."""
+    return str(error) if isinstance(error, Unclear) else f"is not {_NOUNS.get(kind, 'text')}"
+
+
+def _from_text(text: str, kind: Kind, style: Style) -> Any:
+    if text in NO_NUMBER:
+        return None
+    if kind is Kind.BOOL and text in WHERE_REQUIRED:
+        return WHERE_REQUIRED[text]
+    if negative := _AS_IN_ACCOUNTS.fullmatch(text):
+        text = f"-{negative[1] or negative[2]}"
+    number = read_as(text, DECIMAL, style)
+    if kind is Kind.INT and _INT.fullmatch(whole := re.sub(r"\.0*$", "", number)):
+        return int(whole)
+    if kind is Kind.FLOAT:
+        return float(number)
+    if kind is Kind.INT and "e" in number and abs(float(number)) <= EXACT_IN_FLOAT and float(number).is_integer():
+        return int(float(number))
+    if kind is Kind.BOOL and float(number) in (0, 1):
+        return bool(float(number))
+    raise ValueError(text)
+
+
+def convert(column: Column, kind: Kind, clock: Clock, style: Style = None) -> tuple[Column, list[Misfit]]:
+    """The column as that kind. Cells that do not fit become missing, and are listed."""
+    if column.kind in (kind, Kind.EMPTY):
+        return column, []
+    present = column.present()
+    rows = np.flatnonzero(present)
+    values = column if len(rows) == len(column) else column.take(rows)
+    if (converted := _convert_around_gaps(values, kind, clock, style)) is not None:
+        return converted.spread(present), []
+    distinct, which = values.text.distinct() if values.kind is Kind.TEXT else (values, np.arange(len(rows)))
+    results, failures = [], {}
+    for position, value in enumerate(distinct.tolist()):
+        try:
+            results.append(convert_value(value, kind, clock, style))
+        except ValueError as error:
+            change = error.with_traceback(None) if isinstance(error, ClockChange) else None
+            results.append(change.first if change else None)
+            failures[position] = (value, why_unfit(error, kind), change)
+    failed = np.flatnonzero(np.isin(which, list(failures)))
+    misfits = [Misfit(int(rows[index]), *failures[which[index]]) for index in failed]
+    return column_of(results).take(which).spread(present), misfits
+
+
+def _convert_around_gaps(values: Column, kind: Kind, clock: Clock, style: Style) -> Column | None:
+    """Like `_convert_whole`, with NA and the like among numbers."""
+    converted = _convert_whole(values, kind, clock, style)
+    if converted is None and values.kind is Kind.TEXT and kind in NUMERIC:
+        numbers = ~values.text.matching(_NO_NUMBER)
+        if numbers.any() and not numbers.all():
+            converted = _convert_whole(values.take(np.flatnonzero(numbers)), kind, clock, style)
+            return converted and converted.spread(numbers)
+    return converted
+
+
+def _convert_whole(values: Column, kind: Kind, clock: Clock, style: Style) -> Column | None:
+    """Convert a column with no missing cell in one go, or return None."""
+    cells: Array | None = None
+    match values.kind, kind:
+        case Kind.TEXT, Kind.INT if not _has_letters(values.text):  # Arrow would take hexadecimal
+            cells = values.text.parsed(pa.int64(), np.int64)
+        case Kind.TEXT, Kind.FLOAT if style != UNSETTLED:
+            texts = with_decimal_points(values.text) if style == "," else values.text
+            cells = None if texts is None else texts.parsed(pa.float64(), np.float64)
+            cells = None if cells is None or np.isnan(cells).any() else cells
+        case Kind.TEXT, Kind.TIME:
+            cells = clock.read_texts(values.text, style)
+            if cells is None:
+                numbers = _convert_whole(values, Kind.INT, clock, style)
+                numbers = numbers or _convert_whole(values, Kind.FLOAT, clock, style)
+                return _convert_whole(numbers, kind, clock, style) if numbers else None
+        case Kind.INT | Kind.FLOAT | Kind.NUMBER, Kind.TIME:
+            cells = clock.read_numbers(values.array)
+        case Kind.INT | Kind.NUMBER, Kind.FLOAT:
+            return float_column(values.array.astype(float))
+    return None if cells is None else Column(kind, cells)
+
+
+def wider_guess(first: Kind, second: Kind) -> Kind:
+    """The first kind that fits the CSV cells that each of these fits."""
+    if first is second or second is Kind.EMPTY:
+        return first
+    if first is Kind.EMPTY:
+        return second
+    if first in NUMERIC and second in NUMERIC:
+        return Kind.FLOAT if Kind.FLOAT in (first, second) else Kind.INT
+    return Kind.TEXT
+
+
+def guess_from(cells: Iterable[str | None], style: Style = None) -> Kind:
+    """Without a style, a cell may be in any."""
+    guess = Kind.EMPTY
+    for cell in dict.fromkeys(cells):
+        guess = guess if cell is None else wider_guess(guess, _guess_one(cell.strip().lower(), style))
+        if guess is Kind.TEXT:
+            break
+    return guess
+
+
+def _guess_one(cell: str, style: Style) -> Kind:
+    if cell in NO_NUMBER:
+        return SOME_NUMBER
+    marks = [style] if style in MARKS else []
+    for number in readings(cell, DECIMAL, marks).values():
+        return Kind.TEXT if _LEADING_ZERO.match(number) else Kind.INT if _INT.fullmatch(number) else Kind.FLOAT
+    if cell in BOOLEANS:
+        return Kind.BOOL
+    orders = [] if marks or style in (None, UNSETTLED) else [str(style)]
+    return Kind.TIME if is_likely_date(cell) and readings(cell, DATE_ORDER, orders) else Kind.TEXT
+
+
+def infer(cells: Column, clock: Clock, style: Style = None) -> tuple[Kind, Column | None]:
+    """The first kind that fits all these CSV cells, and the converted column if that came with it."""
+    present = cells.present()
+    values = cells if present.all() else cells.take(np.flatnonzero(present))
+    if not len(values):
+        return Kind.EMPTY, None
+    guess = guess_from(values.slice(0, SAMPLE).tolist(), style)
+    if guess is Kind.TEXT:
+        return guess, cells
+    if guess in NUMERIC and not _may_have_leading_zero(values.text):
+        guess = wider_guess(guess, Kind.INT)
+        for kind in dict.fromkeys((guess, Kind.FLOAT)):
+            converted = _convert_around_gaps(values, kind, clock, style)
+            # Whole numbers that only fail as int64, such as +5 or 2**70, are still ints.
+            if converted and (kind is guess or (converted.array != np.trunc(converted.array)).any()):
+                return kind, converted.spread(present)
+    if guess is Kind.TIME and (micros := clock.read_texts(values.text, style)) is not None:
+        return guess, Column(guess, micros).spread(present)
+    return guess_from(values.text.distinct()[0].tolist(), style), None
+
+
+def _has_letters(texts: Text) -> bool:
+    return bool(texts.used_bytes().max(initial=0) > ord("9"))
+
+
+def _may_have_leading_zero(texts: Text) -> bool:
+    """For strings that are not empty, and that Arrow reads as numbers."""
+    starts, stops = texts.offsets[:-1], texts.offsets[1:]
+    first = texts.data[starts]
+    suspects = np.flatnonzero(first <= ord("0"))  # a zero, a sign or a point
+    digit = starts[suspects] + np.isin(first[suspects], (ord("+"), ord("-")))
+    digit = digit[digit + 1 < stops[suspects]]
+    following = texts.data[digit + 1]
+    return bool(((texts.data[digit] == ord("0")) & (following >= ord("0")) & (following <= ord("9"))).any())

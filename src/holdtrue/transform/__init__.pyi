@@ -1,0 +1,2 @@
+from .api import Transformation as Transformation
+from .findings.of_run import MOST_BREACHES as MOST_BREACHES

@@ -1,0 +1,114 @@
+"""OCL's values. Undefined is None."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from holdtrue.core import SourceError, Span
+from holdtrue.transform.language.printing import literal
+from holdtrue.transform.language.types import kind_of
+from holdtrue.transform.models.metamodel import Class, EnumValue, Scalar
+from holdtrue.transform.models.model import Element
+
+
+class Fault(SourceError):
+    """ATL's engine stops here. OCL calls the value "invalid", and lets some operations recover from it."""
+
+    def __init__(self, message: str, span: Span, kind: Literal["undefined", "ill-typed"] = "undefined") -> None:
+        super().__init__(message, span)
+        self.kind = kind
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Collection:
+    kind: str
+    items: tuple[Value, ...]
+
+    def __iter__(self) -> Iterator[Value]:
+        return iter(self.items)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Collection) and self._content() == other._content()
+
+    def __hash__(self) -> int:
+        return hash(self._content())
+
+    def _content(self) -> object:
+        if self.kind == "Bag":
+            return frozenset((item, self.items.count(item)) for item in self.items)
+        return self.items if self.kind == "Sequence" else frozenset(self.items)
+
+    def of(self, items: Iterable[Value]) -> Collection:
+        """Another of the same kind."""
+        return collection(items, self.kind)
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """A Map, or a Tuple, whose keys are the names of its parts."""
+
+    entries: dict[Value, Value]
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.entries.items()))
+
+
+@dataclass(frozen=True, slots=True)
+class BuiltInType:
+    name: str
+
+
+MODULE = BuiltInType("thisModule")
+
+Value: TypeAlias = Scalar | Element | Collection | Table | Class | BuiltInType | None
+
+
+def collection(items: Iterable[Value], kind: str = "Sequence") -> Collection:
+    return Collection(kind, tuple(dict.fromkeys(items) if kind in ("Set", "OrderedSet") else items))
+
+
+def flattened(value: Value) -> Iterator[Value]:
+    if isinstance(value, Collection):
+        for item in value:
+            yield from flattened(item)
+    else:
+        yield value
+
+
+def type_name(value: Value) -> str:
+    """The key of its operations in the standard library."""
+    match value:
+        case None:
+            return "OclUndefined"
+        case Element():
+            return value.cls.name
+        case Collection():
+            return "Collection"
+        case Table():
+            return "Map"
+        case Class() | BuiltInType():
+            return "OclType"
+    return kind_of(value)
+
+
+def to_string(value: Value) -> str:
+    match value:
+        case str():
+            return value
+        case EnumValue() | BuiltInType():
+            return value.name
+        case Class():
+            return str(value)
+        case Element():
+            return f"a {value.cls}"
+        case Collection():
+            return f"{value.kind} {{{', '.join(map(shown, value))}}}"
+        case Table():
+            return f"Map {{{', '.join(f'({shown(key)}, {shown(item)})' for key, item in value.entries.items())}}}"
+    return literal(value)
+
+
+def shown(value: Value) -> str:
+    return literal(value) if isinstance(value, str | EnumValue) else to_string(value)

@@ -1,0 +1,107 @@
+"""Machine code gives exactly Python's values, or steps aside."""
+
+import math
+from datetime import timedelta
+from itertools import product
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from holdtrue.rules.engine.selection import over_inputs
+from holdtrue.rules.kernels.columns import compiled_column
+from holdtrue.rules.kernels.gaps import Gap, cells_of
+from holdtrue.rules.kernels.python_terms import evaluate_columns
+from holdtrue.rules.language.loading import load
+from holdtrue.rules.language.terms import Field
+from holdtrue.rules.reference.predicates import Evaluation, NoValue
+from holdtrue.tables.columns.column import column_of
+from holdtrue.tables.reading.batch import Row
+from tests.support import at, check, one_rule, rows, rules_file
+
+INTS = [0, 1, -1, 2, 3, -7, 10, 360, 2**31, 2**53, 2**53 + 1, -(2**53) - 1, 2**62, 2**63 - 1, -(2**63)]
+FLOATS = [0.0, -0.0, 0.5, 1.5, -2.5, 0.1, 1.0, 3.0, 1e-6, 5e-7, 22.55, -7.25, 2.0**53, 1e19, 1e308, 5e-324, math.inf]
+VALUES = {
+    "i": INTS,
+    "f": FLOATS,
+    "n": [0, -1, 2, 3, 2**52, 0.5, 2.0, -0.0, -7.25],
+    "b": [True, False],
+    "s": ["", "a", "ab", "b", "é", "\U0001f600", "\uffff"],
+    "t": [at(0), at(1.5), at(-(10**10))],
+    "d": [timedelta(0), timedelta(seconds=1.5), timedelta(microseconds=-7), timedelta(days=10**6)],
+}
+UNARY = "-{} +{} abs({}) int({}) float({}) round({}) seconds({}) days({}) {}**2 {}**0.5 {}**-1 {}*3 {}%360".split()  # noqa: SIM905
+UNARY += [f"math.{name}({{}})" for name in ("sqrt", "log", "log10", "exp", "asin", "tan", "floor", "ceil", "radians")]
+BINARY = [f"{{}} {symbol} {{}}" for symbol in ("+", "-", "*", "/", "//", "%", "==", "<", ">=")]
+BINARY += ["min({}, {})", "max({}, {})", "math.atan2({}, {})", "math.pow({}, {})", "distance_km({}, 0, {}, 1)"]
+OTHERS = [
+    "r.s < r.s2", "r.s == r.s2", "r.s >= 'ab'", "r.s in ('a', 'é')", "not r.s", "r.i in (1, 2.0, -7)", "r.b is True",
+    "r.b & r.b2", "r.i ^ r.i2", "r.b + r.b2", "r.t - r.t2", "r.t + r.d", "r.t - r.d < r.t2", "r.d * r.i", "r.d / r.d2",
+    "r.d // r.d2", "r.d % r.d2", "abs(r.d)", "r.d.total_seconds()", "max(r.t, r.t2)", "not r.d", "r.i if r.b else r.f",
+    "(r.i if r.b else None) is None", "not (r.f if r.b else None)", "(r.f - r.f2) is None", "r.f or r.n and not r.i",
+    "(r.i / r.i2 > 1) or r.b", "inside(r.f, r.n, [(0, 0), (3, 0), (3, 3), (1, 0.5), (0, 3)])",
+    "r.n ** min(r.n2, 3)",
+]  # fmt: skip
+EXPRESSIONS = [shape.format(f"r.{a}") for shape in UNARY for a in "ifn"]
+EXPRESSIONS += [shape.format(f"r.{a}", f"r.{b}2") for shape in BINARY for a, b in ("ii", "ff", "if", "ni", "nn")]
+
+
+def compare_forms(expression, choose):
+    """Return how many rows machine code took. Each row is a batch of its own, so one overflow hides no other."""
+    with rules_file(one_rule(f"all({expression} for r in s)")) as path:
+        rules = load(path)
+    term = rules.formulas[0].term.args[1]
+    body, fields = over_inputs(term, lambda part: isinstance(part, Field))
+    taken = 0
+    for values in choose([[*VALUES[field.name[0]], None] for field in fields]):
+        # The first values of the pool fix the column's kind, and are then cut off.
+        columns = [
+            column_of([value, *VALUES[field.name[0]]]).slice(0, 1) for field, value in zip(fields, values, strict=True)
+        ]
+        (python,) = evaluate_columns(body, list(map(cells_of, columns)), 1)
+        compiled = compiled_column(body, columns, 1)
+        if type(python) is Gap and python.failure:
+            assert compiled is None
+            continue
+        record = {field.name: value for field, value in zip(fields, values, strict=True)}
+        plain = Evaluation({f.variable: Row(1, record, None) for f in fields}).value(term)
+        assert repr(python) == repr(plain) or (type(python) is Gap and (plain is None or type(plain) is NoValue))
+        if compiled is not None:
+            assert repr(cells_of(compiled)[0]) == repr(python), record
+            taken += 1
+    return taken
+
+
+@pytest.mark.parametrize("expression", EXPRESSIONS + OTHERS)
+def test_each_operation_on_awkward_values(expression):
+    assert compare_forms(expression, lambda pools: product(*pools)) > 2
+
+
+@st.composite
+def nested(draw, depth=3):
+    if depth == 0 or draw(st.integers(0, 4)) == 0:
+        return draw(st.sampled_from(["r.i", "r.f", "r.n", "r.b", "r.i2", "r.f2"]))
+    shapes = [shape for shape in UNARY + BINARY if not shape.startswith(("seconds", "days"))]
+    shape = draw(st.sampled_from([*shapes, "{} if {} else {}", "{} is None", "not {}", "{} + 1", "{} / 2.5"]))
+    return shape.format(*(f"({draw(nested(depth - 1))})" for _ in range(shape.count("{}"))))
+
+
+@given(nested(), st.randoms(use_true_random=True))
+def test_nested_operations(expression, random):
+    compare_forms(expression, lambda pools: ([random.choice(pool) for pool in pools] for _ in range(40)))
+
+
+def test_overflow_in_a_join_is_handed_to_python(form):
+    data = [{"x": 2**62}, {"x": 4}, {"x": -(2**62)}]
+    result = check(one_rule("all(a.x * b.x < 2**64 for a in s for b in s)"), data)
+    assert rows(result) == [{"a": 1, "b": 1}, {"a": 1, "b": 2}, {"a": 2, "b": 1}, {"a": 3, "b": 3}]
+
+
+def test_keys_match_across_kinds_as_in_python(form):
+    left = [{"k": 1}, {"k": 2**53 + 1}, {"k": 0}, {"k": 7}]
+    right = [{"k": 1.0}, {"k": float(2**53)}, {"k": -0.0}, {"k": "7"}, {"k": True}, {"k": 2**70}, {"k": [1]}]
+    declarations = 'left = source("left"); right = source("right")'
+    result = check(
+        one_rule("all(a.k != b.k for a in left for b in right)", declarations), {"left": left, "right": right}
+    )
+    assert rows(result) == [{"a": 1, "b": 1}, {"a": 1, "b": 5}, {"a": 3, "b": 3}]

@@ -1,0 +1,129 @@
+"""However often a live check dies, its file holds the reference evaluator's links, each once."""
+
+import sqlite3
+import tempfile
+from contextlib import closing, suppress
+from datetime import timedelta
+from itertools import count
+from pathlib import Path
+from unittest.mock import patch
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from holdtrue.core.errors import DataError
+from holdtrue.rules.live.stage import Stage
+from holdtrue.tables.columns.column import to_micros
+from holdtrue.tables.feeds.outlets import FileOutlet
+from tests.rules.live.scripted import links_in, run_live
+from tests.rules.strategies import by_source, feeds, rule_files
+from tests.support import at, one_rule, reference_links, rules_file
+
+LATENESS = 4
+
+
+class Killed(BaseException):
+    pass
+
+
+def pruning_at_every_step():
+    prune = Stage.prune
+    return patch.object(Stage, "prune", lambda stage: prune(stage, at_once=True))
+
+
+def assert_no_loss(text, feed, random):
+    reference, arrivals = feed
+    until = arrivals[-1][1]["t"] + timedelta(seconds=random.choice([0, 3, 20]))
+    arrivals.sort(key=lambda arrival: arrival[1]["t"] + timedelta(seconds=random.uniform(0, LATENESS)))
+    data, steps = {"ref": reference, **by_source(arrivals)}, count()
+    deaths, send = {random.randrange(60) for _ in range(8)}, FileOutlet.send
+
+    def step():
+        if next(steps) in deaths:
+            raise Killed
+
+    def send_in_halves(outlet, items):
+        whole = b"".join(items)
+        for half in (whole[: len(whole) // 2], whole[len(whole) // 2 :]):
+            step()
+            send(outlet, [half])
+        step()
+
+    with (
+        rules_file(text) as path,
+        tempfile.TemporaryDirectory() as folder,
+        pruning_at_every_step(),
+        patch.object(FileOutlet, "send", send_in_halves),
+        patch("holdtrue.rules.engine.store._SLACK", -1000),
+    ):
+        expected = [(f"{time:%FT%TZ}", *link) for time, *link in reference_links(path, data, until)]
+        findings = None
+        while findings is None:
+            with suppress(Killed):
+                options = {"lateness": LATENESS, "size": random.choice([1, 1, 3]), "until": to_micros(until)}
+                findings = run_live(path, data, Path(folder), step=step, **options)
+    assert links_in(findings) == expected
+    assert len({finding["id"] for finding in findings if finding["kind"] == "violation"}) == len(expected)
+    assert findings[-1]["evidence"]["violations"] == len(expected)
+    assert findings[-1]["evidence"]["records"] == len(reference) + len(arrivals)
+
+
+scenarios = given(rule_files(), feeds(), st.randoms(use_true_random=False))
+
+
+@settings(max_examples=30)
+@scenarios
+def test_random_rules_on_shuffled_feeds(text, feed, random):
+    assert_no_loss(text, feed, random)
+
+
+@pytest.mark.slow
+@scenarios
+def test_many_random_rules(text, feed, random):
+    assert_no_loss(text, feed, random)
+
+
+@pytest.mark.parametrize(
+    ("window", "most"),
+    [('s.window("10s")', 10), ("s", 30), ("s.window(last=2, per='k')", 7)],
+    ids=["time", "all", "per"],
+)
+def test_the_state_keeps_only_what_a_window_needs(window, most, tmp_path):
+    records = [{"t": at(second), "k": second % 3 if second else "quiet", "x": 0} for second in range(300)]
+    with rules_file(one_rule(f"all(r.x > 0 for r in {window})", 's = source("s", time="t")')) as path:
+        with pruning_at_every_step():
+            assert len(links_in(run_live(path, {"s": records}, tmp_path, size=20))) == 300
+        with closing(sqlite3.connect(tmp_path / "state" / "state.sqlite")) as database:
+            for table in ("records", "reported"):
+                assert database.execute(f"SELECT count(*) FROM {table}").fetchone()[0] <= most
+
+
+def test_rows_that_never_met_in_a_window_do_not_meet_in_the_state(tmp_path):
+    """The quiet key's row outlives those that pushed it out of the other window."""
+    declarations = 's = source("s", time="t")'
+    text = one_rule("all(b.x - a.x < 5 for a in s.window(last=2) for b in s.window(last=2))", declarations)
+    text += "@rule\ndef other():\n    return all(r.x >= 0 for r in s.window(last=1, per='k'))\n"
+    records = [{"t": at(second), "k": second == 0, "x": second} for second in range(12)]
+    with rules_file(text) as path, pruning_at_every_step():
+        for known in (10, 12):
+            assert links_in(run_live(path, {"s": records[:known]}, tmp_path)) == []
+
+
+def test_nothing_is_acknowledged_that_a_full_disk_kept_from_being_saved(tmp_path):
+    data, feeds = {"s": [{"t": at(second), "x": second % 50, "note": "." * 500} for second in range(1000)]}, []
+    connect = sqlite3.connect
+
+    def on_a_small_disk(*arguments, **options):
+        database = connect(*arguments, **options)
+        database.execute("PRAGMA max_page_count = 40")
+        return database
+
+    with rules_file(one_rule('all(r.x > 0 for r in s.window("1h"))', 's = source("s", time="t")')) as path:
+        with patch("sqlite3.connect", on_a_small_disk), pytest.raises(DataError, match="disk is full"):
+            run_live(path, data, tmp_path, size=100, feeds=feeds)
+        ((_, feed),) = feeds
+        assert 0 < feed.acknowledged == feed.given - 100
+        assert [rows for _, _, rows in links_in(run_live(path, data, tmp_path, size=100))] == [
+            (("r", row),) for row in range(1, 1000, 50)
+        ]
