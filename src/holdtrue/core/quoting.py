@@ -5,7 +5,6 @@ Python needs none: `repr` escapes all that `printable` does.
 
 from __future__ import annotations
 
-import html
 import re
 import string
 import unicodedata
@@ -49,6 +48,8 @@ def dot_text(text: str) -> str:
 
 
 def html_text(text: str) -> str:
+    import html  # its table of entities would slow every start
+
     return html.escape(printable(text))
 
 

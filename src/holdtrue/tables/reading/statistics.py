@@ -100,9 +100,9 @@ class ColumnStatistics:
                 self.unseen[name] = f"{cell!r:.40} in column {name!r} {fault}, and is compared as it is written"
 
     def note_stray_time(self, name: str, place: Location | None) -> None:
-        warning = f"the time column {name!r} has a time on 1970-01-01, far from the others"
-        if not any(warning.startswith(warning) for warning in self.losses):
-            self.losses[f"{warning}{f', at {place}' if place else ''}; a number is read as the time since then"] = None
+        opening = f"the time column {name!r} has a time on 1970-01-01, far from the others"
+        if not any(warning.startswith(opening) for warning in self.losses):
+            self.losses[f"{opening}{f', at {place}' if place else ''}; a number is read as the time since then"] = None
 
     def warnings(self, wanted: Collection[str]) -> Iterator[str]:
         for file, (header, had) in self.headers.items():
