@@ -32,7 +32,10 @@ file_or_topic_option = click.option(
 output_option = click.option("-o", "--output", type=FILE, help="Write the results here, whole or not at all.")
 until_option = click.option("--until", metavar="TIME", help="After the last record, run the clock on to TIME.")
 on_error_option = click.option(
-    "--on-error", type=click.Choice(["stop", "skip"]), default="stop", show_default=True, help="What a bad record does."
+    "--on-error",
+    type=click.Choice(["stop", "skip"]),
+    default="stop",
+    help="What a bad or late record does.  [default: stop; a live check goes on, and its rules are then unknown]",
 )
 max_pending_option = click.option(
     "--max-pending",

@@ -42,13 +42,13 @@ _duration_option = partial(click.option, callback=_duration, metavar="LENGTH")
 follow_option = click.option("--follow", is_flag=True, help="Go on reading as the file grows, and through rotation.")
 _OPTIONS = (
     follow_option,
-    _duration_option("--lateness", help="How far a live record may be out of order.  [default: 0]"),
+    _duration_option("--lateness", help="How far a live record may be out of order.  [default: 5s]"),
     click.option("--late", type=FILE, help="Write the live records here that came too late, or far too early."),
     _duration_option(
         "--idle",
         help="After so long a silence, the clock runs on by itself; or never.  [default: 5s]",
     ),
-    _duration_option("--max-jump", help="How far one record alone may move the clock.  [default: 30m]"),
+    _duration_option("--max-jump", help="How far one record may be ahead of those after it.  [default: 30m]"),
     click.option(
         "--state",
         type=click.Path(file_okay=False, path_type=Path),

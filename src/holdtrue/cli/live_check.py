@@ -20,6 +20,7 @@ from holdtrue.rules import (
     FINDINGS,
     LATE,
     SKIPPED,
+    USUAL_LATENESS,
     Delivery,
     GroupRun,
     LiveCheck,
@@ -78,7 +79,8 @@ def check_live(
         state = stack.enter_context(closing(State(live.state))) if live.state else None
         places = {FINDINGS: output or Path("-"), SKIPPED: skipped, LATE: live.late}
         afresh = not (in_group or (state and state.has_begun()))
-        outlets = {name: _outlet(place, afresh, should_stop, stack) for name, place in places.items() if place}
+        kept = in_group or state is not None
+        outlets = {name: _outlet(place, afresh, should_stop, stack, kept) for name, place in places.items() if place}
         stack.enter_context(redirect_stdout(sys.stderr))  # what the user's code prints is not a result
         encode = _encoder("jsonl" if report.address else form, report)
         around = Surroundings(aside, Delivery(outlets, encode, options.limit), notify, should_stop)
@@ -135,22 +137,23 @@ def _refuse_nonsense(data: Mapping[Source, list[str]], options: Options, live: L
 
 def _timing(live: Live, unasked: bool) -> Timing:
     """A pipe that is merely slow must give what a fast one does, so its clock is only the records'."""
-    idle = NEVER if unasked else _IDLE if live.idle is None else live.idle
-    max_jump = NEVER if unasked else _MAX_JUMP if live.max_jump is None else live.max_jump
-    lateness = live.lateness or timedelta()
-    return Timing(lateness // MICROSECOND, None if idle is NEVER else idle // MICROSECOND, max_jump // MICROSECOND)
+    if unasked:
+        return Timing(USUAL_LATENESS, USUAL_LATENESS, None, runs_on=False)
+    lateness = USUAL_LATENESS if live.lateness is None else live.lateness // MICROSECOND
+    idle, max_jump = _IDLE if live.idle is None else live.idle, _MAX_JUMP if live.max_jump is None else live.max_jump
+    return Timing(lateness, None if idle is NEVER else idle // MICROSECOND, max_jump // MICROSECOND)
 
 
 def _fatal_causes(options: Options, unasked: bool) -> list[Cause]:
-    if options.on_error == "skip":
-        return []
     said = click.get_current_context().get_parameter_source("on_error") is not click.core.ParameterSource.DEFAULT
-    return ["bad", "late"] if unasked else ["bad"] if said else []
+    return ["bad", "late", "ahead"] if options.on_error == "stop" and (said or unasked) else []
 
 
-def _outlet(place: Path | str, afresh: bool, should_stop: Callable[[], bool], stack: ExitStack) -> Outlet:
+def _outlet(place: Path | str, afresh: bool, should_stop: Callable[[], bool], stack: ExitStack, kept: bool) -> Outlet:
+    """Findings are `kept` if a later run would send those that a topic did not take."""
     if isinstance(place, str):
-        return stack.enter_context(closing(open_topic(place, notify, should_stop)))
+        rescue = None if kept else StreamOutlet(stack.enter_context(destination(None)))
+        return stack.enter_context(closing(open_topic(place, notify, should_stop, rescue)))
     if str(place) == "-" or is_stream(place):
         return StreamOutlet(stack.enter_context(destination(place)))
     return FileOutlet(place, afresh=afresh)

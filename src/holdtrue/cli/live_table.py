@@ -50,7 +50,10 @@ def _telling_what_was_left_out(findings: Iterable[Finding], table: LiveTable, as
     for finding in findings:
         if finding.kind == "summary":
             skipped = sum(counts.total() for counts in aside.counts.values())
-            more = {"skipped": skipped, "warnings": [*finding.evidence["warnings"], *aside.warnings()]}
-            more |= {"verdict": "unknown"} if skipped and not table.rows else {}
+            warnings = [*finding.evidence["warnings"], *aside.warnings(), *filter(None, [table.outage])]
+            more = {"skipped": skipped, "warnings": warnings}
+            if finding.evidence["verdict"] == "holds" and (skipped or aside.losses or table.outage):
+                more["verdict"] = "unknown"
+                finding = replace(finding, message=f"{finding.message}; unknown, since not every row was checked")
             finding = replace(finding, evidence={**finding.evidence, **more})
         yield finding

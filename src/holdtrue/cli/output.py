@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 import click
 
-from holdtrue.core import Finding, Location, UsageError, printable, written_whole
+from holdtrue.core import Finding, Location, UsageError, printable, without_passwords, written_whole
 from holdtrue.report import encoded_lines
 
 STATUSES = {"holds": 0, "violated": 1, "unknown": 3}
@@ -20,7 +20,7 @@ _BAR_WIDTH = 30
 
 
 def complain(text: str) -> None:
-    click.echo("\n".join(map(printable, text.replace("\t", " ").split("\n"))), err=True)
+    click.echo("\n".join(map(printable, without_passwords(text).replace("\t", " ").split("\n"))), err=True)
 
 
 def warn(warning: str) -> None:

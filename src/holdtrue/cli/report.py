@@ -14,7 +14,7 @@ import click
 
 from holdtrue.cli.arguments import FILE, output_option, refuse_overwriting
 from holdtrue.cli.output import concluded, destination, wants_colour, write_lines
-from holdtrue.core import Finding, UsageError
+from holdtrue.core import Finding, UsageError, without_passwords
 from holdtrue.report import FORMATS, AsText, Context, Style
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Report:
 
     def about(self, *files: str | Path | None, also_written: Sequence[Path | None] = ()) -> None:
         """Name the files that the command reads, the main one first, so that none is overwritten."""
-        self.files += tuple(str(file) for file in files if file)
+        self.files += tuple(without_passwords(str(file)) for file in files if file)
         refuse_overwriting([self.baseline, self.output, *also_written], list(self.files))
 
     def limit_for_checker(self, limit: int | None) -> int | None:

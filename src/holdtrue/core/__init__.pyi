@@ -57,6 +57,7 @@ from .quoting import sarif_text as sarif_text
 from .quoting import spot_comment as spot_comment
 from .quoting import spot_string as spot_string
 from .quoting import width_of as width_of
+from .quoting import without_passwords as without_passwords
 from .recursion import deep_recursion as deep_recursion
 from .result import Result as Result
 from .severities import severity as severity

@@ -16,6 +16,8 @@ _WIDE_CONTROLS = re.compile("[\x80-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2
 _ACTIVE_IN_MERMAID = re.compile(r"""["#&<>`*\\$%|]|(?<![^\W_])_|_(?![^\W_])|:(?=fa-)""")
 # Also after a semicolon, where a spreadsheet in many locales starts a new cell.
 _FORMULA_START = re.compile(r'(?:^|(?<=;))(?=[\s"]*[-+=@\uff0b\uff0d\uff1d\uff20])')
+# A path made of a URL has one slash. After a port, an @ belongs to the path.
+_LOGIN = re.compile(r"(\w\w://?[^\s/:]*):(?!\d{1,5}[/:])\S*@")
 # Without the characters that could end a string or a comment, or start a trigraph.
 _HARMLESS_IN_C = frozenset(f"{string.ascii_letters}{string.digits} !#$%&'()+,-./:;<=>@[]^_{{|}}~".encode())
 
@@ -23,6 +25,11 @@ _HARMLESS_IN_C = frozenset(f"{string.ascii_letters}{string.digits} !#$%&'()+,-./
 def printable(text: str) -> str:
     """For a terminal, and for a comment that runs to the end of its line."""
     return text if text.isprintable() else "".join(c if _is_inert(c) else ascii(c)[1:-1] for c in text)
+
+
+def without_passwords(text: str) -> str:
+    """For text that may quote a URL, of any scheme."""
+    return _LOGIN.sub(r"\1:...@", text) if "@" in text else text
 
 
 def _is_inert(character: str) -> bool:

@@ -124,7 +124,7 @@ def data_lines(summary: Finding) -> Iterator[str]:
     evidence = summary.evidence
     for source in evidence["sources"]:
         missing = ", ".join(f"{name} {count:,}" for name, count in source["missing"].items() if count)
-        skipped = "".join(f", {source[key]:,} {key}" for key in ("skipped", "late", "ahead") if source.get(key))
+        skipped = "".join(f", {source[key]:,} {key}" for key in ("skipped", "late", "ahead", "lost") if source.get(key))
         gaps = f"; missing values: {missing}" if missing else ""
         yield printable(f"{source['name']}: {counted(source['records'], 'record')}{skipped}{gaps}")
     if evidence["first_instant"]:
@@ -154,7 +154,9 @@ def stats_lines(stats: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _notes(rule: Mapping[str, Any]) -> Iterator[str]:
-    if rule["violations"] and not rule["complete"]:
+    if gaps := rule.get("not_checked"):
+        yield printable(f"not checked: {'; '.join(gaps)}")
+    elif rule["violations"] and not rule["complete"]:
         yield "not checked to the end"
     if rule["empty_windows"] and rule["complete"]:
         yield printable(f"no rows in {', '.join(rule['empty_windows'])}")

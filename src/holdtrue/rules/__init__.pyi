@@ -35,8 +35,9 @@ from .live.delivery import SKIPPED as SKIPPED
 from .live.delivery import Delivery as Delivery
 from .live.group import GroupRun as GroupRun
 from .live.group import key_needed as key_needed
+from .live.lanes import USUAL_LATENESS as USUAL_LATENESS
+from .live.lanes import Timing as Timing
 from .live.metrics import Metrics as Metrics
-from .live.ordering import Timing as Timing
 from .live.run import LiveRun as LiveRun
 from .live.run import Surroundings as Surroundings
 from .live.session import LiveCheck as LiveCheck

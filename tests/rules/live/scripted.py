@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from holdtrue.report.json import json_lines
 from holdtrue.rules.language.loading import load
 from holdtrue.rules.live.delivery import FINDINGS, Delivery
-from holdtrue.rules.live.ordering import Timing
+from holdtrue.rules.live.lanes import Timing
 from holdtrue.rules.live.run import LiveRun, Surroundings
 from holdtrue.rules.live.session import LiveCheck, Setup
 from holdtrue.rules.live.state import State

@@ -152,7 +152,7 @@ def test_files_that_came_and_were_rotated_between_two_runs_are_read(tmp_path, is
         for path in (tmp_path / "log.jsonl.2", tmp_path / "log.jsonl.1", log.path):
             log.write(path)
         assert read + drain(second) == log.written[1:]
-    assert ("was not read" in log.notes[-1]) == is_lost
+    assert len(second.take_losses()) == is_lost
 
 
 def test_a_named_pipe_opens_at_once_and_when_followed_outlasts_its_writers(tmp_path):
@@ -177,4 +177,4 @@ def test_a_truncation_without_a_copy_is_told(tmp_path):
         log.write()
         assert read + drain(feed) == log.written
     assert "does not exist yet" in log.notes[0]
-    assert "whatever came after its line 1 was not read" in log.notes[1]
+    assert "whatever came after its line 1 was not read" in feed.take_losses()[0].reason

@@ -6,8 +6,10 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from holdtrue.rules.live.session import Changes
 from holdtrue.rules.live.state import State
 from tests.rules.live.scripted import links_in, read_findings
 from tests.support import CASES, IMPORTS, at, case_inputs
@@ -156,8 +158,8 @@ def test_a_local_time_keeps_its_hour_over_a_restart(live):
     live(["time,device,x", *(f"2025-10-26 {time},a,0" for time in times)], "--state=s", "--max-jump=1h", file="f.csv")
     _, findings, _ = live(["2025-10-26 02:02,a,9"], "--state=s", "--max-jump=1h", file="f.csv")
     assert (pairs(findings), findings[0]["evidence"]["time"]) == ([(3, 5), (4, 5)], "2025-10-26T01:02:00Z")
-    with closing(sqlite3.connect("s/state.sqlite")) as database, database:
-        database.execute("DELETE FROM records WHERE row < 4")  # as once the first of the two hours has left the windows
+    with closing(State(Path("s"))) as state:  # as once the first of the two hours has left the windows
+        state.save({}, Changes(dropped=[("readings", np.arange(4))]), [], {})
     _, findings, _ = live(["2025-10-26 02:09,a,9"], "--state=s", "--max-jump=1h", file="f.csv")
     assert (pairs(findings), findings[0]["evidence"]["time"]) == ([(4, 6)], "2025-10-26T01:09:00Z")
 
@@ -230,8 +232,8 @@ def test_a_state_that_cannot_be_used_is_left_alone(live):
     with closing(State(Path("state"))):
         assert "another process is using this state" in live([], "--state=state")[2]
     with closing(sqlite3.connect("state/state.sqlite")) as database:
-        database.execute("PRAGMA user_version = 2")
-    assert "has format 2, and this holdtrue reads format 1" in live([], "--state=state")[2]
+        database.execute("PRAGMA user_version = 3")
+    assert "has format 3, and this holdtrue reads up to 2" in live([], "--state=state")[2]
     Path("state/state.sqlite").write_bytes(b"junk" * 500)
     assert "the state is damaged" in live([], "--state=state")[2]
     assert Path("state/state.sqlite").read_bytes() == b"junk" * 500

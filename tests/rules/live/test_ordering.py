@@ -1,33 +1,50 @@
 """Event time. All times here are minutes."""
 
+from unittest.mock import patch
+
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from holdtrue.rules.live.ordering import Orderer, TimedRecord, Timing
+from holdtrue.rules.live.lanes import Timing
+from holdtrue.rules.live.ordering import Orderer
+from holdtrue.rules.live.records import Records
 
 NOW, FUTURE = 1_000_000, 9_000_000
+
+
+@pytest.fixture(autouse=True, scope="module")
+def in_minutes():
+    with patch("holdtrue.rules.live.lanes.USUAL_LATENESS", 1):
+        yield
 
 
 class Ordering:
     def __init__(self, lateness=5, idle=None):
         self.refused, self.rows = [], 0
-        self.orderer = Orderer(Timing(lateness, idle, 30), lambda cause, r, _: self.refused.append((cause, r.time)))
+        self.orderer = Orderer(Timing(lateness, idle, 30), self.refuse)
+
+    def refuse(self, records, refused):
+        self.refused += [(each.cause, int(records.times[each.position])) for each in refused]
 
     def arrive(self, *times, lane="a", now=NOW):
-        for time in times:
-            self.rows += 1
-            self.orderer.arrive(lane, [TimedRecord(time, "s", self.rows, None, (), dict)], now)
+        rows, self.rows = np.arange(len(times)) + self.rows + 1, self.rows + len(times)
+        self.orderer.arrive(lane, Records("s", rows, np.array(times), {}, rows, rows), now)
 
     def released(self, now=NOW, **drained):
         self.orderer.move_horizon(drained or {"a": False}, now)
-        return [record.time for record in self.orderer.release()]
+        return [time for records in self.orderer.release() for time in records.times.tolist()]
 
 
 @pytest.mark.parametrize(
     ("times", "refused", "latest"),
     [
-        ([0, 10, 5, 4], [("late", 4)], 10),
+        ([0, 5, 10, 5, 4], [("late", 4)], 10),
+        ([0, 1, 25, 2, 3], [], 3),  # it waits for the clock to reach it
+        ([0, 1, 25, 26, 2, 27, 3], [], 3),
+        ([0, 25, 1, 2], [], 2),
+        ([NOW - 1, NOW, *[NOW + 25] * 50, NOW + 1], [], NOW + 1),  # a burst from a device whose clock is fast
         ([0, 1, FUTURE, 2], [("ahead", FUTURE)], 2),
         ([0, 1, 61, 2], [("ahead", 61)], 2),  # a device in the wrong time zone
         ([0, 1, 900, 2, 901, 3, 902, 4], [("ahead", 900), ("ahead", 901), ("ahead", 902)], 4),
@@ -43,9 +60,11 @@ class Ordering:
     ],
 )
 def test_what_is_refused(times, refused, latest):
-    ordering = Ordering()
-    ordering.arrive(*times)
-    assert (ordering.refused, ordering.orderer.latest) == (refused, latest)
+    for batches in ([times], [[time] for time in times]):
+        ordering = Ordering()
+        for batch in batches:
+            ordering.arrive(*batch)
+        assert (ordering.refused, ordering.orderer.latest) == (refused, latest)
 
 
 @given(st.lists(st.tuples(st.sampled_from([0, 1, 3, 34, 36, 40, 500]), st.integers(0, 5)), min_size=1))
@@ -76,13 +95,13 @@ def test_at_the_end_only_a_leap_into_the_future_is_refused():
 
 def test_the_slowest_lane_sets_the_clock_until_it_is_idle():
     ordering = Ordering(idle=2)
-    ordering.arrive(0, 10, 20, 30, lane="a")
+    ordering.arrive(0, 5, 10, 15, 20, 25, 30, lane="a")
     assert ordering.released(a=False, b=False) == []
-    ordering.arrive(1, 11, lane="b")
-    assert ordering.released(a=False, b=True) == [0, 1]
+    ordering.arrive(1, 6, 11, lane="b")
+    assert ordering.released(a=False, b=True) == [0, 1, 5]
     assert ordering.orderer.lanes_ahead() == {"a"}
     assert ordering.released(NOW + 1, a=False, b=True) == []
-    assert ordering.released(NOW + 2, a=False, b=True) == [10, 11, 20]
+    assert ordering.released(NOW + 2, a=False, b=True) == [6, 10, 11, 15, 20]
     assert ordering.refused == []
 
 
@@ -98,8 +117,8 @@ def test_a_new_lane_cannot_leap_into_the_future_either(count):
 def test_a_record_in_doubt_counts_when_another_lane_reaches_its_time():
     ordering = Ordering(lateness=0, idle=0)
     ordering.arrive(0, 1, 50, lane="b")
-    ordering.arrive(2, 30, 60, lane="a")
-    assert (ordering.released(a=False, b=True), ordering.refused) == ([0, 1, 2, 30, 50], [])
+    ordering.arrive(2, 30, 60, 61, 62, lane="a")
+    assert (ordering.released(a=False, b=True), ordering.refused) == ([0, 1, 2, 30, 50, 60, 61], [])
 
 
 def test_the_idle_clock_goes_on_from_where_an_outage_stopped_it():

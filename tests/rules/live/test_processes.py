@@ -94,7 +94,9 @@ def test_the_idle_clock_fires_a_heartbeat_and_the_metrics_show_it(start, folder)
         with connection.getresponse() as response:
             return dict(line.rsplit(" ", 1) for line in response.read().decode().splitlines() if line[0] != "#")
 
-    with start("check", "heartbeat.py", "-", "--idle=100ms", "--metrics=0", "--format=jsonl") as running:
+    with start(
+        "check", "heartbeat.py", "-", "--lateness=0", "--idle=100ms", "--metrics=0", "--format=jsonl"
+    ) as running:
         port = int(running.wait_for(r"http://127.0.0.1:(\d+)/metrics", "err")[1])
         running.write(beat(0), beat(0), beat(-1), "{")
         wait_until(lambda: metrics().get('holdtrue_violations_total{rule="alive"}') == "1.0")
@@ -206,7 +208,7 @@ def test_a_stray_first_message_does_not_stop_reach(start, folder):
     with start("reach", "check", EXAMPLES / "reach" / "drone.dot", "-", "--follow", "--format=jsonl") as running:
         running.write('{"online": true}', json.dumps(values | {"state": "docked"}))
         running.process.stdin.close()
-        assert running.process.wait(120) == 0
+        assert running.process.wait(120) == 3
     evidence = read_findings(folder / "out")[-1]["evidence"]
     assert (evidence["skipped"], evidence["rows"]) == (1, 1)
 

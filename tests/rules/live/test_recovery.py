@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from holdtrue.core.errors import DataError
 from holdtrue.rules.live.stage import Stage
+from holdtrue.rules.live.state import State
 from holdtrue.tables.columns.column import to_micros
 from holdtrue.tables.feeds.outlets import FileOutlet
 from tests.rules.live.scripted import links_in, run_live
@@ -94,9 +95,9 @@ def test_the_state_keeps_only_what_a_window_needs(window, most, tmp_path):
     with rules_file(one_rule(f"all(r.x > 0 for r in {window})", 's = source("s", time="t")')) as path:
         with pruning_at_every_step():
             assert len(links_in(run_live(path, {"s": records}, tmp_path, size=20))) == 300
-        with closing(sqlite3.connect(tmp_path / "state" / "state.sqlite")) as database:
-            for table in ("records", "reported"):
-                assert database.execute(f"SELECT count(*) FROM {table}").fetchone()[0] <= most
+        with closing(State(tmp_path / "state")) as state:
+            assert sum(len(records.rows) for records in state.records()) <= most
+            assert len(state.reported()) <= most
 
 
 def test_rows_that_never_met_in_a_window_do_not_meet_in_the_state(tmp_path):

@@ -5,16 +5,19 @@ from __future__ import annotations
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 
 import msgspec
+import numpy as np
 
 from holdtrue.core import Finding
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.loading import RuleSet
 from holdtrue.rules.live.counts import Counts, forget_replayed
 from holdtrue.rules.live.identity import meaning
-from holdtrue.rules.live.ordering import Lane, TimedRecord
+from holdtrue.rules.live.lanes import Lane
+from holdtrue.rules.live.ordering import Orderer
+from holdtrue.rules.live.records import Records, joined
 from holdtrue.rules.live.session import LiveCheck
 from holdtrue.rules.live.stage import LinkKey
-from holdtrue.tables import Aside, Cause, Kind
+from holdtrue.tables import Aside, Cause, Kind, Losses
 
 
 class Purpose(msgspec.Struct):
@@ -56,6 +59,10 @@ class _Lane(msgspec.Struct):
     outliers: list[tuple[str, int]] = msgspec.field(name="doubted")  # sources and rows
 
 
+def _places(records: Records | None) -> list[tuple[str, int]]:
+    return [(records.source, row) for row in records.rows.tolist()] if records else []
+
+
 class Checkpoint(msgspec.Struct):
     horizon: int | None
     idle_clock: int | None
@@ -66,12 +73,14 @@ class Checkpoint(msgspec.Struct):
     styles: dict[str, list[tuple[str, str, str | None]]]  # each column and option, with what was settled
     counts: Counts
     aside: dict[str, dict[Cause, int]]
+    losses: dict[str, Losses] = {}
+    lateness_needed: dict[str, int] = {}
 
     @classmethod
     def of(cls, session: LiveCheck, aside: Aside) -> Checkpoint:
         readers = {source: reader for source, reader in session.stage.checker.readers.items() if source.timed}
         lanes = {
-            name: _Lane(lane.latest, lane.latest_at, [(record.source, record.row) for record in lane.outliers])
+            name: _Lane(lane.latest, lane.latest_at, _places(lane.outliers))
             for name, lane in session.orderer.lanes.items()
         }
         return cls(
@@ -84,10 +93,12 @@ class Checkpoint(msgspec.Struct):
             {s.name: [(*key, style) for key, style in r.inference.styles.settled.items()] for s, r in readers.items()},
             Counts.of(session.stage),
             {source: dict(counts) for source, counts in aside.counts.items()},
+            aside.losses,
+            aside.lateness_needed,
         )
 
     def restore(
-        self, session: LiveCheck, aside: Aside, records: Iterable[TimedRecord], reported: Container[LinkKey]
+        self, session: LiveCheck, aside: Aside, records: Iterable[Records], reported: Container[LinkKey]
     ) -> list[Finding]:
         """Return what the rules find at the last instant that they had not found before."""
         for source, reader in session.stage.checker.readers.items():
@@ -96,14 +107,11 @@ class Checkpoint(msgspec.Struct):
             reader.inference.styles.settled |= {(name, o): style for name, o, style in self.styles.get(source.name, ())}
         for name, counts in self.aside.items():
             aside.counts[name].update(counts)
+        aside.losses |= self.losses
+        aside.lateness_needed |= self.lateness_needed
         session.rows.update(self.rows)
         session.orderer.idle_clock = self.idle_clock
-        by_place = {(record.source, record.row): record for record in records}
-        for name, lane in self.lanes.items():
-            outliers = [by_place.pop(place) for place in lane.outliers if place in by_place]
-            session.orderer.lanes[name] = Lane(lane.latest, lane.latest_at, outliers)
-        for record in by_place.values():
-            session.orderer.hold(record)
+        self._restore_lanes(session.orderer, records)
         findings: list[Finding] = []
         if self.horizon is not None:
             session.orderer.close_before(self.horizon)
@@ -115,3 +123,17 @@ class Checkpoint(msgspec.Struct):
         self.counts.add_to(session.stage)
         session.stage.checker.count_unknown_as_reported()
         return [finding for finding in findings if finding.subjects[0] not in stopped]
+
+    def _restore_lanes(self, orderer: Orderer, records: Iterable[Records]) -> None:
+        outliers: dict[str, list[Records]] = {name: [] for name, lane in self.lanes.items() if lane.outliers}
+        for others in records:
+            for name, found in outliers.items():
+                rows = [row for source, row in self.lanes[name].outliers if source == others.source]
+                if (is_outlier := np.isin(others.rows, rows)).any():
+                    found.append(others.where(is_outlier))
+                    others = others.where(~is_outlier)
+            orderer.waiting.add(others)
+        for name, lane in self.lanes.items():
+            orderer.lanes[name] = Lane(
+                lane.latest, lane.latest_at, joined(outliers[name]) if outliers.get(name) else None
+            )

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import time
 import zlib
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from operator import attrgetter
@@ -16,10 +17,11 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from holdtrue.core import DataError, Finding, UsageError
-from holdtrue.rules.live.counts import Counts, live_summary
+from holdtrue.rules.live.counts import Counts
 from holdtrue.rules.live.identity import meaning
-from holdtrue.rules.live.run import Surroundings, wall_clock
+from holdtrue.rules.live.run import Surroundings, outages, wall_clock
 from holdtrue.rules.live.session import LiveCheck, Setup
+from holdtrue.rules.live.verdict import Ending, live_summary
 from holdtrue.rules.plan.keys import show_key, tying_key
 from holdtrue.tables import TICK, Message
 
@@ -76,7 +78,6 @@ class GroupRun:
     def __init__(self, setup: Setup, source: str, member: KafkaMember, around: Surroundings) -> None:
         self._setup, self._source, self._member, self._around = setup, source, member, around
         self._partitions: dict[int, _Partition] = {}
-        self._unreached = {source}
         self._total = LiveCheck(setup, around.aside)  # it takes no records, only the counts of partitions given up
         self._rules = zlib.crc32(ascii(sorted((f.name, meaning(f)) for f in setup.rules.formulas)).encode())
         member.on_gained, member.on_lost = self._gain, self._lose
@@ -86,6 +87,7 @@ class GroupRun:
         while not around.should_stop():
             for lane, run in groupby(self._member.receive(TICK), attrgetter("lane")):
                 self._take(self._partitions[lane], list(run))
+            around.aside.take_losses_of(self._source, self._member)
             findings = [f for lane, drained in self._member.drained().items() for f in self._step(lane, drained)]
             around.delivery.send(around.delivery.pack(findings, around.aside.take()))
             if time.monotonic() >= next_commit:
@@ -97,7 +99,6 @@ class GroupRun:
         return summary
 
     def _gain(self, lane: int, text: str | None) -> None:
-        self._unreached.clear()
         partition = self._partitions[lane] = _Partition(LiveCheck(self._setup, self._around.aside), read_note(text))
         partition.session.replaying = partition.replay is not None
         if partition.replay and partition.replay.rules != self._rules:
@@ -160,7 +161,7 @@ class GroupRun:
             if (partition := self._partitions.get(lane)) and not partition.replay and partition.next is not None:
                 session = partition.session
                 session.stage.prune(at_once=True)
-                rows = (*session.stage.kept_rows(), *(record.row for record in session.unchecked))
+                rows = (*session.stage.kept_rows(), *(int(each.rows.min()) for each in session.orderer.unchecked))
                 note = Note(NOTE_VERSION, self._rules, session.stage.checker.horizon, partition.next)
                 bookmarks[lane] = min(rows, default=partition.next + 1) - 1, msgspec.json.encode(note).decode()
         self._member.commit(bookmarks)
@@ -169,8 +170,9 @@ class GroupRun:
         sessions = [partition.session for partition in self._partitions.values() if not partition.replay]
         for lane in list(self._partitions):
             self._lose(lane)
-        waiting = sum(len(session.unchecked) for session in sessions)
-        summary = live_summary(self._total.stage, self._around.aside, waiting, unreached=self._unreached)
+        waiting = sum((session.waiting for session in sessions), Counter[str]())
+        ending = Ending(waiting, outages([(self._source, self._member)]))
+        summary = live_summary(self._total.stage, self._around.aside, ending)
         rules = [
             entry | {"open_deadlines": sum(session.stage.checker.open_deadlines(formula) for session in sessions)}
             for entry, formula in zip(summary.evidence["rules"], self._setup.rules.formulas, strict=True)

@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 
 from holdtrue.core import UsageError
 from holdtrue.rules.live.session import LiveCheck
-from holdtrue.tables import Aside, Cause
+from holdtrue.tables import Aside, Cause, Losses
 
 _REFRESH = 0.2  # seconds
 _ASIDE: dict[Cause, str] = {
@@ -69,10 +69,12 @@ class Metrics(Collector):
         for cause, text in _ASIDE.items():
             counts = {source: self._aside.counts[source[0]][cause] for source in records}
             yield _family(CounterMetricFamily, f"{cause}_records", text, ["source"], counts)
+        losses = {source: self._aside.losses.get(source[0], Losses()).times for source in records}
+        yield _family(CounterMetricFamily, "losses", "Times that a feed lost messages.", ["source"], losses)
         yield _family(CounterMetricFamily, "violations", "Violations found.", ["rule"], violations)
         yield _family(GaugeMetricFamily, "rule_unknown", "1 if the rule is no longer checked.", ["rule"], unknown)
         yield _family(GaugeMetricFamily, "window_rows", "Rows held in a window.", ["rule", "window"], sizes)
-        waiting = sum(len(session.unchecked) for session in sessions)
+        waiting = sum(session.waiting.total() for session in sessions)
         yield GaugeMetricFamily("holdtrue_waiting_records", "Records whose instant is still open.", waiting)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby
 from operator import attrgetter
@@ -12,11 +12,11 @@ import msgspec
 
 from holdtrue.core import Finding, UsageError, counted
 from holdtrue.rules.live.checkpoint import Checkpoint, Purpose
-from holdtrue.rules.live.counts import live_summary
 from holdtrue.rules.live.delivery import Delivery
 from holdtrue.rules.live.session import LiveCheck
 from holdtrue.rules.live.state import State
-from holdtrue.tables import TICK, Aside, Feed, Notify
+from holdtrue.rules.live.verdict import Ending, live_summary
+from holdtrue.tables import TICK, Aside, Feed, Inlet, Notify
 
 _ROOMY = 50_000  # waiting records, beyond which the lanes that are ahead are paused
 _SAVE_EVERY = 10_000_000  # microseconds
@@ -26,6 +26,13 @@ _STARTED = time.time_ns() - time.monotonic_ns()
 def wall_clock() -> int:
     """Microseconds since 1970. Setting the machine's clock does not look like a silence."""
     return (_STARTED + time.monotonic_ns()) // 1000
+
+
+def outages(inlets: Iterable[tuple[str, Inlet]]) -> dict[str, str]:
+    """For each source with a feed that is down, a sentence that says so."""
+    return {
+        source: f"{each.name} could not be read at the end: {why}" for source, each in inlets if (why := each.outage)
+    }
 
 
 @dataclass(frozen=True)
@@ -47,7 +54,6 @@ class LiveRun:
         if len(self._feeds) < len(feeds):
             raise UsageError("a feed is given twice for one source")
         self._saved_positions: dict[str, bytes] = {}
-        self._unreached = {source for source, _ in feeds}
         self._saved_at = 0  # on the wall clock
 
     def restore(self, *, accept_changes: bool) -> None:
@@ -66,9 +72,6 @@ class LiveRun:
             more = f", and {counted(len(changes) - 1, 'other change')}" if changes[1:] else ""
             raise UsageError(f"since the state was kept, {changes[0][0]}{more}", state.place, hint)
         state.mark_sent(around.delivery.send_again(state.outbox()))
-        for key, (_, feed) in self._feeds.items():
-            if position := state.raw_fact(f"position {key}"):
-                feed.resume(position)
         findings = []
         if checkpoint := state.fact("checkpoint", Checkpoint):
             for name, rule in checkpoint.counts.rules.items():
@@ -78,6 +81,10 @@ class LiveRun:
             findings = checkpoint.restore(
                 session, around.aside, session.screened_again(state.records()), state.reported()
             )
+        for key, (source, feed) in self._feeds.items():
+            if position := state.raw_fact(f"position {key}"):
+                feed.resume(position)
+                around.aside.take_losses_of(source, feed)
         self._commit(findings, {"purpose": msgspec.json.encode(purpose)})
 
     def run(self, until: int | None) -> Finding:
@@ -90,9 +97,12 @@ class LiveRun:
             self._commit(session.step(drained, wall_clock()) if drained else [], force=heard)
             around.observe([session])
         goes_on = bool(unended and self._state)
+        for source, feed in self._feeds.values():
+            around.aside.take_losses_of(source, feed)
+            feed.leave()
         self._commit([] if goes_on else session.finish(self._drained(), wall_clock(), until), force=True)
         summary = live_summary(
-            session.stage, around.aside, len(session.unchecked), goes_on=goes_on, unreached=self._unreached
+            session.stage, around.aside, Ending(session.waiting, outages(self._feeds.values()), goes_on)
         )
         self._send_summary(summary)
         return summary
@@ -112,10 +122,9 @@ class LiveRun:
             paused = [lane for lane in feed.drained() if f"{key}#{lane}" in ahead]
             messages = feed.receive(0 if heard else seconds, paused)
             heard |= bool(messages)
-            if messages or feed.ended or any(feed.drained().values()):
-                self._unreached.discard(self._feeds[key][0])
+            heard |= self._around.aside.take_losses_of(self._feeds[key][0], feed)
             for lane, run in groupby(messages, attrgetter("lane")):
-                session.take(self._feeds[key][0], f"{key}#{lane}", run, wall_clock())
+                session.take(self._feeds[key][0], f"{key}#{lane}", list(run), wall_clock())
             if feed.ended:
                 session.orderer.end(f"{key}#0", wall_clock())
         return heard

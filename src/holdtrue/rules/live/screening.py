@@ -4,19 +4,25 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from itertools import groupby, repeat
+from operator import attrgetter
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from holdtrue.core import DataError, Location, SourceError, Workers, name_hint
 from holdtrue.rules.driver.checker import Checker
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.terms import Field, Variable, any_row
 from holdtrue.rules.language.typecheck import check_types
-from holdtrue.rules.live.ordering import TimedRecord
+from holdtrue.rules.live.records import Records, joined, objects
 from holdtrue.tables import (
     ABSENT,
+    ARRIVAL,
+    Array,
     BadRecord,
     Batch,
     Decoder,
@@ -34,16 +40,25 @@ _KINDS = {bool: Kind.BOOL, int: Kind.INT, float: Kind.FLOAT, str: Kind.TEXT, lis
 _MOST_SHAPES = 10_000
 
 
-class Refused(NamedTuple):
+class BadMessage(NamedTuple):
     row: int
     message: Message
     reason: str
 
 
 class _Decoded(NamedTuple):
-    row: int
-    message: Message
-    fields: dict[str, Any]
+    """Messages with the same header, and for each its row and its fields."""
+
+    rows: Array
+    messages: Sequence[Message]
+    fields: Sequence[dict[str, Any]]
+
+    def part(self, positions: Sequence[int]) -> _Decoded:
+        messages, fields = ([items[position] for position in positions] for items in (self.messages, self.fields))
+        return _Decoded(self.rows[list(positions)], messages, fields)  # type: ignore[arg-type]
+
+    def bad(self, position: int, reason: str) -> BadMessage:
+        return BadMessage(int(self.rows[position]), self.messages[position], reason)
 
 
 class Screen:
@@ -57,24 +72,24 @@ class Screen:
         self._reader.on_bad = self._misfits.append
         self._numbered = 0  # by the reader
         self.decoder = Decoder(self._reader.request)
-        self._valued = valued_fields(source, checker)
+        self._valued = [name for name in checker.rules.fields(source) if name != self._time]
         self._undeclared = [name for name in self._valued if name not in source.schema.types]
         self._faults: dict[tuple[type, ...], str | None] = {}  # by the types of the undeclared fields
 
-    def records(self, messages: Iterable[tuple[int, Message]]) -> tuple[list[TimedRecord], list[Refused]]:
-        """Each message comes with its row."""
-        records: list[TimedRecord] = []
-        refused: list[Refused] = []
-        for header, run in groupby(messages, lambda numbered: numbered[1].header):
-            decoded = []
-            for row, message in run:
-                try:
-                    decoded.append(_Decoded(row, message, self._timed(self.decoder.fields(message), header)))
-                except (DataError, ValueError) as error:
-                    refused.append(Refused(row, message, _reason(error)))
-            if decoded := decoded if header else self._suitable(decoded, refused):
-                records += self._typed(decoded, refused)
-        return records, sorted(refused)
+    def records(self, rows: Array, messages: Sequence[Message]) -> tuple[Records | None, list[BadMessage]]:
+        parts: list[Records] = []
+        bad: list[BadMessage] = []
+        start = 0
+        for header, group in groupby(messages, attrgetter("header")):
+            run = list(group)
+            fields, errors = self.decoder.fields_of_each(run)
+            decoded, start = _Decoded(rows[start : start + len(run)], run, fields), start + len(run)
+            decoded = _without(decoded, {position: _reason(error) for position, error in errors.items()}, bad)
+            if header is None and decoded.messages:
+                decoded = _without(decoded, self._unsuitable(decoded), bad)
+            if decoded.messages:
+                parts += self._typed(decoded, bad)
+        return joined(parts) if parts else None, sorted(bad)
 
     def check_header(self, message: Message) -> None:
         """Raises the error that a file with this header would get."""
@@ -89,26 +104,20 @@ class Screen:
         columns = self.decoder.raw([], [], message).columns
         return [name for name in self._valued if name not in columns and name.rpartition(".")[0] not in columns]
 
-    def at_time(self, record: TimedRecord, time: int) -> TimedRecord:
+    def at_times(self, records: Records, times: Array) -> Records:
         """A local time in a repeated hour was placed by the records around it, which may be gone."""
-        if record.time == time:
-            return record
-        if changes := self._reader.clock_changes.get(self._time):
+        moved = np.flatnonzero(records.times != times).tolist()
+        if moved and (changes := self._reader.clock_changes.get(self._time)):
             changes.note_step_back()
-        return record._replace(time=time, whole=partial(_with_times, record.whole, {self._time: from_micros(time)}))
+        wholes = records.wholes.copy()
+        for position in moved:
+            wholes[position] = partial(_with_times, wholes[position], {self._time: from_micros(int(times[position]))})
+        return replace(records, times=times, wholes=wholes)
 
-    def uncount(self, record: TimedRecord) -> None:
+    def uncount(self, records: Records) -> None:
         statistics = self._reader.statistics
-        statistics.records -= 1
-        statistics.missing.subtract(
-            name for name, value in zip(self._valued, record.values, strict=True) if value is None
-        )
-
-    def _timed(self, fields: dict[str, Any], header: bytes | None) -> dict[str, Any]:
-        if header is None and field_of(fields, self._time) is ABSENT:
-            hint = name_hint(self._time, list(field_names(fields)), "fields")
-            raise ValueError(f"the record has no time in {self._time!r}; {hint}")
-        return fields
+        statistics.records -= len(records)
+        statistics.missing.subtract({name: column.count_missing() for name, column in records.columns.items()})
 
     def _read(self, raw: RawBatch) -> list[Batch]:
         """If it raises, the reader has learnt nothing from the raw batch."""
@@ -125,45 +134,57 @@ class Screen:
         self._reader.statistics.headers.clear()  # it cannot name a feed's file; see `absent_columns`
         return batches
 
-    def _typed(self, decoded: Sequence[_Decoded], refused: list[Refused]) -> list[TimedRecord]:
+    def _typed(self, decoded: _Decoded, bad: list[BadMessage]) -> list[Records]:
         """A record that spoils its whole batch, such as by making a column text, is found by halving."""
-        _, messages, fields = zip(*decoded, strict=True)
+        size = len(decoded.messages)
         try:
-            batches = self._read(self.decoder.raw(messages, fields, messages[0]))
+            batches = self._read(self.decoder.raw(decoded.messages, decoded.fields, decoded.messages[0]))
         except (DataError, SourceError) as error:
-            if middle := len(decoded) // 2:
-                return self._typed(decoded[:middle], refused) + self._typed(decoded[middle:], refused)
-            refused.append(Refused(*decoded[0][:2], _reason(error)))
-            return []
-        first, self._numbered = self._numbered + 1, self._numbered + len(decoded)
-        refused += (Refused(*decoded[misfit.row - first][:2], misfit.reason) for misfit in self._misfits)
-        records = []
+            if size == 1:
+                bad.append(decoded.bad(0, _reason(error)))
+                return []
+            halves = range(size // 2), range(size // 2, size)
+            return [records for half in halves for records in self._typed(decoded.part(half), bad)]
+        first, self._numbered = self._numbered + 1, self._numbered + size
+        bad += (decoded.bad(misfit.row - first, misfit.reason) for misfit in self._misfits)
+        parts = []
         for batch in batches:
-            (chunk,) = batch.chunks
+            (chunk,), positions = batch.chunks, batch.numbers - first
             assert batch.times is not None
-            whole = partial(_whole, self.decoder, chunk.typed)
-            values = (
-                zip(*(batch.columns[name].tolist() for name in self._valued), strict=True)
-                if self._valued
-                else repeat(())
-            )
-            for number, time, own in zip(batch.numbers.tolist(), batch.times.tolist(), values, strict=False):
-                row, message, _ = decoded[number - first]
-                placed = partial(_with_times, whole, chunk.settled[number]) if number in chunk.settled else whole
-                records.append(TimedRecord(time, self._source.name, row, message, own, placed))
-        return records
+            wholes = np.full(size, whole := partial(_whole, self.decoder, chunk.typed), object)
+            for number, times in chunk.settled.items():
+                wholes[number - first] = partial(_with_times, whole, times)
+            rows, messages = decoded.rows[positions], objects(decoded.messages)[positions]
+            columns = {name: batch.columns[name] for name in self._valued}
+            parts.append(Records(self._source.name, rows, batch.times, columns, messages, wholes[positions]))
+        return parts
 
-    def _suitable(self, decoded: list[_Decoded], refused: list[Refused]) -> list[_Decoded]:
+    def _unsuitable(self, decoded: _Decoded) -> dict[int, str]:
         """JSON keeps its own types. Those that most of the first records have are the ones expected."""
-        columns = (map(type, map(field_of, (each.fields for each in decoded), repeat(n))) for n in self._undeclared)
-        shapes = list(zip(*columns, strict=True)) or [()] * len(decoded)
+        records = decoded.fields
+        untimed = {
+            position: self._lack_of_time(records[position], decoded.messages[position])
+            for position, time in enumerate(_values(records, self._time))
+            if time is ABSENT
+        }
+        types = (map(type, _values(records, name)) for name in self._undeclared)
+        shapes = list(zip(*types, strict=True)) or [()] * len(records)
+        counts = Counter(shapes)
+        counts -= Counter(shapes[position] for position in untimed)
         self._faults = self._faults if len(self._faults) < _MOST_SHAPES else {}
-        for shape, _ in Counter(shapes).most_common():
+        for shape, _ in counts.most_common():
             if shape not in self._faults:
                 self._faults[shape] = self._fault(shape)
-        faults = [self._faults[shape] for shape in shapes]
-        refused += (Refused(*each[:2], fault) for each, fault in zip(decoded, faults, strict=True) if fault)
-        return [each for each, fault in zip(decoded, faults, strict=True) if not fault]
+        if not any(map(self._faults.get, counts)):
+            return untimed
+        return {
+            position: fault for position, shape in enumerate(shapes) if (fault := self._faults.get(shape))
+        } | untimed
+
+    def _lack_of_time(self, record: dict[str, Any], message: Message) -> str:
+        hint = name_hint(self._time, list(field_names(record)), "fields")
+        hint += f"; with time={ARRIVAL!r}, its arrival is its time" if message.arrival else ""
+        return f"the record has no time in {self._time!r}; {hint}"
 
     def _fault(self, shape: tuple[type, ...]) -> str | None:
         """The record may stand for all its source's variables at once, or for one beside earlier records."""
@@ -195,15 +216,22 @@ class Screen:
         return known or Kind.EMPTY
 
 
+def _values(records: Sequence[dict[str, Any]], name: str) -> Iterable[Any]:
+    if "." in name:
+        return map(field_of, records, repeat(name))
+    return map(dict.get, records, repeat(name), repeat(ABSENT))
+
+
+def _without(decoded: _Decoded, reasons: Mapping[int, str], bad: list[BadMessage]) -> _Decoded:
+    """Move the messages at those positions to `bad`."""
+    bad += (decoded.bad(position, reason) for position, reason in reasons.items())
+    return decoded.part([at for at in range(len(decoded.messages)) if at not in reasons]) if reasons else decoded
+
+
 def _reason(error: Exception) -> str:
     if isinstance(error, SourceError):
         return f"it does not suit the rules: {error.message}"
     return "; ".join(filter(None, [error.message, error.hint])) if isinstance(error, DataError) else str(error)
-
-
-def valued_fields(source: Source, checker: Checker) -> list[str]:
-    """Those of `TimedRecord.values`."""
-    return [name for name in checker.rules.fields(source) if name != source.schema.time]
 
 
 def _whole(decoder: Decoder, typed: Callable[[dict[str, Any]], dict[str, Any]], message: Message) -> dict[str, Any]:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from operator import attrgetter
-from typing import NamedTuple
+from operator import itemgetter
+
+import numpy as np
 
 from holdtrue.core import WAITING_RECORDS, Finding, SourceError
 from holdtrue.expr import show_time
@@ -15,11 +16,13 @@ from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.loading import RuleSet
 from holdtrue.rules.live.counts import forget_replayed
 from holdtrue.rules.live.identity import with_id
-from holdtrue.rules.live.ordering import Orderer, Refusal, TimedRecord, Timing
+from holdtrue.rules.live.lanes import Refused, Timing
+from holdtrue.rules.live.ordering import Orderer
+from holdtrue.rules.live.records import Records, StoredRecords
 from holdtrue.rules.live.screening import Screen
 from holdtrue.rules.live.stage import LinkKey, Stage
 from holdtrue.rules.options import Options
-from holdtrue.tables import EARLIEST, LATEST, Aside, Cause, Input, Kind, Message, from_micros
+from holdtrue.tables import EARLIEST, LATEST, Array, Aside, Cause, Input, Kind, Message, from_micros
 
 
 @dataclass(frozen=True)
@@ -31,19 +34,12 @@ class Setup:
     by_offset: Collection[str]  # the sources whose records are known by their offsets, not their rows
 
 
-class StoredRecord(NamedTuple):
-    source: str
-    row: int
-    time: int
-    message: Message
-
-
 @dataclass
 class Changes:
     """To the records that a later process would need."""
 
-    added: list[TimedRecord] = field(default_factory=list)
-    dropped: list[tuple[str, int]] = field(default_factory=list)  # sources and rows
+    added: list[StoredRecords] = field(default_factory=list)
+    dropped: list[tuple[str, Array]] = field(default_factory=list)  # sources and rows
 
 
 class LiveCheck:
@@ -61,19 +57,16 @@ class LiveCheck:
         self._headers: set[bytes] = set()
         self._brought_records: dict[str, bool] = {}  # for each lane that has brought messages since the last step
 
-    def take(self, source: str, lane: str, messages: Iterable[Message], now: int) -> None:
-        numbered = list(enumerate(messages, self.rows[source] + 1))
+    def take(self, source: str, lane: str, messages: Sequence[Message], now: int) -> None:
         screen, declared = self.screens[source], self._setup.rules.sources[source]
         is_first = not self.stage.checker.readers[declared].statistics.records
-        if is_first and numbered[0][1].header:
-            screen.check_header(numbered[0][1])
-        self.rows[source] += len(numbered)
-        records, refused = screen.records(numbered)
-        for row, message, reason in refused:
-            self._put_aside("bad", source, row, message, reason)
-        self._changes.added += records
+        if is_first and messages[0].header:
+            screen.check_header(messages[0])
+        records = self._screened(source, np.arange(len(messages)) + self.rows[source] + 1, messages)
+        self.rows[source] += len(messages)
         self._brought_records[lane] = bool(records) or self._brought_records.get(lane, False)
         if records:
+            self._changes.added.append(records.stored())
             self._remark_on_absent_fields(declared, records, is_first)
             self.orderer.arrive(lane, records, now)
 
@@ -87,13 +80,7 @@ class LiveCheck:
 
     def finish(self, drained: Mapping[str, bool], now: int, until: int | None) -> list[Finding]:
         """Check what has come, as at the end of a file, but not beyond a lane that may still hold unread records."""
-        orderer = self.orderer
-        for lane in orderer.lanes:
-            orderer.end(lane, now)
-        ends = [time for time in (orderer.latest, until, *(r.time for r in orderer.waiting)) if time is not None]
-        behind = [orderer.lanes[lane].latest for lane, is_drained in drained.items() if not is_drained]
-        if ends and None not in behind:
-            orderer.close_before(min([max(ends), *(time for time in behind if time is not None)]) + 1)
+        self.orderer.close_all(drained, now, until)
         return self._check()
 
     def resume(self, horizon: int, reported: Container[LinkKey]) -> list[Finding]:
@@ -103,28 +90,37 @@ class LiveCheck:
         forget_replayed(self.stage)
         return self._identified(findings)
 
-    def screened_again(self, stored: Iterable[StoredRecord]) -> Iterator[TimedRecord]:
-        """They come by source and row. Under changed rules, one may no longer fit."""
-        for source, group in groupby(stored, attrgetter("source")):
-            by_row = {record.row: record for record in group}
-            if screen := self.screens.get(source):
-                records, refused = screen.records((row, record.message) for row, record in by_row.items())
-                yield from (screen.at_time(record, by_row.pop(record.row).time) for record in records)
-                for row, message, reason in refused:
-                    self._put_aside("bad", source, row, message, reason)
-            self._changes.dropped += ((source, row) for row in by_row)
+    def screened_again(self, stored: Iterable[StoredRecords]) -> Iterator[Records]:
+        """Under changed rules, a record may no longer fit."""
+        for source, rows, times, messages in stored:
+            records = self._screened(source, rows, messages) if source in self.screens else None
+            fits = np.isin(rows, records.rows if records else [])
+            self._changes.dropped.append((source, rows[~fits]))
+            if records:
+                yield self.screens[source].at_times(records, times[fits])
 
     def take_changes(self) -> Changes:
         changes, self._changes = self._changes, Changes()
-        changes.dropped += self.stage.prune()
+        for source, places in groupby(self.stage.prune(), itemgetter(0)):
+            changes.dropped.append((source, np.array([row for _, row in places])))
         return changes
 
     @property
-    def unchecked(self) -> list[TimedRecord]:
-        return [*self.orderer.waiting, *(record for lane in self.orderer.lanes.values() for record in lane.outliers)]
+    def waiting(self) -> Counter[str]:
+        """By source, the records that have been taken and not yet checked."""
+        counts = Counter[str]()
+        for records in self.orderer.unchecked:
+            counts[records.source] += len(records)
+        return counts
 
-    def _remark_on_absent_fields(self, source: Source, records: list[TimedRecord], is_first: bool) -> None:
-        for header, message in {record.message.header: record.message for record in records}.items():
+    def _screened(self, source: str, rows: Array, messages: Sequence[Message]) -> Records | None:
+        records, bad = self.screens[source].records(rows, messages)
+        for row, message, reason in bad:
+            self._put_aside("bad", source, row, message, reason)
+        return records
+
+    def _remark_on_absent_fields(self, source: Source, records: Records, is_first: bool) -> None:
+        for header, message in {message.header: message for message in records.messages.tolist()}.items():
             if header and header not in self._headers:
                 self._headers.add(header)
                 for name in self.screens[source.name].absent_columns(message):
@@ -146,14 +142,24 @@ class LiveCheck:
     def _identified(self, findings: list[Finding]) -> list[Finding]:
         return [with_id(finding, self._time_fields, self._setup.by_offset) for finding in findings]
 
-    def _refuse(self, cause: Refusal, record: TimedRecord, bound: int) -> None:
-        time, other = (show_time(from_micros(min(max(t, EARLIEST), LATEST))) for t in (record.time, bound))
-        reason = (
-            f"is late: the clock stands at {other}" if cause == "late" else f"is far beyond the others, near {other}"
-        )
-        self._changes.dropped.append((record.source, record.row))
-        self.screens[record.source].uncount(record)
-        self._put_aside(cause, record.source, record.row, record.message, f"its time, {time}, {reason}")
+    def _refuse(self, records: Records, refused: Sequence[Refused]) -> None:
+        source, left_out = records.source, records.take([each.position for each in refused])
+        self._changes.dropped.append((source, left_out.rows))
+        self.screens[source].uncount(left_out)
+        for position, cause, bound in refused:
+            time = int(records.times[position])
+            if cause == "late" and not self.replaying:
+                needed = self._aside.lateness_needed
+                needed[source] = max(needed.get(source, 0), bound + self._setup.timing.lateness - time)
+            own, other = (show_time(from_micros(min(max(t, EARLIEST), LATEST))) for t in (time, bound))
+            how = (
+                f"is late: the clock stands at {other}"
+                if cause == "late"
+                else f"is far beyond the others, near {other}"
+            )
+            self._put_aside(
+                cause, source, int(records.rows[position]), records.messages[position], f"its time, {own}, {how}"
+            )
 
     def _put_aside(self, cause: Cause, source: str, row: int, message: Message, reason: str) -> None:
         if not self.replaying:

@@ -19,10 +19,9 @@ from holdtrue.rules.driver.checker import Checker
 from holdtrue.rules.engine.engine import Engine
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.loading import RuleSet
-from holdtrue.rules.live.ordering import TimedRecord
-from holdtrue.rules.live.screening import valued_fields
+from holdtrue.rules.live.records import Records
 from holdtrue.rules.options import Options
-from holdtrue.tables import Array, Batch, Chunk, Input, Reader, Row, column_of
+from holdtrue.tables import Array, Batch, Chunk, Input, Reader, Row
 
 _SLACK = 1000
 LinkKey: TypeAlias = tuple[str, tuple[tuple[str, str, int], ...]]  # the rule; each variable with its source and row
@@ -36,16 +35,18 @@ class _Kept(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class _StoredRecords:
-    records: Sequence[TimedRecord]
+    messages: Array
+    wholes: Array
+    rows: Array
 
     def take(self, indices: Array) -> _StoredRecords:
-        return _StoredRecords([self.records[index] for index in indices.tolist()])
+        return _StoredRecords(self.messages[indices], self.wholes[indices], self.rows[indices])
 
     def decode(self) -> list[dict[str, Any]]:
-        return [record.whole(record.message) for record in self.records]
+        return [whole(message) for whole, message in zip(self.wholes, self.messages, strict=True)]
 
     def as_written(self) -> list[bytes]:
-        return [record.message.payload + b"\n" for record in self.records]
+        return [message.payload + b"\n" for message in self.messages]
 
 
 class _ReceivedChunk(Chunk):
@@ -53,8 +54,8 @@ class _ReceivedChunk(Chunk):
 
     def rows(self) -> Iterator[Row]:
         assert isinstance(self.stored, _StoredRecords)
-        for record, fields in zip(self.stored.records, self.stored.decode(), strict=True):
-            yield Row(record.row, fields, record.message.location)
+        locations = (message.location for message in self.stored.messages)
+        return map(Row, self.stored.rows.tolist(), self.stored.decode(), locations)
 
 
 def _rows(finding: Finding) -> list[tuple[str, int]]:
@@ -86,24 +87,21 @@ class Stage:
             checker.check_fields(source)
             checker.check_types()
 
-    def add(self, records: Sequence[TimedRecord]) -> None:
-        """They come in order of time, and all lie before the next horizon."""
-        for source, kept in self._kept.items():
-            if own := [record for record in records if record.source == source.name]:
-                times, _, rows, _, values, _ = zip(*own, strict=True)
-                numbers = np.arange(len(own)) + self._numbered[source] + 1
-                self._numbered[source] += len(own)
-                cells = map(column_of, zip(*values, strict=True))
-                columns = dict(zip(valued_fields(source, self.checker), cells, strict=True))
-                chunk = _ReceivedChunk(numbers, None, None, _StoredRecords(own), dict)
-                self.checker.add(source, Batch(numbers, np.array(times, np.int64), columns, (chunk,)))
-                kept += map(_Kept, numbers.tolist(), rows, times)
+    def add(self, records: Sequence[Records]) -> None:
+        """Each source's come in order of time, and all lie before the next horizon."""
+        for own in records:
+            source = self.checker.rules.sources[own.source]
+            numbers = np.arange(len(own)) + self._numbered[source] + 1
+            self._numbered[source] += len(own)
+            chunk = _ReceivedChunk(numbers, None, None, _StoredRecords(own.messages, own.wholes, own.rows), dict)
+            self.checker.add(source, Batch(numbers, own.times, dict(own.columns), (chunk,)))
+            self._kept[source] += map(_Kept, numbers.tolist(), own.rows.tolist(), own.times.tolist())
 
     def advance(self, horizon: int) -> list[Finding]:
         self.checker.move_clock(horizon - 1)
         return self._in_order(self._new(list(self.checker.advance(horizon)), resuming=False))
 
-    def resume(self, records: Sequence[TimedRecord], horizon: int, reported: Container[LinkKey]) -> list[Finding]:
+    def resume(self, records: Sequence[Records], horizon: int, reported: Container[LinkKey]) -> list[Finding]:
         """Return what is false at the last instant and was not reported, as after a change of the rules."""
         self._reported = reported
         self.add(records)

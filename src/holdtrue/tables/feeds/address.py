@@ -12,11 +12,15 @@ from urllib.parse import parse_qsl, unquote
 from holdtrue.core import Location, UsageError, name_hint, read_text
 
 # urllib would take MQTT's wildcard # for a fragment, and Kafka's list of hosts for a bad port.
-_ADDRESS = re.compile(r"(?P<scheme>mqtts?|kafka)://(?P<hosts>[^/?]*)/?(?P<topic>[^?]*)\??(?P<query>.*)", re.I | re.S)
+_ADDRESS = re.compile(r"(?is)(?P<scheme>mqtts?|wss?|kafka)://(?P<hosts>[^/?]*)/?(?P<topic>[^?]*)\??(?P<query>.*)")
 _HOST = re.compile(r"(?:\[(?P<v6>[\w:.%]+)\]|(?P<name>[\w-]{1,63}(?:\.[\w-]{1,63})*\.?))(?::(?P<port>\d{1,5}))?", re.A)
 _KAFKA_TOPIC = re.compile(r"[\w.-]{1,249}", re.A)
-_PORTS = {"mqtt": 1883, "mqtts": 8883, "kafka": 9092}
-_OPTIONS = {"MQTT": ["client"], "KAFKA": ["group", "start"]}
+_PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443, "kafka": 9092}
+_OPTIONS = {
+    **dict.fromkeys(("mqtt", "mqtts"), ("client",)),
+    **dict.fromkeys(("ws", "wss"), ("client", "path")),
+    "kafka": ("group", "start"),
+}
 
 
 def is_address(text: str) -> bool:
@@ -44,8 +48,8 @@ class Address:
             raise UsageError(f"an address must read {scheme}://HOST[:PORT]/TOPIC")
         options = dict(parse_qsl(parts["query"], keep_blank_values=True))
         for name, value in options.items():
-            if name not in _OPTIONS[family]:
-                hint = f"{name_hint(name, _OPTIONS[family], 'options')}; {secrets}"
+            if name not in _OPTIONS[scheme]:
+                hint = f"{name_hint(name, _OPTIONS[scheme], 'options')}; {secrets}"
                 raise UsageError(f"an address of {scheme}:// has no option {name!r}", hint=hint)
             if not (value and value.isprintable()):
                 raise UsageError(f"the option {name}= of an address needs a value, in printable characters")
@@ -59,6 +63,10 @@ class Address:
     @property
     def servers(self) -> str:
         return ",".join(f"[{host}]:{port}" if ":" in host else f"{host}:{port}" for host, port in self.hosts)
+
+    @property
+    def has_tls(self) -> bool:
+        return self.scheme in ("mqtts", "wss")
 
     def __str__(self) -> str:
         return f"{self.scheme}://{self.servers}/{self.topic}"

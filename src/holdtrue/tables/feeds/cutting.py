@@ -60,7 +60,9 @@ class Cutter:
         self._heard_at = time.monotonic() if data else self._heard_at
         data = self._rest + data
         if not (progress.offset or progress.begun or starts_as_lines(data)):
-            hint = "it cannot be packed, in UTF-16, one JSON array, or have lines that end in a bare carriage return"
+            hint = (
+                "it cannot be compressed, in UTF-16, one JSON array, or have lines that end in a bare carriage return"
+            )
             raise DataError("a live file or pipe must be JSON Lines or CSV", Location(self._name), hint)
         if progress.in_long_line:
             _, end, data = data.partition(b"\n")
@@ -74,6 +76,11 @@ class Cutter:
         messages: list[Message] = []
         done = 0
         while done < len(lines) and (count := self._lines_in_record(lines, done, may_wait)):
+            if progress.begun and progress.lines and progress.header is None:  # JSON: the rest are a record each
+                numbered = enumerate(lines[done:], progress.lines + 1)
+                messages += [Message(text, self._name, line) for line, text in numbered if text.strip()]
+                done, progress.lines = len(lines), progress.lines + len(lines) - done
+                break
             text = lines[done] if count == 1 else b"\n".join(lines[done : done + count])
             messages += self._messages(text if progress.lines else text.removeprefix(codecs.BOM_UTF8))
             done, progress.lines = done + count, progress.lines + count

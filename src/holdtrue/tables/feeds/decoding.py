@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -11,12 +13,13 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from holdtrue.core import MESSAGE_SIZE
+from holdtrue.core import MESSAGE_SIZE, DataError
 from holdtrue.tables.bytes.csv_records import CsvRecord
 from holdtrue.tables.bytes.header import Likeness, find_header, folded
 from holdtrue.tables.bytes.layout import Layout, layout_of
 from holdtrue.tables.columns.column import missing_column
 from holdtrue.tables.columns.text import Array
+from holdtrue.tables.feeds.envelope import BARE_VALUE, envelope_fields
 from holdtrue.tables.feeds.feed import Message
 from holdtrue.tables.formats.csv import CsvTable
 from holdtrue.tables.formats.inputs import Request
@@ -24,6 +27,7 @@ from holdtrue.tables.formats.jsonl import decoded_batch
 from holdtrue.tables.formats.raw_batch import RawBatch, RawBatchTask, columns_of
 
 _OBJECTS = msgspec.json.Decoder(dict[str, Any])
+_OTHER_NUMBER = re.compile(r"[+-]?(?:\d+\.\d*|\.\d+|nan)|\+\d+", re.A | re.I)
 
 
 class Decoder:
@@ -32,6 +36,8 @@ class Decoder:
     def __init__(self, request: Request) -> None:
         self._request, self._largest = request, MESSAGE_SIZE.value
         self._conventions = request.conventions
+        self._envelope = envelope_fields(request.fields)
+        self._takes_bare_values = BARE_VALUE in request.fields
         self._table = lru_cache(maxsize=16)(self._table_under)
 
     def is_header(self, text: bytes, line: int) -> bool:
@@ -50,6 +56,9 @@ class Decoder:
         """The cells of a table's row stay text. Raises ValueError, with the reason."""
         if len(message.payload) > self._largest:
             raise ValueError(f"it has more than {self._largest:,} bytes, which {MESSAGE_SIZE.variable} allows")
+        if message.topic is not None:
+            fields = self._published(message)
+            return {name: get(message) for name, get in self._envelope.items()} | fields if self._envelope else fields
         if message.header is None:
             return _json_fields(self._in_utf8(message.payload))
         table = self._table(message.header, message.origin)
@@ -57,6 +66,23 @@ class Decoder:
         if record is None or (fault := record.fault or table.misfit(record.cells)):
             raise ValueError("it is empty" if record is None else fault)
         return table.named(record.cells)
+
+    def fields_of_each(self, messages: Sequence[Message]) -> tuple[list[dict[str, Any]], dict[int, Exception]]:
+        """For messages with the same header: their fields, and by position the errors of those that have none."""
+        payloads = [message.payload for message in messages]
+        is_plain = not (messages[0].header or self._envelope or self._conventions.encoding)
+        if is_plain and max(map(len, payloads)) <= self._largest:
+            with suppress(ValueError, RecursionError):
+                return list(map(_OBJECTS.decode, payloads)), {}
+        records: list[dict[str, Any]] = []
+        errors: dict[int, Exception] = {}
+        for position, message in enumerate(messages):
+            try:
+                records.append(self.fields(message))
+            except (DataError, ValueError) as error:
+                records.append({})
+                errors[position] = error
+        return records, errors
 
     def raw(self, messages: Sequence[Message], records: Sequence[dict[str, Any]], like: Message) -> RawBatch:
         """The messages have the header of `like`. Its lines count from that of the feed."""
@@ -69,6 +95,16 @@ class Decoder:
         header = tuple(filter(None, table.names))
         return RawBatch(stored, len(records), columns, lines, header=header, untyped=True, layout=table.layout)
 
+    def _published(self, message: Message) -> dict[str, Any]:
+        if message.fault:
+            raise ValueError(message.fault)
+        payload = self._in_utf8(message.payload)
+        if payload.startswith(b"{") or not (value := payload.strip()) or value.startswith((b"{", b"[", BOM_UTF8)):
+            return _json_fields(payload)
+        if not self._takes_bare_values:
+            raise ValueError(f"it is not a JSON object; a rule can read a bare value as the field {BARE_VALUE!r}")
+        return {BARE_VALUE: _bare_value(value)}
+
     def _in_utf8(self, text: bytes) -> bytes:
         return text.decode(encoding, "replace").encode() if (encoding := self._conventions.encoding) else text
 
@@ -80,6 +116,17 @@ class Decoder:
         return CsvTable.of(
             origin, layout, self._request.fields, every_column=self._request.whole_records, gaps_allowed=False
         )
+
+
+def _bare_value(payload: bytes) -> Any:
+    """A number as any device prints it, another value of JSON, or else text such as ON."""
+    try:
+        text = payload.decode()
+    except UnicodeDecodeError:
+        raise ValueError("it is not UTF-8 text") from None
+    with suppress(ValueError):
+        return msgspec.json.decode(text)
+    return float(text) if _OTHER_NUMBER.fullmatch(text) else text
 
 
 def _json_fields(payload: bytes) -> dict[str, Any]:

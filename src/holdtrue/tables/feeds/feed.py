@@ -7,6 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple, TypeAlias
 
+import msgspec
+
 from holdtrue.core import Location
 
 Notify: TypeAlias = Callable[[str], None]  # tells the user something while the run goes on
@@ -18,25 +20,57 @@ MOST_BYTES_AT_ONCE = 16 << 20
 ASK_EVERY, PATIENCE = 1.0, 3.0
 
 
-class Message(NamedTuple):
+class Message(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+    """A state stores it as an array, so a new field goes last."""
+
     payload: bytes
     origin: str  # a file, a topic, or a topic's partition
     line: int | None = None  # or Kafka's offset
     lane: int = 0
     header: bytes | None = None  # of the table that it is a row of; None for JSON
+    topic: str | None = None  # only a broker's message has one
+    key: bytes | None = None
+    arrival: int | None = None  # microseconds since 1970
+    retained: bool = False  # MQTT kept it from before the subscription
+    fault: str | None = None  # why the feed could not decode it
 
     @property
     def location(self) -> Location:
         return Location(self.origin, self.line)
 
 
-class Feed(ABC):
+class Loss(NamedTuple):
+    """Messages that a feed should have brought, and never will."""
+
+    reason: str
+    messages: int | None = None  # None if nobody can tell how many
+
+
+class Inlet:
+    """Whatever brings messages also tells of those that it cannot bring."""
+
+    name: str  # fit to be shown and stored
+    _losses: tuple[Loss, ...] = ()
+
+    @property
+    def outage(self) -> str | None:
+        """Why nothing can be read at present, if that is so."""
+        return None
+
+    def take_losses(self) -> tuple[Loss, ...]:
+        losses, self._losses = self._losses, ()
+        return losses
+
+    def _lose(self, reason: str, count: int | None = None) -> None:
+        self._losses += (Loss(reason, count),)
+
+
+class Feed(Inlet, ABC):
     """Nothing is read unless `receive` is called, so a slow consumer slows the reader.
 
     A lane is a part of a feed that keeps its own order, such as a Kafka partition.
     """
 
-    name: str  # fit to be shown and stored
     ended = False
 
     @abstractmethod
@@ -55,21 +89,25 @@ class Feed(ABC):
     def resume(self, position: bytes) -> None:
         """Only before the first `receive`."""
 
-    def acknowledge(self) -> None:  # noqa: B027 - most feeds have nobody to tell
+    def acknowledge(self) -> None:
         """All that was received is safe."""
+
+    def leave(self) -> None:
+        """The run is about to stop in good order, and will ask for the position once more."""
 
     @abstractmethod
     def close(self) -> None: ...
 
 
 class Backoff:
-    """When to try a broker again."""
+    """When to try a broker again, and why the last try failed."""
 
     _FIRST, _LONGEST = 0.25, 30.0
 
     def __init__(self, name: str, notify: Notify) -> None:
         self._name, self._notify = name, notify
         self._pause, self._next_try = 0.0, 0.0
+        self.failure: str | None = "it has not answered"
 
     def is_due(self, within: float = 0) -> bool:
         """Sleeps for up to `within` seconds."""
@@ -77,6 +115,7 @@ class Backoff:
         return time.monotonic() >= self._next_try
 
     def failed(self, reason: str) -> None:
+        self.failure = reason
         self._pause = min(max(2 * self._pause, self._FIRST), self._LONGEST)
         self._next_try = time.monotonic() + self._pause
         self._notify(f"cannot reach {self._name}: {reason}; trying again in {self._pause:g} s")
@@ -84,4 +123,4 @@ class Backoff:
     def succeeded(self) -> None:
         if self._pause:
             self._notify(f"{self._name} can be reached now")
-        self._pause = 0
+        self._pause, self.failure = 0, None

@@ -41,7 +41,7 @@ class FileFeed(Feed):
     def __init__(self, path: str, is_header: IsHeader, notify: Notify, *, follow: bool) -> None:
         if os.path.isdir(path) or not (os.path.exists(path) or (follow and Path(path).parent.is_dir())):
             raise DataError("this is a folder" if os.path.isdir(path) else "no such file", Location(path))
-        self.name, self._path, self._notify, self._follow = os.path.abspath(path), Path(path), notify, follow
+        self.name, self._path, self._follow = os.path.abspath(path), Path(path), follow
         self._file: BinaryIO | None = None
         self._new_cutter = partial(Cutter, path, is_header)
         self._cutter = self._new_cutter()
@@ -58,6 +58,10 @@ class FileFeed(Feed):
         saved = msgspec.json.decode(position, type=_Position)
         self._cutter, self._checksum = self._new_cutter(saved.progress), saved.checksum
         self._inode, self._modified = saved.inode, saved.modified
+
+    @property
+    def outage(self) -> str | None:
+        return None if self._file else "the file does not exist"
 
     def drained(self) -> Mapping[int, bool]:
         return {0: self._drained}
@@ -118,7 +122,7 @@ class FileFeed(Feed):
         unread = (path for path, modified in rotated.items() if modified > self._modified)
         self._begin(next(unread, self._path), progress.for_the_next_file())
         if progress.offset:
-            self._notify(
+            self._lose(
                 f"{self._path} was replaced, and no copy of the old file lies beside it;"
                 f" whatever came after its line {progress.lines:,} was not read"
             )

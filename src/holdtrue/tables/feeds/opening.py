@@ -13,7 +13,7 @@ from holdtrue.tables.feeds.outlets import Outlet, TopicOutlet
 from holdtrue.tables.feeds.pipes import PipeFeed, is_pipe
 
 if TYPE_CHECKING:
-    from holdtrue.tables.feeds.kafka import KafkaMember
+    from holdtrue.tables.feeds.kafka.member import KafkaMember
 
 
 def open_feed(
@@ -28,12 +28,12 @@ def open_feed(
         )
     address = _with_its_library(given)
     if address.scheme != "kafka":
-        from holdtrue.tables.feeds.mqtt import MqttFeed
+        from holdtrue.tables.feeds.mqtt.subscriber import MqttFeed
 
         return MqttFeed(address, notify, lasting=lasting)
     if names_a_group(given):
         raise UsageError(f"{address} cannot be shared out among a group here", hint="leave out group=")
-    from holdtrue.tables.feeds.kafka import KafkaFeed
+    from holdtrue.tables.feeds.kafka.reader import KafkaFeed
 
     return KafkaFeed(address, notify)
 
@@ -44,20 +44,20 @@ def names_a_group(given: str) -> bool:
 
 def join_group(given: str, notify: Notify) -> KafkaMember:
     address = _with_its_library(given)
-    from holdtrue.tables.feeds.kafka import KafkaMember
+    from holdtrue.tables.feeds.kafka.member import KafkaMember
 
     return KafkaMember(address, notify)
 
 
-def open_topic(given: str, notify: Notify, give_up: Callable[[], bool]) -> Outlet:
+def open_topic(given: str, notify: Notify, give_up: Callable[[], bool], rescue: Outlet | None) -> Outlet:
     address = _with_its_library(given)
     if address.scheme == "kafka":
-        from holdtrue.tables.feeds.kafka import KafkaPublisher
+        from holdtrue.tables.feeds.kafka.publisher import KafkaPublisher
 
-        return TopicOutlet(str(address), KafkaPublisher(address, notify), give_up)
-    from holdtrue.tables.feeds.mqtt import MqttPublisher
+        return TopicOutlet(str(address), KafkaPublisher(address, notify), give_up, rescue)
+    from holdtrue.tables.feeds.mqtt.publisher import MqttPublisher
 
-    return TopicOutlet(str(address), MqttPublisher(address, notify), give_up)
+    return TopicOutlet(str(address), MqttPublisher(address, notify), give_up, rescue)
 
 
 def _with_its_library(given: str) -> Address:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
-from holdtrue.core import DataError, Location, UsageError
+from holdtrue.core import DataError, HoldtrueError, Location, UsageError
 
 
 class Outlet:
@@ -86,15 +86,24 @@ class Publisher(Protocol):
 
 
 class TopicOutlet(Outlet):
-    """It waits for a broker that is out of reach, until it is to `give_up`."""
+    """It waits for a broker that is out of reach, until it is to `give_up`.
 
-    def __init__(self, name: str, publisher: Publisher, give_up: Callable[[], bool]) -> None:
-        self._name, self._publisher, self._give_up = name, publisher, give_up
+    What the broker does not take goes to `rescue`. Without that, a state is expected to keep it.
+    """
+
+    def __init__(self, name: str, publisher: Publisher, give_up: Callable[[], bool], rescue: Outlet | None) -> None:
+        self._name, self._publisher, self._give_up, self._rescue = name, publisher, give_up, rescue
 
     def send(self, items: Sequence[bytes]) -> None:
-        if not self._publisher.publish([item.rstrip(b"\n") for item in items], self._give_up):
-            hint = "with --state, the next run sends them"
-            raise DataError(f"stopped before {self._name} had taken the last findings", hint=hint)
+        try:
+            if not self._publisher.publish([item.rstrip(b"\n") for item in items], self._give_up):
+                raise DataError(f"stopped before {self._name} had taken the last findings")
+        except HoldtrueError as error:
+            if self._rescue:
+                self._rescue.send(items)
+            fate = "are on standard output" if self._rescue else "go with the next run"
+            hint = "; ".join(filter(None, [error.hint, f"the findings that may not have been sent {fate}"]))
+            raise DataError(error.message, hint=hint) from None
 
     def keep_alive(self) -> None:
         self._publisher.keep_alive()

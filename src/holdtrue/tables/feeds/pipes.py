@@ -9,15 +9,17 @@ import stat
 import sys
 import time
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import BinaryIO, cast
 
 from holdtrue.core import DataError, Location
 from holdtrue.tables.feeds.cutting import Cutter, starts_as_lines
 from holdtrue.tables.feeds.feed import Feed, IsHeader, Message
 
-_READ_SIZE = 1 << 18
+_READ_SIZE = 1 << 20
 _BULK = 1 << 15  # bytes waiting, half of what a pipe holds
 _TIME_TO_FILL = 1.0  # seconds
+_IN_USE = b"in use"
 
 
 def standard_input_trickles() -> bool:
@@ -57,6 +59,15 @@ def _opened(path: str, follow: bool) -> BinaryIO:
     return open(descriptor, "rb")
 
 
+def _widen(pipe: BinaryIO) -> None:
+    """A step has fixed costs, such as saving the state, so let more gather meanwhile than Linux's 64 kB."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):  # not a pipe, or not allowed
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _READ_SIZE)
+
+
 class PipeFeed(Feed):
     """It has `begun` if the stream's buffer already holds something, which `select` cannot see."""
 
@@ -65,7 +76,8 @@ class PipeFeed(Feed):
         self._owned = None if path == "-" else _opened(path, follow)
         self._stream = cast(io.BufferedReader, self._owned or sys.stdin.buffer)
         self._cutter = Cutter(self.name, is_header)
-        self._buffered, self._drained = begun, False
+        _widen(self._stream)
+        self._buffered, self._drained, self._left = begun, False, False
 
     def receive(self, seconds: float, paused: Collection[int] = ()) -> list[Message]:
         ready = self._buffered or select.select([] if paused else [self._stream], [], [], seconds)[0]
@@ -80,10 +92,15 @@ class PipeFeed(Feed):
         return {0: self._drained}
 
     def position(self) -> bytes:
-        return b""
+        return b"" if self.ended or self._left else _IN_USE
 
     def resume(self, position: bytes) -> None:
         """The writer decides where a pipe goes on."""
+        if position == _IN_USE:
+            self._lose(f"an earlier run was cut short, and {self.name} cannot repeat what that had read but not saved")
+
+    def leave(self) -> None:
+        self._left = True
 
     def close(self) -> None:
         if self._owned:

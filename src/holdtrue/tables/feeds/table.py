@@ -31,6 +31,7 @@ class LiveTable:
     ) -> None:
         self._name, self._open_feed, self._aside = name, open_feed, aside
         self._should_stop, self._settle = should_stop, settle
+        self.outage: str | None = None  # why the feed could not be read when the run ended
         self.rows = 0  # a row that is set aside has no number, so that the others are consecutive cycles
 
     def read(self, request: Request, read: Read[T]) -> Iterator[T]:
@@ -43,8 +44,10 @@ class LiveTable:
                     header = messages[0].header
                     yield read(decoder.raw([], [], messages[0]), messages[0].origin, self.rows + 1)
                 yield from self._in_halves(messages, decoder, read)
+            self._aside.take_losses_of(self._name, feed)
             self._settle()
             feed.acknowledge()
+            self.outage = feed.outage and f"{feed.name} could not be read at the end: {feed.outage}"
 
     def _in_halves(self, messages: Sequence[Message], decoder: Decoder, read: Read[T]) -> Iterator[T]:
         first = messages[0]

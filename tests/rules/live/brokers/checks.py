@@ -67,8 +67,8 @@ def summary(file="out.jsonl"):
     return findings(file, "summary")[-1]["evidence"]
 
 
-def rules(body="all(r.value >= 0 for r in recent)", window="'1s'"):
-    declarations = f"s = source('s', time='time')\nrecent = s.window({window})"
+def rules(body="all(r.value >= 0 for r in recent)", window="'1s'", time="time"):
+    declarations = f"s = source('s', time={time!r})\nrecent = s.window({window})"
     Path("rules.py").write_text(IMPORTS + one_rule(body, declarations), "utf-8")
     return "rules.py"
 

@@ -42,9 +42,9 @@ def broker(request):
 
 @pytest.fixture
 def start(folder):
-    """Start `holdtrue check` as a process."""
+    """Start `holdtrue check` as a process. Unless a test gives a lateness, findings do not wait."""
     with ExitStack() as stack:
-        yield lambda *arguments, **options: stack.enter_context(closing(Check(*arguments, **options)))
+        yield lambda *arguments, **options: stack.enter_context(closing(Check("--lateness=0", *arguments, **options)))
 
 
 @pytest.fixture(scope="session")

@@ -158,6 +158,8 @@ def test_a_wrong_line_is_shown_by_its_number(scheme, line, nowhere, export, refu
     ("address", "reason"),
     [
         ("mqtt://ann:{secret}@{place}/in", "may hold no login"),
+        ("ws://ann:{secret}@{place}", "may hold no login"),
+        ("amqp://ann:{secret}@{place}/in", "ann:...@"),
         ("kafka://ann:a/b={secret}@{place}/in", "may hold no login"),
         ("mqtt://{place}/in?password={secret}", "has no option 'password'"),
         ("mqtt://{place}", "must read mqtt://HOST[:PORT]/TOPIC"),
@@ -192,6 +194,7 @@ def test_an_address_that_does_not_suit(arguments, reason, mqtt, refusal):
     [
         ("MQTT://broker/plant/+/#?client=a", "mqtt://broker:1883/plant/+/#"),
         ("mqtts://[::1]/a%40b", "mqtts://[::1]:8883/a@b"),
+        ("wss://broker/a/b?path=/ws", "wss://broker:443/a/b"),
         ("kafka://a,b:1/in?group=g", "kafka://a:9092,b:1/in"),
     ],
 )

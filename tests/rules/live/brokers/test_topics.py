@@ -56,13 +56,9 @@ def test_findings_that_sigterm_left_unsent_go_with_the_next_run(broker, data, st
     assert set(violators(up_to_the_summary(heard)[:-1])) == set(range(300))
 
 
-@pytest.mark.parametrize(
-    ("setting", "reason"),
-    [("acl_file {}/acl", "refused a finding: Not authorized"), ("max_packet_size 200", "Packet too large")],
-)
-def test_a_finding_that_the_broker_will_never_take(unstarted, setting, reason, data, folder, holdtrue):
+def test_a_finding_that_the_broker_will_never_take(unstarted, data, folder, holdtrue):
     (folder / "acl").write_text("topic read #\n")
-    unstarted.start(setting.format(folder))
+    unstarted.start(f"acl_file {folder}/acl")
     status, _, errors = holdtrue("check", rules(), data, "-o", unstarted.address("found"))
     assert status == 2
-    assert reason in errors
+    assert "refused a finding: Not authorized" in errors

@@ -144,12 +144,12 @@ def test_messages_that_kafka_deleted_unread_are_told(keeping, kafka, start):
     for second in range(1000, 1020):  # more than the mock keeps
         kafka.publish(readings([second], value=0, noise=os.urandom(400_000).hex()))
     kafka.publish(readings([1020]))
-    start(*arguments).says("has deleted messages of partition 0").wait_for(has_found(1020)).stop()
+    start(*arguments).says("of partition 0 unread").wait_for(has_found(1020)).stop()
 
 
 def test_malformed_and_oversized_messages_are_set_aside(broker, start):
     ((_, oversized),) = readings([1], padding="x" * (2 << 20))
-    bad = [b"{", b"\xff\xfe", b"", b"[1]", b'{"value": 1}', b'{"time": "soon", "value": 1}', oversized]
+    bad = [b"{", b"\xff\xfe", b" ", b"[1]", b'{"value": 1}', b'{"time": "soon", "value": 1}', oversized]
     check = start(rules(), broker.address(), "--skipped", "skipped", "--idle", "100ms", *OUT).listening()
     with frozen(check.process):
         broker.publish([*readings([0]), *((0, payload) for payload in bad), *readings([3600, 3601, 3602])])

@@ -6,6 +6,7 @@ import os
 import select
 import socket
 import ssl
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -18,7 +19,12 @@ from holdtrue.core import UsageError, name_hint
 from holdtrue.tables.feeds.address import Address
 from holdtrue.tables.feeds.feed import Backoff, Notify
 
-IN_FLIGHT = 1000  # the unacknowledged messages that a broker is asked not to exceed; Mosquitto 2.0.11 does exceed it
+# Unacknowledged messages, as many as MQTT allows. Beyond them a broker queues, and Mosquitto drops after 1,000 more.
+_IN_FLIGHT = 0xFFFF
+# Mosquitto 2.0.11 gives no reason when it hands a client id to another connection. Both sides then connect again and
+# again. The first to lose so many connections in a row, each within so many seconds, gives up.
+_MOST_BRIEF_CONNECTIONS, _BRIEF = 3, 3.0
+_RIVALRY = "another client has the id {!r}, or the broker refuses a packet as too large"
 _TLS_SETTINGS = ("ca.file", "cert.file", "key.file", "key.password")
 _SETTINGS = ("username", "password", *_TLS_SETTINGS)
 _PASSING_REFUSALS = ("Server unavailable", "Server busy", "Quota exceeded", "Connection rate exceeded")
@@ -35,13 +41,28 @@ class Connection:
     def __init__(self, address: Address, client_id: str, keep_session: int, notify: Notify) -> None:
         self._address, self._backoff = address, Backoff(str(address), notify)
         self._properties: Any = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
-        self._properties.SessionExpiryInterval, self._properties.ReceiveMaximum = keep_session, IN_FLIGHT
-        self.client = paho.Client(CallbackAPIVersion.VERSION2, client_id, protocol=paho.MQTTv5, manual_ack=True)
+        self._properties.SessionExpiryInterval, self._properties.ReceiveMaximum = keep_session, _IN_FLIGHT
+        self._client_id = client_id
+        transport: Any = "websockets" if address.scheme.startswith("ws") else "tcp"
+        self.client = paho.Client(
+            CallbackAPIVersion.VERSION2, client_id, protocol=paho.MQTTv5, transport=transport, manual_ack=True
+        )
+        self.client.ws_set_options("/" + address.options.get("path", "mqtt").removeprefix("/"))
         self.client.on_connect, self.client.on_disconnect = self._answered, self._ended
         self.on_connected: Callable[[bool], None] = lambda had_session: None
+        self.on_rivalry: Callable[[str], None] = lambda reason: None
         self.connected = False
+        self._connected_at, self._brief_connections = 0.0, 0
         self.limits: Any = None  # the broker's, as the properties of its latest greeting
         _secure(self.client, address)
+
+    @property
+    def failure(self) -> str | None:
+        return self._backoff.failure
+
+    def has_worked(self) -> None:
+        """Whatever ended the earlier connections has kept nothing from getting through."""
+        self._brief_connections = 0
 
     def work(self, seconds: float) -> bool:
         """Handle the next packet. Return whether anything had arrived."""
@@ -51,7 +72,7 @@ class Connection:
                 self._connect()
             return False
         writers = [stream] if client.want_write() else []
-        decrypted = isinstance(stream, ssl.SSLSocket) and stream.pending()
+        decrypted = hasattr(stream, "pending") and stream.pending()
         if arrived := bool(decrypted or select.select([stream], writers, [], seconds)[0]):
             client.loop_read()
         if writers:
@@ -69,8 +90,10 @@ class Connection:
     def _connect(self) -> None:
         try:
             self.client.connect(*self._address.hosts[0], clean_start=False, properties=self._properties)
-            if isinstance(stream := self.client.socket(), socket.socket):
-                stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or small packets wait for 40 ms
+            if (stream := self.client.socket()) is not None:
+                with socket.socket(fileno=socket.dup(stream.fileno())) as tcp:  # below TLS and websockets
+                    tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or small packets wait for 40 ms
+                    tcp.setblocking(False)
         except ssl.SSLCertVerificationError as error:
             hint = "HOLDTRUE_MQTT_CA_FILE names the certificate of its authority"
             raise UsageError(f"{self._address} is not trusted: {error.verify_message}", hint=hint) from None
@@ -79,7 +102,7 @@ class Connection:
 
     def _answered(self, _client: Any, _data: Any, flags: Any, reason: Any, properties: Any) -> None:
         if not reason.is_failure:
-            self.connected, self.limits = True, properties
+            self.connected, self.limits, self._connected_at = True, properties, time.monotonic()
             self._backoff.succeeded()
             self.on_connected(flags.session_present)
         elif str(reason) == "Unsupported protocol version":
@@ -93,10 +116,22 @@ class Connection:
         if flags.is_disconnect_packet_from_server and str(reason) in _LASTING_DISMISSALS:
             raise UsageError(f"{self._address} ended the connection: {reason}")
         if was_connected:
+            self._note_lifetime()
             self._backoff.failed("the connection was lost")
         else:
-            wish = "a client certificate" if self._address.scheme == "mqtts" else "TLS, which is mqtts://"
+            wish = "a client certificate" if self._address.has_tls else f"TLS, which is {self._address.scheme}s://"
             self._backoff.failed(f"the connection ended before the login (does the broker want {wish}?)")
+
+    def _note_lifetime(self) -> None:
+        is_brief = time.monotonic() < self._connected_at + _BRIEF
+        self._brief_connections = self._brief_connections + 1 if is_brief else 0
+        cause = f"{self._address} keeps ending the connection at once: {_RIVALRY.format(self._client_id)}"
+        if self._brief_connections == _MOST_BRIEF_CONNECTIONS:
+            raise UsageError(cause, hint="give each run, feed and output a client= or a --state of its own")
+        if self._brief_connections == _MOST_BRIEF_CONNECTIONS - 1:  # so that the side that stays knows too
+            self.on_rivalry(
+                f"another client with the id {self._client_id!r} may have taken messages of {self._address}"
+            )
 
 
 def _secure(client: paho.Client, address: Address) -> None:
@@ -108,10 +143,11 @@ def _secure(client: paho.Client, address: Address) -> None:
             raise UsageError(f"the settings for MQTT have a {name}, but no {needed}")
     if "username" in settings:
         client.username_pw_set(settings["username"], settings.get("password"))
-    if address.scheme == "mqtts":
+    if address.has_tls:
         client.tls_set_context(_tls_context(settings))
     elif settings.keys() & _TLS_SETTINGS:
-        raise UsageError(f"the settings for MQTT are for TLS, but {address} is not encrypted", hint="write mqtts://")
+        hint = f"write {address.scheme}s://"
+        raise UsageError(f"the settings for MQTT are for TLS, but {address} is not encrypted", hint=hint)
 
 
 def _tls_context(settings: dict[str, str]) -> ssl.SSLContext:

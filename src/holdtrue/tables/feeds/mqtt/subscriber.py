@@ -1,10 +1,10 @@
-"""MQTT at QoS 1: a subscriber that takes each message once, and a publisher."""
+"""A subscriber that takes each message once, and notices some that the broker has dropped."""
 
 from __future__ import annotations
 
 import time
 import zlib
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from functools import lru_cache, partial
 from typing import Any
 
@@ -12,14 +12,15 @@ import msgspec
 import paho.mqtt.client as paho
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from holdtrue.core import DataError, UsageError
+from holdtrue.core import UsageError, counted
 from holdtrue.tables.feeds.address import Address
-from holdtrue.tables.feeds.feed import ASK_EVERY, MOST_BYTES_AT_ONCE, PATIENCE, Feed, Message, Notify
-from holdtrue.tables.feeds.mqtt_connection import IN_FLIGHT, Connection, new_client_id
+from holdtrue.tables.feeds.feed import ASK_EVERY, MOST_AT_ONCE, MOST_BYTES_AT_ONCE, PATIENCE, Feed, Message, Notify
+from holdtrue.tables.feeds.mqtt.connection import Connection, new_client_id
 
 _FOR_EVER, _AN_HOUR = 0xFFFFFFFF, 3600
 _WORTH_A_QUESTION = 200  # acknowledgements; until they are known to have arrived, they swell every saved position
-_PUBLISHED_AT_ONCE = 20  # paho's own limit
+_PACKET_IDS = 0xFFFF
+_IN_SEQUENCE = 100  # packet ids; Mosquitto queues at least as many messages before it drops one
 
 
 class _Repeats:
@@ -46,10 +47,28 @@ class _Repeats:
         self._asked_about = {}
 
 
+class _Numbering(msgspec.Struct):
+    """Mosquitto numbers a message before it finds its queue full, so a drop leaves a gap in the packet ids.
+
+    MQTT does not promise consecutive ids. A gap counts only with a broker that has kept to them for long.
+    """
+
+    last: int = 0
+    run: int = 0  # ids in sequence so far; -1 for a broker that uses them again as they come free
+
+    def skipped_before(self, packet: int) -> int:
+        gap, is_known = (packet - self.last - 1) % _PACKET_IDS, self.run >= _IN_SEQUENCE
+        if self.last and gap and not is_known:
+            self.run = -1
+        self.last, self.run = packet, self.run + (self.run >= 0)
+        return gap if is_known else 0
+
+
 class _Position(msgspec.Struct):
     client: str
     subscribed: bool
     unsettled: dict[int, int]  # see _Repeats
+    numbering: _Numbering = msgspec.field(default_factory=_Numbering)
 
 
 class MqttFeed(Feed):
@@ -66,16 +85,17 @@ class MqttFeed(Feed):
         self._lasting = lasting or "client" in address.options
         self._client_id, self._subscribed = address.options.get("client") or new_client_id(), False
         self._is_wanted = lru_cache(maxsize=10_000)(partial(paho.topic_matches_sub, address.topic))
-        self._repeats = _Repeats({})
+        self._repeats, self._numbering = _Repeats({}), _Numbering()
         self._arrived: list[Message] = []
         self._size = 0  # of those
+        self._latest = 0  # arrival time, which never goes back with the machine's clock
         self._unacknowledged: list[int] = []
         self._asked_at, self._awaits_answer = 0.0, False
-        self._listening = self._drained = self._told_of_strays = False
+        self._listening = self._drained = self._is_overdue = self._told_of_strays = False
         self._connection = self._prepared()
 
     def position(self) -> bytes:
-        return msgspec.json.encode(_Position(self._client_id, self._subscribed, self._repeats.all()))
+        return msgspec.json.encode(_Position(self._client_id, self._subscribed, self._repeats.all(), self._numbering))
 
     def resume(self, position: bytes) -> None:
         saved = msgspec.json.decode(position, type=_Position)
@@ -84,17 +104,23 @@ class MqttFeed(Feed):
                 f"the state was kept for the client {saved.client!r} of {self.name}, which has its messages"
             )
         self._client_id, self._subscribed, self._repeats = saved.client, saved.subscribed, _Repeats(saved.unsettled)
-        self._connection = self._prepared()
+        self._numbering, self._connection = saved.numbering, self._prepared()
+
+    @property
+    def outage(self) -> str | None:
+        if not self._connection.connected:
+            return self._connection.failure
+        return "it does not answer" if self._is_overdue or not self._subscribed else None
 
     def receive(self, seconds: float, paused: Collection[int] = ()) -> list[Message]:
         self._arrived, self._size, self._drained = [], 0, False
         if paused:  # withheld acknowledgements would not stop every broker, but an unread socket does
             time.sleep(seconds)
             return []
-        for packets in range(IN_FLIGHT):
+        for packets in range(MOST_AT_ONCE):
             if not self._connection.work(0 if packets else seconds):
-                is_overdue = self._awaits_answer and time.monotonic() > self._asked_at + PATIENCE
-                self._drained = self._listening and self._connection.connected and not is_overdue
+                self._is_overdue = self._awaits_answer and time.monotonic() > self._asked_at + PATIENCE
+                self._drained = self._listening and self._connection.connected and not self._is_overdue
                 break
             if self._size > MOST_BYTES_AT_ONCE:
                 break
@@ -119,15 +145,16 @@ class MqttFeed(Feed):
 
     def _prepared(self) -> Connection:
         connection = Connection(self._address, self._client_id, _FOR_EVER if self._lasting else _AN_HOUR, self._notify)
-        connection.on_connected, client = self._subscribe, connection.client
+        connection.on_connected, connection.on_rivalry, client = self._subscribe, self._lose, connection.client
         client.on_subscribe, client.on_unsubscribe, client.on_message = self._confirmed, self._answered, self._heard
         return connection
 
     def _subscribe(self, had_session: bool) -> None:
         if self._subscribed and not had_session:
-            self._notify(f"{self.name} has lost our session, and with it any messages that were waiting")
+            self._lose(f"{self.name} has lost our session, and with it any messages that were waiting")
+        self._numbering = self._numbering if had_session else _Numbering()
         self._repeats = _Repeats(self._repeats.all() if had_session else {})
-        self._listening = self._awaits_answer = False
+        self._listening = self._awaits_answer = self._is_overdue = False
         self._unacknowledged = []
         options = SubscribeOptions(qos=1, retainHandling=SubscribeOptions.RETAIN_SEND_IF_NEW_SUB)
         try:
@@ -144,7 +171,7 @@ class MqttFeed(Feed):
         self._notify(f"listening to {self.name}")
 
     def _answered(self, *_: Any) -> None:
-        self._awaits_answer = False
+        self._awaits_answer = self._is_overdue = False
         self._repeats.answered()
 
     def _heard(self, _client: Any, _data: Any, message: paho.MQTTMessage) -> None:
@@ -153,45 +180,14 @@ class MqttFeed(Feed):
             self._unacknowledged.append(message.mid)
             if self._repeats.has(message):
                 return
+            if dropped := self._numbering.skipped_before(message.mid):
+                self._lose(
+                    f"{self.name} dropped {counted(dropped, 'message')}, as it does when its queue is full", dropped
+                )
         if self._is_wanted(topic := message.topic):
-            self._arrived.append(Message(bytes(message.payload), topic))
+            if payload := bytes(message.payload):  # an empty one only clears what is retained
+                now = self._latest = max(time.time_ns() // 1000, self._latest)
+                self._arrived.append(Message(payload, topic, topic=topic, arrival=now, retained=bool(message.retain)))
         elif not self._told_of_strays:
             self._told_of_strays = True
             self._notify(f"ignoring {topic!r} and the like: the client {self._client_id!r} has an older subscription")
-
-
-class MqttPublisher:
-    def __init__(self, address: Address, notify: Notify) -> None:
-        if {"+", "#"} & set(address.topic):
-            raise UsageError(f"cannot publish to {address}: the topic has a wildcard")
-        self._address = address
-        self._connection = Connection(address, address.options.get("client") or new_client_id(), 0, notify)
-        self._connection.client.on_publish = self._confirmed
-        self._unconfirmed = 0
-
-    def publish(self, payloads: Sequence[bytes], give_up: Callable[[], bool]) -> bool:
-        """Return whether the broker has taken them all. After a lost connection, paho sends the unconfirmed again."""
-        connection, waiting, heard_at = self._connection, list(reversed(payloads)), time.monotonic()
-        while waiting or self._unconfirmed:
-            room = min(getattr(connection.limits, "ReceiveMaximum", _PUBLISHED_AT_ONCE), _PUBLISHED_AT_ONCE)
-            while waiting and connection.connected and self._unconfirmed < room:
-                self._unconfirmed += 1
-                connection.client.publish(self._address.topic, waiting.pop(), qos=1)
-            before = self._unconfirmed
-            connection.work(0.1)
-            if self._unconfirmed < before:
-                heard_at = time.monotonic()
-            elif time.monotonic() > heard_at + PATIENCE and give_up():
-                return False
-        return True
-
-    def keep_alive(self) -> None:
-        self._connection.work(0)
-
-    def close(self) -> None:
-        self._connection.close(end_session=True)
-
-    def _confirmed(self, _client: Any, _data: Any, _packet: int, reason: Any, _properties: Any) -> None:
-        if reason.is_failure:
-            raise DataError(f"{self._address} refused a finding: {reason}")
-        self._unconfirmed -= 1

@@ -1,0 +1,1 @@
+"""MQTT 5 at QoS 1, through paho."""
