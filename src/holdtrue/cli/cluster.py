@@ -29,6 +29,8 @@ def cluster_findings(
     if options.stats or options.engine != "compiled":
         raise UsageError("--stats and --engine are about one process, and cannot go with --cluster")
     imported("distributed", extra="cluster", needed_by="--cluster")
+    if workers is not None:
+        imported("cryptography", extra="cluster", needed_by="--cluster local")
     from holdtrue.rules import ClusterRun, local_client, pool_of, remote_client
 
     def note(text: str) -> None:
@@ -37,7 +39,7 @@ def cluster_findings(
 
     run = ClusterRun(rules, files, options, on_progress=progress.update, on_note=note, **more)
     with remote_client(cluster) if workers is None else local_client(workers) as client:
-        yield from run.findings(pool_of(client))
+        yield from run.findings(pool_of(client, note))
 
 
 def _local_workers(cluster: str, jobs: int) -> int | None:

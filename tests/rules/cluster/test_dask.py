@@ -13,8 +13,10 @@ from importlib.resources import files as package_files
 import dask.config
 import psutil
 import pytest
+from distributed import Client, Security
 from hypothesis import given, settings
 
+from holdtrue.core.errors import UsageError
 from holdtrue.rules.cluster.on_dask import local_client, pool_of
 from holdtrue.rules.cluster.pool import Pool
 from holdtrue.tables.parts.slices import File
@@ -22,7 +24,7 @@ from tests.rules.cluster.comparing import comparable, files_of, outcome, scenari
 from tests.support import command, rules_file, run_process
 
 pytestmark = pytest.mark.slow
-DEMO = package_files("holdtrue.cli") / "demo"
+DEMO = package_files("holdtrue.cli") / "demo_files"
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +38,13 @@ def flights(tmp_path_factory):
     path = tmp_path_factory.mktemp("flights") / "flights.csv"
     path.write_bytes(gzip.decompress((DEMO / "flights.csv.gz").read_bytes()))
     return path
+
+
+def credentials_of(client):
+    files = {"ca-file": "tls_ca_file", "client.cert": "tls_client_cert", "client.key": "tls_client_key"}
+    return dask.config.set(
+        {f"distributed.comm.tls.{key}": getattr(client.security, name) for key, name in files.items()}
+    )
 
 
 def dying_once(pool, mark, phase):
@@ -54,7 +63,7 @@ def dying_once(pool, mark, phase):
         is_now = count and ("slices" if hasattr(items[0], "sources") else "survey") == phase and count > 1
         return pool.run(doomed, list(enumerate(items))) if is_now else pool.run(function, items)
 
-    return Pool(pool.size, run)
+    return Pool(pool.size, run, pool.shuffle)
 
 
 @pytest.mark.parametrize("killed_in", [None, "survey", "slices"])
@@ -138,8 +147,9 @@ def test_workers_need_neither_the_rules_file_nor_its_neighbours(client, holdtrue
         (path.parent / "plain_folder" / "inner.py").write_text("def negated(x):\n    return -x\n")
         with monkeypatch.context() as patch:
             patch.delattr(File, "opened")  # in the driver only
-            address = client.scheduler.address
-            status, out, _ = holdtrue("check", path, "data.csv", "--format=jsonl", "--cluster", address)
+            with credentials_of(client):
+                address = client.scheduler.address
+                status, out, _ = holdtrue("check", path, "data.csv", "--format=jsonl", "--cluster", address)
         assert (status, out) == holdtrue("check", path, "data.csv", "--format=jsonl")[:2]
     for name in ("package", "package.inner", "plain_folder", "plain_folder.inner"):
         del sys.modules[name]
@@ -153,6 +163,70 @@ def test_the_command_starts_its_own_workers(flights, tmp_path):
     alone, shared = (run_process("check", rules, flights, "--format=json", *way) for way in ([], ["--cluster=local:2"]))
     assert (shared.returncode, shared.stdout) == (1, alone.stdout)
     assert set(shared.stderr.splitlines()) == {b"hello"}
+
+
+@pytest.mark.parametrize("scheme", ["tcp", "tls"])
+def test_a_local_cluster_serves_nobody_who_lacks_its_certificate(client, scheme):
+    address, security = (
+        client.scheduler.address.replace("tls", scheme),
+        Security.temporary() if scheme == "tls" else None,
+    )
+    with pytest.raises(OSError, match=r"(?i)timed out|certificate|closed"):
+        Client(address, security=security, timeout=1, set_as_default=False)
+
+
+@pytest.mark.parametrize(("cluster", "status"), [("local:1", 1), ("tcp://127.0.0.1:{}", 2), ("tls://127.0.0.1:{}", 2)])
+def test_where_dask_requires_encryption(cluster, status, flights, monkeypatch):
+    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION", "True")
+    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "5s")
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        done = run_process("check", DEMO / "rules.py", flights, "--cluster", cluster.format(unheard.getsockname()[1]))
+    assert (done.returncode, b"needs tls://" in done.stderr) == (status, status == 2)
+    assert b"Traceback" not in done.stderr
+
+
+def test_a_cluster_whose_only_worker_dies_is_not_waited_for_without_end(monkeypatch):
+    monkeypatch.setattr("holdtrue.rules.cluster.on_dask._PATIENCE", 1)
+    with local_client(1) as client:
+        pool = pool_of(client, (notes := []).append)
+        results = pool.map(time.sleep, [60])
+        client.cluster.scale(0)
+        with pytest.raises(UsageError, match="workers are gone"):
+            next(results)
+    assert "no workers left" in notes[0]
+
+
+KEYED = """
+import os, signal
+s = source("s", time="time")
+def same(a, b):
+    if not os.path.exists(MARK):
+        open(MARK, "w").close()
+        os.kill(os.getpid(), signal.SIGKILL)
+    return a == b
+@rule
+def one_carrier():
+    return all(same(a.carrier, b.carrier) or a.origin == b.origin for a in s for b in s if a.tailnum == b.tailnum)
+@rule
+def one_origin():
+    return all(a.origin == b.origin for a in s for b in s if a.flight == b.flight and before(a, b))
+"""
+
+
+def test_a_shuffle_while_a_worker_is_killed(client, flights, tmp_path):
+    client.wait_for_workers(2)
+    with rules_file(f"MARK = {str(tmp_path / 'killed')!r}{KEYED}") as path, tiny_parts(20_000):
+        shared = outcome(path, {"s": [flights]}, pool_of(client), limit=50)
+        assert (tmp_path / "killed").exists()
+        assert shared == outcome(path, {"s": [flights]}, limit=50)
+    assert shared[0][-1].evidence["violations"] > 50
+
+
+@pytest.mark.parametrize("count", [1, 3, 40])
+def test_each_taker_gets_its_parcels_in_order(client, count):
+    taken = pool_of(client).shuffled(lambda n: [(n, to) for to in range(count)], range(count), [list] * count)
+    assert list(taken) == [[(n, to) for n in range(count)] for to in range(count)]
 
 
 def test_an_address_where_nothing_listens(holdtrue, flights):

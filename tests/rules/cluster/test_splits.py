@@ -2,11 +2,15 @@
 
 import random
 from itertools import pairwise
+from unittest.mock import patch
 
 import pytest
 
+from holdtrue.rules.cluster.dealing import batches_in
 from holdtrue.rules.cluster.pool import Pool
+from holdtrue.rules.cluster.slices import check_share
 from holdtrue.rules.cluster.splits import split_of
+from holdtrue.rules.cluster.survey import Surveyed
 from holdtrue.rules.language.loading import load
 from tests.rules.cluster.comparing import comparable, outcome, tiny_parts, write
 from tests.support import at, one_rule, rules_file
@@ -164,3 +168,29 @@ def test_a_call_that_only_looking_ahead_makes_fails_no_rule(folder):
     violation, summary = alone_and_split(text, folder, {0: 1, 1: 0, 4: 0, 5: -1, 7: 0, 9: 0, 20: 0})
     assert violation.evidence["time"] == at(3)
     assert summary.evidence["rules"][0]["complete"]
+
+
+@pytest.mark.parametrize("workers", [2, 9])
+def test_a_split_by_key_parses_each_record_once_however_many_workers_there_are(workers, folder):
+    data = write(folder / "s.jsonl", [{"t": at(now), "k": f"key{now % 50}", "x": now % 70} for now in range(400)])
+    text = one_rule("all(a.x - b.x < 45 for a in s for b in s if a.k == b.k)", 's = source("s", time="t")')
+    parsed, shares, batches = [], [], Surveyed.batches
+
+    def counted(*arguments):
+        for batch in batches(*arguments):
+            parsed.append(len(batch))
+            yield batch
+
+    def weighed(work, parcels):
+        shares.append(sum(map(len, batches_in(parcels, "s"))))
+        return check_share(work, parcels)
+
+    with (
+        rules_file(text) as path,
+        tiny_parts(1000),
+        patch.object(Surveyed, "batches", counted),
+        patch("holdtrue.rules.cluster.run.check_share", weighed),
+    ):
+        assert outcome(path, {"s": [data]}, Pool(workers)) == outcome(path, {"s": [data]})
+    assert (sum(parsed), sum(shares), len(shares)) == (400, 400, workers)
+    assert max(*parsed, *shares) < 2 * 400 / workers

@@ -12,11 +12,12 @@ from functools import partial
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-from holdtrue.core import Finding, Workers
+from holdtrue.core import Finding, Workers, without_passwords
+from holdtrue.rules.cluster.dealing import deals, dealt
 from holdtrue.rules.cluster.packing import packed
 from holdtrue.rules.cluster.pool import Pool
 from holdtrue.rules.cluster.reading import Reading, settled_mode
-from holdtrue.rules.cluster.slices import Times, check_slice, findings_on
+from holdtrue.rules.cluster.slices import Checked, Slice, Times, check_share, check_slice, findings_on
 from holdtrue.rules.cluster.slicing import Lane, Slicer
 from holdtrue.rules.cluster.survey import Stretch, Survey, Surveyed
 from holdtrue.rules.driver.checker import Checker
@@ -55,7 +56,9 @@ class ClusterRun:
     ) -> None:
         self._rules, self._options = rules, options
         self._files = {
-            source: [File.named(name, position) for position, name in enumerate(names)]
+            source: [
+                replace(File.named(name, position), name=without_passwords(name)) for position, name in enumerate(names)
+            ]
             for source, names in data_by_source(rules, data).items()
         }
         self._until = None if until is None else instant(until, rules.clock)
@@ -117,9 +120,11 @@ class ClusterRun:
 
     def _gather(self, lanes: Sequence[Lane], pool: Pool, held: IO[bytes]) -> list[_Gathered]:
         gathered = [_Gathered() for _ in lanes]
-        owners = [found for lane, found in zip(lanes, gathered, strict=True) for _ in lane]
+        owned = [(found, work) for lane, found in zip(lanes, gathered, strict=True) for work in lane]
+        owned.sort(key=lambda pair: pair[1].share is not None)
+        owners = [found for found, _ in owned]
         records = sum(reader.statistics.records for reader in self._checker.readers.values())
-        with closing(pool.map(check_slice, [work for lane in lanes for work in lane])) as results:
+        with closing(_checked_on(pool, [work for _, work in owned])) as results:
             for done, (lane, checked) in enumerate(zip(owners, results, strict=True), 1):
                 lane.pages += [(held.tell(), held.write(page)) for page in checked.pages]
                 lane.unknown += checked.unknown
@@ -144,6 +149,19 @@ class ClusterRun:
             shown[violation.subjects[0]] += 1
             if limit is None or shown[violation.subjects[0]] <= limit:
                 yield violation
+
+
+def _checked_on(pool: Pool, slices: Sequence[Slice]) -> Generator[Checked, None, None]:
+    """The slices that are shares come last, and those of one key together."""
+    runs = [pool.map(check_slice, [work for work in slices if not work.share])]
+    shares = [work for work in slices if work.share]
+    for first in range(0, len(shares), pool.size):
+        group = shares[first : first + pool.size]
+        assert group[0].share
+        tasks = deals(group[0].sources, group[0].share.fields, pool.size)
+        runs.append(pool.shuffled(dealt, tasks, [partial(check_share, work) for work in group]))
+    for results in runs:
+        yield from results
 
 
 def _violations(lane: _Gathered, held: IO[bytes]) -> Iterator[Finding]:

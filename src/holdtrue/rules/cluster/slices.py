@@ -7,38 +7,36 @@ import zlib
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
 from itertools import islice, pairwise
-from numbers import Number
 
 import numpy as np
 
-from holdtrue.core import Finding, UsageError, Workers, should_compile
+from holdtrue.core import Finding, Workers
+from holdtrue.rules.cluster.dealing import Parcel, batches_in
 from holdtrue.rules.cluster.packing import unpacked
 from holdtrue.rules.cluster.splits import halo_of
 from holdtrue.rules.cluster.survey import Stretch, Surveyed
 from holdtrue.rules.driver.checker import Checker
 from holdtrue.rules.driver.summary import Tally
 from holdtrue.rules.engine.archive import Archive
-from holdtrue.rules.engine.hashing import key_hashes
 from holdtrue.rules.engine.selection import Arrival, Selection
 from holdtrue.rules.kernels.routines import FOREVER
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.terms import Window
 from holdtrue.rules.options import Options
 from holdtrue.rules.plan.planner import admission_tests
-from holdtrue.tables import Array, Batch, Column, Kind, column_of, in_time_order, joined
+from holdtrue.tables import Batch, in_time_order
 
 _FINDINGS_PER_PAGE = 2000
 
 
 @dataclass(frozen=True)
 class Share:
-    """One of `count` shares of the records of some sources, by the value of a field or else by row number."""
+    """One share of the records of some sources, by the value of a field or else by row number."""
 
     fields: Mapping[str, str | None]
     number: int
-    count: int
+    parcels: Sequence[Parcel] = ()  # its records, once they have been dealt out
 
 
 @dataclass(frozen=True)
@@ -79,6 +77,11 @@ def findings_on(page: bytes) -> list[Finding]:
 def check_slice(work: Slice) -> Checked:
     with closing(Workers(work.options.jobs)) as workers:
         return _Replay(work, workers).checked()
+
+
+def check_share(work: Slice, parcels: Sequence[Parcel]) -> Checked:
+    assert work.share
+    return check_slice(replace(work, share=replace(work.share, parcels=parcels)))
 
 
 class _Replay:
@@ -176,26 +179,16 @@ class _Replay:
         self, source: Source, stretches: Sequence[Stretch], since: int, stop: int
     ) -> Generator[Batch, None, None]:
         """In the order of the files."""
-        unread, retyped = sum(stretch.records for stretch in stretches), False
-        for part in joined(stretch.part for stretch in stretches):
-            reader = self._work.sources[source.name].reading.reader()
-            with closing(reader.read(part, self._workers)) as batches:
-                for batch in batches:
-                    if len(kept := np.flatnonzero(self._wanted(source, batch, since, stop))) == len(batch):
-                        yield batch
-                    elif len(kept):
-                        yield replace(batch.take(kept), chunks=(batch.chunks[0].take(kept),))
-            unread, retyped = unread - reader.statistics.records, retyped or reader.inference.revised
-        if unread or retyped:
-            raise UsageError(f"the data of {source.name!r} changed while it was being read")
-
-    def _wanted(self, source: Source, batch: Batch, since: int, stop: int) -> Array:
-        wanted = np.ones(len(batch), bool) if batch.times is None else (since <= batch.times) & (batch.times < stop)
         if (share := self._work.share) and source.name in share.fields:
-            field = share.fields[source.name]
-            codes = batch.numbers if field is None else _hashes(batch.columns[field], self._work.options)
-            wanted &= codes % share.count == share.number
-        return wanted
+            yield from batches_in(share.parcels, source.name)
+            return
+        surveyed = replace(self._work.sources[source.name], stretches=list(stretches))
+        with closing(surveyed.batches(source.name, self._workers)) as batches:
+            for batch in batches:
+                if batch.times is None or (wanted := (since <= batch.times) & (batch.times < stop)).all():
+                    yield batch
+                elif len(kept := np.flatnonzero(wanted)):
+                    yield replace(batch.take(kept), chunks=(batch.chunks[0].take(kept),))
 
     def _oldest(self, window: Window, instant: int) -> int:
         """Read back from `instant`, until no earlier part can hold one of the window's `last` rows."""
@@ -230,13 +223,3 @@ class _Feed:
             return None
         self._put_back.append(replace(batch.take(np.arange(count, len(batch))), chunks=()))
         return batch.take(np.arange(count))
-
-
-def _hashes(keys: Column, options: Options) -> Array:
-    if keys.kind is Kind.OBJECT:
-        keys = column_of([key if _hashes_alike_everywhere(key) else None for key in keys.tolist()])
-    return key_hashes([(0, keys)], len(keys), compiled=should_compile(options.compile, large=len(keys) > 1000))
-
-
-def _hashes_alike_everywhere(key: object) -> bool:
-    return isinstance(key, str | Number | timedelta) or (isinstance(key, datetime) and key.tzinfo is not None)

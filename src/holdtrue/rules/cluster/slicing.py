@@ -48,7 +48,7 @@ class Slicer:
         yield from self.by_rule(by_rule)  # first, for they take longest
         for dealt, formulas in by_key.items():
             whole, fields = self._whole(formulas), {source.name: field for source, field in dealt}
-            yield from ([replace(whole, share=Share(fields, share, self.workers))] for share in range(self.workers))
+            yield from ([replace(whole, share=Share(fields, share))] for share in range(self.workers))
         if by_time:
             yield self._by_time(by_time)
 

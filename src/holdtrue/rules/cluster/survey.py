@@ -5,7 +5,7 @@ That gives what a slice cannot learn alone: each part's row and line numbers and
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,13 +13,14 @@ from itertools import islice
 
 import numpy as np
 
-from holdtrue.core import Location
+from holdtrue.core import Location, UsageError, Workers
 from holdtrue.rules.cluster.pool import Pool
 from holdtrue.rules.cluster.reading import Reading, Seen, look_at, settled_mode, widen
 from holdtrue.tables import (
     UNREAD_SAMPLE,
     Array,
     BadRecord,
+    Batch,
     Breaks,
     ColumnStatistics,
     Inference,
@@ -28,6 +29,7 @@ from holdtrue.tables import (
     Part,
     breaks_in,
     common_kind,
+    joined,
     may_be_cut,
     outline_of,
     wider_guess,
@@ -58,6 +60,16 @@ class Surveyed:
 
     def between(self, start: int, stop: int) -> Surveyed:
         return Surveyed(self.reading, [s for s in self.stretches if s.latest >= start and s.earliest < stop], [])
+
+    def batches(self, name: str, workers: Workers) -> Generator[Batch, None, None]:
+        """Read the stretches of the source `name` again, in the order of the files."""
+        unread, retyped = sum(stretch.records for stretch in self.stretches), False
+        for part in joined(stretch.part for stretch in self.stretches):
+            reader = self.reading.reader()
+            yield from reader.read(part, workers)
+            unread, retyped = unread - reader.statistics.records, retyped or reader.inference.revised
+        if unread or retyped:
+            raise UsageError(f"the data of {name!r} changed while it was being read")
 
     @property
     def size(self) -> int:
