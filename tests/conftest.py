@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, Phase, settings
 
 from holdtrue.cli import run
 from holdtrue.tables.bytes import lines, streams
-from holdtrue.tables.formats import frames
+from holdtrue.tables.formats import arrow, frames, inputs, parquet
 from tests.support import ROOT, lacking
 
 # HYPOTHESIS_PROFILE chooses. The first two are seeded, so that a failure in CI can be repeated.
@@ -74,6 +74,9 @@ def small_batches(monkeypatch):
     """Cut inputs every few rows, so that small files take the paths of large ones."""
     monkeypatch.setattr(streams, "HEAD_SIZE", 16)
     monkeypatch.setattr(lines, "_BLOCK_SIZES", (150, 150))
-    monkeypatch.setattr(frames, "ROWS_PER_BATCH", 3)
+    for module in (arrow, frames, parquet):
+        monkeypatch.setattr(module, "ROWS_PER_BATCH", 3)
+    monkeypatch.setattr(parquet, "_LARGEST_BATCH", 5)
+    monkeypatch.setattr(inputs, "_WORTH_DEFERRING", 0)
     monkeypatch.setattr("holdtrue.tables.reading.batch.ROWS_PER_BATCH", 3)
     monkeypatch.setattr("holdtrue.rules.engine.archive._SLACK", 0)

@@ -3,6 +3,7 @@
 import io
 import json
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from datetime import UTC
 from unittest.mock import patch
 
@@ -17,9 +18,9 @@ from holdtrue.tables.columns.column import Column, Kind
 from holdtrue.tables.columns.text import Text
 from holdtrue.tables.conventions import Conventions
 from holdtrue.tables.formats import json_array
-from holdtrue.tables.formats.csv import CsvTable
-from holdtrue.tables.formats.inputs import FileInput, Request, text_batches
+from holdtrue.tables.formats.inputs import FileInput, text_batches
 from holdtrue.tables.formats.jsonl import decoded_batch, scanned_batch
+from holdtrue.tables.formats.raw_batch import Request
 from holdtrue.tables.reading.reader import Reader
 from holdtrue.tables.reading.schema import Schema
 from holdtrue.tables.values.convert import convert, convert_value, guess_from, infer
@@ -45,10 +46,10 @@ def the_scanner_agrees_or_gives_up(text):
 def csv_is_the_same_wherever_it_is_cut(text, dialect, block_size):
     """Up to its first broken quote, after which no reading is the right one."""
 
-    def read(size):
+    def read(size, mode):
         layout, records, first_line = Layout("csv", dialect=dialect, header=("a", "b"), width=2), [], 0
         with patch.object(lines, "_BLOCK_SIZES", (size, size)):
-            for task in text_batches("f", layout, b"", io.BytesIO(text), REQUEST):
+            for task in text_batches("f", layout, b"", io.BytesIO(text), replace(REQUEST, compile=mode)):
                 raw = task()
                 cells = zip(raw.columns["a"].tolist(), raw.columns["b"].tolist(), strict=True)
                 assert [{"a": a, "b": b} for a, b in cells] == raw.stored.decode()
@@ -58,9 +59,8 @@ def csv_is_the_same_wherever_it_is_cut(text, dialect, block_size):
         broken = [line for line, what in records if what.startswith("a quote")]
         return sorted(record for record in records if not broken or record[0] <= min(broken))
 
-    with patch.object(CsvTable, "_plain_batch", lambda *_: None):
-        expected = read(len(text) + 1)
-    assert read(block_size) == expected
+    expected = read(len(text) + 1, "never")
+    assert read(block_size, "always") == expected
 
 
 def an_array_is_read_as_python_reads_it(text, read_size):

@@ -52,10 +52,10 @@ from .feeds.table import LiveTable as LiveTable
 from .formats.inputs import FileInput as FileInput
 from .formats.inputs import Input as Input
 from .formats.inputs import LinesInput as LinesInput
-from .formats.inputs import Request as Request
 from .formats.inputs import inputs_of as inputs_of
 from .formats.inputs import kept_on_disk as kept_on_disk
 from .formats.raw_batch import RawBatch as RawBatch
+from .formats.raw_batch import Request as Request
 from .formats.sheets import Grid as Grid
 from .formats.sheets import SheetRow as SheetRow
 from .formats.sheets import read_grids as read_grids

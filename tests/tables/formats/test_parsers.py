@@ -13,8 +13,9 @@ from holdtrue.tables.bytes import lines
 from holdtrue.tables.bytes.layout import Layout
 from holdtrue.tables.columns.column import Kind, column_of
 from holdtrue.tables.columns.growing import GrowingColumn
-from holdtrue.tables.formats.inputs import Request, text_batches
+from holdtrue.tables.formats.inputs import text_batches
 from holdtrue.tables.formats.jsonl import decoded_batch, scanned_batch
+from holdtrue.tables.formats.raw_batch import Request
 from holdtrue.tables.values.convert import convert_value
 from holdtrue.tables.values.times import Clock
 from tests.support import at

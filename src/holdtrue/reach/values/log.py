@@ -82,7 +82,7 @@ def rows_per_block(model: Model) -> int:
 def read_log(model: Model, values: Any, options: Options) -> Iterator[Block]:
     """`values` is a path, a frame, a dict, a list of dicts or a feed. Its first rows say which columns there are."""
     wanted = possible_columns(model) | dict.fromkeys(filter(None, [options.state_column]))
-    request = Request(wanted, False, Clock(), "never", options.conventions)
+    request = Request(wanted, False, Clock(), "auto", options.conventions)
     styles, known_wiring = Styles(request), None
     losses: dict[str, None] = {}
 

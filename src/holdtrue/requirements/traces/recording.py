@@ -47,7 +47,7 @@ def read_recording(path: str, sheet: Sheet, said: Conventions | None = None) -> 
 
 def signal_reader(sheet: Sheet, said: Conventions) -> Reader:
     schema = Schema(types={name: _KINDS[signal.type] for name, signal in sheet.signals.items()})
-    return Reader(schema, Request(list(sheet.signals), False, schema.clock, "never", said), _refuse)
+    return Reader(schema, Request(list(sheet.signals), False, schema.clock, "auto", said), _refuse)
 
 
 def _batches(reader: Reader, source: FileInput, sheet: Sheet) -> Iterator[Batch]:

@@ -116,7 +116,7 @@ class ContextReader:
             pairs = zip(columns[CONTEXT_ID].tolist(), ids, strict=True)
             columns[CONTEXT_ID] = column_of([given if real is None else real for real, given in pairs])
         times = np.zeros(len(batch), np.int64) if batch.times is None else batch.times
-        yield Batch(numbers, times, columns, (replace(chunk, numbers=numbers, typed=partial(_flat, self._holder)),))
+        yield Batch(numbers, times, columns, (replace(chunk, row_numbers=numbers, typed=partial(_flat, self._holder)),))
 
 
 def printed_number(context_id: str) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -14,9 +14,10 @@ from holdtrue.tables.bytes.malformed import Malformed
 from holdtrue.tables.columns.text import Array, Text
 from holdtrue.tables.conventions import how_to_say
 
-ROWS_PER_BATCH = 100_000
+ROWS_PER_BATCH = 1 << 17
+WORTH_SCANNING = 1 << 18  # bytes. Python reads a smaller block in less time than it takes to load LLVM
 NEWLINE = ord("\n")
-_BLOCK_SIZES = (1 << 20, 24 << 20)
+_BLOCK_SIZES = (1 << 20, 16 << 20)
 # `bytearray(size)` holds the GIL while it zeroes every page, which stalls the checking thread. This one writes nothing.
 _new_bytearray = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_char_p, ctypes.c_ssize_t)(
     ("PyByteArray_FromStringAndSize", ctypes.pythonapi)
@@ -110,14 +111,30 @@ def as_windows_1252(file: str) -> str:
 class StoredLines:
     """Records as the text that they came in, with their line ends."""
 
-    text: Text
+    data: Array
+    starts: Array
+    stops: Array
     parse: Callable[[list[str]], list[dict[str, object]]]
+    tabulate: Callable[[bytearray], Any]
+
+    @classmethod
+    def of(cls, text: Text, *readers: Any) -> StoredLines:
+        return cls(text.data, text.offsets[:-1], text.offsets[1:], *readers)
 
     def take(self, indices: Array) -> StoredLines:
-        return StoredLines(self.text.take(indices), self.parse)
+        return self.of(self._text(indices), self.parse, self.tabulate)
+
+    def _text(self, indices: Array | slice = slice(None)) -> Text:
+        starts, stops = self.starts[indices], self.stops[indices]
+        # Arrow takes strings from between any offsets, even if they are out of order.
+        bounds = np.append(np.column_stack([starts, stops]), len(self.data))
+        return Text(bounds, self.data).take(np.arange(0, 2 * len(starts), 2))
 
     def decode(self) -> list[dict[str, object]]:
-        return self.parse(self.text.tolist())
+        return self.parse(self._text().tolist())
 
     def as_written(self) -> list[bytes]:
-        return [line.encode() for line in self.text.tolist()]
+        return [line.encode() for line in self._text().tolist()]
+
+    def to_arrow(self) -> Any:
+        return self.tabulate(bytearray(self._text().used_bytes().data))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from holdtrue.core import DataError, Location
 
@@ -14,6 +15,7 @@ class Malformed:
     reason: str
     text: bytes
     refusal: DataError | None = None  # the reading cannot go on after it, even if bad records are skipped
+    fields: Mapping[str, str] = field(default_factory=dict)  # the cells whose column is certain
 
     @classmethod
     def fatal(cls, line: int, refusal: DataError) -> Malformed:

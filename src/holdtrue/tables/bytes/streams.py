@@ -71,17 +71,23 @@ def raw_stream(path: str) -> AbstractContextManager[BinaryIO]:
 @contextmanager
 def opened(file: str, opener: Callable[[], AbstractContextManager[BinaryIO]]) -> Iterator[Opened]:
     """Faults in reading, for as long as it is open, become DataError."""
+    with explained(file), ExitStack() as stack:
+        stream = raw = stack.enter_context(opener())
+        if (head := raw.read(HEAD_SIZE)).startswith(_GZIP):
+            stream = cast(BinaryIO, stack.enter_context(gzip.GzipFile(fileobj=rejoined(head, raw))))
+            head = stream.read(HEAD_SIZE)
+        for magic, what in _NOT_READ.items():
+            if head.startswith(magic):
+                hint = "save it as CSV, xlsx, JSON or Parquet; gzip may compress it"
+                raise DataError(f"cannot read {what}", Location(file), hint)
+        yield Opened(file, head if head.startswith((PARQUET, ZIP)) else head_of(stream, head), stream, raw, stack)
+
+
+@contextmanager
+def explained(file: str) -> Iterator[None]:
+    """Faults in reading become DataError."""
     try:
-        with ExitStack() as stack:
-            stream = raw = stack.enter_context(opener())
-            if (head := raw.read(HEAD_SIZE)).startswith(_GZIP):
-                stream = cast(BinaryIO, stack.enter_context(gzip.GzipFile(fileobj=rejoined(head, raw))))
-                head = stream.read(HEAD_SIZE)
-            for magic, what in _NOT_READ.items():
-                if head.startswith(magic):
-                    hint = "save it as CSV, xlsx, JSON or Parquet; gzip may compress it"
-                    raise DataError(f"cannot read {what}", Location(file), hint)
-            yield Opened(file, head if head.startswith((PARQUET, ZIP)) else head_of(stream, head), stream, raw, stack)
+        yield
     except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
         reason = getattr(error, "strerror", None) or error
         raise DataError(f"cannot read the file: {reason}", Location(file)) from error

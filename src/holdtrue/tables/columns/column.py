@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from enum import Enum
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from holdtrue.tables.columns.text import Array, Text
+from holdtrue.tables.columns.text import Array, Text, arrow_of
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
@@ -36,6 +37,7 @@ class Kind(Enum):
 
 NUMERIC = frozenset({Kind.INT, Kind.FLOAT, Kind.NUMBER})
 _DTYPES = {Kind.EMPTY: bool, Kind.BOOL: bool, Kind.FLOAT: float, Kind.NUMBER: float, Kind.OBJECT: object}
+_ARROW_TYPES = {Kind.BOOL: pa.bool_(), Kind.INT: pa.int64(), Kind.SPAN: pa.duration("us"), Kind.TEXT: pa.large_string()}
 _KINDS = {bool: Kind.BOOL, int: Kind.INT, float: Kind.FLOAT, str: Kind.TEXT, timedelta: Kind.SPAN}
 
 
@@ -65,6 +67,7 @@ class Column:
     kind: Kind
     cells: Array | Text  # a cell with no value holds any valid value of the kind, but never NaN
     status: Array | None = None  # uint8; None if every cell is PRESENT
+    zone: tzinfo = UTC  # in which times have their hours and dates
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -90,11 +93,11 @@ class Column:
 
     def take(self, indices: Array) -> Column:
         status = None if self.status is None else self.status.take(indices)
-        return Column(self.kind, self.cells.take(indices), status)
+        return Column(self.kind, self.cells.take(indices), status, self.zone)
 
     def slice(self, start: int, stop: int) -> Column:
         cells = self.cells.slice(start, stop) if isinstance(self.cells, Text) else self.cells[start:stop]
-        return Column(self.kind, cells, None if self.status is None else self.status[start:stop])
+        return Column(self.kind, cells, None if self.status is None else self.status[start:stop], self.zone)
 
     def spread(self, present: Array) -> Column:
         """A longer column with these cells where `present` is true, and missing ones elsewhere."""
@@ -104,13 +107,16 @@ class Column:
             return missing_column(len(present))
         status = np.full(len(present), MISSING, np.uint8)
         status[present] = self.statuses()
-        return Column(self.kind, self.cells.take(np.maximum(np.cumsum(present) - 1, 0)), status)
+        return Column(self.kind, self.cells.take(np.maximum(np.cumsum(present) - 1, 0)), status, self.zone)
 
     def tolist(self) -> list[Any]:
         """Python values, with None where there is none."""
         values: list[Any] = self.cells.tolist()
         if self.kind is Kind.TIME:
             values = list(map(from_micros, values))
+            if self.zone is not UTC:  # with fixed offsets, or Python would subtract times by the wall clock
+                local = (value.astimezone(self.zone) for value in values)
+                values = [value.replace(tzinfo=timezone(value.utcoffset())) for value in local]
         elif self.kind is Kind.SPAN:
             values = [MICROSECOND * micros for micros in values]
         if self.status is not None:
@@ -119,6 +125,17 @@ class Column:
             for index in np.flatnonzero(self.status == WHOLE).tolist():
                 values[index] = int(values[index])
         return values
+
+    def to_arrow(self) -> Any:
+        """Raises ArrowException or OverflowError if the values have no one type."""
+        if self.kind is Kind.OBJECT:
+            return pa.array(self.tolist())
+        if self.kind is Kind.EMPTY:
+            return pa.nulls(len(self))
+        arrow_type = (
+            pa.timestamp("us", self.zone) if self.kind is Kind.TIME else _ARROW_TYPES.get(self.kind, pa.float64())
+        )
+        return arrow_of(self.cells, arrow_type, None if self.status is None else self.present())
 
     def widened(self, kind: Kind) -> Column:
         """The same values in a wider kind, or as objects if that would round them."""
@@ -140,9 +157,12 @@ def missing_column(size: int) -> Column:
     return Column(Kind.EMPTY, np.zeros(size, bool), np.full(size, MISSING, np.uint8))
 
 
-def float_column(values: Array) -> Column:
-    numbers = ~np.isnan(values)
-    return Column(Kind.FLOAT, values if numbers.all() else values[numbers]).spread(numbers)
+def float_column(values: Array, status: Array | None = None) -> Column:
+    """NaN is missing."""
+    if not (gaps := np.isnan(values)).any():
+        return Column(Kind.FLOAT, values, status)
+    status = gaps * np.uint8(MISSING) | (0 if status is None else status)
+    return missing_column(len(values)) if status.all() else Column(Kind.FLOAT, np.where(gaps, 0.0, values), status)
 
 
 def column_of(values: Sequence[Any]) -> Column:

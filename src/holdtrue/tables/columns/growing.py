@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from datetime import UTC
+
 import numpy as np
 
 from holdtrue.tables.columns.column import Column, Kind, common_kind, missing_column
@@ -67,4 +69,5 @@ class GrowingColumn:
         else:
             self._cells.extend(more.array)
             cells = self._cells.array
-        self.column = Column(more.kind, cells, self._status.array if self._status else None)
+        zone = self.column.zone if more.zone is UTC else more.zone
+        self.column = Column(more.kind, cells, self._status.array if self._status else None, zone)

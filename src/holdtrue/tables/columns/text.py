@@ -6,6 +6,7 @@ which takes longer than a small check.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -13,6 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
+from pyarrow._compute import CastOptions, call_function  # `pyarrow.compute` takes 40 ms to wrap every function
 
 Array: TypeAlias = NDArray[Any]
 _FEW, _FEW_BYTES = 256, 4096  # up to here, calling Arrow takes longer than the work
@@ -25,8 +27,33 @@ def numbers_of(array: Any, dtype: DTypeLike) -> Array:
     return np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))[array.offset :]
 
 
-def arrow_indices(indices: Array) -> Any:
-    return pa.Array.from_buffers(pa.int64(), len(indices), [None, pa.py_buffer(indices.astype(np.int64))])
+def unwritten(shape: tuple[int, ...], dtype: DTypeLike = np.int64) -> Array:
+    """Like `numpy.empty`, from Arrow's pool, which does not ask the system for fresh pages each time."""
+    return np.frombuffer(pa.allocate_buffer(math.prod(shape) * np.dtype(dtype).itemsize), dtype).reshape(shape)
+
+
+def truths_of(array: Any) -> Array:
+    bits = np.unpackbits(np.frombuffer(array.buffers()[1] or b"", np.uint8), bitorder="little")
+    return bits[array.offset : array.offset + len(array)].view(bool)
+
+
+def arrow_of(cells: Array | Text, arrow_type: Any, present: Array | None = None) -> Any:
+    """An Arrow array over the same memory."""
+    parts = [cells.offsets, cells.data] if isinstance(cells, Text) else [np.ascontiguousarray(cells)]
+    parts = [np.packbits(parts[0], bitorder="little")] if arrow_type == pa.bool_() else parts
+    validity = None if present is None else pa.py_buffer(np.packbits(present, bitorder="little"))
+    return pa.Array.from_buffers(arrow_type, len(cells), [validity, *map(pa.py_buffer, parts)])
+
+
+def cast(array: Any, arrow_type: Any) -> Any:
+    """Raises ArrowInvalid if a value would change by more than a part of a microsecond."""
+    if array.type == arrow_type:
+        return array
+    return call_function("cast", [array], CastOptions(arrow_type, allow_time_truncate=True))
+
+
+def taken(data: Any, indices: Any) -> Any:
+    return call_function("take", [data, indices])
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,15 +74,14 @@ class Text:
         if not len(array):
             return cls.of([])
         _, offsets, data = array.buffers()
-        bounds = np.frombuffer(offsets, np.int64, array.offset + len(array) + 1)[array.offset :]
-        return cls(bounds, np.frombuffer(data or b"", np.uint8))
+        bounds = np.frombuffer(offsets, "i4" if array.type == pa.string() else "i8", array.offset + len(array) + 1)
+        return cls(bounds[array.offset :].astype(np.int64, copy=False), np.frombuffer(data or b"", np.uint8))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
     def to_arrow(self) -> Any:
-        buffers = [None, pa.py_buffer(self.offsets), pa.py_buffer(self.data)]
-        return pa.Array.from_buffers(pa.large_string(), len(self), buffers)
+        return arrow_of(self, pa.large_string())
 
     def tolist(self) -> list[str]:
         strings: list[str] = self.to_arrow().to_pylist()
@@ -74,7 +100,7 @@ class Text:
             sizes.cumsum(out=offsets[1:])
             if offsets[-1] <= _FEW_BYTES:
                 return Text(offsets, self.data[(starts - offsets[:-1]).repeat(sizes) + np.arange(offsets[-1])])
-        return Text.from_arrow(self.to_arrow().take(arrow_indices(indices)))
+        return Text.from_arrow(taken(self.to_arrow(), arrow_of(indices.astype(np.int64, copy=False), pa.int64())))
 
     def slice(self, start: int, stop: int) -> Text:
         return Text(self.offsets[start : stop + 1], self.data)
@@ -88,7 +114,7 @@ class Text:
 
     def matching(self, pattern: str) -> Array:
         """For each string, whether the regular expression is found in it."""
-        return numbers_of(self._computed("match_substring_regex", {"pattern": pattern}).cast(pa.uint8()), bool)
+        return truths_of(self._computed("match_substring_regex", {"pattern": pattern}))
 
     def _computed(self, function: str, options: dict[str, Any]) -> Any:
         import pyarrow.compute
@@ -97,14 +123,14 @@ class Text:
 
     def distinct(self) -> tuple[Text, Array]:
         """The different strings, and for each row the position of its string among them."""
-        encoded = self.to_arrow().dictionary_encode()
+        encoded = call_function("dictionary_encode", [self.to_arrow()])
         return Text.from_arrow(encoded.dictionary), numbers_of(encoded.indices, np.int32)
 
     def parsed(self, arrow_type: Any, dtype: DTypeLike) -> Array | None:
         """All the strings as Arrow reads them, or None if it cannot read one."""
         array = self.to_arrow()
         try:
-            array[:1].cast(arrow_type)  # failing is slow, so fail on one string where that is enough
-            return numbers_of(array.cast(arrow_type), dtype)
+            cast(array[:1], arrow_type)  # failing is slow, so fail on one string where that is enough
+            return numbers_of(cast(array, arrow_type), dtype)
         except pa.ArrowInvalid:
             return None

@@ -22,9 +22,8 @@ from holdtrue.tables.columns.text import Array
 from holdtrue.tables.feeds.envelope import BARE_VALUE, envelope_fields
 from holdtrue.tables.feeds.feed import Message
 from holdtrue.tables.formats.csv import CsvTable
-from holdtrue.tables.formats.inputs import Request
 from holdtrue.tables.formats.jsonl import decoded_batch
-from holdtrue.tables.formats.raw_batch import RawBatch, RawBatchTask, columns_of
+from holdtrue.tables.formats.raw_batch import RawBatch, RawBatchTask, Request, columns_of
 
 _OBJECTS = msgspec.json.Decoder(dict[str, Any])
 _OTHER_NUMBER = re.compile(r"[+-]?(?:\d+\.\d*|\.\d+|nan)|\+\d+", re.A | re.I)
@@ -113,9 +112,7 @@ class Decoder:
         layout: Layout = layout_of(self._in_utf8(header) + b"\n", origin, self._request.fields, said, ".csv")
         # Whoever writes the records out puts the header above them.
         layout = replace(layout, header_text="", header_line=None)
-        return CsvTable.of(
-            origin, layout, self._request.fields, every_column=self._request.whole_records, gaps_allowed=False
-        )
+        return CsvTable.of(origin, layout, replace(self._request, gaps_allowed=False))
 
 
 def _bare_value(payload: bytes) -> Any:

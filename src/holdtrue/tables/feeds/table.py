@@ -10,8 +10,7 @@ from holdtrue.core import DataError, SourceError
 from holdtrue.tables.feeds.aside import Aside
 from holdtrue.tables.feeds.decoding import Decoder
 from holdtrue.tables.feeds.feed import TICK, Feed, IsHeader, Message
-from holdtrue.tables.formats.inputs import Request
-from holdtrue.tables.formats.raw_batch import RawBatch
+from holdtrue.tables.formats.raw_batch import RawBatch, Request
 
 T = TypeVar("T")
 # It gets a raw batch, its origin and its first row. If it raises, it has taken none of the rows.

@@ -1,38 +1,41 @@
-"""The records below a header, as columns of text. Arrow reads the blocks that have one record a line."""
+"""The records below a header, as columns. Large blocks go through the compiled scanner."""
 
 from __future__ import annotations
 
-import codecs
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from datetime import UTC
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
 
-from holdtrue.core import DataError, Location
-from holdtrue.tables.bytes.csv_records import LARGEST_CELL, CsvRecord, with_line_feeds
+from holdtrue.core import DataError, Location, kernel_of, should_compile
+from holdtrue.tables.bytes.csv_records import CsvRecord, with_line_feeds
 from holdtrue.tables.bytes.header import as_asked
 from holdtrue.tables.bytes.layout import Layout
 from holdtrue.tables.bytes.lines import (
-    NEWLINE,
+    WORTH_SCANNING,
     StoredLines,
     as_windows_1252,
+    count_lines,
     is_utf8,
     overlong_line,
-    positions_of,
     recoded,
 )
 from holdtrue.tables.bytes.malformed import Malformed
 from holdtrue.tables.columns.column import MISSING, Column, Kind, missing_column
-from holdtrue.tables.columns.text import Array, Text
+from holdtrue.tables.columns.text import Array, Text, unwritten
 from holdtrue.tables.conventions import how_to_say
-from holdtrue.tables.formats.raw_batch import RawBatch
+from holdtrue.tables.formats import csv_scan as scanner
+from holdtrue.tables.formats.raw_batch import RawBatch, Request, Stored
 from holdtrue.tables.values.date_and_time import joined_cell, joined_column, parts_of
 
-_WIDEST_FOR_ARROW = 30_000  # it takes about 10 kB for each column
+_POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
+_MARKS = {0: None, scanner.POINT: ".", scanner.COMMA: ","}
 _END_MARKS = ("//END", "\x1a")  # of a Siemens data log, and of DOS
 _TOTALS = re.compile(r'[\s",;|]*((?:grand )?totals?|sum|summe|gesamt):?["\s]*[,;\t|]', re.IGNORECASE)
 
@@ -41,15 +44,15 @@ _TOTALS = re.compile(r'[\s",;|]*((?:grand )?totals?|sum|summe|gesamt):?["\s]*[,;
 class CsvTable:
     file: str
     layout: Layout
+    request: Request
     names: tuple[str, ...]  # the header up to its last name, spelt as the fields were asked for
     wanted: dict[str, int]  # with their positions, since a header may be too wide to search for each
     keeps_empty_rows: bool  # those with separators or quotes, but no value
     joins: dict[str, list[str]]  # the fields that are made of a date and a time of day
 
     @classmethod
-    def of(
-        cls, file: str, layout: Layout, fields: Collection[str], *, every_column: bool, gaps_allowed: bool
-    ) -> CsvTable:
+    def of(cls, file: str, layout: Layout, request: Request) -> CsvTable:
+        fields, every_column = request.fields, request.whole_records
         last_named = max((position for position, name in enumerate(layout.header) if name), default=0)
         names, asked = as_asked(layout.header[: last_named + 1], fields), set(fields)
         wanted = {name: position for position, name in enumerate(names) if name in asked or (name and every_column)}
@@ -57,41 +60,41 @@ class CsvTable:
             if count > 1 and name in wanted:
                 place = Location(file, layout.header_line)
                 raise DataError(f"{count} columns are named {name!r}", place, "rename all but one")
-        keeps_empty_rows = gaps_allowed and (layout.has_gaps_throughout or len(layout.header) == 1)
+        keeps_empty_rows = request.gaps_allowed and (layout.has_gaps_throughout or len(layout.header) == 1)
         present = asked & wanted.keys()
         joins = {name: parts for name in asked - present if (parts := parts_of(name)) and present.issuperset(parts)}
-        return cls(file, layout, names, wanted, keeps_empty_rows, joins)
+        return cls(file, layout, request, names, wanted, keeps_empty_rows, joins)
 
-    def raw(self, block: bytearray, lines_above: int) -> RawBatch:
-        block = with_line_feeds(block)
-        if overlong := overlong_line(block, lines_above):
-            return replace(self.raw_batch_of([], 0), malformed=[overlong])
+    def raw(self, block: bytearray) -> RawBatch:
         is_text = is_utf8(block)
         losses = [] if is_text and self.layout.header_is_utf8 else [as_windows_1252(self.file)]
         if not is_text and (mended := recoded(block)):
             block, is_text = mended, True
-        raw = self._plain_batch(block) if is_text else None
-        raw = raw or self.raw_batch_of(self.layout.dialect.records(block), block.count(b"\n"))
-        assert raw.lines is not None
-        return replace(
-            raw,
-            lines=raw.lines + lines_above,
-            line_count=raw.line_count + lines_above,
-            malformed=[replace(bad, line=bad.line + lines_above) for bad in raw.malformed],
-            losses=[*losses, *raw.losses],
-        )
+        compiled = is_text and should_compile(self.request.compile, large=len(block) >= WORTH_SCANNING)
+        raw = self._scanned_batch(block) if compiled and not overlong_line(block) else None
+        if raw is None:
+            if (with_feeds := with_line_feeds(block)) is not block:
+                return self.raw(with_feeds)
+            if overlong := overlong_line(block):
+                return replace(self.raw_batch_of([], 0), malformed=[overlong])
+            raw = self.raw_batch_of(self.layout.dialect.records(block), block.count(b"\n"))
+        return replace(raw, losses=[*losses, *raw.losses])
 
     def raw_batch_of(self, records: Iterable[CsvRecord], line_count: int) -> RawBatch:
         good, malformed = [], []
         rows = (row for row in records if (self.keeps_empty_rows or not row.is_empty) and not self._is_end_mark(row))
         for ordinal, record in enumerate(rows):
             if fault := record.fault or self.misfit(record.cells):
-                malformed.append(Malformed(ordinal, record.line, fault, record.as_written()))
+                # Whichever cell is missing or surplus, the first is still in its column.
+                first = {} if record.fault or not record.cells[0] else {self.names[0]: record.cells[0]}
+                malformed.append(Malformed(ordinal, record.line, fault, record.as_written(), fields=first))
             else:
                 good.append(record)
-        cells = {name: Text.of([record.cells[at] for record in good]) for name, at in self.wanted.items()}
+        cells = {name: _cells(Text.of([record.cells[at] for record in good])) for name, at in self.wanted.items()}
         lines = np.array([record.line for record in good], np.int64)
-        raw = self._batch(Text.of([record.text for record in good]), cells, lines, line_count)
+        raw = self._batch(
+            StoredLines.of(Text.of([r.text for r in good]), self._parse, self._table), cells, lines, line_count
+        )
         return replace(raw, malformed=malformed)
 
     def _is_end_mark(self, row: CsvRecord) -> bool:
@@ -102,8 +105,8 @@ class CsvTable:
             return f"the header has {len(self.names)} fields, but this line has {len(cells)}"
         return None
 
-    def _batch(self, text: Text, cells: dict[str, Text], lines: Array, line_count: int) -> RawBatch:
-        last = text.slice(max(len(text) - 1, 0), len(text)).tolist()
+    def _batch(self, stored: StoredLines, cells: dict[str, Column], lines: Array, line_count: int) -> RawBatch:
+        last = [bytes(stored.data[stored.starts[-1] : stored.stops[-1]]).decode()] if len(lines) else []
         totals = [match[1] for line in last if (match := _TOTALS.match(line))]
         losses = [f"{self.file} has a row that starts with {word!r}, which is read as a record" for word in totals]
         if line := self.layout.record_above:
@@ -111,11 +114,12 @@ class CsvTable:
                 f"{self.file}:{line} looks like a record, but is passed over, as the header is row "
                 f"{self.layout.header_line}; to name the header, give {how_to_say('header_row', 'N')}"
             )
-        cells = cells | {name: joined_column(cells[date], cells[time]) for name, (date, time) in self.joins.items()}
+        for name, parts in self.joins.items():
+            cells[name] = _cells(joined_column(*(cells[part].widened(Kind.TEXT).text for part in parts)))
         return RawBatch(
-            StoredLines(text, self._parse),
+            stored,
             len(lines),
-            {name: _with_empty_missing(column) for name, column in cells.items()},
+            cells,
             lines,
             line_count,
             header=tuple(filter(None, self.names)),
@@ -125,61 +129,71 @@ class CsvTable:
             layout=self.layout,
         )
 
-    def _plain_batch(self, block: bytearray) -> RawBatch | None:
-        """None unless each line is blank or one well-formed record."""
-        width, dialect = self.layout.width, self.layout.dialect
-        if not (block and len(self.names) <= width <= _WIDEST_FOR_ARROW and dialect.quotes_are_plain(block)):
+    def _scanned_batch(self, block: bytearray) -> RawBatch | None:
+        """None unless each line is empty or belongs to a well-formed record."""
+        dialect, width, count = self.layout.dialect, len(self.layout.header), len(self.wanted)
+        data, room = np.frombuffer(block, np.uint8), count_lines(block) + 1
+        is_mostly_blank = count * room > 4 * len(block) + 1000  # then the columns would take much memory
+        if is_mostly_blank or (dialect.padded and dialect.separator == " "):
             return None
-        offsets = np.concatenate([[0], positions_of(NEWLINE, block) + 1])
-        text = Text(offsets, np.frombuffer(block, np.uint8))
-        first_bytes = text.data[offsets[:-1]]
-        lines = np.flatnonzero((first_bytes != NEWLINE) & (first_bytes != ord("\r")))  # Arrow skips the others
-        surplus = range(len(self.layout.header), width)
-        columns = self._arrow_columns(block, [*self.wanted.values(), *surplus] or [0], len(lines))
-        if columns is None or any(columns[position].sizes().any() for position in surplus):
+        fields = np.array([scanner.UNREAD] * width + [scanner.SURPLUS])
+        fields[list(self.wanted.values())] = np.arange(count)
+        may_parse = self.request.takes_parsed and dialect.separator in ",;\t| \x1f"
+        joined = {part for parts in self.joins.values() for part in parts}
+        modes = np.full(width + 1, scanner.TEXT)
+        modes[[at for name, at in self.wanted.items() if may_parse and name not in joined]] = scanner.INT
+        cells, ends, places = unwritten((count, room)), unwritten((count, room)), unwritten((3, room))
+        statuses, size = unwritten((count, room), np.uint8), scanner.AGAIN
+        while size == scanner.AGAIN:
+            shown = np.zeros(count, np.int64)
+            form = (ord(dialect.separator), dialect.padded, self.keeps_empty_rows, len(self.names), width)
+            outputs = (modes, shown, room, cells, cells.view(float), ends, statuses, _POWERS_OF_TEN, *places)
+            size = kernel_of(scanner.scan).run(data, len(data), *form, fields, *outputs, compiled=True)
+        if size == scanner.GAVE_UP:
             return None
-        cells = {name: columns[at].trimmed() if dialect.padded else columns[at] for name, at in self.wanted.items()}
-        if empty := self._empty_rows(block, offsets[lines], first_bytes[lines], cells.values()):
-            kept = np.delete(np.arange(len(lines)), empty)
-            lines, cells = lines[kept], {name: column.take(kept) for name, column in cells.items()}
-        return self._batch(text if len(lines) == len(text) else text.take(lines), cells, lines, len(text))
+        as_text, columns, parsed = cache(partial(self._text_column, block)), {}, {}
+        for at, (name, position) in enumerate(self.wanted.items()):
+            if modes[position] == scanner.TEXT:
+                text = _gathered(data, cells[at, : size + 1], ends[at, :size], statuses[at, :size])
+                columns[name] = _cells(text.trimmed() if dialect.padded else text)
+            elif column := self._parsed(modes[position], shown[at], cells[at, :size], statuses[at, :size]):
+                columns[name], parsed[name] = column, _MARKS[shown[at] & (scanner.POINT | scanner.COMMA)]
+            else:
+                columns[name] = as_text(name) if size else missing_column(0)
+        starts, stops, lines = places[:, :size]
+        raw = self._batch(StoredLines(data, starts, stops, self._parse, self._table), columns, lines, room - 1)
+        return replace(raw, parsed=parsed, as_text=as_text)
 
-    def _arrow_columns(self, block: bytearray, positions: list[int], rows: int) -> dict[int, Text] | None:
-        if block.startswith(codecs.BOM_UTF8):  # Arrow would drop it, though it is not the start of the file
+    def _parsed(self, mode: int, shown: int, cells: Array, status: Array) -> Column | None:
+        """None if only the text can tell what the cells mean."""
+        clock, gaps = self.request.clock, status if status.any() else None
+        if status.all() or (shown & scanner.POINT and shown & scanner.COMMA):
             return None
-        keys = list(map(str, positions))
-        try:
-            table = pa.csv.read_csv(
-                pa.py_buffer(block),
-                pa.csv.ReadOptions(
-                    column_names=list(map(str, range(self.layout.width))),
-                    use_threads=False,
-                    block_size=min(len(block) + 1, LARGEST_CELL),
-                ),
-                pa.csv.ParseOptions(delimiter=self.layout.dialect.separator),
-                pa.csv.ConvertOptions(
-                    column_types=dict.fromkeys(keys, pa.large_string()), include_columns=keys, check_utf8=False
-                ),
-            )
-        except pa.ArrowInvalid:
-            return None
-        if table.num_rows != rows or table.column(0).num_chunks != 1:
-            return None
-        return {position: Text.from_arrow(table[str(position)].chunk(0)) for position in positions}
+        if mode == scanner.TIME:
+            is_local = shown & scanner.LOCAL and clock.zone is not UTC
+            times = cells if not is_local else None if shown & scanner.ZONED else clock.from_local(cells)
+            return None if times is None else Column(Kind.TIME, times, gaps)
+        if mode == scanner.INT:
+            return Column(Kind.INT, cells, gaps)
+        is_clear = shown & scanner.DECISIVE or self.layout.dialect.separator == ","
+        return Column(Kind.FLOAT, cells.view(float), gaps) if is_clear else None
 
-    def _empty_rows(self, block: bytearray, starts: Array, first_bytes: Array, cells: Iterable[Text]) -> list[int]:
-        """Those that are no records."""
-        separator = self.layout.dialect.separator.encode()
-        suspects = np.flatnonzero(np.isin(first_bytes, list(b' \t"' + separator)))
-        for column in cells if len(suspects) else ():
-            bounds = column.offsets
-            begun = bounds[suspects] < bounds[suspects + 1]
-            suspects = np.delete(suspects, np.flatnonzero(begun)[column.data[bounds[suspects[begun]]] > ord(" ")])
-        space = rb"[%b]*+" % b" \t".replace(separator, b"")
-        cell = rb'(?:"[ \t]*+"|%b)' % space
-        cells_only = space if self.keeps_empty_rows else rb"%b(?:%b%b)*+" % (cell, re.escape(separator), cell)
-        empty = re.compile(cells_only + rb"\r?\n")
-        return [row for row in suspects.tolist() if empty.match(block, starts[row])]
+    def _as_text(self, wanted: dict[str, int]) -> CsvTable:
+        joins = {name: parts for name, parts in self.joins.items() if wanted.keys() >= set(parts)}
+        return replace(self, wanted=wanted, joins=joins, request=replace(self.request, takes_parsed=False))
+
+    def _text_column(self, block: bytearray, name: str) -> Column:
+        return self._as_text({name: self.wanted[name]}).raw(block).columns[name]
+
+    def stored(self, block: bytearray) -> Stored:
+        """The whole records of a block, for which no column needs to be read."""
+        lines = self._as_text({}).raw(block).stored
+        assert isinstance(lines, StoredLines)
+        return replace(lines, parse=self._parse, tabulate=self._table)
+
+    def _table(self, block: bytearray) -> Any:
+        columns = self._as_text({name: at for at, name in enumerate(self.names) if name}).raw(block).columns
+        return pa.Table.from_arrays([cells.widened(Kind.TEXT).to_arrow() for cells in columns.values()], list(columns))
 
     def _parse(self, lines: list[str]) -> list[dict[str, object]]:
         return list(map(self.named, self.layout.dialect.cells(lines)))
@@ -189,7 +203,15 @@ class CsvTable:
         return {**record, **{name: joined_cell(*map(record.get, parts)) for name, parts in self.joins.items()}}
 
 
-def _with_empty_missing(cells: Text) -> Column:
+def _gathered(data: Array, starts: Array, stops: Array, statuses: Array) -> Text:
+    """`starts` has a spare place at its end."""
+    text = unwritten((int(stops.sum() - starts[:-1].sum()) + scanner.STRIDE,), np.uint8)
+    size = kernel_of(scanner.gather).run(data, starts, stops, statuses, len(stops), text, compiled=True)
+    return Text(starts, text[:size])
+
+
+def _cells(cells: Text) -> Column:
+    """An empty cell is missing."""
     empty = cells.sizes() == 0
     if empty.all():
         return missing_column(len(cells))

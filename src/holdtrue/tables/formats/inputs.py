@@ -6,36 +6,36 @@ import io
 import os
 import shutil
 import sys
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from functools import partial
-from tempfile import NamedTemporaryFile
-from typing import TYPE_CHECKING, Any, BinaryIO, Protocol
+from itertools import chain
+from typing import Any, BinaryIO, Protocol
 
-from holdtrue.core import CompileMode, UsageError
+import pyarrow as pa
+
+from holdtrue.core import DataError, Location, UsageError
 from holdtrue.tables.bytes.layout import Layout, layout_of, suffix_of
-from holdtrue.tables.bytes.lines import ROWS_PER_BATCH, blocks
-from holdtrue.tables.bytes.streams import PARQUET, ZIP, Opened, as_utf8, name_of, opened, raw_stream, rejoined
-from holdtrue.tables.conventions import Conventions
-from holdtrue.tables.formats.frames import arrow_batches, is_frame, loaded_frame, record_batches
-from holdtrue.tables.formats.raw_batch import RawBatchTask
-from holdtrue.tables.values.times import Clock
+from holdtrue.tables.bytes.lines import blocks, last_line_end
+from holdtrue.tables.bytes.streams import (
+    PARQUET,
+    ZIP,
+    Opened,
+    as_utf8,
+    explained,
+    name_of,
+    opened,
+    raw_stream,
+    rejoined,
+)
+from holdtrue.tables.formats.arrow import arrow_batches
+from holdtrue.tables.formats.csv import CsvTable
+from holdtrue.tables.formats.frames import is_frame, loaded_frame, record_batches
+from holdtrue.tables.formats.parquet import ParquetFile, parquet_batches
+from holdtrue.tables.formats.raw_batch import Deferred, Origin, RawBatch, RawBatchTask, Request, Stored
 
-if TYPE_CHECKING:
-    from holdtrue.tables.formats.csv import CsvTable
-
-
-@dataclass(frozen=True, slots=True)
-class Request:
-    """What to take from the input."""
-
-    fields: Collection[str]
-    whole_records: bool  # every CSV column needs its type, because a function gets to see them all
-    clock: Clock
-    compile: CompileMode
-    conventions: Conventions = field(default_factory=Conventions)
-    gaps_allowed: bool = False  # a record could lack every value
+_WORTH_DEFERRING = 1 << 20  # bytes
 
 
 class MemoryInput:
@@ -53,6 +53,25 @@ class MemoryInput:
         return arrow_batches([self._data], request.fields, request.clock)
 
 
+@dataclass(frozen=True, slots=True)
+class _OnDisk:
+    """A file from which records can be fetched later, as long as it has at most been appended to."""
+
+    file: str
+    path: str
+    status: os.stat_result
+
+    def open(self) -> Any:
+        now, then = os.stat(self.path), self.status
+        if now.st_ino != then.st_ino or (now.st_size <= then.st_size and now.st_mtime_ns != then.st_mtime_ns):
+            raise DataError("the file changed while it was being read", Location(self.file))
+        return pa.OSFile(self.path)
+
+    def block(self, start: int, size: int) -> bytearray:
+        with explained(self.file), self.open() as stream:
+            return bytearray(stream.read_at(size - 1, start) + b"\n")  # the last line may have been given its end
+
+
 class FileInput:
     """A path, or `-` for standard input. A `suffix` names the format in place of the path's own."""
 
@@ -65,11 +84,13 @@ class FileInput:
         self.rereadable = sys.stdin.buffer.seekable() if path == "-" else os.path.isfile(path)
         self._start = sys.stdin.buffer.tell() if path == "-" and self.rereadable else None
         self.size = os.path.getsize(path) if self.rereadable and path != "-" else 0
+        self._place = _OnDisk(self.file, os.path.abspath(path), os.stat(path)) if self.size else None
 
     def _name(self, file: str, suffix: str | None = None) -> None:
         """All that a subclass with an `_open` of its own has to set up."""
         self.file, self._suffix = file, suffix or suffix_of(file)
         self.rereadable, self.size, self.position = True, 0, 0
+        self._place = None
 
     @contextmanager
     def _open(self) -> Iterator[BinaryIO]:
@@ -90,44 +111,65 @@ class FileInput:
             self.position = self.size
 
     def _raw_batches(self, content: Opened, request: Request) -> Iterator[RawBatchTask]:
+        place = self._place if content.rest is content.raw else None
         if content.head.startswith(PARQUET) or self._suffix == ".parquet":
             self.layout = Layout("parquet")
-            return parquet_batches(content.seekable(), request)
+            if place:
+                return parquet_batches([ParquetFile(Origin(self.file), place.open)], request)
+            return parquet_batches(
+                [ParquetFile(Origin(self.file), partial(nullcontext, content.seekable()), False)], request
+            )
         if content.head.startswith(ZIP):
             from holdtrue.tables.formats.xlsx import Workbook
 
             book = Workbook(content.seekable(), self.file, request.conventions.decimal)
             self.layout, self.worksheets = book.layout(request.fields, request.conventions), book.titles
-            return book.raw_batches(_table(self.file, self.layout, request)) if self.layout.header else iter(())
+            return book.raw_batches(CsvTable.of(self.file, self.layout, request)) if self.layout.header else iter(())
         self.layout = layout_of(content.head, self.file, request.fields, request.conventions, self._suffix)
         head, rest = as_utf8(content.head, content.rest, self.layout)
-        return text_batches(self.file, self.layout, head[self.layout.start :], rest, request, self.layout.lines_above)
+        place = None if self.layout.is_recoded or self.size < _WORTH_DEFERRING else place
+        start, above = self.layout.start, self.layout.lines_above
+        return text_batches(self.file, self.layout, head[start:], rest, request, above, place)
 
 
 def text_batches(
-    file: str, layout: Layout, head: bytes, rest: BinaryIO, request: Request, lines_above: int = 0
+    file: str,
+    layout: Layout,
+    head: bytes,
+    rest: BinaryIO,
+    request: Request,
+    lines_above: int = 0,
+    place: _OnDisk | None = None,
 ) -> Iterator[RawBatchTask]:
     """The records in `head` and then `rest`, which are UTF-8 and start with a record, anywhere below the header."""
-    if layout.format == "jsonl":
-        from holdtrue.tables.formats.jsonl import jsonl_batches
-
-        yield from jsonl_batches(file, head, rest, request.fields, request.compile)
-    elif layout.format == "json":
+    if layout.format == "json":
         from holdtrue.tables.formats.json_array import json_array_batches
 
         yield from json_array_batches(file, rejoined(head, rest), request.fields)
+        return
+    read: Callable[[bytearray], RawBatch]
+    stored: Callable[[bytearray], Stored]
+    if layout.format == "jsonl":
+        from holdtrue.tables.formats.jsonl import jsonl_block
+
+        read, cut = partial(jsonl_block, file, request.compile, wanted=request.fields), last_line_end
+        stored = lambda block: jsonl_block(file, request.compile, block, ()).stored  # noqa: E731
     elif layout.header:
-        table, parts = _table(file, layout, request), blocks(head, rest, layout.dialect.last_record_end)
-        yield partial(table.raw, next(parts, bytearray()), lines_above)
-        yield from (partial(table.raw, block, 0) for block in parts)
+        table = CsvTable.of(file, layout, request)
+        read, stored, cut = table.raw, table.stored, layout.dialect.last_record_end
+    else:
+        return
 
+    def batch(block: bytearray, start: int, above: int) -> RawBatch:
+        size = len(block)
+        return replace(
+            read(block).moved_down(above), lasting=Deferred(lambda: stored(place.block(start, size))) if place else None
+        )
 
-def _table(file: str, layout: Layout, request: Request) -> CsvTable:
-    from holdtrue.tables.formats.csv import CsvTable
-
-    return CsvTable.of(
-        file, layout, request.fields, every_column=request.whole_records, gaps_allowed=request.gaps_allowed
-    )
+    parts, start = blocks(head, rest, cut), layout.start
+    for block in chain([next(parts, bytearray())], parts):
+        yield partial(batch, block, start, lines_above)
+        start, lines_above = start + len(block), 0
 
 
 class LinesInput:
@@ -170,6 +212,8 @@ def kept_on_disk(path: str) -> Iterator[FileInput]:
     if (given := FileInput(path)).rereadable and path != "-":
         yield given
         return
+    from tempfile import NamedTemporaryFile
+
     with NamedTemporaryFile() as copy, raw_stream(path) as pipe:
         shutil.copyfileobj(pipe, copy)
         copy.flush()
@@ -197,10 +241,3 @@ def inputs_of(data: Any) -> list[Input]:
     if items and all(isinstance(item, str | os.PathLike) or is_frame(item) for item in items):
         return [part for item in items for part in inputs_of(item)]
     return [MemoryInput(items)]
-
-
-def parquet_batches(stream: BinaryIO, request: Request, row_groups: range | None = None) -> Iterator[RawBatchTask]:
-    from pyarrow.parquet import ParquetFile
-
-    batches = ParquetFile(stream, pre_buffer=False).iter_batches(ROWS_PER_BATCH, row_groups, use_threads=False)
-    return arrow_batches(batches, request.fields, request.clock)

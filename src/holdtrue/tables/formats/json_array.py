@@ -13,14 +13,14 @@ from typing import Any, BinaryIO
 from holdtrue.core import LINE_LENGTH, OR_WINDOWS_1252, DataError
 from holdtrue.tables.bytes.lines import as_windows_1252
 from holdtrue.tables.bytes.malformed import Malformed
-from holdtrue.tables.formats.jsonl import TOO_MUCH_FOR_PYTHON, JsonRecord, raw_batch_of, refusal_of_depth
+from holdtrue.tables.formats.jsonl import TOO_MUCH_FOR_PYTHON, JsonRecord, exact_number, raw_batch_of, refusal_of_depth
 from holdtrue.tables.formats.raw_batch import RawBatchTask
 
 _READ_SIZE = 1 << 20
 _LONGEST_TOKEN = 12  # an error further than this from the end of the text is not for want of more
 _SPACE = re.compile(r"[ \t\r\n]*")
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
-_DECODER = json.JSONDecoder()
+_DECODER = json.JSONDecoder(parse_float=exact_number)
 
 
 def json_array_batches(file: str, stream: BinaryIO, fields: Collection[str]) -> Iterator[RawBatchTask]:

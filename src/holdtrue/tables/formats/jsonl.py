@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import partial
-from typing import Any, BinaryIO, TypeAlias
+from decimal import Decimal
+from typing import Any, TypeAlias
 
 import msgspec
 import numpy as np
@@ -15,49 +15,42 @@ import pyarrow as pa
 
 from holdtrue.core import NESTING, CompileMode, DataError, kernel_of, should_compile
 from holdtrue.tables.bytes.lines import (
+    WORTH_SCANNING,
     StoredLines,
     as_windows_1252,
-    blocks,
     count_lines,
     is_utf8,
-    last_line_end,
     overlong_line,
     recoded,
 )
 from holdtrue.tables.bytes.malformed import Malformed
-from holdtrue.tables.columns.column import EXACT_IN_FLOAT, PRESENT, WHOLE, Column, Kind, column_of
+from holdtrue.tables.columns.column import PRESENT, WHOLE, Column, Kind
 from holdtrue.tables.columns.fields import splits
-from holdtrue.tables.columns.text import Array, Text
+from holdtrue.tables.columns.text import Array, Text, unwritten
 from holdtrue.tables.formats import json_scan as scanner
-from holdtrue.tables.formats.raw_batch import RawBatch, RawBatchTask, columns_of
+from holdtrue.tables.formats.raw_batch import RawBatch, columns_of
+from holdtrue.tables.values.numbers import any_loses_digits, exact_column, loses_digits
 
 JsonRecord: TypeAlias = tuple[int, str, Mapping[str, Any]]  # with its line and its text
 TOO_MUCH_FOR_PYTHON = "the record is nested too deeply, or holds a number with too many digits"
-_WORTH_SCANNING = 4 << 20
 _DEEPEST = 200  # whatever the limit, for records are walked by recursion
 _STEPS = bytes.maketrans(b"{[}]", b"\x01\x01\xff\xff")
 _NOT_BRACKETS = bytes(set(range(256)).difference(b"{[}]"))
 _FILLED_LINE = re.compile(rb"[^\n]++\n")
+_LONG_NUMBER = re.compile(rb"[:,[] ?(-?(?=[\d.]{17})\d+(?:\.\d+)?)(?=[ ,\]}])")
+_DATE = re.compile(rb'"\d{4}-')
+_SHOWS_THE_TYPES = 1 << 16  # bytes
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 
 
-def jsonl_batches(
-    file: str, head: bytes, stream: BinaryIO, wanted: Collection[str], mode: CompileMode
-) -> Iterator[RawBatchTask]:
-    large = False
-    may_scan = NESTING.value >= scanner.DEEPEST
-    for block in blocks(head, stream, last_line_end):
-        large = large or len(block) >= _WORTH_SCANNING
-        yield partial(_batch, file, block, list(wanted), may_scan and should_compile(mode, large=large))
-
-
-def _batch(file: str, block: bytearray, wanted: list[str], compiled: bool) -> RawBatch:
+def jsonl_block(file: str, mode: CompileMode, block: bytearray, wanted: Collection[str]) -> RawBatch:
+    compiled = NESTING.value >= scanner.DEEPEST and should_compile(mode, large=len(block) >= WORTH_SCANNING)
     if overlong := overlong_line(block):
         return raw_batch_of([], wanted, 0, [overlong])
     if compiled and (raw := scanned_batch(block, wanted)):
         return raw
     if not is_utf8(block) and (mended := recoded(block)):
-        return replace(_batch(file, mended, wanted, compiled), losses=[as_windows_1252(file)])
+        return replace(jsonl_block(file, mode, mended, wanted), losses=[as_windows_1252(file)])
     return decoded_batch(block, wanted)
 
 
@@ -72,11 +65,33 @@ def refusal_of_depth(text: str, what: str) -> DataError | None:
     return DataError(f"{what} has more than {_DEEPEST} levels of nesting") if depth > _DEEPEST else None
 
 
+def exact_number(text: str) -> float | Decimal:
+    return Decimal(text) if loses_digits(text) else float(text)
+
+
+_EXACT_DECODER = msgspec.json.Decoder(float_hook=exact_number)
+
+
 def _decode(text: str) -> Any:
     try:
-        return msgspec.json.decode(text)
+        return _EXACT_DECODER.decode(text)
     except msgspec.DecodeError:  # Python's own decoder also takes NaN, and words its errors better
-        return json.loads(text)
+        return json.loads(text, parse_float=exact_number)
+
+
+def _tabulate(block: bytearray) -> Any:
+    from pyarrow import json as arrow_json
+
+    if any(loses_digits(number.decode()) for number in _LONG_NUMBER.findall(block)):
+        return None
+    # The first records give the types, with their dates defaced, since Arrow would turn that text into times.
+    first = _DATE.sub(b'"', block[: block.find(b"\n", _SHOWS_THE_TYPES) + 1 or None])
+    try:
+        schema = arrow_json.read_json(pa.py_buffer(first)).schema
+        options = arrow_json.ParseOptions(schema, unexpected_field_behavior="error")
+        return arrow_json.read_json(pa.py_buffer(block), arrow_json.ReadOptions(False, len(block) + 1), options)
+    except pa.ArrowException:
+        return None
 
 
 def _parse(lines: list[str]) -> list[dict[str, object]]:
@@ -103,7 +118,7 @@ def json_record(payload: bytes, what: str = "line") -> dict[str, Any]:
     return record
 
 
-def decoded_batch(block: bytearray, wanted: list[str]) -> RawBatch:
+def decoded_batch(block: bytearray, wanted: Collection[str]) -> RawBatch:
     records: list[JsonRecord] = []
     malformed: list[Malformed] = []
     number = position = 0
@@ -120,21 +135,23 @@ def decoded_batch(block: bytearray, wanted: list[str]) -> RawBatch:
     return raw_batch_of(records, wanted, count_lines(block), malformed)
 
 
-def raw_batch_of(records: list[JsonRecord], wanted: list[str], line_count: int, malformed: list[Malformed]) -> RawBatch:
-    stored = StoredLines(Text.of([text for _, text, _ in records]), _parse)
+def raw_batch_of(
+    records: list[JsonRecord], wanted: Collection[str], line_count: int, malformed: list[Malformed]
+) -> RawBatch:
+    stored = StoredLines.of(Text.of([text for _, text, _ in records]), _parse, _tabulate)
     columns = columns_of([record for _, _, record in records], wanted)
     lines = np.array([line for line, _, _ in records], np.int64)
     return RawBatch(stored, len(records), columns, lines, line_count, malformed)
 
 
-def scanned_batch(block: bytearray, wanted: list[str]) -> RawBatch | None:
+def scanned_batch(block: bytearray, wanted: Collection[str]) -> RawBatch | None:
     if not is_utf8(block):
         return None
     data = np.frombuffer(block, np.uint8)
     line_count = count_lines(block)
     room = line_count + 1
-    starts, lines = np.empty(room, np.int64), np.empty(room, np.int64)
-    tags, offsets = np.zeros((len(wanted), room), np.uint8), np.empty((len(wanted), room), np.int64)
+    starts, lines = unwritten((2, room))
+    tags, offsets = np.zeros((len(wanted), room), np.uint8), unwritten((len(wanted), room))
     text = np.empty(len(wanted) * len(data), np.uint8)  # only the pages that are written take up memory
     stack = np.empty((scanner.DEEPEST + 1) * scanner.FRAME_SIZE, np.int64)
     inputs = (data, len(data), *_edges(wanted), stack, len(wanted), room)
@@ -146,10 +163,12 @@ def scanned_batch(block: bytearray, wanted: list[str]) -> RawBatch | None:
         for field, name in enumerate(wanted)
         if tags[field].any()
     }
-    return RawBatch(StoredLines(Text(starts[: size + 1], data), _parse), size, columns, lines[:size], line_count)
+    return RawBatch(
+        StoredLines.of(Text(starts[: size + 1], data), _parse, _tabulate), size, columns, lines[:size], line_count
+    )
 
 
-def _edges(wanted: list[str]) -> tuple[Array, Array]:
+def _edges(wanted: Collection[str]) -> tuple[Array, Array]:
     """The keys that lead to the wanted fields, as a tree in the scanner's layout."""
     keys = bytearray()
     edges = [0, 0, -1, -1, -1, -1]
@@ -183,7 +202,7 @@ def _column(tags: Array, tokens: Text) -> Column:
 def _uniform_column(tags: Array, tokens: Text) -> Column | None:
     match int(tags.min(initial=scanner.CONTAINER)), int(tags.max(initial=scanner.NOTHING)):
         case scanner.STRING, scanner.STRING:
-            return Column(Kind.TEXT, tokens)
+            return Column(Kind.TEXT, Text(tokens.offsets - tokens.offsets[0], tokens.used_bytes().copy()))
         case scanner.BOOLEAN, scanner.BOOLEAN:
             return Column(Kind.BOOL, tokens.sizes() == len("true"))
         case scanner.INTEGER, scanner.INTEGER:
@@ -191,10 +210,10 @@ def _uniform_column(tags: Array, tokens: Text) -> Column | None:
             return None if numbers is None else Column(Kind.INT, numbers)
         case scanner.DECIMAL, scanner.DECIMAL:
             numbers = tokens.parsed(pa.float64(), np.float64)
-            return None if numbers is None else Column(Kind.FLOAT, numbers)
+            return None if numbers is None or any_loses_digits(tokens) else Column(Kind.FLOAT, numbers)
         case scanner.INTEGER, scanner.DECIMAL:
             numbers, whole = tokens.parsed(pa.float64(), np.float64), tags == scanner.INTEGER
-            if numbers is not None and np.abs(numbers[whole]).max() < EXACT_IN_FLOAT:
+            if numbers is not None and not any_loses_digits(tokens):
                 return Column(Kind.NUMBER, numbers, np.where(whole, WHOLE, PRESENT).astype(np.uint8))
     return None
 
@@ -202,4 +221,4 @@ def _uniform_column(tags: Array, tokens: Text) -> Column | None:
 def _mixed_column(tags: Array, tokens: Text) -> Column:
     quoted = (tags <= scanner.ESCAPED_STRING).tolist()
     items = (f'"{token}"' if quote else token for token, quote in zip(tokens.tolist(), quoted, strict=True))
-    return column_of(_decode(f"[{','.join(items)}]"))
+    return exact_column(_decode(f"[{','.join(items)}]"))

@@ -2,20 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from operator import itemgetter
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
+from holdtrue.core import CompileMode
 from holdtrue.tables.bytes.layout import Layout
 from holdtrue.tables.bytes.malformed import Malformed
-from holdtrue.tables.columns.column import Column, column_of
+from holdtrue.tables.columns.column import Column
 from holdtrue.tables.columns.fields import ABSENT, field_of
 from holdtrue.tables.columns.text import Array
+from holdtrue.tables.conventions import Conventions
+from holdtrue.tables.values.numbers import exact_column
+from holdtrue.tables.values.times import Clock
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """What to take from the input."""
+
+    fields: Collection[str]
+    whole_records: bool  # every column is needed, because a function gets to see them all
+    clock: Clock
+    compile: CompileMode
+    conventions: Conventions = field(default_factory=Conventions)
+    gaps_allowed: bool = False  # a record could lack every value
+    takes_parsed: bool = False  # columns of CSV may come as numbers and times, and not only as text
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    file: str
 
 
 class Stored(Protocol):
@@ -26,6 +48,50 @@ class Stored(Protocol):
     def decode(self) -> list[dict[str, Any]]: ...
 
     def as_written(self) -> list[bytes]: ...
+
+
+@runtime_checkable
+class Tabular(Protocol):
+    def to_arrow(self) -> Any:
+        """Stored records as a table with the values that they came with, or None if they have no one schema."""
+
+
+def stored_table(stored: Stored) -> Any:
+    return stored.to_arrow() if isinstance(stored, Tabular) else None
+
+
+@dataclass(frozen=True, slots=True)
+class Deferred:
+    """Records that stay in their file until they are asked for."""
+
+    load: Callable[[], Stored]
+    indices: Array | range | None = None
+
+    def take(self, indices: Array | range) -> Deferred:
+        if isinstance(self.indices, range):
+            return replace(self, indices=as_array(indices) + self.indices.start)
+        return replace(self, indices=indices if self.indices is None else self.indices[as_array(indices)])
+
+    def _loaded(self) -> Stored:
+        return _load(self.load) if self.indices is None else _load(self.load).take(as_array(self.indices))
+
+    def decode(self) -> list[dict[str, Any]]:
+        return self._loaded().decode()
+
+    def as_written(self) -> list[bytes]:
+        return self._loaded().as_written()
+
+    def to_arrow(self) -> Any:
+        return stored_table(self._loaded())
+
+
+@lru_cache(maxsize=4)  # findings that follow each other mostly show records of the same few batches
+def _load(load: Callable[[], Stored]) -> Stored:
+    return load()
+
+
+def as_array(numbers: Array | range) -> Array:
+    return np.arange(numbers.start, numbers.stop) if isinstance(numbers, range) else numbers
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,15 +105,29 @@ class RawBatch:
     line_count: int = 0
     malformed: list[Malformed] = field(default_factory=list)
     header: tuple[str, ...] | None = None  # all the fields, in a format that declares them
+    nested: Sequence[str] = ()  # the names below those, with dots
     header_line: int | None = None
-    losses: Sequence[str] = ()  # what reading has rounded away, as warnings
+    losses: Sequence[str] = ()  # warnings
     untyped: bool = False  # the cells are text whose type is still to be inferred
     layout: Layout | None = None  # of those cells
     marks: Mapping[str, str] = field(default_factory=dict)  # the decimal marks that the format itself has written
 
-    def ordinals(self) -> Array:
-        ordinals = np.arange(self.size + len(self.malformed))
-        return np.delete(ordinals, [bad.ordinal for bad in self.malformed]) if self.malformed else ordinals
+    parsed: Mapping[str, str | None] = field(default_factory=dict)  # the untyped columns that are not text, with marks
+    as_text: Callable[[str], Column] | None = None  # reads one of those again
+    nanoseconds: Mapping[str, Array] = field(default_factory=dict)  # what columns of times have lost
+    origins: Sequence[tuple[Origin, int]] = ()  # with their numbers of records, if there may be several
+    lasting: Stored | None = None  # `stored` in a form that takes no memory
+
+    def moved_down(self, count: int) -> RawBatch:
+        """With so many more lines above its first."""
+        if not count or self.lines is None:
+            return self
+        malformed = [replace(bad, line=bad.line + count) for bad in self.malformed]
+        return replace(self, lines=self.lines + count, line_count=self.line_count + count, malformed=malformed)
+
+    def cells(self, name: str) -> Column:
+        """A column as it is written."""
+        return self.as_text(name) if self.as_text and name in self.parsed else self.columns[name]
 
 
 # Cutting the input is sequential; the tasks that parse the parts may run on any thread.
@@ -59,11 +139,11 @@ def columns_of(records: Sequence[Mapping[str, Any]], names: Iterable[str]) -> di
     dicts = _Dicts.of(records)
     for name in names:
         if dicts and (values := dicts.in_every_one(name)) is not None:
-            columns[name] = column_of(values)
+            columns[name] = exact_column(values)
             continue
         values = [field_of(record, name) for record in records]
         if any(value is not ABSENT for value in values):
-            columns[name] = column_of([None if value is ABSENT else value for value in values])
+            columns[name] = exact_column([None if value is ABSENT else value for value in values])
     return columns
 
 

@@ -14,7 +14,7 @@ from holdtrue.tables.bytes.csv_records import BROKEN_QUOTE
 from holdtrue.tables.bytes.layout import Layout, layout_of, suffix_of
 from holdtrue.tables.bytes.lines import NEWLINE, positions_of
 from holdtrue.tables.bytes.streams import PARQUET, ZIP, opened
-from holdtrue.tables.formats.inputs import Request
+from holdtrue.tables.formats.raw_batch import Request
 from holdtrue.tables.parts.slices import File, Part
 
 _QUOTE = ord('"')

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC
 from functools import partial
@@ -18,8 +18,9 @@ from holdtrue.core import DataError, Location, UsageError, Workers
 from holdtrue.tables.bytes.layout import Layout
 from holdtrue.tables.bytes.streams import HEAD_SIZE
 from holdtrue.tables.columns.column import Kind
-from holdtrue.tables.formats.inputs import FileInput, Request, parquet_batches, text_batches
-from holdtrue.tables.formats.raw_batch import RawBatch, RawBatchTask
+from holdtrue.tables.formats.inputs import FileInput, text_batches
+from holdtrue.tables.formats.parquet import ParquetFile, parquet_batches
+from holdtrue.tables.formats.raw_batch import Origin, RawBatch, RawBatchTask, Request
 from holdtrue.tables.reading.batch import Batch, Chunk
 from holdtrue.tables.reading.reader import BadRecord, Reader
 from holdtrue.tables.reading.schema import Schema, TypedBatch
@@ -172,7 +173,9 @@ class PartInput(FileInput):
             return
         with self._open() as stream:
             if part.layout is None:
-                yield from parquet_batches(stream, request, part.extent)
+                yield from parquet_batches(
+                    [ParquetFile(Origin(self.file), partial(nullcontext, stream), False, part.extent)], request
+                )
                 return
             text = cast(BinaryIO, io.BufferedReader(_Excerpt(stream, part.extent)))
             above = part.layout.lines_above if part.extent.start == part.layout.start else 0
@@ -183,10 +186,8 @@ class PartInput(FileInput):
 
     def _moved_down(self, task: RawBatchTask, shift: int) -> RawBatch:
         raw = task()
-        assert raw.lines is not None
         self._line_counts.append(raw.line_count)
-        malformed = [replace(bad, line=bad.line + shift) for bad in raw.malformed]
-        return replace(raw, lines=raw.lines + shift, line_count=raw.line_count + shift, malformed=malformed)
+        return raw.moved_down(shift)
 
 
 class _Excerpt(io.RawIOBase):

@@ -17,7 +17,8 @@ from holdtrue.tables.bytes.lines import as_windows_1252
 from holdtrue.tables.columns.column import NUMERIC, Column, Kind, common_kind
 from holdtrue.tables.columns.fields import ABSENT, field_names, field_of
 from holdtrue.tables.conventions import Conventions
-from holdtrue.tables.formats.inputs import FileInput, Request
+from holdtrue.tables.formats.inputs import FileInput
+from holdtrue.tables.formats.raw_batch import Request
 from holdtrue.tables.reading.batch import Batch
 from holdtrue.tables.reading.reader import BadRecord, Reader
 from holdtrue.tables.reading.schema import Schema

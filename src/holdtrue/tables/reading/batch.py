@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from holdtrue.core import Location
 from holdtrue.tables.bytes.lines import ROWS_PER_BATCH
-from holdtrue.tables.columns.column import Column
+from holdtrue.tables.columns.column import Column, column_of
 from holdtrue.tables.columns.fields import with_field
 from holdtrue.tables.columns.growing import GrowingColumn
 from holdtrue.tables.columns.text import Array
-from holdtrue.tables.formats.raw_batch import Stored
+from holdtrue.tables.formats.raw_batch import Stored, as_array, stored_table
+from holdtrue.tables.reading.schema import Typing
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,28 +32,58 @@ class Row:
 class Chunk:
     """The whole records behind a run of rows, kept for evidence."""
 
-    numbers: Array  # ascending
-    lines: Array | None
+    row_numbers: Array | range  # ascending; a range takes no memory
+    line_numbers: Array | range | None
     file: str | None
     stored: Stored
     typed: Callable[[dict[str, Any]], dict[str, Any]]
     # By row: the local times that only the order of the rows could place.
     settled: Mapping[int, Mapping[str, datetime]] = field(default_factory=dict, kw_only=True)
 
+    @property
+    def numbers(self) -> Array:
+        return as_array(self.row_numbers)
+
+    @property
+    def lines(self) -> Array | None:
+        return None if self.line_numbers is None else as_array(self.line_numbers)
+
     def take(self, indices: Array) -> Chunk:
-        lines = None if self.lines is None else self.lines[indices]
-        return replace(self, numbers=self.numbers[indices], lines=lines, stored=self.stored.take(indices))
+        lines = None if self.line_numbers is None else _at(self.line_numbers, indices)
+        stored = self.stored.take(indices)
+        return replace(self, row_numbers=_at(self.row_numbers, indices), line_numbers=lines, stored=stored)
 
     def location(self, index: int) -> Location | None:
-        line = None if self.lines is None else int(self.lines[index])
+        line = None if self.line_numbers is None else int(self.line_numbers[index])
         return None if self.file is None else Location(self.file, line)
 
     def rows(self) -> Iterator[Row]:
         for index, record in enumerate(self.stored.decode()):
-            number, record = int(self.numbers[index]), self.typed(record)
+            number, record = int(self.row_numbers[index]), self.typed(record)
             for name, time in self.settled.get(number, {}).items():
                 record = with_field(record, name, time)
             yield Row(number, record, self.location(index))
+
+    def to_arrow(self) -> Any:
+        """The records of `rows` as a table, or None if they have no one schema. A field that one lacks is null."""
+        with suppress(pa.ArrowException, OverflowError):
+            if isinstance(self.typed, Typing) and not self.settled and (table := self.as_stored()) is not None:
+                named = zip(table.schema.names, table.columns, strict=True)
+                arrays = [self.typed.array(name, cells.combine_chunks()) for name, cells in named]
+                if all(array is not None for array in arrays):
+                    return pa.Table.from_arrays(arrays, table.schema.names)
+            records = [row.record for row in self.rows()]
+            names = list(dict.fromkeys(name for record in records for name in record))
+            return pa.Table.from_arrays([column_of([r.get(name) for r in records]).to_arrow() for name in names], names)
+        return None
+
+    def as_stored(self) -> Any:
+        """A table of the values as they came: CSV's cells as text, and Arrow's in their own types. It may be None."""
+        return stored_table(self.stored)
+
+
+def _at(numbers: Array | range, indices: Array) -> Array:
+    return indices.astype(np.int64) + numbers.start if isinstance(numbers, range) else numbers[indices]
 
 
 @dataclass(frozen=True, slots=True)

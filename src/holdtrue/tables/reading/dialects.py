@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from holdtrue.tables.columns.column import NUMERIC, Column, Kind
+from holdtrue.tables.columns.column import Column, Kind
 from holdtrue.tables.columns.text import Text
-from holdtrue.tables.formats.inputs import Input, Request, read_again
-from holdtrue.tables.formats.raw_batch import RawBatch
-from holdtrue.tables.values.convert import SAMPLE, guess_from, infer
+from holdtrue.tables.formats.inputs import Input, read_again
+from holdtrue.tables.formats.raw_batch import RawBatch, Request
+from holdtrue.tables.values.convert import NUMBERS, SAMPLE, guess_from, infer
 from holdtrue.tables.values.dates import UNORDERED
 from holdtrue.tables.values.numbers import EITHER_WAY
 from holdtrue.tables.values.styles import DATE_ORDER, DECIMAL, UNSETTLED, Style, readings, usual_style
@@ -39,6 +40,8 @@ class DialectHints:
 def hints_in(raw: RawBatch, name: str, declared: Kind | None) -> DialectHints | None:
     """None unless the column's cells are text that stands for numbers or times."""
     column = raw.columns.get(name)
+    if mark := raw.parsed.get(name) if declared not in (Kind.TEXT, Kind.BOOL) else None:
+        return DialectHints(DECIMAL, mark)
     if column is None or declared in (Kind.TEXT, Kind.BOOL) or column.kind not in (Kind.TEXT, Kind.OBJECT):
         return None
     if column.kind is Kind.OBJECT:
@@ -53,7 +56,7 @@ def hints_in(raw: RawBatch, name: str, declared: Kind | None) -> DialectHints | 
 
 
 def _hints(kind: Kind, raw: RawBatch, name: str, sample: list[str], texts: Text | None) -> DialectHints | None:
-    if kind not in (*NUMERIC, Kind.TIME):
+    if kind not in (*NUMBERS, Kind.TIME):
         return None
     hints = DialectHints(DATE_ORDER if kind is Kind.TIME else DECIMAL)
     if hints.option == DECIMAL and name in raw.marks:
@@ -179,13 +182,13 @@ class Styles:
         return found
 
     def at_a_glance(self, raw: RawBatch, records: Records) -> dict[str, tuple[Kind, Style]]:
-        """The kind and style of every column, from a few records. It does for those that are only ever shown."""
-        found, hints = {}, _hints_by_column(raw, records)
-        agreed = {option: _agreed(hints, raw, option) for option in (DECIMAL, DATE_ORDER)}
+        """The kind and style of each column that no rule reads, from a few records."""
+        found, hints = {}, _hints_by_column(raw, records, raw.columns)
+        agreed = cache(lambda option: _agreed(_hints_by_column(raw, records), raw, option))
         for name, own in hints.items():
             style = self.likely(own)
             if own and own.is_ambiguous and not getattr(self._request.conventions, own.option):
-                style = agreed[own.option] or own.usual or UNSETTLED
+                style = agreed(own.option) or own.usual or UNSETTLED
             found[name] = guess_from((record.get(name) for record in records), style), style
         return found
 
@@ -196,8 +199,9 @@ def _beside(raw: RawBatch, option: str) -> Style:
     return _agreed(_hints_by_column(raw, records), raw, option)
 
 
-def _hints_by_column(raw: RawBatch, records: Records) -> dict[str, DialectHints | None]:
-    columns = {name: [cell for record in records if (cell := record.get(name))] for name in raw.header or ()}
+def _hints_by_column(raw: RawBatch, records: Records, but: Container[str] = ()) -> dict[str, DialectHints | None]:
+    names = (name for name in raw.header or () if name not in but)
+    columns = {name: [cell for record in records if (cell := record.get(name))] for name in names}
     return {name: _hints(guess_from(cells), raw, name, cells, None) for name, cells in columns.items()}
 
 

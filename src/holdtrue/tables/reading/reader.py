@@ -5,22 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
 from holdtrue.core import DataError, Location, Workers, name_hint
 from holdtrue.tables.columns.column import Column, Kind, column_of, from_micros, missing_column
-from holdtrue.tables.columns.fields import TIME_PARTS
+from holdtrue.tables.columns.fields import ABSENT, TIME_PARTS
 from holdtrue.tables.columns.text import Array
-from holdtrue.tables.formats.inputs import Input, Request
-from holdtrue.tables.formats.raw_batch import RawBatch, RawBatchTask
+from holdtrue.tables.formats.inputs import Input
+from holdtrue.tables.formats.raw_batch import RawBatch, RawBatchTask, Request, as_array
 from holdtrue.tables.reading.batch import Batch, Chunk
 from holdtrue.tables.reading.dialects import Styles
-from holdtrue.tables.reading.schema import Inference, Schema, TypedBatch, type_batch
+from holdtrue.tables.reading.schema import Inference, Schema, TypedBatch, Typing, type_batch
 from holdtrue.tables.reading.statistics import ColumnStatistics
 from holdtrue.tables.values.clock_changes import ClockChanges
 from holdtrue.tables.values.convert import SOME_NUMBER, Misfit
@@ -34,6 +35,7 @@ class BadRecord:
     row: int
     location: Location | None
     text: bytes
+    record: Mapping[str, Any] = field(default_factory=dict)  # the fields that could be read, with their types
 
 
 class Reader:
@@ -53,7 +55,11 @@ class Reader:
         wanted += parts_of(schema.time)
         conventions = schema.conventions.over(request.conventions)
         self.request = replace(
-            request, fields=list(dict.fromkeys(wanted)), conventions=conventions, gaps_allowed=schema.time is None
+            request,
+            fields=list(dict.fromkeys(wanted)),
+            conventions=conventions,
+            gaps_allowed=schema.time is None,
+            takes_parsed=True,
         )
         self.on_bad = on_bad
         self._numbered = 0
@@ -114,28 +120,31 @@ class Reader:
 
     def _batch(self, typed: TypedBatch, file: str | None, first_line: int, once: bool) -> Batch | None:
         raw, first_row = typed.raw, self._numbered + 1
-        chunk = Chunk(
-            raw.ordinals() + first_row,
-            None if raw.lines is None else raw.lines + first_line,
-            file,
-            raw.stored,
-            partial(self.inference.typed_cells if raw.untyped else self.inference.typed_fields, typed.styles),
-        )
+        numbers: Array | range = range(first_row, first_row + raw.size + len(raw.malformed))
+        numbers = np.delete(as_array(numbers), [bad.ordinal for bad in raw.malformed]) if raw.malformed else numbers
+        lines = None if raw.lines is None else _shifted(raw.lines, first_line)
+        chunk = Chunk(numbers, lines, file, raw.stored, Typing(self.inference, typed.styles, raw.untyped))
         self._settle_kinds(typed, chunk, once)
         chunk = self._settle_times(typed, chunk, once)
         self._reject_late(typed)
         bad = [
-            BadRecord(line.reason, first_row + line.ordinal, Location(file or "", first_line + line.line), line.text)
+            BadRecord(
+                line.reason,
+                first_row + line.ordinal,
+                Location(file or "", first_line + line.line),
+                line.text,
+                _legible(chunk.typed(dict(line.fields))),
+            )
             for line in raw.malformed
         ]
         for record in sorted([*bad, *_misfit_records(typed, chunk)], key=attrgetter("row")):
             self.on_bad(self._under_its_header(record, raw))
         self._numbered += raw.size + len(raw.malformed)
-        columns = typed.columns
+        columns, chunk = typed.columns, replace(chunk, stored=raw.lasting or raw.stored)
         if typed.misfits:
             good = typed.good_rows()
             chunk, columns = chunk.take(good), {name: column.take(good) for name, column in columns.items()}
-        size = len(chunk.numbers)
+        size = len(chunk.row_numbers)
         if not size:
             return None
         times = None if self._schema.time is None else columns[self._schema.time].array
@@ -161,14 +170,14 @@ class Reader:
         for name in sorted(typed.guesses):
             if self.inference.kinds[name] is SOME_NUMBER:
                 self.statistics.numberless.add(name)
-            elif self.inference.kinds[name] is Kind.TEXT:
-                cells = typed.raw.columns[name]
-                if (kind := earlier.get(name, Kind.EMPTY)) is not Kind.TEXT:
-                    self.statistics.note_text(name, kind, cells, typed.styles[name], chunk)
-                self.statistics.note_looks(name, cells)
+            elif self.inference.kinds[name] is Kind.TEXT is not (kind := earlier.get(name, Kind.EMPTY)):
+                self.statistics.note_text(name, kind, typed.raw.cells(name), typed.styles[name], chunk)
+                self.statistics.note_looks(name, typed.raw.cells(name))
 
     def _settle_times(self, typed: TypedBatch, chunk: Chunk, once: bool) -> Chunk:
-        self.statistics.losses |= dict.fromkeys(f"column {name!r} {CUT_TO_MICROSECONDS}" for name in sorted(typed.cut))
+        self.statistics.losses |= dict.fromkeys(
+            f"column {name!r} {CUT_TO_MICROSECONDS}" for name in sorted(typed.nanoseconds)
+        )
         if self._schema.clock.zone is UTC:
             return chunk
         settled: dict[int, dict[str, datetime]] = {}
@@ -179,7 +188,7 @@ class Reader:
             typed.columns[name] = column = changes.settle(typed.columns[name], cells, chunk.location)
             for cell in cells:
                 time = from_micros(int(column.array[cell.index]))
-                settled.setdefault(int(chunk.numbers[cell.index]), {})[name] = time
+                settled.setdefault(int(chunk.row_numbers[cell.index]), {})[name] = time
             self.statistics.losses |= dict.fromkeys(changes.warnings.values())
         return replace(chunk, settled=settled)
 
@@ -213,8 +222,22 @@ def _misfit_records(typed: TypedBatch, chunk: Chunk) -> Iterator[BadRecord]:
     if not typed.misfits:
         return
     indices: Array = np.array(sorted(typed.misfits))
-    for index, text in zip(indices.tolist(), chunk.stored.take(indices).as_written(), strict=True):
+    stored = chunk.stored.take(indices)
+    for index, text, record in zip(indices.tolist(), stored.as_written(), stored.decode(), strict=True):
         name, misfit = typed.misfits[index]
         value = "" if misfit.value is None else f" {misfit.value!r:.80}"
         reason = f"field {name!r}:{value} {misfit.reason}" if value else f"the record has no time in {name!r}"
-        yield BadRecord(reason, int(chunk.numbers[index]), chunk.location(index), text)
+        yield BadRecord(
+            reason, int(chunk.row_numbers[index]), chunk.location(index), text, _legible(chunk.typed(record))
+        )
+
+
+def _legible(record: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: _legible(value) if type(value) is dict else value for name, value in record.items() if value is not ABSENT
+    }
+
+
+def _shifted(lines: Array, count: int) -> Array | range:
+    is_unbroken = len(lines) and lines[-1] - lines[0] == len(lines) - 1 and (lines[1:] > lines[:-1]).all()
+    return range(int(lines[0]) + count, int(lines[-1]) + count + 1) if is_unbroken else lines + count

@@ -3,22 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from holdtrue.tables.columns.column import NUMERIC, Column, Kind, missing_column
+from holdtrue.tables.columns.column import Column, Kind, missing_column
 from holdtrue.tables.columns.fields import ABSENT, field_of, with_field
+from holdtrue.tables.columns.text import Array
 from holdtrue.tables.conventions import Conventions
+from holdtrue.tables.formats.arrow import column_from, readable
 from holdtrue.tables.formats.raw_batch import RawBatch
 from holdtrue.tables.reading.dialects import DialectHints, Styles, hints_in
-from holdtrue.tables.values.convert import SOME_NUMBER, Misfit, convert, convert_value, guess_from, infer, wider_guess
+from holdtrue.tables.values.convert import (
+    LONG_NUMBER,
+    NUMBERS,
+    SOME_NUMBER,
+    Misfit,
+    convert,
+    convert_value,
+    guess_from,
+    guess_of,
+    infer,
+    wider_guess,
+)
 from holdtrue.tables.values.styles import Style
 from holdtrue.tables.values.times import Clock, ClockChange
 
 UNREAD_SAMPLE = 200
+# From these numbers, a conversion gives what it would from their text.
+_AS_FROM_TEXT = {(Kind.INT, LONG_NUMBER), (Kind.INT, Kind.FLOAT), (Kind.INT, Kind.TIME), (Kind.FLOAT, Kind.TIME)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +56,7 @@ class TypedBatch:
     guesses: dict[str, Kind] = field(default_factory=dict)  # from the cells of this raw batch alone
     misfits: dict[int, tuple[str, Misfit]] = field(default_factory=dict)  # the first of each row
     at_clock_changes: dict[str, list[Misfit]] = field(default_factory=dict)
-    cut: set[str] = field(default_factory=set)  # the columns whose times have lost digits
+    nanoseconds: dict[str, Array] = field(default_factory=dict)  # what columns of times have lost
 
     def note(self, name: str, misfits: list[Misfit]) -> None:
         for misfit in misfits:
@@ -51,8 +67,18 @@ class TypedBatch:
 
     def convert(self, name: str, kind: Kind, clock: Clock) -> None:
         given = self.raw.columns.get(name) or missing_column(self.raw.size)
+        if name in self.raw.parsed:
+            if self.keeps_parsed(name) and (given.kind is kind or (given.kind, kind) in _AS_FROM_TEXT):
+                self.columns[name], misfits = convert(given, kind, clock)
+                if not misfits:
+                    return
+            given = self.raw.cells(name)
         self.columns[name], misfits = convert(given, kind, clock, self.styles.get(name))
         self.note(name, misfits)
+
+    def keeps_parsed(self, name: str) -> bool:
+        """Whether the scanner has read the column, and with the decimal mark that it turned out to have."""
+        return name in self.raw.parsed and self.raw.parsed[name] in (None, self.styles.get(name))
 
     def good_rows(self) -> Any:
         return np.delete(np.arange(self.raw.size), list(self.misfits))
@@ -71,18 +97,23 @@ def _in_styles(
     typed = TypedBatch(raw, dict(raw.columns), hints, styles)
     for name, kind in schema.types.items():
         typed.convert(name, kind, schema.clock)
-    if schema.time is not None:
+    if schema.time is not None and typed.columns[schema.time].status is not None:
         untimed = np.flatnonzero(~typed.columns[schema.time].present())
         typed.note(schema.time, [Misfit(index, None, "is missing") for index in untimed.tolist()])
     # A rejected row, such as a repeated header, must not turn the other columns into text.
     good = typed.good_rows() if typed.misfits else None
     for name in raw.columns.keys() - schema.types.keys() if raw.untyped else ():
-        cells = typed.columns.pop(name)
+        if good is None and typed.keeps_parsed(name):
+            typed.guesses[name] = guess_of(raw.columns[name])
+            continue
+        cells = raw.cells(name)
+        del typed.columns[name]
         typed.guesses[name], column = infer(cells if good is None else cells.take(good), schema.clock, styles[name])
         if column is not None and good is None:
             typed.columns[name] = column
     times = (name for name, kind in {**schema.types, **typed.guesses}.items() if kind is Kind.TIME)
-    typed.cut = {name for name in times if name in raw.columns and schema.clock.cuts_digits(raw.columns[name])}
+    lost = {name: schema.clock.nanoseconds(raw.columns[name]) for name in times if name in raw.columns}
+    typed.nanoseconds = {**raw.nanoseconds, **{name: rest for name, rest in lost.items() if rest is not None}}
     return typed
 
 
@@ -90,61 +121,89 @@ class Inference:
     """The kinds and styles of a source's columns, over all the raw batches so far."""
 
     def __init__(self, schema: Schema, settled: Mapping[str, Kind], styles: Styles) -> None:
-        self._schema, self.styles = schema, styles
+        self.schema, self.styles = schema, styles
         self.kinds = dict(settled)
         self.revised = False  # rows that were already given out would now be read differently
         self.unread: dict[str, tuple[Kind, Style]] = {}
 
     def in_settled_styles(self, typed: TypedBatch) -> TypedBatch:
         hints = {name: own for name, own in typed.hints.items() if self.kinds.get(name) is not Kind.TEXT}
-        styles = self.styles.settle(typed.raw, hints, self._schema.types)
+        styles = self.styles.settle(typed.raw, hints, self.schema.types)
         if styles.items() <= typed.styles.items():
             return typed
-        return _in_styles(typed.raw, self._schema, typed.hints, typed.styles | styles)
+        return _in_styles(typed.raw, self.schema, typed.hints, typed.styles | styles)
 
     def settle(self, typed: TypedBatch, *, may_revise: bool) -> None:
         """Give the raw batch's columns their kinds. If those may not change, cells can become misfits."""
         for name, guess in sorted(typed.guesses.items()):
             before = self.kinds.get(name, Kind.EMPTY)
             kind = wider_guess(before, guess)
-            if kind is not before and before is not Kind.EMPTY and not (before is SOME_NUMBER and kind in NUMERIC):
+            is_harmless = (before is SOME_NUMBER and kind in NUMBERS) or (before, kind) == (Kind.INT, LONG_NUMBER)
+            if kind is not before and before is not Kind.EMPTY and not is_harmless:
                 if may_revise:
                     self.revised = True
-                elif kind is not Kind.FLOAT:
+                elif kind not in NUMBERS:
                     kind = self._keep_kind(typed, name, before)
             self.kinds[name] = kind
             if kind is not guess or name not in typed.columns:
-                typed.convert(name, kind, self._schema.clock)
+                typed.convert(name, kind, self.schema.clock)
         raw = typed.raw
-        if raw.untyped and raw.header and not self.unread.keys() >= set(raw.header) and raw.size:
+        if raw.untyped and raw.size and set(raw.header or ()) - raw.columns.keys() - self.unread.keys():
             sample = raw.stored.take(typed.good_rows()[:UNREAD_SAMPLE]).decode()
             self.unread = self.styles.at_a_glance(raw, sample) | self.unread
 
     @staticmethod
     def _keep_kind(typed: TypedBatch, name: str, kind: Kind) -> Kind:
-        cells = typed.raw.columns[name].tolist()
+        cells = typed.raw.cells(name).tolist()
         guesses = {cell: wider_guess(kind, guess_from([cell], typed.styles[name])) for cell in set(cells)}
         reason = f"does not fit the type that the first rows of the pipe gave it ({kind.value}); set types="
         typed.note(name, [Misfit(i, cell, reason) for i, cell in enumerate(cells) if guesses[cell] is Kind.TEXT])
-        return Kind.FLOAT if Kind.FLOAT in guesses.values() else kind
+        return reduce(wider_guess, set(guesses.values()) - {Kind.TEXT}, kind)
 
-    def typed_cells(self, styles: Mapping[str, Style], record: dict[str, Any]) -> dict[str, Any]:
-        """A CSV record with its types. A column that no rule reads is typed from its first cells."""
-        typed = dict(record)
-        for name, cell in record.items():
-            kind, style = self._schema.types.get(name) or self.kinds.get(name), styles.get(name)
-            if cell is not None and kind is None:
-                kind, style = self.unread.get(name, (Kind.EMPTY, None))
-                kind = kind if kind is Kind.TEXT else wider_guess(kind, guess_from([cell], style))
-            if cell is not None and kind not in (None, Kind.TEXT):
-                with suppress(ValueError):
-                    typed[name] = convert_value(cell, kind or Kind.TEXT, self._schema.clock, style)
+
+@dataclass(frozen=True, slots=True)
+class Typing:
+    """It gives the whole records of one batch the types that their source has."""
+
+    inference: Inference
+    styles: Mapping[str, Style]
+    untyped: bool
+
+    def __call__(self, record: dict[str, Any]) -> dict[str, Any]:
+        """A field that does not fit its type becomes ABSENT, which only happens in a bad record."""
+        schema, typed = self.inference.schema, dict(record)
+        for name in record if self.untyped else schema.types:
+            cell = field_of(record, name)
+            kind, style, is_read = self._type_of(name)
+            if cell is ABSENT or cell is None or (kind is Kind.TIME and getattr(cell, "tzinfo", None)):
+                continue
+            kind = kind if is_read or kind is Kind.TEXT else wider_guess(kind, guess_from([cell], style))
+            try:
+                value = convert_value(cell, kind, schema.clock, style)
+            except ClockChange:  # its chunk knows which time it is
+                continue
+            except ValueError:
+                value = ABSENT if is_read else cell
+            typed.update({name: value} if name in typed else with_field(typed, name, value))
         return typed
 
-    def typed_fields(self, styles: Mapping[str, Style], record: dict[str, Any]) -> dict[str, Any]:
-        """A record of any other format, with the declared types."""
-        for name, kind in self._schema.types.items():
-            if (value := field_of(record, name)) is not ABSENT:
-                with suppress(ClockChange):  # its chunk knows which time it is
-                    record = with_field(record, name, convert_value(value, kind, self._schema.clock, styles.get(name)))
-        return record
+    def _type_of(self, name: str) -> tuple[Kind, Style, bool]:
+        """A column of CSV that no rule reads is typed from its first cells."""
+        if kind := self.inference.schema.types.get(name) or self.inference.kinds.get(name):
+            return kind, self.styles.get(name), True
+        return *self.inference.unread.get(name, (Kind.EMPTY, None)), False
+
+    def array(self, name: str, cells: Any) -> Any:
+        """The same for a stored Arrow column. None if its records must be typed one by one."""
+        schema = self.inference.schema
+        if not (self.untyped or name in schema.types or pa.types.is_temporal(cells.type)):
+            is_declared = any(field.startswith(f"{name}.") for field in schema.types)
+            return None if is_declared or "timestamp" in str(cells.type) else readable(cells)
+        column, (kind, style, is_read) = column_from(cells, schema.clock), self._type_of(name)
+        if self.untyped and not is_read and kind is not Kind.TEXT:
+            guess, converted = infer(column, schema.clock, style)
+            if (kind := wider_guess(kind, guess)) is Kind.TEXT:
+                return None
+            column = converted if converted and kind is guess else column
+        column, misfits = convert(column, kind, schema.clock, style) if is_read or self.untyped else (column, [])
+        return None if misfits else column.to_arrow()

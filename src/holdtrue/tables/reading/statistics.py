@@ -16,7 +16,7 @@ from holdtrue.tables.columns.column import Column, Kind, common_kind
 from holdtrue.tables.columns.fields import field_names
 from holdtrue.tables.formats.raw_batch import RawBatch
 from holdtrue.tables.reading.batch import Chunk
-from holdtrue.tables.values.convert import SAMPLE, SOME_NUMBER, WHERE_REQUIRED, guess_from, wider_guess
+from holdtrue.tables.values.convert import LONG_NUMBER, SAMPLE, SOME_NUMBER, WHERE_REQUIRED, guess_from, wider_guess
 from holdtrue.tables.values.numbers import NO_NUMBER
 from holdtrue.tables.values.styles import Style
 
@@ -47,8 +47,8 @@ class ColumnStatistics:
         self.losses |= dict.fromkeys(raw.losses)
         if raw.header is not None:
             self.headers[file] = raw.header, set(raw.columns)
-            self.names |= dict.fromkeys(raw.header)
-        if not self.names or (raw.size and not self.records and not raw.untyped):
+            self.names |= dict.fromkeys([*raw.header, *raw.nested])
+        if raw.size and (not self.names or not (self.records or raw.header)):
             for record in raw.stored.take(np.arange(min(raw.size, _NAMES_SAMPLE))).decode():
                 self.names |= dict.fromkeys(field_names(record))
 
@@ -58,6 +58,9 @@ class ColumnStatistics:
 
     def note_text(self, name: str, kind: Kind, cells: Column, style: Style, chunk: Chunk) -> None:
         """A CSV column that was of `kind` has become text, through one of these cells."""
+        first = cells.slice(0, min(SAMPLE, len(cells))).tolist()
+        if kind is Kind.EMPTY and all(cell and guess_from([cell], style) is Kind.TEXT for cell in first):
+            return
         values = cells.tolist()
         if kind in (Kind.EMPTY, SOME_NUMBER):  # the odd cell may be the very first, as in a row of units
             telling = (cell for cell in values if cell is not None and cell.strip().lower() not in NO_NUMBER)
@@ -67,7 +70,10 @@ class ColumnStatistics:
         for index, cell in enumerate(values):
             if (wider := wider_guess(kind, guess_from([cell], style))) is Kind.TEXT:
                 if kind not in (Kind.EMPTY, SOME_NUMBER):
-                    self.why_text[name] = kind, f"{cell!r:.40} at {chunk.location(index)} makes column {name!r} text"
+                    self.why_text[name] = (
+                        Kind.FLOAT if kind is LONG_NUMBER else kind,
+                        f"{cell!r:.40} at {chunk.location(index)} makes column {name!r} text",
+                    )
                 return
             kind = wider
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,14 @@ import pyarrow as pa
 from holdtrue.tables.columns.column import EXACT_IN_FLOAT, NUMERIC, Column, Kind, column_of, float_column
 from holdtrue.tables.columns.text import Array, Text
 from holdtrue.tables.values.dates import is_likely_date
-from holdtrue.tables.values.numbers import MARKS, NO_NUMBER, with_decimal_points
+from holdtrue.tables.values.numbers import (
+    MARKS,
+    NO_NUMBER,
+    any_loses_digits,
+    exactly,
+    loses_digits,
+    with_decimal_points,
+)
 from holdtrue.tables.values.styles import DATE_ORDER, DECIMAL, UNSETTLED, Style, Unclear, read_as, readings
 from holdtrue.tables.values.times import Clock, ClockChange
 
@@ -34,6 +42,7 @@ WHERE_REQUIRED = {
 _NOUNS = {
     Kind.INT: "an int",
     Kind.FLOAT: "a float",
+    Kind.OBJECT: "a number",
     Kind.BOOL: "true or false",
     Kind.TIME: "a time (such as 2025-03-10T08:00:00Z) or a number of seconds",
 }
@@ -41,6 +50,9 @@ SAMPLE = 64
 
 # The guess for a column that so far holds only NA and the like: missing if numbers follow, else text.
 SOME_NUMBER = Kind.NUMBER
+# The guess for numbers with more digits than a float holds. They are read as ints and Decimals.
+LONG_NUMBER = Kind.OBJECT
+NUMBERS = NUMERIC | {LONG_NUMBER}
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +71,7 @@ def convert_value(value: Any, kind: Kind, clock: Clock, style: Style = None) -> 
         return None if isinstance(value, str) and value.strip().lower() in NO_NUMBER else clock.read(value, style)
     if isinstance(value, str):
         return value if kind is Kind.TEXT else _from_text(value.strip().lower(), kind, style)
-    number = isinstance(value, int | float) and not isinstance(value, bool)
+    number = isinstance(value, int | float | Decimal) and not isinstance(value, bool)
     if kind is Kind.TEXT and (number or isinstance(value, bool)):
         return str(value).lower()
     if kind is Kind.FLOAT and number:
@@ -86,8 +98,8 @@ def _from_text(text: str, kind: Kind, style: Style) -> Any:
     number = read_as(text, DECIMAL, style)
     if kind is Kind.INT and _INT.fullmatch(whole := re.sub(r"\.0*$", "", number)):
         return int(whole)
-    if kind is Kind.FLOAT:
-        return float(number)
+    if kind in (Kind.FLOAT, LONG_NUMBER):
+        return float(number) if kind is Kind.FLOAT else exactly(number)
     if kind is Kind.INT and "e" in number and abs(float(number)) <= EXACT_IN_FLOAT and float(number).is_integer():
         return int(float(number))
     if kind is Kind.BOOL and float(number) in (0, 1):
@@ -97,7 +109,7 @@ def _from_text(text: str, kind: Kind, style: Style) -> Any:
 
 def convert(column: Column, kind: Kind, clock: Clock, style: Style = None) -> tuple[Column, list[Misfit]]:
     """The column as that kind. Cells that do not fit become missing, and are listed."""
-    if column.kind in (kind, Kind.EMPTY):
+    if column.kind in (kind, Kind.EMPTY) or (column.kind, kind) == (Kind.INT, LONG_NUMBER):
         return column, []
     present = column.present()
     rows = np.flatnonzero(present)
@@ -121,7 +133,7 @@ def convert(column: Column, kind: Kind, clock: Clock, style: Style = None) -> tu
 def _convert_around_gaps(values: Column, kind: Kind, clock: Clock, style: Style) -> Column | None:
     """Like `_convert_whole`, with NA and the like among numbers."""
     converted = _convert_whole(values, kind, clock, style)
-    if converted is None and values.kind is Kind.TEXT and kind in NUMERIC:
+    if converted is None and values.kind is Kind.TEXT and kind in NUMBERS:
         numbers = ~values.text.matching(_NO_NUMBER)
         if numbers.any() and not numbers.all():
             converted = _convert_whole(values.take(np.flatnonzero(numbers)), kind, clock, style)
@@ -133,6 +145,8 @@ def _convert_whole(values: Column, kind: Kind, clock: Clock, style: Style) -> Co
     """Convert a column with no missing cell in one go, or return None."""
     cells: Array | None = None
     match values.kind, kind:
+        case Kind.TEXT, Kind.OBJECT:
+            return _convert_whole(values, Kind.INT, clock, style)
         case Kind.TEXT, Kind.INT if not _has_letters(values.text):  # Arrow would take hexadecimal
             cells = values.text.parsed(pa.int64(), np.int64)
         case Kind.TEXT, Kind.FLOAT if style != UNSETTLED:
@@ -158,8 +172,8 @@ def wider_guess(first: Kind, second: Kind) -> Kind:
         return first
     if first is Kind.EMPTY:
         return second
-    if first in NUMERIC and second in NUMERIC:
-        return Kind.FLOAT if Kind.FLOAT in (first, second) else Kind.INT
+    if first in NUMBERS and second in NUMBERS:
+        return next(kind for kind in (LONG_NUMBER, Kind.FLOAT, Kind.INT) if kind in (first, second))
     return Kind.TEXT
 
 
@@ -178,7 +192,9 @@ def _guess_one(cell: str, style: Style) -> Kind:
         return SOME_NUMBER
     marks = [style] if style in MARKS else []
     for number in readings(cell, DECIMAL, marks).values():
-        return Kind.TEXT if _LEADING_ZERO.match(number) else Kind.INT if _INT.fullmatch(number) else Kind.FLOAT
+        if _LEADING_ZERO.match(number):
+            return Kind.TEXT
+        return LONG_NUMBER if loses_digits(number) else Kind.INT if _INT.fullmatch(number) else Kind.FLOAT
     if cell in BOOLEANS:
         return Kind.BOOL
     orders = [] if marks or style in (None, UNSETTLED) else [str(style)]
@@ -194,16 +210,23 @@ def infer(cells: Column, clock: Clock, style: Style = None) -> tuple[Kind, Colum
     guess = guess_from(values.slice(0, SAMPLE).tolist(), style)
     if guess is Kind.TEXT:
         return guess, cells
-    if guess in NUMERIC and not _may_have_leading_zero(values.text):
-        guess = wider_guess(guess, Kind.INT)
-        for kind in dict.fromkeys((guess, Kind.FLOAT)):
-            converted = _convert_around_gaps(values, kind, clock, style)
-            # Whole numbers that only fail as int64, such as +5 or 2**70, are still ints.
-            if converted and (kind is guess or (converted.array != np.trunc(converted.array)).any()):
-                return kind, converted.spread(present)
+    if guess in NUMBERS and not _may_have_leading_zero(values.text):
+        if guess is not Kind.FLOAT and (ints := _convert_around_gaps(values, Kind.INT, clock, style)):
+            return guess_of(ints), ints.spread(present)
+        floats = _convert_around_gaps(values, Kind.FLOAT, clock, style)
+        # Whole numbers that only fail as int64, such as +5 or 2**70, are still ints.
+        if floats and (guess is Kind.FLOAT or (floats.array != np.trunc(floats.array)).any()):
+            is_long = any_loses_digits((style == "," and with_decimal_points(values.text)) or values.text)
+            return (LONG_NUMBER, None) if is_long else (Kind.FLOAT, floats.spread(present))
     if guess is Kind.TIME and (micros := clock.read_texts(values.text, style)) is not None:
         return guess, Column(guess, micros).spread(present)
     return guess_from(values.text.distinct()[0].tolist(), style), None
+
+
+def guess_of(column: Column) -> Kind:
+    """The guess that CSV cells give, if they have been read as this column."""
+    is_long = column.kind is Kind.INT and max(-int(column.array.min()), column.array.max()) >= EXACT_IN_FLOAT
+    return LONG_NUMBER if is_long else column.kind
 
 
 def _has_letters(texts: Text) -> bool:

@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
 
 import numpy as np
 
+from holdtrue.tables.columns.column import EXACT_IN_FLOAT, Column, Kind, column_of
 from holdtrue.tables.columns.text import Text
 
+SURE_DIGITS = 15  # a float gives back any decimal with no more
+_MOST_DIGITS = 4000  # of an int that is made from a decimal
 MARKS = (".", ",")
 NO_NUMBER = frozenset(
     {"", "na", "n/a", "null", "nan", "#n/a", "#nv", "#n/d", "#n/b"}
@@ -35,6 +41,43 @@ def plain_number(text: str, mark: str) -> str | None:
             return None
         text = text.replace(match["gap"], "")
     return text.replace(mark, ".")
+
+
+def loses_digits(number: str) -> bool:
+    """Whether a float would lose what is written. It would not if this is just a float, printed at length."""
+    if len(number) <= SURE_DIGITS or (printed := repr(value := float(number))) == number:
+        return False
+    exact = Decimal(number)
+    if "e" not in number.lower() and exact == exact.to_integral_value():
+        return abs(value) >= EXACT_IN_FLOAT
+    return exact not in (Decimal(printed), Decimal(f"{value:.{len(exact.as_tuple().digits) - 1}e}"))
+
+
+def any_loses_digits(numbers: Text) -> bool:
+    return any(map(loses_digits, numbers.take(np.flatnonzero(numbers.sizes() > SURE_DIGITS)).tolist()))
+
+
+def exactly(number: str | float | Decimal) -> int | float | Decimal:
+    """An int if it is whole, and else a Decimal. Only an infinity is a float."""
+    if not (exact := Decimal(str(number))).is_finite():
+        return float(exact)
+    return int(exact) if exact.adjusted() < _MOST_DIGITS and exact == exact.to_integral_value() else exact
+
+
+def from_decimal(exact: Decimal) -> int | float | Decimal | None:
+    """A float, if that stands for the same number and it has decimal places."""
+    if exact.is_nan():
+        return None
+    is_short = abs(value := float(exact)) < EXACT_IN_FLOAT and Decimal(repr(value)) == exact
+    return value if is_short and exact.as_tuple().exponent != 0 else exactly(exact)
+
+
+def exact_column(values: Sequence[Any]) -> Column:
+    """Like `column_of`, but numbers that floats cannot hold together are ints and Decimals."""
+    column = column_of(values)
+    if column.kind is Kind.OBJECT and set(map(type, values)) <= {int, float, Decimal, type(None)}:
+        return column_of([exactly(value) if type(value) is float else value for value in values])
+    return column
 
 
 def with_decimal_points(texts: Text) -> Text | None:

@@ -24,9 +24,10 @@ CUT_TO_MICROSECONDS = "holds nanoseconds, which are cut to microseconds"
 _NUMBERED_DAYS = {"a spreadsheet's count of days": (36_526, 55_153), "YYYYMMDD": (2000_01_01, 2099_12_31)}
 _DIGITS_OF_A_TIME = range(1970_01_01_000000, 2100_01_01_000000)  # as milliseconds, they would be after the year 2500
 _YEAR_FIRST = re.compile(r"\d{4}-")
+_FINER = re.compile(r"\.\d{7}")
 _MINUTE = 60_000_000
 _DAY = 24 * 60 * _MINUTE
-_FINER_THAN_KEPT = r"\d[.,]\d{6}0*[1-9]"
+_LONGEST_IN_MICROS = len("2025-03-10T08:00:00.123456")
 
 
 class ClockChange(Unclear):
@@ -84,10 +85,7 @@ class Clock:
     def read_texts(self, texts: Text, style: Style = None) -> Array | None:
         """The fast way through a column in one layout. None leaves it to `read`."""
         texts = _with_decimal_points(in_iso_order(texts, style) if style in ORDERS else texts)
-        if (
-            texts.sizes().max(initial=0) > len("2025-03-10T08:00:00.123456")
-            and texts.slice(0, 1).matching(r"\.\d{7}")[0]
-        ):
+        if texts.sizes().max(initial=0) > _LONGEST_IN_MICROS and _FINER.search(texts.slice(0, 1).tolist()[0]):
             texts = texts.through("replace_substring_regex", pattern=r"(\.\d{6})\d+", replacement=r"\1")
         micros = texts.parsed(pa.timestamp("us", "UTC"), np.int64)
         if micros is not None:
@@ -117,16 +115,24 @@ class Clock:
         shifted: Array = micros + (np.array(utc, np.int64) - minutes)[which]
         return shifted
 
-    def cuts_digits(self, cells: Column) -> bool:
-        """Whether reading these cells as times drops a part of a microsecond."""
-        if cells.kind is Kind.INT:
-            return self.unit == "ns" and bool((cells.array % 1000).any())
-        if cells.kind is not Kind.TEXT:
-            return False
-        if self.unit == "ns" and cells.text.matching(r"^\d*(?:[1-9]\d\d|[1-9]\d|[1-9])$").any():
-            return True
-        is_long = cells.text.sizes().max(initial=0) >= len("2025-03-10T08:00:00.1234567")
-        return bool(is_long and cells.text.matching(_FINER_THAN_KEPT).any())
+    def nanoseconds(self, cells: Column) -> Array | None:
+        """What each cell loses when it is read as a time in microseconds. None if that is nothing."""
+        rest = np.zeros(0)
+        if cells.kind is Kind.INT and self.unit == "ns":
+            rest = cells.array % 1000 * cells.present()
+        elif cells.kind is Kind.TEXT and (self.unit == "ns" or _may_be_finer(cells.text)):
+            pattern = r"(?s)^(?:\d*(\d{3})|.*:\d\d[.,]\d{6}(\d{1,3}).*|.*)$"
+            digits = cells.text.through("replace_substring_regex", pattern=pattern, replacement=r"\1\2")
+            parsed = digits.through("ascii_rpad", width=3, padding="0").parsed(pa.int64(), np.int64)
+            rest = rest if parsed is None else parsed
+        return rest if rest.any() else None
+
+
+def _may_be_finer(texts: Text) -> bool:
+    """Whether a time has a digit at the place of the seventh decimal."""
+    if texts.sizes().max(initial=0) <= _LONGEST_IN_MICROS:
+        return False
+    return bool((texts.data.take(texts.offsets[:-1] + _LONGEST_IN_MICROS, mode="clip") - np.uint8(ord("0")) < 10).any())
 
 
 def _date_or_number(text: str, style: Style) -> Any:

@@ -1,0 +1,115 @@
+"""Parquet. Only the columns that are asked for are read; whole records are fetched when a finding shows one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+from pyarrow._parquet import ParquetReader  # `pyarrow.parquet` offers it too, but imports every cloud's client
+
+from holdtrue.tables.bytes.lines import ROWS_PER_BATCH
+from holdtrue.tables.bytes.streams import explained
+from holdtrue.tables.columns.fields import splits
+from holdtrue.tables.formats.arrow import StoredTable, arrow_batch
+from holdtrue.tables.formats.raw_batch import Deferred, Origin, RawBatch, RawBatchTask, Request
+
+_LARGEST_BATCH = 1 << 18  # rows
+_MOST_BYTES = 64 << 20  # in a batch of several row groups, before compression
+
+
+@dataclass(frozen=True, slots=True)
+class ParquetFile:
+    origin: Origin
+    open: Callable[[], Any]
+    is_lasting: bool = True  # it can be opened again once the reading has ended
+    groups: range | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class _Group:
+    file: ParquetFile
+    metadata: Any
+    number: int
+    rows: int
+
+
+def _reader(stream: Any, metadata: Any = None) -> Any:
+    reader = ParquetReader()
+    # As nanoseconds, Spark's times would wrap outside the years 1677 to 2262.
+    reader.open(
+        stream, metadata=metadata, pre_buffer=False, coerce_int96_timestamp_unit="us", arrow_extensions_enabled=True
+    )
+    return reader
+
+
+def parquet_batches(files: Iterable[ParquetFile], request: Request) -> Iterator[RawBatchTask]:
+    """Small row groups and files with one schema share a batch, and a large row group is cut into several."""
+    outer = {*request.fields, *(name for field in request.fields for name, _ in splits(field))}
+    waiting: list[_Group] = []
+    schema = leaves = None
+    rows = size = 0
+    for file in files:
+        with explained(file.origin.file), file.open() as stream:
+            reader = _reader(stream)
+            metadata, is_alike = reader.metadata, schema is not None and reader.schema_arrow.equals(schema)
+            if not is_alike:
+                yield from [partial(_read, waiting, leaves, schema, request)] if waiting else []
+                waiting, rows, size, schema = [], 0, 0, reader.schema_arrow
+                paths = enumerate(reader.column_paths)
+                leaves = [leaf for leaf, path in paths if path[0] in outer] if file.is_lasting else None
+                yield partial(arrow_batch, _empty(schema), request.fields, request.clock)
+            for number in file.groups or range(metadata.num_row_groups):
+                about = metadata.row_group(number)
+                group, size = _Group(file, metadata, number, about.num_rows), size + about.total_byte_size
+                if waiting and (rows + group.rows > ROWS_PER_BATCH or size > _MOST_BYTES):
+                    yield partial(_read, waiting, leaves, schema, request)
+                    waiting, rows, size = [], 0, about.total_byte_size
+                if group.rows > _LARGEST_BATCH:
+                    for index, part in enumerate(reader.iter_batches(ROWS_PER_BATCH, [number], leaves, False)):
+                        whole = partial(_whole_part, group, index, request)
+                        yield partial(_batch, part, [replace(group, rows=len(part))], whole, schema, request)
+                elif file.is_lasting:
+                    waiting, rows = [*waiting, group], rows + group.rows
+                else:
+                    table = reader.read_row_groups([number], use_threads=False)
+                    yield partial(arrow_batch, table, request.fields, request.clock)
+    yield from [partial(_read, waiting, leaves, schema, request)] if waiting else []
+
+
+def _empty(schema: Any) -> Any:
+    return pa.Table.from_batches([], schema)
+
+
+def _table(groups: Sequence[_Group], leaves: list[int] | None) -> Any:
+    tables = []
+    for group in groups:
+        with explained(group.file.origin.file), group.file.open() as stream:
+            tables.append(_reader(stream, group.metadata).read_row_groups([group.number], leaves, use_threads=False))
+    return pa.concat_tables(tables)
+
+
+def _read(groups: Sequence[_Group], leaves: list[int] | None, schema: Any, request: Request) -> RawBatch:
+    return _batch(_table(groups, leaves), groups, partial(_whole, groups, request), schema, request)
+
+
+def _whole(groups: Sequence[_Group], request: Request) -> StoredTable:
+    return StoredTable(_table(groups, None), request.clock)
+
+
+def _whole_part(group: _Group, index: int, request: Request) -> StoredTable:
+    with explained(group.file.origin.file), group.file.open() as stream:
+        parts = _reader(stream, group.metadata).iter_batches(ROWS_PER_BATCH, [group.number], None, False)
+        return StoredTable(next(islice(parts, index, None)), request.clock)
+
+
+def _batch(table: Any, groups: Sequence[_Group], whole: Callable[[], Any], schema: Any, request: Request) -> RawBatch:
+    raw = arrow_batch(table, request.fields, request.clock)
+    stored = raw.stored if table.num_columns == len(schema) and not groups[0].file.is_lasting else Deferred(whole)
+    origins = [(group.file.origin, group.rows) for group in groups]
+    return replace(
+        raw, stored=stored, size=sum(rows for _, rows in origins), header=tuple(schema.names), origins=origins
+    )
