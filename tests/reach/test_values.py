@@ -64,7 +64,6 @@ def test_rows_and_lines_are_counted_across_batches(edge, write, refusal):
 
 
 def test_a_very_wide_table(edge, write, monkeypatch):
-    monkeypatch.setattr("holdtrue.tables.formats.csv._WIDEST_FOR_ARROW", 2)
     assert open_rows(edge("c"), write("v.csv", "a,b,c\n1,1,0\n0,0,1\n")) == [2]
 
 

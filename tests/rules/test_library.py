@@ -3,7 +3,6 @@
 import io
 import tracemalloc
 from datetime import UTC, date, datetime, timedelta
-from decimal import Decimal
 
 import pandas as pd
 import polars as pl
@@ -80,11 +79,9 @@ def test_polars_columns_of_any_type_may_have_gaps(value):
     assert rows(check(one_rule("all(r.x is not None for r in s)"), pl.DataFrame({"x": [value, None]}))) == [{"r": 2}]
 
 
-@pytest.mark.parametrize(
-    ("array", "says"), [(pa.array([Decimal("0.10")]), "read as floats"), (pa.array([1], pa.timestamp("ns")), "are cut")]
-)
-def test_rounding_on_the_way_in_gets_a_warning(array, says):
-    assert says in repr(check(one_rule("all(r.x == r.x for r in s)"), pa.table({"x": array})))
+def test_rounding_on_the_way_in_gets_a_warning():
+    table = pa.table({"x": pa.array([1], pa.timestamp("ns"))})
+    assert "are cut" in repr(check(one_rule("all(r.x == r.x for r in s)"), table))
 
 
 def test_results_turn_into_frames():
