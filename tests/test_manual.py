@@ -32,7 +32,15 @@ def anchors(page):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", *GUIDES, "docs/infuse.md", "docs/reports.md", pytest.param(TUNNEL, marks=pytest.mark.slow)]
+    "page",
+    [
+        "README.md",
+        *GUIDES,
+        "docs/infuse.md",
+        "docs/live.md",
+        "docs/reports.md",
+        pytest.param(TUNNEL, marks=pytest.mark.slow),
+    ],
 )
 def test_every_block_does_what_the_page_shows(page, tmp_path):
     for name in ("examples", "benchmarks"):

@@ -48,6 +48,7 @@ class Refused(NamedTuple):
     position: int
     cause: Refusal
     bound: int  # the time that the record was measured against
+    lateness: int = 0  # that would have let it in
 
 
 @dataclass(slots=True)
@@ -134,7 +135,10 @@ class Sorting:
         if lane.latest is not None and (floor is None or floor < lane.latest - self.timing.lateness):
             floor = lane.latest - self.timing.lateness
         if floor is not None and time < floor:
-            self.refused.append(Refused(position, "late", floor))
+            # A longer lateness would also have believed the outliers sooner.
+            clock = floor + self.timing.lateness
+            near = (self.times[at] for at in self.outliers if self.times[at] <= clock + self.timing.reach)
+            self.refused.append(Refused(position, "late", floor, max([clock, *near]) - time))
             return False
         if moves_clock and (lane.latest is None or time > lane.latest):
             lane.latest, lane.latest_at = time, self.now

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -80,15 +81,10 @@ class Screen:
         parts: list[Records] = []
         bad: list[BadMessage] = []
         start = 0
-        for header, group in groupby(messages, attrgetter("header")):
+        for _, group in groupby(messages, attrgetter("header")):
             run = list(group)
-            fields, errors = self.decoder.fields_of_each(run)
-            decoded, start = _Decoded(rows[start : start + len(run)], run, fields), start + len(run)
-            decoded = _without(decoded, {position: _reason(error) for position, error in errors.items()}, bad)
-            if header is None and decoded.messages:
-                decoded = _without(decoded, self._unsuitable(decoded), bad)
-            if decoded.messages:
-                parts += self._typed(decoded, bad)
+            parts += self._under_one_header(rows[start : start + len(run)], run, bad)
+            start += len(run)
         return joined(parts) if parts else None, sorted(bad)
 
     def check_header(self, message: Message) -> None:
@@ -134,17 +130,29 @@ class Screen:
         self._reader.statistics.headers.clear()  # it cannot name a feed's file; see `absent_columns`
         return batches
 
-    def _typed(self, decoded: _Decoded, bad: list[BadMessage]) -> list[Records]:
+    def _under_one_header(self, rows: Array, messages: Sequence[Message], bad: list[BadMessage]) -> list[Records]:
+        with suppress(DataError, SourceError):  # then each row is looked at
+            if raw := self.decoder.whole_rows(messages):
+                return self._typed(_Decoded(rows, messages, ()), raw, bad)
+        fields, errors = self.decoder.fields_of_each(messages)
+        decoded = _without(_Decoded(rows, messages, fields), {at: _reason(error) for at, error in errors.items()}, bad)
+        if decoded.messages and messages[0].header is None:
+            decoded = _without(decoded, self._unsuitable(decoded), bad)
+        return self._in_halves(decoded, bad) if decoded.messages else []
+
+    def _in_halves(self, decoded: _Decoded, bad: list[BadMessage]) -> list[Records]:
         """A record that spoils its whole batch, such as by making a column text, is found by halving."""
-        size = len(decoded.messages)
         try:
-            batches = self._read(self.decoder.raw(decoded.messages, decoded.fields, decoded.messages[0]))
+            return self._typed(decoded, self.decoder.raw(decoded.messages, decoded.fields, decoded.messages[0]), bad)
         except (DataError, SourceError) as error:
-            if size == 1:
+            if (size := len(decoded.messages)) == 1:
                 bad.append(decoded.bad(0, _reason(error)))
                 return []
-            halves = range(size // 2), range(size // 2, size)
-            return [records for half in halves for records in self._typed(decoded.part(half), bad)]
+        halves = range(size // 2), range(size // 2, size)
+        return [records for half in halves for records in self._in_halves(decoded.part(half), bad)]
+
+    def _typed(self, decoded: _Decoded, raw: RawBatch, bad: list[BadMessage]) -> list[Records]:
+        batches, size = self._read(raw), raw.size
         first, self._numbered = self._numbered + 1, self._numbered + size
         bad += (decoded.bad(misfit.row - first, misfit.reason) for misfit in self._misfits)
         parts = []

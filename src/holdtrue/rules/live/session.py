@@ -146,11 +146,11 @@ class LiveCheck:
         source, left_out = records.source, records.take([each.position for each in refused])
         self._changes.dropped.append((source, left_out.rows))
         self.screens[source].uncount(left_out)
-        for position, cause, bound in refused:
+        for position, cause, bound, lateness in refused:
             time = int(records.times[position])
             if cause == "late" and not self.replaying:
                 needed = self._aside.lateness_needed
-                needed[source] = max(needed.get(source, 0), bound + self._setup.timing.lateness - time)
+                needed[source] = max(needed.get(source, 0), lateness)
             own, other = (show_time(from_micros(min(max(t, EARLIEST), LATEST))) for t in (time, bound))
             how = (
                 f"is late: the clock stands at {other}"

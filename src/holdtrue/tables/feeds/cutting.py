@@ -47,7 +47,7 @@ class Progress(msgspec.Struct):
 class Cutter:
     def __init__(self, name: str, is_header: IsHeader, progress: Progress | None = None) -> None:
         self._name, self._is_header, self.progress = name, is_header, progress or Progress()
-        self._names = _names_in(self.progress.header or b"")
+        self._take_header(self.progress.header)
         self._rest, self._heard_at = b"", time.monotonic()
 
     @property
@@ -98,7 +98,7 @@ class Cutter:
         if not progress.begun:
             return self._at_the_top(text, line)
         if progress.header and self._is_header_again(text, line):
-            progress.header, self._names = text, _names_in(text)
+            self._take_header(text)
             return []
         return [Message(text, self._name, line, 0, progress.header)]
 
@@ -110,13 +110,20 @@ class Cutter:
             progress.begun = True
             return [Message(payload, self._name, number) for number, payload in lines]
         if self._is_header(text, line):
-            progress.begun, progress.header, self._names = True, text, _names_in(text)
+            progress.begun = True
+            self._take_header(text)
         else:
             progress.titles = lines
         return []
 
+    def _take_header(self, text: bytes | None) -> None:
+        self.progress.header, self._names = text, _names_in(text or b"")
+        self._a_name = re.compile(b"|".join(map(re.escape, self._names)))
+
     def _is_header_again(self, text: bytes, line: int) -> bool:
         """A logger may write one when it restarts, and with other columns."""
+        if not self._a_name.search(text.lower()):
+            return False
         names = _names_in(text)
         if not (shared := len(names & self._names)) or any(name[:1].isdigit() for name in names - self._names):
             return False

@@ -86,13 +86,24 @@ class Decoder:
     def raw(self, messages: Sequence[Message], records: Sequence[dict[str, Any]], like: Message) -> RawBatch:
         """The messages have the header of `like`. Its lines count from that of the feed."""
         stored = _StoredMessages(messages, self)
-        lines = None if like.line is None else np.array([(message.line or 0) - 1 for message in messages], np.int64)
+        lines = None if like.line is None else _lines(messages)
         if like.header is None:
             return RawBatch(stored, len(records), columns_of(records, self._request.fields), lines)
         table = self._table(like.header, like.origin)
         columns = columns_of(records, table.wanted) if records else dict.fromkeys(table.wanted, missing_column(0))
         header = tuple(filter(None, table.names))
         return RawBatch(stored, len(records), columns, lines, header=header, untyped=True, layout=table.layout)
+
+    def whole_rows(self, messages: Sequence[Message]) -> RawBatch | None:
+        """Rows under one header, parsed as a block. None unless each is a well-formed record."""
+        first, payloads = messages[0], [message.payload for message in messages]
+        if first.header is None or max(map(len, payloads)) > self._largest:
+            return None
+        block = bytearray(self._in_utf8(b"\n".join([*payloads, b""])))
+        raw = self._table(first.header, first.origin).raw(block, 0)
+        if raw.malformed or not raw.size == raw.line_count == len(messages):
+            return None
+        return replace(raw, stored=_StoredMessages(messages, self), lines=_lines(messages), line_count=0, losses=())
 
     def _published(self, message: Message) -> dict[str, Any]:
         if message.fault:
@@ -113,6 +124,10 @@ class Decoder:
         # Whoever writes the records out puts the header above them.
         layout = replace(layout, header_text="", header_line=None)
         return CsvTable.of(origin, layout, replace(self._request, gaps_allowed=False))
+
+
+def _lines(messages: Sequence[Message]) -> Array:
+    return np.array([(message.line or 0) - 1 for message in messages], np.int64)
 
 
 def _bare_value(payload: bytes) -> Any:
