@@ -125,7 +125,8 @@ class KafkaFeed(Consumer, Feed):
 
     def _go_on_after(self, comparison: Comparison, partition: int) -> None:
         if (changed := comparison.first_changed) is not None:
-            if comparison.matched:  # skipping a few new messages is better than taking old ones twice
+            # Unless all anchors are gone, skipping a few new messages is better than taking old ones twice.
+            if comparison.untried:
                 self._next[partition], self._anchors[partition] = min(changed, comparison.end), comparison.untried
                 self._lose_tail(partition, self._next[partition])
             else:

@@ -98,6 +98,7 @@ class Connection:
             hint = "HOLDTRUE_MQTT_CA_FILE names the certificate of its authority"
             raise UsageError(f"{self._address} is not trusted: {error.verify_message}", hint=hint) from None
         except OSError as error:
+            self._brief_connections = 0  # the broker itself was away
             self._backoff.failed(error.strerror or str(error))
 
     def _answered(self, _client: Any, _data: Any, flags: Any, reason: Any, properties: Any) -> None:

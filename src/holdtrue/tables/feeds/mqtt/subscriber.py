@@ -180,10 +180,10 @@ class MqttFeed(Feed):
             self._unacknowledged.append(message.mid)
             if self._repeats.has(message):
                 return
-            if dropped := self._numbering.skipped_before(message.mid):
-                self._lose(
-                    f"{self.name} dropped {counted(dropped, 'message')}, as it does when its queue is full", dropped
-                )
+            if (gap := self._numbering.skipped_before(message.mid)) > _PACKET_IDS // 2:
+                self._lose(f"{self.name} has dropped many messages, or has gone back to an older state")
+            elif gap:
+                self._lose(f"{self.name} dropped {counted(gap, 'message')}, as it does when its queue is full", gap)
         if self._is_wanted(topic := message.topic):
             if payload := bytes(message.payload):  # an empty one only clears what is retained
                 now = self._latest = max(time.time_ns() // 1000, self._latest)
