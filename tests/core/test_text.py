@@ -1,17 +1,15 @@
 import pytest
 
 from holdtrue import HoldtrueError
-from holdtrue.core import text
+from holdtrue.core import parse_xml
 from holdtrue.core.text import decoded, read_text
 
 TEXT = "Tür → 门\n\n€ 5\nend"
 WESTERN = "Tür “offen”\n€ 5 é"
 
 
-@pytest.fixture(params=[64, 1 << 20], ids=["pieces", "whole"])
-def read(request, folder, monkeypatch):
-    monkeypatch.setattr(text, "_PIECE_SIZE", request.param)
-
+@pytest.fixture
+def read(folder):
     def read(content, name="a file"):
         (folder / name).write_bytes(content)
         return read_text(name)
@@ -26,28 +24,24 @@ def test_a_file_reads_the_same_however_it_was_saved(read, encoding, line_end):
     assert read(text.replace("\n", line_end).encode(encoding)) == text
 
 
-@pytest.mark.parametrize(
-    ("name", "text", "encoding"),
-    [
-        ("a.xml", '<?xml version="1.0" encoding="GBK"?>\n门', "gbk"),
-        ("a.xml", "<?xml version='1.0' encoding='UTF-16'?>\n门", "utf-8"),
-        ("a.xml", '<?xml version="1.0" encoding="ASCII"?>\n门', "utf-8"),
-        ("a.xml", '<?xml version="1.0" encoding="ISO-8859-1"?>\n门', "utf-8-sig"),
-        ("a.py", "#!python\n# -*- coding: cp1251 -*-\nшлюз", "cp1251"),
-        ("a.dot", "# encoding: one-hot\n门", "utf-8"),
-    ],
-)
-def test_declared_encodings(read, name, text, encoding):
-    assert read(text.encode(encoding), name) == text
+@pytest.mark.parametrize(("text", "encoding"), [("шлюз -> насос", "cp1251"), ("门已经打开 -> 关闭", "gbk")])
+def test_other_encodings(read, text, encoding):
+    assert read(text.encode(encoding)) == text
+
+
+def test_xml_is_in_the_encoding_that_it_declares():
+    assert parse_xml('<?xml version="1.0" encoding="ISO-8859-2"?><a>ł</a>'.encode("iso-8859-2"), "f").text == "ł"
+    for encoding in ("GBK", "zlib", "UTF-16"):
+        with pytest.raises(HoldtrueError, match="save it in UTF-8"):
+            parse_xml(f'<?xml version="1.0" encoding="{encoding}"?><a>门</a>'.encode("gbk"), "f")
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"line\n" * 30 + b"\x81", "a file:31: error: this is not text in UTF-8 or Windows-1252"),
+        ("é\n".encode() * 30 + b"\x81", "a file:31: error: this is not text in UTF-8"),
         (b"line\n" * 30 + b"\0", "a file:31: error: this is not text: it holds a null byte"),
         ("a".encode("utf-16") + b"b", "a file:1: error: this is not text in UTF-16"),
-        (b'<?xml encoding="zlib"?>', "a file: error: the file declares the unknown encoding 'zlib'"),
         (b"short\n" * 30 + b"x" * 101 + b"\n", "a file:31: error: the line has more than 100 "),
     ],
 )

@@ -47,7 +47,7 @@ def csv_is_the_same_wherever_it_is_cut(text, dialect, block_size):
     """Up to its first broken quote, after which no reading is the right one."""
 
     def read(size, mode):
-        layout, records, first_line = Layout("csv", dialect=dialect, header=("a", "b"), width=2), [], 0
+        layout, records, first_line = Layout("csv", dialect=dialect, header=("a", "b")), [], 0
         with patch.object(lines, "_BLOCK_SIZES", (size, size)):
             for task in text_batches("f", layout, b"", io.BytesIO(text), replace(REQUEST, compile=mode)):
                 raw = task()

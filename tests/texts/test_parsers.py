@@ -111,7 +111,7 @@ def test_a_machine_comes_back(read, edges):
 @given(st.text(LETTERS).map(lambda name: f"s{name.replace(' ', '')}"))
 def test_a_state_of_scxml_comes_back(name):
     text = f"<scxml><state id={quoteattr(name)}><transition target={quoteattr(name)}/></state></scxml>"
-    assert edges_of(read_scxml(Source("m", text))) == [f"{name} {name}"]
+    assert edges_of(read_scxml(text.encode(), "m")) == [f"{name} {name}"]
 
 
 DOT_STATEMENTS = [

@@ -46,18 +46,31 @@ def files(folder):
     shutil.copy(INFUSE.parent / "funcs.py", folder)
 
 
+def declaring(encoding, text, name):
+    """XML and Python name their encoding in their first line."""
+    encoding = encoding.removesuffix("-sig")
+    if name.endswith(".py"):
+        return f"# coding: {encoding}\n{text}"
+    is_xml = text.startswith("<")
+    return f'<?xml version="1.0" encoding="{encoding}"?>' + re.sub(r"^<\?xml.*?\?>", "", text) if is_xml else text
+
+
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_file_as_editors_save_it(name, files, holdtrue):
     command, word = COMMANDS[name]
     original = Path(name).read_text("utf-8")
     text = f"# é\n{original}" if word == "def" else re.sub(rf"\b{word}\b", f"{word}é", original)
     assert text != original
-    Path(name).write_text(text, "utf-8")
+    Path(name).write_text(declaring("utf-8", text, name), "utf-8")
     expected = holdtrue(*command.split())
     assert expected[1], expected[2]
     renamed = f"my ä{name}"
     for encoding, line_end in FORMS:
-        Path(renamed).write_text(text, encoding, newline=line_end)
+        if name.endswith(".py") and encoding == "utf-16":  # Python itself takes none
+            continue
+        Path(renamed).write_text(
+            declaring(encoding, text, name), encoding, newline="\r\n" if name.endswith(".py") else line_end
+        )
         status, *outputs = holdtrue(*(argument.replace(name, renamed) for argument in command.split()))
         if (name, encoding) == ("data.txt", "cp1252"):
             warning, outputs[1] = outputs[1].split("\n", 1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -51,7 +52,7 @@ def files_by_source(data: Iterable[str], sources: Collection[str]) -> dict[str |
     for argument in data:
         name, equals, file = argument.partition("=")
         # Paths such as year=2013/part.parquet are common, so a name is one that is declared, or no path.
-        if equals and (name in sources or not (os.path.exists(argument) or os.sep in name)):
+        if equals and (name in sources or not (os.path.exists(argument) or os.sep in name or glob.glob(argument))):
             files.setdefault(name, []).append(file)
         else:
             files.setdefault(only_source, []).append(argument)
@@ -61,9 +62,20 @@ def files_by_source(data: Iterable[str], sources: Collection[str]) -> dict[str |
 def refuse_overwriting(outputs: list[Path | None], inputs: list[str]) -> None:
     taken = [_identity("/dev/stdin" if name == "-" else name) for name in inputs]
     for path in filter(None, outputs):
+        if path.is_file() or not path.exists():
+            _refuse_among(path, inputs)
         if _identity(path) in taken and (path.is_file() or not path.exists()):
             raise UsageError("this file is already in use in the same command, and would be lost", Location(str(path)))
         taken.append(_identity(path))
+
+
+def _refuse_among(path: Path, inputs: list[str]) -> None:
+    """In a folder of data, or under a pattern, a result would replace a data file, or be read as one next time."""
+    place = os.path.realpath(path)
+    for name in inputs:
+        is_inside = os.path.isdir(name) and place.startswith(os.path.join(os.path.realpath(name), ""))
+        if is_inside or ("*" in name and Path(place).match(os.path.realpath(name))):
+            raise UsageError(f"this file would be among the data of {name}", Location(str(path)), "write it elsewhere")
 
 
 def _identity(path: str | Path) -> object:

@@ -23,13 +23,14 @@ from holdtrue.cli.cluster import cluster_findings, cluster_option
 from holdtrue.cli.live import Live, live_options
 from holdtrue.cli.output import Progress, concluded, destination
 from holdtrue.cli.report import Report, report_options
+from holdtrue.cli.settings import CommandWithSettings
 from holdtrue.cli.table_options import table_options
 from holdtrue.core import Finding, UsageError
 
 _SHOWN_AS_TEXT = 3
 
 
-@click.command(short_help="Find the records that break your rules.")
+@click.command(cls=CommandWithSettings, short_help="Find the records that break your rules.")
 @click.argument("rules_file", type=INPUT, metavar="RULES.py")
 @click.argument("data", type=INPUT, nargs=-1)
 @report_options("check", output=file_or_topic_option)
@@ -84,10 +85,13 @@ def check(
     cluster: str | None,
     **tuning: Any,
 ) -> int:
-    """Check the rules in RULES.py on DATA: CSV, xlsx, JSON or Parquet, gzipped or not.
+    """Check the rules in RULES.py on DATA: CSV, xlsx, JSON, Parquet or Arrow, compressed or not.
 
     DATA is FILE, or NAME=FILE if the rules declare several sources. FILE may be - for standard input.
-    Several files for one source are read in the order given.
+    Several files for one source are read in the order given. FILE may be a folder, a pattern, a URL such as
+    s3://BUCKET/PATH, or a database: SQLite, DuckDB or postgresql://USER@HOST/NAME.
+
+    RULES.py, DATA and the options may stand in holdtrue.toml, or in pyproject.toml under [tool.holdtrue].
 
     FILE may also be a live feed: mqtt://HOST/TOPIC, kafka://HOST/TOPIC, a pipe, or a file with --follow.
     """

@@ -20,7 +20,7 @@ from holdtrue.tables import Conventions
 @click.argument("file", type=INPUT)
 @click.option("--starter", type=FILE, metavar="RULES.py", help="Write a first rules file for FILE here.")
 @click.option("--time", metavar="COLUMN", help="The time column.  [default: the likeliest]")
-@table_options(only=("encoding", "separator", "header_row", "worksheet", "decimal", "date_order"))
+@table_options(only=("encoding", "separator", "header_row", "worksheet", "decimal", "date_order", "quoting"))
 @report_options("inspect")
 def inspect(file: str, *, starter: Path | None, time: str | None, report: Report, **said: Any) -> int:
     """Show the encoding, separator, header row, types, times and missing values of FILE, as every command reads it.

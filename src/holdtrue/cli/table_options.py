@@ -11,13 +11,14 @@ from holdtrue.tables import CHOICES
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 _OPTIONS: dict[str, dict[str, Any]] = {
-    "encoding": {"metavar": "NAME", "help": "Of text that is not UTF-8, UTF-16 or Windows-1252."},
-    "separator": {"metavar": "MARK", "help": "What parts the cells of CSV: one character, or tab."},
+    "encoding": {"metavar": "NAME", "help": "Of text that is not Unicode, in place of a guess."},
+    "separator": {"metavar": "MARK", "help": "What separates the cells of CSV: one character, or tab."},
     "header_row": {"type": click.IntRange(1), "metavar": "N", "help": "The line or row that names the columns."},
     "worksheet": {"metavar": "NAME", "help": "Of a workbook in which several have the columns."},
     "decimal": {"help": "The decimal mark, if no cell shows it (1.234)."},
     "date_order": {"help": "Of day, month and year, if no cell shows it (01/02/2024)."},
     "repeated_hour": {"help": "Which is meant of the two hours when the clocks go back."},
+    "quoting": {"help": "Whether a quote in CSV encloses a cell (standard) or is plain text (none)."},
 }
 
 

@@ -61,12 +61,13 @@ from .quoting import without_passwords as without_passwords
 from .recursion import deep_recursion as deep_recursion
 from .result import Result as Result
 from .severities import severity as severity
-from .text import OR_ANY_BYTE as OR_ANY_BYTE
-from .text import OR_WINDOWS_1252 as OR_WINDOWS_1252
 from .text import bounded as bounded
 from .text import decoded as decoded
+from .text import encoding_of as encoding_of
 from .text import lines_of as lines_of
+from .text import read_bytes as read_bytes
 from .text import read_text as read_text
+from .text import text_of as text_of
 from .wording import counted as counted
 from .workers import Workers as Workers
 from .workers import available_cores as available_cores

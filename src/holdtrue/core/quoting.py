@@ -18,6 +18,7 @@ _ACTIVE_IN_MERMAID = re.compile(r"""["#&<>`*\\$%|]|(?<![^\W_])_|_(?![^\W_])|:(?=
 _FORMULA_START = re.compile(r'(?:^|(?<=;))(?=[\s"]*[-+=@\uff0b\uff0d\uff1d\uff20])')
 # A path made of a URL has one slash. After a port, an @ belongs to the path.
 _LOGIN = re.compile(r"(\w\w://?[^\s/:]*):(?!\d{1,5}[/:])\S*@")
+_IN_QUERY = re.compile(r"(?i)([?&][\w-]*(?:password|signature|token|sig)=)[^&\s]+")
 # Without the characters that could end a string or a comment, or start a trigraph.
 _HARMLESS_IN_C = frozenset(f"{string.ascii_letters}{string.digits} !#$%&'()+,-./:;<=>@[]^_{{|}}~".encode())
 
@@ -29,6 +30,7 @@ def printable(text: str) -> str:
 
 def without_passwords(text: str) -> str:
     """For text that may quote a URL, of any scheme."""
+    text = _IN_QUERY.sub(r"\1...", text) if "://" in text else text
     return _LOGIN.sub(r"\1:...@", text) if "@" in text else text
 
 

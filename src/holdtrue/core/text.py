@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 
 from holdtrue.core.errors import DataError, HoldtrueError, SourceError
 from holdtrue.core.finding import Location
@@ -17,36 +17,46 @@ from holdtrue.core.limits import LINE_LENGTH, UNPACKED_SIZE
 
 _PIECE_SIZE = 1 << 20
 _SAVE_AS_UTF8 = "save it as text in UTF-8"
-# A file that says UTF-16 but can be matched here was saved again as UTF-8.
-_OTHER_ENCODING = rb"(?!utf|(?:us-)?ascii)([\w.-]+)"
-_IN_XML = re.compile(rb"""(?i)<\?xml[^>]*encoding\s*=\s*["']""" + _OTHER_ENCODING)
-_IN_PYTHON = re.compile(rb"(?i)(?:[^\r\n]*(?:\r\n?|\n))??[ \t]*#[^\r\n]*?coding[:=][ \t]*" + _OTHER_ENCODING)
+_WORD_BEYOND_ASCII = re.compile(rb"(?<![A-Za-z])[A-Za-z]{0,30}+[\x80-\xff][@-~\x80-\xff]*+")
+_WORDS_JUDGED = 2000
+_ODDS_OF_WESTERN = 4  # a few accents fit several code pages about equally well
 
 
-def _as_windows_1252(undefined: str, error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    try:
-        return error.object[error.start : error.end].decode("cp1252", undefined), error.end
-    except UnicodeDecodeError:
-        raise error from None
+def encoding_of(data: bytes | bytearray) -> str:
+    """Unicode shows itself. Of other text, chardet gets the words beyond ASCII, which digits would drown."""
+    if (marked := json.detect_encoding(bytes(data[:4]))) != "utf-8" or data.isascii():
+        return marked
+    words = [word[0] for word in islice(_WORD_BEYOND_ASCII.finditer(data), _WORDS_JUDGED)]
+    if 10 * sum(word.decode(errors="ignore").encode() == word for word in words) >= len(words):
+        return "utf-8"  # perhaps damaged, which its reader then reports
+    import chardet
+
+    era = chardet.EncodingEra.MODERN_WEB
+    guesses = chardet.detect_all(
+        b" ".join(words), True, encoding_era=era, prefer_superset=True, exclude_encodings=["cp1257"]
+    )
+    odds = {codecs.lookup(guess["encoding"] or "utf-8").name: guess["confidence"] for guess in reversed(guesses)}
+    return max(odds, key=lambda name: odds[name] * (_ODDS_OF_WESTERN if name == "cp1252" else 1))
 
 
-# As `errors=`, these read the bytes that are not UTF-8. Windows-1252 lacks five, which only the second accepts.
-OR_WINDOWS_1252, OR_ANY_BYTE = "holdtrue-windows-1252", "holdtrue-any-byte"
-codecs.register_error(OR_WINDOWS_1252, partial(_as_windows_1252, "strict"))
-codecs.register_error(OR_ANY_BYTE, partial(_as_windows_1252, "backslashreplace"))
-
-
-def read_text(file: str | os.PathLike[str], error: type[HoldtrueError] = SourceError) -> str:
-    """All of a file or pipe."""
+def read_bytes(file: str | os.PathLike[str], error: type[HoldtrueError] = SourceError) -> bytes:
+    """All of a file or pipe, for a parser that knows its own encodings."""
     name = os.fspath(file)
     if os.path.isfile(name):
         UNPACKED_SIZE.check(os.path.getsize(name), "the file", Location(name))
-    return "".join(decoded(bounded(pieces_of(name, error), name), name, error))
+    return b"".join(bounded(pieces_of(name, error), name))
+
+
+def read_text(file: str | os.PathLike[str], error: type[HoldtrueError] = SourceError) -> str:
+    return text_of(read_bytes(file, error), os.fspath(file), error)
+
+
+def text_of(data: bytes, file: str, error: type[HoldtrueError] = SourceError) -> str:
+    return "".join(decoded(iter([data]), file, error))
 
 
 def lines_of(file: str) -> Iterator[bytes]:
-    """In UTF-8, for a file that may be too large to hold."""
+    """The lines of a file that may be too large to hold, in UTF-8."""
     return chain.from_iterable(io.BytesIO(block.encode()) for block in decoded(pieces_of(file), file))
 
 
@@ -59,7 +69,7 @@ def pieces_of(file: str, error: type[HoldtrueError] = DataError) -> Iterator[byt
 
 
 def bounded(pieces: Iterable[bytes], file: str) -> Iterator[bytes]:
-    """For a pipe or an archive, whose size shows only as it is read."""
+    """The size of a pipe or an archive shows only as it is read."""
     size = 0
     for piece in pieces:
         UNPACKED_SIZE.check(size := size + len(piece), "the file", Location(file))
@@ -67,12 +77,10 @@ def bounded(pieces: Iterable[bytes], file: str) -> Iterator[bytes]:
 
 
 def decoded(
-    pieces: Iterator[bytes], file: str, error: type[HoldtrueError] = DataError, otherwise: str = OR_WINDOWS_1252
+    pieces: Iterator[bytes], file: str, error: type[HoldtrueError] = DataError, errors: str = "strict"
 ) -> Iterator[str]:
     """Blocks of whole lines; only the last may lack its line feed. The first piece tells the encoding."""
-    head = next(pieces, b"")
-    encoding = _encoding_of(head, file, error)
-    errors = otherwise if encoding == "utf-8" else "strict"
+    encoding = encoding_of(head := next(pieces, b""))
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), translate=True)
     longest, line = LINE_LENGTH.value, 1
     unfinished: list[str] = []
@@ -81,8 +89,8 @@ def decoded(
             text = decoder.decode(piece, final=not piece)
         except UnicodeError as cause:
             line += cause.object.count(b"\n", 0, cause.start) if isinstance(cause, UnicodeDecodeError) else 0
-            tried = "UTF-8 or Windows-1252" if errors == OR_WINDOWS_1252 else encoding.upper().removesuffix("-SIG")
-            raise error(f"this is not text in {tried}", Location(file, line), _SAVE_AS_UTF8) from None
+            problem = f"this is not text in {encoding.upper().removesuffix('-SIG')}"
+            raise error(problem, Location(file, line), _SAVE_AS_UTF8) from None
         if (null := text.find("\0")) >= 0:
             place = Location(file, line + text.count("\n", 0, null))
             raise error("this is not text: it holds a null byte", place, _SAVE_AS_UTF8)
@@ -93,19 +101,6 @@ def decoded(
             unfinished, line = [], line + text.count("\n")
         unfinished.append(text[end:])
     yield "".join(unfinished)
-
-
-def _encoding_of(head: bytes, file: str, error: type[HoldtrueError]) -> str:
-    marked = json.detect_encoding(head)  # by the byte-order mark, or the null bytes of UTF-16
-    declaration = (_IN_PYTHON if file.lower().endswith(".py") else _IN_XML).match(head[:1024])
-    if marked != "utf-8" or not declaration:
-        return marked
-    declared = declaration[1].decode()
-    try:
-        "".encode(declared)  # unlike a look-up, this refuses codecs such as zlib
-    except (LookupError, UnicodeError):
-        raise error(f"the file declares the unknown encoding {declared!r}", Location(file), _SAVE_AS_UTF8) from None
-    return declared
 
 
 def _check_lines(text: str, begun: int, first: Location) -> None:

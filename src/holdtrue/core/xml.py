@@ -12,9 +12,18 @@ from holdtrue.core.errors import SourceError
 from holdtrue.core.finding import Location
 from holdtrue.core.hints import name_hint
 from holdtrue.core.limits import MODEL_SIZE, NESTING
-from holdtrue.core.text import read_text
+from holdtrue.core.text import read_bytes
 
 _WRITE_OUT = "write the text out"
+_IN_UTF8 = 'if its encoding is the cause, save it in UTF-8, and declare encoding="UTF-8" or none'
+_OF_ENCODINGS = [
+    expat.errors.codes[message]
+    for message in (
+        expat.errors.XML_ERROR_INVALID_TOKEN,
+        expat.errors.XML_ERROR_INCORRECT_ENCODING,
+        expat.errors.XML_ERROR_UNKNOWN_ENCODING,
+    )
+]
 
 
 @dataclass(slots=True)
@@ -59,10 +68,11 @@ class XmlElement:
 
 def read_xml(file: str) -> XmlElement:
     """The root element. Raises SourceError."""
-    return parse_xml(read_text(file), file)
+    return parse_xml(read_bytes(file), file)
 
 
-def parse_xml(content: str, file: str) -> XmlElement:
+def parse_xml(content: str | bytes, file: str) -> XmlElement:
+    """Bytes are in the encoding that they declare."""
     if not content.strip():
         raise SourceError("the file is empty", Location(file))
     parser = expat.ParserCreate()
@@ -103,5 +113,8 @@ def parse_xml(content: str, file: str) -> XmlElement:
         place = Location(file, error.lineno, error.offset + 1)
         unclosed = open_elements[-1]
         hint = f"<{unclosed.tag}> of line {unclosed.location.line} is still open" if unclosed.tag else None
+        hint = _IN_UTF8 if error.code in _OF_ENCODINGS and not content.isascii() else hint
         raise SourceError(f"malformed XML: {expat.ErrorString(error.code)}", place, hint) from None
+    except (LookupError, ValueError) as error:
+        raise SourceError(f"cannot read the encoding that it declares: {error}", Location(file, 1), _IN_UTF8) from None
     return open_elements[0].children[0]

@@ -5,16 +5,17 @@ from __future__ import annotations
 import linecache
 import sys
 import traceback
+from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
 
-from holdtrue.core import HoldtrueError, Location, SourceError, Span, describe_exception, read_text
+from holdtrue.core import HoldtrueError, Location, SourceError, Span, describe_exception, read_bytes, text_of
 from holdtrue.expr.source import short_path
 
 
 def run_script(file: str, module: ModuleType, content: str, hint: str | None = None) -> None:
     """Fill `module`. The file can import its neighbours, as when Python runs it. Messages call it by its `content`."""
-    path, text = Path(file).absolute(), read_text(file)
+    path, text = Path(file).absolute(), _source_in(file)
     module.__file__ = str(path)
     # What runs and what is compiled must be the same text, even if the file changes within a clock tick.
     linecache.cache[str(path)] = (len(text), None, [f"{line}\n" for line in text.split("\n")], str(path))
@@ -37,6 +38,14 @@ def run_script(file: str, module: ModuleType, content: str, hint: str | None = N
     finally:
         sys.path.remove(str(path.parent))
         sys.modules.pop(module.__name__, None)
+
+
+def _source_in(file: str) -> str:
+    """It is decoded as Python does, and then has the limits of any text file."""
+    try:
+        return text_of(decode_source(read_bytes(file)).encode(), file)
+    except (SyntaxError, UnicodeError, LookupError) as error:
+        raise SourceError(f"invalid Python: {error}", Location(file), "save it as text in UTF-8") from None
 
 
 def _last_line_in(path: Path, error: BaseException) -> Location:

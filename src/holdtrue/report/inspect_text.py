@@ -9,7 +9,14 @@ from holdtrue.core import Finding, counted, printable
 from holdtrue.expr import show_value
 from holdtrue.report.terminal import Style, table
 
-_FORMATS = {"csv": "CSV", "jsonl": "JSON Lines", "json": "JSON", "parquet": "Parquet", "xlsx": "Excel workbook"}
+_FORMATS = {
+    "csv": "CSV",
+    "jsonl": "JSON Lines",
+    "json": "JSON",
+    "parquet": "Parquet",
+    "arrow": "Arrow",
+    "xlsx": "Excel workbook",
+}
 _MARKS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", "\n": "LF", "\r\n": "CRLF", "\r": "CR"}
 _STYLES = {",": "decimal comma", "dmy": "day first", "mdy": "month first", "ymd": "year first"}
 

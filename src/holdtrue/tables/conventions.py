@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from holdtrue.core import UsageError
 
-CHOICES = {"decimal": (".", ","), "date_order": ("dmy", "mdy", "ymd"), "repeated_hour": ("first", "second")}
+CHOICES = {
+    "decimal": (".", ","),
+    "date_order": ("dmy", "mdy", "ymd"),
+    "repeated_hour": ("first", "second"),
+    "quoting": ("standard", "none"),
+}
 _SPELT_OUT = {"tab": "\t", "\\t": "\t"}
 
 
@@ -23,6 +28,11 @@ class Conventions:
     decimal: str | None = None
     date_order: str | None = None
     repeated_hour: str | None = None
+    quoting: str | None = None
+    columns: Sequence[str] | None = None  # for a file without a header
+    missing: Sequence[Any] | None = None  # the user's own marks for no value
+    table: str | None = None
+    query: str | None = None
 
     def __post_init__(self) -> None:
         for option, choices in CHOICES.items():
@@ -31,7 +41,14 @@ class Conventions:
         self._require("separator", len(mark.encode()) == 1 and mark not in '"\r\n\0', "one ASCII character, or 'tab'")
         object.__setattr__(self, "separator", mark or None)
         self._require("header_row", isinstance(self.header_row, int) and self.header_row > 0, "1 or more")
-        self._require("worksheet", isinstance(self.worksheet, str), "a name")
+        for option in ("worksheet", "table", "query"):
+            self._require(option, isinstance(getattr(self, option), str), "a string")
+        self._require("query", self.table is None, "left out if there is a table")
+        for option, types in (("columns", str), ("missing", str | int | float)):
+            items = getattr(self, option)
+            is_list = isinstance(items, list | tuple) and all(isinstance(item, types) for item in items)
+            self._require(option, is_list, "a list of strings")
+            object.__setattr__(self, option, tuple(map(str, items)) if items else None)
         self._require("encoding", _is_encoding(self.encoding), "the name of an encoding, such as 'cp1251'")
 
     def _require(self, option: str, is_valid: bool, expected: str) -> None:

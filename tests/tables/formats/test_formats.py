@@ -173,7 +173,7 @@ def test_milliseconds_after_a_colon_are_a_count(count):
 BAD_LINES = [
     ("a.csv", "2025-03-10T08:01:00Z,1", "the header has 3 fields, but this line has 2"),
     ("a.csv", '2025-03-10T08:01:00Z,1,"open', "a quote is not closed"),
-    ("a.csv", "2025-03-10T08:01:00Z,1,caf\udc81", "not text in UTF-8 or Windows-1252"),
+    ("a.csv", "2025-03-10T08:01:00Z,1,é caf\udc81", "not text in the file's encoding"),
     ("a.csv", "yesterday,1,", "'yesterday' is not a time"),
     ("a.csv", "2025-03-10 08:01:00:2500,1,", "is not a time"),
     ("a.csv", "t,x,note", "'t' is not a time"),

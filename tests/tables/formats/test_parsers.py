@@ -10,6 +10,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from holdtrue.tables.bytes import lines
+from holdtrue.tables.bytes.csv_records import Dialect
 from holdtrue.tables.bytes.layout import Layout
 from holdtrue.tables.columns.column import Kind, column_of
 from holdtrue.tables.columns.growing import GrowingColumn
@@ -61,7 +62,10 @@ def test_csv_is_read_back_wherever_it_is_cut(records, quoting, block_size):
     text = io.StringIO()
     csv.writer(text, quoting=quoting).writerows(records)
     with patch.object(lines, "_BLOCK_SIZES", (block_size, block_size)):
-        layout, request = Layout("csv", header=("x", "y"), width=2), Request([], True, Clock(), "never")
+        layout, request = (
+            Layout("csv", dialect=Dialect(quoting="standard"), header=("x", "y")),
+            Request([], True, Clock(), "never"),
+        )
         raw_batches = [
             task() for task in text_batches("a.csv", layout, b"", io.BytesIO(text.getvalue().encode()), request)
         ]

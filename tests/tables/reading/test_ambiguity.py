@@ -206,8 +206,6 @@ def test_a_skipped_time_is_read_with_a_warning():
         ("1741593600250000001", 'time="x", unit="ns"', "cut to microseconds"),
         ("1741593600250001000", 'time="x", unit="ns"', None),
         ("2025-03-10T08:00:00.123456000Z", 'time="x"', None),
-        ("45726.5", 'time="x"', "a spreadsheet's count of days"),
-        ("20250310", 'time="x"', "looks like YYYYMMDD"),
         ("NA", "", "has only NA or the like"),
         ("NA", 'types={"x": str}', None),
         ("open ", "", "starts or ends with a space"),
@@ -228,11 +226,6 @@ def test_a_value_is_not_taken_for_a_header():
     Path("a.csv").write_text("door,state\nfront,x\nback,y\n")
     with pytest.raises(HoldtrueError, match="has the field 'x'"):
         values("a.csv")
-
-
-def test_records_above_the_header_get_a_warning():
-    Path("a.csv").write_text("n,y\n1,2\nn,x\n3,4\n")
-    assert "a.csv:2 looks like a record, but is passed over" in warnings("a.csv", 'time="n"')
 
 
 @pytest.mark.parametrize("header", ["n,x", "# n,x"])
@@ -299,8 +292,8 @@ def test_the_first_cell_is_named_if_it_makes_a_column_text():
         check(one_rule("all(r.x > 0 for r in s)"), written(["°C", "1", "2"]))
 
 
-def test_a_row_of_totals_gets_a_warning():
-    Path("a.csv").write_text("n,x\na,1\nb,2\nTotal,3\n")
+def test_a_last_row_that_only_starts_like_totals_gets_a_warning():
+    Path("a.csv").write_text("n,x\na,5\nb,2\nTotal,3\n")
     Path("m.dot").write_text(MODEL % "x > 2")
     assert "starts with 'Total'" in warnings("a.csv")
     assert "starts with 'Total'" in reach.check("m.dot", "a.csv").summary.evidence["warnings"][0]

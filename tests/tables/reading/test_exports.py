@@ -74,8 +74,8 @@ def test_negatives_as_in_accounts_only_where_numbers_are_required():
 
 
 @pytest.mark.parametrize("stray", ["4", "45726,33"])
-def test_a_number_among_dates_gets_a_warning(stray):
-    name = written(["13.03.2025 08:00", stray, stray])
+def test_a_time_in_1970_among_later_ones_gets_a_warning(stray):
+    name = written(["1741852800", stray, stray])
     assert warnings(name, "time='x'").count("on 1970-01-01, far from the others, at a.csv:3") == 1
     assert not warnings(written(["0", "4", "90000"]), "time='x'")
 

@@ -12,7 +12,7 @@ from enum import Enum
 from pathlib import Path
 from types import ModuleType
 
-from holdtrue.core import Location, SourceError, name_hint, read_text
+from holdtrue.core import Location, SourceError, name_hint, read_bytes, text_of
 from holdtrue.expr import run_script
 from holdtrue.reach.formats.aut import read_aut
 from holdtrue.reach.formats.dot import read_dot
@@ -24,7 +24,6 @@ from holdtrue.reach.model.model import Model, Source
 _BY_SUFFIX: dict[str, Callable[[Source], Model]] = {
     **dict.fromkeys((".dot", ".gv"), read_dot),
     **dict.fromkeys((".mmd", ".mermaid", ".md"), read_mermaid),
-    **dict.fromkeys((".scxml", ".xml"), read_scxml),
     ".aut": read_aut,
 }
 _BY_CONTENT = {r"\A\s*des\s*\(": read_aut, r"(?m)^[ \t]*stateDiagram": read_mermaid, r"(?i)\b(di)?graph\b": read_dot}
@@ -47,14 +46,17 @@ def _read_file(file: str) -> Model:
     if in_script := re.fullmatch(r"(?is)(.+\.py)(?::(\w+))?", file):
         return read_object(_defined_in(in_script[1], in_script[2] or ""), Source(in_script[1]))
     suffix = Path(file).suffix.lower()
+    content = read_bytes(file)
     # A zero-width space would make a second state, which looks like the first but has none of its edges.
-    source = Source(file, read_text(file).replace("\u200b", "").replace("\ufeff", ""))
+    if suffix in (".scxml", ".xml") or (
+        suffix not in _BY_SUFFIX and content.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1] == b"<"
+    ):
+        return read_scxml(content.replace("\u200b".encode(), b""), file)
+    source = Source(file, text_of(content, file).replace("\u200b", "").replace("\ufeff", ""))
     if not source.text.strip():
         raise SourceError("the file is empty", Location(file))
     if suffix in _BY_SUFFIX:
         return _BY_SUFFIX[suffix](source)
-    if source.text.lstrip().startswith("<"):
-        return read_scxml(source)
     for pattern, reader in _BY_CONTENT.items():
         if re.search(pattern, source.text):
             return reader(source)

@@ -16,11 +16,11 @@ _IN_STATE = {*_NESTING, "transition", "onentry", "onexit", "datamodel", "invoke"
 _JAVASCRIPT = {"&&": "and", "||": "or", "!": "not", "===": "==", "!==": "!=", "true": "True", "false": "False"}
 
 
-def read_scxml(source: Source) -> Model:
-    root = parse_xml(source.text, source.file or "")
+def read_scxml(content: bytes, file: str) -> Model:
+    root = parse_xml(content, file)
     if not re.fullmatch(r"(.+:)?scxml", root.tag):
         raise SourceError(f"expected <scxml>, but found <{root.tag}>", root.location)
-    return _Reader(Source(source.file), root.tag.removesuffix("scxml")).model(root)
+    return _Reader(Source(file), root.tag.removesuffix("scxml")).model(root)
 
 
 def _refuse_misspellings(element: XmlElement, optional: Collection[str]) -> None:

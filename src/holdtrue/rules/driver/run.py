@@ -22,7 +22,7 @@ from holdtrue.rules.driver.summary import summary
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.loading import RuleSet
 from holdtrue.rules.options import Options, instant
-from holdtrue.tables import Batch, Input, Reader, from_micros, in_time_order, inputs_of
+from holdtrue.tables import Batch, Input, Reader, from_micros, in_time_order, inputs_of, is_database
 
 OnSkip: TypeAlias = Callable[[Source, bytes], object]
 
@@ -45,6 +45,12 @@ def source_named(name: str | None, rules: RuleSet) -> Source:
 def data_by_source(rules: RuleSet, data: Any) -> dict[Source, Any]:
     """As the sources were declared."""
     named = data if isinstance(data, Mapping) else {None: data}
+    bare = named.get(None)
+    if is_database(
+        database := bare[0] if isinstance(bare, list) and len(bare) == 1 else bare
+    ):  # it serves all the others
+        served = {name: database for name, source in rules.sources.items() if rules.reads(source) or source.timed}
+        named = served | {name: part for name, part in named.items() if name is not None}
     given = {source_named(name, rules): part for name, part in named.items()}
     for source in rules.sources.values():
         if source not in given and rules.reads(source):
@@ -56,7 +62,10 @@ def data_by_source(rules: RuleSet, data: Any) -> dict[Source, Any]:
 
 
 def inputs_by_source(rules: RuleSet, data: Any) -> dict[Source, list[Input]]:
-    return {source: inputs_of(given) for source, given in data_by_source(rules, data).items()}
+    return {
+        source: inputs_of(given, source.name, source.schema.clock)
+        for source, given in data_by_source(rules, data).items()
+    }
 
 
 def clock_warnings(rules: RuleSet, given: Collection[Source], last_record: int | None, until: int | None) -> list[str]:

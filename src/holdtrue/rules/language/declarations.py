@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta, tzinfo
 from inspect import cleandoc
@@ -105,7 +105,13 @@ def source(
     time: str | None = None,
     types: Mapping[str, type] | None = None,
     tz: str | tzinfo | None = None,
-    unit: str = "s",
+    unit: str | None = None,
+    time_format: str | None = None,
+    columns: Sequence[str] | None = None,
+    missing: Sequence[str | float] | None = None,
+    table: str | None = None,
+    query: str | None = None,
+    quoting: Literal["standard", "none"] | None = None,
     encoding: str | None = None,
     separator: str | None = None,
     header_row: int | None = None,
@@ -117,23 +123,28 @@ def source(
     """Declare a table or feed. Without a `time` field it is reference data, present at every instant.
 
     `types` fixes the types of fields, `tz` is the zone of times that name none (UTC by default),
-    and `unit` is what a numeric time counts since 1970: "s", "ms", "us" or "ns".
+    and `unit` is what a numeric time counts since 1970: "s", "ms", "us" or "ns". `time_format` is a format of
+    `strptime`, or "excel" for its count of days. `columns` names those of a file without a header, and `missing` lists
+    the marks that stand for no value. From a database it reads the `table` of its name, another one, or a `query`.
     The others settle what a file leaves in doubt, and override the command line's options of the same names.
     """
     _require(isinstance(name, str) and name != "" and "=" not in name, f"{name!r} cannot name a source")
     _require(time is None or isinstance(time, str), f"time= takes the name of a field, not {time!r}")
-    _require(unit in MICROS_PER_UNIT, f'unit= must be "s", "ms", "us" or "ns", not {unit!r}')
+    _require(unit is None or unit in MICROS_PER_UNIT, f'unit= must be "s", "ms", "us" or "ns", not {unit!r}')
     _require(types is None or isinstance(types, Mapping), f"types= takes a dict of fields, not {types!r}")
     kinds = {} if time is None else {time: Kind.TIME}
     for column, given in (types or {}).items():
         _require(given in list(_KINDS), f"types= takes int, float, bool, datetime and str, not {given!r}")
         _require(column != time or given is datetime, f"the time field {time!r} is always a datetime")
         kinds[column] = _KINDS[given]
+    as_times = frozenset(column for column, given in (types or {}).items() if given is datetime)
     try:
-        conventions = Conventions(encoding, separator, header_row, worksheet, decimal, date_order, repeated_hour)
+        said = (encoding, separator, header_row, worksheet, decimal, date_order, repeated_hour, quoting)
+        conventions = Conventions(*said, columns, missing, table, query)
+        clock = Clock(_zone(tz), unit or "s", time_format, is_stated=unit is not None)
     except UsageError as error:
         raise SourceError(error.message, _caller()) from None
-    declared = Source(name, Schema(time, kinds, Clock(_zone(tz), unit), conventions), _caller())
+    declared = Source(name, Schema(time, kinds, clock, conventions, as_times), _caller())
     _announce(declared)
     return declared
 

@@ -9,12 +9,18 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from holdtrue.tables.bytes.csv_records import CsvRecord
+from holdtrue.tables.bytes.csv_records import VALUE, CsvRecord
 
 ROWS_SEARCHED = 200
 _COLUMNS_JUDGED = 200
-_VALUE = re.compile(r"[-+.]?\d[-+\d\s.,:/TZe]*(?: [AP]M)?|true|false", re.IGNORECASE)
+_CAMPBELL = "TOA5"  # its loggers write a line about themselves, the header, units, and the kind of processing
 _COMMENT = re.compile(r"\s*(?:#\s*[^\s#]|//|```)")
+_UNIT = (
+    r"(?:[nµμumcdhkMG]?(?:m|g|s|A|V|W|Wh|VA|var|Hz|Pa|bar|N|Nm|J|[lL]|K|Ohm|Ω|S|B|mol)|[°º]?[CF]"
+    r"|[Dd]eg(?:rees)? ?[CF]?|°|%|‰|[Vv]olts|hours|seconds"
+    r"|% ?[rR][HF]|h|min|sec|t|ft|in|lbs?|psi|rpm|mph|kt|pp[mb]|dB[Am]?|pH|lux|NTU|UTC|EUR|USD|€|\$)(?:\^?-?[23²³1])?"
+)
+_UNITS = re.compile(rf"\[.*\]|\(\D.*\)|(?:1/)?{_UNIT}(?:[/*· ]{_UNIT})*|(?i:[ymdh]{{2,4}}[-/.:][-/.: ymdhs]+)")
 
 
 def folded(name: str) -> str:
@@ -49,6 +55,8 @@ def find_header(rows: Sequence[CsvRecord], wanted: Collection[str]) -> Header:
     rows = rows[:ROWS_SEARCHED]
     used = _used_columns(rows)
     candidates = [Header(index, _matches(row, wanted), _likeness(row, used)) for index, row in enumerate(rows)]
+    if len(rows) > 1 and rows[0].cells[0] == _CAMPBELL:
+        return candidates[1]
     full = [index for index, row in enumerate(rows) if used <= _filled(row) and not _COMMENT.match(row.cells[0])]
     # Further down, a row that looks like a header is a record that holds only text.
     by_shape = max(candidates[: full[2] if len(full) > 2 else None], key=lambda header: header.likeness)
@@ -71,7 +79,7 @@ def _is_earlier(rows: Sequence[CsvRecord], upper: Header, lower: Header) -> bool
 
 def _below_details(rows: Sequence[CsvRecord], candidates: Sequence[Header]) -> int | None:
     """Lines such as `Site,Lyon` look like a table of two columns, until a gap and a column of values follow."""
-    first = next((index for index, row in enumerate(rows) if _VALUE.fullmatch(row.cells[0].strip())), 0)
+    first = next((index for index, row in enumerate(rows) if VALUE.fullmatch(row.cells[0].strip())), 0)
     if first < 2 or candidates[first - 1].likeness < Likeness.FULL or len(_filled(rows[first - 2])) > 2:
         return None
     above, header, record = rows[first - 2 : first + 1]
@@ -98,6 +106,24 @@ def record_above(rows: Sequence[CsvRecord], header: int) -> int | None:
     return None
 
 
+def rows_of_units(rows: Sequence[CsvRecord], header: int) -> int:
+    """How many of the rows below the header give units, where the records have values."""
+    if header == 1 and rows[0].cells[0] == _CAMPBELL:
+        return min(2, len(rows) - 2)
+    if len(rows) < header + 3 or _values(row := rows[header + 1]):
+        return 0
+    units = [row.cells[column].strip() for column in _values(rows[header + 2]) & _filled(row)]
+    return int(any(map(_UNITS.fullmatch, units)) and all(unit == "-" or _UNITS.fullmatch(unit) for unit in units))
+
+
+def lacks_row_names(header: CsvRecord, below: Sequence[CsvRecord]) -> bool:
+    """R starts each record with a quoted name of its own, and gives that column no title."""
+    names = [row.cells[0] for row in below if len(row.cells) == len(header.cells) + 1 and row.text.startswith('"')]
+    is_as_in_r = all(map(str.isdigit, names)) or not all(row.text.count('"') >= 2 * len(row.cells) for row in below)
+    is_filled = any(row.cells[-1] for row in below)
+    return header.text.startswith('"') and len(set(names)) == len(below) > 0 and is_as_in_r and is_filled
+
+
 def usual_width(rows: Sequence[CsvRecord]) -> int:
     """Counted at the end, for the lines above a header may outnumber those below it."""
     widths = Counter(len(row.cells) for row in rows[-20:] if not _COMMENT.match(row.cells[0]))
@@ -114,11 +140,11 @@ def _filled(row: CsvRecord) -> set[int]:
 
 
 def _values(row: CsvRecord) -> set[int]:
-    return {column for column in _filled(row) if _VALUE.fullmatch(row.cells[column].strip())}
+    return {column for column in _filled(row) if VALUE.fullmatch(row.cells[column].strip())}
 
 
 def _matches(row: CsvRecord, wanted: Collection[str]) -> int:
-    return sum(not _VALUE.fullmatch(cell.strip()) and folded(cell) in wanted for cell in set(row.cells) if wanted)
+    return sum(not VALUE.fullmatch(cell.strip()) and folded(cell) in wanted for cell in set(row.cells) if wanted)
 
 
 def _likeness(row: CsvRecord, used: set[int]) -> Likeness:

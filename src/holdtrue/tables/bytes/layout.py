@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import json
 import os
 import re
 from collections.abc import Collection, Sequence
@@ -11,10 +10,19 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal
 
-from holdtrue.core import DataError, Location
+from holdtrue.core import DataError, Location, encoding_of
 from holdtrue.tables.bytes.csv_records import ONE_COLUMN, CsvRecord, Dialect, with_line_feeds
-from holdtrue.tables.bytes.header import ROWS_SEARCHED, Header, Likeness, find_header, folded, record_above, usual_width
-from holdtrue.tables.bytes.lines import is_utf8, overlong_line
+from holdtrue.tables.bytes.header import (
+    ROWS_SEARCHED,
+    Header,
+    Likeness,
+    find_header,
+    folded,
+    lacks_row_names,
+    record_above,
+    rows_of_units,
+)
+from holdtrue.tables.bytes.lines import guessed, overlong_line
 from holdtrue.tables.conventions import Conventions, how_to_say
 
 _SEPARATORS = ",;\t|"
@@ -27,8 +35,8 @@ _JSON_OVER_LINES = re.compile(rb"\s*(?:\[\s*[{\]]|\{[ \t]*[\r\n]+\s*\")")
 class Layout:
     """It is small, and can be pickled: with it, any run of whole records can be read on its own."""
 
-    format: Literal["csv", "jsonl", "json", "parquet", "xlsx"]
-    encoding: str = "utf-8"  # in CSV, bytes that are not UTF-8 are then read as Windows-1252
+    format: Literal["csv", "jsonl", "json", "parquet", "arrow", "xlsx"]
+    encoding: str = "utf-8"
     line_end: str = "\n"
     start: int = 0  # the bytes of UTF-8 before the first record: a byte-order mark, titles and the header
     lines_above: int = 0  # the lines in those bytes
@@ -36,9 +44,7 @@ class Layout:
     header: tuple[str, ...] = ()  # none in CSV that has no line yet
     header_line: int | None = None
     header_text: str = ""
-    record_above: int | None = None  # the line of what looks like a record, and is passed over
-    header_is_utf8: bool = True
-    width: int = 0  # the cells of a usual line, with the empty ones at its end
+    warnings: tuple[str, ...] = ()
     has_gaps_throughout: bool = False  # each column has an empty cell, so a row of them may well be a record
     worksheet: str | None = None
 
@@ -49,21 +55,27 @@ class Layout:
 
 
 def suffix_of(path: str) -> str:
-    return os.path.splitext(path.lower().removesuffix(".gz"))[1]
+    return os.path.splitext(re.sub(r"\.(?:gz|zst|zstd|bz2|xz|lz4|zip)$", "", path.lower()))[1]
 
 
 def layout_of(head: bytes, file: str, wanted: Collection[str], said: Conventions, suffix: str = "") -> Layout:
-    """`head` is the start of a text file, after gzip: all of it, or enough to hold the header and a few records."""
-    marked = json.detect_encoding(head).removesuffix("-sig")  # by the byte-order mark, or the null bytes of UTF-16
+    """`head` is the start of a text file, decompressed: all of it, or enough to hold the header and a few records."""
     has_mark = head.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    encoding = marked if has_mark else codecs.lookup(said.encoding or marked).name.removesuffix("-sig")
+    stated = None if has_mark else said.encoding
+    encoding = codecs.lookup(stated or encoding_of(head)).name.removesuffix("-sig")
     if encoding != "utf-8":
         head = head.decode(encoding, "replace").encode()
     line_end = "\r\n" if b"\r\n" in head else "\r" if b"\r" in head[:-1] and b"\n" not in head else "\n"
     text = head.removeprefix(codecs.BOM_UTF8)
-    layout = Layout("csv", encoding, line_end, len(head) - len(text))
+    layout = Layout(
+        "csv",
+        encoding,
+        line_end,
+        len(head) - len(text),
+        warnings=() if stated or encoding.startswith("utf") else (*guessed(file, encoding),),
+    )
     may_be_json = suffix not in (".csv", ".tsv")
-    if may_be_json and _JSON_OVER_LINES.match(text):
+    if may_be_json and (_JSON_OVER_LINES.match(text) or _is_one_reply(text)):
         return replace(layout, format="json")
     if suffix in _JSON_SUFFIXES or (may_be_json and text.lstrip().startswith(b"{")):
         return replace(layout, format="jsonl")
@@ -71,6 +83,11 @@ def layout_of(head: bytes, file: str, wanted: Collection[str], said: Conventions
     if overlong := overlong_line(lines):
         raise overlong.error(file, 1)
     return _with_header(layout, lines, file, wanted, said, suffix)
+
+
+def _is_one_reply(text: bytes) -> bool:
+    """A file of one line may be an API's reply, with the records under a key."""
+    return text.lstrip().startswith(b"{") and b"\n" not in text.strip() and bool(re.search(rb":\s*\[\s*\{", text))
 
 
 def _with_header(
@@ -83,7 +100,7 @@ def _with_header(
         usual = "\t" * (suffix == ".tsv") + _SEPARATORS
         separators = [ONE_COLUMN, *(mark for mark in dict.fromkeys(usual) if mark.encode() in text)]
     first_line = said.header_row - 1 if said.header_row else int(bool(named))
-    names = set(map(folded, wanted))
+    names = set(map(folded, said.columns or wanted))
     readings = [_Reading.of(text, separator, first_line, names, said) for separator in separators]
     best = max(readings, key=_Reading.merit)
     if said.header_row and not (best.rows and best.rows[0].line == first_line):
@@ -92,34 +109,48 @@ def _with_header(
         best.rows and (best.header.matches or best.faulty.line > best.rows[best.header.index].line)
     ):
         raise DataError(str(best.faulty.fault), Location(file, best.faulty.line + 1))
+    layout = replace(layout, dialect=Dialect(best.separator, quoting=said.quoting), header=tuple(said.columns or ()))
     if not best.rows:
         return layout
-    header, *below = best.rows[best.header.index :]
-    if "\0" in header.text:
-        raise DataError("this is not a table: it holds a null byte", Location(file, header.line + 1))
-    return replace(
-        with_header_row(layout, header, below),
-        start=layout.start + min(header.end, len(text) - 1),
-        record_above=record_above(best.rows, best.header.index),
-        header_is_utf8=is_utf8(text[: header.end]),
-        lines_above=text.count(b"\n", 0, header.end),
-        dialect=Dialect(best.separator, _is_padded(header, below, best.separator)),
-    )
-
-
-def with_header_row(layout: Layout, header: CsvRecord, below: Sequence[CsvRecord]) -> Layout:
-    names = tuple(cell.strip() for cell in header.cells)
-    width = usual_width(below[:-1] or [header, *below])  # the last may have been cut short
-    named = (column for column, name in enumerate(names) if name)
-    has_gaps = all(any(row.cells[column : column + 1] == [""] for row in below) for column in named)
+    first, *below = best.rows[best.header.index :]
+    if "\0" in first.text:
+        raise DataError("this is not a table: it holds a null byte", Location(file, first.line + 1))
+    layout, above = with_header_row(layout, best.rows, best.header.index, said, file)
+    end = above.end if above else named.end() if named else 0
     return replace(
         layout,
-        header=names,
-        header_line=header.line + 1,
-        header_text=header.text,
-        width=width,
-        has_gaps_throughout=has_gaps,
+        start=layout.start + min(end, len(text) - 1),
+        lines_above=text.count(b"\n", 0, end),
+        dialect=replace(layout.dialect, padded=_is_padded(first, below, best.separator)),
     )
+
+
+def with_header_row(
+    layout: Layout, rows: Sequence[CsvRecord], index: int, said: Conventions, file: str
+) -> tuple[Layout, CsvRecord | None]:
+    """The layout with the header at `index` among these first rows, and the last row above the records."""
+    header, place = rows[index], Location(file, rows[index].line + 1)
+    names = tuple(cell.strip() for cell in header.cells)
+    if said.columns and not said.header_row and list(map(folded, names)) != list(map(folded, said.columns)):
+        return replace(layout, header=tuple(said.columns)), None
+    if not said.header_row and (line := record_above(rows, index)):
+        hint = f"name the header's row with {how_to_say('header_row', 'N')}; if there is none, give the source columns="
+        raise DataError(
+            f"this looks like a record, but the header seems to be row {place.line}", Location(file, line), hint
+        )
+    last = index + rows_of_units(rows, index)
+    below = rows[last + 1 :]
+    names = ("row_names", *names) if lacks_row_names(header, below[:-1] or below) else names
+    named = (column for column, name in enumerate(names) if name)
+    units = (f"{file}:{row.line + 1} is passed over, as it gives units" for row in rows[index + 1 : last + 1][:1])
+    return replace(
+        layout,
+        header=tuple(said.columns or names),
+        header_line=place.line,
+        header_text=header.text,
+        warnings=(*layout.warnings, *units),
+        has_gaps_throughout=all(any(row.cells[column : column + 1] == [""] for row in below) for column in named),
+    ), rows[last]
 
 
 def no_header_in(place: Location) -> DataError:
@@ -138,12 +169,18 @@ class _Reading:
 
     @classmethod
     def of(cls, text: bytearray, separator: str, first_line: int, names: set[str], said: Conventions) -> _Reading:
-        records = Dialect(separator, padded=separator != " ").records(text)
+        records = Dialect(separator, separator != " ", said.quoting).records(text)
         first = list(
             islice((record for record in records if record.line >= first_line and not record.is_empty), ROWS_SEARCHED)
         )
         rows = [record for record in first if not record.fault]
-        header = find_header(rows[: 1 if said.header_row else None], names) if rows else Header(0, 0, Likeness.NONE)
+        header = (
+            find_header(rows[: 1 if said.header_row or said.columns else None], names)
+            if rows
+            else Header(0, 0, Likeness.NONE)
+        )
+        if said.columns:  # only their number can tell the separator
+            header = Header(0, sum(len(row.cells) == len(said.columns) for row in rows), Likeness.NONE)
         return cls(separator, rows, next((record for record in first if record.fault), None), header)
 
     def merit(self) -> tuple[float, ...]:

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from holdtrue.core import LINE_LENGTH, OR_WINDOWS_1252
+from holdtrue.core import LINE_LENGTH, encoding_of
 from holdtrue.tables.bytes.malformed import Malformed
 from holdtrue.tables.columns.text import Array, Text
 from holdtrue.tables.conventions import how_to_say
@@ -95,16 +95,18 @@ def is_utf8(block: bytes | bytearray) -> bool:
         return False
 
 
-def recoded(block: bytes | bytearray) -> bytearray | None:
-    """In UTF-8, with its other bytes read as Windows-1252. None if they are not that either."""
-    try:
-        return bytearray(block.decode(errors=OR_WINDOWS_1252).encode())
-    except UnicodeDecodeError:
-        return None
+def in_utf8(block: bytearray, file: str) -> tuple[bytearray, list[str]]:
+    """The head of a file may be all ASCII, and so say nothing of its encoding. The second result has the warnings."""
+    if is_utf8(block) or (encoding := encoding_of(b"\n" * 4 + block)) == "utf-8":
+        return block, []
+    return bytearray(block.decode(encoding, "surrogateescape").encode(errors="surrogateescape")), guessed(
+        file, encoding
+    )
 
 
-def as_windows_1252(file: str) -> str:
-    return f"{file} is read as Windows-1252; for another encoding, give {how_to_say('encoding', 'NAME')}"
+def guessed(file: str, encoding: str) -> list[str]:
+    name = encoding.replace("cp12", "Windows-12")
+    return [f"{file} is read as {name}; for another encoding, give {how_to_say('encoding', 'NAME')}"]
 
 
 @dataclass(frozen=True, slots=True)

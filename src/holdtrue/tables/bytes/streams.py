@@ -1,35 +1,37 @@
-"""The bytes of a table: unpacked, with a head that can be looked at first, and as UTF-8."""
+"""The bytes of a table: decompressed, with a head that can be looked at first, and as UTF-8."""
 
 from __future__ import annotations
 
-import gzip
 import io
+import lzma
 import os
+import re
 import sys
+import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from holdtrue.core import LINE_LENGTH, DataError, Location, UsageError, bounded
-from holdtrue.tables.bytes.layout import Layout
+from holdtrue.core import LINE_LENGTH, DataError, Location, UsageError, bounded, without_passwords
+from holdtrue.tables.bytes.layout import Layout, suffix_of
 from holdtrue.tables.conventions import how_to_say
 
 HEAD_SIZE = 1 << 16
 _HEAD_LINES = 8
 _READ_SIZE = 1 << 20
-_GZIP, PARQUET, ZIP = b"\x1f\x8b", b"PAR1\x15", b"PK\x03\x04"
-_NOT_READ = {
-    b"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook",
-    b"BZh91AY": "a bzip2 file",
-    b"\xfd7zXZ\0": "an xz file",
-    b"\x28\xb5\x2f\xfd": "a Zstandard file",
-}
+PARQUET, ZIP = b"PAR1\x15", b"PK\x03\x04"
+ARROW = (b"ARROW1\0\0", b"\xff\xff\xff\xff", b"FEA1\0")  # its file, its stream, and the first Feather
+_OLD_EXCEL, _XZ = b"\xd0\xcf\x11\xe0", b"\xfd7zXZ\0"
+_COMPRESSED = re.compile(rb"(?P<gzip>\x1f\x8b)|(?P<zstd>\x28\xb5\x2f\xfd)|(?P<bz2>BZh\d1AY)|(?P<lz4>\x04\x22\x4d\x18)")
+_MOST_LAYERS = 3
+# Marks such as _SUCCESS, checksums, Excel's locks and notes. A partition's name may start with an underscore.
+NOT_DATA = re.compile(r"(?i)(?:^|/)(?:[._][^/=]*(?:/|$)|~\$|(?:readme|licen[cs]e)(?:\.txt)?$)|(?:\.md|_\$folder\$)$")
 
 
 def name_of(path: str) -> str:
@@ -46,22 +48,46 @@ class Opened:
     file: str
     head: bytes
     rest: BinaryIO
-    raw: BinaryIO  # before gzip
+    raw: BinaryIO  # before decompression
+    suffix: str
     _stack: ExitStack
+    _copy: BinaryIO | None = None  # of a workbook
 
     def whole(self) -> Iterator[bytes]:
         """For what cannot be streamed, and so has a limit."""
         return bounded(chain([self.head], iter(partial(self.rest.read, _READ_SIZE), b"")), self.file)
 
     def seekable(self) -> BinaryIO:
-        """Parquet and xlsx keep their directory at the end, so they cannot be read from a pipe."""
+        """Parquet, Arrow and zip files keep their directory at the end, so they cannot be read from a pipe."""
         import tempfile
 
-        if self.rest is self.raw and self.raw.seekable() and self.raw.tell() == len(self.head):
-            return self.raw
+        if self._copy or (self.rest is self.raw and self.raw.seekable() and self.raw.tell() == len(self.head)):
+            return self._copy or self.raw
         copy = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         copy.writelines(self.whole())
         return copy
+
+    def decompressed(self) -> Opened:
+        """What is inside, if this is a compressed file or a zip file other than a workbook."""
+        stream: Any
+        suffix = self.suffix
+        if found := _COMPRESSED.match(self.head):
+            stream = io.BufferedReader(pa.CompressedInputStream(rejoined(self.head, self.rest), found.lastgroup))
+        elif self.head.startswith(_XZ):
+            stream = lzma.LZMAFile(rejoined(self.head, self.rest))  # noqa: SIM115
+        elif self.head.startswith(ZIP) and not self._copy:
+            archive = zipfile.ZipFile(whole := self.seekable())
+            names = [name for name in archive.namelist() if not (name.endswith("/") or NOT_DATA.search(name))]
+            if {"[Content_Types].xml", "mimetype"} & set(names) or suffix == ".xlsx":
+                return replace(self, _copy=whole)
+            if len(names) != 1:
+                listed = "".join(f", {name!r}" for name in names[:3])
+                raise DataError(f"the zip file holds {len(names)} files{listed}", Location(self.file), "unzip it first")
+            with explained(self.file, (RuntimeError,)):  # it is encrypted, or compressed by another method
+                stream, suffix = archive.open(names[0]), suffix_of(names[0])
+        else:
+            return self
+        return replace(self, head=stream.read(HEAD_SIZE), rest=self._stack.enter_context(stream), suffix=suffix)
 
 
 def raw_stream(path: str) -> AbstractContextManager[BinaryIO]:
@@ -72,30 +98,29 @@ def raw_stream(path: str) -> AbstractContextManager[BinaryIO]:
 def opened(file: str, opener: Callable[[], AbstractContextManager[BinaryIO]]) -> Iterator[Opened]:
     """Faults in reading, for as long as it is open, become DataError."""
     with explained(file), ExitStack() as stack:
-        stream = raw = stack.enter_context(opener())
-        if (head := raw.read(HEAD_SIZE)).startswith(_GZIP):
-            stream = cast(BinaryIO, stack.enter_context(gzip.GzipFile(fileobj=rejoined(head, raw))))
-            head = stream.read(HEAD_SIZE)
-        for magic, what in _NOT_READ.items():
-            if head.startswith(magic):
-                hint = "save it as CSV, xlsx, JSON or Parquet; gzip may compress it"
-                raise DataError(f"cannot read {what}", Location(file), hint)
-        yield Opened(file, head if head.startswith((PARQUET, ZIP)) else head_of(stream, head), stream, raw, stack)
+        raw = stack.enter_context(opener())
+        content = Opened(file, raw.read(HEAD_SIZE), raw, raw, suffix_of(file), stack)
+        for _ in range(_MOST_LAYERS):
+            content = content.decompressed()
+        if content.head.startswith(_OLD_EXCEL):
+            raise DataError("cannot read an old or encrypted Excel workbook", Location(file), "save it as xlsx or CSV")
+        is_text = not content.head.startswith((PARQUET, ZIP, *ARROW))
+        yield replace(content, head=head_of(content.rest, content.head)) if is_text else content
 
 
 @contextmanager
-def explained(file: str) -> Iterator[None]:
+def explained(file: str, others: tuple[type[Exception], ...] = ()) -> Iterator[None]:
     """Faults in reading become DataError."""
     try:
         yield
-    except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise DataError(f"cannot read the file: {reason}", Location(file)) from error
     except UnicodeError as error:
         hint = f"name the right encoding with {how_to_say('encoding', 'NAME')}"
         raise DataError(
             f"this is not text in {getattr(error, 'encoding', 'that encoding')}", Location(file), hint
         ) from None
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException, *others) as error:
+        reason = without_passwords(str(getattr(error, "strerror", None) or error))
+        raise DataError(f"cannot read the file: {reason}", Location(file)) from None
 
 
 def head_of(stream: BinaryIO, head: bytes = b"") -> bytes:

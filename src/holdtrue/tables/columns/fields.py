@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -15,6 +15,11 @@ TIME_PARTS = frozenset({"year", "month", "day", "hour", "minute", "second", "mic
 def splits(name: str) -> list[tuple[str, str]]:
     """Each way to read `name` as an outer key and the name below it."""
     return [(name[:dot], name[dot + 1 :]) for dot, letter in enumerate(name) if letter == "."]
+
+
+def outer_names(names: Iterable[str]) -> set[str]:
+    """The columns that these fields could be, or be nested in."""
+    return {outer for name in names for outer, _ in [(name, ""), *splits(name)]}
 
 
 def field_of(record: Any, name: str) -> Any:

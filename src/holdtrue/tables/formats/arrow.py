@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from holdtrue.core import DataError
 from holdtrue.tables.bytes.lines import ROWS_PER_BATCH
+from holdtrue.tables.bytes.streams import ARROW, Opened, rejoined
 from holdtrue.tables.columns.column import MICROSECOND, MISSING, Column, Kind, column_of, float_column, missing_column
 from holdtrue.tables.columns.fields import splits
 from holdtrue.tables.columns.text import Array, Text, arrow_of, cast, numbers_of, taken, truths_of
@@ -25,13 +26,39 @@ from holdtrue.tables.values.times import Clock, in_calendar
 
 _PLAIN_TYPES = frozenset({str, int, bool, type(None)})
 _TEXT, _BYTES = (pa.string(), pa.large_string()), (pa.binary(), pa.large_binary(), pa.binary_view())
+_LONG_DECIMAL = rf"[1-9](?:\.?\d){{{SURE_DIGITS - 1},}}\.?[1-9]|^-?\d{{{SURE_DIGITS + 1}}}"
 _KINDS = {pa.int64(): Kind.INT, pa.duration("us"): Kind.SPAN}
 
 
-def arrow_batches(tables: Iterable[Any], wanted: Collection[str], clock: Clock) -> Iterator[RawBatchTask]:
-    for table in tables:
-        for start in range(0, table.num_rows or 1, ROWS_PER_BATCH):
-            yield partial(arrow_batch, table.slice(start, ROWS_PER_BATCH), wanted, clock)
+def arrow_batches(tables: Any, wanted: Collection[str], clock: Clock) -> Iterator[RawBatchTask]:
+    """`tables` is a table or a reader of batches. Small batches are joined, which copies only the wanted columns."""
+    waiting, rows = [], 0
+    for part in tables.to_batches(ROWS_PER_BATCH) if isinstance(tables, pa.Table) else tables:
+        for start in range(0, part.num_rows, ROWS_PER_BATCH):
+            waiting.append(part.slice(start, ROWS_PER_BATCH))
+            if (rows := rows + waiting[-1].num_rows) * 2 > ROWS_PER_BATCH:
+                yield partial(arrow_batch, pa.Table.from_batches(waiting), wanted, clock)
+                waiting, rows = [], 0
+    yield partial(arrow_batch, pa.Table.from_batches(waiting, tables.schema), wanted, clock)
+
+
+def file_reader(content: Opened) -> Any:
+    """The batches of an Arrow or Feather file. Nothing else checks them, and machine code trusts their offsets."""
+
+    def validated(batch: Any) -> Any:
+        batch.validate(full=True)
+        return batch
+
+    if content.head.startswith(ARROW[0]):
+        reader = pa.ipc.open_file(content.seekable())
+        batches = map(reader.get_batch, range(reader.num_record_batches))
+    elif content.head.startswith(ARROW[1]):
+        reader = batches = pa.ipc.open_stream(rejoined(content.head, content.rest))
+    else:
+        from pyarrow.feather import read_table
+
+        reader = batches = read_table(content.seekable()).to_reader()
+    return pa.RecordBatchReader.from_batches(reader.schema, map(validated, batches))
 
 
 def arrow_batch(table: Any, wanted: Collection[str], clock: Clock) -> RawBatch:
@@ -97,6 +124,8 @@ def readable(array: Any) -> Any:
     """The same values in the type that stands for ours, at any depth."""
     given, types = array.type, pa.types
     if isinstance(given, pa.BaseExtensionType):
+        if getattr(given, "type_name", None) == "numeric":  # PostgreSQL's, as text
+            return _numerics(cast(array.storage, pa.large_string()))
         if given.extension_name == "arrow.uuid":
             return _uuids_as_text(array.storage)
         return cast(array.storage, pa.bool_()) if given.extension_name == "arrow.bool8" else readable(array.storage)
@@ -123,6 +152,10 @@ def readable(array: Any) -> Any:
     if types.is_integer(given) or types.is_duration(given):
         with suppress(pa.ArrowInvalid):
             return cast(array, pa.int64() if types.is_integer(given) else pa.duration("us"))
+    if given == pa.month_day_nano_interval():  # as in PostgreSQL, a month has 30 days
+        parts = numbers_of(array, np.dtype("i4,i4,i8"))
+        micros = (parts["f0"] * np.int64(30) + parts["f1"]) * 86_400_000_000 + parts["f2"] // 1000
+        return arrow_of(micros, pa.duration("us"), _present(array))
     if types.is_decimal(given):
         return _decimals(array)
     if types.is_timestamp(given) or types.is_date(given):
@@ -151,10 +184,15 @@ def _decimals(array: Any) -> Any:
         if 0 < scale <= 22 and (np.abs((whole := _ints(digits)) / 10**SURE_DIGITS) < 1).all():
             return arrow_of(whole / 10.0**scale, pa.float64(), present)
     texts = cast(array, pa.large_string())  # such as Spark's, with 18 places that are mostly zeros
-    is_long = Text.from_arrow(texts).matching(
-        rf"[1-9](?:\.?\d){{{SURE_DIGITS - 1},}}\.?[1-9]|\d{{{SURE_DIGITS + 1}}}\."
-    )
-    return array if scale == 0 or is_long.any() else cast(texts, pa.float64())
+    return array if scale == 0 or Text.from_arrow(texts).matching(_LONG_DECIMAL).any() else cast(texts, pa.float64())
+
+
+def _numerics(texts: Any) -> Any:
+    with suppress(pa.ArrowInvalid):
+        return cast(texts, pa.int64())
+    if not Text.from_arrow(texts).matching(_LONG_DECIMAL).any():
+        return cast(texts, pa.float64())
+    return pa.array([None if text in (None, "nan") else Decimal(text) for text in texts.to_pylist()])
 
 
 def column_from(array: Any, clock: Clock) -> Column:

@@ -20,24 +20,25 @@ from holdtrue.tables.bytes.layout import Layout
 from holdtrue.tables.bytes.lines import (
     WORTH_SCANNING,
     StoredLines,
-    as_windows_1252,
     count_lines,
+    in_utf8,
     is_utf8,
     overlong_line,
-    recoded,
 )
 from holdtrue.tables.bytes.malformed import Malformed
 from holdtrue.tables.columns.column import MISSING, Column, Kind, missing_column
 from holdtrue.tables.columns.text import Array, Text, unwritten
-from holdtrue.tables.conventions import how_to_say
 from holdtrue.tables.formats import csv_scan as scanner
 from holdtrue.tables.formats.raw_batch import RawBatch, Request, Stored
 from holdtrue.tables.values.date_and_time import joined_cell, joined_column, parts_of
+from holdtrue.tables.values.styles import DECIMAL, readings
 
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
 _MARKS = {0: None, scanner.POINT: ".", scanner.COMMA: ","}
 _END_MARKS = ("//END", "\x1a")  # of a Siemens data log, and of DOS
 _TOTALS = re.compile(r'[\s",;|]*((?:grand )?totals?|sum|summe|gesamt):?["\s]*[,;\t|]', re.IGNORECASE)
+
+_ROW_OF_TOTALS = "this is a row of totals, not a record"
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,19 +67,17 @@ class CsvTable:
         return cls(file, layout, request, names, wanted, keeps_empty_rows, joins)
 
     def raw(self, block: bytearray) -> RawBatch:
-        is_text = is_utf8(block)
-        losses = [] if is_text and self.layout.header_is_utf8 else [as_windows_1252(self.file)]
-        if not is_text and (mended := recoded(block)):
-            block, is_text = mended, True
-        compiled = is_text and should_compile(self.request.compile, large=len(block) >= WORTH_SCANNING)
+        block, warnings = (block, []) if self.request.conventions.encoding else in_utf8(block, self.file)
+        compiled = should_compile(self.request.compile, large=len(block) >= WORTH_SCANNING) and is_utf8(block)
         raw = self._scanned_batch(block) if compiled and not overlong_line(block) else None
         if raw is None:
             if (with_feeds := with_line_feeds(block)) is not block:
-                return self.raw(with_feeds)
+                raw = self.raw(with_feeds)
+                return replace(raw, losses=[*warnings, *raw.losses])
             if overlong := overlong_line(block):
                 return replace(self.raw_batch_of([], 0), malformed=[overlong])
             raw = self.raw_batch_of(self.layout.dialect.records(block), block.count(b"\n"))
-        return replace(raw, losses=[*losses, *raw.losses])
+        return replace(raw, losses=[*warnings, *raw.losses])
 
     def raw_batch_of(self, records: Iterable[CsvRecord], line_count: int) -> RawBatch:
         good, malformed = [], []
@@ -90,6 +89,9 @@ class CsvTable:
                 malformed.append(Malformed(ordinal, record.line, fault, record.as_written(), fields=first))
             else:
                 good.append(record)
+        if good and _TOTALS.match(good[-1].text) and _sums_up(good[-1].cells, [row.cells for row in good[:-1]]):
+            ordinal = len(good) - 1 + sum(bad.line < good[-1].line for bad in malformed)
+            malformed.append(Malformed(ordinal, good[-1].line, _ROW_OF_TOTALS, good.pop().as_written()))
         cells = {name: _cells(Text.of([record.cells[at] for record in good])) for name, at in self.wanted.items()}
         lines = np.array([record.line for record in good], np.int64)
         raw = self._batch(
@@ -109,11 +111,6 @@ class CsvTable:
         last = [bytes(stored.data[stored.starts[-1] : stored.stops[-1]]).decode()] if len(lines) else []
         totals = [match[1] for line in last if (match := _TOTALS.match(line))]
         losses = [f"{self.file} has a row that starts with {word!r}, which is read as a record" for word in totals]
-        if line := self.layout.record_above:
-            losses.append(
-                f"{self.file}:{line} looks like a record, but is passed over, as the header is row "
-                f"{self.layout.header_line}; to name the header, give {how_to_say('header_row', 'N')}"
-            )
         for name, parts in self.joins.items():
             cells[name] = _cells(joined_column(*(cells[part].widened(Kind.TEXT).text for part in parts)))
         return RawBatch(
@@ -146,10 +143,23 @@ class CsvTable:
         statuses, size = unwritten((count, room), np.uint8), scanner.AGAIN
         while size == scanner.AGAIN:
             shown = np.zeros(count, np.int64)
-            form = (ord(dialect.separator), dialect.padded, self.keeps_empty_rows, len(self.names), width)
+            form = (
+                ord(dialect.separator),
+                dialect.padded,
+                dialect.quoting != "none",
+                self.keeps_empty_rows,
+                len(self.names),
+                width,
+            )
             outputs = (modes, shown, room, cells, cells.view(float), ends, statuses, _POWERS_OF_TEN, *places)
             size = kernel_of(scanner.scan).run(data, len(data), *form, fields, *outputs, compiled=True)
         if size == scanner.GAVE_UP:
+            return None
+        starts, stops, lines = places[:, :size]
+        if size and _TOTALS.match(block[starts[-1] : stops[-1]].decode()):
+            return None
+        spanning = np.flatnonzero(np.diff(lines, append=room - 1) > 1).tolist() if size < room - 1 else ()
+        if any(dialect.hides_records(block[starts[row] : stops[row]].decode(), width) for row in spanning):
             return None
         as_text, columns, parsed = cache(partial(self._text_column, block)), {}, {}
         for at, (name, position) in enumerate(self.wanted.items()):
@@ -160,7 +170,6 @@ class CsvTable:
                 columns[name], parsed[name] = column, _MARKS[shown[at] & (scanner.POINT | scanner.COMMA)]
             else:
                 columns[name] = as_text(name) if size else missing_column(0)
-        starts, stops, lines = places[:, :size]
         raw = self._batch(StoredLines(data, starts, stops, self._parse, self._table), columns, lines, room - 1)
         return replace(raw, parsed=parsed, as_text=as_text)
 
@@ -201,6 +210,18 @@ class CsvTable:
     def named(self, cells: list[str]) -> dict[str, object]:
         record = {name: cell or None for name, cell in zip(self.names, cells, strict=False) if name or cell}
         return {**record, **{name: joined_cell(*map(record.get, parts)) for name, parts in self.joins.items()}}
+
+
+def _sums_up(last: list[str], above: list[list[str]]) -> bool:
+    """Whether a last row that starts with Total is one of totals, and not the record of something with that name."""
+    for at, cell in enumerate(last[: len(above[-1])] if above else ()):
+        if not cell.strip() and any(row[at].strip() for row in above[-20:] if at < len(row)):
+            return True
+        for mark, total in readings(cell, DECIMAL).items() if len(above) > 1 else ():
+            parts = sum(float(readings(row[at], DECIMAL, [mark]).get(mark, 0)) for row in above if at < len(row))
+            if abs(float(total)) >= 0.999 * abs(parts) > 0:  # there may be more rows in earlier blocks
+                return True
+    return False
 
 
 def _gathered(data: Array, starts: Array, stops: Array, statuses: Array) -> Text:

@@ -45,6 +45,7 @@ def scan(
     size: int,
     separator: int,
     padded: int,
+    has_quotes: int,
     keeps_empty_rows: int,
     fewest_cells: int,
     width: int,
@@ -194,7 +195,7 @@ def scan(
             field = fields[min(position, width)]
             mode, cell, status, first_line = modes[min(position, width)], room * field + row, PRESENT, line
             skip_padding()
-            is_quoted = data[at] == _QUOTE
+            is_quoted = has_quotes and data[at] == _QUOTE
             start = at = at + is_quoted
             fits = (mode < TIME and number(mode == INT)) or (mode == TIME and time())
             at = at if fits else start

@@ -8,17 +8,19 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any, BinaryIO, Protocol
 
 import pyarrow as pa
 
-from holdtrue.core import DataError, Location, UsageError
-from holdtrue.tables.bytes.layout import Layout, layout_of, suffix_of
+from holdtrue.core import DataError, Location
+from holdtrue.tables.bytes.layout import Layout, layout_of
 from holdtrue.tables.bytes.lines import blocks, last_line_end
 from holdtrue.tables.bytes.streams import (
+    ARROW,
     PARQUET,
     ZIP,
     Opened,
@@ -29,7 +31,7 @@ from holdtrue.tables.bytes.streams import (
     raw_stream,
     rejoined,
 )
-from holdtrue.tables.formats.arrow import arrow_batches
+from holdtrue.tables.formats.arrow import arrow_batches, file_reader
 from holdtrue.tables.formats.csv import CsvTable
 from holdtrue.tables.formats.frames import is_frame, loaded_frame, record_batches
 from holdtrue.tables.formats.parquet import ParquetFile, parquet_batches
@@ -50,26 +52,15 @@ class MemoryInput:
     def raw_batches(self, request: Request) -> Iterator[RawBatchTask]:
         if isinstance(self._data, Sequence):
             return record_batches(self._data, request.fields, request.clock)
-        return arrow_batches([self._data], request.fields, request.clock)
+        return arrow_batches(self._data, request.fields, request.clock)
 
 
-@dataclass(frozen=True, slots=True)
-class _OnDisk:
-    """A file from which records can be fetched later, as long as it has at most been appended to."""
-
-    file: str
-    path: str
-    status: os.stat_result
-
-    def open(self) -> Any:
-        now, then = os.stat(self.path), self.status
-        if now.st_ino != then.st_ino or (now.st_size <= then.st_size and now.st_mtime_ns != then.st_mtime_ns):
-            raise DataError("the file changed while it was being read", Location(self.file))
-        return pa.OSFile(self.path)
-
-    def block(self, start: int, size: int) -> bytearray:
-        with explained(self.file), self.open() as stream:
-            return bytearray(stream.read_at(size - 1, start) + b"\n")  # the last line may have been given its end
+def _unchanged(file: str, path: str, then: os.stat_result) -> Any:
+    """Open a file again, as long as it has at most been appended to."""
+    now = os.stat(path)
+    if now.st_ino != then.st_ino or (now.st_size <= then.st_size and now.st_mtime_ns != then.st_mtime_ns):
+        raise DataError("the file changed while it was being read", Location(file))
+    return pa.OSFile(path)
 
 
 class FileInput:
@@ -77,20 +68,20 @@ class FileInput:
 
     layout: Layout | None = None  # once reading has begun
     worksheets: Sequence[str] = ()
+    _reopen: Callable[[], Any] | None = None  # gives an Arrow file, from which records can be fetched later
 
-    def __init__(self, path: str, *, suffix: str | None = None) -> None:
-        self._name(name_of(path), suffix)
+    def __init__(self, path: str, *, suffix: str | None = None, is_listed: bool = False) -> None:
+        self._name(name_of(path), suffix, is_listed)
         self._path = path
         self.rereadable = sys.stdin.buffer.seekable() if path == "-" else os.path.isfile(path)
         self._start = sys.stdin.buffer.tell() if path == "-" and self.rereadable else None
         self.size = os.path.getsize(path) if self.rereadable and path != "-" else 0
-        self._place = _OnDisk(self.file, os.path.abspath(path), os.stat(path)) if self.size else None
+        self._reopen = partial(_unchanged, self.file, os.path.abspath(path), os.stat(path)) if self.size else None
 
-    def _name(self, file: str, suffix: str | None = None) -> None:
+    def _name(self, file: str, suffix: str | None = None, is_listed: bool = False) -> None:
         """All that a subclass with an `_open` of its own has to set up."""
-        self.file, self._suffix = file, suffix or suffix_of(file)
+        self.file, self._suffix, self.origin = file, suffix, Origin(file, is_listed=is_listed)
         self.rereadable, self.size, self.position = True, 0, 0
-        self._place = None
 
     @contextmanager
     def _open(self) -> Iterator[BinaryIO]:
@@ -101,35 +92,79 @@ class FileInput:
 
     def again(self) -> FileInput | None:
         """The whole file, with a position of its own."""
-        return None if self._path == "-" else FileInput(self._path, suffix=self._suffix)
+        return None if self.file == "<stdin>" else copy(self)
+
+    def as_parquet(self) -> ParquetFile | None:
+        """If its name shows that it is one, it can share batches with its neighbours."""
+        return ParquetFile(self.origin, self._reopen) if self._reopen and self.file.endswith(".parquet") else None
 
     def raw_batches(self, request: Request) -> Iterator[RawBatchTask]:
         with opened(self.file, self._open) as content:
             for task in self._raw_batches(content, request):
                 self.position = content.raw.tell() if self.size else 0
-                yield task
+                yield partial(self._with_origin, task)
             self.position = self.size
 
+    def _with_origin(self, task: RawBatchTask) -> RawBatch:
+        raw, warnings = task(), self.layout.warnings if self.layout else ()
+        return replace(raw, origins=[(self.origin, raw.size + len(raw.malformed))], losses=[*warnings, *raw.losses])
+
     def _raw_batches(self, content: Opened, request: Request) -> Iterator[RawBatchTask]:
-        place = self._place if content.rest is content.raw else None
-        if content.head.startswith(PARQUET) or self._suffix == ".parquet":
+        reopen, suffix = self._reopen if content.rest is content.raw else None, self._suffix or content.suffix
+        if content.head.startswith(ARROW):
+            self.layout = Layout("arrow")
+            return arrow_batches(file_reader(content), request.fields, request.clock)
+        if content.head.startswith(PARQUET) or suffix == ".parquet":
             self.layout = Layout("parquet")
-            if place:
-                return parquet_batches([ParquetFile(Origin(self.file), place.open)], request)
-            return parquet_batches(
-                [ParquetFile(Origin(self.file), partial(nullcontext, content.seekable()), False)], request
-            )
+            file = ParquetFile(self.origin, reopen or partial(nullcontext, content.seekable()), bool(reopen))
+            return parquet_batches([file], request)
         if content.head.startswith(ZIP):
             from holdtrue.tables.formats.xlsx import Workbook
 
             book = Workbook(content.seekable(), self.file, request.conventions.decimal)
             self.layout, self.worksheets = book.layout(request.fields, request.conventions), book.titles
             return book.raw_batches(CsvTable.of(self.file, self.layout, request)) if self.layout.header else iter(())
-        self.layout = layout_of(content.head, self.file, request.fields, request.conventions, self._suffix)
+        self.layout = layout_of(content.head, self.file, request.fields, request.conventions, suffix)
         head, rest = as_utf8(content.head, content.rest, self.layout)
-        place = None if self.layout.is_recoded or self.size < _WORTH_DEFERRING else place
+        reopen = None if self.layout.is_recoded or self.size < _WORTH_DEFERRING else reopen
         start, above = self.layout.start, self.layout.lines_above
-        return text_batches(self.file, self.layout, head[start:], rest, request, above, place)
+        return text_batches(self.file, self.layout, head[start:], rest, request, above, reopen)
+
+
+class RemoteInput(FileInput):
+    """A file in object storage."""
+
+    def __init__(self, url: str, open_file: Callable[[], Any], size: int, is_listed: bool = False) -> None:
+        self._name(url, is_listed=is_listed)
+        self._open_file, self._reopen, self.size = open_file, open_file, size
+
+    @contextmanager
+    def _open(self) -> Iterator[BinaryIO]:
+        with io.BufferedReader(self._open_file()) as stream:
+            yield stream
+
+
+class Lake:
+    """Parquet files that are read as one, so that a thousand small ones cost little more than one large one."""
+
+    rereadable = True
+
+    def __init__(self, files: Sequence[FileInput]) -> None:
+        self._files, self.file, self.size, self.position = files, files[0].file, 0, 0
+
+    def raw_batches(self, request: Request) -> Iterator[RawBatchTask]:
+        def files() -> Iterator[ParquetFile]:
+            for file in self._files:
+                yield from filter(None, [file.as_parquet()])
+                file.layout, file.position = Layout("parquet"), file.size
+
+        return parquet_batches(files(), request)
+
+
+def with_lakes(inputs: Sequence[Input]) -> Iterator[Input]:
+    for is_parquet, run in groupby(inputs, lambda each: isinstance(each, FileInput) and bool(each.as_parquet())):
+        files: list[Any] = list(run)
+        yield from [Lake(files)] if is_parquet else files
 
 
 def text_batches(
@@ -139,7 +174,7 @@ def text_batches(
     rest: BinaryIO,
     request: Request,
     lines_above: int = 0,
-    place: _OnDisk | None = None,
+    reopen: Callable[[], Any] | None = None,
 ) -> Iterator[RawBatchTask]:
     """The records in `head` and then `rest`, which are UTF-8 and start with a record, anywhere below the header."""
     if layout.format == "json":
@@ -160,11 +195,14 @@ def text_batches(
     else:
         return
 
+    def fetched(start: int, size: int) -> Stored:
+        assert reopen
+        with explained(file), reopen() as stream:  # the last line may have been given its line feed
+            return stored(bytearray(stream.read_at(size - 1, start) + b"\n"))
+
     def batch(block: bytearray, start: int, above: int) -> RawBatch:
-        size = len(block)
-        return replace(
-            read(block).moved_down(above), lasting=Deferred(lambda: stored(place.block(start, size))) if place else None
-        )
+        lasting, raw = Deferred(partial(fetched, start, len(block))) if reopen else None, read(block).moved_down(above)
+        return replace(raw, lasting=lasting)
 
     parts, start = blocks(head, rest, cut), layout.start
     for block in chain([next(parts, bytearray())], parts):
@@ -214,10 +252,10 @@ def kept_on_disk(path: str) -> Iterator[FileInput]:
         return
     from tempfile import NamedTemporaryFile
 
-    with NamedTemporaryFile() as copy, raw_stream(path) as pipe:
-        shutil.copyfileobj(pipe, copy)
-        copy.flush()
-        source = FileInput(copy.name)
+    with NamedTemporaryFile() as spare, raw_stream(path) as pipe:
+        shutil.copyfileobj(pipe, spare)
+        spare.flush()
+        source = FileInput(spare.name)
         source.file = given.file
         yield source
 
@@ -227,17 +265,3 @@ def read_again(source: Input) -> Input | None:
     if not source.rereadable:
         return None
     return source.again() if isinstance(source, FileInput) else source
-
-
-def inputs_of(data: Any) -> list[Input]:
-    """`data` is a path, a frame, a list of records, or a list of paths and frames."""
-    if isinstance(data, str | os.PathLike):
-        return [FileInput(os.fspath(data))]
-    if is_frame(data):
-        return [MemoryInput(data)]
-    if not isinstance(data, Sequence | Iterator) or isinstance(data, bytes | io.IOBase):
-        raise UsageError(f"data must be a path, a data frame or a list of dicts, not {type(data).__name__}")
-    items = list(data)
-    if items and all(isinstance(item, str | os.PathLike) or is_frame(item) for item in items):
-        return [part for item in items for part in inputs_of(item)]
-    return [MemoryInput(items)]

@@ -2,35 +2,36 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, BinaryIO
 
-from holdtrue.core import LINE_LENGTH, OR_WINDOWS_1252, DataError
-from holdtrue.tables.bytes.lines import as_windows_1252
+from holdtrue.core import LINE_LENGTH, DataError
+from holdtrue.tables.bytes.lines import in_utf8
 from holdtrue.tables.bytes.malformed import Malformed
+from holdtrue.tables.columns.fields import ABSENT, field_of
 from holdtrue.tables.formats.jsonl import TOO_MUCH_FOR_PYTHON, JsonRecord, exact_number, raw_batch_of, refusal_of_depth
 from holdtrue.tables.formats.raw_batch import RawBatchTask
 
 _READ_SIZE = 1 << 20
 _LONGEST_TOKEN = 12  # an error further than this from the end of the text is not for want of more
+_DEEPEST_ENVELOPE, _RECORDS_JUDGED = 3, 100
 _SPACE = re.compile(r"[ \t\r\n]*")
-_NOT_UTF8 = re.compile("[\udc80-\udcff]")
 _DECODER = json.JSONDecoder(parse_float=exact_number)
 
 
 def json_array_batches(file: str, stream: BinaryIO, fields: Collection[str]) -> Iterator[RawBatchTask]:
     """No record can be found after broken JSON, so that ends the reading."""
-    cursor, wanted = _Cursor(stream), list(fields)
+    cursor, wanted = _Cursor(stream, file), list(fields)
     records: list[JsonRecord] = []
     malformed: list[Malformed] = []
     first_line = size = 0
     try:
-        for line, text, value in cursor.values():
+        for line, text, value in cursor.values(wanted):
             if too_deep := refusal_of_depth(text, "the record"):
                 raise too_deep
             if isinstance(value, dict):
@@ -43,18 +44,53 @@ def json_array_batches(file: str, stream: BinaryIO, fields: Collection[str]) -> 
                 records, malformed, first_line, size = [], [], line, 0
     except DataError as refusal:
         malformed.append(Malformed.fatal(cursor.line - first_line, refusal))
-    losses = [as_windows_1252(file)] if cursor.is_recoded else []
-    yield lambda: replace(raw_batch_of(records, wanted, 0, malformed), losses=losses)
+    yield lambda: replace(raw_batch_of(records, wanted, 0, malformed), losses=cursor.warnings)
+
+
+def _records_in(reply: dict[str, Any], written: str, wanted: Collection[str]) -> slice | None:
+    """Where an API's reply has its list of records. None if the wanted fields show that it is itself the record."""
+
+    def fit(records: Sequence[Any]) -> int:
+        return sum(any(field_of(record, name) is not ABSENT for record in records) for name in wanted)
+
+    def lists(outer: dict[str, Any], depth: int = 0) -> Iterator[tuple[str, list[Any]]]:
+        for key, value in outer.items():
+            if isinstance(value, dict) and depth < _DEEPEST_ENVELOPE:
+                yield from lists(value, depth + 1)
+            elif isinstance(value, list) and value and isinstance(value[0], dict):
+                yield key, value
+
+    found = [(fit(records[:_RECORDS_JUDGED]), key, records) for key, records in lists(reply)]
+    best = [each for each in found if each[0] == max(each[0] for each in found)]
+    if not best or (wanted and best[0][0] < max(fit([reply]), 1)):
+        return None
+    if len(best) > 1:
+        raise DataError(
+            f"the records could be under {' or '.join(repr(key) for _, key, _ in best)}", hint="save one list"
+        )
+    for start in (match.end() for match in re.finditer(r'"\s*:\s*(?=\[\s*\{)', written)):
+        with suppress(json.JSONDecodeError):  # it matched inside a string
+            value, end = _DECODER.raw_decode(written, start)
+            if repr(value) == repr(best[0][2]):
+                return slice(start, end)
+    return None
 
 
 class _Cursor:
-    def __init__(self, stream: BinaryIO) -> None:
-        self._stream, self._decode = stream, codecs.getincrementaldecoder("utf-8")("surrogateescape").decode
-        self._text, self._at = "", 0
-        self.line, self.is_recoded = 0, False
+    def __init__(self, stream: BinaryIO, file: str) -> None:
+        self._stream, self._file, self.warnings = stream, file, list[str]()
+        self._text, self._at, self._start = "", 0, 0
+        self.line = 0
 
-    def values(self) -> Iterator[tuple[int, str, Any]]:
-        """Each with its line, and its text on one line."""
+    def values(self, wanted: Collection[str]) -> Iterator[tuple[int, str, Any]]:
+        """Each record with its line, and its text on one line."""
+        if self._peek() == "{":
+            line, text, value = self._value()
+            written = self._text[self._start : self._at]
+            if not self._peek() and (found := _records_in(value, written, wanted)):
+                self.line, self._text, self._at = line + written.count("\n", 0, found.start), written[found], 0
+            else:
+                yield line, text, value
         while mark := self._peek():
             if mark != "[":
                 yield self._value()
@@ -81,7 +117,7 @@ class _Cursor:
             except (RecursionError, ValueError):
                 too_deep = refusal_of_depth(self._text[self._at :], "the record")
                 raise too_deep or DataError(TOO_MUCH_FOR_PYTHON) from None
-        line, text = self.line, self._text[self._at : end]
+        line, text, self._start = self.line, self._text[self._at : end], self._at
         self._move(end)
         return line, text.replace("\r", "").replace("\n", "") + "\n", value
 
@@ -101,9 +137,10 @@ class _Cursor:
         pending = len(self._text) - self._at
         LINE_LENGTH.check(pending, "the record")
         more = self._stream.read(max(_READ_SIZE, min(pending, LINE_LENGTH.value + 1 - pending)))
-        text = self._decode(more, not more)
-        if not text.isascii() and _NOT_UTF8.search(text):
-            text, self.is_recoded = text.encode(errors="surrogateescape").decode(errors=OR_WINDOWS_1252), True
+        while more[-1:] >= b"\x80" and len(more) <= LINE_LENGTH.value and (rest := self._stream.read(61)):
+            more += rest  # so that it does not end within a character
+        block, warnings = in_utf8(bytearray(more), self._file)
+        text, self.warnings = block.decode(), warnings or self.warnings
         if more:
             self._text, self._at = self._text[self._at :] + text, 0
         return bool(more)

@@ -17,11 +17,10 @@ from holdtrue.core import NESTING, CompileMode, DataError, kernel_of, should_com
 from holdtrue.tables.bytes.lines import (
     WORTH_SCANNING,
     StoredLines,
-    as_windows_1252,
     count_lines,
+    in_utf8,
     is_utf8,
     overlong_line,
-    recoded,
 )
 from holdtrue.tables.bytes.malformed import Malformed
 from holdtrue.tables.columns.column import PRESENT, WHOLE, Column, Kind
@@ -47,11 +46,8 @@ def jsonl_block(file: str, mode: CompileMode, block: bytearray, wanted: Collecti
     compiled = NESTING.value >= scanner.DEEPEST and should_compile(mode, large=len(block) >= WORTH_SCANNING)
     if overlong := overlong_line(block):
         return raw_batch_of([], wanted, 0, [overlong])
-    if compiled and (raw := scanned_batch(block, wanted)):
-        return raw
-    if not is_utf8(block) and (mended := recoded(block)):
-        return replace(jsonl_block(file, mode, mended, wanted), losses=[as_windows_1252(file)])
-    return decoded_batch(block, wanted)
+    block, warnings = in_utf8(block, file)
+    return replace((compiled and scanned_batch(block, wanted)) or decoded_batch(block, wanted), losses=warnings)
 
 
 def refusal_of_depth(text: str, what: str) -> DataError | None:

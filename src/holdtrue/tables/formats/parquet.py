@@ -13,7 +13,7 @@ from pyarrow._parquet import ParquetReader  # `pyarrow.parquet` offers it too, b
 
 from holdtrue.tables.bytes.lines import ROWS_PER_BATCH
 from holdtrue.tables.bytes.streams import explained
-from holdtrue.tables.columns.fields import splits
+from holdtrue.tables.columns.fields import outer_names
 from holdtrue.tables.formats.arrow import StoredTable, arrow_batch
 from holdtrue.tables.formats.raw_batch import Deferred, Origin, RawBatch, RawBatchTask, Request
 
@@ -48,7 +48,7 @@ def _reader(stream: Any, metadata: Any = None) -> Any:
 
 def parquet_batches(files: Iterable[ParquetFile], request: Request) -> Iterator[RawBatchTask]:
     """Small row groups and files with one schema share a batch, and a large row group is cut into several."""
-    outer = {*request.fields, *(name for field in request.fields for name, _ in splits(field))}
+    outer = outer_names(request.fields)
     waiting: list[_Group] = []
     schema = leaves = None
     rows = size = 0
@@ -61,7 +61,9 @@ def parquet_batches(files: Iterable[ParquetFile], request: Request) -> Iterator[
                 waiting, rows, size, schema = [], 0, 0, reader.schema_arrow
                 paths = enumerate(reader.column_paths)
                 leaves = [leaf for leaf, path in paths if path[0] in outer] if file.is_lasting else None
-                yield partial(arrow_batch, _empty(schema), request.fields, request.clock)
+                yield partial(
+                    _batch, pa.Table.from_batches([], schema), [_Group(file, metadata, 0, 0)], None, schema, request
+                )
             for number in file.groups or range(metadata.num_row_groups):
                 about = metadata.row_group(number)
                 group, size = _Group(file, metadata, number, about.num_rows), size + about.total_byte_size
@@ -70,18 +72,15 @@ def parquet_batches(files: Iterable[ParquetFile], request: Request) -> Iterator[
                     waiting, rows, size = [], 0, about.total_byte_size
                 if group.rows > _LARGEST_BATCH:
                     for index, part in enumerate(reader.iter_batches(ROWS_PER_BATCH, [number], leaves, False)):
-                        whole = partial(_whole_part, group, index, request)
+                        whole = partial(_whole_part, group, index, request) if file.is_lasting else None
                         yield partial(_batch, part, [replace(group, rows=len(part))], whole, schema, request)
                 elif file.is_lasting:
-                    waiting, rows = [*waiting, group], rows + group.rows
+                    waiting.append(group)
+                    rows += group.rows
                 else:
                     table = reader.read_row_groups([number], use_threads=False)
-                    yield partial(arrow_batch, table, request.fields, request.clock)
+                    yield partial(_batch, table, [group], None, schema, request)
     yield from [partial(_read, waiting, leaves, schema, request)] if waiting else []
-
-
-def _empty(schema: Any) -> Any:
-    return pa.Table.from_batches([], schema)
 
 
 def _table(groups: Sequence[_Group], leaves: list[int] | None) -> Any:
@@ -106,9 +105,11 @@ def _whole_part(group: _Group, index: int, request: Request) -> StoredTable:
         return StoredTable(next(islice(parts, index, None)), request.clock)
 
 
-def _batch(table: Any, groups: Sequence[_Group], whole: Callable[[], Any], schema: Any, request: Request) -> RawBatch:
+def _batch(
+    table: Any, groups: Sequence[_Group], whole: Callable[[], Any] | None, schema: Any, request: Request
+) -> RawBatch:
     raw = arrow_batch(table, request.fields, request.clock)
-    stored = raw.stored if table.num_columns == len(schema) and not groups[0].file.is_lasting else Deferred(whole)
+    stored = Deferred(whole) if whole else raw.stored
     origins = [(group.file.origin, group.rows) for group in groups]
     return replace(
         raw, stored=stored, size=sum(rows for _, rows in origins), header=tuple(schema.names), origins=origins

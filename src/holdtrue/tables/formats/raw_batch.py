@@ -37,7 +37,12 @@ class Request:
 
 @dataclass(frozen=True, slots=True)
 class Origin:
+    """A file, and the columns that Hive's folders in its path give it."""
+
     file: str
+    cells: Mapping[str, str | None] = field(default_factory=dict)
+    values: Mapping[str, Any] = field(default_factory=dict)  # the same with types
+    is_listed: bool = False  # it was found in a folder or by a pattern, so its records show all those columns
 
 
 class Stored(Protocol):
@@ -105,7 +110,7 @@ class RawBatch:
     line_count: int = 0
     malformed: list[Malformed] = field(default_factory=list)
     header: tuple[str, ...] | None = None  # all the fields, in a format that declares them
-    nested: Sequence[str] = ()  # the names below those, with dots
+    nested: Sequence[str] = ()  # further names for hints: those with dots, and partitions
     header_line: int | None = None
     losses: Sequence[str] = ()  # warnings
     untyped: bool = False  # the cells are text whose type is still to be inferred
@@ -116,6 +121,7 @@ class RawBatch:
     as_text: Callable[[str], Column] | None = None  # reads one of those again
     nanoseconds: Mapping[str, Array] = field(default_factory=dict)  # what columns of times have lost
     origins: Sequence[tuple[Origin, int]] = ()  # with their numbers of records, if there may be several
+    partitions: frozenset[str] = frozenset()  # the columns that come from the paths of those
     lasting: Stored | None = None  # `stored` in a form that takes no memory
 
     def moved_down(self, count: int) -> RawBatch:

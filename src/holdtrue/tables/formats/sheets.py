@@ -76,7 +76,8 @@ def _rows(records: Iterable[CsvRecord], file: str) -> tuple[SheetRow, ...]:
         if record.fault:
             hint = 'a cell that starts with a quote must end with one; inside it, write "" for a quote'
             place = Location(file, record.line + 1)
-            raise DataError(f"cannot read the row: {record.fault}", place, None if record.fault == NOT_TEXT else hint)
+            fault = record.fault if record.fault == NOT_TEXT else record.fault.partition("; ")[0]
+            raise DataError(f"cannot read the row: {fault}", place, None if record.fault == NOT_TEXT else hint)
         if any(cells := tuple(cell.strip() for cell in record.cells)):
             rows.append(SheetRow(record.line + 1, cells))
     return tuple(rows)

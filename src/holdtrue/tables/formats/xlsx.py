@@ -11,12 +11,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import Any, BinaryIO, NamedTuple
 
 from holdtrue.core import UNPACKED_SIZE, DataError, HoldtrueError, Location, UsageError, describe_exception, name_hint
 from holdtrue.tables.bytes.csv_records import CsvRecord
-from holdtrue.tables.bytes.header import ROWS_SEARCHED, find_header, folded, record_above
+from holdtrue.tables.bytes.header import ROWS_SEARCHED, find_header, folded
 from holdtrue.tables.bytes.layout import Layout, no_header_in, with_header_row
 from holdtrue.tables.conventions import Conventions, how_to_say
 from holdtrue.tables.formats.csv import CsvTable
@@ -28,9 +28,10 @@ _NEEDS_QUOTES = re.compile(r'[",\n]')
 
 
 class _Candidate(NamedTuple):
-    layout: Layout
+    title: str
+    rows: list[CsvRecord]  # its first
+    header: int
     matches: int
-    cells: int  # in its first rows
 
 
 class Workbook:
@@ -94,30 +95,34 @@ class Workbook:
             hint = name_hint(str(said.worksheet), self.titles, "worksheets")
             raise UsageError(f"there is no worksheet {said.worksheet!r}", place, hint)
         titles = [said.worksheet] if said.worksheet else self.titles
-        found = [each for title in titles if (each := self._candidate(title, names, said.header_row))]
+        found = [each for title in titles if (each := self._candidate(title, names, said))]
         if said.header_row and not found:
             raise no_header_in(Location(self._file, said.header_row))
-        best = max(found, key=lambda each: (each.matches, each.cells), default=_Candidate(Layout("xlsx"), 0, 0))
-        rivals = [repr(each.layout.worksheet) for each in found if each.matches == best.matches > 0]
+        best = max(found, key=lambda each: (each.matches, len(each.rows) * len(each.rows[0].cells)), default=None)
+        if best is None:
+            return Layout("xlsx")
+        rivals = [repr(each.title) for each in found if each.matches == best.matches > 0]
         if len(rivals) > 1:
             hint = f"choose one with {how_to_say('worksheet', 'NAME')}, or for a trace with --trace-worksheet NAME"
             raise DataError(f"several worksheets have the columns that are read: {', '.join(rivals)}", place, hint)
-        return best.layout
+        layout, above = with_header_row(Layout("xlsx", worksheet=best.title), best.rows, best.header, said, self._file)
+        header = tuple(reversed(list(dropwhile(lambda name: not name, reversed(layout.header)))))
+        return replace(layout, header=header, lines_above=above.line + 1 if above else 0)
 
-    def _candidate(self, title: str, names: set[str], header_row: int | None) -> _Candidate | None:
-        rows = list(islice((row for row in self.records(title) if row.line >= (header_row or 1) - 1), ROWS_SEARCHED))
-        if not rows or header_row not in (None, rows[0].line + 1):
+    def _candidate(self, title: str, names: set[str], said: Conventions) -> _Candidate | None:
+        first = (said.header_row or 1) - 1
+        rows = list(islice((row for row in self.records(title) if row.line >= first), ROWS_SEARCHED))
+        if not rows or said.header_row not in (None, rows[0].line + 1):
             return None
         width = max(len(row.cells) for row in rows)
-        header = find_header([_widened(row, width) for row in rows[: 1 if header_row else None]], names)
-        layout = Layout("xlsx", worksheet=title, record_above=record_above(rows, header.index))
-        layout = with_header_row(layout, rows[header.index], [])
-        return _Candidate(layout, header.matches, len(rows) * width)
+        rows = [_widened(row, width) for row in rows]
+        header = find_header(rows[: 1 if said.header_row or said.columns else None], names)
+        return _Candidate(title, rows, header.index, header.matches)
 
     def raw_batches(self, table: CsvTable) -> Iterator[RawBatchTask]:
         layout, first_line = table.layout, 0
-        title, width = str(layout.worksheet), layout.width
-        rows = (row for row in self.records(title) if row.line >= (layout.header_line or 0))
+        title, width = str(layout.worksheet), len(layout.header)
+        rows = (row for row in self.records(title) if row.line >= layout.lines_above)
         while True:
             some = list(islice(rows, _CELLS_PER_BATCH // width + 1))
             # What stands beside the table, under no name, is a note.

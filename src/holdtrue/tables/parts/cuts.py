@@ -13,7 +13,7 @@ import numpy as np
 from holdtrue.tables.bytes.csv_records import BROKEN_QUOTE
 from holdtrue.tables.bytes.layout import Layout, layout_of, suffix_of
 from holdtrue.tables.bytes.lines import NEWLINE, positions_of
-from holdtrue.tables.bytes.streams import PARQUET, ZIP, opened
+from holdtrue.tables.bytes.streams import ARROW, PARQUET, ZIP, opened
 from holdtrue.tables.formats.raw_batch import Request
 from holdtrue.tables.parts.slices import File, Part
 
@@ -69,8 +69,10 @@ class Breaks:
 def outline_of(file: File, request: Request) -> Outline:
     with opened(file.name, file.opened) as content:
         size, suffix = content.raw.seek(0, os.SEEK_END), suffix_of(file.name)
-        if content.rest is not content.raw or content.head.startswith(ZIP):
-            return Outline(file, size, obstacle="it is compressed")
+        if content.rest is not content.raw or content.head.startswith((ZIP, *ARROW)):
+            return Outline(
+                file, size, obstacle="it is an Arrow file" if content.head.startswith(ARROW) else "it is compressed"
+            )
         if content.head.startswith(PARQUET) or suffix == ".parquet":
             groups = _group_sizes(content.raw)
             return Outline(file, size, group_sizes=groups, obstacle=None if groups[1:] else "it has one row group")

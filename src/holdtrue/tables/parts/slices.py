@@ -187,7 +187,7 @@ class PartInput(FileInput):
     def _moved_down(self, task: RawBatchTask, shift: int) -> RawBatch:
         raw = task()
         self._line_counts.append(raw.line_count)
-        return raw.moved_down(shift)
+        return replace(raw.moved_down(shift), losses=[*(raw.layout.warnings if raw.layout else ()), *raw.losses])
 
 
 class _Excerpt(io.RawIOBase):

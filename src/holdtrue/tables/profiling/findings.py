@@ -51,7 +51,7 @@ def _layout(profile: Profile) -> dict[str, Any]:
     is_text, separator = layout.format in ("csv", "jsonl", "json"), layout.dialect.separator
     return {
         "format": layout.format,
-        "encoding": ("windows-1252" if profile.is_windows_1252 else layout.encoding) if is_text else None,
+        "encoding": layout.encoding.replace("cp12", "windows-12") if is_text else None,
         "line_end": layout.line_end if is_text else None,
         "separator": separator if layout.format == "csv" and separator != ONE_COLUMN else None,
         "header_row": layout.header_line,

@@ -13,8 +13,7 @@ import numpy as np
 
 from holdtrue.core import Location, UsageError, Workers, available_cores, name_hint
 from holdtrue.tables.bytes.layout import Layout
-from holdtrue.tables.bytes.lines import as_windows_1252
-from holdtrue.tables.columns.column import NUMERIC, Column, Kind, common_kind
+from holdtrue.tables.columns.column import NUMERIC, Column, Kind, common_kind, to_micros
 from holdtrue.tables.columns.fields import ABSENT, field_names, field_of
 from holdtrue.tables.conventions import Conventions
 from holdtrue.tables.formats.inputs import FileInput
@@ -25,7 +24,7 @@ from holdtrue.tables.reading.schema import Schema
 from holdtrue.tables.values.convert import convert_value, guess_from
 from holdtrue.tables.values.date_and_time import joined_cell, likely_joins, parts_of
 from holdtrue.tables.values.styles import ADVICE, UNSETTLED, Style
-from holdtrue.tables.values.times import Clock, likeliest_unit
+from holdtrue.tables.values.times import Clock, likeliest_unit, unlike_seconds
 
 _GLANCED_AT = 1000  # records
 _BAD_SHOWN = 3
@@ -70,7 +69,6 @@ class Profile:
     first_bad: list[BadRecord] = field(default_factory=list)
     longest_gap: int | None = 0  # between times, in microseconds; None if they are not in order
     warnings: list[str] = field(default_factory=list)
-    is_windows_1252: bool = False
     _latest: int | None = None
 
     def note(self, batch: Batch) -> None:
@@ -103,7 +101,9 @@ def profile_of(source: FileInput, said: Conventions, time: str | None = None) ->
     if time is not None and time not in cells:
         raise UsageError(f"there is no column {time!r}", Location(source.file), name_hint(time, cells, "columns"))
     schema = (
-        Schema(time, {time: Kind.TIME}, Clock(unit=_unit_of(cells[time])), said) if time else Schema(conventions=said)
+        Schema(time, {time: Kind.TIME}, Clock(unit=_unit_of(cells[time]), is_stated=True), said)
+        if time
+        else Schema(conventions=said)
     )
     profile, reader = _read(source, schema, list(cells))
     styles = reader.inference.styles.settled
@@ -116,7 +116,6 @@ def profile_of(source: FileInput, said: Conventions, time: str | None = None) ->
     for (name, _), style in styles.items():
         column = profile.columns[name]
         column.style, column.ambiguity = style if column.kind is not Kind.TEXT else None, ambiguous.get(name)
-    profile.is_windows_1252 = as_windows_1252(source.file) in reader.statistics.losses
     profile.warnings = list(_warnings(profile, reader, names))
     return profile
 
@@ -177,7 +176,10 @@ def _read(
 
 def _warnings(profile: Profile, reader: Reader, names: Counter[str]) -> Iterator[str]:
     if profile.layout.header and guess_from(profile.layout.header[:1]) in (Kind.INT, Kind.FLOAT, Kind.TIME):
-        yield f"row {profile.layout.header_line} is read as the header, but looks like a record; add a row of names"
+        yield f"row {profile.layout.header_line} is read as the header, but looks like a record; if it is, set columns="
+    if (time := profile.columns.get(profile.schema.time or "")) and time.lowest and time.kind is Kind.TIME:
+        doubt = unlike_seconds(np.array([to_micros(time.lowest), to_micros(time.highest)]))
+        yield from [f"the time column {time.name!r} {doubt}"] if doubt else []
     for name, count in names.items():
         if count > 1:
             yield f"{count} columns are named {name!r}, so no rule can read them"

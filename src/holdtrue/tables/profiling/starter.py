@@ -31,7 +31,7 @@ def starter_lines(profile: Profile) -> Iterator[str]:
 
 def _remarks(profile: Profile) -> Iterator[str]:
     if profile.bad:
-        yield "The file has bad records: mend them, or check it with --on-error skip."
+        yield "The file has bad records: fix them, or check it with --on-error skip."
     for column in profile.columns.values():
         if column.ambiguity:
             choices = " or ".join(f"{column.ambiguity}={_literal(choice)}" for choice in CHOICES[column.ambiguity][:2])

@@ -17,7 +17,7 @@ from holdtrue.tables.columns.column import Column, column_of
 from holdtrue.tables.columns.fields import with_field
 from holdtrue.tables.columns.growing import GrowingColumn
 from holdtrue.tables.columns.text import Array
-from holdtrue.tables.formats.raw_batch import Stored, as_array, stored_table
+from holdtrue.tables.formats.raw_batch import Deferred, Stored, as_array, stored_table
 from holdtrue.tables.reading.schema import Typing
 
 
@@ -39,6 +39,7 @@ class Chunk:
     typed: Callable[[dict[str, Any]], dict[str, Any]]
     # By row: the local times that only the order of the rows could place.
     settled: Mapping[int, Mapping[str, datetime]] = field(default_factory=dict, kw_only=True)
+    partition: Mapping[str, Any] = field(default_factory=dict, kw_only=True)  # the fields that its file's path gives
 
     @property
     def numbers(self) -> Array:
@@ -53,13 +54,23 @@ class Chunk:
         stored = self.stored.take(indices)
         return replace(self, row_numbers=_at(self.row_numbers, indices), line_numbers=lines, stored=stored)
 
+    def part(self, start: int, stop: int) -> Chunk:
+        """Like `take`, for a run of rows, and with no memory for each."""
+        lines = None if self.line_numbers is None else self.line_numbers[start:stop]
+        run = range(start, stop)
+        stored = self.stored.take(run) if isinstance(self.stored, Deferred) else self.stored.take(as_array(run))
+        return replace(self, row_numbers=self.row_numbers[start:stop], line_numbers=lines, stored=stored)
+
     def location(self, index: int) -> Location | None:
         line = None if self.line_numbers is None else int(self.line_numbers[index])
         return None if self.file is None else Location(self.file, line)
 
     def rows(self) -> Iterator[Row]:
         for index, record in enumerate(self.stored.decode()):
-            number, record = int(self.row_numbers[index]), self.typed(record)
+            number, record = (
+                int(self.row_numbers[index]),
+                self.typed({**record, **self.partition} if self.partition else record),
+            )
             for name, time in self.settled.get(number, {}).items():
                 record = with_field(record, name, time)
             yield Row(number, record, self.location(index))
@@ -79,7 +90,10 @@ class Chunk:
 
     def as_stored(self) -> Any:
         """A table of the values as they came: CSV's cells as text, and Arrow's in their own types. It may be None."""
-        return stored_table(self.stored)
+        table = stored_table(self.stored)
+        for name, value in self.partition.items() if table is not None else ():
+            table = table.append_column(name, column_of([value]).take(np.zeros(len(table), np.int64)).to_arrow())
+        return table
 
 
 def _at(numbers: Array | range, indices: Array) -> Array:

@@ -15,7 +15,7 @@ from holdtrue.tables.columns.column import Column, Kind
 from holdtrue.tables.columns.text import Text
 from holdtrue.tables.formats.inputs import Input, read_again
 from holdtrue.tables.formats.raw_batch import RawBatch, Request
-from holdtrue.tables.values.convert import NUMBERS, SAMPLE, guess_from, infer
+from holdtrue.tables.values.convert import NUMBERS, SAMPLE, guess_from, infer, without_marks
 from holdtrue.tables.values.dates import UNORDERED
 from holdtrue.tables.values.numbers import EITHER_WAY
 from holdtrue.tables.values.styles import DATE_ORDER, DECIMAL, UNSETTLED, Style, readings, usual_style
@@ -214,7 +214,13 @@ def _agreed(hints: Mapping[str, DialectHints | None], raw: RawBatch, option: str
 def _raw_batches(inputs: Iterable[Input], request: Request) -> Generator[RawBatch, None, None]:
     for source in filter(None, map(read_again, inputs)):
         with closing(task() for task in source.raw_batches(request)) as raw_batches:
-            yield from raw_batches
+            yield from (without_missing(raw, request.conventions.missing) for raw in raw_batches)
+
+
+def without_missing(raw: RawBatch, marks: Sequence[str] | None) -> RawBatch:
+    return (
+        replace(raw, columns={n: without_marks(column, marks) for n, column in raw.columns.items()}) if marks else raw
+    )
 
 
 def _is_text(column: Column | None) -> bool:

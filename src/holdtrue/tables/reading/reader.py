@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
-from operator import attrgetter
+from itertools import groupby
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
@@ -17,15 +19,17 @@ from holdtrue.core import DataError, Location, Workers, name_hint
 from holdtrue.tables.columns.column import Column, Kind, column_of, from_micros, missing_column
 from holdtrue.tables.columns.fields import ABSENT, TIME_PARTS
 from holdtrue.tables.columns.text import Array
-from holdtrue.tables.formats.inputs import Input
+from holdtrue.tables.formats.inputs import Input, with_lakes
 from holdtrue.tables.formats.raw_batch import RawBatch, RawBatchTask, Request, as_array
 from holdtrue.tables.reading.batch import Batch, Chunk
 from holdtrue.tables.reading.dialects import Styles
+from holdtrue.tables.reading.partitions import partition_of, with_partitions
 from holdtrue.tables.reading.schema import Inference, Schema, TypedBatch, Typing, type_batch
 from holdtrue.tables.reading.statistics import ColumnStatistics
 from holdtrue.tables.values.clock_changes import ClockChanges
 from holdtrue.tables.values.convert import SOME_NUMBER, Misfit
 from holdtrue.tables.values.date_and_time import likely_joins, parts_of
+from holdtrue.tables.values.styles import DECIMAL, readings
 from holdtrue.tables.values.times import CUT_TO_MICROSECONDS, stray_number, unlike_seconds
 
 
@@ -47,19 +51,20 @@ class Reader:
     def __init__(
         self, schema: Schema, request: Request, on_bad: Callable[[BadRecord], None], surveyed: Reader | None = None
     ) -> None:
-        self._schema, self.asked = schema, request
+        conventions = schema.conventions.over(request.conventions)
+        self._schema = schema = replace(schema, conventions=conventions)
+        self.asked = request
         self._fields: Collection[str] = request.fields
         # `due.year` is a nested field, or a part of the time in `due`: only the data can tell.
         self._time_parts = [n for n in request.fields if "." in n and n.rpartition(".")[2] in TIME_PARTS]
         wanted = [*schema.types, *request.fields, *(name.rpartition(".")[0] for name in self._time_parts)]
         wanted += parts_of(schema.time)
-        conventions = schema.conventions.over(request.conventions)
         self.request = replace(
             request,
             fields=list(dict.fromkeys(wanted)),
             conventions=conventions,
             gaps_allowed=schema.time is None,
-            takes_parsed=True,
+            takes_parsed=not (conventions.missing or schema.clock.format),
         )
         self.on_bad = on_bad
         self._numbered = 0
@@ -89,7 +94,7 @@ class Reader:
 
     def batches(self, inputs: Iterable[Input], workers: Workers, *, once: bool) -> Generator[Batch, None, None]:
         """Rows are in the order of the input. If they can be read only `once`, types are never revised."""
-        inputs = list(inputs)
+        inputs = list(with_lakes(list(inputs)))
         for source in inputs:
             self.inference.styles.begin(source, [*inputs, *self.other_inputs], goes_on=once and source.file is None)
             first_line = 1
@@ -98,7 +103,7 @@ class Reader:
                 for typed in raw_batches:
                     if fatal := next((line for line in typed.raw.malformed if line.refusal), None):
                         raise fatal.error(source.file, first_line)
-                    self._note_names(typed.raw, source.file)
+                    self._note_names(typed.raw, typed.raw.origins[0][0].file if typed.raw.origins else source.file)
                     batch = self._batch(self.inference.in_settled_styles(typed), source.file, first_line, once)
                     first_line += typed.raw.line_count
                     if batch:
@@ -108,7 +113,7 @@ class Reader:
             changes.end_run()
 
     def _typed(self, task: RawBatchTask) -> TypedBatch:
-        return type_batch(task(), self._schema, self.inference.styles)
+        return type_batch(with_partitions(task(), self.request.fields), self._schema, self.inference.styles)
 
     def _note_names(self, raw: RawBatch, file: str | None) -> None:
         self.statistics.note_batch(raw, file or "a data frame")
@@ -124,6 +129,11 @@ class Reader:
         numbers = np.delete(as_array(numbers), [bad.ordinal for bad in raw.malformed]) if raw.malformed else numbers
         lines = None if raw.lines is None else _shifted(raw.lines, first_line)
         chunk = Chunk(numbers, lines, file, raw.stored, Typing(self.inference, typed.styles, raw.untyped))
+        chunk = (
+            replace(chunk, partition=partition_of(raw.origins[0][0], raw, self.request.fields))
+            if raw.origins
+            else chunk
+        )
         self._settle_kinds(typed, chunk, once)
         chunk = self._settle_times(typed, chunk, once)
         self._reject_late(typed)
@@ -137,7 +147,9 @@ class Reader:
             )
             for line in raw.malformed
         ]
-        for record in sorted([*bad, *_misfit_records(typed, chunk)], key=attrgetter("row")):
+        for record in sorted(
+            [*bad, *_misfit_records(typed, self._by_file(chunk, raw, first_row))], key=attrgetter("row")
+        ):
             self.on_bad(self._under_its_header(record, raw))
         self._numbered += raw.size + len(raw.malformed)
         columns, chunk = typed.columns, replace(chunk, stored=raw.lasting or raw.stored)
@@ -149,16 +161,30 @@ class Reader:
             return None
         times = None if self._schema.time is None else columns[self._schema.time].array
         if times is not None and not self.statistics.records:
-            self.statistics.losses |= dict.fromkeys(self._time_warnings(raw, times))
+            self.statistics.losses |= dict.fromkeys(self._time_warnings(raw, times, chunk))
         if times is not None and (stray := stray_number(times)) is not None:
             self.statistics.note_stray_time(str(self._schema.time), chunk.location(stray))
         self.statistics.records += size
-        return Batch(chunk.numbers, times, {name: self._field(name, columns, size) for name in self._fields}, (chunk,))
+        fields = {name: self._field(name, columns, size) for name in self._fields}
+        return Batch(chunk.numbers, times, fields, tuple(self._by_file(chunk, raw, first_row)))
 
-    def _time_warnings(self, raw: RawBatch, times: Array) -> Iterator[str]:
-        name = self._schema.time
-        if warning := unlike_seconds(times):
-            yield f"the time column {name!r} {warning}"
+    def _by_file(self, chunk: Chunk, raw: RawBatch, row: int) -> Iterator[Chunk]:
+        """The batch of a lake may have rows from many files."""
+        if len(raw.origins) < 2:
+            yield chunk
+            return
+        for origin, groups in groupby(raw.origins, itemgetter(0)):
+            start, row = bisect_left(chunk.row_numbers, row), row + sum(count for _, count in groups)
+            if start < (stop := bisect_left(chunk.row_numbers, row)):
+                partition = partition_of(origin, raw, self.request.fields)
+                yield replace(chunk.part(start, stop), file=origin.file, partition=partition)
+
+    def _time_warnings(self, raw: RawBatch, times: Array, chunk: Chunk) -> Iterator[str]:
+        name, clock = str(self._schema.time), self._schema.clock
+        if not (clock.is_stated or clock.format) and clock.unit == "s" and (doubt := unlike_seconds(times)):
+            cell = next(cell for cell in raw.columns[name].tolist() if cell is not None)
+            if readings(str(cell), DECIMAL):
+                raise DataError(f"{cell} in the time column {name!r} {doubt}", chunk.location(0))
         for record in raw.stored.take(np.array([raw.size // 2])).decode() if raw.untyped else ():
             for both, (date, time) in likely_joins(raw.header or (), record).items():
                 if date == name:
@@ -178,6 +204,8 @@ class Reader:
         self.statistics.losses |= dict.fromkeys(
             f"column {name!r} {CUT_TO_MICROSECONDS}" for name in sorted(typed.nanoseconds)
         )
+        if typed.nanoseconds.keys() & set(self._fields) - self._schema.in_microseconds:
+            self._refuse_merged_times(typed, chunk)
         if self._schema.clock.zone is UTC:
             return chunk
         settled: dict[int, dict[str, datetime]] = {}
@@ -191,6 +219,26 @@ class Reader:
                 settled.setdefault(int(chunk.row_numbers[cell.index]), {})[name] = time
             self.statistics.losses |= dict.fromkeys(changes.warnings.values())
         return replace(chunk, settled=settled)
+
+    def _refuse_merged_times(self, typed: TypedBatch, chunk: Chunk) -> None:
+        """Times that differ only below a microsecond must not pass as equal."""
+        names = [name for name in self._fields if name in typed.columns and typed.columns[name].kind is Kind.TIME]
+        names = [name for name in names if name not in self._schema.in_microseconds]
+        size = typed.raw.size
+        cells = np.flatnonzero([typed.columns[name].present() for name in names])
+        micros = np.array([typed.columns[name].array for name in names]).reshape(-1)[cells]
+        rests = np.array([typed.nanoseconds.get(name, np.zeros(size, np.int64)) for name in names]).reshape(-1)[cells]
+        order = micros.argsort(kind="stable")
+        for at in np.flatnonzero((np.diff(micros[order]) == 0) & (np.diff(rests[order]) != 0))[:1]:
+            first, second = (divmod(int(cell), size) for cell in cells[order[at : at + 2]])
+            both = list(dict.fromkeys([names[first[0]], names[second[0]]]))
+            types = ", ".join(f'"{name}": datetime' for name in both)
+            message = (
+                f"two times in {' and '.join(map(repr, both))} differ by less than a microsecond, which is not kept"
+            )
+            raise DataError(
+                message, chunk.location(second[1]), f"to take them as equal, give the source types={{{types}}}"
+            )
 
     def _under_its_header(self, record: BadRecord, raw: RawBatch) -> BadRecord:
         """So that the texts of the bad records, one after another, are a file that can be mended and read."""
@@ -218,18 +266,17 @@ class Reader:
         return column
 
 
-def _misfit_records(typed: TypedBatch, chunk: Chunk) -> Iterator[BadRecord]:
-    if not typed.misfits:
-        return
-    indices: Array = np.array(sorted(typed.misfits))
-    stored = chunk.stored.take(indices)
-    for index, text, record in zip(indices.tolist(), stored.as_written(), stored.decode(), strict=True):
-        name, misfit = typed.misfits[index]
-        value = "" if misfit.value is None else f" {misfit.value!r:.80}"
-        reason = f"field {name!r}:{value} {misfit.reason}" if value else f"the record has no time in {name!r}"
-        yield BadRecord(
-            reason, int(chunk.row_numbers[index]), chunk.location(index), text, _legible(chunk.typed(record))
-        )
+def _misfit_records(typed: TypedBatch, chunks: Iterable[Chunk]) -> Iterator[BadRecord]:
+    before = 0
+    for chunk in chunks if typed.misfits else ():
+        size = len(chunk.row_numbers)
+        indices = [index for index in sorted(typed.misfits) if before <= index < before + size]
+        bad, before = chunk.take(np.array(indices, np.int64) - before), before + size
+        for index, text, row in zip(indices, bad.stored.as_written(), bad.rows(), strict=True) if indices else ():
+            name, misfit = typed.misfits[index]
+            value = "" if misfit.value is None else f" {misfit.value!r:.80}"
+            reason = f"field {name!r}:{value} {misfit.reason}" if value else f"the record has no time in {name!r}"
+            yield BadRecord(reason, row.number, row.location, text, _legible(row.record))
 
 
 def _legible(record: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
@@ -16,7 +16,7 @@ from holdtrue.tables.columns.text import Array
 from holdtrue.tables.conventions import Conventions
 from holdtrue.tables.formats.arrow import column_from, readable
 from holdtrue.tables.formats.raw_batch import RawBatch
-from holdtrue.tables.reading.dialects import DialectHints, Styles, hints_in
+from holdtrue.tables.reading.dialects import DialectHints, Styles, hints_in, without_missing
 from holdtrue.tables.values.convert import (
     LONG_NUMBER,
     NUMBERS,
@@ -27,6 +27,8 @@ from holdtrue.tables.values.convert import (
     guess_from,
     guess_of,
     infer,
+    is_mark,
+    numbers_among_dates,
     wider_guess,
 )
 from holdtrue.tables.values.styles import Style
@@ -45,6 +47,7 @@ class Schema:
     types: Mapping[str, Kind] = field(default_factory=dict)
     clock: Clock = field(default_factory=Clock)
     conventions: Conventions = field(default_factory=Conventions)
+    in_microseconds: frozenset[str] = frozenset()  # the times whose finer digits are known not to matter
 
 
 @dataclass(slots=True)
@@ -86,6 +89,7 @@ class TypedBatch:
 
 def type_batch(raw: RawBatch, schema: Schema, styles: Styles) -> TypedBatch:
     """The part of typing that needs no other raw batch, and so can run on any thread."""
+    raw = without_missing(raw, schema.conventions.missing)
     names = raw.columns.keys() if raw.untyped else raw.columns.keys() & schema.types.keys()
     hints = {name: hints_in(raw, name, schema.types.get(name)) for name in names}
     return _in_styles(raw, schema, hints, {name: styles.likely(found) for name, found in hints.items()})
@@ -100,6 +104,8 @@ def _in_styles(
     if schema.time is not None and typed.columns[schema.time].status is not None:
         untimed = np.flatnonzero(~typed.columns[schema.time].present())
         typed.note(schema.time, [Misfit(index, None, "is missing") for index in untimed.tolist()])
+    if schema.time is not None and schema.time in raw.columns and raw.columns[schema.time].kind is Kind.TEXT:
+        typed.note(schema.time, numbers_among_dates(raw.columns[schema.time], typed.columns[schema.time]))
     # A rejected row, such as a repeated header, must not turn the other columns into text.
     good = typed.good_rows() if typed.misfits else None
     for name in raw.columns.keys() - schema.types.keys() if raw.untyped else ():
@@ -161,6 +167,12 @@ class Inference:
         return reduce(wider_guess, set(guesses.values()) - {Kind.TEXT}, kind)
 
 
+def _without_marks(value: Any, marks: Sequence[str]) -> Any:
+    if isinstance(value, dict):
+        return {name: _without_marks(inner, marks) for name, inner in value.items()}
+    return None if is_mark(value, marks) else value
+
+
 @dataclass(frozen=True, slots=True)
 class Typing:
     """It gives the whole records of one batch the types that their source has."""
@@ -171,7 +183,9 @@ class Typing:
 
     def __call__(self, record: dict[str, Any]) -> dict[str, Any]:
         """A field that does not fit its type becomes ABSENT, which only happens in a bad record."""
-        schema, typed = self.inference.schema, dict(record)
+        schema = self.inference.schema
+        record = _without_marks(record, schema.conventions.missing) if schema.conventions.missing else record
+        typed = dict(record)
         for name in record if self.untyped else schema.types:
             cell = field_of(record, name)
             kind, style, is_read = self._type_of(name)
@@ -196,6 +210,8 @@ class Typing:
     def array(self, name: str, cells: Any) -> Any:
         """The same for a stored Arrow column. None if its records must be typed one by one."""
         schema = self.inference.schema
+        if schema.conventions.missing:
+            return None
         if not (self.untyped or name in schema.types or pa.types.is_temporal(cells.type)):
             is_declared = any(field.startswith(f"{name}.") for field in schema.types)
             return None if is_declared or "timestamp" in str(cells.type) else readable(cells)

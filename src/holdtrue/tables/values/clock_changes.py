@@ -32,11 +32,15 @@ class _Run:
     equal_to_come: int  # an hourly log shows no step, but has twice as many records at this time as an hour away
     jitter: int = 0  # a feed may be out of order, so a step back of no more than this is none
     steps: int = 0
+    is_hourly: bool = False
 
     def step_to(self, time: int) -> None:
         self.equal_to_come -= 1
         has_turned = time > self.latest if self.is_falling else time < self.latest - self.jitter
-        self.steps += has_turned or (time == self.latest and self.equal_to_come == 0)
+        is_hourly_step = time == self.latest and self.equal_to_come == 0
+        # If other times follow such a step, the log is sorted by local time, and has the two hours interleaved.
+        self.steps += has_turned or is_hourly_step or (self.is_hourly and time != self.latest)
+        self.is_hourly |= is_hourly_step
         self.equal_to_come = self.equal_to_come if time == self.latest else 0
         self.latest = time
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,19 +16,21 @@ from holdtrue.tables.columns.column import EXACT_IN_FLOAT, NUMERIC, Column, Kind
 from holdtrue.tables.columns.text import Array, Text
 from holdtrue.tables.values.dates import is_likely_date
 from holdtrue.tables.values.numbers import (
+    CURRENCY,
     MARKS,
     NO_NUMBER,
     any_loses_digits,
     exactly,
     loses_digits,
+    plain_number,
     with_decimal_points,
 )
 from holdtrue.tables.values.styles import DATE_ORDER, DECIMAL, UNSETTLED, Style, Unclear, read_as, readings
-from holdtrue.tables.values.times import Clock, ClockChange
+from holdtrue.tables.values.times import Clock, ClockChange, stray_number
 
 _INT = re.compile(r"[+-]?\d{1,4000}", re.ASCII)
 _NO_NUMBER = f"(?i)^(?:{'|'.join(sorted(NO_NUMBER))})$"
-_AS_IN_ACCOUNTS = re.compile(r"\((\d.*)\)|(\d.*)-")  # a negative number, but only where a number is required
+_AS_IN_ACCOUNTS = re.compile(r"\((.*\d.*)\)|(\d.*)-")  # a negative number, but only where a number is required
 _LEADING_ZERO = re.compile(r"[+-]?0\d")
 # Excel saves them in the language of its menus.
 BOOLEANS = {
@@ -166,6 +169,50 @@ def _convert_whole(values: Column, kind: Kind, clock: Clock, style: Style) -> Co
     return None if cells is None else Column(kind, cells)
 
 
+def numbers_among_dates(cells: Column, times: Column) -> list[Misfit]:
+    """A small number in a column of dates is a count, or a date that lost its format, and no time in 1970."""
+    if times.kind is not Kind.TIME or stray_number(times.array) is None:
+        return []
+    numbers, texts = cells.text.matching(r"^\s*\d{1,5}(?:[.,]\d+)?\s*$"), cells.text
+    if not texts.matching(r"\d[-/:]\d|\.\d+\.").any():
+        return []
+    rows = np.flatnonzero(numbers & times.present())
+    return [
+        Misfit(int(row), cell, "is a number among dates")
+        for row, cell in zip(rows, texts.take(rows).tolist(), strict=True)
+    ]
+
+
+def without_marks(column: Column, marks: Sequence[str]) -> Column:
+    """The column with the cells missing that are one of the user's marks. `-999` also stands for `-999.0`."""
+    if column.kind in NUMERIC:
+        found = np.isin(
+            column.array, [float(mark) for mark in marks if plain_number(mark.lower(), ".") == mark.lower()]
+        )
+    elif column.kind is Kind.TEXT:
+        found = column.text.matching(_pattern_of(tuple(marks)))
+    else:
+        found = np.array([is_mark(value, marks) for value in column.tolist()], bool)
+    kept = column.present() & ~found
+    return column.take(np.flatnonzero(kept)).spread(kept) if found.any() else column
+
+
+def is_mark(value: Any, marks: Sequence[str]) -> bool:
+    return type(value) in (str, int, float) and bool(re.search(_pattern_of(tuple(marks)), str(value)))
+
+
+@cache
+def _pattern_of(marks: tuple[str, ...]) -> str:
+    forms = []
+    for mark in map(str.strip, marks):
+        whole, _, fraction = mark.replace(",", ".").partition(".")
+        if re.fullmatch(r"-?\d+(?:[.,]\d+)?", mark):
+            forms.append(f"{whole}[.,]{fraction.rstrip('0')}0*" if fraction.strip("0") else f"{whole}(?:[.,]0*)?")
+        else:
+            forms.append(re.escape(mark))
+    return f"^ *(?:{'|'.join(forms)}) *$"
+
+
 def wider_guess(first: Kind, second: Kind) -> Kind:
     """The first kind that fits the CSV cells that each of these fits."""
     if first is second or second is Kind.EMPTY:
@@ -179,11 +226,12 @@ def wider_guess(first: Kind, second: Kind) -> Kind:
 
 def guess_from(cells: Iterable[str | None], style: Style = None) -> Kind:
     """Without a style, a cell may be in any."""
-    guess = Kind.EMPTY
-    for cell in dict.fromkeys(cells):
-        guess = guess if cell is None else wider_guess(guess, _guess_one(cell.strip().lower(), style))
-        if guess is Kind.TEXT:
-            break
+    guess, distinct = Kind.EMPTY, [cell for cell in dict.fromkeys(cells) if cell is not None]
+    for cell in distinct:
+        if (guess := wider_guess(guess, _guess_one(cell.strip().lower(), style))) is Kind.TEXT:
+            return guess
+    if len(set(CURRENCY.findall("".join(distinct)))) > 1:  # such amounts do not compare
+        return Kind.TEXT
     return guess
 
 
@@ -191,6 +239,7 @@ def _guess_one(cell: str, style: Style) -> Kind:
     if cell in NO_NUMBER:
         return SOME_NUMBER
     marks = [style] if style in MARKS else []
+    cell = cell[1:-1] if cell.startswith("(") and cell.endswith(")") and CURRENCY.search(cell) else cell
     for number in readings(cell, DECIMAL, marks).values():
         if _LEADING_ZERO.match(number):
             return Kind.TEXT

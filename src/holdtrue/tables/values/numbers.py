@@ -29,12 +29,15 @@ _NUMBERS = {
     )
     for mark, other in (MARKS, MARKS[::-1])
 }
+CURRENCY = re.compile("[$€£¥₹₩₽₺₪₫₴฿]")
+_BESIDE_AMOUNT = re.compile(rf"^([+-]?){CURRENCY.pattern}\s?(?=[-+.,]?\d)|(?<=\d)\s?{CURRENCY.pattern}$")
 _IP_ADDRESS = re.compile(r"(?:(?:25[0-5]|2[0-4]\d|[01]?\d?\d)(?:\.|$)){4}")
 
 
 def plain_number(text: str, mark: str) -> str | None:
     """As Python writes it, if it is a number with this decimal mark. `text` is stripped and in lower case."""
-    if not (match := _NUMBERS[mark].fullmatch(text := text.replace("\N{MINUS SIGN}", "-"))):
+    text = _BESIDE_AMOUNT.sub(r"\1", text.replace("\N{MINUS SIGN}", "-"), count=1)
+    if not (match := _NUMBERS[mark].fullmatch(text)):
         return None
     if match["gap"]:
         if _IP_ADDRESS.fullmatch(text):

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from holdtrue.core import UsageError
 from holdtrue.tables.columns.column import Column, Kind, from_micros, to_micros
 from holdtrue.tables.columns.text import Array, Text
 from holdtrue.tables.values.dates import ORDERS, in_iso_order, is_time_of_day, parse_text
@@ -20,8 +21,12 @@ EARLIEST = to_micros(datetime.min.replace(tzinfo=UTC))
 LATEST = to_micros(datetime.max.replace(tzinfo=UTC))
 # Beyond the year 5000, a number is far more likely a count of smaller units.
 _LATEST_PLAUSIBLE = 10**17
+EXCEL = "excel"
 CUT_TO_MICROSECONDS = "holds nanoseconds, which are cut to microseconds"
-_NUMBERED_DAYS = {"a spreadsheet's count of days": (36_526, 55_153), "YYYYMMDD": (2000_01_01, 2099_12_31)}
+_NUMBERED_DAYS = {
+    ("a spreadsheet's count of days", EXCEL): (36_526, 55_153),
+    ("YYYYMMDD", "%Y%m%d"): (2000_01_01, 2099_12_31),
+}
 _DIGITS_OF_A_TIME = range(1970_01_01_000000, 2100_01_01_000000)  # as milliseconds, they would be after the year 2500
 _YEAR_FIRST = re.compile(r"\d{4}-")
 _FINER = re.compile(r"\.\d{7}")
@@ -45,9 +50,20 @@ class Clock:
 
     zone: tzinfo = UTC
     unit: str = "s"
+    format: str | None = None  # for `strptime`, or EXCEL
+    is_stated: bool = False  # the unit is not just the default
+
+    def __post_init__(self) -> None:
+        try:
+            if self.format is not None and self.format != EXCEL:
+                datetime.strptime(datetime(2000, 1, 2, tzinfo=UTC).strftime(self.format), self.format)
+        except (ValueError, TypeError, re.error) as error:
+            raise UsageError(f"time_format must be a format of strptime, or 'excel': {error}") from None
 
     def read(self, value: Any, style: Style = None) -> datetime:
         """One time, in UTC. Raises ValueError."""
+        if self.format and not isinstance(value, date):
+            value = self._in_format(str(value).strip())
         if isinstance(value, str):
             value = _date_or_number(value, style)
         if self.unit == "s" and isinstance(value, int) and value in _DIGITS_OF_A_TIME:
@@ -65,6 +81,20 @@ class Clock:
         if micros < EARLIEST:
             raise ValueError(value)
         return from_micros(int(micros))
+
+    def _in_format(self, text: str) -> datetime:
+        try:
+            if self.format == EXCEL:  # it keeps times to the millisecond
+                return datetime(1899, 12, 30) + timedelta(
+                    milliseconds=round(float(text.replace(",", ".")) * 86_400_000)
+                )
+            return datetime.strptime(text, str(self.format))
+        except (ValueError, OverflowError):
+            if _YEAR_FIRST.match(text) and not str(self.format).startswith(
+                "%Y-"
+            ):  # as the source's other columns may be
+                return parse_text(text, "ymd")
+            raise Unclear(f"does not fit time_format={self.format!r}") from None
 
     def _wrong_unit(self, value: float) -> str:
         advice = f'; if it counts {unit}, give the source unit="{unit}"' if (unit := likeliest_unit(value)) else ""
@@ -84,6 +114,8 @@ class Clock:
 
     def read_texts(self, texts: Text, style: Style = None) -> Array | None:
         """The fast way through a column in one layout. None leaves it to `read`."""
+        if self.format:
+            return None
         texts = _with_decimal_points(in_iso_order(texts, style) if style in ORDERS else texts)
         if texts.sizes().max(initial=0) > _LONGEST_IN_MICROS and _FINER.search(texts.slice(0, 1).tolist()[0]):
             texts = texts.through("replace_substring_regex", pattern=r"(\.\d{6})\d+", replacement=r"\1")
@@ -95,7 +127,7 @@ class Clock:
 
     def read_numbers(self, numbers: Array) -> Array | None:
         size = MICROS_PER_UNIT[self.unit]
-        if not (np.abs(numbers.astype(float)) < -EARLIEST / size).all():
+        if self.format or not (np.abs(numbers.astype(float)) < -EARLIEST / size).all():
             return None
         if numbers.dtype.kind == "f":
             return np.rint(numbers * size).astype(np.int64)
@@ -153,10 +185,10 @@ def likeliest_unit(number: float) -> str | None:
 
 
 def unlike_seconds(micros: Array) -> str | None:
-    """A warning, if as seconds these are all numbers by which a day of this century is also known."""
-    for what, (first, last) in _NUMBERED_DAYS.items():
+    """The doubt, if as seconds these are all numbers by which a day of this century is also known."""
+    for (what, form), (first, last) in _NUMBERED_DAYS.items():
         if micros.min() >= first * 10**6 and micros.max() <= last * 10**6:
-            return f"is read as seconds since 1970, but looks like {what}; if it is, save it as dates"
+            return f'looks like {what}; give the source time_format="{form}" if it is, or unit="s" if it counts seconds'
     return None
 
 

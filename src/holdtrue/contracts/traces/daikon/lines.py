@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from holdtrue.contracts.traces.columns import Column, equal_rows
-from holdtrue.core import LINE_LENGTH, OR_ANY_BYTE, Location, bounded, decoded
+from holdtrue.core import LINE_LENGTH, Location, bounded, decoded
 
 _BLOCK_SIZE, _PIECE_SIZE, _GLANCE = 1 << 23, 1 << 20, 1 << 16
 _UNTIDY = re.compile(r"(?<![ \t])[ \t]++\n")
@@ -107,7 +107,7 @@ def _blocks(file: Path) -> Iterator[bytes]:
     held: list[bytes] = []
     size = record_size = 0
     # A C program's strings are traced as they lie in memory.
-    for text in decoded(_pieces(file), str(file), otherwise=OR_ANY_BYTE):
+    for text in decoded(_pieces(file), str(file), errors="backslashreplace"):
         block = (_UNTIDY.sub("\n", text) if " \n" in text[:_GLANCE] else text).encode()
         whole = block.rfind(b"\n\n") + 2 if b"\n\n" in block else int(block.startswith(b"\n") and record_size > 0)
         record_size = len(block) - whole + (0 if whole else record_size)

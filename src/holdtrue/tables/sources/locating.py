@@ -1,0 +1,147 @@
+"""From what the user names to inputs: a path, folder, pattern, URL, database or frame."""
+
+from __future__ import annotations
+
+import glob
+import io
+import os
+import re
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from functools import partial
+from typing import Any
+from urllib.parse import unquote, urlencode
+
+from holdtrue.core import DataError, Location, UsageError, imported, without_passwords
+from holdtrue.tables.bytes.streams import NOT_DATA, explained
+from holdtrue.tables.columns.column import Kind
+from holdtrue.tables.formats.frames import is_frame
+from holdtrue.tables.formats.inputs import FileInput, Input, MemoryInput, RemoteInput
+from holdtrue.tables.formats.raw_batch import Origin
+from holdtrue.tables.sources.databases import DatabaseInput, is_database
+from holdtrue.tables.values.convert import convert_value, guess_from
+from holdtrue.tables.values.times import Clock
+
+_URL = re.compile(r"(\w[\w+.-]+)://")
+_ARROW_SCHEMES = ("s3", "gs", "gcs", "abfs", "abfss", "hdfs")
+_TRANSACTION_LOG = re.compile(r"(?:^|/)(?:_delta_log/|\.hoodie/|metadata/[^/]*\.metadata\.json$)")
+_PARTITION = re.compile(r"(?:^|(?<=/))([^/=]+)=([^/]*)(?=/)")
+_NULL_PARTITIONS = ("", "__HIVE_DEFAULT_PARTITION__", "NULL")
+
+
+def inputs_of(data: Any, table: str | None = None, clock: Clock | None = None) -> list[Input]:
+    """`data` is a path, a frame, a list of records, or a list of paths and frames. A database gives this `table`."""
+    if not isinstance(data, str | os.PathLike) and not is_frame(data):
+        if not isinstance(data, Sequence | Iterator) or isinstance(data, bytes | io.IOBase):
+            raise UsageError(f"data must be a path, a data frame or a list of dicts, not {type(data).__name__}")
+        data = list(data)
+        if not (data and all(isinstance(item, str | os.PathLike) or is_frame(item) for item in data)):
+            return [MemoryInput(data)]
+    inputs: list[Input] = []
+    for item in data if isinstance(data, list) else [data]:
+        inputs += [MemoryInput(item)] if is_frame(item) else _named(os.fspath(item), table)
+    _give_partitions([each for each in inputs if isinstance(each, FileInput)], clock or Clock())
+    return inputs
+
+
+def _named(name: str, table: str | None) -> Sequence[Input]:
+    if is_database(name):
+        return [DatabaseInput(name, table)]
+    if url := _URL.match(name):
+        return _remote(name, url[1].lower())
+    if os.path.isdir(name):
+        return _listed(_files_in(name), name, name)
+    if not re.search(r"[*?[]", name) or os.path.exists(name):
+        return [FileInput(name)]
+    paths = [file for path in glob.glob(name, recursive=True) for file in _files_in(path)]
+    return _listed(paths, os.path.dirname(re.split(r"[*?[]", name)[0]), name)
+
+
+def _listed(paths: Sequence[str], root: str, name: str) -> list[FileInput]:
+    return [FileInput(path, is_listed=True) for path in _data_among(paths, root, name)]
+
+
+def _files_in(path: str) -> list[str]:
+    if not os.path.isdir(path):
+        return [path]
+    return [os.path.join(folder, file) for folder, _, files in os.walk(path, True, _fail, True) for file in files]
+
+
+def _fail(error: OSError) -> None:
+    raise DataError(f"cannot read the folder: {error.strerror}", Location(error.filename))
+
+
+def _data_among(paths: Sequence[str], root: str, name: str) -> list[str]:
+    """In the order of their names, with 2 before 10."""
+    below = {path: path[len(root) :].replace(os.sep, "/") for path in paths}
+    if any(map(_TRANSACTION_LOG.search, below.values())):
+        hint = "read it with its own library, and pass holdtrue.check the Arrow table"
+        raise DataError(
+            "this is a Delta, Iceberg or Hudi table, whose files also hold deleted rows", Location(name), hint
+        )
+    kept = [path for path in paths if not NOT_DATA.search(below[path])]
+    if not kept:
+        raise DataError("no data file is there", Location(name))
+    return sorted(set(kept), key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path))
+
+
+def _remote(url: str, scheme: str) -> Sequence[Input]:
+    from pyarrow import fs
+
+    address, _, query = url.partition("?")
+    shown = without_passwords(address)
+    with explained(shown, (ValueError, ImportError)):
+        if scheme in _ARROW_SCHEMES:
+            system, path = fs.FileSystem.from_uri(f"{address}?{query or _from_the_environment(scheme)}".rstrip("?"))
+        else:
+            other, path = imported("fsspec", extra="storage", needed_by=f"{scheme}://").url_to_fs(url)
+            system = fs.PyFileSystem(fs.FSSpecHandler(other))
+        path = path.rstrip("/")
+        root = path[: path.index("*")].rpartition("/")[0] if "*" in path else path
+        if root == path and (found := system.get_file_info(path)).type != fs.FileType.Directory:
+            if found.type == fs.FileType.NotFound:
+                raise DataError("no such file", Location(shown))
+            return [RemoteInput(shown, partial(system.open_input_file, path), found.size)]
+        listed = system.get_file_info(fs.FileSelector(root, recursive=True))
+    sizes = {each.path: each.size for each in listed if each.is_file and _matches(each.path, path)}
+    start = shown[: shown.index("*")].rpartition("/")[0] if "*" in path else shown.rstrip("/")
+    return [
+        RemoteInput(start + file[len(root) :], partial(system.open_input_file, file), sizes[file], is_listed=True)
+        for file in _data_among(list(sizes), root, shown)
+    ]
+
+
+def _from_the_environment(scheme: str) -> str:
+    """Without these in the URL, Arrow would ask Amazon for the region of a bucket on another server."""
+    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    if scheme != "s3" or not endpoint:
+        return ""
+    protocol, _, host = endpoint.rstrip("/").rpartition("://")
+    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1"
+    return urlencode({"endpoint_override": host, "scheme": protocol or "https", "region": region})
+
+
+def _matches(path: str, pattern: str) -> bool:
+    """As on a disk: `*` stays within a folder, and a folder stands for all that is in it."""
+    head, deep, tail = pattern.partition("**")
+    parts, wanted = path.split("/"), (head.rstrip("/") if deep else pattern).split("/")
+    last = tail.strip("/").split("/") if tail.strip("/") else []
+    fits = all(map(fnmatchcase, parts, wanted)) and all(map(fnmatchcase, parts[::-1], last[::-1]))
+    return fits and len(parts) >= len(wanted) + len(last)
+
+
+def _give_partitions(files: Sequence[FileInput], clock: Clock) -> None:
+    """Hive's folders, such as `site=north`, are columns, with one type in all files."""
+    found = [_PARTITION.findall(file.file.replace(os.sep, "/")) for file in files]
+    cells = [{unquote(key): None if cell in _NULL_PARTITIONS else unquote(cell) for key, cell in f} for f in found]
+    kinds = {key: guess_from(each.get(key) for each in cells) for key in {key for each in cells for key in each}}
+    for file, own in zip(files, cells, strict=True):
+        values = {key: _typed(cell, kinds[key], clock) for key, cell in own.items()}
+        file.origin = Origin(file.file, own, values, file.origin.is_listed)
+
+
+def _typed(cell: str | None, kind: Kind, clock: Clock) -> Any:
+    try:
+        return cell if kind is Kind.NUMBER else convert_value(cell, kind, clock)
+    except ValueError:  # such as a date that reads two ways
+        return cell
