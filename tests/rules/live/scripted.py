@@ -11,10 +11,10 @@ from holdtrue.rules.live.run import LiveRun, Surroundings
 from holdtrue.rules.live.session import LiveCheck, Setup
 from holdtrue.rules.live.state import State
 from holdtrue.rules.options import Options
+from holdtrue.tables import inputs_of
 from holdtrue.tables.feeds.aside import Aside
 from holdtrue.tables.feeds.feed import Feed, Message
 from holdtrue.tables.feeds.outlets import FileOutlet
-from holdtrue.tables.formats.inputs import inputs_of
 
 SECOND = 1_000_000
 

@@ -30,6 +30,7 @@ ARROW = (b"ARROW1\0\0", b"\xff\xff\xff\xff", b"FEA1\0")  # its file, its stream,
 _OLD_EXCEL, _XZ = b"\xd0\xcf\x11\xe0", b"\xfd7zXZ\0"
 _COMPRESSED = re.compile(rb"(?P<gzip>\x1f\x8b)|(?P<zstd>\x28\xb5\x2f\xfd)|(?P<bz2>BZh\d1AY)|(?P<lz4>\x04\x22\x4d\x18)")
 _MOST_LAYERS = 3
+_SAVE_AGAIN = "save it again, as the zip file or workbook is damaged"
 # Marks such as _SUCCESS, checksums, Excel's locks and notes. A partition's name may start with an underscore.
 NOT_DATA = re.compile(r"(?i)(?:^|/)(?:[._][^/=]*(?:/|$)|~\$|(?:readme|licen[cs]e)(?:\.txt)?$)|(?:\.md|_\$folder\$)$")
 
@@ -120,7 +121,11 @@ def explained(file: str, others: tuple[type[Exception], ...] = ()) -> Iterator[N
         ) from None
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException, *others) as error:
         reason = without_passwords(str(getattr(error, "strerror", None) or error))
-        raise DataError(f"cannot read the file: {reason}", Location(file)) from None
+        raise DataError(
+            f"cannot read the file: {reason}",
+            Location(file),
+            _SAVE_AGAIN if isinstance(error, zipfile.BadZipFile) else None,
+        ) from None
 
 
 def head_of(stream: BinaryIO, head: bytes = b"") -> bytes:

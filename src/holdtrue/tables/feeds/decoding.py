@@ -17,6 +17,7 @@ from holdtrue.core import MESSAGE_SIZE, DataError
 from holdtrue.tables.bytes.csv_records import CsvRecord
 from holdtrue.tables.bytes.header import Likeness, find_header, folded
 from holdtrue.tables.bytes.layout import Layout, layout_of
+from holdtrue.tables.bytes.lines import in_utf8, is_utf8
 from holdtrue.tables.columns.column import missing_column
 from holdtrue.tables.columns.text import Array
 from holdtrue.tables.feeds.envelope import BARE_VALUE, envelope_fields
@@ -61,7 +62,9 @@ class Decoder:
         if message.header is None:
             return _json_fields(self._in_utf8(message.payload))
         table = self._table(message.header, message.origin)
-        record = next(table.layout.dialect.records(self._in_utf8(message.payload) + b"\n"), None)
+        record = next(
+            table.layout.dialect.records(in_utf8(bytearray(self._in_utf8(message.payload) + b"\n"), "")[0]), None
+        )
         if record is None or (fault := record.fault or table.misfit(record.cells)):
             raise ValueError("it is empty" if record is None else fault)
         return table.named(record.cells)
@@ -100,7 +103,9 @@ class Decoder:
         if first.header is None or max(map(len, payloads)) > self._largest:
             return None
         block = bytearray(self._in_utf8(b"\n".join([*payloads, b""])))
-        raw = self._table(first.header, first.origin).raw(block, 0)
+        if not is_utf8(block):
+            return None
+        raw = self._table(first.header, first.origin).raw(block)
         if raw.malformed or not raw.size == raw.line_count == len(messages):
             return None
         return replace(raw, stored=_StoredMessages(messages, self), lines=_lines(messages), line_count=0, losses=())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 import shutil
+import stat
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -71,12 +72,19 @@ class FileInput:
     _reopen: Callable[[], Any] | None = None  # gives an Arrow file, from which records can be fetched later
 
     def __init__(self, path: str, *, suffix: str | None = None, is_listed: bool = False) -> None:
-        self._name(name_of(path), suffix, is_listed)
-        self._path = path
-        self.rereadable = sys.stdin.buffer.seekable() if path == "-" else os.path.isfile(path)
-        self._start = sys.stdin.buffer.tell() if path == "-" and self.rereadable else None
-        self.size = os.path.getsize(path) if self.rereadable and path != "-" else 0
-        self._reopen = partial(_unchanged, self.file, os.path.abspath(path), os.stat(path)) if self.size else None
+        self._name(path if is_listed else name_of(path), suffix, is_listed)
+        self._path, self._start = path, None
+        if path == "-":
+            self.rereadable = sys.stdin.buffer.seekable()
+            self._start = sys.stdin.buffer.tell() if self.rereadable else None
+            return
+        try:
+            status = os.stat(path)
+        except OSError as error:  # a link that leads nowhere
+            raise DataError(f"cannot read the file: {error.strerror}", Location(path)) from None
+        self.rereadable = stat.S_ISREG(status.st_mode)
+        self.size = status.st_size if self.rereadable else 0
+        self._reopen = partial(_unchanged, path, os.path.abspath(path), status) if self.size else None
 
     def _name(self, file: str, suffix: str | None = None, is_listed: bool = False) -> None:
         """All that a subclass with an `_open` of its own has to set up."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 from pyarrow._parquet import ParquetReader  # `pyarrow.parquet` offers it too, but imports every cloud's client
@@ -18,6 +18,7 @@ from holdtrue.tables.formats.arrow import StoredTable, arrow_batch
 from holdtrue.tables.formats.raw_batch import Deferred, Origin, RawBatch, RawBatchTask, Request
 
 _LARGEST_BATCH = 1 << 18  # rows
+_SMALL, _FOR_A_READER = 1 << 19, 1 << 15  # bytes: a file that is fetched in one go, and what its reader takes
 _MOST_BYTES = 64 << 20  # in a batch of several row groups, before compression
 
 
@@ -29,12 +30,12 @@ class ParquetFile:
     groups: range | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class _Group:
+class _Group(NamedTuple):
     file: ParquetFile
     metadata: Any
     number: int
     rows: int
+    reader: Any = None  # of a small file that is already in memory
 
 
 def _reader(stream: Any, metadata: Any = None) -> Any:
@@ -54,7 +55,8 @@ def parquet_batches(files: Iterable[ParquetFile], request: Request) -> Iterator[
     rows = size = 0
     for file in files:
         with explained(file.origin.file), file.open() as stream:
-            reader = _reader(stream)
+            is_small = file.is_lasting and stream.size() <= _SMALL
+            reader = _reader(pa.BufferReader(stream.read_buffer()) if is_small else stream)
             metadata, is_alike = reader.metadata, schema is not None and reader.schema_arrow.equals(schema)
             if not is_alike:
                 yield from [partial(_read, waiting, leaves, schema, request)] if waiting else []
@@ -64,16 +66,23 @@ def parquet_batches(files: Iterable[ParquetFile], request: Request) -> Iterator[
                 yield partial(
                     _batch, pa.Table.from_batches([], schema), [_Group(file, metadata, 0, 0)], None, schema, request
                 )
-            for number in file.groups or range(metadata.num_row_groups):
+            for number in (numbers := file.groups or range(metadata.num_row_groups)):
                 about = metadata.row_group(number)
-                group, size = _Group(file, metadata, number, about.num_rows), size + about.total_byte_size
+                group = _Group(
+                    file, metadata, number, about.num_rows, reader if is_small and len(numbers) == 1 else None
+                )
+                size += about.total_byte_size + _FOR_A_READER
                 if waiting and (rows + group.rows > ROWS_PER_BATCH or size > _MOST_BYTES):
                     yield partial(_read, waiting, leaves, schema, request)
                     waiting, rows, size = [], 0, about.total_byte_size
                 if group.rows > _LARGEST_BATCH:
                     for index, part in enumerate(reader.iter_batches(ROWS_PER_BATCH, [number], leaves, False)):
-                        whole = partial(_whole_part, group, index, request) if file.is_lasting else None
-                        yield partial(_batch, part, [replace(group, rows=len(part))], whole, schema, request)
+                        whole = (
+                            partial(_whole_part, group._replace(reader=None), index, request)
+                            if file.is_lasting
+                            else None
+                        )
+                        yield partial(_batch, part, [group._replace(rows=len(part))], whole, schema, request)
                 elif file.is_lasting:
                     waiting.append(group)
                     rows += group.rows
@@ -86,13 +95,23 @@ def parquet_batches(files: Iterable[ParquetFile], request: Request) -> Iterator[
 def _table(groups: Sequence[_Group], leaves: list[int] | None) -> Any:
     tables = []
     for group in groups:
+        if group.reader:
+            with explained(group.file.origin.file):
+                tables.append(group.reader.read_row_groups([group.number], leaves, use_threads=False))
+            continue
         with explained(group.file.origin.file), group.file.open() as stream:
             tables.append(_reader(stream, group.metadata).read_row_groups([group.number], leaves, use_threads=False))
     return pa.concat_tables(tables)
 
 
 def _read(groups: Sequence[_Group], leaves: list[int] | None, schema: Any, request: Request) -> RawBatch:
-    return _batch(_table(groups, leaves), groups, partial(_whole, groups, request), schema, request)
+    return _batch(
+        _table(groups, leaves),
+        groups,
+        partial(_whole, [group._replace(reader=None) for group in groups], request),
+        schema,
+        request,
+    )
 
 
 def _whole(groups: Sequence[_Group], request: Request) -> StoredTable:

@@ -74,8 +74,8 @@ class Deferred:
 
     def take(self, indices: Array | range) -> Deferred:
         if isinstance(self.indices, range):
-            return replace(self, indices=as_array(indices) + self.indices.start)
-        return replace(self, indices=indices if self.indices is None else self.indices[as_array(indices)])
+            return Deferred(self.load, as_array(indices) + self.indices.start)
+        return Deferred(self.load, indices if self.indices is None else self.indices[as_array(indices)])
 
     def _loaded(self) -> Stored:
         return _load(self.load) if self.indices is None else _load(self.load).take(as_array(self.indices))

@@ -170,14 +170,13 @@ class Reader:
 
     def _by_file(self, chunk: Chunk, raw: RawBatch, row: int) -> Iterator[Chunk]:
         """The batch of a lake may have rows from many files."""
-        if len(raw.origins) < 2:
+        if not raw.origins or raw.origins[0][0] is raw.origins[-1][0]:
             yield chunk
             return
         for origin, groups in groupby(raw.origins, itemgetter(0)):
             start, row = bisect_left(chunk.row_numbers, row), row + sum(count for _, count in groups)
             if start < (stop := bisect_left(chunk.row_numbers, row)):
-                partition = partition_of(origin, raw, self.request.fields)
-                yield replace(chunk.part(start, stop), file=origin.file, partition=partition)
+                yield chunk.part(start, stop, origin.file, partition_of(origin, raw, self.request.fields))
 
     def _time_warnings(self, raw: RawBatch, times: Array, chunk: Chunk) -> Iterator[str]:
         name, clock = str(self._schema.time), self._schema.clock

@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import unquote, urlencode
 
@@ -140,6 +140,7 @@ def _give_partitions(files: Sequence[FileInput], clock: Clock) -> None:
         file.origin = Origin(file.file, own, values, file.origin.is_listed)
 
 
+@lru_cache(maxsize=1024)
 def _typed(cell: str | None, kind: Kind, clock: Clock) -> Any:
     try:
         return cell if kind is Kind.NUMBER else convert_value(cell, kind, clock)
