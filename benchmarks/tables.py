@@ -1,20 +1,37 @@
-"""How the time to read a table follows its size, in each form: `python -m benchmarks.tables`."""
+"""The time to read a table in each form, beside pyarrow, and as a lake: `python -m benchmarks.tables`."""
 
 import argparse
 import json
+import subprocess
+import sys
 import tempfile
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
+from timeit import repeat, timeit
 
+import numpy as np
 import openpyxl
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.json
+import pyarrow.parquet
 
-from holdtrue.tables.conventions import Conventions
-from holdtrue.tables.formats.inputs import FileInput
-from holdtrue.tables.profiling.profile import profile_of
+from holdtrue.core import Workers, available_cores
+from holdtrue.tables import Clock, Conventions, Kind, Reader, Request, Schema, inputs_of, profile_of
 
 NAMES = ("time", "pump", "level")
+RULES = """
+from holdtrue import rule, source
+s = source("s")
+@rule
+def in_range():
+    return all(r.id >= 0 and r.level < 1 for r in s)
+"""
 Row = tuple[datetime, str, float]
 
 
@@ -54,8 +71,50 @@ FORMS = {  # with the share of the rows that each gets
 def seconds(path: Path) -> float:
     """Of processor time, on all cores together."""
     start = time.process_time()
-    profile_of(FileInput(str(path)), Conventions())
+    profile_of(inputs_of(path), Conventions())
     return time.process_time() - start
+
+
+def beside_arrow(folder: Path, count: int) -> Iterator[str]:
+    """The processor time to read two columns of three, against that of pyarrow's own typed readers."""
+    table = pa.table(list(zip(*rows(count), strict=True)), NAMES)
+    files = {name: folder / f"table.{name}" for name in ("csv", "jsonl", "parquet")}
+    FORMS["clean CSV"][0](files["csv"], count)
+    text("", lambda *row: record(*row) + "\n")(files["jsonl"], count)
+    pyarrow.parquet.write_table(table, files["parquet"])
+    wanted = ["time", "level"]
+    only_those = pyarrow.json.ParseOptions(table.select(wanted).schema, unexpected_field_behavior="ignore")
+    peers = {
+        "csv": partial(pyarrow.csv.read_csv, convert_options=pyarrow.csv.ConvertOptions(include_columns=wanted)),
+        "jsonl": partial(pyarrow.json.read_json, parse_options=only_those),
+        "parquet": partial(pyarrow.parquet.read_table, columns=wanted),
+    }
+
+    def own(path: Path) -> None:
+        reader = Reader(Schema("time", {"time": Kind.TIME}), Request(wanted, False, Clock(), "auto"), print)
+        with closing(Workers(available_cores())) as workers:
+            deque(reader.batches(inputs_of(path), workers, once=False), maxlen=0)
+
+    for name, path in files.items():
+        ours, theirs = (
+            min(repeat(partial(read, path), timer=time.process_time, number=1)) for read in (own, peers[name])
+        )
+        yield f"| {name} | {ours:.3f} | {theirs:.3f} | {ours / theirs:.2f}x |"
+
+
+def lake(folder: Path, count: int) -> str:
+    """The wall time of `holdtrue check` on a thousand Parquet files, against that on the same rows in one."""
+    table = pa.table({"id": np.arange(count), "level": np.random.default_rng(1).random(count)})
+    pyarrow.parquet.write_table(table, one := folder / "one.parquet")
+    for number, part in enumerate(table.to_batches(count // 1000)):
+        (path := folder / f"lake-{count}" / f"day={number // 10}" / f"{number}.parquet").parent.mkdir(0o777, True, True)
+        pyarrow.parquet.write_table(pa.table(part), path)
+    (folder / "rules.py").write_text(RULES)
+    command = [sys.executable, "-m", "holdtrue", "check", "rules.py"]
+    run = partial(subprocess.run, cwd=folder, stdout=subprocess.DEVNULL, check=True)
+    pairs = [[timeit(partial(run, [*command, data]), number=1) for data in (f"lake-{count}", one)] for _ in range(5)]
+    many, single = map(min, zip(*pairs, strict=True))
+    return f"| {count:,} | {many:.2f} | {single:.2f} | {many / single:.2f}x |"
 
 
 def main() -> None:
@@ -70,6 +129,13 @@ def main() -> None:
             write(large, int(most * share))
             tenth, whole = min(seconds(small), seconds(small)), seconds(large)
             print(f"| {name} | {int(most * share):,} | {whole:.2f} | {whole / tenth:.1f}x |", flush=True)
+        print(
+            "\n| Format | Seconds | pyarrow | Ratio |\n|---|---:|---:|---:|",
+            *beside_arrow(Path(folder), 2 * most),
+            sep="\n",
+        )
+        print("\n| Rows | 1,000 files | One file | Ratio |\n|---:|---:|---:|---:|")
+        print(lake(Path(folder), most), lake(Path(folder), 10 * most), sep="\n")
 
 
 if __name__ == "__main__":

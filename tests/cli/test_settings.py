@@ -58,6 +58,11 @@ def test_the_command_line_wins(settings, holdtrue):
     assert holdtrue("check", "rules.py", "customers=all.csv")[0] == 0
 
 
+def test_explain_takes_the_rules_and_the_sources(settings, holdtrue):
+    status, output, _ = holdtrue("explain")
+    assert (status, output.startswith("known")) == (1, True)
+
+
 def test_other_rules_do_not_get_the_sources(settings, holdtrue, folder):
     (folder / "other.py").write_text(RULES)
     assert "source 'orders' has no data" in holdtrue("check", "other.py")[2]

@@ -16,13 +16,15 @@ from holdtrue.cli.arguments import (
     on_error_option,
     until_option,
 )
+from holdtrue.cli.check import check
 from holdtrue.cli.output import Progress, concluded
 from holdtrue.cli.report import Report, report_options
+from holdtrue.cli.settings import CommandWithSettings
 from holdtrue.cli.table_options import table_options
 from holdtrue.core import UsageError, name_hint
 
 
-@click.command(short_help="Show why a rule is violated, as a tree.")
+@click.command(cls=CommandWithSettings, keys_of=check, short_help="Show why a rule is violated, as a tree.")
 @click.argument("rules_file", type=INPUT, metavar="RULES.py")
 @click.argument("data", type=INPUT, nargs=-1)
 @click.option("--rule", "name", metavar="NAME", help="The rule to explain. Needed if there are several.")

@@ -12,7 +12,7 @@ from holdtrue.cli.arguments import FILE, INPUT
 from holdtrue.cli.output import complain, destination, write_lines
 from holdtrue.cli.report import Report, report_options
 from holdtrue.cli.table_options import table_options
-from holdtrue.core import Location, UsageError
+from holdtrue.core import Location, UsageError, without_passwords
 from holdtrue.tables import Conventions
 
 
@@ -20,12 +20,14 @@ from holdtrue.tables import Conventions
 @click.argument("file", type=INPUT)
 @click.option("--starter", type=FILE, metavar="RULES.py", help="Write a first rules file for FILE here.")
 @click.option("--time", metavar="COLUMN", help="The time column.  [default: the likeliest]")
+@click.option("--table", metavar="NAME", help="Of a database that has several.")
 @table_options(only=("encoding", "separator", "header_row", "worksheet", "decimal", "date_order", "quoting"))
 @report_options("inspect")
 def inspect(file: str, *, starter: Path | None, time: str | None, report: Report, **said: Any) -> int:
     """Show the encoding, separator, header row, types, times and missing values of FILE, as every command reads it.
 
-    FILE may be - for standard input. The status is 3 if it has bad records, or a column is in doubt.
+    FILE may be a folder, a pattern, a URL, a database, or - for standard input.
+    The status is 3 if it has bad records, or a column is in doubt.
     """
     from holdtrue.report import inspect_report
     from holdtrue.tables import kept_on_disk, profile_findings, profile_of, starter_lines
@@ -33,8 +35,9 @@ def inspect(file: str, *, starter: Path | None, time: str | None, report: Report
     report.about(file, also_written=[starter])
     if starter and starter.is_file():
         raise UsageError("this file exists, and its rules would be lost", Location(str(starter)), "name another")
-    with kept_on_disk(file) as source:
-        profile = profile_of(source, Conventions(**said), time)
+    with kept_on_disk(file) as inputs:
+        profile = profile_of(inputs, Conventions(**said), time)
+    profile.file = profile.file if len(inputs) == 1 else without_passwords(file)
     if starter and not (profile.records or profile.bad):
         raise UsageError("the file has no record to make rules from", Location(profile.file))
     status = report(profile_findings(profile), inspect_report)

@@ -69,7 +69,9 @@ def check_live(
     in_group = any(names_a_group(file) for _, file in given)
     _refuse_nonsense(data, options, live, form, in_group)
     unasked = not live.is_asked_for(files, output)
-    reference = {source: inputs_of(group) for source, group in data.items() if not source.timed}
+    reference = {
+        source: inputs_of(group, source.name, source.schema.clock) for source, group in data.items() if not source.timed
+    }
     by_offset = {name for name, file in given if file.lower().startswith("kafka://")}
     setup = Setup(rules, reference, replace(options, jobs=1), _timing(live, unasked), by_offset)
     aside = Aside(notify, _fatal_causes(options, unasked))

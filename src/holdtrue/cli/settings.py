@@ -11,19 +11,28 @@ from typing import Any
 import click
 
 from holdtrue.core import Location, UsageError, name_hint, read_text
+from holdtrue.tables import Conventions
 
+_ABOUT_DATA = {"rules_file", "on_error", "until", *Conventions.__slots__}
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 class CommandWithSettings(click.Command):
     """The settings are the defaults of its parameters, so the command line wins."""
 
+    def __init__(self, *arguments: Any, keys_of: click.Command | None = None, **options: Any) -> None:
+        """With `keys_of`, the settings are that command's, and this one takes those that say how data is read."""
+        super().__init__(*arguments, **options)
+        self.keys_of = keys_of
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         found = None if ctx.resilient_parsing or {"-h", "--help"} & set(args) else _nearest(Path.cwd())
         if found is None:
             return super().parse_args(ctx, args)
         settings = _Settings(*found)
-        ctx.default_map = settings.defaults(self, ctx)
+        ctx.default_map = settings.defaults(self.keys_of or self, ctx)
+        if self.keys_of:
+            ctx.default_map = {name: value for name, value in ctx.default_map.items() if name in _ABOUT_DATA}
         rest = super().parse_args(ctx, args)
         rules, given = ctx.default_map.get("rules_file"), ctx.params["rules_file"]
         if rules and given != rules and not given.lower().endswith(".py"):  # only data was given

@@ -15,6 +15,7 @@ _FORMATS = {
     "json": "JSON",
     "parquet": "Parquet",
     "arrow": "Arrow",
+    "database": "database",
     "xlsx": "Excel workbook",
 }
 _MARKS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", "\n": "LF", "\r\n": "CRLF", "\r": "CR"}

@@ -52,7 +52,6 @@ from .feeds.table import LiveTable as LiveTable
 from .formats.inputs import FileInput as FileInput
 from .formats.inputs import Input as Input
 from .formats.inputs import LinesInput as LinesInput
-from .formats.inputs import kept_on_disk as kept_on_disk
 from .formats.raw_batch import RawBatch as RawBatch
 from .formats.raw_batch import Request as Request
 from .formats.sheets import Grid as Grid
@@ -84,6 +83,7 @@ from .reading.schema import Schema as Schema
 from .reading.statistics import ColumnStatistics as ColumnStatistics
 from .sources.databases import is_database as is_database
 from .sources.locating import inputs_of as inputs_of
+from .sources.locating import kept_on_disk as kept_on_disk
 from .values.convert import BOOLEANS as BOOLEANS
 from .values.convert import WHERE_REQUIRED as WHERE_REQUIRED
 from .values.convert import convert as convert

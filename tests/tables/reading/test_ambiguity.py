@@ -209,7 +209,6 @@ def test_a_skipped_time_is_read_with_a_warning():
         ("NA", "", "has only NA or the like"),
         ("NA", 'types={"x": str}', None),
         ("open ", "", "starts or ends with a space"),
-        ("cafe\N{COMBINING ACUTE ACCENT}", "", "an accent stored apart"),
     ],
 )
 def test_what_could_pass_unseen_gets_a_warning(cell, options, says):

@@ -70,6 +70,12 @@ def test_an_ordinary_file(case):
     assert culprits(*ORDINARY[case]) == [{"id": 2, "v": -1}]
 
 
+def test_an_accent_stored_apart_is_joined_unless_the_field_is_declared_as_text():
+    apart = "cafe\N{COMBINING ACUTE ACCENT}"
+    assert culprits(f"v\n{apart}\n", test="r.v != 'café'") == [{"v": "café"}]
+    assert culprits(f"v\n{apart}\n", "types={'v': str}", test="len(r.v) != 5") == [{"v": apart}]
+
+
 def test_the_row_names_of_r():
     assert culprits('"id","v"\n"a",1,5\n"b",2,-1\n') == [{"row_names": "b", "id": 2, "v": -1}]
 

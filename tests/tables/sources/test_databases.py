@@ -165,3 +165,9 @@ def test_the_password_is_never_shown(postgres, folder, holdtrue, change, status,
     seen = holdtrue("check", "rules.py", change(postgres), "--format", form)
     assert seen[0] == status
     assert PASSWORD not in json.dumps(seen)
+
+
+def test_inspect_writes_rules_that_hold(database, holdtrue):
+    status, output, _ = holdtrue("inspect", database, "--table", "orders", "--starter", "rules.py")
+    assert (status, "customer" in output, PASSWORD in output) == (0, True, False)
+    assert holdtrue("check", "rules.py", database)[0] == 0

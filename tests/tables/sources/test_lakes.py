@@ -60,6 +60,13 @@ def test_partitions_are_columns(folder, data, suffix):
     assert_the_culprits_are_found(data, "lake", suffix)
 
 
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_inspect_takes_a_folder(folder, holdtrue, suffix):
+    lake(folder, suffix)
+    status, output, _ = holdtrue("inspect", "lake")
+    assert (status, "records 16" in " ".join(output.split()), "north side" in output) == (0, True, True)
+
+
 def test_a_bad_record_in_a_lake_is_named_by_its_own_file(folder):
     for name, time_ in (("a", 1), ("b", None), ("c", 3)):
         pq.write_table(pa.table({"t": pa.array([time_], pa.timestamp("ms"))}), f"{name}.parquet")

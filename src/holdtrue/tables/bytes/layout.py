@@ -35,7 +35,7 @@ _JSON_OVER_LINES = re.compile(rb"\s*(?:\[\s*[{\]]|\{[ \t]*[\r\n]+\s*\")")
 class Layout:
     """It is small, and can be pickled: with it, any run of whole records can be read on its own."""
 
-    format: Literal["csv", "jsonl", "json", "parquet", "arrow", "xlsx"]
+    format: Literal["csv", "jsonl", "json", "parquet", "arrow", "xlsx", "database"]
     encoding: str = "utf-8"
     line_end: str = "\n"
     start: int = 0  # the bytes of UTF-8 before the first record: a byte-order mark, titles and the header

@@ -204,7 +204,9 @@ def column_from(array: Any, clock: Clock) -> Column:
         return exact_column(_python_values(array, clock))
     status = ~_present(array) * np.uint8(MISSING) if array.null_count else None
     if given in _TEXT:
-        return Column(Kind.TEXT, Text.from_arrow(array), status)
+        if (text := Text.from_arrow(array)).used_bytes().max(initial=0) > 0x7F:
+            array.validate(full=True)  # Parquet's reader does not see to it that text is UTF-8
+        return Column(Kind.TEXT, text, status)
     if given == pa.bool_():
         return Column(Kind.BOOL, truths_of(array), status)
     if given == pa.float64():
@@ -229,8 +231,8 @@ def _python_values(array: Any, clock: Clock) -> list[Any]:
         values = array.to_pylist(maps_as_pydicts="strict")
     except (KeyError, TypeError):  # a map with a key twice, or with keys that cannot be a dict's
         values = array.to_pylist()
-    except (ValueError, OverflowError):  # a time that Python cannot hold, within a map or a union
-        values = [repr(value) for value in array]
+    except (ValueError, OverflowError):  # text that is not UTF-8, or in a map a time that Python cannot hold
+        values = [array.slice(at, 1).to_string(indent=0, skip_new_lines=True)[1:-1] for at in range(len(array))]
     return list(values) if array.type in _TEXT else [plain(value, clock) for value in values]
 
 

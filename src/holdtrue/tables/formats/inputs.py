@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import io
 import os
-import shutil
 import stat
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -69,11 +68,12 @@ class FileInput:
 
     layout: Layout | None = None  # once reading has begun
     worksheets: Sequence[str] = ()
+    _start: int | None = None  # of standard input, if that is a file
     _reopen: Callable[[], Any] | None = None  # gives an Arrow file, from which records can be fetched later
 
     def __init__(self, path: str, *, suffix: str | None = None, is_listed: bool = False) -> None:
         self._name(path if is_listed else name_of(path), suffix, is_listed)
-        self._path, self._start = path, None
+        self._path = path
         if path == "-":
             self.rereadable = sys.stdin.buffer.seekable()
             self._start = sys.stdin.buffer.tell() if self.rereadable else None
@@ -100,7 +100,7 @@ class FileInput:
 
     def again(self) -> FileInput | None:
         """The whole file, with a position of its own."""
-        return None if self.file == "<stdin>" else copy(self)
+        return None if self._start is not None else copy(self)
 
     def as_parquet(self) -> ParquetFile | None:
         """If its name shows that it is one, it can share batches with its neighbours."""
@@ -124,8 +124,8 @@ class FileInput:
             return arrow_batches(file_reader(content), request.fields, request.clock)
         if content.head.startswith(PARQUET) or suffix == ".parquet":
             self.layout = Layout("parquet")
-            file = ParquetFile(self.origin, reopen or partial(nullcontext, content.seekable()), bool(reopen))
-            return parquet_batches([file], request)
+            stream = None if reopen else content.seekable()
+            return parquet_batches([ParquetFile(self.origin, reopen or (lambda: stream), bool(reopen))], request)
         if content.head.startswith(ZIP):
             from holdtrue.tables.formats.xlsx import Workbook
 
@@ -159,14 +159,18 @@ class Lake:
 
     def __init__(self, files: Sequence[FileInput]) -> None:
         self._files, self.file, self.size, self.position = files, files[0].file, 0, 0
+        self._by_name = {file.origin.file: file for file in files}
 
     def raw_batches(self, request: Request) -> Iterator[RawBatchTask]:
-        def files() -> Iterator[ParquetFile]:
-            for file in self._files:
-                yield from filter(None, [file.as_parquet()])
-                file.layout, file.position = Layout("parquet"), file.size
+        for task in parquet_batches(list(filter(None, (file.as_parquet() for file in self._files))), request):
+            yield partial(self._noting_progress, task)
 
-        return parquet_batches(files(), request)
+    def _noting_progress(self, task: RawBatchTask) -> RawBatch:
+        raw = task()
+        for origin, _ in raw.origins:
+            file = self._by_name[origin.file]
+            file.layout, file.position = Layout("parquet"), file.size
+        return raw
 
 
 def with_lakes(inputs: Sequence[Input]) -> Iterator[Input]:
@@ -250,22 +254,6 @@ class Input(Protocol):
     def position(self) -> int: ...
 
     def raw_batches(self, request: Request) -> Iterator[RawBatchTask]: ...
-
-
-@contextmanager
-def kept_on_disk(path: str) -> Iterator[FileInput]:
-    """An input that can be read again and again, even if `path` is a pipe."""
-    if (given := FileInput(path)).rereadable and path != "-":
-        yield given
-        return
-    from tempfile import NamedTemporaryFile
-
-    with NamedTemporaryFile() as spare, raw_stream(path) as pipe:
-        shutil.copyfileobj(pipe, spare)
-        spare.flush()
-        source = FileInput(spare.name)
-        source.file = given.file
-        yield source
 
 
 def read_again(source: Input) -> Input | None:

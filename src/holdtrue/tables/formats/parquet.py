@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -11,15 +12,17 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 from pyarrow._parquet import ParquetReader  # `pyarrow.parquet` offers it too, but imports every cloud's client
 
+from holdtrue.core import Workers
 from holdtrue.tables.bytes.lines import ROWS_PER_BATCH
 from holdtrue.tables.bytes.streams import explained
 from holdtrue.tables.columns.fields import outer_names
 from holdtrue.tables.formats.arrow import StoredTable, arrow_batch
 from holdtrue.tables.formats.raw_batch import Deferred, Origin, RawBatch, RawBatchTask, Request
+from holdtrue.tables.values.times import Clock
 
 _LARGEST_BATCH = 1 << 18  # rows
-_SMALL, _FOR_A_READER = 1 << 19, 1 << 15  # bytes: a file that is fetched in one go, and what its reader takes
-_MOST_BYTES = 64 << 20  # in a batch of several row groups, before compression
+_MOST_BYTES = 128 << 20  # in a batch, before compression
+_SMALL = 1 << 19  # bytes of a file that is fetched in one go
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,107 +32,86 @@ class ParquetFile:
     is_lasting: bool = True  # it can be opened again once the reading has ended
     groups: range | None = None
 
+    def reader(self, metadata: Any = None) -> Any:
+        """The file closes when its reader is dropped."""
+        with explained(self.origin.file):
+            stream, reader = self.open(), ParquetReader()
+            if self.is_lasting and stream.size() <= _SMALL:
+                stream = pa.BufferReader(stream.read_buffer())
+            # As nanoseconds, Spark's times would wrap outside the years 1677 to 2262.
+            options = {"coerce_int96_timestamp_unit": "us", "arrow_extensions_enabled": True, "pre_buffer": False}
+            reader.open(stream, metadata=metadata, **options)
+            return reader
+
 
 class _Group(NamedTuple):
+    """A row group, or the `part` of a large one that starts at a multiple of `step` rows."""
+
     file: ParquetFile
     metadata: Any
     number: int
     rows: int
-    reader: Any = None  # of a small file that is already in memory
+    part: int = 0
+    step: int | None = None
+
+    def read(self, leaves: list[int] | None, reader: Any = None) -> Any:
+        reader = reader or self.file.reader(self.metadata)
+        with explained(self.file.origin.file):
+            if self.step is None:
+                return reader.read_row_groups([self.number], leaves, use_threads=False)
+            parts = reader.iter_batches(self.step, [self.number], leaves, use_threads=False)
+            return pa.Table.from_batches(list(islice(parts, self.part, self.part + 1)))
 
 
-def _reader(stream: Any, metadata: Any = None) -> Any:
-    reader = ParquetReader()
-    # As nanoseconds, Spark's times would wrap outside the years 1677 to 2262.
-    reader.open(
-        stream, metadata=metadata, pre_buffer=False, coerce_int96_timestamp_unit="us", arrow_extensions_enabled=True
-    )
-    return reader
-
-
-def parquet_batches(files: Iterable[ParquetFile], request: Request) -> Iterator[RawBatchTask]:
+def parquet_batches(files: Sequence[ParquetFile], request: Request) -> Iterator[RawBatchTask]:
     """Small row groups and files with one schema share a batch, and a large row group is cut into several."""
-    outer = outer_names(request.fields)
-    waiting: list[_Group] = []
+    outer, waiting, rows, size = outer_names(request.fields), list[tuple[_Group, Any]](), 0, 0
     schema = leaves = None
-    rows = size = 0
-    for file in files:
-        with explained(file.origin.file), file.open() as stream:
-            is_small = file.is_lasting and stream.size() <= _SMALL
-            reader = _reader(pa.BufferReader(stream.read_buffer()) if is_small else stream)
-            metadata, is_alike = reader.metadata, schema is not None and reader.schema_arrow.equals(schema)
-            if not is_alike:
-                yield from [partial(_read, waiting, leaves, schema, request)] if waiting else []
-                waiting, rows, size, schema = [], 0, 0, reader.schema_arrow
-                paths = enumerate(reader.column_paths)
+
+    def flushed() -> Iterator[RawBatchTask]:
+        nonlocal waiting, rows, size
+        if waiting:
+            yield partial(_batch, waiting, leaves, schema, request)
+        waiting, rows, size = [], 0, 0
+
+    # Object storage is slow to answer, so several files are opened at once.
+    with closing(Workers(Workers.MOST_AHEAD if "://" in files[0].origin.file else 1)) as openers:
+        for file, reader in zip(files, openers.ahead((file.reader for file in files), may_block=False), strict=True):
+            metadata = reader.metadata
+            if schema is None or not reader.schema_arrow.equals(schema):
+                yield from flushed()
+                schema, paths = reader.schema_arrow, enumerate(reader.column_paths)
                 leaves = [leaf for leaf, path in paths if path[0] in outer] if file.is_lasting else None
-                yield partial(
-                    _batch, pa.Table.from_batches([], schema), [_Group(file, metadata, 0, 0)], None, schema, request
-                )
-            for number in (numbers := file.groups or range(metadata.num_row_groups)):
+                nothing = _Group(file, metadata, 0, 0), pa.Table.from_batches([], schema)
+                yield partial(_batch, [nothing], leaves, schema, request)
+            for number in file.groups or range(metadata.num_row_groups):
                 about = metadata.row_group(number)
-                group = _Group(
-                    file, metadata, number, about.num_rows, reader if is_small and len(numbers) == 1 else None
-                )
-                size += about.total_byte_size + _FOR_A_READER
-                if waiting and (rows + group.rows > ROWS_PER_BATCH or size > _MOST_BYTES):
-                    yield partial(_read, waiting, leaves, schema, request)
-                    waiting, rows, size = [], 0, about.total_byte_size
-                if group.rows > _LARGEST_BATCH:
-                    for index, part in enumerate(reader.iter_batches(ROWS_PER_BATCH, [number], leaves, False)):
-                        whole = (
-                            partial(_whole_part, group._replace(reader=None), index, request)
-                            if file.is_lasting
-                            else None
-                        )
-                        yield partial(_batch, part, [group._replace(rows=len(part))], whole, schema, request)
-                elif file.is_lasting:
-                    waiting.append(group)
-                    rows += group.rows
-                else:
-                    table = reader.read_row_groups([number], use_threads=False)
-                    yield partial(_batch, table, [group], None, schema, request)
-    yield from [partial(_read, waiting, leaves, schema, request)] if waiting else []
+                group, own_size = _Group(file, metadata, number, about.num_rows), about.total_byte_size
+                if rows + group.rows > ROWS_PER_BATCH or size + own_size > _MOST_BYTES:
+                    yield from flushed()
+                if group.rows > _LARGEST_BATCH or own_size > _MOST_BYTES:
+                    step = min(ROWS_PER_BATCH, group.rows * _MOST_BYTES // own_size + 1)
+                    with explained(file.origin.file):
+                        for index, part in enumerate(reader.iter_batches(step, [number], leaves, use_threads=False)):
+                            piece = group._replace(rows=len(part), part=index, step=step), pa.Table.from_batches([part])
+                            yield partial(_batch, [piece], leaves, schema, request)
+                else:  # a small file is in memory by now, and one that does not last must be read while it is open
+                    is_at_hand = not file.is_lasting or (own_size <= _SMALL and metadata.num_row_groups == 1)
+                    waiting.append((group, group.read(leaves, reader) if is_at_hand else None))
+                    rows, size = rows + group.rows, size + own_size
+    yield from flushed()
 
 
-def _table(groups: Sequence[_Group], leaves: list[int] | None) -> Any:
-    tables = []
-    for group in groups:
-        if group.reader:
-            with explained(group.file.origin.file):
-                tables.append(group.reader.read_row_groups([group.number], leaves, use_threads=False))
-            continue
-        with explained(group.file.origin.file), group.file.open() as stream:
-            tables.append(_reader(stream, group.metadata).read_row_groups([group.number], leaves, use_threads=False))
-    return pa.concat_tables(tables)
+def _batch(pieces: Sequence[tuple[_Group, Any]], leaves: list[int] | None, schema: Any, request: Request) -> RawBatch:
+    """Each group comes with its table, if that has been read."""
+    groups, file = [group for group, _ in pieces], pieces[0][0].file
+    tables = [group.read(leaves) if table is None else table for group, table in pieces]
+    with explained(file.origin.file):
+        raw = arrow_batch(pa.concat_tables(tables), request.fields, request.clock)
+    stored = Deferred(partial(_whole_records, groups, request.clock)) if file.is_lasting else raw.stored
+    origins, size = [(group.file.origin, group.rows) for group in groups], sum(group.rows for group in groups)
+    return replace(raw, stored=stored, size=size, header=tuple(schema.names), origins=origins)
 
 
-def _read(groups: Sequence[_Group], leaves: list[int] | None, schema: Any, request: Request) -> RawBatch:
-    return _batch(
-        _table(groups, leaves),
-        groups,
-        partial(_whole, [group._replace(reader=None) for group in groups], request),
-        schema,
-        request,
-    )
-
-
-def _whole(groups: Sequence[_Group], request: Request) -> StoredTable:
-    return StoredTable(_table(groups, None), request.clock)
-
-
-def _whole_part(group: _Group, index: int, request: Request) -> StoredTable:
-    with explained(group.file.origin.file), group.file.open() as stream:
-        parts = _reader(stream, group.metadata).iter_batches(ROWS_PER_BATCH, [group.number], None, False)
-        return StoredTable(next(islice(parts, index, None)), request.clock)
-
-
-def _batch(
-    table: Any, groups: Sequence[_Group], whole: Callable[[], Any] | None, schema: Any, request: Request
-) -> RawBatch:
-    raw = arrow_batch(table, request.fields, request.clock)
-    stored = Deferred(whole) if whole else raw.stored
-    origins = [(group.file.origin, group.rows) for group in groups]
-    return replace(
-        raw, stored=stored, size=sum(rows for _, rows in origins), header=tuple(schema.names), origins=origins
-    )
+def _whole_records(groups: Sequence[_Group], clock: Clock) -> StoredTable:
+    return StoredTable(pa.concat_tables(group.read(None) for group in groups), clock)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC
 from functools import partial
@@ -174,7 +174,7 @@ class PartInput(FileInput):
         with self._open() as stream:
             if part.layout is None:
                 yield from parquet_batches(
-                    [ParquetFile(Origin(self.file), partial(nullcontext, stream), False, part.extent)], request
+                    [ParquetFile(Origin(self.file), lambda: stream, False, part.extent)], request
                 )
                 return
             text = cast(BinaryIO, io.BufferedReader(_Excerpt(stream, part.extent)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -16,9 +16,10 @@ from holdtrue.tables.bytes.layout import Layout
 from holdtrue.tables.columns.column import NUMERIC, Column, Kind, common_kind, to_micros
 from holdtrue.tables.columns.fields import ABSENT, field_names, field_of
 from holdtrue.tables.conventions import Conventions
-from holdtrue.tables.formats.inputs import FileInput
+from holdtrue.tables.formats.inputs import FileInput, Input
 from holdtrue.tables.formats.raw_batch import Request
 from holdtrue.tables.reading.batch import Batch
+from holdtrue.tables.reading.partitions import partition_of
 from holdtrue.tables.reading.reader import BadRecord, Reader
 from holdtrue.tables.reading.schema import Schema
 from holdtrue.tables.values.convert import convert_value, guess_from
@@ -85,10 +86,10 @@ class Profile:
         self.first_bad = [*self.first_bad, record][:_BAD_SHOWN]
 
 
-def profile_of(source: FileInput, said: Conventions, time: str | None = None) -> Profile:
-    """`source` is read several times. Without a `time` column, the likeliest is taken."""
+def profile_of(inputs: Sequence[Any], said: Conventions, time: str | None = None) -> Profile:
+    """The files, or the database, are read several times. Without a `time` column, the likeliest is taken."""
+    source = inputs[0]
     names, records = _glance(source, said, [time, *parts_of(time)] if time else [])
-    assert source.layout
     said = replace(said, worksheet=source.layout.worksheet) if len(source.worksheets) > 1 else said
     cells = {name: [_cell(record, name) for record in records] for name, count in names.items() if count == 1}
     joins = likely_joins(cells, records[len(records) // 2]) if records and source.layout.header else {}
@@ -105,14 +106,14 @@ def profile_of(source: FileInput, said: Conventions, time: str | None = None) ->
         if time
         else Schema(conventions=said)
     )
-    profile, reader = _read(source, schema, list(cells))
+    profile, reader = _read(inputs, schema, list(cells))
     styles = reader.inference.styles.settled
     if ambiguous := {name: option for (name, option), style in styles.items() if style == UNSETTLED}:
         schema = Schema(conventions=said) if time in ambiguous else schema
         schema = replace(schema, types={**schema.types, **dict.fromkeys(ambiguous, Kind.TEXT)})
-        profile, reader = _read(source, schema, list(cells))
+        profile, reader = _read(inputs, schema, list(cells))
     if reader.inference.revised:
-        profile, reader = _read(source, schema, list(cells), reader)
+        profile, reader = _read(inputs, schema, list(cells), reader)
     for (name, _), style in styles.items():
         column = profile.columns[name]
         column.style, column.ambiguity = style if column.kind is not Kind.TEXT else None, ambiguous.get(name)
@@ -120,15 +121,20 @@ def profile_of(source: FileInput, said: Conventions, time: str | None = None) ->
     return profile
 
 
-def _glance(source: FileInput, said: Conventions, wanted: list[str]) -> tuple[Counter[str], list[dict[str, Any]]]:
+def _glance(source: Input, said: Conventions, wanted: list[str]) -> tuple[Counter[str], list[dict[str, Any]]]:
     """The names of the columns, and the first records."""
-    with closing(task() for task in source.raw_batches(Request(wanted, False, Clock(), "never", said))) as raw_batches:
+    with closing(
+        task() for task in source.raw_batches(Request(wanted, not isinstance(source, FileInput), Clock(), "auto", said))
+    ) as raw_batches:
         raw = next(raw_batches, None)
+        raw = next(raw_batches, raw) if raw and not raw.size else raw
     if raw is None:
         return Counter(), []
-    records = raw.stored.take(np.arange(min(raw.size, _GLANCED_AT))).decode()
+    records = raw.stored.take(np.arange(min(raw.size, _GLANCED_AT))).decode() if raw.size else []
+    partition = partition_of(raw.origins[0][0], raw, wanted) if raw.origins else {}
+    records = [record | partition for record in records]
     if raw.untyped or not records:
-        return Counter(raw.header), records
+        return Counter([*(raw.header or ()), *partition]), records
     leaves = (
         name for record in records for name in field_names(record) if not isinstance(field_of(record, name), Mapping)
     )
@@ -162,14 +168,14 @@ def _unit_of(cells: list[Any]) -> str:
 
 
 def _read(
-    source: FileInput, schema: Schema, names: list[str], surveyed: Reader | None = None
+    inputs: Sequence[Any], schema: Schema, names: list[str], surveyed: Reader | None = None
 ) -> tuple[Profile, Reader]:
-    assert source.layout
+    source = inputs[0]
     columns = {name: ColumnProfile(name) for name in names}
     profile = Profile(source.file, source.layout, list(source.worksheets), schema, columns)
     reader = Reader(schema, Request(names, False, schema.clock, "auto"), profile.note_bad, surveyed)
     with closing(Workers(available_cores())) as workers:
-        for batch in reader.batches([source], workers, once=False):
+        for batch in reader.batches(inputs, workers, once=False):
             profile.note(batch)
     return profile, reader
 

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from bisect import bisect_left
+from collections.abc import Collection, Iterator
 from dataclasses import replace
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from holdtrue.tables.columns.column import column_of
 from holdtrue.tables.formats.raw_batch import Origin, RawBatch
+from holdtrue.tables.reading.batch import Chunk
 
 
 def partition_of(origin: Origin, raw: RawBatch, wanted: Collection[str]) -> dict[str, Any]:
@@ -26,3 +30,14 @@ def with_partitions(raw: RawBatch, wanted: Collection[str]) -> RawBatch:
     which = np.repeat(np.arange(len(partitions)), [count for _, count in raw.origins])[: raw.size]
     columns = {name: column_of([each.get(name) for each in partitions]).take(which) for name in names if name in wanted}
     return replace(raw, columns=raw.columns | columns, nested=[*raw.nested, *names], partitions=frozenset(names))
+
+
+def by_file(chunk: Chunk, raw: RawBatch, row: int, wanted: Collection[str]) -> Iterator[Chunk]:
+    """The batch of a lake, which starts at `row`, may have records from many files."""
+    if not raw.origins or raw.origins[0][0] is raw.origins[-1][0]:
+        yield chunk
+        return
+    for origin, groups in groupby(raw.origins, itemgetter(0)):
+        start, row = bisect_left(chunk.row_numbers, row), row + sum(count for _, count in groups)
+        if start < (stop := bisect_left(chunk.row_numbers, row)):
+            yield chunk.part(start, stop, origin.file, partition_of(origin, raw, wanted))

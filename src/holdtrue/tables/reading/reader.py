@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
-from itertools import groupby
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -23,14 +21,14 @@ from holdtrue.tables.formats.inputs import Input, with_lakes
 from holdtrue.tables.formats.raw_batch import RawBatch, RawBatchTask, Request, as_array
 from holdtrue.tables.reading.batch import Batch, Chunk
 from holdtrue.tables.reading.dialects import Styles
-from holdtrue.tables.reading.partitions import partition_of, with_partitions
+from holdtrue.tables.reading.partitions import by_file, partition_of, with_partitions
 from holdtrue.tables.reading.schema import Inference, Schema, TypedBatch, Typing, type_batch
 from holdtrue.tables.reading.statistics import ColumnStatistics
+from holdtrue.tables.reading.time_checks import first_time_warnings, refuse_merged_times
 from holdtrue.tables.values.clock_changes import ClockChanges
-from holdtrue.tables.values.convert import SOME_NUMBER, Misfit
-from holdtrue.tables.values.date_and_time import likely_joins, parts_of
-from holdtrue.tables.values.styles import DECIMAL, readings
-from holdtrue.tables.values.times import CUT_TO_MICROSECONDS, stray_number, unlike_seconds
+from holdtrue.tables.values.convert import SOME_NUMBER, Misfit, composed
+from holdtrue.tables.values.date_and_time import parts_of
+from holdtrue.tables.values.times import CUT_TO_MICROSECONDS, stray_number
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,28 +126,17 @@ class Reader:
         numbers: Array | range = range(first_row, first_row + raw.size + len(raw.malformed))
         numbers = np.delete(as_array(numbers), [bad.ordinal for bad in raw.malformed]) if raw.malformed else numbers
         lines = None if raw.lines is None else _shifted(raw.lines, first_line)
-        chunk = Chunk(numbers, lines, file, raw.stored, Typing(self.inference, typed.styles, raw.untyped))
-        chunk = (
-            replace(chunk, partition=partition_of(raw.origins[0][0], raw, self.request.fields))
-            if raw.origins
-            else chunk
-        )
+        partition = partition_of(raw.origins[0][0], raw, self.request.fields) if raw.origins else {}
+        typing = Typing(self.inference, typed.styles, raw.untyped)
+        chunk = Chunk(numbers, lines, file, raw.stored, typing, partition=partition)
         self._settle_kinds(typed, chunk, once)
         chunk = self._settle_times(typed, chunk, once)
         self._reject_late(typed)
-        bad = [
-            BadRecord(
-                line.reason,
-                first_row + line.ordinal,
-                Location(file or "", first_line + line.line),
-                line.text,
-                _legible(chunk.typed(dict(line.fields))),
-            )
-            for line in raw.malformed
-        ]
-        for record in sorted(
-            [*bad, *_misfit_records(typed, self._by_file(chunk, raw, first_row))], key=attrgetter("row")
-        ):
+        bad = list(_misfit_records(typed, by_file(chunk, raw, first_row, self.request.fields)))
+        for line in raw.malformed:
+            place, legible = Location(file or "", first_line + line.line), _legible(typing(dict(line.fields)))
+            bad.append(BadRecord(line.reason, first_row + line.ordinal, place, line.text, legible))
+        for record in sorted(bad, key=attrgetter("row")):
             self.on_bad(self._under_its_header(record, raw))
         self._numbered += raw.size + len(raw.malformed)
         columns, chunk = typed.columns, replace(chunk, stored=raw.lasting or raw.stored)
@@ -161,33 +148,12 @@ class Reader:
             return None
         times = None if self._schema.time is None else columns[self._schema.time].array
         if times is not None and not self.statistics.records:
-            self.statistics.losses |= dict.fromkeys(self._time_warnings(raw, times, chunk))
+            self.statistics.losses |= dict.fromkeys(first_time_warnings(raw, times, self._schema, chunk.location(0)))
         if times is not None and (stray := stray_number(times)) is not None:
             self.statistics.note_stray_time(str(self._schema.time), chunk.location(stray))
         self.statistics.records += size
         fields = {name: self._field(name, columns, size) for name in self._fields}
-        return Batch(chunk.numbers, times, fields, tuple(self._by_file(chunk, raw, first_row)))
-
-    def _by_file(self, chunk: Chunk, raw: RawBatch, row: int) -> Iterator[Chunk]:
-        """The batch of a lake may have rows from many files."""
-        if not raw.origins or raw.origins[0][0] is raw.origins[-1][0]:
-            yield chunk
-            return
-        for origin, groups in groupby(raw.origins, itemgetter(0)):
-            start, row = bisect_left(chunk.row_numbers, row), row + sum(count for _, count in groups)
-            if start < (stop := bisect_left(chunk.row_numbers, row)):
-                yield chunk.part(start, stop, origin.file, partition_of(origin, raw, self.request.fields))
-
-    def _time_warnings(self, raw: RawBatch, times: Array, chunk: Chunk) -> Iterator[str]:
-        name, clock = str(self._schema.time), self._schema.clock
-        if not (clock.is_stated or clock.format) and clock.unit == "s" and (doubt := unlike_seconds(times)):
-            cell = next(cell for cell in raw.columns[name].tolist() if cell is not None)
-            if readings(str(cell), DECIMAL):
-                raise DataError(f"{cell} in the time column {name!r} {doubt}", chunk.location(0))
-        for record in raw.stored.take(np.array([raw.size // 2])).decode() if raw.untyped else ():
-            for both, (date, time) in likely_joins(raw.header or (), record).items():
-                if date == name:
-                    yield f"the time column {name!r} has only dates; to add the time in {time!r}, write time={both!r}"
+        return Batch(chunk.numbers, times, fields, tuple(by_file(chunk, raw, first_row, self.request.fields)))
 
     def _settle_kinds(self, typed: TypedBatch, chunk: Chunk, once: bool) -> None:
         earlier = self.inference.kinds.copy()
@@ -203,8 +169,8 @@ class Reader:
         self.statistics.losses |= dict.fromkeys(
             f"column {name!r} {CUT_TO_MICROSECONDS}" for name in sorted(typed.nanoseconds)
         )
-        if typed.nanoseconds.keys() & set(self._fields) - self._schema.in_microseconds:
-            self._refuse_merged_times(typed, chunk)
+        if typed.nanoseconds.keys() & (exact := set(self._fields) - self._schema.in_microseconds):
+            refuse_merged_times(typed, exact, chunk.location)
         if self._schema.clock.zone is UTC:
             return chunk
         settled: dict[int, dict[str, datetime]] = {}
@@ -219,28 +185,8 @@ class Reader:
             self.statistics.losses |= dict.fromkeys(changes.warnings.values())
         return replace(chunk, settled=settled)
 
-    def _refuse_merged_times(self, typed: TypedBatch, chunk: Chunk) -> None:
-        """Times that differ only below a microsecond must not pass as equal."""
-        names = [name for name in self._fields if name in typed.columns and typed.columns[name].kind is Kind.TIME]
-        names = [name for name in names if name not in self._schema.in_microseconds]
-        size = typed.raw.size
-        cells = np.flatnonzero([typed.columns[name].present() for name in names])
-        micros = np.array([typed.columns[name].array for name in names]).reshape(-1)[cells]
-        rests = np.array([typed.nanoseconds.get(name, np.zeros(size, np.int64)) for name in names]).reshape(-1)[cells]
-        order = micros.argsort(kind="stable")
-        for at in np.flatnonzero((np.diff(micros[order]) == 0) & (np.diff(rests[order]) != 0))[:1]:
-            first, second = (divmod(int(cell), size) for cell in cells[order[at : at + 2]])
-            both = list(dict.fromkeys([names[first[0]], names[second[0]]]))
-            types = ", ".join(f'"{name}": datetime' for name in both)
-            message = (
-                f"two times in {' and '.join(map(repr, both))} differ by less than a microsecond, which is not kept"
-            )
-            raise DataError(
-                message, chunk.location(second[1]), f"to take them as equal, give the source types={{{types}}}"
-            )
-
     def _under_its_header(self, record: BadRecord, raw: RawBatch) -> BadRecord:
-        """So that the texts of the bad records, one after another, are a file that can be mended and read."""
+        """The texts of the bad records, one after another, make a file that can be fixed and read."""
         header, before = raw.layout.header_text if raw.layout else "", self._last_header
         self._last_header = header
         return record if header == before else replace(record, text=header.encode() + record.text)
@@ -255,6 +201,9 @@ class Reader:
 
     def _field(self, name: str, columns: Mapping[str, Column], size: int) -> Column:
         column = columns.get(name) or missing_column(size)
+        if name not in self._schema.types and (joined := composed(column)) is not column:
+            column = joined
+            self.inference.composed.add(name)
         base, _, part = name.rpartition(".")
         if name in self._time_parts and base in columns and columns[base].kind is Kind.TIME:
             column = column_of([moment and getattr(moment, part) for moment in columns[base].tolist()])

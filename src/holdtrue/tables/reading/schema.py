@@ -30,6 +30,7 @@ from holdtrue.tables.values.convert import (
     is_mark,
     numbers_among_dates,
     wider_guess,
+    with_accents_joined,
 )
 from holdtrue.tables.values.styles import Style
 from holdtrue.tables.values.times import Clock, ClockChange
@@ -130,6 +131,7 @@ class Inference:
         self.schema, self.styles = schema, styles
         self.kinds = dict(settled)
         self.revised = False  # rows that were already given out would now be read differently
+        self.composed: set[str] = set()  # the fields in which accents have been joined to their letters
         self.unread: dict[str, tuple[Kind, Style]] = {}
 
     def in_settled_styles(self, typed: TypedBatch) -> TypedBatch:
@@ -185,6 +187,9 @@ class Typing:
         """A field that does not fit its type becomes ABSENT, which only happens in a bad record."""
         schema = self.inference.schema
         record = _without_marks(record, schema.conventions.missing) if schema.conventions.missing else record
+        for name in self.inference.composed:
+            if isinstance(cell := field_of(record, name), str) and not cell.isascii():
+                record = with_field(record, name, with_accents_joined(cell))
         typed = dict(record)
         for name in record if self.untyped else schema.types:
             cell = field_of(record, name)
@@ -210,7 +215,7 @@ class Typing:
     def array(self, name: str, cells: Any) -> Any:
         """The same for a stored Arrow column. None if its records must be typed one by one."""
         schema = self.inference.schema
-        if schema.conventions.missing:
+        if schema.conventions.missing or self.inference.composed:
             return None
         if not (self.untyped or name in schema.types or pa.types.is_temporal(cells.type)):
             is_declared = any(field.startswith(f"{name}.") for field in schema.types)

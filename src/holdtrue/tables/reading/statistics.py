@@ -21,7 +21,6 @@ from holdtrue.tables.values.numbers import NO_NUMBER
 from holdtrue.tables.values.styles import Style
 
 _NAMES_SAMPLE = 20
-_FIRST_BYTE_OF_ACCENTS = 0xCC
 _LIKE_A_NUMBER = re.compile(r"[-+($€£]*\d[\d.,'\s]*[-)%€]?")
 
 
@@ -91,19 +90,15 @@ class ColumnStatistics:
 
     def _note_unseen(self, name: str, cells: Column) -> None:
         """Text is compared as it is written, since a rule may be looking for just such faults."""
-        if name in self.unseen or not len(data := cells.text.used_bytes()):
+        if name in self.unseen or not len(cells.text.used_bytes()):
             return
         text = cells.text
         starts, stops = text.offsets[:-1], text.offsets[1:]
         padded = (text.data.take(starts, mode="clip") == ord(" ")) | (text.data.take(stops - 1) == ord(" "))
-        faults = {"starts or ends with a space": padded & (starts < stops) & cells.present()}
-        if data.max() >= _FIRST_BYTE_OF_ACCENTS:
-            faults["has an accent stored apart from its letter"] = text.matching(r"\pL[\x{300}-\x{36f}]")
-        for fault, found in faults.items():
-            if found.any():
-                index = int(found.argmax())
-                (cell,) = text.slice(index, index + 1).tolist()
-                self.unseen[name] = f"{cell!r:.40} in column {name!r} {fault}, and is compared as it is written"
+        for index in np.flatnonzero(padded & (starts < stops) & cells.present())[:1].tolist():
+            (cell,) = text.slice(index, index + 1).tolist()
+            fault = "starts or ends with a space, and is compared as it is written"
+            self.unseen[name] = f"{cell!r:.40} in column {name!r} {fault}"
 
     def note_stray_time(self, name: str, place: Location | None) -> None:
         opening = f"the time column {name!r} has a time on 1970-01-01, far from the others"

@@ -14,6 +14,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from holdtrue.core import DataError, HoldtrueError, Location, UsageError, imported, name_hint
+from holdtrue.tables.bytes.layout import Layout
 from holdtrue.tables.bytes.lines import ROWS_PER_BATCH
 from holdtrue.tables.columns.fields import outer_names
 from holdtrue.tables.formats.arrow import arrow_batches
@@ -129,6 +130,7 @@ class _Postgres(_Engine):
 class DatabaseInput:
     """It selects the columns that are read and the primary key, which tells the user what record a finding shows."""
 
+    layout, worksheets = Layout("database"), ()
     rereadable = True
     size = 0
     position = 0
@@ -159,7 +161,9 @@ class DatabaseInput:
                     tables, keys = database.names(database.tables), database.names(database.keys, relation)
                     if not table and len(tables) != 1:
                         raise UsageError(
-                            "say which table is meant", Location(self.file), name_hint("", tables, "tables")
+                            "say which table is meant",
+                            Location(self.file),
+                            f"give --table; it has {', '.join(tables[:20])}",
                         )
                     relation = relation if table else _quoted(tables[0])
                     hint = None if table in tables else name_hint(table or "", tables, "tables")

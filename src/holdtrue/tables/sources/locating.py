@@ -6,14 +6,16 @@ import glob
 import io
 import os
 import re
+import shutil
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import unquote, urlencode
 
 from holdtrue.core import DataError, Location, UsageError, imported, without_passwords
-from holdtrue.tables.bytes.streams import NOT_DATA, explained
+from holdtrue.tables.bytes.streams import NOT_DATA, explained, raw_stream
 from holdtrue.tables.columns.column import Kind
 from holdtrue.tables.formats.frames import is_frame
 from holdtrue.tables.formats.inputs import FileInput, Input, MemoryInput, RemoteInput
@@ -42,6 +44,23 @@ def inputs_of(data: Any, table: str | None = None, clock: Clock | None = None) -
         inputs += [MemoryInput(item)] if is_frame(item) else _named(os.fspath(item), table)
     _give_partitions([each for each in inputs if isinstance(each, FileInput)], clock or Clock())
     return inputs
+
+
+@contextmanager
+def kept_on_disk(name: str) -> Iterator[list[Input]]:
+    """Inputs that can be read again and again, even if `name` is a pipe."""
+    inputs = inputs_of(name)
+    if all(each.rereadable for each in inputs) and name != "-":
+        yield inputs
+        return
+    from tempfile import NamedTemporaryFile
+
+    with NamedTemporaryFile() as spare, raw_stream(name) as pipe:
+        shutil.copyfileobj(pipe, spare)
+        spare.flush()
+        source = FileInput(spare.name)
+        source.file, source.origin = str(inputs[0].file), Origin(str(inputs[0].file))
+        yield [source]
 
 
 def _named(name: str, table: str | None) -> Sequence[Input]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -50,6 +51,7 @@ _NOUNS = {
     Kind.TIME: "a time (such as 2025-03-10T08:00:00Z) or a number of seconds",
 }
 SAMPLE = 64
+_STARTS_AN_ACCENT = 0xCC  # the first byte of U+0300 to U+033F
 
 # The guess for a column that so far holds only NA and the like: missing if numbers follow, else text.
 SOME_NUMBER = Kind.NUMBER
@@ -167,6 +169,20 @@ def _convert_whole(values: Column, kind: Kind, clock: Clock, style: Style) -> Co
         case Kind.INT | Kind.NUMBER, Kind.FLOAT:
             return float_column(values.array.astype(float))
     return None if cells is None else Column(kind, cells)
+
+
+def composed(column: Column) -> Column:
+    """The column with each accent joined to its letter, as keyboards type it. macOS stores them apart."""
+    if column.kind is not Kind.TEXT or (data := column.text.used_bytes()).max(initial=0) < _STARTS_AN_ACCENT:
+        return column
+    if not (data == _STARTS_AN_ACCENT).any():
+        return column
+    distinct, which = column.text.distinct()
+    return Column(Kind.TEXT, Text.of(list(map(with_accents_joined, distinct.tolist()))).take(which), column.status)
+
+
+def with_accents_joined(text: str) -> str:
+    return unicodedata.normalize("NFC", text) if _STARTS_AN_ACCENT in text.encode(errors="replace") else text
 
 
 def numbers_among_dates(cells: Column, times: Column) -> list[Misfit]:
