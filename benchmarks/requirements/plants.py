@@ -68,3 +68,24 @@ def write_trace(path: Path, signals: list[str], size: int) -> Path:
     text[:, -1] = ord("\n")
     path.write_bytes(f"{','.join(signals)}\n".encode() + text.tobytes())
     return path
+
+
+def write_changes(path: Path, signals: list[str], size: int, days: float) -> Path:
+    """Write a historian's log, in which each row after the first values flips one signal at random."""
+    rng, names, values = np.random.default_rng(0), np.array(signals), np.zeros(len(signals), int)
+    time = np.datetime64("2025-01-01", "ms")
+    with path.open("w") as stream:
+        stream.writelines(["time,tag,value\n", *(f"{time},{name},0\n" for name in signals)])
+        for done in range(0, size, 100_000):
+            which = rng.integers(len(signals), size=min(size - done, 100_000))
+            times = time + rng.integers(1, int(2 * days * 86_400_000 / size), size=len(which)).cumsum()
+            flips = np.zeros(len(which), int)
+            for index in range(len(signals)):
+                own = np.flatnonzero(which == index)
+                flips[own] = (values[index] + 1 + np.arange(len(own))) % 2
+                values[index] += len(own)
+            stream.writelines(
+                map("{},{},{}\n".format, times.astype(str).tolist(), names[which].tolist(), flips.tolist())
+            )
+            time = times[-1]
+    return path

@@ -94,8 +94,20 @@ def monitor(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
         yield f"monitor, {work}", result, "at most 3x", ratio <= 3
 
 
+def historian(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
+    sheet, peaks = plants.write_sheet(folder / "plant.csv", plants.plant(50, timers=True)), []
+    for size, days in ((10**6, 36.5), (10**7, 365)):
+        log = plants.write_changes(folder / "log.csv", list(requirements.load(sheet).signals), size, days)
+        ours = Side([*COMMAND, "monitor", sheet, log], folder, statuses=(1,))
+        reader = Side([sys.executable, "-c", DICT_READER, log], folder)
+        Race(options.rounds, str(folder / "cache"))(ours, reader)
+        peaks.append(ours.megabytes)
+        result = f"{ours.seconds:.1f} s, {ours.megabytes:.0f} MB; csv.DictReader {reader.seconds:.1f} s"
+        yield f"monitor, {size:,} changes in {days} days", result, "flat memory", peaks[-1] <= 1.25 * peaks[0]
+
+
 def main() -> int:
-    benchmarks = {benchmark.__name__: benchmark for benchmark in (scale, monitor, beside_spot)}
+    benchmarks = {benchmark.__name__: benchmark for benchmark in (scale, monitor, historian, beside_spot)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", choices=benchmarks, action="append")
     parser.add_argument("--rounds", type=int, default=3, help="the median of so many runs (default: 3)")

@@ -168,6 +168,18 @@ def test_requirements(adopt, against):
     assert against(*check) == (1, 1, 1, 0)
 
 
+def test_an_unrealizable_set_that_overlaps_a_known_one_is_new(adopt, against):
+    check, rows = (
+        ("requirements", "check", "sheet.csv", "--signals=signals.csv"),
+        ["A,a,x,1", "B,b,not x,1", "C,c,not x,1"],
+    )
+    write(signals_csv="signal,direction\na,input\nb,input\nc,input\n")
+    write(sheet_csv="\n".join(["id,trigger,invariant,final", *rows[:2]]))
+    assert adopt(*check) == (0, 0, 1, 0)
+    write(sheet_csv="\n".join(["id,trigger,invariant,final", *rows]))
+    assert against(*check) == (1, 1, 1, 0)
+
+
 def test_a_trace(adopt, against):
     monitor = "requirements", "monitor", "sheet.csv", "trace.csv"
     write(sheet_csv="id,trigger,invariant\nA,x,y\n", trace_csv="x,y\n1,0\n")

@@ -87,7 +87,7 @@ class Reference:
     def must_end(self, activation):
         return self.semantics in ("strong", "paper") and "holding" not in activation[1]
 
-    def step(self, names, state, now):
+    def step(self, names, state, now, followed=None):
         """The next state and what happened, or None if an activation fails.
 
         A state has the past, the open activations, and those that must end before the run counts as fair again.
@@ -98,12 +98,16 @@ class Reference:
             return truth(text, now, before, age, self.first_step)
 
         fired = {name for name, row in self.rows.items() if holds(row["trigger"], uptime)}
-        active = pending | {(name, FRESH) for name in fired & names}
+        active = pending | {(name, FRESH) for name in fired & (names | {followed})}
         fates = {(name, one): unfold(self.rows[name], one, holds, self.semantics) for name, one in active}
-        if FAILED in fates.values():
+        if any(fate == FAILED and name != followed for (name, _), fate in fates.items()):
             return None
-        going = {key: (key[0], fate) for key, fate in fates.items() if fate != DONE}
+        for (name, (age, places)), fate in fates.items():  # one that is only followed outlives its invariant
+            if fate == FAILED and "holding" in places and not holds(self.rows[name]["final"], age):
+                fates[name, (age, places)] = min(age + 1, OLDEST), places
+        going = {key: (key[0], fate) for key, fate in fates.items() if fate not in (DONE, FAILED)}
         owing = [going[key] for key in owed if key in going] if owed else going.values()
+        owing = [one for one in owing if one[0] != followed]
         past = frozenset(text for text in self.operands if holds(text, 0)), min(uptime + 1, self.oldest)
         following = past, frozenset(going.values()), frozenset(one for one in owing if self.must_end(one[1]))
         events = {("trigger", *group) for size in (1, 2) for group in permutations(fired, size)}
@@ -123,14 +127,16 @@ class Reference:
         fate = unfold(self.rows[name], watch[0], holds, self.semantics)
         return [] if fate == DONE else [FAILED] if fate == FAILED else [(fate, self.must_end(fate))]
 
-    def _events(self, names, watched=None):
+    def _events(self, names, watched=None, followed=None):
         """All that happens in some endless, fair run that satisfies `names` and the assumptions."""
         names = frozenset(names) | self.assumed
         graph, pending = {}, [(((None, 0), frozenset(), frozenset()), None)]
         while pending:
             if (node := pending.pop()) not in graph:
                 graph[node] = []
-                for following, events, holds in filter(None, (self.step(names, node[0], v) for v in self.valuations)):
+                for following, events, holds in filter(
+                    None, (self.step(names, node[0], v, followed) for v in self.valuations)
+                ):
                     for watch in self._watch(watched, node[1], events, holds) if watched else [None]:
                         violated = watch == FAILED or (watch and watch[1])
                         graph[node].append(((following, watch), events | {"violation" if violated else "step"}))
@@ -156,7 +162,8 @@ class Reference:
 
         def is_vacuous(name):
             needed = {("activation", name), *[("final", name)] * (self.rows[name]["final"] != "False")}
-            return ("trigger", name) in whole and not needed <= whole
+            others = self.events(tuple(other for other in self.ids if other != name), None, name)
+            return ("trigger", name) in whole and not needed <= others
 
         return {
             "dead": [[name] for name in dead],

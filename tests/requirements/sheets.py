@@ -68,13 +68,15 @@ def random_row(random, name, leaves, timers):
         if timers and random.random() < (0.35 if attribute in ("final", "delay") else 0.1):
             timer = f"passed(cycles={random.randint(1, 3)})"
             row[attribute] = random.choice([timer, timer, random_formula(random, [timer, random.choice(leaves)], 2)])
+    if row["final"] == "False":
+        row["reaction"] = "True"
     if timers and random.random() < 0.15:  # an on-delay
         row["release"] = f"not {row['trigger']}"
     return row
 
 
 @st.composite
-def random_sheets(draw, *, semantics=SEMANTICS, sizes=(2, 3), assumptions=True):
+def random_sheets(draw, *, semantics=SEMANTICS, sizes=(2, 3), assumptions=True, past=False):
     """Rows over the Boolean signals a and b, and either the Boolean c or the number n; and options for `load`."""
     random = draw(st.randoms(use_true_random=True))
     options = {"semantics": random.choice(semantics), "first_step": random.choice(["steady", "steady", "from-false"])}
@@ -82,6 +84,10 @@ def random_sheets(draw, *, semantics=SEMANTICS, sizes=(2, 3), assumptions=True):
     if random.random() < 0.5:
         leaves += [f"{random.choice(['rise', 'fall', 'high', 'low'])}({random.choice(leaves)})" for _ in range(2)]
     timers = options["semantics"] != "paper" and random.random() < 0.5
+    if past:
+        one, other = random.choices(leaves, k=2)
+        more = [f"prev({one})", f"prev({one}, {other})", f"since({one}, {other})", f"held({one}, cycles=2)", "first()"]
+        leaves += random.choices([*more, "n - prev(n) > 0", "prev(prev(n), 1) == n", "1 / n < 2"], k=3)
     rows = [random_row(random, f"R{number}", leaves, timers) for number in range(1, random.choice(sizes) + 1)]
     if assumptions and random.random() < 0.25:
         rows.append({**random_row(random, "A", leaves, timers), "assumption": "yes"})

@@ -4,6 +4,8 @@ import pytest
 
 from holdtrue import HoldtrueError
 from holdtrue.requirements import Monitor, check
+from holdtrue.requirements.analysis.plays import is_true_play
+from holdtrue.requirements.solving.game import Move
 from holdtrue.requirements.solving.lasso import Run
 from tests.requirements.sheets import only, sheet, subjects
 
@@ -64,10 +66,48 @@ def test_a_controller_relies_on_a_timed_assumption(deadline, lost):
     assert (subjects(findings, "unrealizable"), subjects(findings, "unknown")) == (lost, [])
 
 
-def test_a_play_says_when_it_rounds_timers():
-    rows = "G,rise(car),green,passed('30s'),,,\nP,rise(button),,true,passed('20.1s'),not green,"
-    play = only(check(sheet(rows, cycle="100ms", inputs=["car", "button"])).findings, "unrealizable").evidence["play"]
-    assert (play["cycles_per_step"], play["rounded"], play["moves"][-1]["outputs"]) == (8, True, None)
+@pytest.mark.parametrize(
+    ("rows", "inputs", "last_step"),
+    [
+        ("G,rise(car),green,passed('30s'),,,\nP,rise(button),,true,passed('20.1s'),not green,", "car button", 203),
+        # In steps of 1.5 s, the pulses would seem to come too quickly for the lamp.
+        ("A,rise(a),lamp,passed('60s'),,,\nB,rise(b),,true,passed('100ms'),not lamp,", "a b", 3),
+        ("A,rise(a),,passed(cycles=3),true,x,\nB,rise(b),,passed(cycles=5),true,not x,", "a b", 7),
+    ],
+)
+def test_a_play_is_true_in_cycles(rows, inputs, last_step):
+    loaded = sheet(rows, cycle="100ms", inputs=inputs.split())
+    play = only(check(loaded).findings, "unrealizable").evidence["play"]
+    *moves, last = play["moves"]
+    assert (play["cycles_per_step"], last["last_step"], last["outputs"]) == (1, last_step, None)
+    steps = [
+        move["inputs"] | move["outputs"] for move in moves for _ in range(move["first_step"], move["last_step"] + 1)
+    ]
+    (output,) = moves[0]["outputs"]
+    for value in (False, True):
+        monitor = Monitor(loaded)
+        failed = [bool(monitor.step(values)) for values in (*steps, last["inputs"] | {output: value})]
+        assert failed == [False] * len(steps) + [True]
+
+
+def test_a_play_that_the_controller_could_go_on_with_is_refused():
+    loaded = sheet("A,a,,true,true,x,\nB,b,,true,true,not x,", inputs=["a", "b"])
+    both, one = ({"a": True, "b": also} for also in (True, False))
+    assert is_true_play(loaded, loaded.rows, [Move(one, {"x": True}), Move(both, None)], 1)
+    assert not is_true_play(loaded, loaded.rows, [Move(one, None)], 1)
+    assert not is_true_play(loaded, loaded.rows, [Move(one, {"x": False}), Move(both, None)], 1)
+
+
+def test_unrealizable_sets_that_overlap():
+    loaded = sheet("A,a,,true,true,x,\nB,b,,true,true,not x,\nC,c,,true,true,not x,", inputs=["a", "b", "c"])
+    assert subjects(check(loaded).findings, "unrealizable") == [["A", "B"]]
+    assert subjects(check(loaded, overlapping=True).findings, "unrealizable") == [["A", "B"], ["A", "C"]]
+
+
+def test_a_longest_run_time_is_vacuous_only_beside_a_shorter_one():
+    rows = [f"R{n},rise(pump),,passed('{n}s'),true,fall(pump),not pump" for n in (10, 20)]
+    assert subjects(check(sheet(rows[1], cycle="1s")).findings, "vacuous") == []
+    assert subjects(check(sheet("\n".join(rows), cycle="1s")).findings, "vacuous") == [["R20"]]
 
 
 def test_a_controller_copes_with_pulses_that_overlap():

@@ -29,6 +29,16 @@ def trigger(text, **options):
         ("TAU(#2s) and passed(T#1m30s)", "passed(cycles=20) and passed(cycles=900)"),
         ("passed('250ms') or passed('0s')", "passed(cycles=3) or true"),
         ("tank.full\n  and 1", "tank.full and true"),
+        ("a or b => c -> d", "implies(a or b, implies(c, d))"),
+        ("a OR b XOR c AND d", "a or (b != (c and d))"),
+        ("(a <=> b) and a", "a == b and a"),
+        ("w = 16#FF or w = 2#1_010 or w MOD 2 = 8#7", "w == 255 or w == 10 or w % 2 == 7"),
+        ("x / 2 > y/(z) and /a", "x / 2 > y / z and rise(a)"),
+        ("t > 2 * 45 - 0.1 - 0.2", "t > 89.7"),
+        ("T#2s or TIME#1m_30s or 500 ms or 2 sec", "passed('2s') or passed('90s') or passed('0.5s') or passed('2s')"),
+        ("held(a, T#1s)", "held(a, cycles=10)"),
+        ('"LSH-101" and /`LSH-102` and "LT-7" > 5', "`LSH-101` and rise(`LSH-102`) and `LT-7` > 5"),
+        ('"M-1" == "on" and m in ("M-1", "b")', "`M-1` == 'on' and (m == 'M-1' or m == 'b')"),
     ],
 )
 def test_other_spellings(written, python):
@@ -75,19 +85,26 @@ def test_comparisons_are_exact(folder, formula, kind, possible):
     [
         ("/a && && b", "did not expect '&&' here", "&&"),
         ("/a && rize(b)", "there is no function 'rize'", "rize"),
-        ("a and t + 1 > 2", "a signal can only be compared with a constant", "t + 1 > 2"),
-        ("mode == heat", "a signal can only be compared with a constant", "mode == heat"),
+        ("mode == heat or mode == cool", "nothing shows whether 'cool' is a signal or a value", "cool"),
+        ("~(fwd & rev)", '\'~\' means "high" in EDTL, but "not"', "~"),
+        ("Pump or NOT PUMP", "'PUMP' differs only in case from 'Pump'", "PUMP"),
+        ("LT-101 > 5", "'LT-101' could be a tag or a subtraction", "LT-101"),
+        ("x ^ 2 > 1", "'^' could be a power or an exclusive or", "x ^ 2"),
+        ("x / (2 - 2) > 1", "this divides by zero", "x / (2 - 2)"),
+        ("a => b <=> c", "'=>' and '<=>' need brackets between them", "a => b <=> c"),
+        ("a and x + 1", "'x + 1' is not true or false", "x + 1"),
+        ("held(a)", "a timer takes a length of time", "held(a)"),
         ("t and t > 5", "'t' is a number here, but true or false in row 2, column B", "t"),
         ("m < 'x'", "text has no order", "m < 'x'"),
         ("!a or passed('2s')", "a timer needs the cycle time", "passed('2s')"),
         ("passed(2)", "a timer takes a length of time", "passed(2)"),
-        ("rise(passed(cycles=2))", "an edge cannot hold a timer", "rise(passed(cycles=2))"),
+        ("rise(passed(cycles=2))", "what looks back cannot hold passed()", "rise(passed(cycles=2))"),
         ("a or 7", "'7' is not true or false", "7"),
     ],
 )
 def test_a_formula_error_points_at_the_token(formula, message, token):
     with pytest.raises(HoldtrueError) as caught:
-        trigger(formula)
+        check(sheet_of([{"id": "R", "trigger": formula}]))
     assert f"sheet.csv:2: error: row 2, column B (trigger): {message}" in str(caught.value)
     assert pointed_at(caught.value) == token
 
@@ -104,6 +121,15 @@ def test_a_formula_error_points_at_the_token(formula, message, token):
         ("id,name\nR,a", {}, "found no table of requirements"),
         ("id,trigger,assumption\nR,a,maybe", {}, "write yes for an assumption"),
         ("R,smoke,,,,,", {"inputs": ["smok"]}, "did you mean 'smoke'?"),
+        ("R,a,,,true,b,", {}, "there is no final, so the reaction never falls due"),
+        ("R,a,,true,,b,", {}, "there is no delay, so the reaction can never be late"),
+        ("R,a,,true,5,b,", {}, "the delay has no unit"),
+        ("R,a,,250ms,true,b,", {"cycle": "100ms"}, "between two cycles"),
+        ("id,cause,effect\nR,a,", {}, "the cause has no effect"),
+        ("id,cause,effect,witin\nR,a,b,2s", {}, "did you mean 'within'?"),
+        ("R,x > 1,,,,,", {"define": ["x = y + 1", "y = x"]}, "is defined by itself"),
+        ("R,x29 > 1,,,,,", {"define": [f"x{n + 1} = x{n} + x{n}" for n in range(29)]}, "has more than"),
+        ("R,a,,,,,", {"skip": "S"}, "there is no requirement 'S' to skip"),
         ("R,a,,,,,", {"cycle": "0s"}, "above zero"),
         ("R,a,,,,,", {"semantics": "weak"}, "semantics must be one of"),
         ("R,a,,,,,", {"assume": ["a or"]}, "--assume: error: assume-1: the expression ends too early"),
@@ -111,22 +137,62 @@ def test_a_formula_error_points_at_the_token(formula, message, token):
 )
 def test_a_bad_sheet(text, options, complaint):
     with pytest.raises(HoldtrueError) as caught:
-        sheet(text, **options)
+        sheet(text, **options).in_cycles()
     assert complaint in str(caught.value)
 
 
 @pytest.mark.parametrize(
     ("name", "warned"),
-    [("heatr1", True), ("haeter1", True), ("Heater1", True), ("beater1", True), ("heater2", False), ("eaters1", False)],
+    [("heatr1", True), ("haeter1", True), ("beater1", True), ("heater2", False), ("eaters1", False)],
 )
 def test_a_lone_signal_one_letter_off_another(name, warned):
     warnings = sheet(f"R1,heater1,heater1,,,,\nR2,{name},heater1,,,,").warnings
     assert [f"{name!r} occurs only once; did you mean 'heater1'?" in text for text in warnings] == [True] * warned
 
 
-def test_a_reaction_without_a_final_is_warned_of():
-    (warning,) = sheet("R,a,,,,b,").warnings
-    assert "R has a reaction but no final" in warning
+def test_tags_of_a_plant():
+    names = ["%IX0.0", "DB10.DBX0.1", "Valve[1].open", "A[1,2]", "LSH-101", "pass"]
+    assert list(sheet_of([{"id": "R", "trigger": " & ".join(names)}], inputs="LSH-101").signals) == names
+
+
+def test_names_that_differ_in_case_can_be_declared(folder):
+    (folder / "signals.csv").write_text("signal\nT\nt\n")
+    assert list(sheet("R,t > 1,T > 1,,,,", signals="signals.csv").signals) == ["t", "T"]
+
+
+@pytest.mark.parametrize(
+    ("row", "same"),
+    [
+        ("R,fire,pump,", "R,fire,,true,true,pump,"),
+        ("R,fire,pump,0", "R,fire,,true,true,pump,"),
+        ("R,fire,pump,T#2s", "R,fire,,true,passed(cycles=2),pump,"),
+    ],
+)
+def test_cause_and_effect(folder, row, same):
+    (folder / "sheet.csv").write_text(f"Req ID,Cause,Effect,Within\n{row}\n")
+    (read,), (expected,) = load("sheet.csv", cycle="1s").requirements, sheet(same).requirements
+    assert (read.id, read.formulas) == ("R", expected.formulas)
+
+
+@pytest.mark.parametrize(
+    ("row", "cycles"),
+    [
+        ("R,a,,true,250ms,b,", "R,a,,true,passed(cycles=2),b,"),
+        ("R,a,b,250ms,,,", "R,a,b,passed(cycles=3),,,"),
+        ("R,a,not passed(250ms),,,,b", "R,a,not passed(cycles=2),,,,b"),
+        ("R,a,,true,0,b,", "R,a,,true,true,b,"),
+    ],
+)
+def test_a_timer_between_two_cycles_lets_nothing_late_or_short_pass(row, cycles):
+    loaded = sheet(row, cycle="100ms").in_cycles()
+    assert loaded.requirements[0].formulas == sheet(cycles).requirements[0].formulas
+    assert ["no whole number of cycles" in warning for warning in loaded.warnings] == [True] * ("250" in row)
+
+
+def test_definitions(folder):
+    (folder / "s.csv").write_text('signal,definition\nHIGH,MAX - 10\n"gap(a, b)",abs(a - b)\nfull,level > HIGH\n')
+    defined = sheet('R,full,"gap(x, y) < 2",,,,', signals="s.csv", define="MAX = 100")
+    assert defined.requirements[0].formulas == sheet("R,level > 90,abs(x - y) < 2,,,,").requirements[0].formulas
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 """Both monitors against the LTL formulas, evaluated directly on lassos, and against each other."""
 
 import csv
-from dataclasses import replace
+import re
+from collections import Counter
+from itertools import accumulate, pairwise
 
 import numpy as np
 import pytest
@@ -10,14 +12,17 @@ from hypothesis import strategies as st
 
 from holdtrue import HoldtrueError
 from holdtrue.requirements import Monitor
-from holdtrue.requirements.traces.columnar import Trace, follow
-from holdtrue.requirements.traces.recording import Recording, read_recording
-from holdtrue.requirements.traces.run import monitor_recording
+from holdtrue.requirements.traces import records
+from holdtrue.requirements.traces.blockwise import BlockwiseMonitor
+from holdtrue.requirements.traces.following import Follower
+from holdtrue.requirements.traces.run import monitor_file
+from holdtrue.requirements.traces.waves import Wave
 from tests.requirements.reference import DOMAINS, edge_operands, truth
-from tests.requirements.sheets import FEWER, only, random_sheets, sheet, sheet_of, subjects
+from tests.requirements.sheets import FEWER, SEMANTICS, only, random_sheets, sheet, sheet_of, subjects
 
 STARTS, HORIZON = 12, 24  # every distinct activation of a short lasso starts, and then settles, within so many steps
 VALUES = st.fixed_dictionaries({name: st.sampled_from(domain) for name, domain in DOMAINS.items()})
+STRETCHES = st.lists(st.tuples(VALUES, st.sampled_from([1, 1, 2, 3, 8])), max_size=12)
 
 
 def holds_from(start, row, steps, semantics, first_step):
@@ -63,8 +68,21 @@ def holds_from(start, row, steps, semantics, first_step):
     return until(lambda s: i(s) and not f(s), lambda s: x(s) or reacts(s), start, weak=True)
 
 
-def trace_of(steps, first_step):
-    return Trace(lambda name: np.array([step[name] for step in steps]), len(steps), first_step)
+def column(steps, name):
+    return np.arange(len(steps)), np.array([step[name] for step in steps])
+
+
+def block(steps, start, stop, names, times=None):
+    numbers = np.arange(start, stop) + 1
+    values = {name: column(steps[start:stop], name) for name in names}
+    return records.Records((), numbers, numbers, None if times is None else np.array(times[start:stop]), values)
+
+
+def in_blocks(loaded, steps, cuts, times=None, **options):
+    monitor = BlockwiseMonitor(loaded, is_timed=times is not None, has_dates=False, **options)
+    bounds = pairwise(sorted({0, len(steps), *(cut for cut in cuts if cut < len(steps))}))
+    found = [finding for each in bounds for finding in monitor.feed(block(steps, *each, loaded.logged, times))]
+    return [*found, *monitor.finish()], monitor.status()
 
 
 @FEWER
@@ -75,31 +93,59 @@ def test_an_activation_fails_or_waits_for_ever_just_if_its_formula_is_false(case
     (row,), options = case
     steps = (lead_in + loop * (STARTS + 2 * HORIZON))[: STARTS + 2 * HORIZON]
     (requirement,) = sheet_of([row], **options).requirements
-    fates = follow(requirement, trace_of(steps, options["first_step"]), options["semantics"])
-    unmet = [
-        *fates.failures.triggers,
-        *(fates.awaiting_reaction if options["semantics"] in ("strong", "paper") else ()),
-    ]
+    follower = Follower(requirement, options["semantics"], options["first_step"])
+    failures, _ = follower.advance({name: Wave.of(*column(steps, name)) for name in DOMAINS}, len(steps))
+    unmet = {first + n for first, count in zip(failures.triggers, failures.counts, strict=True) for n in range(count)}
     expected = [start for start in range(STARTS) if not holds_from(start, row, steps, **options)]
-    assert sorted(start for start in unmet if start < STARTS) == expected
+    if options["semantics"] in ("strong", "paper") and follower.first_owed is not None:
+        assert min([*unmet, follower.first_owed, STARTS]) == min([*expected, STARTS])
+    else:
+        assert sorted(start for start in unmet if start < STARTS) == expected
 
 
-@FEWER
-@given(random_sheets(), st.lists(VALUES, max_size=25))
-def test_the_two_monitors_agree(case, steps):
+@given(random_sheets(past=True), STRETCHES, st.sets(st.integers(0, 40)), st.sampled_from([None, 2]))
+def test_the_two_monitors_agree(case, stretches, cuts, limit):
     rows, options = case
-    loaded = sheet_of(rows, **options)
-    monitor = Monitor(loaded)
-    violations = sorted((found for values in steps for found in monitor.step(values)), key=lambda found: found.subjects)
-    recorded = list(monitor_recording(loaded, Recording(trace_of(steps, options["first_step"]), "trace", None)))
-    assert [found for found in recorded if found.kind != "violation"] == monitor.status()
-    unplaced = (replace(found, location=None) for found in recorded if found.kind == "violation")
-    assert sorted(unplaced, key=lambda found: found.subjects) == violations
+    loaded, steps = sheet_of(rows, **options), [values for values, length in stretches for _ in range(length)]
+    monitor, seen = Monitor(loaded), Counter()
+    violations = [found for values in steps for found in monitor.step(values)]
+    listed = [each for each in violations if seen.update(each.subjects) or seen[each.subjects[0]] <= (limit or 999)]
+    assert in_blocks(loaded, steps, cuts, limit=limit) == (listed, monitor.status())
+
+
+@given(random_sheets(past=True, semantics=SEMANTICS[:3]), STRETCHES, st.sets(st.integers(0, 10)))
+def test_changes_with_time_stamps_are_judged_as_each_microsecond_would_be(case, stretches, cuts):
+    rows, options = case
+    for row in rows:
+        row["trigger"] = f"({row['trigger']}) and (true or passed(cycles=1))"  # so that all count in time
+    cells = [{key: re.sub(r"cycles=(\d)", r"0.00\1ms", cell) for key, cell in row.items()} for row in rows]
+    changes, times = [values for values, _ in stretches], [0, *accumulate(length for _, length in stretches)]
+    steps = [values for values, length in stretches for _ in range(length)][: times[-2:][0] + 1]
+    monitor = Monitor(sheet_of(rows, **options))
+    failing = [(found.subjects, found.evidence) for values in steps for found in monitor.step(values)]
+    failed = {(name, evidence["failing_row"]) for name, evidence in failing}
+    expected = [
+        (name, evidence["trigger_row"] - 1, evidence["failing_row"] - 1, evidence["cause"], evidence["values"])
+        for name, evidence in failing
+        if (name, evidence["failing_row"] - 1) not in failed
+    ]
+    found, status = in_blocks(sheet_of(cells, **options), changes, cuts, times[:-1])
+    assert expected == [
+        (
+            name,
+            round(evidence["trigger_time"] * 1e6),
+            round(evidence["time"] * 1e6),
+            evidence["cause"],
+            evidence["values"],
+        )
+        for name, evidence in ((each.subjects, each.evidence) for each in found)
+    ]
+    assert [(each.kind, each.subjects) for each in status] == [(each.kind, each.subjects) for each in monitor.status()]
 
 
 def monitored(loaded, text, folder):
     (folder / "trace.csv").write_text(text)
-    return list(monitor_recording(loaded, read_recording("trace.csv", loaded)))
+    return list(monitor_file(loaded, "trace.csv"))
 
 
 def test_a_violation_names_its_rows_and_its_line(folder):
@@ -117,11 +163,12 @@ def test_a_violation_names_its_rows_and_its_line(folder):
     assert subjects(findings, "untriggered") == [["idle"]]
 
 
-def test_edges_and_timers_run_on_across_batches(folder, small_batches):
+def test_edges_and_timers_run_on_across_batches(folder, small_batches, monkeypatch):
+    monkeypatch.setattr(records, "_ROWS_AT_ONCE", 1)
     with (folder / "trace.csv").open("w", newline="") as stream:
         csv.writer(stream).writerows([("go", "done"), *((row // 40 % 2, 0) for row in range(200))])
     loaded = sheet("R,rise(go),,true,passed(cycles=50),done,")
-    found = monitor_recording(loaded, read_recording("trace.csv", loaded))
+    found = monitor_file(loaded, "trace.csv")
     assert [(f.evidence["trigger_row"], f.location.line) for f in found if f.kind == "violation"] == [
         (41, 92),
         (121, 172),
@@ -130,7 +177,7 @@ def test_edges_and_timers_run_on_across_batches(folder, small_batches):
 
 @pytest.mark.parametrize(("semantics", "verdict"), [("default", "holds"), ("strong", "unknown")])
 def test_a_reaction_that_is_owed_at_the_end(folder, semantics, verdict):
-    summary = monitored(sheet("R,a,,true,,b,", semantics=semantics), "a,b\n1,0\n", folder)[-1]
+    summary = monitored(sheet("R,a,,true,false,b,", semantics=semantics), "a,b\n1,0\n", folder)[-1]
     assert (summary.evidence["verdict"], summary.evidence["requirements"][0]["pending"]) == (verdict, 1)
 
 

@@ -61,7 +61,7 @@ def test_compare_calls_a_requirement_inconsistent_with_itself(reading):
 
 
 def test_decide_blames_a_false_requirement_and_passes_over_a_true_one():
-    findings = compared("a,i,f,d,r,x", "true,false,false,d,r,false", "a,i,f,d,r,true")
+    findings = compared("a,i,f,d,r,x", "true,false,false,d,true,false", "a,i,f,d,r,true")
     lists = {finding.subjects[0]: finding.evidence for finding in findings if finding.kind == "pairs"}
     assert lists["R1"] == {"inconsistent": ["R2"], "consistent": [], "unknown": ["R3"]}
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -24,9 +25,10 @@ if TYPE_CHECKING:
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 _FINDINGS_AS_TEXT, _VIOLATIONS_AS_TEXT = 10, 3
-_OF_THE_TRACE = ("separator", "header_row", "decimal")
+_OF_THE_TRACE = ("separator", "header_row", "decimal", "date_order", "repeated_hour", "quoting")
+_LISTED_NAME = r"(?:\[[^]]*\]|[^\s,])+"
 _KINDS = ("dead", "conflict", "unrealizable", "clash", "trivial", "redundant", "vacuous")
-_ONLY_WITH = {"exact": ("semantics", "only", "max_conflicts", "witnesses"), "paper": ("reading",)}
+_ONLY_WITH = {"exact": ("semantics", "only", "max_conflicts", "witnesses", "overlapping"), "paper": ("reading",)}
 
 _SHEET_OPTIONS = (
     click.option(
@@ -40,9 +42,14 @@ _SHEET_OPTIONS = (
     click.option(
         "--assume", metavar="FORMULA", multiple=True, help="True of the plant on every step. May be repeated."
     ),
+    click.option(
+        "--define", metavar="NAME=FORMULA", multiple=True, help="A named constant or formula. May be repeated."
+    ),
+    click.option("--skip", metavar="ID", multiple=True, help="Leave out these rows; * is a wildcard. May be repeated."),
     click.option("--inputs", metavar="A,B,...", multiple=True, help="The signals that the controller cannot set."),
     click.option("--signals", type=INPUT, metavar="FILE", help="A table with the columns signal, type and direction."),
     click.option("--worksheet", metavar="NAME", help="Read the requirements of this worksheet.  [default: all]"),
+    click.option("--component", metavar="NAME", help="Read only this component of FRET's export.  [default: all]"),
     table_options(only=("encoding",)),
     click.option(
         "--first-step",
@@ -54,8 +61,20 @@ _SHEET_OPTIONS = (
 )
 
 
-def _sheet_options(command: Command) -> Command:
-    return reduce(lambda decorated, option: option(decorated), reversed(_SHEET_OPTIONS), command)
+_TRACE_OPTIONS = (
+    table_options(only=_OF_THE_TRACE),
+    click.option("--trace-worksheet", metavar="NAME", help="What --worksheet is for FILE."),
+    click.option("--time", metavar="COLUMN", help="The column of time stamps, or Date+Time.  [default: the likeliest]"),
+    click.option("--no-time", is_flag=True, help="Take each row as one cycle, whatever its time stamp."),
+    click.option("--time-unit", type=click.Choice(["s", "ms", "us", "ns"]), help="Of time stamps that are numbers."),
+    click.option("--time-zone", metavar="NAME", help="Of local time stamps, such as Europe/Berlin.  [default: UTC]"),
+    click.option("--tag", metavar="COLUMN", help="In a trace with a row for each change, the column of signal names."),
+    click.option("--value", metavar="COLUMN", help="In such a trace, the column of values."),
+)
+
+
+def _with(options: Sequence[Callable[[Any], Any]]) -> Callable[[Command], Command]:
+    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
 
 
 @click.group(short_help="Find the EDTL requirements that contradict each other.")
@@ -63,12 +82,13 @@ def requirements() -> None:
     """Check a sheet of requirements in Event-Driven Temporal Logic (EDTL).
 
     The sheet is CSV or xlsx, with the columns id, trigger, invariant, final, delay, reaction, release and description.
+    It may also be the JSON that NASA's FRET exports.
     """
 
 
 @requirements.command(short_help="Find dead requirements, conflicts and other flaws.")
 @click.argument("file", type=INPUT)
-@_sheet_options
+@_with(_SHEET_OPTIONS)
 @report_options("requirements check")
 @click.option("--only", type=click.Choice(_KINDS), multiple=True, help="Look only for this. May be repeated.")
 @click.option("--witnesses", is_flag=True, help="If the sheet is consistent, show a run for each trigger.")
@@ -96,6 +116,11 @@ def requirements() -> None:
     metavar="SECONDS",
     help="What is not decided by then is unknown.",
 )
+@click.option(
+    "--overlapping",
+    is_flag=True,
+    help="Also list the unrealizable sets that share a member with another, as a --baseline always does.",
+)
 @click.option("--pairs", is_flag=True, help="Add each requirement's inconsistent, consistent and unknown partners.")
 @click.option(
     "--method",
@@ -120,6 +145,7 @@ def check(
     limit: int,
     max_conflicts: int,
     timeout: float,
+    overlapping: bool,
     pairs: bool,
     method: str,
     reading: Literal["prose", "pseudo-code"],
@@ -132,15 +158,21 @@ def check(
 
     _refuse_unused_options(method, sheet_options["semantics"])
     report.about(file, sheet_options["signals"])
-    report.is_partial = bool(only)
+    report.is_partial = bool(only) or _leaves_rows_out(sheet_options)
     sheet = _load(file, **sheet_options)
 
     def findings() -> Iterator[Finding]:
         if method == "paper":
             yield from check_as_in_the_paper(sheet, reading, timeout)
         else:
-            result = check_exactly(sheet, only=only, max_conflicts=max_conflicts, timeout=timeout, pairs=pairs)
-            yield from result.findings
+            yield from check_exactly(
+                sheet,
+                only=only,
+                max_conflicts=max_conflicts,
+                timeout=timeout,
+                overlapping=overlapping or bool(report.baseline),
+                pairs=pairs,
+            ).findings
 
     return report(findings(), partial(sheet_report, limit=limit, witnesses=witnesses))
 
@@ -148,9 +180,9 @@ def check(
 @requirements.command(short_help="Check a recorded trace against the requirements.")
 @click.argument("file", type=INPUT)
 @click.argument("trace", type=INPUT)
-@_sheet_options
-@table_options(only=_OF_THE_TRACE)
-@click.option("--trace-worksheet", metavar="NAME", help="What --worksheet is for FILE.")
+@_with(_SHEET_OPTIONS)
+@_with(_TRACE_OPTIONS)
+@click.option("--require-triggers", is_flag=True, help="A requirement that the trace never triggers is unknown.")
 @report_options("requirements monitor")
 @click.option(
     "--limit",
@@ -159,45 +191,55 @@ def check(
     help=f"List at most N violations of each requirement; all are counted.  [default: {_VIOLATIONS_AS_TEXT} in text]",
 )
 @follow_option
-def monitor(file: str, trace: str, *, report: Report, limit: int | None, follow: bool, **sheet_options: Any) -> int:
-    """Check the requirements in FILE on TRACE, which has a column for each signal and a row for each cycle.
+def monitor(
+    file: str, trace: str, *, report: Report, limit: int | None, follow: bool, require_triggers: bool, **options: Any
+) -> int:
+    """Check the requirements in FILE on TRACE.
+
+    TRACE has a column for each signal, or the columns tag and value. With a column of time stamps it is judged by
+    those, and a value holds until the next. Without one, each row is one cycle.
 
     TRACE is CSV, xlsx, JSON or Parquet, gzipped or not, or - for standard input.
     It may be a live feed: mqtt://HOST/TOPIC, kafka://HOST/TOPIC, a pipe, or a file with --follow.
-    --separator, --header-row and --decimal are about TRACE.
+    --separator, --header-row, --decimal, --date-order, --repeated-hour and --quoting are about TRACE.
     """
     from holdtrue.report import live_trace_report, trace_report
-    from holdtrue.requirements import monitor_recording, read_recording
+    from holdtrue.requirements import TraceOptions, monitor_file
 
-    report.about(file, trace, sheet_options["signals"])
+    report.about(file, trace, options["signals"])
+    report.is_partial = _leaves_rows_out(options)
     said = Conventions(
-        encoding=sheet_options["encoding"],
-        worksheet=sheet_options.pop("trace_worksheet"),
-        **{name: sheet_options.pop(name) for name in _OF_THE_TRACE},
+        encoding=options["encoding"],
+        worksheet=options.pop("trace_worksheet"),
+        **{name: options.pop(name) for name in _OF_THE_TRACE},
     )
-    sheet = _load(file, **sheet_options)
+    layout = {name: options.pop(name) for name in ("time", "no_time", "time_unit", "time_zone", "tag", "value")}
+    of_the_trace, sheet = TraceOptions(said, **layout), _load(file, **options)
     if is_feed(trace, report, follow=follow):
         from holdtrue.cli.live_table import report_live
         from holdtrue.requirements import monitor_feed
 
-        findings_in = partial(monitor_feed, sheet, said=said, limit=limit)
+        findings_in = partial(monitor_feed, sheet, options=of_the_trace, limit=limit, require_triggers=require_triggers)
         return report_live(findings_in, live_trace_report, ("trace", trace), report, follow=follow)
     limit = report.limit_for_checker(_VIOLATIONS_AS_TEXT if limit is None and report.form == "text" else limit)
-    recording = read_recording(trace, sheet, said)
-    return report(monitor_recording(sheet, recording, limit), trace_report, signals=lambda: recording.trace.column)
+    excerpts: dict[Any, Any] | None = {} if report.form == "html" else None
+    findings = monitor_file(
+        sheet, trace, of_the_trace, limit=limit, require_triggers=require_triggers, excerpts=excerpts
+    )
+    return report(findings, trace_report, excerpts=lambda: excerpts)
 
 
 @requirements.command(short_help="Write the requirements as LTL for Spot or NuSMV.")
 @click.argument("file", type=INPUT)
 @click.option("--to", "language", type=click.Choice(["ltl", "smv"]), required=True, help="Spot's LTL, or NuSMV.")
-@_sheet_options
+@_with(_SHEET_OPTIONS)
 @output_option
 def export(file: str, *, language: str, output: Path | None, **sheet_options: Any) -> int:
     """Write the requirements in FILE as formulas of linear temporal logic."""
     from holdtrue.requirements import ltl_lines, smv_lines
 
     refuse_overwriting([output], [file, *filter(None, [sheet_options["signals"]])])
-    sheet = _load(file, **sheet_options)
+    sheet = _load(file, **sheet_options).in_cycles()
     lines = list((ltl_lines if language == "ltl" else smv_lines)(sheet))
     with destination(output) as stream:
         write_lines(lines, stream)
@@ -215,7 +257,11 @@ def _refuse_unused_options(method: str, semantics: str) -> None:
                 raise UsageError(f"--{name.replace('_', '-')} has no effect with --method {method}")
 
 
+def _leaves_rows_out(options: dict[str, Any]) -> bool:
+    return bool(options["skip"] or options["component"])
+
+
 def _load(file: str, *, inputs: tuple[str, ...], **options: Any) -> Sheet:
     from holdtrue.requirements import load
 
-    return load(file, inputs=[name for names in inputs for name in names.replace(",", " ").split()], **options)
+    return load(file, inputs=[name for names in inputs for name in re.findall(_LISTED_NAME, names)], **options)

@@ -17,7 +17,7 @@ import msgspec
 
 from holdtrue.core import DataError, Finding, Location, UsageError, counted, lines_of, printable, severity
 from holdtrue.report.cases import Entry, listed, name_of, names_in
-from holdtrue.report.identity import Identity, identities
+from holdtrue.report.identity import Identity, earlier_digests, identities
 
 _VERSION = 1
 _Shape = TypeVar("_Shape")
@@ -98,6 +98,9 @@ class Sieve:
         if self._updating:
             self._require_names(violation)
         own = identities(violation)
+        if own and not self._updating and own[0] not in self._before:
+            earlier = (replace(own[0], digest=digest) for digest in earlier_digests(violation))
+            own = [each for each in earlier if self._seen[each] < self._before[each]][:1] or own
         self._seen.update(own)
         is_known = self._updating or all(self._seen[identity] <= self._before[identity] for identity in own)
         (self._known if is_known else self._new).update((None, *names_in(violation)))

@@ -9,7 +9,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any
@@ -19,6 +19,7 @@ from holdtrue.expr import show_time
 from holdtrue.report.cases import names_in
 from holdtrue.report.check_text import binding_fields
 from holdtrue.report.requirements_steps import show_values
+from holdtrue.report.requirements_trace import show_moment
 from holdtrue.tables import NO_NUMBER
 
 _FRACTION = re.compile(r"[-+]?[0-9]{0,15}\.[0-9]+")
@@ -41,11 +42,26 @@ def identities(finding: Finding) -> list[Identity]:
     ]
 
 
+def earlier_digests(finding: Finding) -> list[str]:
+    """Return the digests under which baselines know a violation in a trace if they were made without its times.
+
+    They counted the rows up to the deadline, which may lie between two of them.
+    """
+    match finding.kind, finding.evidence:
+        case "violation", {"cause": cause, "trigger_time": _, "failing_row": row}:
+            untimed = {key: value for key, value in finding.evidence.items() if key != "trigger_time"}
+            rows = (row, row + 1) if cause == "reaction" else (row,)
+            return [identities(replace(finding, evidence=untimed | {"failing_row": at}))[0].digest for at in rows]
+    return []
+
+
 def _traits(finding: Finding) -> list[tuple[object, str]]:
     """What tells it from others of its kind and subjects: all of it, as JSON can hold it, and in short."""
     match finding.kind, finding.evidence:
         case "violation", {"bindings": bindings, "time": time}:
             return [_of_records(bindings, time if finding.evidence.get("recurs") else None)]
+        case "violation", {"cause": cause, "values": values, "trigger_time": _, "time": time}:
+            return [([cause, _plain(time), _plain(values)], f"{cause}, at {show_moment(time)}: {show_values(values)}")]
         case "violation", {"cause": cause, "values": values, "trigger_row": first, "failing_row": last}:
             return [([cause, last - first, _plain(values)], f"{cause}, {last - first} rows on: {show_values(values)}")]
         case "violation", {"call": call, "at": at}:

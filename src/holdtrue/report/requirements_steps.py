@@ -73,7 +73,7 @@ def play_lines(play: Mapping[str, Any]) -> Iterator[str]:
 
 
 def witness_lines(witness: Mapping[str, Any], requirement: str) -> Iterator[str]:
-    """The run, as far as the signals of one requirement show it."""
+    """Show the run, as far as the signals of one requirement show it."""
     trigger_step, signals = (witness["triggers"][requirement][key] for key in ("step", "signals"))
     run, loop_from = witness["run"], witness["loop_from"]
     starts: list[int] = []
@@ -87,7 +87,13 @@ def witness_lines(witness: Mapping[str, Any], requirement: str) -> Iterator[str]
             starts.append(step)
             rows.append([*values, ", ".join(notes)])
     stretches = (_steps(start, stop - 1) for start, stop in pairwise([*starts, run[-1]["last_step"] + 1]))
-    return table([["step", *signals, ""], *([steps, *row] for steps, row in zip(stretches, rows, strict=True))])
+    yield from table([["step", *signals, ""], *([steps, *row] for steps, row in zip(stretches, rows, strict=True))])
+    yield from drift_lines(witness, signals)
+
+
+def drift_lines(witness: Mapping[str, Any], signals: Sequence[str]) -> Iterator[str]:
+    if drift := [f"{amount} to {name}" for name, amount in witness.get("drift", {}).items() if name in signals]:
+        yield f"Each repetition adds {', '.join(drift)}."
 
 
 def show_values(values: Mapping[str, Any]) -> str:

@@ -49,7 +49,7 @@ def _heading(finding: Finding, style: Style) -> str:
 
 def blocked_lines(finding: Finding) -> Iterator[str]:
     if others := finding.evidence.get("also_blocked"):
-        yield f"until that is mended, {_named(others)} cannot be triggered either"
+        yield f"until that is fixed, {_named(others)} cannot be triggered either"
 
 
 def requirement_lines(finding: Finding) -> Iterator[str]:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
 from typing import Any
 
 from holdtrue.core import Finding, counted, printable
+from holdtrue.expr import show_time
 from holdtrue.report.requirements_steps import show_values
 from holdtrue.report.requirements_text import attributes
 from holdtrue.report.terminal import Style, table
@@ -25,7 +27,7 @@ def trace_report(findings: Iterable[Finding], style: Style) -> Iterator[str]:
 
 
 def live_trace_report(findings: Iterable[Finding], style: Style) -> Iterator[str]:
-    """Each violation as it comes."""
+    """Show each violation as it comes."""
     remarks: list[Finding] = []
     for finding in findings:
         if finding.kind == "violation":
@@ -42,10 +44,10 @@ def _conclusion(others: Iterable[Finding], summary: Finding, style: Style) -> It
     cells = (
         [
             printable(_name(row)),
-            style.verdict_on(row),
+            style.verdict_on(row) if row["triggers"] or row["verdict"] != "holds" else style.faint("untested"),
             f"{row['triggers']:,}",
             f"{row['violations']:,}",
-            remarks.get(row["id"]) or owed_note(row),
+            printable(remarks.get(row["id"]) or owed_note(row)),
         ]
         for row in rows
     )
@@ -54,7 +56,13 @@ def _conclusion(others: Iterable[Finding], summary: Finding, style: Style) -> It
 
 
 def owed_note(row: Mapping[str, Any]) -> str:
+    if "owed_since_time" in row:
+        return f"a reaction is owed since {show_moment(row['owed_since_time'])}"
     return f"a reaction to row {row['owed_since']} is owed" if row.get("owed_since") else ""
+
+
+def show_moment(time: datetime | float) -> str:
+    return show_time(time) if isinstance(time, datetime) else f"{time:.15g} s"
 
 
 def _section(row: Mapping[str, Any], shown: list[Finding], style: Style) -> Iterator[str]:

@@ -4,7 +4,7 @@ from .export.spot import ltl_lines as ltl_lines
 from .language.loading import load as load
 from .language.sheet import Sheet as Sheet
 from .paper.run import check_as_in_the_paper as check_as_in_the_paper
+from .traces.layout import TraceOptions as TraceOptions
 from .traces.live import monitor_feed as monitor_feed
-from .traces.recording import read_recording as read_recording
-from .traces.run import monitor_recording as monitor_recording
-from .traces.stepwise import Monitor as Monitor
+from .traces.monitor import Monitor as Monitor
+from .traces.run import monitor_file as monitor_file

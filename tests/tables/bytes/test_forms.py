@@ -40,8 +40,8 @@ COMMANDS = {
     "requirements check {} --only conflict": (SHEET, forms.OF_ANY_TABLE, ["conflict R1 R2"]),
     "requirements monitor sheet.csv {}": (
         VALUES,
-        OF_LOGS | forms.WHERE_A_BOOLEAN_IS_REQUIRED,
-        ["violation R1"] * 2 + ["violation R2"] * 2 + ["violation R3"],
+        OF_LOGS | forms.OF_TIMES | forms.WHERE_A_BOOLEAN_IS_REQUIRED,
+        ["violation R2", "violation R3", "violation R1", "violation R2"],
     ),
     "reach check model.dot {} --every-row": (
         VALUES,

@@ -1,24 +1,22 @@
-"""The page of `requirements monitor`: violations over the rows, and the signals around each."""
+"""The page of `requirements monitor`: violations over the trace, and the signals around each."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
-from itertools import pairwise
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any
 
-import numpy as np
-
-from holdtrue.core import Finding
+from holdtrue.core import Finding, counted
+from holdtrue.expr import show_duration
 from holdtrue.report.cases import Case
 from holdtrue.report.html.blocks import Block, Cell, Text, Timing
 from holdtrue.report.html.counting import CountingView
 from holdtrue.report.html.requirements import requirement_table
-from holdtrue.report.html.timeline import Axis, Span
+from holdtrue.report.html.timeline import Axis, Span, seconds
 from holdtrue.report.html.timing import Stretch, timing
-from holdtrue.report.requirements_trace import owed_note
-
-_MOST_DIAGRAMS = 100  # for each requirement
-_ROWS_AROUND = 3
+from holdtrue.report.requirements_trace import owed_note, show_moment
+from holdtrue.tables import to_micros
 
 
 class Monitor(CountingView):
@@ -26,43 +24,55 @@ class Monitor(CountingView):
 
     def overview(self) -> Iterator[Block]:
         yield from super().overview()
-        if rows := self.evidence["rows"]:
+        if isinstance(first := self.evidence.get("first_time"), datetime):
+            yield from self.over("Violations over time", Axis.of_time(first, self.evidence["last_time"]))
+        elif rows := self.evidence["rows"]:
             yield from self.over("Violations over the trace", Axis.of_rows(rows))
 
     def remark(self, case: Case) -> str:
-        return super().remark(case) or owed_note(self.entries.get(case.name, {}))
+        entry = self.entries.get(case.name, {})
+        triggers = counted(entry["triggers"], "trigger") if entry.get("triggers") else ""
+        return "; ".join(filter(None, [super().remark(case) or owed_note(entry), triggers]))
 
     def when(self, finding: Finding) -> tuple[str, Span] | None:
         row = finding.evidence.get("failing_row") or finding.evidence.get("trigger_row")
-        return (f"row {row:,}", (row, row)) if row else None
+        if (time := finding.evidence.get("time", finding.evidence.get("trigger_time"))) is None:
+            return (f"row {row:,}", (row, row)) if row else None
+        place = seconds(time) if isinstance(time, datetime) else float(row or 0)
+        return show_moment(time), (place, place)
 
     def explanation(self, finding: Finding) -> Iterator[Block]:
         yield requirement_table([self.entries[finding.subjects[0]]])
-        if id(finding) in self._drawn:
-            yield self._diagram(finding)
-        elif finding.kind == "violation":
+        if finding.kind != "violation":
+            return
+        key = finding.subjects[0], finding.evidence["failing_row"], finding.evidence.get("time")
+        if excerpt := self.context.extras["excerpts"]().get(key):
+            yield _diagram(finding, [Stretch(*each) for each in excerpt])
+        else:
             yield from super().explanation(finding)
-            yield Text(f"Only the first {_MOST_DIAGRAMS} violations of a requirement have a timing diagram.", "faint")
+            yield Text("Only the first 100 violations of a requirement have a timing diagram.", "faint")
 
-    @cached_property
-    def _drawn(self) -> set[int]:
-        firsts = (each for case in self.cases for each in case.findings[:_MOST_DIAGRAMS])
-        return {id(finding) for finding in firsts if finding.kind == "violation"}
 
-    def _diagram(self, violation: Finding) -> Timing:
-        trigger, failure = violation.evidence["trigger_row"], violation.evidence["failing_row"]
-        first, last = max(trigger - _ROWS_AROUND, 1), min(failure + _ROWS_AROUND, self.evidence["rows"])
-        column_of = self.context.extras["signals"]()
-        columns = {name: column_of(name)[first - 1 : last] for name in violation.evidence["values"]}
-        changes = np.zeros(last - first, bool)
-        for column in columns.values():
-            changes |= column[1:] != column[:-1]
-        bounds = [0, *(np.flatnonzero(changes) + 1).tolist(), last - first + 1]
-        stretches = (
-            Stretch(first + start, first + stop - 1, {name: column[start].item() for name, column in columns.items()})
-            for start, stop in pairwise(bounds)
-        )
-        fault = "too late" if violation.evidence["cause"] == "reaction" else "broken"
-        events = {trigger: Cell("triggered", "event")}
-        events[failure] = Cell(f"triggered and {fault}" if failure == trigger else fault, "violated")
-        return timing("row", stretches, events)
+def _diagram(violation: Finding, stretches: list[Stretch]) -> Timing:
+    evidence = violation.evidence
+    trigger, failure = evidence["trigger_row"], evidence["failing_row"]
+    if "time" in evidence:
+        trigger, failure = _micros(evidence["trigger_time"]), _micros(evidence["time"])
+    fault = "too late" if evidence["cause"] == "reaction" else "broken"
+    events = {trigger: Cell("triggered", "event")}
+    events[failure] = Cell(f"triggered and {fault}" if failure == trigger else fault, "violated")
+    if "time" in evidence:
+        return timing("from the trigger", stretches, events, partial(_since, trigger, events))
+    return timing("row", stretches, events)
+
+
+def _micros(time: Any) -> int:
+    return to_micros(time) if isinstance(time, datetime) else round(time * 10**6)
+
+
+def _since(trigger: int, events: dict[int, Cell], stretch: Stretch) -> str:
+    if stretch.last == trigger - 1:
+        return "before"
+    if stretch.first - 1 in events and stretch.first not in events:
+        return "then"
+    return show_duration(timedelta(microseconds=stretch.first - trigger))

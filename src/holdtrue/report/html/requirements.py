@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -24,9 +25,10 @@ from holdtrue.report.html.blocks import (
 )
 from holdtrue.report.html.timing import Stretch, timing
 from holdtrue.report.html.view import View, link
-from holdtrue.report.requirements_steps import explanation_lines, scale_lines
+from holdtrue.report.requirements_steps import drift_lines, explanation_lines, scale_lines
 from holdtrue.report.requirements_text import RELATIONS, attributes, blocked_lines
 
+_BEFORE_OPERATOR = re.compile(r" (?=[=!<>]=? )")
 _LINKS = ("dead", "conflict", "unrealizable", "clash", "redundant")
 
 
@@ -42,7 +44,7 @@ class Sheet(View):
 
     def row(self, case: Case) -> Row:
         if case.verdict == "holds" and case.name in self._blocked:
-            return link(case.name), Cell("blocked", "warning"), "it cannot be triggered until a conflict is mended"
+            return link(case.name), Cell("blocked", "warning"), "it cannot be triggered until a conflict is fixed"
         return super().row(case)
 
     def mark(self, finding: Finding) -> str:
@@ -64,7 +66,8 @@ class Sheet(View):
         if finding.kind == "witness":
             yield from () if evidence["replayed"] else [Text("It is too long to replay on the monitor.")]
             for at, name in enumerate(finding.subjects):
-                yield Section(name, [_witness(evidence, name)], folded=at > 2)
+                drift = map(Text, drift_lines(evidence, evidence["triggers"][name]["signals"]))
+                yield Section(name, [_witness(evidence, name), *drift], folded=at > 2)
         if finding.kind == "pairs":
             yield Table([], [[relation, ", ".join(evidence[relation])] for relation in RELATIONS])
 
@@ -74,7 +77,7 @@ class Sheet(View):
 
 
 def _connected(links: Sequence[Finding]) -> Iterator[list[Finding]]:
-    """The groups that have no requirement in common."""
+    """Yield the groups that have no requirement in common."""
     naming: dict[str, list[int]] = {}
     for at, finding in enumerate(links):
         for name in finding.subjects:
@@ -109,11 +112,11 @@ def requirement_table(rows: Sequence[Mapping[str, Any]]) -> Table:
 
 
 def _collision(case: Mapping[str, Any], explanation: Mapping[str, Any]) -> Timing:
-    """A line for what each requirement says of each signal."""
+    """Draw a line for what each requirement says of each signal."""
     needs, start = case["needs"], explanation["trigger_step"]
     said: dict[int, dict[str, Any]] = {start: {}}
     for fact in filter(None, [*case["facts"], needs]):
-        signal, _, test = fact["fact"].removeprefix("not ").partition(" ")
+        signal, test = [*_BEFORE_OPERATOR.split(fact["fact"].removeprefix("not "), maxsplit=1), ""][:2]
         values, name = said.setdefault(fact["step"], {}), f"{fact['by'] or 'supposed'}: {signal}"
         if isinstance(values.get(name), str):
             values[name] += f", {test}"

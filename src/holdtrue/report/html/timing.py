@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from holdtrue.report.html.blocks import Cell, Timing
@@ -18,7 +18,13 @@ class Stretch:
     event: Cell | None = None
 
 
-def timing(unit: str, stretches: Iterable[Stretch], events: Mapping[int, Cell]) -> Timing:
+def _numbers(stretch: Stretch) -> str:
+    return str(stretch.first) if stretch.first == stretch.last else f"{stretch.first}-{stretch.last}"
+
+
+def timing(
+    unit: str, stretches: Iterable[Stretch], events: Mapping[int, Cell], title: Callable[[Stretch], str] = _numbers
+) -> Timing:
     """The step of an event gets a column of its own."""
     columns: list[Stretch] = []
     for part in (part for stretch in stretches for part in _parts(stretch, events)):
@@ -28,7 +34,7 @@ def timing(unit: str, stretches: Iterable[Stretch], events: Mapping[int, Cell]) 
             columns.append(part)
     names = list(dict.fromkeys(name for column in columns for name in column.values))
     columns = _shortened(columns)
-    titles = [str(each.first) if each.first == each.last else f"{each.first}-{each.last}" for each in columns]
+    titles = list(map(title, columns))
     signals = [(name, [_value(column.values.get(name)) for column in columns]) for name in names]
     return Timing(unit, titles, signals, [column.event for column in columns])
 
@@ -43,7 +49,7 @@ def _parts(stretch: Stretch, events: Mapping[int, Cell]) -> Iterable[Stretch]:
 
 
 def _shortened(columns: list[Stretch]) -> list[Stretch]:
-    """Of a long run, the two ends and the events."""
+    """Keep only the two ends and the events of a long run."""
     if len(columns) <= 2 * _COLUMNS_AT_EACH_END + 1:
         return columns
     middle: list[Stretch] = []

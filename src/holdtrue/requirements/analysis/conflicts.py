@@ -17,6 +17,7 @@ from holdtrue.requirements.solving.prover import Answer, Prover, Refutation, Sea
 
 # The tree can be far larger than the list of conflicts. A node's cost grows with the sheet.
 _ROWS_SEARCHED_PER_CONFLICT = 2000
+_COST_OF_EARLIER_NUMBERS = 500
 
 
 @dataclass(slots=True, eq=False)
@@ -42,6 +43,7 @@ class Conflicts:
 
     def find_more(self, most: int) -> None:
         effort = most * _ROWS_SEARCHED_PER_CONFLICT
+        effort //= _COST_OF_EARLIER_NUMBERS if self._prover.model.reads_earlier_numbers else 1
         seen: set[tuple[frozenset[Requirement], Requirement]] = set()
         queue = deque(self._branches(frozenset(), list(self._causes)))
         while queue:

@@ -14,7 +14,7 @@ from typing import Any
 from holdtrue.core import Budget, Undecided
 from holdtrue.requirements.analysis.scale import Scale
 from holdtrue.requirements.analysis.window import Demand, Window, window_for
-from holdtrue.requirements.language.formulas import Atom
+from holdtrue.requirements.language.formulas import Atom, Comparison, signals_in
 from holdtrue.requirements.language.sheet import Requirement, Sheet
 
 _MOST_CASES = 4
@@ -24,7 +24,7 @@ _MOST_SUPPOSITIONS = 60
 def explain(
     sheet: Sheet, rows: Sequence[Requirement], triggered: Sequence[Requirement], budget: Budget
 ) -> dict[str, Any] | None:
-    """None if no table of a readable size shows it."""
+    """Return None if no table of a readable size shows it."""
     scale = Scale(sheet, rows)
     with suppress(Undecided):
         if window := window_for(scale.sheet, [scale.shown[row] for row in triggered], budget):
@@ -44,7 +44,7 @@ def explain(
 @dataclass(frozen=True, slots=True)
 class _Fact:
     step: int
-    atom: Atom
+    atom: Atom | Comparison
     truth: bool
     literal: int
     source: Demand | None  # None if it is only supposed
@@ -104,7 +104,7 @@ class _Derivation:
             cases += found
         return cases
 
-    def _open_atoms(self, facts: list[_Fact]) -> Iterator[tuple[int, Atom]]:
+    def _open_atoms(self, facts: list[_Fact]) -> Iterator[tuple[int, Atom | Comparison]]:
         """Those from the trigger on come first, and among them those that many demands read."""
         window, known = self._window, _literals(facts)
         steps = [*range(window.trigger_step, window.size), *reversed(range(window.trigger_step))]
@@ -136,8 +136,8 @@ class _Derivation:
                 used.update(self._premises([*fact.source.literals, -fact.literal], facts[:index]))
         collision = None
         if direct:
-            owed = {atom.signal for atom in unmet.atoms}
-            against = max(reversed(direct), key=lambda fact: (fact.atom.signal in owed, fact.step))
+            owed = set(signals_in(*unmet.atoms))
+            against = max(reversed(direct), key=lambda fact: (not owed.isdisjoint(signals_in(fact.atom)), fact.step))
             others = [fact for fact in direct if fact is not against]
             in_its_own_words = (
                 fact
@@ -154,12 +154,12 @@ class _Derivation:
         needed = set(self._solver.minimal(contradicted, _literals(facts)))
         return [fact for fact in facts if fact.literal in needed]
 
-    def _fact(self, step: int, atom: Atom, truth: bool, source: Demand | None) -> _Fact:
+    def _fact(self, step: int, atom: Atom | Comparison, truth: bool, source: Demand | None) -> _Fact:
         literal = self._window.literals[atom][step]
         return _Fact(step, atom, truth, literal if truth else -literal, source)
 
     def _reading(self, facts: list[_Fact]) -> set[Demand]:
-        signals = {fact.atom.signal for fact in facts}
+        signals = set(signals_in(*(fact.atom for fact in facts)))
         return {demand for demand in self._window.demands if signals.intersection(demand.row.signals)}
 
 

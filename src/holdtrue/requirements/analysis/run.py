@@ -16,16 +16,19 @@ from holdtrue.requirements.analysis.pairs import Pair, SmallQuestions
 from holdtrue.requirements.analysis.realizability import Realizability
 from holdtrue.requirements.analysis.unknowns import Unknowns
 from holdtrue.requirements.analysis.witnesses import witnesses
+from holdtrue.requirements.automata.encoding import Encoding
 from holdtrue.requirements.automata.model import Goal, Model, triggering
 from holdtrue.requirements.language.formulas import FALSE, TRUE, timers
 from holdtrue.requirements.language.loading import loaded
-from holdtrue.requirements.language.sheet import NO_MEANING, Requirement, Sheet
+from holdtrue.requirements.language.sheet import Requirement, Sheet
 from holdtrue.requirements.pair_lists import Relation, pair_findings, pair_lists
 from holdtrue.requirements.solving.diagrams import Diagrams, overlap, within_memory
 from holdtrue.requirements.solving.lasso import Run
-from holdtrue.requirements.solving.prover import Answer, Prover, Refutation, Search
+from holdtrue.requirements.solving.prover import ANY_RUN, Answer, Prover, Refutation, Search
 
 _CLASHES_EXPLAINED = 20
+_SHARE_FOR_A_TABLE, _SECONDS_FOR_A_TABLE = 0.02, 2  # with arithmetic, whose tables take many calls of Z3
+_SHARES_OF_A_COMPONENT = 3
 
 
 def check(
@@ -34,10 +37,11 @@ def check(
     only: Iterable[str] | None = None,
     max_conflicts: int = 100,
     timeout: float | None = 60,
+    overlapping: bool = False,
     pairs: bool = False,
 ) -> Result:
-    """`holdtrue requirements check`, whose options these are. `sheet` is a path, or what `load` returns."""
-    sheet = loaded(sheet)
+    """Run `holdtrue requirements check`, whose options these are. `sheet` is a path, or what `load` returns."""
+    sheet = loaded(sheet).in_cycles()
     kinds = set([only] if isinstance(only, str) else only or wording.KINDS)
     for kind in kinds.difference(wording.KINDS):
         raise UsageError(f"there is no finding {kind!r}", None, name_hint(kind, wording.KINDS, "findings"))
@@ -52,28 +56,46 @@ def check(
     if "conflict" in kinds:
         kinds.add("dead")  # dead requirements are left out of conflicts, so they must not go unmentioned
 
-    analysis = _Analysis(sheet, Budget(timeout))
     findings: list[Finding] = []
-    with analysis.unknowns.about("anything", sheet.requirements):
-        analysis.check_assumptions()
-        findings += analysis.findings(kinds, max_conflicts)
-        findings += pair_findings(pair_lists(sheet.requirements, analysis.relate)) if pairs else ()
-    findings += analysis.unknowns.findings()
+    warnings, capped, budget = list[str](), False, Budget(timeout)
+    components = list(sheet.components.values()) or [sheet]
+    for done, component in enumerate(components):
+        # Most components take next to no time, so each may use more than its even share.
+        analysis = _Analysis(component, budget.part(min(_SHARES_OF_A_COMPONENT / (len(components) - done), 1)))
+        with analysis.unknowns.about("anything", component.requirements):
+            analysis.check_assumptions()
+            findings += analysis.findings(kinds, max_conflicts, overlapping=overlapping)
+            findings += pair_findings(pair_lists(component.requirements, analysis.relate)) if pairs else ()
+        if component.inputs is None and "unrealizable" in kinds:
+            analysis.unknowns.note("unrealizable", analysis.rows, Undecided("no variable of theirs has a role"))
+        findings += analysis.unknowns.findings()
+        warnings, capped = warnings + analysis.warnings, capped or analysis.capped
     order = (*wording.KINDS, "unknown", "pairs", "witness")
     findings.sort(key=lambda finding: order.index(finding.kind))
-    return Result([*findings, wording.summary(sheet, findings, kinds, analysis.warnings, capped=analysis.capped)])
+    return Result([*findings, wording.summary(sheet, findings, kinds, warnings, capped=capped)])
+
+
+def _why_left_out(sheet: Sheet, row: Requirement) -> str | None:
+    try:
+        if row.comparisons or row.derived:
+            alone = replace(sheet, requirements=(row,), assumptions=()).with_definitions_assumed()
+            encoding = Encoding(alone)
+            for comparison in (comparison for each in alone.rows for comparison in each.comparisons):
+                encoding.wire(comparison)
+    except Undecided as reason:
+        return str(reason)
+    return sheet.why_unknown(row)
 
 
 class _Analysis:
     def __init__(self, sheet: Sheet, budget: Budget) -> None:
         self.unknowns = Unknowns()
-        self._left_out = [row for row in sheet.rows if not sheet.has_meaning(row)]
-        self.unknowns.note("anything", self._left_out, Undecided(NO_MEANING))
-        self._sheet = sheet = replace(
-            sheet,
-            requirements=tuple(filter(sheet.has_meaning, sheet.requirements)),
-            assumptions=tuple(filter(sheet.has_meaning, sheet.assumptions)),
-        )
+        self._left_out = {row: reason for row in sheet.rows if (reason := _why_left_out(sheet, row))}
+        for row, reason in self._left_out.items():
+            self.unknowns.note("anything", [row], Undecided(reason))
+        self.rows = tuple(row for row in sheet.requirements if row not in self._left_out)
+        assumptions = tuple(row for row in sheet.assumptions if row not in self._left_out)
+        self._sheet = sheet = replace(sheet, requirements=self.rows, assumptions=assumptions).with_definitions_assumed()
         self._budget = budget
         self._prover = Prover(Model(sheet), budget)
         self._search = Search(self._prover, all_assumptions=True)
@@ -82,14 +104,17 @@ class _Analysis:
         self.capped = False
 
     def check_assumptions(self) -> None:
-        (answer,) = self._search.answers([], [triggering()]).values()
+        for row, reason in self._left_out.items():
+            if row.assumed:  # without it, a flaw might be found that it rules out
+                raise Undecided(f"the assumption {row.id} cannot be used: {reason}")
+        (answer,) = self._search.answers([], [ANY_RUN]).values()
         if isinstance(answer, Undecided):
             raise answer
         if isinstance(answer, Refutation):
             names = ", ".join(row.id for row in answer.rows)
             raise SourceError(f"no run satisfies the assumptions {names}", answer.rows[0].location)
 
-    def findings(self, kinds: set[str], max_conflicts: int) -> Iterator[Finding]:
+    def findings(self, kinds: set[str], max_conflicts: int, *, overlapping: bool) -> Iterator[Finding]:
         """Violations come first, so that a spent budget costs the warnings."""
         rows = self._sheet.requirements
         dead, alive = self._partition("dead", self._small.is_dead, rows)
@@ -106,7 +131,8 @@ class _Analysis:
             yield from map(self._conflict, conflicts.found)
             whole_sheet = conflicts.answers if len(alive) == len(rows) else None
         if whole_sheet and not self._left_out and len(runs := _runs(whole_sheet)) == len(rows):
-            yield from witnesses(self._sheet, runs)
+            with self.unknowns.about("conflict", rows):
+                yield from list(witnesses(self._sheet, runs))
 
         if "clash" in kinds:
             for index, pair in enumerate(self._small.clashes(alive)):
@@ -119,13 +145,16 @@ class _Analysis:
                 yield from (wording.redundant(*pair) for pair in self._small.implications(alive, demanding))
         if "vacuous" in kinds:
             yield from self._vacuous(alive, whole_sheet)
-        if "unrealizable" in kinds:
-            defeats = list(Realizability(self._prover, self.unknowns).defeats(suspects))
+        if "unrealizable" in kinds and self._sheet.inputs is not None:
+            realizability = Realizability(self._prover, self.unknowns)
+            defeats = list(realizability.defeats(suspects))
+            defeats += list(realizability.overlapping(defeats, max_conflicts)) if overlapping else []
+            self.capped |= realizability.capped
             yield from map(wording.unrealizable, defeats)
             self.warnings += wording.assumed_outputs(defeats, self._sheet)
 
     def relate(self, one: Requirement, other: Requirement) -> Relation:
-        if self._sheet.has_meaning(one) and self._sheet.has_meaning(other):
+        if one not in self._left_out and other not in self._left_out:
             with self.unknowns.about("pairs", (one, other)):
                 return "consistent" if self._small.are_consistent(one, other) else "inconsistent"
         return "unknown"
@@ -133,7 +162,7 @@ class _Analysis:
     def _partition(
         self, question: str, test: Callable[[Requirement], bool], rows: Sequence[Requirement]
     ) -> tuple[list[Requirement], list[Requirement]]:
-        """Those that pass the test and those that fail it. An undecided row is in neither."""
+        """Return those that pass the test and those that fail it. An undecided row is in neither."""
         passed: list[Requirement] = []
         failed: list[Requirement] = []
         for row in rows:
@@ -157,7 +186,11 @@ class _Analysis:
         return wording.clash(pair, assumed, self._explain([*pair, *assumed], pair) if explained else None)
 
     def _explain(self, rows: Sequence[Requirement], triggered: Sequence[Requirement]) -> dict[str, Any] | None:
-        return explain(self._sheet, rows, triggered, self._budget)
+        has_numbers = any(row.comparisons for row in rows)
+        budget = (
+            self._budget.part(_SHARE_FOR_A_TABLE, most_seconds=_SECONDS_FOR_A_TABLE) if has_numbers else self._budget
+        )
+        return explain(self._sheet, rows, triggered, budget)
 
     def _assumptions_behind(self, rows: Sequence[Requirement], impossible: Goal) -> list[Requirement]:
         if related := self._prover.assumptions_for(rows):
@@ -177,18 +210,26 @@ class _Analysis:
         for goals in steps:
             reached = [goal for goal in goals if isinstance(answers[goal.rows[0]], Run)]
             for goal, answer in self._search.answers(rows, reached).items():
-                answers[goal.rows[0]] = answer
-                if isinstance(answer, Refutation):
-                    yield wording.vacuous(goal.rows[0], goal.event, answer.rows)
+                cause = answers[goal.rows[0]] = (
+                    self._by_others(goal, answer) if isinstance(answer, Refutation) else answer
+                )
+                if isinstance(cause, Refutation):
+                    yield wording.vacuous(goal.rows[0], goal.event, cause.rows)
         for row, answer in answers.items():
             if isinstance(answer, Undecided):
                 self.unknowns.note("vacuous", [row], answer)
+
+    def _by_others(self, goal: Goal, refutation: Refutation) -> Answer:
+        """A row is not vacuous if it rules the goal out itself, as a longest run time rules out its own final."""
+        if goal.rows[0] not in refutation.rows:
+            return refutation
+        return self._search.answers([row for row in self._sheet.requirements if row is not goal.rows[0]], [goal])[goal]
 
     def _unreachable_reactions(self) -> Iterator[str]:
         model = self._prover.model
         for row in self._sheet.rows if self._sheet.semantics in ("default", "strong") else ():
             parts = row.invariant, row.reaction
-            if FALSE in (row.final, *parts) or TRUE in parts or timers(*parts):
+            if FALSE in (row.final, *parts) or TRUE in parts or timers(*parts) or row.must_react:
                 continue
             wires = [model.encoding.wire(part) for part in parts]
             with suppress(Undecided), within_memory():

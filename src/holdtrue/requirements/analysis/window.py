@@ -10,7 +10,7 @@ from holdtrue.core import Budget
 from holdtrue.requirements.automata.by_age import latches_by_age
 from holdtrue.requirements.automata.circuit import OFF, ON
 from holdtrue.requirements.automata.model import Model
-from holdtrue.requirements.language.formulas import Atom, atoms, edges, longest_timer
+from holdtrue.requirements.language.formulas import Atom, Comparison, atoms, edges
 from holdtrue.requirements.language.sheet import Requirement, Sheet
 from holdtrue.requirements.solving.unrolling import Unrolling
 
@@ -25,30 +25,30 @@ class Demand:
     row: Requirement
     is_trigger: bool
     literals: list[int]
-    atoms: list[Atom]  # those that it may be said to force
+    atoms: list[Atom | Comparison]  # those that it may be said to force
 
 
 @dataclass(frozen=True, slots=True)
 class Window:
     solver: Unrolling
     demands: list[Demand]  # they cannot all be met; the most natural to reason from come first
-    literals: dict[Atom, range]  # by step
+    literals: dict[Atom | Comparison, range]  # by step
     trigger_step: int
     size: int
     settled_by: int | None  # where reactions must come at some time, the step that stands in for it
 
 
 def window_for(sheet: Sheet, triggered: Sequence[Requirement], budget: Budget) -> Window | None:
-    """None if the contradiction takes too many steps to show."""
+    """Return None if the contradiction takes too many steps to show."""
     rows, model = sheet.requirements, Model(sheet, leaps=False)
     for row in rows:
         if model[row].lost != OFF and latches_by_age(row) <= _MOST_AGES:
             model.refine([row])
     grace_periods: list[int | None] = [None]
     if any(model[row].fair != ON for row in rows):
-        grace_periods.append(len(rows) + sum(longest_timer(*row.formulas) for row in rows))
+        grace_periods.append(len(rows) + sum(max(row.lengths, default=0) for row in rows))
     for grace, depth in product(grace_periods, _DEPTHS):
-        solver = Unrolling(model.circuit, depth, budget)
+        solver = Unrolling(model, depth, budget)
         if window := _shortest(model, solver, triggered, grace):
             return window
     return None

@@ -9,7 +9,7 @@ from typing import Any
 from holdtrue.core import Finding, counted
 from holdtrue.requirements.analysis.conflicts import Conflict
 from holdtrue.requirements.analysis.realizability import Defeat
-from holdtrue.requirements.language.sheet import Requirement, Sheet
+from holdtrue.requirements.language.sheet import DEFINITION, Requirement, Sheet
 
 VIOLATIONS = ("dead", "conflict", "unrealizable")
 KINDS = (*VIOLATIONS, "clash", "trivial", "redundant", "vacuous")
@@ -40,7 +40,8 @@ def unrealizable(found: Defeat) -> Finding:
 
 def assumed_outputs(defeats: Sequence[Defeat], sheet: Sheet) -> Iterator[str]:
     for row in dict.fromkeys(row for defeat in defeats for row in defeat.assumed):
-        if outputs := [name for name in row.signals if name not in (sheet.inputs or ())]:
+        outputs = [name for name in row.signals if name not in (sheet.inputs or ())]
+        if outputs and not row.id.startswith(DEFINITION):
             yield (
                 f"{row.location}: {row.id} reads the output {outputs[0]!r}, but the plant moves first:"
                 " where this step's outputs can keep an assumption, the controller has to"

@@ -1,14 +1,29 @@
-"""Signals, comparisons and edges as wires."""
+"""Signals, comparisons and what looks back, as wires."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import TypeAlias, assert_never
 
 from holdtrue.expr import And, Not, Or
+from holdtrue.requirements.automata.arithmetic import Arithmetic
 from holdtrue.requirements.automata.circuit import OFF, ON, Circuit, Wire, Word
-from holdtrue.requirements.language.formulas import EDGES, Atom, Constant, Edge, Formula, Passed, Value
+from holdtrue.requirements.automata.stopwatch import Stopwatch
+from holdtrue.requirements.language.formulas import (
+    EDGES,
+    Atom,
+    Before,
+    Comparison,
+    Constant,
+    Edge,
+    Formula,
+    Held,
+    Passed,
+    Since,
+    Value,
+    Variable,
+)
 from holdtrue.requirements.language.sheet import Sheet
 
 Clock: TypeAlias = Callable[[int], Wire]  # whether so many steps have passed
@@ -19,16 +34,25 @@ def stopped_at(age: int) -> Clock:
 
 
 class Encoding:
-    """A signal's inputs spell an index into its `values`. An index past the end stands for the last value."""
+    """A signal's inputs spell an index into its `values`. An index past the end stands for the last value.
 
-    def __init__(self, sheet: Sheet) -> None:
+    A signal that is `numeric` takes part in arithmetic, and has bounds in place of such inputs.
+    """
+
+    def __init__(self, sheet: Sheet, stopwatch: Callable[[Sequence[int]], Stopwatch] | None = None) -> None:
         self.circuit = Circuit()
         self._sheet = sheet
-        self._bits: dict[str, Word] = {}
-        self._atoms: dict[Atom, Wire] = {}
+        self._stopwatch = stopwatch or (lambda lengths: Stopwatch(self.circuit, (), lengths))
+        self.numeric = dict.fromkeys(
+            part.signal for row in sheet.rows for part in row.parts if isinstance(part, Variable)
+        )
+        self.arithmetic = Arithmetic(self.circuit, map(sheet.signals.__getitem__, self.numeric), self.wire)
+        self.stopwatches: dict[tuple[Wire, int], Stopwatch] = {}  # of what has held
+        self._bits: dict[str, Word] = dict.fromkeys(self.numeric, ())
+        self._atoms: dict[Atom | Comparison, Wire] = {}
         self._previous: dict[Wire, Wire] = {}
-        self._started = self.circuit.latch()
-        self.circuit.feed(self._started, ON)
+        self._since: dict[tuple[Wire, Wire], Wire] = {}
+        self._started = self._a_step_ago(ON)
 
     def bits(self, signal: str) -> Word:
         if signal not in self._bits:
@@ -45,7 +69,7 @@ class Encoding:
         match formula:
             case Constant(value):
                 return ON if value else OFF
-            case Atom():
+            case Atom() | Comparison():
                 if formula not in self._atoms:
                     self._atoms[formula] = self._comparison(formula)
                 return self._atoms[formula]
@@ -61,9 +85,19 @@ class Encoding:
                 return self.circuit.all(before if was_true else -before, now if is_true else -now)
             case Passed(steps):
                 return clock(steps)
+            case Before(operand, initially):
+                return -self._a_step_ago(-self.wire(operand)) if initially else self._a_step_ago(self.wire(operand))
+            case Since(hold, event):
+                return self._ever_since(self.wire(hold), self.wire(event))
+            case Held(operand, steps):
+                return self._held(self.wire(operand), steps)
         assert_never(formula)
 
-    def _comparison(self, atom: Atom) -> Wire:
+    def _comparison(self, atom: Atom | Comparison) -> Wire:
+        if isinstance(atom, Comparison):
+            return self.arithmetic.comparison(atom)
+        if atom.signal in self.numeric:
+            return self.arithmetic.atom(atom)
         circuit, bits, values = self.circuit, self.bits(atom.signal), self._sheet.signals[atom.signal].values
         stretches, start = [], 0
         for holds, group in groupby(values, atom.test):
@@ -75,9 +109,24 @@ class Encoding:
         return circuit.any(*stretches)
 
     def _before(self, now: Wire) -> Wire:
+        latch = self._a_step_ago(now)
+        return self.circuit.choose(self._started, latch, now) if self._sheet.first_step == "steady" else latch
+
+    def _a_step_ago(self, now: Wire) -> Wire:
         if now not in self._previous:
-            latch = self.circuit.latch()
-            self.circuit.feed(latch, now)
-            steady = self._sheet.first_step == "steady"
-            self._previous[now] = self.circuit.choose(self._started, latch, now) if steady else latch
+            self._previous[now] = self.circuit.latch()
+            self.circuit.feed(self._previous[now], now)
         return self._previous[now]
+
+    def _ever_since(self, hold: Wire, event: Wire) -> Wire:
+        if (hold, event) not in self._since:
+            latch = self.circuit.latch()
+            self._since[hold, event] = self.circuit.any(event, self.circuit.all(hold, latch))
+            self.circuit.feed(latch, self._since[hold, event])
+        return self._since[hold, event]
+
+    def _held(self, now: Wire, steps: int) -> Wire:
+        if (now, steps) not in self.stopwatches:
+            self.stopwatches[now, steps] = self._stopwatch([steps])
+            self.stopwatches[now, steps].run_while(now)
+        return self.circuit.all(now, self.stopwatches[now, steps].passed(steps))

@@ -12,15 +12,17 @@ from holdtrue.requirements.automata.by_age import by_age, latches_by_age
 from holdtrue.requirements.automata.by_stopwatch import by_stopwatch
 from holdtrue.requirements.automata.circuit import OFF, ON, Wire, Word
 from holdtrue.requirements.automata.encoding import Encoding
+from holdtrue.requirements.automata.linear import Unknown
 from holdtrue.requirements.automata.ordering import by_locality
 from holdtrue.requirements.automata.rough_time import RoughStopwatch, RoughTime
 from holdtrue.requirements.automata.stopwatch import Stopwatch
-from holdtrue.requirements.language.formulas import longest_timer, timers
+from holdtrue.requirements.language.formulas import timers
 from holdtrue.requirements.language.sheet import Requirement, Sheet
 
 _MOST_AGES = 2000
 _PRECISIONS = (2, 6, 14, 30, 62)  # the count of ticks goes one higher, and so fills its bits
 _FINEST_GRAIN = 8
+_WORTH_LEAPING_WITH_NUMBERS = 24  # steps. Only numbers at rest can leap, and the adders slow Z3 down
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -73,15 +75,19 @@ class Model:
     def __init__(self, sheet: Sheet, *, leaps: bool = True, precision: int | None = None) -> None:
         """With a `precision`, time is rough."""
         self.sheet = sheet
-        self.encoding = Encoding(sheet)
-        self.circuit = self.encoding.circuit
-        lengths = timers(*(formula for row in sheet.rows if row.timed for formula in row.formulas))
+        self.encoding = Encoding(sheet, self._stopwatch)
+        self.circuit, self.arithmetic = self.encoding.circuit, self.encoding.arithmetic
+        self.reads_earlier_numbers = any(row.earlier_numbers for row in sheet.rows)
+        lengths = sorted({length for row in sheet.rows for length in row.lengths})
         self.time = RoughTime(self.circuit, lengths if precision else (), precision or 1)
         longest = max(lengths, default=0) if leaps else 0
+        longest *= longest > _WORTH_LEAPING_WITH_NUMBERS or not self.reads_earlier_numbers
         self.leap = [self.circuit.input() for _ in range(max(longest - 1, 0).bit_length())]
         self._leaping = self.circuit.any(*self.leap)
         self._uptimes: dict[Requirement, Stopwatch] = {}
-        self._automata = {row: self._automaton(row, exact=not row.timed) for row in by_locality(sheet.rows)}
+        self._automata = {
+            row: self._automaton(row, exact=max(row.lengths, default=0) < 2) for row in by_locality(sheet.rows)
+        }
         self._violations: dict[Automaton, Target] = {}
 
     def __getitem__(self, row: Requirement) -> Automaton:
@@ -91,12 +97,19 @@ class Model:
         return [self._automata[row] for row in rows]
 
     def rough_models(self, rows: Iterable[Requirement]) -> Iterator[Model]:
-        """Of only these rows, ever more precise, for as long as that is much cheaper than counting cycles."""
+        """Yield ever more precise models of these rows, for as long as that is much cheaper than counting cycles."""
         part = replace(self.sheet, requirements=tuple(dict.fromkeys(rows)), assumptions=())
-        longest = longest_timer(*(formula for row in part.rows for formula in row.formulas))
+        longest = max((length for row in part.rows for length in row.lengths), default=0)
         for precision in _PRECISIONS:
             if longest >= precision * _FINEST_GRAIN:
                 yield Model(part, leaps=False, precision=precision)
+
+    def opaque_terms(self, rows: Iterable[Requirement]) -> list[str]:
+        """Return the unknowns that stand for the terms of these rows that are not linear."""
+        if not self.arithmetic.applications:
+            return []
+        unknowns = self.arithmetic.unknowns_in(self.encoding.wire(each) for row in rows for each in row.comparisons)
+        return [unknown.name for unknown in unknowns if unknown.name in self.arithmetic.applications]
 
     def refine(self, rows: Iterable[Requirement]) -> None:
         """Of the automata that can lose an activation, make the cheapest exact."""
@@ -152,19 +165,28 @@ class Model:
         else:
             tracking = by_age(activations) if exact else by_stopwatch(activations, self._stopwatch)
 
-        fair = -tracking.owing if self.sheet.reactions_must_come else ON
+        fair = -tracking.owing if self.sheet.must_react(row) else ON
         read = (trigger, tracking.ok, fair, tracking.lost, tracking.overlap, tracking.reaches_final)
         latches = [node for node in circuit.cone((*read, self.encoding.wire(row.release))) if node in circuit.latches]
-        stopwatches = [watch for watch in (self._uptimes[row], *tracking.stopwatches) if set(watch.bits) & set(latches)]
-        spares_the_lost, may_leap = activations.spares_the_lost(tracking.lost), self._may_leap(latches, stopwatches)
+        watches = (
+            self._uptimes[row],
+            *tracking.stopwatches,
+            *(self.encoding.stopwatches.values() if row.timed else ()),
+        )
+        stopwatches = [watch for watch in watches if set(watch.bits) & set(latches)]
+        spares_the_lost, may_leap = (
+            activations.spares_the_lost(tracking.lost),
+            self._may_leap(row, latches, stopwatches),
+        )
         return Automaton(*read, spares_the_lost, may_leap, tuple(latches), tuple(stopwatches), tracking.queues)
 
     def _stopwatch(self, lengths: Sequence[int]) -> Stopwatch:
         return RoughStopwatch(self.time, lengths) if self.time.ticks else Stopwatch(self.circuit, self.leap, lengths)
 
-    def _may_leap(self, latches: list[Wire], stopwatches: list[Stopwatch]) -> Wire:
+    def _may_leap(self, row: Requirement, latches: list[Wire], stopwatches: list[Stopwatch]) -> Wire:
         if not self.leap:
             return ON
         circuit, counting = self.circuit, {bit for watch in stopwatches for bit in watch.bits}
         unchanged = [circuit.same(latch, circuit.latches[latch]) for latch in latches if latch not in counting]
+        unchanged.append(self.arithmetic.at_rest(Unknown(part.signal, part.lag) for part in row.earlier_numbers))
         return circuit.implies(self._leaping, circuit.all(*unchanged, *(watch.may_leap for watch in stopwatches)))

@@ -53,9 +53,12 @@ class _Smv(Dialect):
     def atom(self, atom: Atom) -> str:
         return self.variables[atom]
 
-    def previous(self, now: str) -> str:
+    def previous(self, now: str, *, steady: bool = False) -> str:
         # On the first step, Y p is false and Z p is true.
-        return f"((Y {now}) | ({now} & (Z FALSE)))" if self.sheet.first_step == "steady" else f"(Y {now})"
+        return f"((Y {now}) | ({now} & (Z FALSE)))" if steady else f"(Y {now})"
+
+    def since(self, hold: str, event: str) -> str:
+        return f"({hold} S {event})"
 
     def uptime(self, steps: int) -> str:
         return f"({'Y ' * steps}TRUE)"

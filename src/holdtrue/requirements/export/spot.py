@@ -10,6 +10,8 @@ from holdtrue.requirements.export.temporal import Dialect
 from holdtrue.requirements.language.formulas import Atom
 from holdtrue.requirements.language.sheet import Sheet
 
+_LONGEST_NAME = 200
+
 
 def ltl_lines(sheet: Sheet) -> Iterator[str]:
     spot = _Spot(sheet)
@@ -28,15 +30,30 @@ class _Spot(Dialect):
     def __init__(self, sheet: Sheet) -> None:
         super().__init__(sheet)
         self.definitions: dict[str, str] = {}
+        self._numbered: dict[str, str] = {}
 
     def atom(self, atom: Atom) -> str:
         return _proposition(atom.text())
 
-    def previous(self, now: str) -> str:
-        name = _proposition("prev({})".format(now.replace('"', "")))
-        first = f"({name} <-> {now})" if self.sheet.first_step == "steady" else f"!{name}"
+    def previous(self, now: str, *, steady: bool = False) -> str:
+        name = self._named("prev" if steady == (self.sheet.first_step == "steady") else "before", now)
+        first = f"({name} <-> {now})" if steady else f"!{name}"
         self.definitions[name] = f"{first} & (G ((X {name}) <-> {now}))"
         return name
+
+    def since(self, hold: str, event: str) -> str:
+        name = self._named("since", f"{hold}, {event}")
+        self.definitions[name] = f"({name} <-> {event}) & (G ((X {name}) <-> ((X {event}) | ((X {hold}) & {name}))))"
+        return name
+
+    def _named(self, function: str, operands: str) -> str:
+        """Long names are numbered, or each would hold all those that it is made from."""
+        text = "{}({})".format(function, operands.replace('"', ""))
+        return _proposition(
+            text
+            if len(text) < _LONGEST_NAME
+            else self._numbered.setdefault(text, f"{function}(#{len(self._numbered)})")
+        )
 
     def uptime(self, steps: int) -> str:
         name = _proposition(f"passed({steps} cycles)")

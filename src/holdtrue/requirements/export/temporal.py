@@ -8,8 +8,21 @@ from typing import assert_never
 
 from holdtrue.core import UsageError
 from holdtrue.expr import And, Not, Or
-from holdtrue.requirements.language.formulas import EDGES, Atom, Constant, Edge, Formula, Passed, atoms, longest_timer
-from holdtrue.requirements.language.sheet import NO_MEANING, Requirement, Sheet
+from holdtrue.requirements.language.formulas import (
+    EDGES,
+    Atom,
+    Before,
+    Comparison,
+    Constant,
+    Edge,
+    Formula,
+    Held,
+    Passed,
+    Since,
+    atoms,
+    longest_timer,
+)
+from holdtrue.requirements.language.sheet import Requirement, Sheet
 
 _MOST_NESTED = 2000
 
@@ -21,29 +34,40 @@ class Dialect(ABC):
     false: str
 
     def __init__(self, sheet: Sheet) -> None:
+        for row in sheet.rows:
+            has_numbers = (
+                "LTL has no numbers, so it cannot say arithmetic or definitions"
+                if row.comparisons or row.derived
+                else None
+            )
+            if reason := sheet.why_unknown(row) or has_numbers:
+                raise UsageError(f"{row.id}: {reason}", row.location, f"leave it out with --skip {row.id!r}")
         self.sheet = sheet
-        self.atoms = atoms(*(formula for row in sheet.rows for formula in row.formulas))
+        self.atoms = [
+            atom for atom in atoms(*(f for row in sheet.rows for f in row.formulas)) if isinstance(atom, Atom)
+        ]
 
     @abstractmethod
     def atom(self, atom: Atom) -> str: ...
 
     @abstractmethod
-    def previous(self, now: str) -> str:
-        """True if `now` was true on the step before, or on the first step is taken to have been."""
+    def previous(self, now: str, *, steady: bool = False) -> str:
+        """Say that `now` was true on the step before. On the first step that is false, or if `steady` it is `now`."""
+
+    @abstractmethod
+    def since(self, hold: str, event: str) -> str: ...
 
     @abstractmethod
     def uptime(self, steps: int) -> str:
-        """True from so many steps after the first."""
+        """Say that so many steps have passed since the first."""
 
     @abstractmethod
     def weak_until(self, hold: str, goal: str) -> str:
         """Neither is a constant."""
 
     def requirement(self, row: Requirement) -> str:
-        if not self.sheet.has_meaning(row):
-            raise UsageError(f"{row.id}: {NO_MEANING}", row.location)
         ages, delays = longest_timer(row.invariant, row.final, row.release), longest_timer(row.delay, row.reaction)
-        if max((ages + 1) * (delays + 1), longest_timer(row.trigger)) > _MOST_NESTED:
+        if max((ages + 1) * (delays + 1), *row.lengths, 0) > _MOST_NESTED:
             hint = "LTL counts each cycle with one X, so state a longer --cycle"
             raise UsageError(f"the timers of {row.id} are too long to export", row.location, hint)
         owed = self._as_in_the_paper(row) if self.sheet.semantics == "paper" else self._from_trigger(row, ages)
@@ -97,7 +121,7 @@ class Dialect(ABC):
             time_is_up, reaction = (self._state(part, delay) for part in (row.delay, row.reaction))
             hold = self.all(invariant, self.negation(time_is_up))
             goal = self.any(release, reaction if semantics == "handover" else self.all(invariant, reaction))
-            weak = semantics != "strong"
+            weak = not self.sheet.must_react(row)
             later = self.any(goal, self.all(hold, self._next(later))) if later else self._until(hold, goal, weak=weak)
         return later
 
@@ -122,7 +146,21 @@ class Dialect(ABC):
                 return self.any(*(self._state(operand, age) for operand in operands))
             case Edge(kind, operand):
                 now, (was_true, is_true) = self._state(operand, age), EDGES[kind]
-                return self.all(self._signed(self.previous(now), was_true), self._signed(now, is_true))
+                before = self.previous(now, steady=self.sheet.first_step == "steady")
+                return self.all(self._signed(before, was_true), self._signed(now, is_true))
+            case Before(operand, initially):
+                return self._signed(
+                    self.previous(self._signed(self._state(operand, age), not initially)), not initially
+                )
+            case Since(hold, event):
+                return self.since(self._state(hold, age), self._state(event, age))
+            case Held(operand, steps):
+                held = now = self._state(operand, age)
+                for _ in range(steps):
+                    held = self.all(now, self.previous(held))
+                return held
+            case Comparison():
+                raise AssertionError(formula)
             case Passed(steps):
                 return self.uptime(steps) if age is None else self._signed(self.true, age >= steps)
         assert_never(formula)

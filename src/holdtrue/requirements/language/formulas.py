@@ -1,11 +1,14 @@
-"""The formula in one cell."""
+"""The formula in one cell, and the numeric terms that it compares."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from fractions import Fraction
+from typing import Any, Literal, TypeAlias, TypeVar
 
+from holdtrue.core import SourceError
 from holdtrue.expr import COMPARE, And, Boolean, Not, Or
 
 Value: TypeAlias = bool | int | float | str
@@ -35,7 +38,7 @@ class Atom:
     constant: Value = True
 
     def test(self, value: Any) -> Any:
-        """`value` may be a whole column."""
+        """Compare one value of the signal, or a whole column."""
         return COMPARE[self.operator](value, self.constant)
 
     def text(self, truth: bool = True) -> str:
@@ -45,9 +48,47 @@ class Atom:
 
 
 @dataclass(frozen=True, slots=True)
+class Comparison:
+    """Any other comparison of numbers. It is false where a side has no value, as after a division by zero."""
+
+    operator: str
+    left: Term
+    right: Term
+    sides: tuple[str, str] = field(default=("", ""), compare=False)  # as typed
+
+    def text(self, truth: bool = True) -> str:
+        return f" {self.operator if truth else _OPPOSITES[self.operator]} ".join(self.sides)
+
+
+@dataclass(frozen=True, slots=True)
 class Edge:
     kind: EdgeKind
-    operand: Formula  # holds no timer
+    operand: Formula  # holds no `Passed`, like all that look back
+
+
+@dataclass(frozen=True, slots=True)
+class Before:
+    """The operand's truth on the step before."""
+
+    operand: Formula
+    initially: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Since:
+    """The event has occurred, now or earlier, and `hold` was true on each step after that."""
+
+    hold: Formula
+    event: Formula
+
+
+@dataclass(frozen=True, slots=True)
+class Length:
+    """The length of a timer as it was typed. With both, `cycles` serves where no cycle time is known."""
+
+    time: timedelta | None
+    cycles: int | None
+    error: Callable[[str, str | None], SourceError] = field(compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,33 +96,130 @@ class Passed:
     """True once the attribute's clock has run for so many steps, which is at least one."""
 
     steps: int
+    length: Length | None = None  # only until `timing` has worked out the steps
 
 
-Formula: TypeAlias = Boolean[Constant | Atom | Edge | Passed]
+@dataclass(frozen=True, slots=True)
+class Held:
+    """The operand is true on this step, and was on so many before it, which is at least one."""
+
+    operand: Formula
+    steps: int
+    length: Length | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Number:
+    value: Fraction
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    """A signal's value `lag` steps ago. A `Choice` around it keeps it from being read before the first step."""
+
+    signal: str
+    lag: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    function: str
+    operands: tuple[Term, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    condition: Formula
+    then: Term
+    otherwise: Term
+
+
+Formula: TypeAlias = Boolean[Constant | Atom | Comparison | Edge | Before | Since | Passed | Held]
+Term: TypeAlias = Number | Variable | Operation | Choice
+Node: TypeAlias = Formula | Term
+Timer: TypeAlias = Passed | Held
+N = TypeVar("N")
+
 TRUE, FALSE = Constant(True), Constant(False)
+FIRST = Before(FALSE, initially=True)
 
 
-def walk(*formulas: Formula) -> Iterator[Formula]:
-    """Operands come before the formula that holds them."""
-    for formula in formulas:
-        match formula:
-            case Not(operand) | Edge(_, operand):
-                yield from walk(operand)
-            case And(operands) | Or(operands):
-                yield from walk(*operands)
-        yield formula
+def choose(condition: Formula, then: Formula, otherwise: Formula) -> Formula:
+    return Or((And((condition, then)), And((Not(condition), otherwise))))
 
 
-def atoms(*formulas: Formula) -> list[Atom]:
-    return list(dict.fromkeys(part for part in walk(*formulas) if isinstance(part, Atom)))
+def same(one: Formula, other: Formula) -> Formula:
+    return choose(one, other, Not(other))
+
+
+def operands_of(node: Node) -> tuple[Node, ...]:
+    match node:
+        case Not(operand) | Edge(_, operand) | Before(operand) | Held(operand):
+            return (operand,)
+        case And(operands) | Or(operands):
+            return operands
+        case Operation(_, terms):
+            return terms
+        case Comparison(_, left, right):
+            return left, right
+        case Since(hold, event):
+            return hold, event
+        case Choice(condition, then, otherwise):
+            return condition, then, otherwise
+    return ()
+
+
+def with_operands(node: N, change: Callable[[Any], Any]) -> N:
+    given: Any = node
+    match node:
+        case Not() | Edge() | Before() | Held():
+            given = replace(given, operand=change(given.operand))
+        case And() | Or() | Operation():
+            given = replace(given, operands=tuple(map(change, given.operands)))
+        case Comparison():
+            given = replace(given, left=change(given.left), right=change(given.right))
+        case Since() | Choice():
+            given = type(given)(*map(change, operands_of(given)))
+    changed: N = given
+    return changed
+
+
+def walk(*nodes: Node) -> Iterator[Node]:
+    """Yield all parts of the nodes, from left to right."""
+    pending = list(reversed(nodes))
+    while pending:
+        yield (node := pending.pop())
+        if not isinstance(node, Atom | Constant):
+            pending += reversed(operands_of(node))
+
+
+def atoms(*formulas: Formula) -> list[Atom | Comparison]:
+    return list(dict.fromkeys(part for part in walk(*formulas) if isinstance(part, Atom | Comparison)))
+
+
+def signals_in(*nodes: Node) -> list[str]:
+    return list(dict.fromkeys(part.signal for part in walk(*nodes) if isinstance(part, Atom | Variable)))
 
 
 def edges(*formulas: Formula) -> list[Edge]:
     return list(dict.fromkeys(part for part in walk(*formulas) if isinstance(part, Edge)))
 
 
+def look_back(*nodes: Node) -> int:
+    """Return how many steps it takes at most for the nodes to settle, once the signals stay as they are."""
+    furthest = 0
+    for node in nodes:
+        match node:
+            case Held(_, steps) | Variable(_, steps):
+                own = steps
+            case _:
+                own = isinstance(node, Edge | Before | Since)
+        furthest = max(furthest, own + look_back(*operands_of(node)))
+    return furthest
+
+
 def timers(*formulas: Formula) -> list[int]:
-    """The lengths of the timers, ascending."""
+    """Return the lengths of the timers that run on an activation's clock, ascending."""
     return sorted({part.steps for part in walk(*formulas) if isinstance(part, Passed)})
 
 
@@ -90,7 +228,7 @@ def longest_timer(*formulas: Formula) -> int:
 
 
 def grows_with_time(formula: Formula, negated: bool = False) -> bool:
-    """Whether a timer that runs out can only turn the formula true."""
+    """Tell whether a timer that runs out can only turn the formula true."""
     match formula:
         case Not(operand):
             return grows_with_time(operand, not negated)
@@ -100,18 +238,39 @@ def grows_with_time(formula: Formula, negated: bool = False) -> bool:
 
 
 def is_momentary(formula: Formula) -> bool:
-    """Whether its form shows that it is never true on two steps in a row."""
+    """Tell whether the form of a formula shows that it is never true on two steps in a row."""
     if isinstance(formula, And):
-        return any(map(is_momentary, formula.operands))
-    return isinstance(formula, Edge) and formula.kind in ("rise", "fall")
+        parts = formula.operands
+        return any(is_momentary(part) or Not(Before(part)) in parts for part in parts)
+    return formula == FIRST or (isinstance(formula, Edge) and formula.kind in ("rise", "fall"))
 
 
-def with_timers(formula: Formula, substitute: Callable[[int], Formula]) -> Formula:
-    match formula:
-        case Passed(steps):
-            return substitute(steps)
-        case Not(operand):
-            return Not(with_timers(operand, substitute))
-        case And(operands) | Or(operands):
-            return replace(formula, operands=tuple(with_timers(operand, substitute) for operand in operands))
-    return formula
+def with_timers(node: N, steps_of: Callable[[Timer, bool], int], negated: bool = False) -> N:
+    """Give each timer new steps. `steps_of` is also told whether the timer stands under a negation."""
+    changed: Any = with_operands(node, lambda part: with_timers(part, steps_of, negated != isinstance(node, Not)))
+    if isinstance(changed, Passed):
+        changed = Passed(steps) if (steps := steps_of(changed, negated)) else TRUE
+    elif isinstance(changed, Held) and isinstance(node, Held):
+        changed = Held(changed.operand, steps) if (steps := steps_of(changed, negated)) else changed.operand
+    result: N = changed
+    return result
+
+
+def without_clock(formula: Formula, substitute: Callable[[int], Formula]) -> Formula:
+    """Replace each `Passed`, by its steps. Parts without one stay the very objects that they are."""
+    if isinstance(formula, Passed):
+        return substitute(formula.steps)
+    return with_operands(formula, lambda part: without_clock(part, substitute)) if timers(formula) else formula
+
+
+def at_age(formula: Formula, age: int) -> Formula:
+    return without_clock(formula, lambda steps: Constant(age >= steps))
+
+
+def a_step_earlier(term: Term) -> Term:
+    match term:
+        case Variable(signal, lag):
+            return Variable(signal, lag + 1)
+        case Choice(condition, then, otherwise):
+            return Choice(Before(condition), a_step_earlier(then), a_step_earlier(otherwise))
+    return with_operands(term, a_step_earlier)

@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 
-from holdtrue.requirements.language.formulas import FALSE, TRUE, Atom, walk
+from holdtrue.requirements.language.formulas import FALSE, TRUE, Atom, Variable
 from holdtrue.requirements.language.sheet import Sheet
 
 _SHORTEST_TYPO = 3  # `a` and `b` are one letter apart on purpose
@@ -17,17 +17,13 @@ def lint(sheet: Sheet, declared: Collection[str]) -> Iterator[str]:
     if not sheet.requirements:
         yield "the sheet has no requirements"
     for row in sheet.rows:
-        given = [name for name in ("delay", "reaction") if getattr(row, name) not in (TRUE, FALSE)]
-        if given and row.final == FALSE:
-            yield (
-                f"{row.location}: {row.id} has a {' and a '.join(given)} but no final, so no reaction is ever due;"
-                " write true as the final to react at once"
-            )
+        if row.delay not in (TRUE, FALSE) and row.final == FALSE:
+            yield f"{row.location}: {row.id} has a delay but no final, so its time is never up"
     yield from _typos(sheet, declared)
 
 
 def _typos(sheet: Sheet, declared: Collection[str]) -> Iterator[str]:
-    uses = Counter(part.signal for row in sheet.rows for part in walk(*row.formulas) if isinstance(part, Atom))
+    uses = Counter(part.signal for row in sheet.rows for part in row.parts if isinstance(part, Atom | Variable))
     by_remainder: defaultdict[str, list[str]] = defaultdict(list)
     for name in dict.fromkeys([*uses, *sorted(declared)]):
         for remainder in _remainders(name):
@@ -49,7 +45,7 @@ def _remainders(name: str) -> set[str]:
 
 
 def _is_slip(name: str, other: str) -> bool:
-    """One letter added, dropped or changed, two swapped, or another case. `pump1` and `pump2` are just numbered."""
+    """A slip adds, drops or changes one letter, or swaps two. `pump1` and `pump2` are just numbered."""
     if re.sub(r"\d+", "", name) == re.sub(r"\d+", "", other):
         return False
     one, two = name.casefold(), other.casefold()

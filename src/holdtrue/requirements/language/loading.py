@@ -3,26 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from fnmatch import fnmatchcase
 from typing import get_args
 
-from holdtrue.core import Location, SourceError, UsageError, name_hint
-from holdtrue.expr import DURATION_HINT, Expression, Snippet, parse_duration, parse_expression
-from holdtrue.requirements.language.declarations import SIGNAL_TITLES, read_declarations
-from holdtrue.requirements.language.formulas import Value, atoms
+from holdtrue.core import Location, UsageError, name_hint
+from holdtrue.expr import DURATION_HINT, Snippet, parse_duration
+from holdtrue.requirements.language.declarations import Declarations
 from holdtrue.requirements.language.lints import lint
-from holdtrue.requirements.language.notation import respellings
-from holdtrue.requirements.language.sheet import DEFAULTS, FirstStep, Requirement, Semantics, Sheet
-from holdtrue.requirements.language.signals import Signal, signal_name
-from holdtrue.requirements.language.tables import Entry, Table, table_in
-from holdtrue.requirements.language.translate import Translator, Vocabulary
-from holdtrue.tables import WHERE_REQUIRED, Conventions, Grid, read_grids
+from holdtrue.requirements.language.rows import Rows, id_of
+from holdtrue.requirements.language.sheet import FirstStep, Semantics, Sheet
+from holdtrue.requirements.language.signals import NOUNS, Signal, signal_name
+from holdtrue.requirements.language.spreadsheets import read_signal_file, read_spreadsheet
+from holdtrue.requirements.language.tables import Entry
+from holdtrue.tables import Conventions
 
-_TITLES = ("id", *DEFAULTS, "description", "assumption")
-_IS_ASSUMED = {**WHERE_REQUIRED, "1": True, "x": True, "0": False, "": False}
+_Components = Mapping[str, tuple[list[Entry], Declarations]]
 
 
 def loaded(sheet: Sheet | str | os.PathLike[str]) -> Sheet:
@@ -36,46 +34,47 @@ def load(
     cycle: str | timedelta | None = None,
     inputs: Iterable[str] = (),
     assume: Iterable[str] = (),
+    define: Iterable[str] = (),
+    skip: Iterable[str] = (),
     signals: str | os.PathLike[str] | None = None,
     worksheet: str | None = None,
+    component: str | None = None,
     encoding: str | None = None,
     first_step: FirstStep = "steady",
 ) -> Sheet:
-    """Read a sheet of requirements, in CSV or xlsx, for `check` or a `Monitor`.
+    """Read a sheet of requirements in CSV or xlsx, or FRET's export in JSON, for `check` or a `Monitor`.
 
     The options are those of `holdtrue requirements check`.
     """
     _require_one_of("semantics", semantics, get_args(Semantics))
     _require_one_of("first_step", first_step, get_args(FirstStep))
-    cycle_time, input_names = _cycle_time(cycle), list(map(signal_name, _strings(inputs)))
-    said = Conventions(encoding=encoding)
-    grids = read_grids(os.fspath(file), _TITLES, said)
-    tables = _requirement_tables(grids, worksheet)
-    others = [grid for grid in grids if all(grid is not table.grid for table in tables)]
-    declared = read_declarations(_signal_tables(others) if signals is None else _signal_file(os.fspath(signals), said))
-    names = declared.names.union(input_names)
+    empty = Sheet((), (), {}, None, semantics, first_step, _cycle_time(cycle))
+    path, said, warnings = os.fspath(file), Conventions(encoding=encoding), list[str]()
+    if is_export := path.lower().endswith(".json"):
+        components = _export(path, component, empty, worksheet)
+    elif component is not None:
+        raise UsageError("only an export of FRET has components", Location(path))
+    else:
+        entries, declared, warnings = read_spreadsheet(path, worksheet, said, with_signals=signals is None)
+        components = {"": (entries, declared)}
 
-    entries = [entry for table in tables for entry in _entries(table)]
-    entries += [_assumed(number, text) for number, text in enumerate(_strings(assume), 1)]
-    _refuse_duplicates(entries)
-    parsed = [{title: _parse(cell, names) for title, cell in e.cells.items() if title in DEFAULTS} for e in entries]
-    vocabulary = Vocabulary(declared.typed, (expression for cells in parsed for expression in cells.values()))
-    rows = [_requirement(entry, cells, vocabulary, cycle_time) for entry, cells in zip(entries, parsed, strict=True)]
-
-    used = _used_signals(rows, vocabulary)
+    given = Declarations() if signals is None else read_signal_file(os.fspath(signals), said)
+    for text in _strings(define):
+        given.define_by_option(text)
+    known = given.names.union(*(declared.names for _, declared in components.values()))
+    input_names = list(map(signal_name, _strings(inputs)))
+    given.names.update(input_names)
+    given.inputs.update(input_names)
+    assumed = [_assumed(number, text) for number, text in enumerate(_strings(assume), 1)]
+    sheets = {
+        name: _sheet([*entries, *assumed], given.over(declared), empty, is_export=is_export)
+        for name, (entries, declared) in _without(components, _strings(skip)).items()
+    }
+    sheet = _joined(sheets) if len(sheets) > 1 else next(iter(sheets.values()))
     for name in input_names:
-        if name not in used and name not in declared.names:
-            raise UsageError(f"no formula reads the input {name!r}", None, name_hint(name, used, "signals"))
-    sheet = Sheet(
-        requirements=tuple(row for row in rows if not row.assumed),
-        assumptions=tuple(row for row in rows if row.assumed),
-        signals=used,
-        inputs=frozenset(declared.inputs.union(input_names)) or None,
-        semantics=semantics,
-        first_step=first_step,
-        cycle=cycle_time,
-    )
-    return replace(sheet, warnings=(*_passed_over(tables), *lint(sheet, names)))
+        if name not in sheet.signals and name not in known:
+            raise UsageError(f"no formula reads the input {name!r}", None, name_hint(name, sheet.signals, "signals"))
+    return replace(sheet, warnings=(*warnings, *sheet.warnings))
 
 
 def _require_one_of(option: str, value: str, choices: Sequence[str]) -> None:
@@ -94,46 +93,29 @@ def _cycle_time(cycle: str | timedelta | None) -> timedelta | None:
     return length
 
 
-def _requirement_tables(grids: list[Grid], worksheet: str | None) -> list[Table]:
-    place = Location(grids[0].file) if grids else None
-    chosen = [grid for grid in grids if worksheet in (None, grid.title)]
-    if worksheet is not None and not chosen:
-        titles = [grid.title for grid in grids if grid.title]
-        raise UsageError(f"there is no worksheet {worksheet!r}", place, name_hint(worksheet, titles, "worksheets"))
-    tables = [table for grid in chosen if (table := table_in(grid, _TITLES)) and table.columns.keys() & DEFAULTS]
-    if not tables:
-        hint = f"a header row must name some of the columns id, {', '.join(DEFAULTS)} and description"
-        raise SourceError("found no table of requirements", place, hint)
-    # A legend or a list of signals may well hold one of the titles.
-    return [table for table in tables if len(table.columns) > 1] or tables
+def _export(path: str, component: str | None, options: Sheet, worksheet: str | None) -> _Components:
+    from holdtrue.requirements.language.fret import read_export
+
+    if (options.semantics, options.first_step, worksheet) != ("default", "steady", None):
+        raise UsageError("an export of FRET takes no --semantics, --first-step or --worksheet", Location(path))
+    components = read_export(path)
+    if component is not None and component not in components:
+        hint = name_hint(component, components, "components")
+        raise UsageError(f"there is no component {component!r}", Location(path), hint)
+    return components if component is None else {component: components[component]}
 
 
-def _signal_tables(grids: list[Grid]) -> list[Table]:
-    return [table for grid in grids if (table := table_in(grid, SIGNAL_TITLES)) and "signal" in table.columns]
-
-
-def _signal_file(path: str, said: Conventions) -> list[Table]:
-    if tables := _signal_tables(read_grids(path, SIGNAL_TITLES, said)):
-        return tables
-    raise SourceError("found no table of signals", Location(path), "its columns are signal, type and direction")
-
-
-def _entries(table: Table) -> Iterator[Entry]:
-    table.refuse_misspellings(_TITLES)
-    for entry in table.entries():
-        if entry.cells.keys() & DEFAULTS:
-            if "id" in table.columns and not entry.text("id"):
-                raise entry.error("id", "the requirement has no id")
-            yield entry
-
-
-def _passed_over(tables: list[Table]) -> Iterator[str]:
-    for table in tables:
-        if table.unread:
-            yield f"{table.grid.file}: these columns are not read: {', '.join(map(repr, table.unread))}"
-        for entry in table.entries():
-            if "id" in entry.cells and not entry.cells.keys() & DEFAULTS:
-                yield f"{entry.location}: {entry.text('id')!r} has no formula, and is left out"
+def _without(components: _Components, patterns: list[str]) -> _Components:
+    ids, skipped = [id_of(entry) for entries, _ in components.values() for entry in entries], set[str]()
+    for pattern in patterns:
+        if not (matching := [name for name in ids if name == pattern or fnmatchcase(name, pattern)]):
+            raise UsageError(f"there is no requirement {pattern!r} to skip", None, name_hint(pattern, ids, "ids"))
+        skipped.update(matching)
+    kept = {
+        name: ([entry for entry in entries if id_of(entry) not in skipped], declared)
+        for name, (entries, declared) in components.items()
+    }
+    return {name: each for name, each in kept.items() if each[0]} or {"": ([], Declarations())}
 
 
 def _assumed(number: int, text: str) -> Entry:
@@ -142,41 +124,48 @@ def _assumed(number: int, text: str) -> Entry:
     return Entry({title: Snippet(cell, place, name) for title, cell in cells.items()}, place, name)
 
 
-def _id(entry: Entry) -> str:
-    return " ".join(entry.text("id").split()) or entry.place
-
-
-def _refuse_duplicates(entries: list[Entry]) -> None:
+def _sheet(entries: list[Entry], declared: Declarations, empty: Sheet, *, is_export: bool) -> Sheet:
     first: dict[str, Entry] = {}
     for entry in entries:
-        if (earlier := first.setdefault(_id(entry), entry)) is not entry:
-            raise entry.error("id", f"duplicate id {_id(entry)!r}", f"it is also the id of {earlier.place}")
-
-
-def _parse(cell: Snippet, declared: set[str]) -> Expression:
-    return parse_expression(cell, respellings(cell.text, declared))
-
-
-def _requirement(
-    entry: Entry, cells: dict[str, Expression], vocabulary: Vocabulary, cycle: timedelta | None
-) -> Requirement:
-    if (mark := entry.text("assumption").lower()) not in _IS_ASSUMED:
-        raise entry.error("assumption", "write yes for an assumption, and no or nothing for a requirement")
-    formulas = {title: Translator(cell, vocabulary, cycle).formula(cell.tree) for title, cell in cells.items()}
-    return Requirement(
-        id=_id(entry),
-        **{**DEFAULTS, **formulas},
-        description=entry.text("description"),
-        written={
-            title: entry.text(title) for title, default in DEFAULTS.items() if formulas.get(title, default) != default
-        },
-        location=entry.location,
-        assumed=_IS_ASSUMED[mark],
+        if (earlier := first.setdefault(id_of(entry), entry)) is not entry:
+            raise entry.error("id", f"duplicate id {id_of(entry)!r}", f"it is also the id of {earlier.place}")
+    read = Rows(entries, declared, empty.semantics, empty.first_step, empty.cycle, is_typed=not is_export)
+    signals, inputs = read.signals(), frozenset(declared.inputs) or None
+    warnings = list(read.vocabulary.warnings)
+    if is_export:
+        unmapped = sorted(signals.keys() - declared.inputs - declared.outputs - declared.definitions.keys())
+        inputs = frozenset(declared.inputs) if declared.inputs or not unmapped else None
+        if unmapped and inputs is not None:
+            warnings.append(f"these variables have no role in the export, and count as outputs: {', '.join(unmapped)}")
+    sheet = replace(
+        empty,
+        requirements=tuple(row for row in read.rows if not row.assumed),
+        assumptions=tuple(row for row in read.rows if row.assumed),
+        signals=signals,
+        inputs=inputs,
     )
+    return replace(sheet, warnings=(*warnings, *lint(sheet, declared.names)))
 
 
-def _used_signals(rows: list[Requirement], vocabulary: Vocabulary) -> dict[str, Signal]:
-    constants: defaultdict[str, list[Value]] = defaultdict(list)
-    for atom in atoms(*(formula for row in rows for formula in row.formulas)):
-        constants[atom.signal].append(atom.constant)
-    return {name: vocabulary.signals[name].compared_with(values) for name, values in constants.items()}
+def _joined(sheets: Mapping[str, Sheet]) -> Sheet:
+    """Components are checked one by one, but a trace has one column for all their signals of one name."""
+    signals: dict[str, Signal] = {}
+    for signal in (signal for sheet in sheets.values() for signal in sheet.signals.values()):
+        if (other := signals.setdefault(signal.name, signal)).type != signal.type:
+            if {other.type, signal.type} != {"int", "real"}:
+                message = (
+                    f"{signal.name!r} is {NOUNS[other.type]} in one component, and {NOUNS[signal.type]} in another"
+                )
+                raise UsageError(message, None, "choose one with --component")
+            signals[signal.name] = Signal(signal.name, "real")
+    parts = list(sheets.values())
+    declared = [sheet.inputs for sheet in parts if sheet.inputs is not None]
+    return replace(
+        parts[0],
+        requirements=tuple(row for sheet in parts for row in sheet.requirements),
+        assumptions=tuple({row.id: row for sheet in parts for row in sheet.assumptions}.values()),
+        signals=signals,
+        inputs=frozenset().union(*declared) if declared else None,
+        warnings=tuple(dict.fromkeys(warning for sheet in parts for warning in sheet.warnings)),
+        components=sheets,
+    )

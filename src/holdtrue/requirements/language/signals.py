@@ -19,7 +19,7 @@ _FROM_FULL_WIDTH = {ord("\N{FULLWIDTH EXCLAMATION MARK}") + code: ord("!") + cod
 
 
 def signal_name(typed: str) -> str:
-    """One name for the spellings that only differ in the keyboard's mode, or in how an accent is stored."""
+    """Return one name for the spellings that only differ in the keyboard's mode, or in how an accent is stored."""
     return unicodedata.normalize("NFC", typed).translate(_FROM_FULL_WIDTH)
 
 
@@ -40,6 +40,7 @@ class Signal:
             other = next(text for size in range(len(named) + 1) if (text := f"(other{'!' * size})") not in named)
             return replace(self, values=self.members or (*named, other))
         marks = sorted({*constants, *filter(math.isfinite, (self.lowest, self.highest))})
+        marks = marks or [0]
         outside = math.floor(marks[0]) - 1, math.ceil(marks[-1]) + 1
         numbers = sorted({*marks, *outside, *(_between(*pair) for pair in pairwise(marks))})
         return replace(self, values=tuple(number for number in numbers if self.admits(number)))
@@ -56,9 +57,10 @@ class Signal:
     def expectation(self) -> str:
         if self.members:
             return f"one of {', '.join(map(repr, self.members))}"
-        return NOUNS[self.type] + (f" from {self.lowest} to {self.highest}" if math.isfinite(self.lowest) else "")
+        start = f" from {self.lowest}" if math.isfinite(self.lowest) else ""
+        return NOUNS[self.type] + start + (f" to {self.highest}" if math.isfinite(self.highest) else "")
 
 
 def _between(low: float, high: float) -> float:
-    """A whole number if there is one, so that integers and reals can share the list."""
+    """Return a whole number if there is one, so that integers and reals can share the list."""
     return whole if (whole := math.floor(low) + 1) < high else (low + high) / 2

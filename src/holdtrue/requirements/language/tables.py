@@ -37,8 +37,16 @@ class Table:
     columns: Mapping[str, int]  # of the known titles
 
     @property
+    def _titles(self) -> list[str]:
+        return [folded(self.header.cells[index]) for index in self.columns.values()]
+
+    def heading(self, title: str) -> str:
+        """Return the name under which the table has a column, folded, or nothing if it has none."""
+        return folded(self.header.cells[self.columns[title]]) if title in self.columns else ""
+
+    @property
     def unread(self) -> list[str]:
-        return [title for title in self.header.cells if title and folded(title) not in self.columns]
+        return [title for title in self.header.cells if title and folded(title) not in self._titles]
 
     def entries(self) -> Iterator[Entry]:
         self._check_header()
@@ -50,21 +58,23 @@ class Table:
                 message = f"the header has {len(self.header.cells)} columns, but this row has {len(row.cells)}"
                 raise SourceError(message, location, "put a cell that holds a comma in double quotes")
             cells = {
-                title: Snippet(row.cell(index), location, f"{self.grid.describe(row, index)} ({title})")
+                title: Snippet(row.cell(index), location, f"{self.grid.describe(row, index)} ({self.heading(title)})")
                 for title, index in self.columns.items()
                 if row.cell(index)
             }
             yield Entry(cells, location, self.grid.describe(row))
 
-    def refuse_misspellings(self, titles: Sequence[str]) -> None:
-        """Such a column would be passed over, and its attribute would silently take the default."""
+    def refuse_misspellings(self, titles: Sequence[str], aliases: Mapping[str, str] | None = None) -> None:
+        """A misspelt column would be passed over, and its attribute would silently take the default."""
+        missing = [title for title in titles if title not in self.columns]
+        missing += (alias for alias, title in (aliases or {}).items() if title in missing)
         for title in self.unread:
-            if hint := did_you_mean(title, [known for known in titles if known not in self.columns], _MISSPELT):
+            if hint := did_you_mean(title, missing, _MISSPELT):
                 raise self._header_error(f"unknown column {title!r}", hint)
 
     def _check_header(self) -> None:
         titles = [folded(title) for title in self.header.cells]
-        for title in self.columns:
+        for title in self._titles:
             if titles.count(title) > 1:
                 raise self._header_error(f"{titles.count(title)} columns are named {title!r}", "rename all but one")
 
@@ -72,9 +82,13 @@ class Table:
         return SourceError(f"{self.grid.describe(self.header)}: {message}", self.grid.location(self.header), hint)
 
 
-def table_in(grid: Grid, titles: Sequence[str]) -> Table | None:
-    if (parts := grid.split(titles)) is None:
+def table_in(grid: Grid, titles: Sequence[str], aliases: Mapping[str, str] | None = None) -> Table | None:
+    """Find the table. A column under one of the `aliases` counts only if there is none under the title itself."""
+    aliases = aliases or {}
+    if (parts := grid.split([*titles, *aliases])) is None:
         return None
     header, rows = parts
-    columns = {folded(title): index for index, title in enumerate(header.cells) if folded(title) in titles}
-    return Table(grid, header, rows, columns)
+    places = {folded(title): index for index, title in enumerate(header.cells)}
+    columns = {aliases[name]: index for name, index in places.items() if name in aliases}
+    columns |= {name: index for name, index in places.items() if name in titles}
+    return Table(grid, header, rows, dict(sorted(columns.items(), key=lambda column: column[1])))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import get_args
 
-from holdtrue.core import Budget, Finding, Undecided, counted
+from holdtrue.core import Budget, Finding, Undecided, UsageError, counted
 from holdtrue.requirements.language.sheet import Requirement, Sheet
 from holdtrue.requirements.pair_lists import PairLists, Relation, pair_findings, pair_lists
 from holdtrue.requirements.paper.compare import Reading
@@ -19,7 +19,11 @@ _CAUTION = "the paper's method is often wrong when it says inconsistent; --metho
 
 
 def check_as_in_the_paper(sheet: Sheet, reading: Reading, timeout: float | None) -> list[Finding]:
-    budget = Budget(timeout)
+    sheet, budget = sheet.in_cycles(), Budget(timeout)
+    for row in sheet.rows:
+        if row.unsupported or sheet.components:
+            reason = row.unsupported or "choose one component with --component"
+            raise UsageError(f"the paper's method cannot take {row.id}: {reason}", row.location)
     findings: list[Finding] = []
     counts: Counter[Relation] = Counter(dict.fromkeys(get_args(Relation), 0))
 

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from fractions import Fraction
 from functools import cache, reduce
 from operator import and_
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from oxidd.bcdd import BCDDFunction, BCDDManager
 from oxidd.util import BooleanOperator, DDMemoryError
 
 from holdtrue.core import Budget, Undecided, shrink_stack
 from holdtrue.requirements.automata.circuit import Circuit, Wire, Word
+from holdtrue.requirements.automata.linear import Unknown
 
 Diagram: TypeAlias = BCDDFunction
 
@@ -38,8 +40,17 @@ def within_memory() -> Iterator[None]:
         raise Undecided(_TOO_LARGE) from None
 
 
+class Scope(NamedTuple):
+    """What one side chooses on a step."""
+
+    bits: Diagram
+    numbers: Sequence[str] = ()
+
+
 class Diagrams:
-    """For the `wires` and all that they depend on. Inputs that are `held_low` are false."""
+    """The `wires` and all that they depend on, as diagrams. Inputs that are `held_low` are false."""
+
+    numbers: Sequence[str] = ()  # the numeric unknowns, which only a subclass has
 
     def __init__(
         self,
@@ -76,15 +87,43 @@ class Diagrams:
         # From the bottom variable up, so that each operand only adds to the top.
         return reduce(and_, map(self.__getitem__, sorted(wires, key=abs, reverse=True)), self.true)
 
+    def scope(self, bits: Iterable[Wire], numbers: Iterable[str] = ()) -> Scope:
+        return Scope(self.all(bits), list(numbers))
+
     def entering(self, states: Diagram) -> Diagram:
-        """The steps, each a state and inputs, that lead into `states`."""
+        """Return the steps, each a state and inputs, that lead into `states`."""
+        return self._substituted(states, [])
+
+    def _substituted(self, states: Diagram, more: list[tuple[int, Diagram]]) -> Diagram:
         self.checkpoint()
         states = _bounded(states)
+        if more:
+            feeds = ((self._numbers[node], feed) for node, feed in self.feeds.items())
+            return states.substitute(BCDDFunction.make_substitution([*feeds, *more]))
         return states.substitute(self._step) if self.feeds else states
 
-    def some(self, variables: Diagram, one: Diagram, other: Diagram) -> Diagram:
-        """Where some values of the `variables` make both true."""
-        return _bounded(one).apply_exists(BooleanOperator.AND, _bounded(other), variables)
+    def some(self, scope: Scope, one: Diagram, other: Diagram | None = None) -> Diagram:
+        """Return where some choice within the scope makes both true."""
+        if other is None:
+            return one.exists(scope.bits)
+        return _bounded(one).apply_exists(BooleanOperator.AND, _bounded(other), scope.bits)
+
+    def overlap(self, one: Diagram, other: Diagram) -> bool:
+        return overlap(one, other)
+
+    def equal(self, one: Diagram, other: Diagram) -> bool:
+        return one == other
+
+    def simplified(self, diagram: Diagram) -> Diagram:
+        return diagram
+
+    def start_numbers(self) -> dict[Unknown, Fraction]:
+        """Return values for the steps before the first."""
+        return {}
+
+    def choose_numbers(self, scope: Scope, options: Diagram, known: dict[Unknown, Fraction]) -> Diagram:
+        """Add numbers for the scope to those `known`, so that some option is left. Return what all these decide."""
+        return self.true
 
     def checkpoint(self) -> None:
         self._budget.check()

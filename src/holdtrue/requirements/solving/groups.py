@@ -1,26 +1,27 @@
-"""Rows that have nothing in common can be solved apart."""
+"""Rows, or bounds, that have nothing in common can be solved apart."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TypeVar
 
-from holdtrue.requirements.language.sheet import Requirement
+T = TypeVar("T", bound=Hashable)
 
 
-def groups(rows: Sequence[Requirement], links: Callable[[Requirement], Iterable[str]]) -> list[list[Requirement]]:
-    """Rows that share a link, directly or through others, are in one group. Each keeps the order of `rows`."""
-    linked: defaultdict[str, list[Requirement]] = defaultdict(list)
-    for row in rows:
-        for link in links(row):
-            linked[link].append(row)
-    leaders: dict[Requirement, Requirement] = {}
-    found: defaultdict[Requirement, list[Requirement]] = defaultdict(list)
-    for first in rows:
+def groups(members: Sequence[T], links: Callable[[T], Iterable[str]]) -> list[list[T]]:
+    """Members that share a link, directly or through others, are in one group. Each group keeps their order."""
+    linked: defaultdict[str, list[T]] = defaultdict(list)
+    for member in members:
+        for link in links(member):
+            linked[link].append(member)
+    leaders: dict[T, T] = {}
+    found: defaultdict[T, list[T]] = defaultdict(list)
+    for first in members:
         pending = [first]
         while pending:
-            if (row := pending.pop()) not in leaders:
-                leaders[row] = first
-                pending += (other for link in links(row) for other in linked.pop(link, ()))
+            if (member := pending.pop()) not in leaders:
+                leaders[member] = first
+                pending += (other for link in links(member) for other in linked.pop(link, ()))
         found[leaders[first]].append(first)
     return list(found.values())

@@ -5,13 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from holdtrue.core import Budget
+from holdtrue.requirements.automata.arithmetic import shown
 from holdtrue.requirements.automata.circuit import ON, Wire
 from holdtrue.requirements.automata.model import Automaton, Model, Target
 from holdtrue.requirements.language.formulas import Value
 from holdtrue.requirements.language.sheet import Requirement
 from holdtrue.requirements.solving.unrolling import Unrolling
+
+if TYPE_CHECKING:
+    from holdtrue.requirements.solving.smt import Solution
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,8 +30,7 @@ class Lasso(Unrolling):
     """Each automaton and each target has a literal that switches it on."""
 
     def __init__(self, model: Model, depth: int, budget: Budget) -> None:
-        super().__init__(model.circuit, depth, budget)
-        self.model = model
+        super().__init__(model, depth, budget)
         self._obeying: dict[Automaton, int] = {}
         self._reaching: dict[Target, int] = {}
         self._watched: set[Automaton] = set()
@@ -34,6 +39,17 @@ class Lasso(Unrolling):
         self._in_loop = [self.fresh() for _ in range(depth)]
         for step, in_loop in enumerate(self._in_loop):
             self.add([-in_loop, self.returns_to[step], *self._in_loop[step - 1 : step]])
+        if self.numbers and model.reads_earlier_numbers:
+            for earlier, in_loop in (*zip(self.returns_to, self._in_loop, strict=True), *pairwise(self._in_loop)):
+                self.add((-earlier, in_loop))
+            self.numbers.close_loop(self.returns_to, self._in_loop)
+
+    def run(self) -> Run:
+        """After a success, return the run. Raises `Undecided` if it cannot be given true values."""
+        if self.numbers:
+            solution = self.numbers.true_solution()
+            return Run(self, solution, solution)
+        return Run(self, self.solution(), None)
 
     def obeying(self, automaton: Automaton) -> int:
         if automaton not in self._obeying:
@@ -80,18 +96,26 @@ class Run:
 
     _lasso: Lasso
     _is_true: Callable[[int], bool]
+    _numbers: Solution | None
 
     def meets(self, target: Target) -> bool:
         return not target.obeyed and any(map(self._is_true, self._lasso.steps(target.surely)[: self._lasso.depth]))
 
     def triggering(self, row: Requirement) -> int:
-        """The first of the `stretches` that triggers the row."""
+        """Return the first of the `stretches` that triggers the row."""
         return [*map(self._is_true, self._lasso.steps(self._lasso.model[row].trigger))].index(True)
 
     @property
     def loop_start(self) -> int:
         """After the last of the `stretches`, the run goes on with this one."""
         return [*map(self._is_true, self._lasso.returns_to)].index(True)
+
+    @property
+    def drift(self) -> dict[str, int | float]:
+        """What each turn of the loop adds to the signals that do not simply repeat."""
+        model, numbers = self._lasso.model, self._numbers
+        names = model.encoding.numeric if model.reads_earlier_numbers else ()
+        return {name: shown(drift) for name in names if numbers and (drift := numbers.drift(name))}
 
     @cached_property
     def stretches(self) -> list[Stretch]:
@@ -104,4 +128,10 @@ class Run:
             return self._is_true(self._lasso.steps(wire)[step])
 
         leap = sum(is_set(bit) << position for position, bit in enumerate(model.leap))
-        return Stretch(1 + leap, {name: model.encoding.value(name, is_set) for name in model.sheet.signals})
+
+        def value(name: str) -> Value:
+            if self._numbers and name in model.encoding.numeric:
+                return shown(self._numbers.value(name, step))
+            return model.encoding.value(name, is_set)
+
+        return Stretch(1 + leap, {name: value(name) for name in model.sheet.signals})

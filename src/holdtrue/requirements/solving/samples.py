@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from holdtrue.requirements.automata.circuit import ON, Wire
 from holdtrue.requirements.automata.model import Automaton, Model
 from holdtrue.requirements.language.sheet import Requirement
+from holdtrue.requirements.solving.number_samples import NumberSamples
 
 _RUNS = 4096
 _ALL = (1 << _RUNS) - 1
@@ -33,6 +34,7 @@ class Samples:
         self._model = model
         self._random = random.Random(0)
         self._inputs: dict[Wire, list[int]] = {}
+        self._numbers = NumberSamples(model.arithmetic, _RUNS, _RANDOM_STEPS)
         allowed = self._obey_assumptions()
         outcomes = {row: self._simulate(model[row]) for row in model.sheet.requirements}
         self._satisfied = {row: outcome.satisfied & allowed for row, outcome in outcomes.items()}
@@ -43,15 +45,15 @@ class Samples:
         }
 
     def trigger(self, row: Requirement) -> bool:
-        """Whether some run satisfies the row and triggers it."""
+        """Tell whether some run satisfies the row and triggers it."""
         return bool(self._triggered[row])
 
     def trigger_together(self, one: Requirement, other: Requirement) -> bool:
-        """Whether some run satisfies both, and triggers both on one step."""
+        """Tell whether some run satisfies both, and triggers both on one step."""
         return bool(self._triggered[one] & self._triggered[other])
 
     def trigger_under(self, row: Requirement, other: Requirement) -> bool:
-        """Whether some run satisfies both, and triggers the first."""
+        """Tell whether some run satisfies both, and triggers the first."""
         return any(self._triggered[row] >> (step * _RUNS) & self._satisfied[other] for step in range(_RANDOM_STEPS))
 
     def violate(self, row: Requirement) -> bool:
@@ -68,6 +70,8 @@ class Samples:
                 broken = _ALL ^ self._simulate(model[row]).satisfied
                 for bit in (bit for signal in row.signals for bit in model.encoding.bits(signal)):
                     self._inputs[bit] = [runs ^ (broken & self._random.getrandbits(_RUNS)) for runs in self._drawn(bit)]
+                if broken and model.arithmetic.bounds:
+                    self._numbers.draw_again(model.circuit.cone([model[row].ok]), broken)
         allowed = _ALL
         for row in model.sheet.assumptions:
             allowed &= self._simulate(model[row]).satisfied
@@ -82,11 +86,13 @@ class Samples:
         circuit = self._model.circuit
         may_leap = automaton.may_leap if automaton.stopwatches else ON
         nodes = circuit.cone([automaton.trigger, automaton.ok, automaton.fair, automaton.lost, may_leap])
+        if not self._numbers.cover(nodes):
+            return _Outcome(0, 0, [])
         state = {node: 0 for node in nodes if node in circuit.latches}
-        failed = lost = resting = fair = leap = 0
+        failed = lost = resting = fair = leap = step = 0
         triggered: list[int] = []
         for _ in range(_MOST_ATTEMPTS):
-            values = self._evaluate(nodes, state, min(len(triggered), _RANDOM_STEPS - 1), leap)
+            values = self._evaluate(nodes, state, step, leap)
             if leap and values[may_leap] != _ALL:
                 leap //= 2
                 continue
@@ -96,8 +102,9 @@ class Samples:
             for latch, runs in state.items():
                 state[latch] = values[circuit.latches[latch]]
                 resting &= ~(runs ^ state[latch])
-            if len(triggered) < _RANDOM_STEPS:
-                triggered.append(values[automaton.trigger])
+            step += 1
+            if step <= _RANDOM_STEPS + self._numbers.furthest:
+                triggered += [values[automaton.trigger]] * (step <= _RANDOM_STEPS)
             elif resting | failed == _ALL:
                 break
             elif automaton.stopwatches:
@@ -105,7 +112,7 @@ class Samples:
         return _Outcome(resting & fair & ~(failed | lost), failed | (resting & ~fair), triggered)
 
     def _evaluate(self, nodes: list[int], state: dict[int, int], step: int, leap: int) -> dict[Wire, int]:
-        gates = self._model.circuit.gates
+        gates, bounds = self._model.circuit.gates, self._model.arithmetic.bounds
         given = state | {bit: _ALL * (leap >> position & 1) for position, bit in enumerate(self._model.leap)}
         values: dict[Wire, int] = {}
         for node in nodes:
@@ -113,7 +120,10 @@ class Samples:
                 runs = _ALL
                 for wire in gates[node]:
                     runs &= values[wire]
+            elif node in given:
+                runs = given[node]
             else:
-                runs = given[node] if node in given else self._drawn(node)[step]
+                by_step = self._numbers.truths(node) if node in bounds else self._drawn(node)
+                runs = by_step[min(step, len(by_step) - 1)]
             values[node], values[-node] = runs, _ALL ^ runs
         return values

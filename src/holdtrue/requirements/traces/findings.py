@@ -4,34 +4,52 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from holdtrue.core import Finding, Location, counted
-from holdtrue.requirements.language.sheet import NO_MEANING, Requirement, Sheet
+from holdtrue.expr import show_time
+from holdtrue.requirements.language.sheet import Requirement, Sheet
+
+
+@dataclass(frozen=True, slots=True)
+class Moment:
+    """An instant of a trace. With time stamps it may lie between two rows, and then has the number of the earlier."""
+
+    row: int  # from 1
+    time: datetime | float | None = None  # a number counts seconds, where the trace has no dates
+
+    def __str__(self) -> str:
+        if self.time is None:
+            return f"in row {self.row}"
+        return f"at {show_time(self.time) if isinstance(self.time, datetime) else f'{self.time:.15g} s'}"
+
+    def as_evidence(self, row: str, time: str) -> dict[str, Any]:
+        return {row: self.row} | ({} if self.time is None else {time: self.time})
 
 
 @dataclass(frozen=True, slots=True)
 class Violation:
-    """All the activations of one requirement that fail on one row. Rows count from 1."""
+    """The activations of one requirement that fail on one row, or with time stamps in one unbroken stretch of time."""
 
     requirement: Requirement
-    trigger_row: int  # of the first of them
-    failing_row: int
+    trigger: Moment  # of the first of them
+    failure: Moment
     late: bool
-    activations: int
+    activations: int | None  # a stretch of time has no number of them
     values: Mapping[str, Any]
     location: Location | None = None
 
     def finding(self) -> Finding:
         fault = "the reaction had not come in time" if self.late else "the invariant was broken"
         evidence = {
-            "trigger_row": self.trigger_row,
-            "failing_row": self.failing_row,
+            **self.trigger.as_evidence("trigger_row", "trigger_time"),
+            **self.failure.as_evidence("failing_row", "time"),
             "cause": "reaction" if self.late else "invariant",
-            "activations": self.activations,
+            **({} if self.activations is None else {"activations": self.activations}),
             "values": self.values,
         }
-        message = f"triggered in row {self.trigger_row}, and in row {self.failing_row} {fault}"
+        message = f"triggered {self.trigger}, and {self.failure} {fault}"
         return Finding("violation", (self.requirement.id,), message, self.location, evidence)
 
 
@@ -41,12 +59,23 @@ class Tally:
     triggers: int = 0
     violations: int = 0
     pending: int = 0  # activations that are open after the last row
-    owed_since: int | None = None  # the trigger row of the first of them that awaits its reaction
+    owed_since: Moment | None = None  # the trigger of the first of them that awaits its reaction
+    first_doubt: Moment | None = None  # where a term without a value first mattered
+    may_end: bool = True
+    unchecked: str | None = None  # why the start of the trace could not be judged
 
 
-def closing_findings(sheet: Sheet, tallies: Sequence[Tally], rows: int) -> list[Finding]:
-    remarks = [finding for tally in tallies for finding in _remarks(sheet, tally)] if rows else []
+def closing_findings(
+    sheet: Sheet,
+    tallies: Sequence[Tally],
+    rows: int,
+    span: tuple[Moment, Moment] | None = None,
+    *,
+    require_triggers: bool,
+) -> list[Finding]:
+    remarks = [finding for tally in tallies for finding in _remarks(sheet, tally, require_triggers)] if rows else []
     undecided = {finding.subjects[0] for finding in remarks if finding.kind == "unknown"}
+    is_untested = not any(tally.triggers for tally in tallies if not tally.requirement.assumed)
     listed = [
         {
             **tally.requirement.as_evidence(),
@@ -54,24 +83,32 @@ def closing_findings(sheet: Sheet, tallies: Sequence[Tally], rows: int) -> list[
             "triggers": tally.triggers,
             "violations": tally.violations,
             "pending": tally.pending,
-            "owed_since": tally.owed_since,
+            **(
+                tally.owed_since.as_evidence("owed_since", "owed_since_time")
+                if tally.owed_since
+                else {"owed_since": None}
+            ),
         }
         for tally in tallies
     ]
-    violations, checked = sum(tally.violations for tally in tallies), bool(rows and tallies)
-    if checked:
-        message = (
-            f"{counted(violations, 'violation')} of {counted(len(tallies), 'requirement')} in {counted(rows, 'row')}"
-        )
-        message += f"; {len(undecided):,} unknown" if undecided else ""
-    else:
+    violations = sum(tally.violations for tally in tallies)
+    if not (rows and tallies):
         message = f"nothing was checked: there are no {'requirements' if rows else 'rows'}"
+    elif is_untested and not (violations or undecided):
+        message = f"nothing was tested: {counted(rows, 'row')}, and no requirement was triggered"
+    else:
+        untriggered = sum(finding.kind == "untriggered" for finding in remarks)
+        message = f"{counted(violations, 'violation')} of {counted(len(tallies), 'requirement')}"
+        message += f" in {counted(rows, 'row')}" + (f"; {len(undecided):,} unknown" if undecided else "")
+        message += f"; {untriggered:,} never triggered" if untriggered else ""
     evidence = {
-        "verdict": _verdict(violations, bool(undecided) or not checked),
+        "verdict": _verdict(violations, bool(undecided) or is_untested),
         "rows": rows,
+        **({"first_time": span[0].time, "last_time": span[1].time} if span else {}),
         "violations": violations,
         "semantics": sheet.semantics,
         "requirements": listed,
+        "complete": not is_untested,
         "warnings": list(sheet.warnings),
     }
     return [*remarks, Finding("summary", (), message, None, evidence)]
@@ -81,12 +118,22 @@ def _verdict(violations: int, undecided: bool) -> str:
     return "violated" if violations else "unknown" if undecided else "holds"
 
 
-def _remarks(sheet: Sheet, tally: Tally) -> Iterator[Finding]:
+def _remarks(sheet: Sheet, tally: Tally, require_triggers: bool) -> Iterator[Finding]:
     row = tally.requirement
-    if not sheet.has_meaning(row):
-        yield Finding("unknown", (row.id,), NO_MEANING, row.location)
+
+    def unknown(message: str, evidence: Mapping[str, Any] | None = None) -> Finding:
+        return Finding("unknown", (row.id,), message, row.location, evidence or {})
+
+    if reason := sheet.why_unknown(row) or tally.unchecked:
+        yield unknown(reason)
+    elif doubt := tally.first_doubt:
+        message = f"{doubt} a term has no value, as after a division by zero"
+        yield unknown(message, doubt.as_evidence("failing_row", "time"))
     elif not tally.triggers:
-        yield Finding("untriggered", (row.id,), "never triggered, so the trace does not test it", row.location)
-    elif tally.owed_since is not None and sheet.reactions_must_come:
-        message = f"triggered in row {tally.owed_since}, and the reaction is still owed when the trace ends"
-        yield Finding("unknown", (row.id,), message, row.location, {"trigger_row": tally.owed_since})
+        kind = "unknown" if require_triggers and not row.assumed else "untriggered"
+        yield Finding(kind, (row.id,), "never triggered, so the trace does not test it", row.location)
+    elif (owed := tally.owed_since) and sheet.must_react(row):
+        message = f"triggered {owed}, and the reaction is still owed when the trace ends"
+        yield unknown(message, owed.as_evidence("trigger_row", "trigger_time"))
+    elif not tally.may_end:
+        yield unknown("what it asks for at the end is false on the last row, so it fails if the run ended there")

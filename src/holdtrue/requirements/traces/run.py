@@ -1,43 +1,66 @@
-"""`holdtrue requirements monitor`."""
+"""`holdtrue requirements monitor` on a file."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
+from contextlib import closing
+from typing import Any
 
-import numpy as np
+from holdtrue.core import Finding, Workers, available_cores
+from holdtrue.requirements.language.sheet import Sheet
+from holdtrue.requirements.traces.blockwise import BlockwiseMonitor, Excerpt
+from holdtrue.requirements.traces.layout import Layout, TraceOptions, layout_of
+from holdtrue.requirements.traces.ordering import in_time_order
+from holdtrue.requirements.traces.reading import TraceReader
+from holdtrue.requirements.traces.records import Records, in_large_blocks
+from holdtrue.tables import Clock, Input, Request, kept_on_disk
 
-from holdtrue.core import Finding
-from holdtrue.requirements.language.sheet import Requirement, Sheet
-from holdtrue.requirements.traces.columnar import Failures, follow
-from holdtrue.requirements.traces.findings import Tally, Violation, closing_findings
-from holdtrue.requirements.traces.recording import Recording
-
-
-def monitor_recording(sheet: Sheet, recording: Recording, limit: int | None = None) -> Iterator[Finding]:
-    """At most `limit` violations of each requirement are listed; all are counted."""
-    tallies = []
-    for row in sheet.rows:
-        if not (recording.trace.size and sheet.has_meaning(row)):
-            tallies.append(Tally(row))
-            continue
-        fates = follow(row, recording.trace, sheet.semantics)
-        yield from (violation.finding() for violation in _violations(row, fates.failures, recording, limit))
-        failing_rows = np.count_nonzero(np.bincount(fates.failures.steps))
-        pending = len(fates.awaiting_final) + len(fates.awaiting_reaction)
-        owed_since = int(fates.awaiting_reaction[0]) + 1 if len(fates.awaiting_reaction) else None
-        tallies.append(Tally(row, len(fates.triggers), int(failing_rows), pending, owed_since))
-    sheet = replace(sheet, warnings=(*sheet.warnings, *recording.warnings))
-    yield from closing_findings(sheet, tallies, recording.trace.size)
+_MOST_EXCERPTS = 100  # for each requirement
 
 
-def _violations(row: Requirement, failures: Failures, recording: Recording, limit: int | None) -> Iterator[Violation]:
-    order = np.lexsort((failures.triggers, failures.steps))
-    by_step = np.unique(failures.steps[order], return_index=True, return_counts=True)
-    steps, starts, counts = (array[:limit] for array in by_step)
-    firsts = order[starts]
-    values = [recording.trace.column(name)[steps].tolist() for name in row.signals]
-    columns = (array.tolist() for array in (failures.triggers[firsts], steps, failures.late[firsts], counts))
-    for trigger, step, late, count, *cells in zip(*columns, *values, strict=True):
-        by_signal = dict(zip(row.signals, cells, strict=True))
-        yield Violation(row, trigger + 1, step + 1, late, count, by_signal, recording.location(step))
+def monitor_file(
+    sheet: Sheet,
+    path: str,
+    options: TraceOptions | None = None,
+    *,
+    limit: int | None = None,
+    require_triggers: bool = False,
+    excerpts: dict[Any, Excerpt] | None = None,
+) -> Iterator[Finding]:
+    """List at most `limit` violations of each requirement, and count all. `excerpts` gets the signals around them."""
+    options = options or TraceOptions()
+    with kept_on_disk(path) as inputs, closing(Workers(available_cores())) as workers:
+        layout, untyped = _first_look(inputs, sheet, options)
+        name = inputs[0].file if len(inputs) == 1 else None
+        reader = TraceReader(sheet, layout, options.said, name or path, untyped=untyped)
+
+        def batches() -> Iterator[Records]:
+            yield from reader.records(inputs, workers)
+            reader.require_all_signals()
+
+        monitor = None
+        for block in (in_time_order if layout.time else in_large_blocks)(batches()):
+            monitor = monitor or BlockwiseMonitor(
+                sheet,
+                is_timed=bool(layout.time),
+                has_dates=layout.has_dates,
+                limit=limit,
+                excerpts=_MOST_EXCERPTS * (excerpts is not None),
+            )
+            yield from monitor.feed(block)
+    monitor = monitor or BlockwiseMonitor(sheet, is_timed=True)
+    yield from monitor.finish()
+    if excerpts is not None:
+        excerpts |= monitor.excerpts
+    yield from monitor.status(tuple(reader.reader.statistics.losses), require_triggers=require_triggers)
+
+
+def _first_look(inputs: list[Input], sheet: Sheet, options: TraceOptions) -> tuple[Layout, bool]:
+    request = Request(options.likely_columns(sheet), False, Clock(), "never", options.said)
+    for source in inputs:
+        with closing(task() for task in source.raw_batches(request)) as batches:
+            for raw in batches:
+                layout = layout_of(raw, sheet, options, source.file or "the trace")
+                if raw.size:
+                    return layout, raw.untyped
+    return Layout(), True

@@ -1,0 +1,127 @@
+"""What the arithmetic of a formula comes to on recorded numbers, which are floats.
+
+A log's 0.1 + 0.2 is meant to equal its 0.3. So each value carries a bound on its rounding error, and two sides that
+differ by no more than that are equal.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from holdtrue.expr import COMPARE, And, Not, Or
+from holdtrue.requirements.language.formulas import (
+    FALSE,
+    Before,
+    Choice,
+    Comparison,
+    Formula,
+    Node,
+    Number,
+    Operation,
+    Term,
+    Variable,
+    operands_of,
+    walk,
+)
+
+# By name: the number of operands, and the function on numbers and on arrays.
+FUNCTIONS: dict[str, tuple[int, Callable[..., Any]]] = {
+    "+": (2, np.add),
+    "-": (2, np.subtract),
+    "*": (2, np.multiply),
+    "/": (2, np.divide),
+    "%": (2, np.mod),
+    "**": (2, np.power),
+    "abs": (1, np.abs),
+    "min": (2, np.minimum),
+    "max": (2, np.maximum),
+    "sqrt": (1, np.sqrt),
+    "exp": (1, np.exp),
+    "log": (1, np.log),
+    "log10": (1, np.log10),
+    "sin": (1, np.sin),
+    "cos": (1, np.cos),
+    "tan": (1, np.tan),
+    "asin": (1, np.arcsin),
+    "acos": (1, np.arccos),
+    "atan": (1, np.arctan),
+    "atan2": (2, np.arctan2),
+}
+_PARTIAL = frozenset({"/", "%", "**", "sqrt", "exp", "log", "log10", "asin", "acos"})
+_ERRORS_ADD_UP = frozenset({"+", "-", "%", "abs", "min", "max"})
+_ROUNDING = 2.0**-51
+
+Leaf: TypeAlias = Callable[[Any], Any]  # the value of a variable, or the truth of a choice's condition
+
+
+def leaves(node: Node) -> Iterator[Variable | Formula]:
+    """Yield the variables and the conditions of a term or a comparison."""
+    match node:
+        case Variable():
+            yield node
+        case Choice(condition, then, otherwise):
+            yield from (condition, *leaves(then), *leaves(otherwise))
+        case _:
+            for operand in operands_of(node):
+                yield from leaves(operand)
+
+
+def compared(comparison: Comparison, leaf: Leaf) -> Any:
+    with np.errstate(all="ignore"):
+        (left, one), (right, other) = _measured(comparison.left, leaf), _measured(comparison.right, leaf)
+        gap = left - right
+        return COMPARE[comparison.operator](np.where(np.abs(gap) <= one + other, 0.0, gap), 0)
+
+
+def computed(term: Term, leaf: Leaf) -> Any:
+    with np.errstate(all="ignore"):
+        return _measured(term, leaf)[0]
+
+
+def _measured(term: Term, leaf: Leaf) -> tuple[Any, Any]:
+    """Return the value, which is NaN where there is none, and its error."""
+    if isinstance(term, Choice):
+        condition, then, otherwise = leaf(term.condition), _measured(term.then, leaf), _measured(term.otherwise, leaf)
+        return np.where(condition, then[0], otherwise[0]), np.where(condition, then[1], otherwise[1])
+    if not isinstance(term, Operation):
+        value = np.asarray(float(term.value) if isinstance(term, Number) else leaf(term), float)
+        return value, np.where(value == np.rint(value), 0.0, np.abs(value) * _ROUNDING)
+    function = FUNCTIONS[term.function][1]
+    values, errors = zip(*(_measured(operand, leaf) for operand in term.operands), strict=True)
+    value = function(*values)
+    if term.function in _ERRORS_ADD_UP:
+        error = sum(errors)
+    else:
+        moved = ((*values[:at], values[at] + own, *values[at + 1 :]) for at, own in enumerate(errors))
+        error = sum(np.nan_to_num(np.abs(function(*operands) - value)) for operands in moved)
+    exists = np.isfinite(value) & (np.abs(values[1]) > errors[1] if term.function == "/" else True)
+    return np.where(exists, value, np.nan), error + np.abs(value) * _ROUNDING
+
+
+def undefined(formula: Formula) -> Formula:
+    """Return a formula that is true where the truth of this one hangs on a term that has no value (Kleene's logic)."""
+    if isinstance(formula, Comparison):
+        gap = Operation("-", (formula.left, formula.right))
+        return Not(Comparison("==", gap, gap)) if any(map(_is_partial, walk(gap))) else FALSE
+    parts: Any = operands_of(formula)
+    doubts = list(map(undefined, parts))
+    if all(doubt == FALSE for doubt in doubts):
+        return FALSE
+    some: Formula = Or(tuple(doubts))
+    if isinstance(formula, And | Or):
+        undecisive = (part if isinstance(formula, And) else Not(part) for part in parts)
+        open_parts: list[Formula] = [Or(pair) for pair in zip(undecisive, doubts, strict=True)]
+        return And((some, *open_parts))
+    return some if isinstance(formula, Not) else Or((some, Before(some)))
+
+
+def _is_partial(node: Node) -> bool:
+    if not isinstance(node, Operation) or node.function not in _PARTIAL:
+        return False
+    last = node.operands[-1]
+    if not isinstance(last, Number):
+        return True
+    return node.function == "**" and not (last.value >= 0 and last.value.denominator == 1)

@@ -1,0 +1,185 @@
+"""Which columns of a trace hold the time, and whether its rows name a tag and a value. Its first rows show that."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, tzinfo
+from itertools import pairwise
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from holdtrue.core import DataError, Location, UsageError, name_hint
+from holdtrue.requirements.language.sheet import Sheet
+from holdtrue.tables import (
+    ABSENT,
+    MICROS_PER_UNIT,
+    Clock,
+    Conventions,
+    Kind,
+    RawBatch,
+    convert_value,
+    field_names,
+    field_of,
+    folded,
+)
+
+_TAGS = ("tag", "tagname", "tag name", "tag_name", "signal", "variable", "varname", "point", "item", "name", "topic")
+_VALUES = ("value", "val", "varvalue", "tagvalue", "tag value", "tag_value", "reading")
+_TIMES = ("time", "timestamp", "datetime", "date", "ts", "t")
+_UNIT = r"(?:[\W_]*(?:in )?(?P<unit>[mun]?s|μs|sec|seconds|millis|utc)\W?)?"
+_NAMES_A_TIME = re.compile(rf"(?:.*[\W_])?(?:(?:date ?)?time(?: ?stamp)?|epoch|elapsed|zeit|t|ts){_UNIT}")
+_ONLY_TIME = re.compile(rf"(?:(?:date[ _]?)?time(?:[ _]?stamp)?|epoch){_UNIT}")
+_UNITS = {"μs": "us", "sec": "s", "seconds": "s", "millis": "ms", "utc": None}
+_TIME_OF_DAY = re.compile(r"\s*\d\d?:\d\d(:\d\d([.,]\d+)?)?\s*")
+_DATE = re.compile(r"\s*\d{1,4}[-./ ]\w{1,9}[-./ ]\d{1,4}")
+_DECIMAL_COMMA = re.compile(r"\s*-?\d+,(\d\d?|\d{4,})\s*")
+_SAMPLE = 200
+_SINCE_1970 = 10**9  # from here on a number counts from 1970, and below it from the start of the recording
+_SPREADSHEET_DAYS = range(36_526, 55_153)
+_NO_TIME = "if each row is one cycle, give --no-time"
+
+
+@dataclass(frozen=True, slots=True)
+class TraceOptions:
+    said: Conventions = field(default_factory=Conventions)
+    time: str | None = None
+    no_time: bool = False
+    time_unit: str | None = None
+    time_zone: str | None = None
+    tag: str | None = None
+    value: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.no_time and (self.time or self.time_unit or self.time_zone):
+            raise UsageError("--no-time leaves --time, --time-unit and --time-zone without effect")
+        self.zone()
+
+    def zone(self) -> tzinfo:
+        try:
+            return ZoneInfo(self.time_zone) if self.time_zone else UTC
+        except (KeyError, ValueError, OSError):
+            raise UsageError(f"there is no time zone {self.time_zone!r}", None, "name it like Europe/Berlin") from None
+
+    def likely_columns(self, sheet: Sheet) -> list[str]:
+        """Return the names by which a header can be told from the lines above it."""
+        given = [*(self.time or "").split("+"), self.tag, self.value]
+        names = [*sheet.logged, *filter(None, given)]
+        taken = set(map(folded, names))
+        return [*names, *(name for name in (*_TIMES, *_TAGS, *_VALUES) if name not in taken)]
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    time: str | None = None  # `Date+Time` joins two columns
+    clock: Clock = field(default_factory=Clock)
+    is_time_of_day: bool = False
+    has_dates: bool = True
+    tag_and_value: tuple[str, str] | None = None
+    decimal: str | None = None  # of the column of values
+
+
+def layout_of(raw: RawBatch, sheet: Sheet, options: TraceOptions, file: str) -> Layout:
+    """A batch without rows can only show that a column is missing."""
+    records, place = raw.stored.take(np.arange(min(raw.size, _SAMPLE))).decode(), Location(file)
+    names = list(raw.header or dict.fromkeys(name for record in records for name in field_names(record)))
+    cells = {name: [cell for record in records if (cell := cell_of(record, name)) is not None] for name in names}
+    for name in filter(None, (*(options.time or "").split("+"), options.tag, options.value)):
+        if names and name not in names and options.time not in names:
+            raise DataError(f"the trace has no column {name!r}", place, name_hint(name, names, "columns"))
+    pair = _tag_and_value(names, sheet.logged, options)
+    for name in sheet.logged if raw.header and not pair else ():
+        if name not in raw.columns:
+            raise missing_signal(name, "column", names, sheet, place)
+    if not records:
+        return Layout()
+    others = {name: own for name, own in cells.items() if own and name not in (pair or sheet.logged)}
+    if options.no_time or not (time := options.time or _time_column(others)):
+        if pair:
+            raise DataError("a trace of tags and values needs a column of times", place, "name it with --time")
+        return Layout()
+    stamps = cells.get(time) or cells.get(time.rpartition("+")[2]) or [None]
+    is_full = not pair and all(len(cells.get(name, ())) == len(records) for name in sheet.logged)
+    if is_full and 2 * len(set(stamps)) < len(stamps) - 2 and any(row.timed for row in sheet.rows) and not options.time:
+        hint = f"{_NO_TIME}; to go by these times all the same, give --time {time!r}"
+        raise DataError(f"most rows share their time in {time!r} with others, so it is too coarse", place, hint)
+    numbers = _numbers(stamps)
+    unit = options.time_unit or (_unit(time, numbers, sheet, place) if numbers else "s")
+    is_time_of_day = "+" not in time and bool(_TIME_OF_DAY.fullmatch(str(stamps[0])))
+    has_dates = not is_time_of_day and (not numbers or numbers[0] * MICROS_PER_UNIT[unit] >= _SINCE_1970 * 10**6)
+    has_comma = pair and any(_DECIMAL_COMMA.fullmatch(str(cell)) for cell in cells[pair[1]])
+    decimal = options.said.decimal or ("," if has_comma else None)
+    return Layout(time, Clock(options.zone(), unit), is_time_of_day, has_dates, pair, decimal)
+
+
+def missing_signal(name: str, noun: str, found: Collection[str], sheet: Sheet, place: Location) -> DataError:
+    hint = "a trace of one component needs --component" if sheet.components else name_hint(name, found, f"{noun}s")
+    return DataError(f"the trace has no {noun} {name!r}", place, hint)
+
+
+def cell_of(record: Mapping[str, Any], name: str) -> Any:
+    cell = field_of(record, name)
+    return None if cell is ABSENT or cell == "" or isinstance(cell, Mapping | list) else cell
+
+
+def _tag_and_value(names: Sequence[str], signals: Collection[str], options: TraceOptions) -> tuple[str, str] | None:
+    by_title = {folded(name): name for name in names}
+    tag, value = (
+        given or next((by_title[title] for title in titles if title in by_title), None)
+        for given, titles in ((options.tag, _TAGS), (options.value, _VALUES))
+    )
+    if options.tag or options.value:
+        if not (tag and value) and names:
+            raise UsageError("--tag and --value name two columns, so give both")
+    elif any(name in names and name not in (tag, value) for name in signals) or set(signals) <= set(names):
+        return None
+    return (tag, value) if tag and value else None
+
+
+def _time_column(cells: Mapping[str, list[Any]]) -> str | None:
+    """Other columns, such as `start_time` or `t`, may look like one. They count only if they rise as times do."""
+    ranks = {}
+    dates = [name for name, own in cells.items() if _DATE.match(str(own[0])) and ":" not in str(own[0])]
+    for name, own in cells.items():
+        is_named, is_plain = (bool(pattern.fullmatch(folded(name))) for pattern in (_NAMES_A_TIME, _ONLY_TIME))
+        is_stamp = isinstance(own[0], datetime) or bool(_DATE.match(str(own[0])) and ":" in str(own[0]))
+        if is_stamp and (is_plain or len(set(own)) > 1 or len(own) == 1):
+            ranks[name] = 2, is_plain, is_named
+        elif _TIME_OF_DAY.fullmatch(str(own[0])) and (is_named or dates):
+            ranks[f"{dates[0]}+{name}" if dates else name] = 1, is_plain, is_named
+        elif is_named and (numbers := _numbers(own)):
+            if is_plain or (numbers == sorted(numbers) and (numbers[0] < numbers[-1] or len(numbers) == 1)):
+                ranks[name] = 0, is_plain, is_named
+        elif is_plain:
+            ranks[name] = -1, is_plain, is_named  # the reader will say what is wrong with it
+    return max(ranks, key=ranks.__getitem__, default=None)
+
+
+def _numbers(cells: list[Any]) -> list[float]:
+    with suppress(ValueError):
+        plain = (cell.replace(",", ".") if isinstance(cell, str) else cell for cell in cells)
+        return [number for cell in plain if (number := convert_value(cell, Kind.FLOAT, Clock())) is not None]
+    return []
+
+
+def _unit(name: str, numbers: list[float], sheet: Sheet, place: Location) -> str:
+    named = _NAMES_A_TIME.fullmatch(folded(name))
+    if unit := named and _UNITS.get(named["unit"], named["unit"]):
+        return str(unit)
+    if numbers[0] >= _SINCE_1970:
+        if str(int(numbers[0]))[:2] in ("19", "20") and len(str(int(numbers[0]))) == len("20250310080000"):
+            return "s"  # the reader takes these digits as a date
+        fitting = (unit for unit, size in MICROS_PER_UNIT.items() if numbers[0] * size < 100 * _SINCE_1970 * 10**6)
+        return next(fitting, "ns")
+    if any(row.in_time for row in sheet.rows):
+        hint = f"name its unit with --time-unit; {_NO_TIME}"
+        if int(numbers[0]) in _SPREADSHEET_DAYS and max(numbers) - min(numbers) < 1:
+            raise DataError(f"the column {name!r} may count seconds, or days as a spreadsheet does", place, hint)
+        steps = {later - earlier for earlier, later in pairwise(numbers)}
+        if sheet.cycle and all(number.is_integer() for number in numbers) and steps - {sheet.cycle.total_seconds()}:
+            raise DataError(f"the column {name!r} may count seconds, milliseconds or cycles", place, hint)
+    return "s"

@@ -1,0 +1,157 @@
+"""The batches of a table become records: typed values for the sheet's signals, with their times."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from datetime import UTC
+from typing import Any, NoReturn
+
+import numpy as np
+
+from holdtrue.core import DataError, Location, Workers
+from holdtrue.requirements.language.sheet import Sheet
+from holdtrue.requirements.language.signals import Signal, signal_name
+from holdtrue.requirements.traces.layout import Layout, missing_signal
+from holdtrue.requirements.traces.records import LINES_PER_FILE, Records
+from holdtrue.tables import (
+    Array,
+    BadRecord,
+    Batch,
+    Column,
+    Conventions,
+    Input,
+    Kind,
+    Reader,
+    Request,
+    Schema,
+    convert,
+)
+
+_KINDS = {"bool": Kind.BOOL, "int": Kind.INT, "real": Kind.FLOAT, "enum": Kind.TEXT}
+_TAGS_REMEMBERED = 10_000  # for hints
+
+
+class TraceReader:
+    def __init__(self, sheet: Sheet, layout: Layout, said: Conventions, file: str, *, untyped: bool) -> None:
+        """In an `untyped` table, all cells are text."""
+        self._sheet, self._signals, self._layout, self.file = sheet, sheet.logged, layout, file
+        if pair := layout.tag_and_value:
+            types, fields = dict.fromkeys(pair[: 1 + untyped], Kind.TEXT), list(pair)
+        else:
+            types, fields = {name: _KINDS[signal.type] for name, signal in self._signals.items()}, list(self._signals)
+        if layout.time:
+            types[layout.time] = Kind.TEXT if layout.is_time_of_day else Kind.TIME
+            fields.append(layout.time)
+        schema = Schema(None if layout.is_time_of_day else layout.time, types, layout.clock)
+        self.reader = Reader(schema, Request(fields, False, layout.clock, "auto", said), _refuse)
+        self._by_folded_name = {name.casefold(): name for name in self._signals}
+        self._files: dict[str, int] = {}
+        self._seen: set[str] = set()
+        self._tags: set[str] = set()
+
+    def records(self, inputs: Iterable[Input], workers: Workers) -> Iterator[Records]:
+        with closing(self.reader.batches(inputs, workers, once=True)) as batches:
+            yield from map(self._records, batches)
+
+    def require_all_signals(self) -> None:
+        """Refuse a trace, once it has been read, that has no value at all for some signal."""
+        noun, found = ("tag", self._tags) if self._layout.tag_and_value else ("value for", self.reader.statistics.names)
+        for name in self._signals if self.reader.statistics.records else ():
+            if name not in self._seen:
+                raise missing_signal(name, noun, found, self._sheet, Location(self.file))
+
+    def _records(self, batch: Batch) -> Records:
+        times = self._times_of_day(batch) if self._layout.is_time_of_day else batch.times
+        values = dict(self._by_tag(batch) if self._layout.tag_and_value else self._by_column(batch))
+        self._seen.update(values)
+        if times is not None and ((steps := np.diff(times)) >= 0).all() | (steps <= 0).all():
+            values = {name: _ends_of_runs(*own) for name, own in values.items()}
+        (chunk,) = batch.chunks
+        index = self._files.setdefault(chunk.file or self.file, len(self._files))
+        places = index * LINES_PER_FILE + (np.zeros_like(batch.numbers) if chunk.lines is None else chunk.lines)
+        return Records(tuple(self._files), batch.numbers, places, times, values)
+
+    def _by_column(self, batch: Batch) -> Iterator[tuple[str, tuple[Array, Array]]]:
+        every_row = np.arange(len(batch))
+        for name, signal in self._signals.items():
+            column, positions = batch.columns[name], every_row
+            if column.count_missing():
+                if not self._layout.time:
+                    if name not in self.reader.statistics.found:
+                        raise missing_signal(
+                            name, "column", self.reader.statistics.names, self._sheet, Location(self.file)
+                        )
+                    hint = "without a column of times, each row is one cycle, with every signal"
+                    self._refuse(batch, int(column.present().argmin()), f"{name!r} has no value", hint)
+                positions = np.flatnonzero(column.present())
+                column = column.take(positions)
+            if len(positions):
+                own = positions, self._fitting(batch, positions, column, signal)
+                yield name, own if self._layout.time else _ends_of_runs(*own)
+
+    def _by_tag(self, batch: Batch) -> Iterator[tuple[str, tuple[Array, Array]]]:
+        tags, cells = (batch.columns[name] for name in self._layout.tag_and_value or ())
+        if tags.count_missing():
+            self._refuse(batch, int(tags.present().argmin()), "it names no tag")
+        distinct, which = tags.text.distinct()
+        names = [signal_name(tag.strip().strip('"')) for tag in distinct.tolist()]
+        self._tags.update(names if len(self._tags) < _TAGS_REMEMBERED else ())
+        names = [name if name in self._signals else self._by_folded_name.get(name.casefold(), "") for name in names]
+        codes = {name: code for code, name in enumerate(dict.fromkeys(["", *names]))}
+        by_row = np.array([codes[name] for name in names], np.min_scalar_type(len(codes)))[which]
+        groups = np.split(by_row.argsort(kind="stable"), np.bincount(by_row, minlength=len(codes)).cumsum()[:-1])
+        for name, positions in list(zip(codes, groups, strict=True))[1:]:
+            signal = self._signals[name]
+            column, misfits = convert(
+                cells.take(positions), _KINDS[signal.type], self._layout.clock, self._layout.decimal
+            )
+            for misfit in misfits:
+                self._refuse(batch, positions[misfit.index], f"{name!r}: {misfit.value!r:.80} {misfit.reason}")
+            if column.count_missing():
+                self._refuse(batch, positions[column.present().argmin()], f"{name!r} has no value")
+            yield name, (positions, self._fitting(batch, positions, column, signal))
+
+    def _times_of_day(self, batch: Batch) -> Array:
+        cells = batch.columns[self._layout.time or ""]
+        if cells.count_missing():
+            self._refuse(batch, int(cells.present().argmin()), "it has no time")
+        padded = cells.text.trimmed().through("replace_substring_regex", pattern=r"^(\d):", replacement=r"0\1:")
+        dated = padded.through("utf8_replace_slice", start=0, stop=0, replacement="1970-01-01 ")
+        column, misfits = convert(replace(cells, cells=dated), Kind.TIME, replace(self._layout.clock, zone=UTC))
+        for misfit in misfits:
+            self._refuse(batch, misfit.index, f"{cells.tolist()[misfit.index]!r:.80} is no time of day")
+        return column.array
+
+    def _fitting(self, batch: Batch, positions: Array, column: Column, signal: Signal) -> Array:
+        values: Array
+        if column.kind is Kind.TEXT:
+            distinct, which = column.text.distinct()
+            texts = [text.strip() for text in distinct.tolist()]
+            values, unfit = np.array(texts)[which], ~np.array([signal.admits(text) for text in texts])[which]
+        else:
+            values = column.array
+            unfit = (values < signal.lowest) | (values > signal.highest) if signal.type != "bool" else np.zeros(1, bool)
+        if unfit.any():
+            shown: Any = values[unfit][:1].tolist()[0]
+            self._refuse(
+                batch, positions[unfit.argmax()], f"{signal.name!r} must be {signal.expectation}, not {shown!r}"
+            )
+        return values
+
+    def _refuse(self, batch: Batch, position: int, message: str, hint: str | None = None) -> NoReturn:
+        raise DataError(f"row {batch.numbers[position]}: {message}", batch.chunks[0].location(position), hint)
+
+
+def _ends_of_runs(positions: Array, values: Array) -> tuple[Array, Array]:
+    """Drop the repetitions of a value. The last of each run stays too, for the rows may yet be turned round."""
+    kept = np.ones(len(values), bool)
+    changes = values[1:] != values[:-1]
+    np.logical_or(changes[1:], changes[:-1], out=kept[1:-1])
+    at = np.flatnonzero(kept)
+    return positions[at], values[at]
+
+
+def _refuse(record: BadRecord) -> NoReturn:
+    raise DataError(f"row {record.row}: {record.reason}", record.location)
