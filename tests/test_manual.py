@@ -39,6 +39,7 @@ def anchors(page):
         "docs/infuse.md",
         "docs/live.md",
         "docs/reports.md",
+        "docs/sources.md",
         pytest.param(TUNNEL, marks=pytest.mark.slow),
     ],
 )

@@ -43,7 +43,7 @@ class CommandWithSettings(click.Command):
 
 
 def _nearest(start: Path) -> tuple[str, Mapping[str, Any]] | None:
-    """Those in `start` or the closest folder above it, up to the root of its repository."""
+    """Find the settings in `start` or the closest folder above it, up to the root of its repository."""
     for folder in (start, *start.parents):
         for name in ("holdtrue.toml", "pyproject.toml"):
             file = os.path.relpath(folder / name)
@@ -78,7 +78,7 @@ class _Settings:
             raise UsageError(problem, Location(self._file), hint)
 
     def defaults(self, command: click.Command, ctx: click.Context) -> dict[str, Any]:
-        """By the names of the command's parameters. A key is a long option without its dashes."""
+        """Map the command's parameters to their settings. A key is a long option without its dashes."""
         parameters = {flag[2:]: each for each in command.params for flag in each.opts if flag.startswith("--")}
         parameters["rules"] = next(each for each in command.params if each.name == "rules_file")
         defaults = {}
@@ -102,7 +102,7 @@ class _Settings:
         return value
 
     def data_beside(self, given: tuple[str, ...]) -> tuple[str, ...]:
-        """As arguments, for the sources that the command line leaves out. Data without a name replaces them all."""
+        """Make arguments for the sources that the command line leaves out. Data without a name replaces them all."""
         sources = self._table.get("sources", {})
         if not all(re.match(r"[^/=]+=", argument) and not os.path.exists(argument) for argument in given):
             return ()
@@ -113,7 +113,7 @@ class _Settings:
         return tuple(f"{name}={self._path(file)}" for name, group in files.items() for file in group)
 
     def _path(self, value: Any) -> str:
-        """From the folder of the settings. `${NAME}` is a variable of the environment, which keeps passwords out."""
+        """A path starts at the folder of the settings, and `${NAME}` in it is a variable of the environment."""
         self._require(isinstance(value, str), f"a file is named by a string, not by {value!r}")
         for name in _VARIABLE.findall(value):
             self._require(name in os.environ, f"the environment variable {name} is not set")

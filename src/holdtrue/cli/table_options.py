@@ -23,7 +23,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 
 
 def table_options(*, only: tuple[str, ...] = tuple(_OPTIONS)) -> Callable[[_Command], _Command]:
-    """They are the fields of `Conventions`. A command has `only` those that can have an effect on it."""
+    """Add options for the fields of `Conventions`. A command has `only` those that can have an effect on it."""
 
     def decorate(command: _Command) -> _Command:
         for name, settings in reversed(_OPTIONS.items()):

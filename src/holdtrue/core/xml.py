@@ -51,13 +51,13 @@ class XmlElement:
         return found
 
     def word(self) -> str:
-        """Its text, without the space around it."""
+        """The element's text, without the space around it."""
         if not self.text.strip():
             raise SourceError(f"<{self.tag}> is empty", self.location)
         return self.text.strip()
 
     def holding_only(self, tags: Iterable[str]) -> list[XmlElement]:
-        """Its children. A misspelt element must not be passed over."""
+        """The element's children. A misspelt one is an error, and is not passed over."""
         tags = list(tags)
         for child in self.children:
             if child.tag not in tags:

@@ -57,7 +57,7 @@ class Conventions:
 
     @classmethod
     def taken_from(cls, options: dict[str, Any]) -> Conventions:
-        """Remove them from a command's options."""
+        """Take the conventions out of a command's options."""
         return cls(**{name: options.pop(name) for name in cls.__slots__ if name in options})
 
     def said(self) -> Mapping[str, Any]:

@@ -53,7 +53,7 @@ class Dialect:
     quoting: str | None = None
 
     def cells(self, texts: Iterable[str]) -> Iterator[list[str]]:
-        """Raises csv.Error."""
+        """Split each text into its cells. Raises csv.Error."""
         csv.field_size_limit(LARGEST_CELL)
         lines = (text.replace("\r\n", "\n") for text in texts)
         quoting: Any = csv.QUOTE_NONE if self.quoting == "none" else csv.QUOTE_MINIMAL
@@ -61,7 +61,7 @@ class Dialect:
         return ([cell.strip(" \t") for cell in row] for row in rows) if self.padded else rows
 
     def records(self, block: bytes | bytearray) -> Iterator[CsvRecord]:
-        """All but blank lines. After broken quoting, reading goes on with the line after its first."""
+        """Yield the records, without blank lines. After broken quoting, reading goes on with the next line."""
         position = line = damaged_until = 0
         taken: list[bytes] = []
 

@@ -113,7 +113,8 @@ def rows_of_units(rows: Sequence[CsvRecord], header: int) -> int:
     if len(rows) < header + 3 or _values(row := rows[header + 1]):
         return 0
     units = [row.cells[column].strip() for column in _values(rows[header + 2]) & _filled(row)]
-    return int(any(map(_UNITS.fullmatch, units)) and all(unit == "-" or _UNITS.fullmatch(unit) for unit in units))
+    is_no_record = any(map(_UNITS.fullmatch, units)) or {cell.strip() for cell in row.cells} == {"", "-"}
+    return int(is_no_record and all(unit == "-" or _UNITS.fullmatch(unit) for unit in units))
 
 
 def lacks_row_names(header: CsvRecord, below: Sequence[CsvRecord]) -> bool:
@@ -125,7 +126,7 @@ def lacks_row_names(header: CsvRecord, below: Sequence[CsvRecord]) -> bool:
 
 
 def usual_width(rows: Sequence[CsvRecord]) -> int:
-    """Counted at the end, for the lines above a header may outnumber those below it."""
+    """The width is counted in the last rows, for the lines above a header may outnumber those below it."""
     widths = Counter(len(row.cells) for row in rows[-20:] if not _COMMENT.match(row.cells[0]))
     return max(widths, key=lambda width: (widths[width], width), default=len(rows[-1].cells))
 

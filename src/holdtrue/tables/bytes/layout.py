@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal
 
-from holdtrue.core import DataError, Location, encoding_of
+from holdtrue.core import LINE_LENGTH, DataError, Location, encoding_of
 from holdtrue.tables.bytes.csv_records import ONE_COLUMN, CsvRecord, Dialect, with_line_feeds
 from holdtrue.tables.bytes.header import (
     ROWS_SEARCHED,
@@ -33,7 +33,7 @@ _JSON_OVER_LINES = re.compile(rb"\s*(?:\[\s*[{\]]|\{[ \t]*[\r\n]+\s*\")")
 
 @dataclass(frozen=True, slots=True)
 class Layout:
-    """It is small, and can be pickled: with it, any run of whole records can be read on its own."""
+    """A file's layout is small and can be pickled. With it, any run of whole records can be read on its own."""
 
     format: Literal["csv", "jsonl", "json", "parquet", "arrow", "xlsx", "database"]
     encoding: str = "utf-8"
@@ -87,7 +87,8 @@ def layout_of(head: bytes, file: str, wanted: Collection[str], said: Conventions
 
 def _is_one_reply(text: bytes) -> bool:
     """A file of one line may be an API's reply, with the records under a key."""
-    return text.lstrip().startswith(b"{") and b"\n" not in text.strip() and bool(re.search(rb":\s*\[\s*\{", text))
+    is_one_line = len(text) <= LINE_LENGTH.value and b"\n" not in text.strip()
+    return is_one_line and text.lstrip().startswith(b"{") and bool(re.search(rb":\s*\[\s*\{", text))
 
 
 def _with_header(
@@ -191,7 +192,7 @@ class _Reading:
 
 
 def _is_padded(header: CsvRecord, below: Sequence[CsvRecord], separator: str) -> bool:
-    """As a style of the whole file. A space in a cell here and there is data, which a rule may be looking for."""
+    """Padding is a style of the whole file. A space here and there is data, which a rule may be looking for."""
     spaced = re.compile(f" {re.escape(separator)} ?|{re.escape(separator)} ")
 
     def share(row: CsvRecord) -> float:

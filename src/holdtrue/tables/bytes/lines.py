@@ -9,19 +9,27 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from holdtrue.core import LINE_LENGTH, encoding_of
+from holdtrue.core import LINE_LENGTH, CompileMode, encoding_of, should_compile
 from holdtrue.tables.bytes.malformed import Malformed
 from holdtrue.tables.columns.text import Array, Text
 from holdtrue.tables.conventions import how_to_say
 
 ROWS_PER_BATCH = 1 << 17
-WORTH_SCANNING = 1 << 18  # bytes. Python reads a smaller block in less time than it takes to load LLVM
 NEWLINE = ord("\n")
 _BLOCK_SIZES = (1 << 20, 16 << 20)
 # `bytearray(size)` holds the GIL while it zeroes every page, which stalls the checking thread. This one writes nothing.
 _new_bytearray = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_char_p, ctypes.c_ssize_t)(
     ("PyByteArray_FromStringAndSize", ctypes.pythonapi)
 )
+_LOADS_LLVM, _WORTH_A_CALL = 1 << 18, 1 << 10  # the bytes that Python reads in the time of each
+_bytes_read = 0
+
+
+def should_scan(mode: CompileMode, block: bytearray) -> bool:
+    """Whether to use a compiled scanner. Many small files, or the blocks of a feed, pay for it like one large one."""
+    global _bytes_read
+    _bytes_read += len(block)
+    return should_compile(mode, large=_bytes_read >= _LOADS_LLVM and len(block) >= _WORTH_A_CALL)
 
 
 def last_line_end(block: bytearray) -> int:

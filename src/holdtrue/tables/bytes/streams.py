@@ -36,7 +36,7 @@ NOT_DATA = re.compile(r"(?i)(?:^|/)(?:[._][^/=]*(?:/|$)|~\$|(?:readme|licen[cs]e
 
 
 def name_of(path: str) -> str:
-    """For messages. Raises unless there is something to read at `path`, which is `-` for standard input."""
+    """Return the name for messages. Raises unless there is something to read at `path`, or `-` for standard input."""
     if not path or (path == "-" and sys.stdin is None):
         raise UsageError("standard input is closed" if path else "the name of a data file is empty")
     if path != "-" and (not os.path.exists(path) or os.path.isdir(path)):
@@ -55,7 +55,7 @@ class Opened:
     _copy: BinaryIO | None = None  # of a workbook
 
     def whole(self) -> Iterator[bytes]:
-        """For what cannot be streamed, and so has a limit."""
+        """Yield all the bytes, up to the limit on what cannot be streamed."""
         return bounded(chain([self.head], iter(partial(self.rest.read, _READ_SIZE), b"")), self.file)
 
     def seekable(self) -> BinaryIO:

@@ -158,7 +158,7 @@ def missing_column(size: int) -> Column:
 
 
 def float_column(values: Array, status: Array | None = None) -> Column:
-    """NaN is missing."""
+    """Make a column of floats, in which NaN is missing."""
     if not (gaps := np.isnan(values)).any():
         return Column(Kind.FLOAT, values, status)
     status = gaps * np.uint8(MISSING) | (0 if status is None else status)

@@ -11,7 +11,7 @@ from holdtrue.tables.columns.text import Array, Text
 
 
 class GrowingArray:
-    """It never writes to an array that it was given."""
+    """An array that grows at its end, and never writes to an array that it was given."""
 
     def __init__(self, first: Array) -> None:
         self._storage = first
@@ -34,7 +34,7 @@ class GrowingArray:
 
 
 class GrowingColumn:
-    """Its kind widens as the cells require."""
+    """A column that grows at its end, and whose kind widens as the cells require."""
 
     def __init__(self, first: Column | None = None) -> None:
         self.restart(missing_column(0) if first is None else first)

@@ -110,7 +110,7 @@ def _nanoseconds(array: Any) -> Array | None:
 
 
 def _ints(array: Any) -> Array:
-    """With zero for null."""
+    """The values of an array of 64-bit integers or times, with zero for null."""
     return numbers_of(array, np.int64) * _present(array) if array.null_count else numbers_of(array, np.int64)
 
 
@@ -175,7 +175,7 @@ def _uuids_as_text(array: Any) -> Any:
 
 
 def _decimals(array: Any) -> Any:
-    """As ints or floats, if those keep every digit."""
+    """Decimals become ints or floats, if those keep every digit."""
     scale, present = array.type.scale, _present(array)
     with suppress(pa.ArrowInvalid):
         digits = cast(array.view(getattr(pa, f"decimal{array.type.bit_width}")(array.type.precision, 0)), pa.int64())

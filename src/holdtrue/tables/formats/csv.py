@@ -13,17 +13,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from holdtrue.core import DataError, Location, kernel_of, should_compile
+from holdtrue.core import DataError, Location, kernel_of
 from holdtrue.tables.bytes.csv_records import CsvRecord, with_line_feeds
 from holdtrue.tables.bytes.header import as_asked
 from holdtrue.tables.bytes.layout import Layout
 from holdtrue.tables.bytes.lines import (
-    WORTH_SCANNING,
     StoredLines,
     count_lines,
     in_utf8,
     is_utf8,
     overlong_line,
+    should_scan,
 )
 from holdtrue.tables.bytes.malformed import Malformed
 from holdtrue.tables.columns.column import MISSING, Column, Kind, missing_column
@@ -68,7 +68,7 @@ class CsvTable:
 
     def raw(self, block: bytearray) -> RawBatch:
         block, warnings = (block, []) if self.request.conventions.encoding else in_utf8(block, self.file)
-        compiled = should_compile(self.request.compile, large=len(block) >= WORTH_SCANNING) and is_utf8(block)
+        compiled = should_scan(self.request.compile, block) and is_utf8(block)
         raw = self._scanned_batch(block) if compiled and not overlong_line(block) else None
         if raw is None:
             if (with_feeds := with_line_feeds(block)) is not block:
@@ -127,7 +127,7 @@ class CsvTable:
         )
 
     def _scanned_batch(self, block: bytearray) -> RawBatch | None:
-        """None unless each line is empty or belongs to a well-formed record."""
+        """Read a block with the scanner, unless it has a line that is neither empty nor in a well-formed record."""
         dialect, width, count = self.layout.dialect, len(self.layout.header), len(self.wanted)
         data, room = np.frombuffer(block, np.uint8), count_lines(block) + 1
         is_mostly_blank = count * room > 4 * len(block) + 1000  # then the columns would take much memory
@@ -174,7 +174,7 @@ class CsvTable:
         return replace(raw, parsed=parsed, as_text=as_text)
 
     def _parsed(self, mode: int, shown: int, cells: Array, status: Array) -> Column | None:
-        """None if only the text can tell what the cells mean."""
+        """The column that the scanner has read, or None if only the text can tell what its cells mean."""
         clock, gaps = self.request.clock, status if status.any() else None
         if status.all() or (shown & scanner.POINT and shown & scanner.COMMA):
             return None
@@ -225,7 +225,7 @@ def _sums_up(last: list[str], above: list[list[str]]) -> bool:
 
 
 def _gathered(data: Array, starts: Array, stops: Array, statuses: Array) -> Text:
-    """`starts` has a spare place at its end."""
+    """Copy cells of text out of a block. `starts` has a spare place at its end."""
     text = unwritten((int(stops.sum() - starts[:-1].sum()) + scanner.STRIDE,), np.uint8)
     size = kernel_of(scanner.gather).run(data, starts, stops, statuses, len(stops), text, compiled=True)
     return Text(starts, text[:size])

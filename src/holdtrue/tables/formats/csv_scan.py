@@ -241,7 +241,7 @@ def scan(
 
 
 def copy_word(data: Bytes, at: int, text: Bytes, to: int) -> None:
-    """LLVM makes one move of these eight."""
+    """Copy eight bytes, which LLVM does in one move."""
     a, b, c, d = data[at], data[at + 1], data[at + 2], data[at + 3]
     e, f, g, h = data[at + 4], data[at + 5], data[at + 6], data[at + 7]
     text[to], text[to + 1], text[to + 2], text[to + 3] = a, b, c, d

@@ -12,7 +12,6 @@ import pyarrow as pa
 
 from holdtrue.core import UsageError
 from holdtrue.tables.bytes.lines import ROWS_PER_BATCH
-from holdtrue.tables.columns.column import missing_column
 from holdtrue.tables.columns.text import Array
 from holdtrue.tables.formats.arrow import as_json_lines, plain
 from holdtrue.tables.formats.raw_batch import RawBatch, RawBatchTask, columns_of
@@ -57,16 +56,15 @@ def _loaded_pandas(frame: Any) -> Any:
 
 def record_batches(records: Sequence[Any], wanted: Collection[str], clock: Clock) -> Iterator[RawBatchTask]:
     for start in range(0, len(records), ROWS_PER_BATCH):
-        yield partial(record_batch, records[start : start + ROWS_PER_BATCH], wanted, clock)
+        yield partial(_record_batch, records[start : start + ROWS_PER_BATCH], wanted, clock)
 
 
-def record_batch(given: Sequence[Any], wanted: Collection[str], clock: Clock, header: Sequence[str] = ()) -> RawBatch:
+def _record_batch(given: Sequence[Any], wanted: Collection[str], clock: Clock) -> RawBatch:
     for record in given:
         if type(record) is not dict and not isinstance(record, Mapping):
             raise UsageError(f"a record must be a dict, not {type(record).__name__}: {record!r:.60}")
     records = [plain(record, clock) for record in given]
-    declared = {name: missing_column(0) for name in wanted if name in header}
-    return RawBatch(_StoredRecords(records), len(records), declared | columns_of(records, wanted))
+    return RawBatch(_StoredRecords(records), len(records), columns_of(records, wanted))
 
 
 @dataclass(frozen=True, slots=True)

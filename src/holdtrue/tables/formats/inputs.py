@@ -103,7 +103,7 @@ class FileInput:
         return None if self._start is not None else copy(self)
 
     def as_parquet(self) -> ParquetFile | None:
-        """If its name shows that it is one, it can share batches with its neighbours."""
+        """A file whose name shows that it is Parquet can share batches with its neighbours."""
         return ParquetFile(self.origin, self._reopen) if self._reopen and self.file.endswith(".parquet") else None
 
     def raw_batches(self, request: Request) -> Iterator[RawBatchTask]:
@@ -248,7 +248,7 @@ class Input(Protocol):
 
     @property
     def size(self) -> int:
-        """In bytes, like `position`; zero if it is unknown."""
+        """The size in bytes, as `position` counts them, or zero if it is unknown."""
 
     @property
     def position(self) -> int: ...

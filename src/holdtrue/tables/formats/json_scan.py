@@ -32,7 +32,7 @@ def skip_space(data: Bytes, at: int) -> int:
 
 
 def skip_digits(data: Bytes, at: int) -> int:
-    """Past one digit or more."""
+    """Move past one digit or more."""
     start = at
     while _ZERO <= data[at] <= _NINE:
         at += 1

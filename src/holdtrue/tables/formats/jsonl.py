@@ -13,14 +13,14 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from holdtrue.core import NESTING, CompileMode, DataError, kernel_of, should_compile
+from holdtrue.core import NESTING, CompileMode, DataError, kernel_of
 from holdtrue.tables.bytes.lines import (
-    WORTH_SCANNING,
     StoredLines,
     count_lines,
     in_utf8,
     is_utf8,
     overlong_line,
+    should_scan,
 )
 from holdtrue.tables.bytes.malformed import Malformed
 from holdtrue.tables.columns.column import PRESENT, WHOLE, Column, Kind
@@ -43,7 +43,7 @@ _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 
 
 def jsonl_block(file: str, mode: CompileMode, block: bytearray, wanted: Collection[str]) -> RawBatch:
-    compiled = NESTING.value >= scanner.DEEPEST and should_compile(mode, large=len(block) >= WORTH_SCANNING)
+    compiled = NESTING.value >= scanner.DEEPEST and should_scan(mode, block)
     if overlong := overlong_line(block):
         return raw_batch_of([], wanted, 0, [overlong])
     block, warnings = in_utf8(block, file)
@@ -95,7 +95,7 @@ def _parse(lines: list[str]) -> list[dict[str, object]]:
 
 
 def json_record(payload: bytes, what: str = "line") -> dict[str, Any]:
-    """Raises ValueError, with the reason."""
+    """Decode one JSON object. Raises ValueError, with the reason."""
     try:
         text = payload.decode()
         refusal = refusal_of_depth(text, f"the {what}")

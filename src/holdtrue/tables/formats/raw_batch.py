@@ -125,7 +125,7 @@ class RawBatch:
     lasting: Stored | None = None  # `stored` in a form that takes no memory
 
     def moved_down(self, count: int) -> RawBatch:
-        """With so many more lines above its first."""
+        """The same batch, with `count` more lines above its first."""
         if not count or self.lines is None:
             return self
         malformed = [replace(bad, line=bad.line + count) for bad in self.malformed]

@@ -34,7 +34,7 @@ class _Archive(ZipFile):
 
 
 class Worksheets:
-    """Damage raises whatever the libraries do."""
+    """The sheets of one workbook. A damaged file raises whatever the libraries do."""
 
     def __init__(self, stream: BinaryIO) -> None:
         reader = ExcelReader(stream, read_only=True, keep_links=False)
@@ -112,7 +112,7 @@ class Worksheets:
             yield from iter(partial(member.read, _READ_SIZE), b"")
 
     def _children(self, path: str, parent: str) -> Iterator[Element]:
-        """Those of one element, each dropped once it is whole. `iterparse` would stop in Python at every tag."""
+        """Yield the children of an element, and drop each once it is whole. `iterparse` would stop at every tag."""
         builder = TreeBuilder()
         above_root, parser = builder.start("", {}), XMLParser(target=builder)
         for part in self._parts(path):
@@ -137,6 +137,6 @@ def _column(letters: str) -> int:
 
 
 def _text_of(string: Element) -> str:
-    """Without the phonetic guides."""
+    """The text of a string, without its phonetic guides."""
     text = (string.findtext(_TEXT) or "") + "".join(run.findtext(_TEXT) or "" for run in string.findall(_RUN))
     return _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text) if "_x" in text else text

@@ -35,7 +35,7 @@ class _Candidate(NamedTuple):
 
 
 class Workbook:
-    """Its rows are streamed. Numbers are written with the `decimal` mark, like those that were typed as text."""
+    """A workbook whose rows are streamed. Numbers get the `decimal` mark, like those that were typed as text."""
 
     def __init__(self, stream: BinaryIO, file: str, decimal: str | None = None) -> None:
         self._file, self._decimal = file, decimal or "."
@@ -89,7 +89,7 @@ class Workbook:
         return str(value).replace("\r\n", "\n").replace("\r", "\n")
 
     def layout(self, wanted: Collection[str], said: Conventions) -> Layout:
-        """Of the worksheet that is named, or else of the one with the most `wanted` columns, or else of the fullest."""
+        """Choose the worksheet that is named, or else the one with the most `wanted` columns, or else the fullest."""
         place, names = Location(self._file), set(map(folded, wanted))
         if said.worksheet not in (None, *self.titles):
             hint = name_hint(str(said.worksheet), self.titles, "worksheets")

@@ -35,7 +35,7 @@ class Outline:
         return Part(self.file, self.size)
 
     def stretches(self, part_size: int) -> list[range]:
-        """Of bytes. Each but the first should give one cut."""
+        """Ranges of bytes, of which each but the first should give one cut."""
         starts = range(self.text.start, self.size, part_size) if self.text else ()
         return [range(start, min(start + part_size, self.size)) for start in starts if len(starts) > 1]
 

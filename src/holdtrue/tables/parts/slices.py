@@ -91,7 +91,7 @@ def joined(parts: Iterable[Part]) -> list[Part]:
 
 
 class PartReader(Reader):
-    """For one part. It numbers rows and lines as in the whole source, which is `files`."""
+    """A reader of one part, which numbers rows and lines as in the whole source of `files`."""
 
     def __init__(
         self, schema: Schema, request: Request, on_bad: Callable[[BadRecord], None], files: Sequence[File]
@@ -122,7 +122,7 @@ class PartReader(Reader):
 
     @property
     def bad_header(self) -> bytes:
-        """The one above the bad records."""
+        """The header that stands above the bad records."""
         return self._last_header.encode()
 
     @property
@@ -155,7 +155,7 @@ class PartInput(FileInput):
 
     @property
     def line_count(self) -> int:
-        """Of what has been read."""
+        """The number of lines that have been read."""
         return sum(self._line_counts)
 
     @contextmanager

@@ -84,5 +84,5 @@ def _identifier(text: str) -> str:
 
 
 def _literal(text: str) -> str:
-    """In double quotes where that is simple."""
+    """Write text as a Python literal, in double quotes where that is simple."""
     return json.dumps(text, ensure_ascii=False) if text.isprintable() else repr(text)

@@ -38,7 +38,7 @@ class DialectHints:
 
 
 def hints_in(raw: RawBatch, name: str, declared: Kind | None) -> DialectHints | None:
-    """None unless the column's cells are text that stands for numbers or times."""
+    """What a column shows of its style, or None unless its cells stand for numbers or times."""
     column = raw.columns.get(name)
     if mark := raw.parsed.get(name) if declared not in (Kind.TEXT, Kind.BOOL) else None:
         return DialectHints(DECIMAL, mark)
@@ -140,7 +140,7 @@ class Styles:
         self._inputs = ()  # they may be large
 
     def likely(self, hints: DialectHints | None) -> Style:
-        """From one raw batch alone, and so on any thread. It is seldom other than what `settle` says."""
+        """Guess a style from one raw batch alone, and so on any thread. `settle` seldom says otherwise."""
         return (getattr(self._request.conventions, hints.option) or hints.shown or hints.usual) if hints else None
 
     def settle(

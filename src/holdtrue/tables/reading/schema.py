@@ -177,7 +177,7 @@ def _without_marks(value: Any, marks: Sequence[str]) -> Any:
 
 @dataclass(frozen=True, slots=True)
 class Typing:
-    """It gives the whole records of one batch the types that their source has."""
+    """A function that gives the whole records of one batch the types that their source has."""
 
     inference: Inference
     styles: Mapping[str, Style]
@@ -213,7 +213,7 @@ class Typing:
         return *self.inference.unread.get(name, (Kind.EMPTY, None)), False
 
     def array(self, name: str, cells: Any) -> Any:
-        """The same for a stored Arrow column. None if its records must be typed one by one."""
+        """Give a stored Arrow column its type, or return None if its records must be typed one by one."""
         schema = self.inference.schema
         if schema.conventions.missing or self.inference.composed:
             return None

@@ -7,7 +7,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,10 +16,12 @@ from urllib.parse import unquote
 from holdtrue.core import DataError, HoldtrueError, Location, UsageError, imported, name_hint
 from holdtrue.tables.bytes.layout import Layout
 from holdtrue.tables.bytes.lines import ROWS_PER_BATCH
+from holdtrue.tables.columns.column import Column
 from holdtrue.tables.columns.fields import outer_names
-from holdtrue.tables.formats.arrow import arrow_batches
-from holdtrue.tables.formats.frames import record_batch
+from holdtrue.tables.columns.text import Array
+from holdtrue.tables.formats.arrow import arrow_batches, as_json_lines, plain
 from holdtrue.tables.formats.raw_batch import RawBatch, RawBatchTask, Request
+from holdtrue.tables.values.numbers import exact_column
 
 _POSTGRES = re.compile(r"(?is)postgres(?:ql)?(?:\+\w+)?://(?:(?P<login>[^?]*)@)?(?P<place>[^?]*)(?P<query>.*)")
 _TABLES = (
@@ -85,11 +87,33 @@ class _Sqlite(_Engine):
 
     def batches(self, query: str, request: Request) -> Iterator[RawBatchTask]:
         names = [name for name, *_ in self.cursor.execute(query).description]
-        while True:
-            records = [dict(zip(names, row, strict=True)) for row in self.cursor.fetchmany(ROWS_PER_BATCH // 2)]
-            yield partial(record_batch, records, request.fields, request.clock, names)
-            if not records:
-                return
+        while rows := self.cursor.fetchmany(ROWS_PER_BATCH):
+            yield partial(_sqlite_batch, dict(zip(names, zip(*rows, strict=True), strict=True)), request)
+        yield partial(_sqlite_batch, dict.fromkeys(names, ()), request)
+
+
+def _sqlite_batch(values: dict[str, tuple[Any, ...]], request: Request) -> RawBatch:
+    columns = {
+        name: exact_column([plain(cell, request.clock) for cell in cells] if bytes in set(map(type, cells)) else cells)
+        for name, cells in values.items()
+    }
+    wanted = {name: column for name, column in columns.items() if name in request.fields}
+    return RawBatch(_StoredColumns(columns), len(next(iter(values.values()))), wanted)
+
+
+@dataclass(frozen=True, slots=True)
+class _StoredColumns:
+    columns: dict[str, Column]
+
+    def take(self, indices: Array) -> _StoredColumns:
+        return _StoredColumns({name: column.take(indices) for name, column in self.columns.items()})
+
+    def decode(self) -> list[dict[str, Any]]:
+        rows = zip(*(column.tolist() for column in self.columns.values()), strict=True)
+        return [dict(zip(self.columns, row, strict=True)) for row in rows]
+
+    def as_written(self) -> list[bytes]:
+        return as_json_lines(self.decode())
 
 
 class _Duck(_Engine):
@@ -128,7 +152,7 @@ class _Postgres(_Engine):
 
 
 class DatabaseInput:
-    """It selects the columns that are read and the primary key, which tells the user what record a finding shows."""
+    """A table or query. The primary key is selected beside the fields, so that a finding shows which record it is."""
 
     layout, worksheets = Layout("database"), ()
     rereadable = True

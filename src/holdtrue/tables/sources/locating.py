@@ -91,7 +91,7 @@ def _fail(error: OSError) -> None:
 
 
 def _data_among(paths: Sequence[str], root: str, name: str) -> list[str]:
-    """In the order of their names, with 2 before 10."""
+    """The data files among these paths, in the order of their names, with 2 before 10."""
     below = {path: path[len(root) :].replace(os.sep, "/") for path in paths}
     if any(map(_TRANSACTION_LOG.search, below.values())):
         hint = "read it with its own library, and pass holdtrue.check the Arrow table"
@@ -141,7 +141,7 @@ def _from_the_environment(scheme: str) -> str:
 
 
 def _matches(path: str, pattern: str) -> bool:
-    """As on a disk: `*` stays within a folder, and a folder stands for all that is in it."""
+    """Match a path as on a disk: `*` stays within a folder, and a folder stands for all that is in it."""
     head, deep, tail = pattern.partition("**")
     parts, wanted = path.split("/"), (head.rstrip("/") if deep else pattern).split("/")
     last = tail.strip("/").split("/") if tail.strip("/") else []

@@ -47,7 +47,7 @@ class _Run:
 
 @dataclass(slots=True)
 class ClockChanges:
-    """Those of one column, whose raw batches come in order."""
+    """The clock changes of one column, whose raw batches come in order."""
 
     name: str
     stated: str | None
@@ -79,7 +79,7 @@ class ClockChanges:
         return Column(column.kind, settled, column.status)
 
     def _is_second(self, times: Array, change: ClockChange, warning: str, location: Location | None) -> bool:
-        """Of the last of `times`."""
+        """Whether the last of `times` is in the second of the two hours."""
         if self.stated:
             return self.stated == "second"
         time, before = int(times[-1]), times[:-1]
@@ -96,7 +96,7 @@ class ClockChanges:
         return bool(self._run.steps) != self._run.is_falling
 
     def note_step_back(self) -> None:
-        """It came before the records that were read."""
+        """Count a step back that came before the records that were read."""
         if self._run:
             self._run.steps += 1
 

@@ -89,7 +89,7 @@ def convert_value(value: Any, kind: Kind, clock: Clock, style: Style = None) -> 
 
 
 def why_unfit(error: ValueError, kind: Kind) -> str:
-    """It completes a sentence about the value that `convert_value` refused."""
+    """Complete a sentence about the value that `convert_value` refused."""
     return str(error) if isinstance(error, Unclear) else f"is not {_NOUNS.get(kind, 'text')}"
 
 
@@ -241,7 +241,7 @@ def wider_guess(first: Kind, second: Kind) -> Kind:
 
 
 def guess_from(cells: Iterable[str | None], style: Style = None) -> Kind:
-    """Without a style, a cell may be in any."""
+    """Guess the kind of CSV cells. Without a style, a cell may be in any."""
     guess, distinct = Kind.EMPTY, [cell for cell in dict.fromkeys(cells) if cell is not None]
     for cell in distinct:
         if (guess := wider_guess(guess, _guess_one(cell.strip().lower(), style))) is Kind.TEXT:
@@ -299,7 +299,7 @@ def _has_letters(texts: Text) -> bool:
 
 
 def _may_have_leading_zero(texts: Text) -> bool:
-    """For strings that are not empty, and that Arrow reads as numbers."""
+    """Look for a leading zero in strings that are not empty, and that Arrow reads as numbers."""
     starts, stops = texts.offsets[:-1], texts.offsets[1:]
     first = texts.data[starts]
     suspects = np.flatnonzero(first <= ord("0"))  # a zero, a sign or a point

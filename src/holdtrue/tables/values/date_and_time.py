@@ -21,7 +21,7 @@ def parts_of(name: str | None) -> list[str]:
 
 
 def joined_cell(date: str | None, time: str | None) -> str | None:
-    """Without both, there is no telling when."""
+    """Join a date and a time of day. If either is missing, so is the result."""
     parts = (date or "").strip(" \t"), (time or "").strip(" \t")
     return " ".join(parts) if all(parts) else None
 

@@ -108,7 +108,7 @@ def is_time_of_day(text: str) -> bool:
 
 
 def is_likely_date(text: str) -> bool:
-    """For a column that nobody said holds times: 1.2.10 and 10-11-12 are more often a version and a code."""
+    """In a column that is not declared as times, 1.2.10 and 10-11-12 are more often a version and a code."""
     return not re.fullmatch(r"\d\d?[-.]\d\d?[-.]\d\d", text)
 
 

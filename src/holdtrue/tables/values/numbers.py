@@ -35,7 +35,7 @@ _IP_ADDRESS = re.compile(r"(?:(?:25[0-5]|2[0-4]\d|[01]?\d?\d)(?:\.|$)){4}")
 
 
 def plain_number(text: str, mark: str) -> str | None:
-    """As Python writes it, if it is a number with this decimal mark. `text` is stripped and in lower case."""
+    """Rewrite a number with this decimal mark as Python writes it. `text` is stripped and in lower case."""
     text = _BESIDE_AMOUNT.sub(r"\1", text.replace("\N{MINUS SIGN}", "-"), count=1)
     if not (match := _NUMBERS[mark].fullmatch(text)):
         return None
@@ -61,14 +61,14 @@ def any_loses_digits(numbers: Text) -> bool:
 
 
 def exactly(number: str | float | Decimal) -> int | float | Decimal:
-    """An int if it is whole, and else a Decimal. Only an infinity is a float."""
+    """Return an int if the number is whole, and else a Decimal. Only an infinity is a float."""
     if not (exact := Decimal(str(number))).is_finite():
         return float(exact)
     return int(exact) if exact.adjusted() < _MOST_DIGITS and exact == exact.to_integral_value() else exact
 
 
 def from_decimal(exact: Decimal) -> int | float | Decimal | None:
-    """A float, if that stands for the same number and it has decimal places."""
+    """A decimal with places becomes a float, if that stands for the same number."""
     if exact.is_nan():
         return None
     is_short = abs(value := float(exact)) < EXACT_IN_FLOAT and Decimal(repr(value)) == exact

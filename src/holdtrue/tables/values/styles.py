@@ -22,7 +22,7 @@ ADVICE = {
 
 
 class Unclear(ValueError):
-    """It is a value, but which one is in doubt. The message says why."""
+    """A cell is a value, but which one is in doubt. The message says why."""
 
 
 def readings(text: str, option: str, styles: Iterable[str] = ()) -> dict[str, Any]:
@@ -38,14 +38,14 @@ def readings(text: str, option: str, styles: Iterable[str] = ()) -> dict[str, An
 
 
 def usual_style(text: str, option: str) -> Style:
-    """Of a text that reads two ways. No country puts the month first in a date with points."""
+    """The usual style of a text that reads two ways. No country puts the month first in a date with points."""
     if option == DECIMAL:
         return "." if "." in text else None
     return "dmy" if "." in text.lstrip()[:3] else None
 
 
 def read_as(text: str, option: str, style: Style) -> Any:
-    """Raises ValueError."""
+    """Read a number or a time in the style of its column. Raises ValueError."""
     is_stated = style not in (None, UNSETTLED) and (style in MARKS) == (option == DECIMAL)
     found = readings(text, option, [style] if style and is_stated else ())
     if len(set(found.values())) == 1:
