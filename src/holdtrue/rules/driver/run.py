@@ -46,10 +46,8 @@ def data_by_source(rules: RuleSet, data: Any) -> dict[Source, Any]:
     """As the sources were declared."""
     named = data if isinstance(data, Mapping) else {None: data}
     bare = named.get(None)
-    if is_database(
-        database := bare[0] if isinstance(bare, list) and len(bare) == 1 else bare
-    ):  # it serves all the others
-        served = {name: database for name, source in rules.sources.items() if rules.reads(source) or source.timed}
+    if is_database(bare[0] if isinstance(bare, list) and len(bare) == 1 else bare):  # it serves all the others
+        served = {name: bare for name, source in rules.sources.items() if rules.reads(source) or source.timed}
         named = served | {name: part for name, part in named.items() if name is not None}
     given = {source_named(name, rules): part for name, part in named.items()}
     for source in rules.sources.values():
