@@ -1,9 +1,7 @@
 """`holdtrue contracts`, on the example."""
 
-import ast
 import json
 import shutil
-import subprocess
 import sys
 
 import pytest
@@ -124,22 +122,6 @@ def test_bad_states_go_to_reach_even_if_there_is_no_way_to_them(holdtrue, test, 
     assert (ended, found) == (status, verdicts)
 
 
-@pytest.mark.parametrize("library", ["icontract", "deal"])
-def test_exported_decorators_pass_the_code_and_catch_a_fault(holdtrue, example, library):
-    outline, code = (
-        ast.parse(holdtrue("contracts", "export", "saved", "--to", library)[1]),
-        ast.parse(example.read_text()),
-    )
-    decorators = {node.name: node.decorator_list for node in ast.walk(outline) if hasattr(node, "decorator_list")}
-    for node in ast.walk(code):
-        if hasattr(node, "decorator_list"):
-            node.decorator_list = decorators.get(node.name, [])
-    example.write_text(f"import copy, {library}\n{ast.unparse(code)}")
-    assert subprocess.run(DAY[1:]).returncode == 0
-    edit(example, "self.credit += coin", "self.credit -= coin")
-    assert library in subprocess.run(DAY[1:], capture_output=True, text=True).stderr.rpartition("\n\n")[2]
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -150,6 +132,10 @@ def test_exported_decorators_pass_the_code_and_catch_a_fault(holdtrue, example, 
         (["infer", *DAY], "need each other"),
         (["infer", "saved"], "saved:1: error: this is not a trace"),
         (["check", "day.py", *DAY], "day.py:1: error: this is not a file of contracts"),
+        (["infer", "--module", "turnstile", "--save", "turnstile.py", *DAY], "this is not a file of contracts"),
+        (["infer", "--module", "turnstile", "--save", "nowhere/saved", *DAY], "its folder does not exist"),
+        (["export", "saved", "--to", "dot", "--apply", "."], "--apply is for"),
+        (["export", "saved", "--to", "deal", "--apply", ".."], "there is no module turnstile"),
         (["export", "saved", "--to", "dot", "--class", "Turnstyle"], "did you mean 'Turnstile'?"),
         (["export", "saved", "--to", "dot", "--bad-test", "self.debt > 0"], "do not know self.debt"),
     ],

@@ -6,6 +6,8 @@ from collections import defaultdict
 import pytest
 
 from holdtrue import contracts
+from holdtrue.contracts.findings import inferred_findings
+from holdtrue.contracts.inference.run import contracts_of
 from holdtrue.contracts.traces.native import read_traces
 
 
@@ -34,9 +36,9 @@ class Project:
     def values(self, function, variable):
         return self.calls(function).samples.columns[variable].tolist()
 
-    def contracts(self):
-        found = defaultdict(list)
-        for finding in contracts.infer(self.trace).findings[:-1]:
+    def contracts(self, **options):
+        found, trace = defaultdict(list), read_traces([self.trace])
+        for finding in inferred_findings(contracts_of(trace, **options), trace)[:-1]:
             found[finding.subjects[0], finding.kind].append(finding.message)
         return found
 

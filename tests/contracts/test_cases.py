@@ -4,12 +4,13 @@ import json
 import runpy
 import sys
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 import z3
 
 from holdtrue import contracts
-from holdtrue.contracts.checking import check
+from holdtrue.contracts.checking.findings import check
 from holdtrue.contracts.inference.run import contracts_of
 from holdtrue.contracts.language.contract import Point, Specification
 from holdtrue.contracts.logic.claims import load_claims
@@ -68,13 +69,15 @@ def test_the_true_claims_follow_and_no_false_one(case, inferred):
 
 def test_there_are_at_most_four_contracts_for_a_claim(case, inferred):
     claims = Counter(claim["point"].split(".")[0] for claim in json.loads((case / "spec.json").read_text())["true"])
-    printed = Counter(point.name.split(".")[0] for point in inferred.points.values() for _ in point.contracts)
+    printed = Counter(point.name.split(".")[0] for point in inferred.points.values() for _ in point.shown)
     assert {name: count for name, count in printed.items() if count > 4 * claims[name] > 0} == {}
 
 
 def test_no_contract_follows_from_the_rest(inferred):
+    """That an Enum has no other members is not used, since other tools read the contracts without it."""
+    inferred = replace(inferred, points={key: replace(point, members={}) for key, point in inferred.points.items()})
     for point in inferred.points.values():
-        for contract in (contract for contract in point.contracts if not contract.raises):
+        for contract in (c for c in point.contracts if not (c.raises or c.kind == "raises" or c.changes is not None)):
             rest = Point(
                 point.module, point.name, [other for other in point.contracts if other != contract], point.sorts
             )
@@ -96,5 +99,5 @@ def test_the_contracts_survive_another_seed(traces, inferred):
 
 def test_the_baseline_has_no_cases_and_recovers_less(case, traces, inferred):
     baseline = contracts_of(traces[0], "none")
-    assert not any(contract.guard for point in baseline.points.values() for contract in point.contracts)
+    assert not any(contract.guard for point in baseline.points.values() for contract in point.shown)
     assert recall(case, baseline)["follow"] < recall(case, inferred)["follow"]

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from holdtrue import HoldtrueError, contracts
+from holdtrue.contracts.checking.findings import check
 from holdtrue.contracts.language.saved import load_saved, saved_lines
 from holdtrue.contracts.traces.daikon import lines
 from holdtrue.contracts.traces.daikon.reader import read_dtraces
@@ -45,7 +46,7 @@ def test_a_truncated_trace_loads_up_to_the_cut(folder):
     ("content", "message"),
     [
         (b"\x80\x04K\x01.", "bad:1: error: this is not a trace"),
-        (b'{"holdtrue":"trace","version":2}\n', "this trace has version 2"),
+        (b'{"holdtrue":"trace","version":3}\n', "this trace has version 3"),
         (b'{"holdtrue":"trace","version":1}\n["call","f","",[]]\n', "bad:2: error: this is not a line of a trace"),
     ],
 )
@@ -55,10 +56,24 @@ def test_bad_traces(folder, content, message):
 
 
 def test_saved_contracts_of_version_1():
-    def without_counts(text):
-        return [line.partition("  #")[0] for line in text]
+    def statements(lines):
+        return [line.partition("  #")[0] for line in lines if line and not line.startswith(("#", "inferred"))][1:]
 
-    assert without_counts(saved_lines(load_saved(SAVED))) == without_counts(SAVED.read_text().splitlines())
+    assert statements(saved_lines(load_saved(SAVED))) == statements(SAVED.read_text().splitlines())
+    assert check(load_saved(SAVED), read_traces([TRACE]))[-1].evidence["broken"] == 0
+
+
+def test_the_samples_of_version_2():
+    saved, trace = load_saved(SAMPLES / "version_2.contracts"), read_traces([SAMPLES / "version_2.trace"])
+    lines = (SAMPLES / "version_2.contracts").read_text().splitlines()
+    assert list(saved_lines(saved)) == [line.partition("  # ")[0] for line in lines]
+    counts = check(saved, trace)[-1].evidence
+    assert (counts["broken"], counts["unknown"], counts["calls"], trace.has_failed) == (0, 0, 9, True)
+
+
+def test_a_command_that_failed_is_known_from_its_warning_in_version_1(folder):
+    failed = TRACE.read_text().replace('["end"', '["warning","the command ended with status 1"]\n["end"')
+    assert [read_traces([file]).has_failed for file in (TRACE, written(folder, "failed", failed))] == [False, True]
 
 
 def test_a_guard_may_hold_colons_and_hashes(folder):
@@ -80,6 +95,12 @@ def test_a_guard_may_hold_colons_and_hashes(folder):
         ("post x == 'open", "unterminated string"),
         ("types x: integer", "expected a name, ':' and a type"),
         ("const N = f()", "a literal"),
+        ("post changes nothing", "needs to know the fields"),
+        ("post changes only x", "expected fields"),
+        ("pre unchanged self.x", "can say what changes"),
+        ("raises", "expected the names of exceptions"),
+        ("raises KeyError ValueError", "names with commas"),
+        ("enum self.x", "the members of its Enum"),
     ],
 )
 def test_mistakes_in_saved_contracts(folder, line, message):

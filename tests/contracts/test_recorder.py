@@ -72,7 +72,7 @@ def test_raising_is_an_exit_of_its_own(project):
         shop.pick(0)
         with pytest.raises(KeyError) as raised:
             shop.pick(1)
-    assert project.calls("pick").raised.tolist() == [None, "KeyError"]
+    assert project.calls("pick").raised.tolist() == [None, "builtins:KeyError"]
     assert [(frame.name, frame.lineno) for frame in traceback.extract_tb(raised.tb)[1:]] == [("pick", 6)]
     assert raised.tb.tb_next.tb_frame.f_lineno == 6  # a debugger reads this
 

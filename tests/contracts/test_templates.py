@@ -28,9 +28,7 @@ def two(rng):
     ("arguments", "expected"),
     [
         (lambda rng: (rng.randint(3, 12), 0), "3 <= a <= 12"),
-        (lambda rng: (rng.choice([5, 10, 25]), 0), "a in (5, 10, 25)"),
         (lambda rng: (rng.choice([-3, -2, -1, 1, 2, 3]), 0), "a != 0"),
-        (lambda rng: (rng.choice([5, 10, 25, 50]), 0), "a in (5, 10, 25, 50)"),
         (lambda rng: (5 * rng.randint(1, 40), 0), "a % 5 == 0"),
         (lambda rng: (65 * (n := rng.randint(0, 30)), n), "65 * b == a"),
         (lambda rng: (2 ** rng.randint(0, 9), 0), "a & a - 1 == 0"),
@@ -63,6 +61,43 @@ def test_preconditions_on_numbers(project, arguments, expected):
 )
 def test_postconditions_from_the_samples_alone(project, body, arguments, expected):
     assert expected in learnt(project, f"hidden = lambda a, b: {body}\ndef f(a, b): return hidden(a, b)", arguments)
+
+
+def test_the_lengths_of_strings(project):
+    source = "hidden = lambda a: a.upper() + '!'\ndef f(a): return hidden(a)"
+    assert "len(result) == len(a) + 1" in learnt(project, source, lambda rng: ["x" * rng.randint(0, 30)])
+
+
+def test_yielded_values_and_their_number(project):
+    shop = project.module("def f(n):\n  while n > 0:\n    yield n\n    n -= 1")
+    with project.recording():
+        for n in range(1, 30):
+            list(shop.f(n))
+    found = project.contracts()
+    assert (found["f", "yield"], found["f", "post"]) == (["0 < result <= n"], ["len(result) == n"])
+
+
+def test_the_fields_of_fields_and_the_state_after_raising(project):
+    shop = project.module("""
+        class Meter:
+            def __init__(self): self.total = 0
+        class Pump:
+            def __init__(self): self.meter, self.failed = Meter(), False
+            def run(self, litres):
+                self.failed = False
+                if litres > 50:
+                    self.failed = True
+                    raise ValueError
+                self.meter.total += litres
+    """)
+    with project.recording():
+        pump = shop.Pump()
+        for litres in range(60):
+            with contextlib.suppress(ValueError):
+                pump.run(litres)
+    found = project.contracts()
+    assert "self.meter.total == old(self.meter.total) + litres" in found["Pump.run", "post"]
+    assert found["Pump.run", "raised"] == ["self.failed"]
 
 
 def test_unrelated_numbers_are_not_compared(project):
@@ -144,7 +179,7 @@ def test_transitions_that_the_source_hides_and_invariants_of_subclasses(project)
                 signal.step(rng)
     found = project.contracts()
     assert "if old(self.light) == Light.RED: self.light == Light.GREEN" in found["Signal.step", "post"]
-    assert "if old(self.light) == Light.GREEN: self.light in (Light.GREEN, Light.AMBER)" in found["Signal.step", "post"]
+    assert "if old(self.light) != Light.AMBER: self.light in (Light.GREEN, Light.AMBER)" in found["Signal.step", "post"]
     assert "if self.light == Light.GREEN: self.since > 0" in found["Timed", "invariant"]
     assert not any("since" in line for line in found["Signal", "invariant"])
 
@@ -183,5 +218,5 @@ def test_a_test_after_an_update_tells_of_a_state(project):
         for _ in range(500):
             link.lose() if rng.random() < 0.6 else link.ack(rng.randint(1, 9))
     found = project.contracts()
-    assert {"self.limit == 2", "if self.losses >= self.limit: self.window == 1"} <= set(found["Link", "invariant"])
-    assert not any("limit" in contract for contract in found["Link.ack", "post"])
+    assert "if self.losses >= 2: self.window == 1" in found["Link", "invariant"]
+    assert not any("limit" in contract for listed in found.values() for contract in listed)

@@ -4,7 +4,7 @@ import csv
 from pathlib import Path
 
 from holdtrue import requirements
-from holdtrue.contracts.export.decorators import deal_lines, icontract_lines
+from holdtrue.contracts.export.decorators import outline_lines
 from holdtrue.contracts.inference.run import contracts_of
 from holdtrue.contracts.language.saved import load_saved, saved_lines
 from holdtrue.contracts.logic.claims import load_claims
@@ -49,7 +49,10 @@ def _constraints(role):
 
 def _saved(file):
     specification = load_saved(file)
-    return [*saved_lines(specification), *icontract_lines(specification), *deal_lines(specification)]
+    return [
+        *saved_lines(specification),
+        *(line for to in ("icontract", "deal") for line in outline_lines(specification, to)),
+    ]
 
 
 def _formula(file):

@@ -198,7 +198,7 @@ OUTPUTS = [
     ),
     (sheet, "requirements export SHEET --to smv", smv),
     (sheet, "requirements export SHEET --to ltl", ltl),
-    (contracts, "contracts infer trace --save - -o out", text),
+    (contracts, "contracts infer trace --all --save - -o out", text),
     (contracts, "contracts export SAVED --to icontract", python),
     (contracts, "contracts export SAVED --to deal", python),
     (contracts, "contracts export SAVED --to dot --state-test TEST", graphviz),

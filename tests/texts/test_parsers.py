@@ -164,8 +164,8 @@ def test_xmi_comes_back(folder, random, name):
 @given(st.text(), st.integers() | st.floats(allow_nan=False) | st.text())
 def test_saved_contracts_come_back(text, value):
     contract = f"post if x == {text!r}: result != {value!r}".replace("inf", "1e999")
-    first = parse_saved(f"holdtrue contracts 1\n[m]\nconst A = {text!r}\n[m:f]\n{contract}", "c")
-    second = parse_saved("\n".join(saved_lines(first)), "c")
+    first = parse_saved(f"holdtrue contracts 1\n[m]\nconst A = {text!r}\n[m:f]\n{contract}", "c").specification
+    second = parse_saved("\n".join(saved_lines(first)), "c").specification
     assert list(saved_lines(second)) == list(saved_lines(first))
     assert second.constants == {"m": {"A": text}}
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import get_args
 
-from holdtrue.contracts.language.contract import Contract, Point, Specification
-from holdtrue.contracts.language.expressions import conjuncts, unchanged_term
+from holdtrue.contracts.language.contract import Kind, Point, Specification
+from holdtrue.contracts.language.expressions import unmangled
 from holdtrue.contracts.traces.trace import Trace
 from holdtrue.core import Finding, UsageError, counted
 
@@ -31,30 +32,26 @@ def trace_warnings(trace: Trace) -> list[str]:
 
 def inferred_findings(specification: Specification, trace: Trace) -> list[Finding]:
     findings = [finding for point in specification.points.values() for finding in _of_point(point, specification)]
-    counts = Counter(finding.kind for finding in findings)
+    counts = Counter(finding.kind for finding in findings if "inherited_from" not in finding.evidence)
     calls, functions = trace.call_count(), len(list(trace.called()))
-    evidence = {kind: counts[kind] for kind in ("invariant", "pre", "post")}
-    message = (
-        f"{counted(len(findings), 'likely contract')} from {counted(calls, 'call')} of {counted(functions, 'function')}"
-    )
-    totals = {"verdict": "holds", "contracts": len(findings), "calls": calls, "functions": functions}
-    return [*findings, Finding("summary", (), message, None, {**totals, **evidence, "warnings": trace_warnings(trace)})]
+    message = f"{counted(counts.total(), 'likely contract')} from {counted(calls, 'call')}"
+    message += f" of {counted(functions, 'function')}"
+    verdict = "unknown" if trace.has_failed else "holds"
+    totals = {"verdict": verdict, "contracts": counts.total(), "calls": calls, "functions": functions}
+    evidence = {**totals, **{kind: counts[kind] for kind in get_args(Kind)}, "warnings": trace_warnings(trace)}
+    return [*findings, Finding("summary", (), message, None, evidence)]
 
 
 def _of_point(point: Point, specification: Specification) -> Iterator[Finding]:
-    bases = [specification.points[key] for key in reversed(point.bases) if key in specification.points]
-    for contract in point.contracts:
+    stated = specification.invariants(point) if point.is_class else [(point, contract) for contract in point.shown]
+    for owner, contract in stated:
         evidence = {"module": point.module, "expr": contract.expr, "samples": contract.samples}
         extras = {
             "when": contract.guard,
             "raises": contract.raises,
-            "unchanged": _unchanged(contract),
-            "inherited_from": next((base.name for base in bases if contract in base.contracts), None),
+            "unchanged": list(contract.steady),
+            "inherited_from": owner is not point and owner.name,
         }
         extras = {key: value for key, value in extras.items() if value}
-        yield Finding(contract.kind, (point.name,), str(contract), point.location, evidence | extras)
-
-
-def _unchanged(contract: Contract) -> list[str]:
-    terms = [term for claim in conjuncts(contract.claim) if (term := unchanged_term(claim))]
-    return terms if len(terms) == len(conjuncts(contract.claim)) else []
+        text = unmangled(str(contract), point.class_name)
+        yield Finding(contract.kind, (point.name,), text, point.location, evidence | extras)

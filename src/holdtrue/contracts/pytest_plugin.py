@@ -36,9 +36,9 @@ def pytest_configure(config: pytest.Config) -> None:
         return
     file, stack = config.invocation_params.dir / options.holdtrue_record, ExitStack()
     try:
-        recording = recording_here(
-            file, Options(options.holdtrue_module, options.holdtrue_budget, not options.holdtrue_no_strings)
-        )
+        chosen = Options(options.holdtrue_module, options.holdtrue_budget, not options.holdtrue_no_strings)
+        config.pluginmanager.register(outcome := _Outcome())
+        recording = recording_here(file, chosen, lambda: outcome.failure)
         config.pluginmanager.register(_Workers(tuple(stack.enter_context(recording))))
     except HoldtrueError as error:
         raise pytest.UsageError(str(error)) from None
@@ -50,6 +50,14 @@ def pytest_configure(config: pytest.Config) -> None:
             raise pytest.UsageError(str(error)) from None
 
     config.add_cleanup(finish)
+
+
+class _Outcome:
+    failure: str | None = None
+
+    def pytest_sessionfinish(self, exitstatus: int) -> None:
+        if exitstatus:
+            self.failure = f"pytest ended with status {int(exitstatus)}; its calls up to then were recorded"
 
 
 class _Workers:

@@ -7,13 +7,14 @@ import os
 import signal
 import subprocess
 import tempfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
-from holdtrue.contracts.recorder.probes import CURRENT_TEST
 from holdtrue.contracts.recorder.session import SETTINGS_VARIABLE, Recorder, Settings
+from holdtrue.contracts.recorder.shared import CURRENT_TEST
+from holdtrue.contracts.recorder.tallying import Needs
 from holdtrue.contracts.traces.writing import write_trace
 from holdtrue.core import Location, UsageError, written_whole
 
@@ -33,11 +34,15 @@ class Options(NamedTuple):
     modules: Sequence[str]
     budget: int
     strings: bool
+    needs: Needs | None = None  # record only these variables, of every call
 
 
 @contextmanager
-def recording_here(file: Path, options: Options) -> Iterator[Settings]:
-    modules, budget, _ = options
+def recording_here(
+    file: Path, options: Options, failure: Callable[[], str | None] = lambda: None
+) -> Iterator[Settings]:
+    """`failure` is asked at the end how a run that raised nothing has failed."""
+    modules, budget, strings, _ = options
     if not modules or not all(isinstance(module, str) for module in modules):
         raise UsageError(f"give the names of the modules to watch, not {list(modules)!r}")
     if budget < 0:
@@ -45,35 +50,38 @@ def recording_here(file: Path, options: Options) -> Iterator[Settings]:
     if not (file := file.absolute()).parent.is_dir():
         raise UsageError("cannot write the file: its folder does not exist", Location(str(file)))
     with tempfile.TemporaryDirectory(prefix="holdtrue-", ignore_cleanup_errors=True) as journals:
-        settings = Settings(journals, *options)
-        session, warnings = Recorder(settings), []
+        settings = Settings(journals, modules, budget, strings)
+        session, ending = Recorder(settings), None
         session.start()
         try:
             yield settings
         except BaseException as error:
-            warnings.append(f"the block raised {type(error).__name__}; its calls up to then were recorded")
+            ending = f"the block raised {type(error).__name__}; its calls up to then were recorded"
             raise
         finally:
             session.stop()
             with written_whole(file) as stream:
-                watched = write_trace(Path(journals), warnings, stream)
+                watched = write_trace(Path(journals), ending or failure(), stream)
     _require_modules(modules, watched)
 
 
 def record_command(command: Sequence[str], options: Options, stream: BinaryIO, *, needs_all: bool = True) -> list[str]:
     """Returns the warnings. Unless it `needs_all` the modules, one that is imported is enough."""
-    with tempfile.TemporaryDirectory(prefix="holdtrue-", ignore_cleanup_errors=True) as journals:
+    with tempfile.TemporaryDirectory(prefix="holdtrue-", ignore_cleanup_errors=True) as folder:
+        (journals := Path(folder, "journals")).mkdir()
+        (needs := Path(folder, "needs.json")).write_text(json.dumps(options.needs))
+        settings = Settings(str(journals), *options[:3], str(needs) if options.needs else None)
         environment = {
             **{name: value for name, value in os.environ.items() if name != CURRENT_TEST},  # that of a pytest around us
-            SETTINGS_VARIABLE: json.dumps(Settings(journals, *options)),
+            SETTINGS_VARIABLE: json.dumps(settings),
             "PYTHONPATH": os.pathsep.join(filter(None, [str(_STARTUP), os.environ.get("PYTHONPATH")])),
         }
         ending = _run(command, environment)
-        warnings = [f"the command {ending}; its calls up to then were recorded"] if ending else []
-        watched = write_trace(Path(journals), warnings, stream)
+        failure = ending and f"the command {ending}; its calls up to then were recorded"
+        watched = write_trace(journals, failure, stream)
     if needs_all or not watched:
         _require_modules(options.modules, watched, ending)
-    return warnings
+    return [failure] if failure else []
 
 
 def traced(files: Sequence[Path], command: Sequence[str], options: Options, *, needs_all: bool = True) -> Trace:

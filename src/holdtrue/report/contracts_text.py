@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -16,13 +15,16 @@ _WIDEST = 88  # longer contracts push their counts out of line
 def inferred_text(findings: Iterable[Finding], style: Style) -> Iterator[str]:
     *contracts, summary = findings
     for names, own in _sections(contracts):
+        if not (stated := [found for found in own if "inherited_from" not in found.evidence]):
+            continue
         place = style.faint(str(own[0].location or own[0].evidence["module"]))
         title = ", ".join([names[0], *(name.removeprefix(owner_of(name)) for name in names[1:])])
         yield f"{printable(title)}  {place}"
         bases = dict.fromkeys(found.evidence["inherited_from"] for found in own if "inherited_from" in found.evidence)
         if bases:
             yield printable(f"  invariant  those of {', '.join(bases)}")
-        lines = [(found, _contract(found)) for found in own if "inherited_from" not in found.evidence]
+        indent = max(len(found.kind) for found in own)
+        lines = [(found, f"{found.kind:<{indent}}  {printable(found.message)}") for found in stated]
         width = max((len(line) for _, line in lines if len(line) <= _WIDEST), default=0)
         for found, line in lines:
             samples = counted(found.evidence["samples"], "sample")
@@ -36,7 +38,7 @@ def _sections(contracts: Sequence[Finding]) -> Iterable[tuple[list[str], list[Fi
     sections: dict[object, tuple[list[str], list[Finding]]] = {}
     for (module, name), group in groupby(contracts, lambda found: (found.evidence["module"], found.subjects[0])):
         own = list(group)
-        only_observes = len(own) == 1 and "unchanged" in own[0].evidence
+        only_observes = len(own) == 1 and own[0].kind == "post" and "unchanged" in own[0].evidence
         names, shown = sections.setdefault(
             (module, owner_of(name), own[0].message if only_observes else name), ([], own)
         )
@@ -49,19 +51,6 @@ def _sections(contracts: Sequence[Finding]) -> Iterable[tuple[list[str], list[Fi
 
 def owner_of(name: str) -> str:
     return name.removesuffix(".setter").removesuffix(".deleter").rpartition(".")[0]
-
-
-def _contract(finding: Finding) -> str:
-    return f"{finding.kind:<{9 if finding.kind == 'invariant' else 4}}  {printable(contract_text(finding))}"
-
-
-def contract_text(finding: Finding) -> str:
-    text, evidence = finding.message, finding.evidence
-    if "unchanged" in evidence:
-        guard = f"if {evidence['when']}: " if "when" in evidence else ""
-        fields = [term for term in evidence["unchanged"] if not term.removeprefix("self.").isupper()]
-        text = f"{guard}unchanged {', '.join(fields or evidence['unchanged'])}"
-    return re.sub(r"\bself\._[A-Z][^\W_]*(?=__\w)", "self.", text)
 
 
 def checked_text(findings: Iterable[Finding], style: Style) -> Iterator[str]:

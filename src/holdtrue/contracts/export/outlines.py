@@ -31,5 +31,5 @@ def _outline(specification: Specification, owner: Point) -> dict[str, object] | 
         "states": [state_name(tests, owner) for tests in machine.states.values()],
         "starts": [numbers[state] for state in machine.starts],
         "bad": [],
-        "edges": [(numbers[source], numbers[target], move_name(by, owner)) for source, by, target in machine.moves],
+        "edges": [(numbers[source], numbers[target], move_name(by)) for source, by, target in machine.moves],
     }

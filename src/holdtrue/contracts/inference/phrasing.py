@@ -42,7 +42,7 @@ def joined(facts: Iterable[Fact]) -> Iterator[Fact]:
 def _topic(fact: Fact) -> str:
     if unchanged_term(fact.claim):
         return "unchanged"
-    match parsed(fact.claim) if fact.is_equation else None:
+    match parsed(re.sub(r"old\(([\w.]+)\)$", r"\1", fact.claim)) if fact.is_equation else None:
         case ast.Compare(_, [ast.Eq() | ast.Is()], [ast.Constant(value) | ast.UnaryOp(_, ast.Constant(value))]):
             return "set" if isinstance(value, int) else "set other"
         case ast.Compare(_, [ast.Eq()], [name]) | ast.UnaryOp(ast.Not(), name) | (ast.expr() as name) if dotted(name):
@@ -50,16 +50,19 @@ def _topic(fact: Fact) -> str:
     return fact.claim
 
 
-def phrased(kind: Kind, facts: Sequence[Fact]) -> Iterator[Contract]:
+def phrased(kind: Kind, facts: Sequence[Fact], premises: Sequence[str]) -> Iterator[Contract]:
     by_guard: dict[Guard, list[Fact]] = defaultdict(list)
     for fact in sorted(facts, key=lambda fact: bool(fact.guard)):
         by_guard[fact.guard].append(fact)
-    steady = [term for fact in by_guard.get((), []) for part in conjuncts(fact.claim) if (term := unchanged_term(part))]
+    known = [*premises, *(fact.claim for fact in by_guard.get((), []))]
+    steady = [term for claim in known for part in conjuncts(claim) if (term := unchanged_term(part))]
     for guard, group in by_guard.items():
         unchanged = [fact.claim for fact in group if unchanged_term(conjuncts(fact.claim)[0])]
         claims = _chained([_plain(fact.claim, steady) for fact in group if fact.claim not in unchanged])
         tests = _met([_plain(test, steady) for test in guard])
-        yield from (contract_of(kind, replace(group[0], claim=claim, guard=tests)) for claim in [*claims, *unchanged])
+        contract = contract_of(kind, replace(group[0], guard=tests))
+        yield from (replace(contract, claim=claim) for claim in claims)
+        yield from (contract.keeping(filter(None, map(unchanged_term, conjuncts(claim)))) for claim in unchanged)
 
 
 def _met(tests: list[str]) -> Guard:

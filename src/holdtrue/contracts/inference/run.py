@@ -2,45 +2,59 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
-from holdtrue.contracts.inference.hints import Partitions
-from holdtrue.contracts.inference.phrasing import contract_of, joined, phrased
+from holdtrue.contracts.inference.collecting import add_facts, enum_members, names_every_member
+from holdtrue.contracts.inference.function import FunctionInference, Surroundings
+from holdtrue.contracts.inference.hints import Hints, Partitions, Run
+from holdtrue.contracts.inference.points.frames import seen_to_change
 from holdtrue.contracts.inference.points.invariants import invariants
-from holdtrue.contracts.inference.points.postconditions import postconditions
-from holdtrue.contracts.inference.points.preconditions import preconditions
-from holdtrue.contracts.inference.points.raising import raising_conditions
-from holdtrue.contracts.inference.samples.cells import Fact, whole
+from holdtrue.contracts.inference.samples.cells import ENOUGH, whole
 from holdtrue.contracts.inference.samples.table import Table
+from holdtrue.contracts.inference.selection.rules import keeps_invariant
 from holdtrue.contracts.inference.subject import Subject
-from holdtrue.contracts.language.contract import Kind, Point, Specification
-from holdtrue.contracts.language.expressions import aged, ageless, unchanged_term, variables
-from holdtrue.contracts.logic.reduction import irredundant
-from holdtrue.contracts.traces.trace import Calls, Routine, Trace
+from holdtrue.contracts.language.contract import Contract, Point, Specification
+from holdtrue.contracts.language.expressions import is_part, variables
+from holdtrue.contracts.logic.premises import domains
+from holdtrue.contracts.source.effects import Program
+from holdtrue.contracts.source.links import Links
+from holdtrue.contracts.traces.trace import Routine, Trace
+
+_TESTS_OF_A_SUITE, _CALLS_OF_A_DRIVER = 5, 100  # fewer tests that each make so many different calls are drivers
 
 
-def contracts_of(trace: Trace, partitions: Partitions = "methods") -> Specification:
+def contracts_of(trace: Trace, partitions: Partitions = "methods", *, selects: bool = True) -> Specification:
+    """Unless it `selects`, the facts that may only describe the run are kept too."""
+    different_calls = sum(len(calls.samples) for _, calls in trace.called())
+    is_driver = trace.tests < _TESTS_OF_A_SUITE and different_calls >= _CALLS_OF_A_DRIVER * trace.tests
+    run: Run = "driver" if is_driver else "suite"
     specification = Specification()
-    for point in _Inference(trace, partitions).points():
+    for point in _Inference(trace, partitions, run if selects else None).points():
+        point.contracts = [replace(contract, location=point.location) for contract in point.contracts]
         specification.points[point.key] = point
-        used = {name for contract in point.contracts for name in variables(contract.expr)} - point.sorts.keys()
+        used = {name for each in point.contracts for text in (each.expr, each.guard or "0") for name in variables(text)}
         known = trace.constants.get(point.module, {})  # the numbers are kept for claims that `score` is asked about
-        constants = {name: value for name, value in known.items() if name in used or type(value) is int}
+        constants = {
+            name: value
+            for name, value in known.items()
+            if (name in used and name not in point.sorts) or (type(value) is int and run == "driver")
+        }
         specification.constants[point.module] = {**specification.constants.get(point.module, {}), **constants}
     return specification
 
 
 class _Inference:
-    def __init__(self, trace: Trace, partitions: Partitions) -> None:
-        self._trace, self._partitions = trace, partitions
+    def __init__(self, trace: Trace, partitions: Partitions, run: Run | None) -> None:
+        self._trace, self._partitions, self._run = trace, partitions, run
+        self._program = Program(trace)
         self._families: dict[str, list[Routine]] = defaultdict(list)  # a class's methods, or one function
+        self._done: dict[str, list[Point]] = {}
         for key, routine in trace.routines.items():
             self._families[routine.point().owner_key if routine.is_method else key].append(routine)
         for key in trace.lineages:  # a subclass may have no method of its own
-            if key.partition(":")[0] in trace.constants and "<" not in key:
+            if key.partition(":")[0] in trace.constants and "#" not in key and "<" not in key:
                 self._families.setdefault(key, [])
 
     def points(self) -> Iterator[Point]:
@@ -49,70 +63,94 @@ class _Inference:
             return key.partition(":")[0], max(lines, default=0)
 
         for key in sorted(self._families, key=place):
-            yield from self._family(key)
+            yield from self._points_of(key)
+
+    def _points_of(self, key: str) -> list[Point]:
+        """A class's ancestors come first, since it need not repeat their contracts."""
+        if key not in self._done:
+            self._done[key] = []
+            self._done[key] = list(self._family(key))
+        return self._done[key]
 
     def _family(self, key: str) -> Iterator[Point]:
         module, _, name = key.partition(":")
-        own, constants = self._families[key], self._trace.constants.get(module, {})
-        samples = None if key in self._trace.routines else self._trace.states(key)
-        if samples is None and not any(routine.calls for routine in own):
+        own = self._families[key]
+        states = None if key in self._trace.routines else self._trace.states(key)
+        if states is None and not any(routine.calls for routine in own):
             return
-        states = Table(samples, constants) if samples else None
-        ancestors = self._trace.lineages.get(key, [key])[1:]
-        inherited = [routine for ancestor in ancestors for routine in self._families.get(ancestor, [])]
-        subject = Subject(self._trace, module, [*own, *inherited], states, self._partitions)
+        ancestors = [each for each in self._trace.lineages.get(key, [key])[1:] if each in self._families]
+        routines = [*own, *(routine for ancestor in ancestors for routine in self._families[ancestor])]
+        if not routines:
+            return
+        above = [point for ancestor in ancestors for point in self._points_of(ancestor)]
+        plain = Hints(Links({}), self._trace.constants.get(module, {}), division=self._partitions, run=self._run)
+        subject = Subject(self._trace, self._program, key, routines, states, plain)
         known: list[str] = []
-        if states:
+        fixed: frozenset[str] = frozenset()
+        if table := subject.states:
             place = next((routine.location for routine in own if routine.location), None)
-            point = Point(module, name, location=place, samples=int(states.counts.sum()), bases=tuple(ancestors))
-            known = _add(point, "invariant", invariants(states, subject.hints), [], states)
+            point = Point(module, name, location=place, samples=int(table.counts.sum()), is_class=True)
+            point.bases = tuple(base.key for base in above if base.is_class)
+            inherited = [contract for base in above for contract in base.of_kind("invariant")]
+            known, fixed = self._add_invariants(point, table, subject, inherited)
+            point.mutators = tuple(self._mutators(point, routines))
             yield point
         for routine in sorted(own, key=lambda routine: (routine.location and routine.location.line) or 0):
             if routine.calls:
-                yield self._function(routine, routine.calls, subject, states, known)
+                method = routine.name.removeprefix(name)
+                overridden = (point for point in above if point.key == f"{point.owner_key}{method}")
+                contracts = [contract for point in overridden for contract in point.contracts]
+                around = Surroundings(self._program, subject, known, fixed, contracts)
+                yield FunctionInference(routine, routine.calls, around).point()
 
-    def _function(
-        self, routine: Routine, calls: Calls, subject: Subject, states: Table | None, known: list[str]
-    ) -> Point:
-        point, hints = routine.point(), subject.hints_for(routine)
-        entries = Table(calls.entries(), hints.constants)
-        # A helper that runs in the middle of an update may not meet the invariants.
-        at_entry = list(filter(whole(entries).holds, known))
-        at_entry += _add(point, "pre", preconditions(entries, states, hints), at_entry, entries)
-        raising = list(raising_conditions(calls, hints))
-        _add(point, "post", raising, [], entries)
-        if calls.returned().any():
-            exits = Table(calls.returns(), hints.constants)
-            premises = [*map(aged, at_entry), *filter(whole(exits).holds, known)]
-            premises += (contract_of("post", fact).expr for fact in raising)
-            facts = (fact for fact in postconditions(exits, hints) if not _is_about_a_constant(fact, known))
-            _add(point, "post", facts, premises, exits)
-        return point
+    def _add_invariants(
+        self, point: Point, table: Table, subject: Subject, inherited: list[Contract]
+    ) -> tuple[list[str], frozenset[str]]:
+        """Returns what holds of each state, and the fields that only constructors set."""
+        hints = subject.hints
+        known = list(filter(whole(table).holds, (contract.expr for contract in inherited if not contract.steady)))
+        facts = dict.fromkeys(invariants(table, hints))
+        chosen = (
+            f for f in facts if not self._run or (keeps_invariant(f, table, hints) and not names_every_member(f, table))
+        )
+        point.members = enum_members(table)
+        known += add_facts(point, "invariant", chosen, [*known, *(domains(point.members) if self._run else ())], table)
+        used = {name for contract in point.contracts for name in variables(contract.expr)}
+        point.sorts = {name: sort for name, sort in point.sorts.items() if name in used or not is_part(name)}
+        fixed, calls = self._fixed_fields(point, hints)
+        said = {name for contract in inherited for name in contract.steady}
+        listed = [name for name in fixed if name not in said and name in (hints.assigned or fixed)]
+        if hints.is_suite:  # of an object, the trace shows too little for this to be worth a line
+            listed = [name for name in listed if point.sorts[name] != "object" and calls >= ENOUGH]
+            listed = [name for name in listed if name not in self._program.assigned_from_outside]
+        if listed:
+            point.contracts.append(Contract("invariant", "", samples=calls).keeping(listed))
+        return known, frozenset(fixed)
 
+    def _fixed_fields(self, point: Point, hints: Hints) -> tuple[list[str], int]:
+        """The fields that no method changes, in the source or in the calls, and the number of those calls."""
+        changed: set[str] = set()
+        count = 0
+        for routine, calls, rows in self._trace.calls_on(point.key):
+            if not routine.point().is_constructor:
+                changed |= seen_to_change(calls, rows)
+                count += int(calls.samples.counts[rows & ~calls.overlapped & ~calls.unfinished].sum())
+        for routine in (each for kind in self._program.relatives(point.key) for each in self._families.get(kind, ())):
+            if not routine.point().is_constructor and (effects := self._program.own.get(routine.point().key)):
+                changed |= effects.changed(point.sorts)
+        is_backed = count >= (1 if hints.has_source else ENOUGH)
+        return [name for name in point.fields if name not in changed and is_backed], count
 
-def _is_about_a_constant(fact: Fact, invariants: list[str]) -> bool:
-    """Where an invariant gives a field's value, no method needs to list the field as set or unchanged."""
-    if fact.claim in invariants and "==" in fact.claim:
-        return True
-    term = unchanged_term(fact.claim)
-    return any(variables(known) == (term,) and re.fullmatch(r"[\w.]+ == \S+", known) for known in invariants)
-
-
-def _add(point: Point, kind: Kind, facts: Iterable[Fact], premises: list[str], table: Table) -> list[str]:
-    """Give the point those of the facts that do not follow from the rest, and return their expressions."""
-    for name, sort in table.sorts.items():
-        if (name, sort) == ("result", "object") and whole(table).holds("result is None"):
-            continue
-        known = point.sorts.setdefault(ageless(name), sort)
-        if known != sort:
-            point.sorts[ageless(name)] = "float" if {known, sort} == {"int", "float"} else "object"
-    by_expression = {contract_of(kind, fact).expr: fact for fact in joined(facts)}
-    kept = irredundant(list(by_expression), premises, point.sorts, table.constants)
-    short = [
-        replace(fact, guard=tuple(irredundant(fact.guard, [], point.sorts, table.constants)))
-        if len(fact.guard) > 1
-        else fact
-        for fact in map(by_expression.__getitem__, kept)
-    ]
-    point.contracts += (replace(contract, location=point.location) for contract in phrased(kind, short))
-    return kept
+    def _mutators(self, point: Point, routines: list[Routine]) -> Iterator[str]:
+        """The methods that a user may call, or that the run did call, which may change an object of the class."""
+        active = {r.point().key for r, calls, rows in self._trace.calls_on(point.key) if seen_to_change(calls, rows)}
+        names: set[str] = set()
+        for routine in routines:
+            method = routine.point()
+            name = method.key.removeprefix(method.owner_key)
+            changes = self._program.changes(routine, point.sorts)
+            may_change = changes is None or not changes.isdisjoint(point.fields)
+            is_open = name not in names and not method.is_private and may_change and routine.source
+            names.add(name)
+            if not method.is_constructor and (is_open or method.key in active):
+                yield method.key

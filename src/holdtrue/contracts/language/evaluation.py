@@ -5,23 +5,35 @@
 
 from __future__ import annotations
 
+import ast
 import warnings
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from holdtrue.contracts.language.expressions import FUNCTIONS, substituted, variables
+from holdtrue.contracts.language.expressions import FUNCTIONS, parsed, substituted, variables, written
 from holdtrue.contracts.language.values import MISSING, Member, Opaque, Unrecorded
+from holdtrue.expr import links
 
 EVALUATION_ERRORS = (ArithmeticError, LookupError, NameError, TypeError, ValueError)
 
 
-@lru_cache(maxsize=1 << 12)
-def _compiled(text: str) -> Callable[[Callable[[str], Any]], Any]:
-    body = substituted(text, lambda name: f"__read({name!r})")
+def _function(parameters: str, body: str) -> Callable[..., Any]:
     with warnings.catch_warnings(action="ignore"):  # such as for `None[0]`, which raises in due course
-        function: Callable[..., Any] = eval(f"lambda __read: ({body})", {"__builtins__": FUNCTIONS})
+        function: Callable[..., Any] = eval(f"lambda {parameters}: ({body})", {"__builtins__": FUNCTIONS})
     return function
+
+
+@lru_cache(maxsize=1 << 12)
+def _reading(text: str) -> Callable[[Callable[[str], Any]], Any]:
+    return _function("__read", substituted(text, lambda name: f"__read({name!r})"))
+
+
+@lru_cache(maxsize=1 << 12)
+def function_of(text: str) -> Callable[..., Any]:
+    """It takes the values of the expression's variables in order, none of which may be MISSING."""
+    places = {name: f"__{place}" for place, name in enumerate(variables(text))}
+    return _function(", ".join(places.values()), substituted(text, places.__getitem__))
 
 
 def evaluate(text: str, values: Mapping[str, Any]) -> Any:
@@ -33,9 +45,47 @@ def evaluate(text: str, values: Mapping[str, Any]) -> Any:
         return value
 
     try:
-        return _compiled(text)(read)
+        return _reading(text)(read)
     except TypeError:
         for name in variables(text):
             if isinstance(values.get(name), Opaque | Member):  # the real object might have had the operation
                 raise Unrecorded(f"the contents of {name} are not recorded") from None
         raise
+
+
+def is_true(text: str, values: Mapping[str, Any]) -> bool:
+    """What raises is not true. Raises `Unrecorded` only if the values that are missing could decide either way."""
+    try:
+        return bool(evaluate(text, values))
+    except EVALUATION_ERRORS:
+        return False
+    except Unrecorded:
+        possible = _possible(parsed(text), values)
+        if True in possible and len(possible) > 1:
+            raise
+        return True in possible
+
+
+def _possible(node: ast.expr, values: Mapping[str, Any]) -> set[bool | None]:
+    """The truth values that an expression may have, with None for an exception."""
+    match node:
+        case ast.UnaryOp(ast.Not(), operand):
+            return {None if truth is None else not truth for truth in _possible(operand, values)}
+        case ast.BoolOp(connective, parts):
+            goes_on = isinstance(connective, ast.And)
+            found: set[bool | None] = {goes_on}
+            for part in parts:
+                found = (found - {goes_on}) | _possible(part, values) if goes_on in found else found
+            return found
+        case ast.Compare(ops=[_, _, *_]):
+            steps: list[ast.expr] = [ast.Compare(left, [test], [right]) for left, test, right in links(node)]
+            return _possible(ast.BoolOp(ast.And(), steps), values)
+        case ast.IfExp(test, yes, no):
+            sides = ({None} if t is None else _possible(yes if t else no, values) for t in _possible(test, values))
+            return {truth for side in sides for truth in side}
+    try:
+        return {bool(evaluate(written(node), values))}
+    except EVALUATION_ERRORS:
+        return {None}
+    except Unrecorded:
+        return {True, False}

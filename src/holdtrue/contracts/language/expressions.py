@@ -11,8 +11,12 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
-FUNCTIONS = {
-    function.__name__: function for function in (abs, all, any, len, list, max, min, reversed, set, sorted, sum, zip)
+from holdtrue.contracts.language.values import is_instance
+from holdtrue.expr import STRING
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{each.__name__: each for each in (abs, all, any, len, list, max, min, reversed, set, sorted, sum, zip)},
+    "isinstance": is_instance,
 }
 _OPPOSITES: dict[type[ast.cmpop], type[ast.cmpop]] = {
     ast.Eq: ast.NotEq,
@@ -56,6 +60,20 @@ def dotted(node: ast.AST) -> str | None:
 
 def is_field(name: str) -> bool:
     return name.startswith("self.")
+
+
+def is_result(name: str) -> bool:
+    return name == "result" or name.startswith("result.")
+
+
+def is_outcome(name: str) -> bool:
+    """Whether a variable of a postcondition has its value only after the call."""
+    return is_field(name) or is_result(name)
+
+
+def is_part(name: str) -> bool:
+    """Whether a variable is an attribute of a field, an argument or the result."""
+    return "." in ageless(name).removeprefix("self.")
 
 
 def ageless(variable: str) -> str:
@@ -152,6 +170,22 @@ def equation(left: str, right: str) -> str:
     if right == f"not {aged(left)}":
         return f"{left} != {aged(left)}"
     return tidy(f"{left} == ({right})")
+
+
+def unchanged(terms: Iterable[str]) -> str:
+    return conjunction(f"{term} == old({term})" for term in terms)
+
+
+def mangled(text: str, owner: str) -> str:
+    """`self.__x` as Python spells it inside the class `owner`."""
+    prefix = f"._{owner.lstrip('_')}" if owner.strip("_") else "."
+    return re.sub(rf"{STRING}|\.(?=__\w)(?!\w*__\b)", lambda found: prefix if found[0] == "." else found[0], text)
+
+
+def unmangled(text: str, owner: str) -> str:
+    prefix = f"._{owner.lstrip('_')}"
+    pattern = rf"{STRING}|{re.escape(prefix)}(?=__\w)(?!\w*__\b)"
+    return re.sub(pattern, lambda found: "." if found[0] == prefix else found[0], text) if owner.strip("_") else text
 
 
 def unchanged_term(claim: str) -> str | None:

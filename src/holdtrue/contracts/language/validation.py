@@ -22,8 +22,8 @@ def checked_expression(snippet: Snippet, kind: Kind) -> str:
             case ast.Constant(int(number)) if number.bit_length() > _MOST_BITS:
                 raise expression.error(node, "this number is too large")
             case ast.Call(ast.Name("old"), arguments, keywords):
-                if kind != "post":
-                    raise expression.error(node, "old(...) only has a meaning after a call has returned")
+                if kind not in ("post", "raised"):
+                    raise expression.error(node, "old(...) only has a meaning after a call has ended")
                 if len(arguments) != 1 or keywords:
                     raise expression.error(node, "old(...) takes one argument")
             case ast.Call(function, _, keywords) if dotted(function) not in FUNCTIONS or keywords:

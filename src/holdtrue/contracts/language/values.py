@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NoReturn, TypeAlias
 
 Sort: TypeAlias = Literal["bool", "int", "float", "str", "enum", "sized", "object"]
@@ -25,6 +25,18 @@ class Member:
         return self.name.rpartition(":")[2]
 
 
+@dataclass(frozen=True, slots=True)
+class Class:
+    """A class that a module can name, for `isinstance`."""
+
+    name: str  # module:Class
+    family: frozenset[str] = field(compare=False)  # it and its subclasses
+    is_container: bool = field(default=False, compare=False)  # its objects are recorded as a built-in's are
+
+    def __repr__(self) -> str:
+        return self.name.rpartition(":")[2]
+
+
 class Opaque:
     """An object of which only the type is known."""
 
@@ -32,12 +44,19 @@ class Opaque:
         self.kind = kind
 
     def __repr__(self) -> str:
-        return f"<{self.kind.rpartition(':')[2]}>"
+        return f"<{self.kind.rpartition(':')[2].partition('#')[0]}>"
 
-    def _refuse(self, *_: object) -> NoReturn:
+    def _refuse(self) -> NoReturn:
         raise Unrecorded(f"the contents of {self!r} are not recorded")
 
-    __eq__ = __ne__ = __hash__ = _refuse
+    def __eq__(self, other: object) -> bool:
+        self._refuse()
+
+    def __hash__(self) -> int:
+        self._refuse()
+
+    def __str__(self) -> str:
+        self._refuse()
 
     def __bool__(self) -> bool:
         self._refuse()
@@ -53,6 +72,14 @@ class Sized(Opaque):
     def __repr__(self) -> str:
         return f"<{self.kind} with keys {self._keys}>" if self._keys else f"<{self.kind} of length {self._size}>"
 
+    def __eq__(self, other: object) -> bool:
+        is_sized = isinstance(other, str | list | tuple | deque | set | frozenset | Sized)
+        if (is_sized and len(other) != self._size) or other is None or isinstance(other, int | float):  # type: ignore[arg-type]
+            return False
+        return self._refuse()
+
+    __hash__ = Opaque.__hash__
+
     def __len__(self) -> int:
         return self._size
 
@@ -67,6 +94,21 @@ MISSING = Opaque("no value")  # an attribute that is not set, or an expression t
 
 _SORTS: dict[type, Sort] = {bool: "bool", int: "int", float: "float", str: "str", Member: "enum"}
 _SORTS |= dict.fromkeys((list, tuple, deque, set, frozenset, Sized), "sized")
+
+
+def is_instance(value: object, kinds: object) -> bool:
+    if isinstance(kinds, tuple):
+        return any(is_instance(value, kind) for kind in kinds)
+    if not isinstance(kinds, Class):
+        raise Unrecorded(f"{kinds!r} is not a recorded class")
+    if isinstance(value, Member):
+        return value.name.rpartition(".")[0] in kinds.family
+    if type(value) is Opaque:
+        return value.kind in kinds.family
+    name = value.kind if isinstance(value, Sized) else type(value).__name__
+    if kinds.is_container and not isinstance(value, int | float | None):
+        raise Unrecorded("the class of a container is not recorded")
+    return f"{'collections' if name == 'deque' else 'builtins'}:{name}" in kinds.family
 
 
 def common_sort(types: Iterable[type]) -> Sort:

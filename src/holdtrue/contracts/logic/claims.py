@@ -6,10 +6,12 @@ import re
 from bisect import bisect_left
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
-from holdtrue.contracts.language.contract import Contract, Kind, Specification
+from holdtrue.contracts.language.contract import Contract, Point, Specification
+from holdtrue.contracts.language.expressions import mangled
 from holdtrue.contracts.language.saved import parse_saved
 from holdtrue.contracts.language.validation import checked_expression
 from holdtrue.core import Location, SourceError, read_text
@@ -25,7 +27,7 @@ class Claim:
 
 class _Entry(msgspec.Struct):
     point: str
-    kind: Kind
+    kind: Literal["invariant", "pre", "post"]
     expr: str
 
 
@@ -40,7 +42,7 @@ def load_claims(file: Path) -> tuple[list[Claim], Specification]:
     if text.lstrip().startswith("{"):
         claims, declared = _from_json(text, str(file)), Specification()
     else:
-        declared = parse_saved(text, str(file))
+        declared = parse_saved(text, str(file)).specification
         claims = [Claim(key, contract) for key, point in declared.points.items() for contract in point.contracts]
     if not claims:
         raise SourceError("this file has no claims", Location(str(file)))
@@ -65,6 +67,7 @@ def _from_json(text: str, file: str) -> list[Claim]:
         for entry in entries:
             found = text.find(f'"{entry.expr}"', offset_of_last)
             offset_of_last = max(found, offset_of_last)
-            expression = checked_expression(Snippet(entry.expr, place(found)), entry.kind)
+            owner = Point("", entry.point.rpartition(":")[2], is_class=entry.kind == "invariant").class_name
+            expression = mangled(checked_expression(Snippet(entry.expr, place(found)), entry.kind), owner)
             claims.append(Claim(entry.point, Contract(entry.kind, expression, location=place(found)), is_true))
     return claims

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import z3
 
-from holdtrue.contracts.language.contract import Point, Specification
+from holdtrue.contracts.language.contract import NOTHING, Point, Specification
 from holdtrue.contracts.language.expressions import (
     aged,
     ageless,
@@ -21,7 +21,7 @@ from holdtrue.contracts.language.expressions import (
     substituted,
     variables,
 )
-from holdtrue.contracts.logic.premises import theory_at
+from holdtrue.contracts.logic.premises import invariants_of, theory_at
 from holdtrue.contracts.logic.reduction import irredundant
 from holdtrue.contracts.logic.translation import Theory
 from holdtrue.core import UsageError
@@ -42,7 +42,7 @@ class Machine:
 
 
 def machine_of(specification: Specification, owner: Point, tests: Sequence[str], bad: Sequence[str]) -> Machine:
-    methods = [point for point in specification.points.values() if point.owner_key == owner.key]
+    methods = _methods(specification, owner)
     for name in (name for test in (*tests, *bad) for name in variables(test)):
         if not theory_at(specification, owner, "invariant").knows(name):
             raise UsageError(f"the contracts of {owner.name} do not know {name}")
@@ -50,16 +50,10 @@ def machine_of(specification: Specification, owner: Point, tests: Sequence[str],
         raise UsageError(f"{owner.name} has no flag, Enum or test that divides it into states", hint=_FEWER_TESTS)
     starts, moves = [], []
     for method in methods:
-        name = method.function_path[-1]
-        if name == "__init__":
+        if method.key == f"{owner.key}.__init__":
             starts = _possible(theory_at(specification, method, "post"), tests)
-        elif (
-            not method.is_constructor
-            and (name.endswith("__") or not name.startswith("_"))
-            and any(map(is_field, method.sorts))
-        ):
-            pairs = _possible(theory_at(specification, method, "post"), [*map(aged, tests), *tests])
-            own = [(pair[: len(tests)], method, pair[len(tests) :]) for pair in pairs]
+        elif not method.is_constructor:
+            own = list(_moves(specification, owner, method, tests))
             moves += own if any(source != target for source, _, target in own) else []  # the others only observe
     starts = starts or _possible(theory_at(specification, owner, "invariant"), tests)
     reached = list(starts)
@@ -72,10 +66,33 @@ def machine_of(specification: Specification, owner: Point, tests: Sequence[str],
     return Machine(states, starts, [move for move in moves if move[0] in states], bad_states)
 
 
+def _methods(specification: Specification, owner: Point) -> list[Point]:
+    """Those that make or may change an object. One without contracts may move it anywhere."""
+    own = [point for point in specification.points.values() if point.owner_key == owner.key and not point.is_class]
+    if owner.mutators is None:
+        return [p for p in own if p.is_constructor or (not p.is_private and (p.fields or not p.sorts))]
+    listed = (specification.points.get(key) or Point.named(key) for key in owner.mutators)
+    return [*(point for point in own if point.is_constructor), *listed]
+
+
+def _moves(
+    specification: Specification, owner: Point, method: Point, tests: Sequence[str]
+) -> Iterator[tuple[State, Point, State]]:
+    """Those of the calls that return, and of the calls that raise after they have changed the state."""
+    steps, size = [*map(aged, tests), *tests], len(tests)
+    pairs = _possible(theory_at(specification, method, "post", owner), steps)
+    # A file without `mutators` is older than the contracts about raising, and has only the moves of returning.
+    if owner.mutators is not None and not any(each.claim == NOTHING for each in method.of_kind("raises")):
+        failing = _possible(theory_at(specification, method, "raised", owner), steps)
+        pairs += (pair for pair in failing if pair[:size] != pair[size:] and pair not in pairs)
+    return ((pair[:size], method, pair[size:]) for pair in pairs)
+
+
 def _telling_tests(specification: Specification, owner: Point, methods: list[Point]) -> list[str]:
     """An Enum is a class's own idea of its states. Without one, flags and the guards of its contracts stand in."""
     contracts = [contract for point in (owner, *methods) for contract in point.contracts]
-    if members := [test for contract in contracts for test in _member_tests(contract.expr, owner)]:
+    members = [f"{name} == {member}" for name, listed in owner.members.items() for member in listed]
+    if members := members + [test for contract in contracts for test in _member_tests(contract.expr, owner)]:
         return list(dict.fromkeys(members))
     guards = (substituted(test, ageless) for c in contracts if c.guard for test in conjuncts(c.guard))
     constants = specification.constants[owner.module]
@@ -112,7 +129,7 @@ def _possible(theory: Theory, tests: Sequence[str]) -> list[State]:
 def _described(specification: Specification, owner: Point, tests: Sequence[str], state: State) -> list[str]:
     true = [test for test, truth in zip(tests, state, strict=True) if truth]
     false = [negated(test) for test in tests if test not in true]
-    invariants = [contract.expr for contract in owner.contracts]
+    invariants = invariants_of(specification, owner)
     kept = irredundant([*true, *false], invariants, owner.sorts, specification.constants[owner.module])
     # In the order of the tests, so that a user can tell a state's name without looking it up.
     return [part for test in tests for part in (test, negated(test)) if part in (kept or true or false)]

@@ -22,7 +22,7 @@ def score(saved: Specification, claims: Sequence[Claim], declared: Specification
     false = [finding.kind for finding in findings if not finding.evidence["expected"]]
     counts = {"claims": len(true), "follow": true.count("follows"), "false_claims": len(false)}
     counts |= {"false_follow": false.count("follows"), "unknown": [*true, *false].count("unknown")}
-    counts["contracts"] = sum(len(point.contracts) for point in saved.points.values())
+    counts["contracts"] = sum(len(point.shown) for point in saved.points.values())
     message = f"{counts['follow']} of {len(true)} claims follow from {counts['contracts']} contracts"
     message += f", and {counts['false_follow']} of {len(false)} false ones" if false else ""
     verdict = "violated" if "missed" in true or "follows" in false else "unknown" if counts["unknown"] else "holds"
@@ -47,13 +47,17 @@ def _point_of(claim: Claim, saved: Specification, declared: Specification) -> Po
 
 def _scored(specification: Specification, point: Point, claim: Claim) -> Finding:
     contract = claim.contract
-    theory = theory_at(specification, point, contract.kind)
-    goal = theory.formula(contract.expr)
     evidence = {"module": point.module, "kind": contract.kind, "expr": contract.expr, "expected": claim.is_true}
 
     def finding(kind: str, **details: object) -> Finding:
         return Finding(kind, (point.name,), f"{contract.kind} {contract}", contract.location, {**evidence, **details})
 
+    if contract.kind == "raises":
+        lists = (each for each in point.of_kind("raises") if contract.guard in (None, each.guard))
+        follows = any(set(each.exceptions) <= set(contract.exceptions) for each in lists)
+        return finding("follows") if follows else finding("missed", reason="the contracts allow other exceptions")
+    theory = theory_at(specification, point, contract.kind)
+    goal = theory.formula(contract.expr)
     if (consistency := theory.solver.check()) != z3.sat:
         reason = "the contracts contradict each other" if consistency == z3.unsat else "Z3 gave up on the contracts"
         return finding("unknown", reason=reason)

@@ -27,11 +27,17 @@ from holdtrue.contracts.language.values import Member, Sort
 from holdtrue.expr import COMPARE, SYMBOLS, links
 
 _EFFORT = 2_000_000  # Z3's own unit, which unlike a time limit gives the same answers on every machine
+_OPAQUE = (ast.Subscript, ast.Div, ast.FloorDiv, ast.BitAnd, ast.BitOr, ast.BitXor, ast.RShift)
 _ARITHMETIC: dict[type[ast.AST], Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
 }
+
+
+def is_opaque(text: str) -> bool:
+    """Whether Z3 knows of some operation in it only that equal arguments give equal results."""
+    return any(isinstance(node, _OPAQUE) for node in ast.walk(parsed(text)))
 
 
 class Theory:
@@ -145,7 +151,12 @@ class Theory:
             case ast.Call(ast.Name("min" | "max" as name), [first, second]):
                 a, b = self._number(first), self._number(second)
                 return z3.If(a <= b if name == "min" else a >= b, a, b)
-            case ast.Call(ast.Name("all" | "any")):
+            case ast.Call(ast.Name("isinstance"), [value, kinds]) if not {"object", "NoneType"} & {
+                *variables(written(kinds))
+            }:
+                is_none = self._comparison(ast.Is(), value, ast.Constant(None))
+                return z3.And(self._opaque(node, z3.BoolSort()), z3.Not(is_none))
+            case ast.Call(ast.Name("all" | "any" | "isinstance")):
                 return self._opaque(node, z3.BoolSort())
         return self._opaque(node, z3.RealSort())
 

@@ -22,8 +22,9 @@ class Journal:
         self._folder = folder
         self._segment: mmap.mmap | None = None
         self._segments = 0
+        self._is_closed = False
         if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self.close)
+            os.register_at_fork(after_in_child=self._leave_segment)
 
     def write(self, entry: object) -> None:
         line = (_encode(entry) + "\n").encode()
@@ -34,11 +35,17 @@ class Journal:
                 return
             except ValueError:  # it is full
                 pass
+        if self._is_closed:  # a generator may end long after the recording
+            return
         segment = self._new_segment(max(_SEGMENT_SIZE, len(line)))
         segment.write(line)
         self._segment = segment
 
     def close(self) -> None:
+        self._is_closed = True
+        self._leave_segment()
+
+    def _leave_segment(self) -> None:
         self._segment = None
 
     def _new_segment(self, size: int) -> mmap.mmap:

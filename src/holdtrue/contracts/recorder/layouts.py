@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 import weakref
+from binascii import crc32
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
-from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, NoneType
+from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType, NoneType
 from typing import Any
 
 ancestors: Callable[[type], tuple[type, ...]] = vars(type)["__mro__"].__get__
@@ -24,13 +26,24 @@ def full_name(kind: type) -> str:
     return f"{module if type(module) is str else 'builtins'}:{qualified_name(kind)}"
 
 
+def _has_own_name(kind: type) -> bool:
+    module, _, name = full_name(kind).partition(":")
+    found: Any = sys.modules.get(module)
+    for part in name.split("."):
+        is_class = issubclass(type(found), type)
+        found = (namespace(found) if is_class else vars(found) if type(found) is ModuleType else {}).get(part)
+    return found is kind or module == "builtins"
+
+
 class Layout:
     """It must not keep its class alive, so it holds names and positions in the MRO, and no descriptors."""
 
     def __init__(self, kind: type) -> None:
         spaces = [namespace(ancestor) for ancestor in ancestors(kind)]
-        self.name = full_name(kind)
         self.lineage = [full_name(ancestor) for ancestor in ancestors(kind)[:-1]]
+        # Classes that a function makes share one name, whatever they derive from.
+        self.key = full_name(kind) + ("" if _has_own_name(kind) else f"#{crc32(ascii(self.lineage).encode()):x}")
+        self._is_a_class = issubclass(kind, type | ModuleType)
         self.is_enum = issubclass(kind, Enum)
         overridden = any(type(space.get(name)) is FunctionType for space in spaces for name in _CONTAINER_METHODS)
         self.container: Any = (
@@ -40,7 +53,13 @@ class Layout:
 
         depths = {name: depth for depth, space in reversed(list(enumerate(spaces))) for name in space}
         functions = [value for space in spaces for value in space.values() if type(value) is FunctionType]
-        used = {name for function in functions for name in function.__code__.co_names}
+        self.used = used = {name for function in functions for name in function.__code__.co_names}
+        self._computed = {name for name, depth in depths.items() if not issubclass(type(spaces[depth][name]), _SIMPLE)}
+        self.is_hooked = (
+            "__getattr__" in depths or type(spaces[depths["__getattribute__"]]["__getattribute__"]) is FunctionType
+        )
+        names = spaces[depths["_fields"]]["_fields"] if self.container is tuple and "_fields" in depths else ()
+        self._tuple_fields = names if type(names) is tuple else ()
         self._dict_depth: int | None = None
         self._slots: list[tuple[str, int]] = []
         self._defaults: list[tuple[str, int]] = []
@@ -55,13 +74,20 @@ class Layout:
             elif name in used and issubclass(held, _SIMPLE) and not self.is_enum:
                 self._defaults.append((name, depth))
 
-    def attributes(self, instance: object) -> dict[str, Any]:
+    def has_plain_attributes(self, names: Iterable[str]) -> bool:
+        """Whether `object.__getattribute__` finds them, and runs none of the program's code."""
+        computed = self._computed.difference(name for name, _ in self._slots)
+        return not (self._tuple_fields or self._is_a_class) and computed.isdisjoint(names)
+
+    def attributes(self, instance: Any) -> dict[str, Any]:
         """The instance's own attributes, and the simple class attributes that its methods use."""
         line = ancestors(type(instance))
         found = {}
         if self._dict_depth is not None:
             own = namespace(line[self._dict_depth])["__dict__"].__get__(instance)
             found = dict.copy(own) if issubclass(type(own), dict) else {}  # a class has only a proxy
+        if self._tuple_fields:
+            found.update(zip(self._tuple_fields, tuple.__iter__(instance), strict=False))
         for name, depth in self._slots:
             try:
                 found[name] = namespace(line[depth])[name].__get__(instance)

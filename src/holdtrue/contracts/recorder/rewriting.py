@@ -1,7 +1,7 @@
 """Compiles a module's functions again, with calls to a probe in their bodies:
 
     with probe.enter(self, (a, b)):
-        ...  # with `return probe.returning(value)`
+        ...  # with `return probe.returning(value)` and `yield probe.yielding(value)`
 
 After an exception, `with` puts the frame back on the line that raised, which debuggers need. `finally` does not.
 The new code replaces a function's `__code__`. Unlike a wrapper, that adds no frame and no local, and reaches
@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import ast
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
@@ -31,15 +31,20 @@ class Rewritten(NamedTuple):
     parameters: list[str]
     source: str
     code: CodeType
+    delegates: bool = False  # it has a `yield from`
+    drops_arguments: bool = False  # it assigns to a parameter or deletes one, which may free the argument
 
     def bound_to(self, probe: object) -> CodeType:
         return _with_constant(self.code, _PROBE, probe)
 
 
-def rewrite_module(source: str, file: str) -> tuple[dict[CodeType, Rewritten], dict[str, str]]:
+def rewrite_module(
+    source: str, file: str, has_outcomes: Callable[[str], bool]
+) -> tuple[dict[CodeType, Rewritten], dict[str, str]]:
     """The functions, and the source of the tables that they may look things up in.
 
     A function's key is what the source compiles to, so one that came from other code finds no entry.
+    `has_outcomes` says by a function's bare name whether the probe needs the values that it returns and yields.
     """
     with warnings.catch_warnings(action="ignore"):  # the import has given them
         tree = ast.parse(source)
@@ -50,16 +55,17 @@ def rewrite_module(source: str, file: str) -> tuple[dict[CodeType, Rewritten], d
             described[node.name, line] = (
                 _accessor(node),
                 "\n".join(lines[line - 1 : node.end_lineno]),
-                *_insert_probe(node, in_class),
+                _habits(node),
+                *_insert_probe(node, in_class, has_outcomes(node.name)),
             )
         probed = _codes(compile(tree, file, "exec", dont_inherit=True))
     by_place = {(code.co_qualname, code.co_firstlineno): code for code in probed}
     rewritten = {}
     for code in plain:
         if (description := described.get((code.co_name, code.co_firstlineno))) and "<" not in code.co_qualname:
-            accessor, text, is_method, parameters = description
+            accessor, text, habits, is_method, parameters = description
             new_code = by_place[code.co_qualname, code.co_firstlineno]
-            rewritten[code] = Rewritten(code.co_qualname + accessor, is_method, parameters, text, new_code)
+            rewritten[code] = Rewritten(code.co_qualname + accessor, is_method, parameters, text, new_code, *habits)
     return rewritten, dict(_tables(tree.body, ""))
 
 
@@ -98,7 +104,7 @@ def rewrite_generated(function: FunctionType, name: str) -> Rewritten:
         f"    return {_ORIGINAL!r}.__call__({', '.join(passed)})"
     )
     node = [part for part in ast.walk(tree) if isinstance(part, ast.FunctionDef)][-1]
-    is_method, parameters = _insert_probe(node, True)
+    is_method, parameters = _insert_probe(node, True, False)
     *_, new_code = _codes(compile(tree, code.co_filename, "exec", dont_inherit=True))
     copy = FunctionType(code, function.__globals__, closure=function.__closure__)
     new_code = _with_constant(new_code, _ORIGINAL, copy).replace(co_qualname=code.co_qualname)
@@ -140,7 +146,7 @@ def _accessor(node: _Function) -> str:
     return next((f".{role}" for role in roles if role in ("setter", "deleter")), "")
 
 
-def _insert_probe(node: _Function, in_class: bool) -> tuple[bool, list[str]]:
+def _insert_probe(node: _Function, in_class: bool, has_outcomes: bool) -> tuple[bool, list[str]]:
     """Returns whether the function has an instance to watch, and its other parameters."""
     positional = [argument.arg for argument in (*node.args.posonlyargs, *node.args.args)]
     others = [argument.arg for argument in (node.args.vararg, *node.args.kwonlyargs, node.args.kwarg) if argument]
@@ -152,7 +158,8 @@ def _insert_probe(node: _Function, in_class: bool) -> tuple[bool, list[str]]:
 
     start = int(ast.get_docstring(node, clean=False) is not None)
     block = ast.Module(node.body[start:], [])
-    _Returns().generic_visit(block)
+    if has_outcomes:
+        _Outcomes().generic_visit(block)
     body = block.body or _parsed("pass", _NO_LINE)
     arguments = "".join(f"{parameter}, " for parameter in parameters)
     (entry,) = _parsed(f"{_PROBE!r}.enter({receiver}, ({arguments}))", body[0].lineno)
@@ -166,6 +173,14 @@ def _insert_probe(node: _Function, in_class: bool) -> tuple[bool, list[str]]:
     return receiver is not None, parameters
 
 
+def _habits(node: _Function) -> tuple[bool, bool]:
+    """Whether the function delegates, and whether it drops arguments."""
+    parts = list(ast.walk(node))
+    names = {part.arg for part in parts if type(part) is ast.arg}
+    drops = any(type(part) is ast.Name and part.id in names and type(part.ctx) is not ast.Load for part in parts)
+    return any(type(part) is ast.YieldFrom for part in parts), drops
+
+
 def _is_rebound(name: str, node: _Function) -> bool:
     return any(type(part) is ast.Name and part.id == name and type(part.ctx) is not ast.Load for part in ast.walk(node))
 
@@ -177,15 +192,18 @@ def _parsed(source: str, line: int) -> list[ast.stmt]:
     return tree.body
 
 
-class _Returns(ast.NodeTransformer):
+class _Outcomes(ast.NodeTransformer):
     def visit(self, node: ast.AST) -> Any:
-        if isinstance(node, ast.Return) and node.value:
-            method = ast.Attribute(ast.Constant(_PROBE), "returning", ast.Load())
-            call = ast.Call(method, [node.value], [])
-            for new in (call, method, method.value):
-                ast.copy_location(new, node.value)
-            node.value = call
+        if isinstance(node, _Function | ast.ClassDef | ast.Lambda):
             return node
-        if isinstance(node, ast.Return):  # in `finally`, it replaces a result
+        self.generic_visit(node)
+        if isinstance(node, ast.Return) and not node.value:  # in `finally`, it replaces a result
             return [*_parsed(f"{_PROBE!r}.returning(None)", node.lineno), node]
-        return node if isinstance(node, _Function | ast.ClassDef | ast.expr) else self.generic_visit(node)
+        if isinstance(node, ast.Return | ast.Yield):
+            value = node.value or ast.copy_location(ast.Constant(None), node)
+            method = "returning" if isinstance(node, ast.Return) else "yielding"
+            callee = ast.Attribute(ast.Constant(_PROBE), method, ast.Load())
+            node.value = ast.Call(callee, [value], [])
+            for new in (node.value, callee, callee.value):
+                ast.copy_location(new, value)
+        return node

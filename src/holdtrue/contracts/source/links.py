@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from holdtrue.contracts.language.expressions import ageless, dotted, is_field, parsed, variables
 from holdtrue.contracts.source.functions import Function, defaults
-from holdtrue.contracts.source.path import Path
+from holdtrue.contracts.source.path import NEW, Path
 
 _TRANSPARENT = ("abs", "float", "int", "len", "max", "min", "round", "sum")
 
@@ -24,13 +24,14 @@ class Uses:
     is_arithmetic: bool = False
     landmarks: set[float] = field(default_factory=set)  # the numbers that they are set or compared to
     limits: set[float] = field(default_factory=set)  # of those, the ones that they are compared or clamped to
-
+    edges: set[float] = field(default_factory=set)  # of those, the ones that they are ordered against
     words: set[str] = field(default_factory=set)  # the strings that they are set or compared to
 
     def add(self, other: Uses) -> None:
         self.is_arithmetic |= other.is_arithmetic
         self.landmarks |= other.landmarks
         self.limits |= other.limits
+        self.edges |= other.edges
         self.words |= other.words
 
 
@@ -59,10 +60,14 @@ class Links:
                     self._relate(scope, [*targets, value])
                 case ast.AnnAssign(target, _, ast.expr() as value):
                     self._relate(scope, [target, value])
-                case ast.Return(ast.expr() as value):
+                case ast.Return(ast.expr() as value) | ast.Yield(ast.expr() as value):
                     self._relate(scope, [ast.Name("result"), value])
                 case ast.Compare(left, operators, others) if not isinstance(operators[0], ast.In | ast.NotIn):
                     self._relate(scope, [left, *others], compared=not isinstance(operators[0], ast.Is | ast.IsNot))
+                    if isinstance(operators[0], ast.Lt | ast.LtE | ast.Gt | ast.GtE):
+                        sides = [left, *others]
+                        edges = {each for side in sides for each in self._literals(side) if not isinstance(each, str)}
+                        self.add_group(scope, [name for side in sides for name in self._names(side)], Uses(edges=edges))
                 case ast.Compare(left, _, [ast.Tuple(items) | ast.Set(items) | ast.List(items)]):
                     self._relate(scope, [left, *items], compared=True)
                 case ast.Match(subject, cases):
@@ -98,11 +103,11 @@ class Links:
         numbers = {literal for literal in literals if not isinstance(literal, str) and literal - literal == 0}
         is_limit = compared or any(isinstance(node, ast.Call | ast.BinOp) for node in nodes)  # min, max or %
         names = [name for node in nodes for name in self._names(node)]
-        self.add_group(scope, names, Uses(compared, numbers, numbers if is_limit else set(), words))
+        self.add_group(scope, names, Uses(compared, numbers, numbers if is_limit else set(), words=words))
 
     def _names(self, node: ast.expr) -> Iterator[str]:
         if name := dotted(node):
-            if name not in self._constants and name != "self":
+            if name not in self._constants and name not in ("self", NEW):
                 yield name
         else:
             yield from (name for part in _operands(node) for name in self._names(part))

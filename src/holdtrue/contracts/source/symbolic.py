@@ -8,10 +8,10 @@ from typing import TypeAlias
 
 from holdtrue.contracts.language.evaluation import EVALUATION_ERRORS, evaluate
 from holdtrue.contracts.language.expressions import dotted, is_field, negated, parsed, variables, written
-from holdtrue.contracts.language.values import NUMBERS, Sort, Unrecorded
+from holdtrue.contracts.language.values import NUMBERS, Class, Sort, Unrecorded
 from holdtrue.contracts.source.containers import method_called, passed_to
 from holdtrue.contracts.source.functions import Function, is_property, parameters
-from holdtrue.contracts.source.path import EMPTY, Path
+from holdtrue.contracts.source.path import EMPTY, NEW, Path
 from holdtrue.contracts.source.rebuilding import rebuilt
 from holdtrue.expr import links
 
@@ -20,6 +20,7 @@ _Branches: TypeAlias = Iterator[tuple[Path, bool]]
 
 _MOST_STEPS = 20_000
 _COMPOUND = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.Subscript, ast.Tuple, ast.List, ast.Set)
+_MAKERS = ("bytearray", "bytes", "cls", "dict", "frozenset", "list", "repr", "set", "sorted", "str", "tuple")
 _COSTLY = (ast.Pow, ast.LShift, ast.MatMult)  # on recorded values these could run away
 
 
@@ -68,6 +69,12 @@ class Symbolic:
                 yield path, path.value(name)
             case ast.Dict([]) | ast.Call(ast.Name("bytearray" | "deque" | "dict" | "list" | "set"), []):
                 yield path, EMPTY
+            case ast.JoinedStr() | ast.Dict() | ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.Constant(bytes()):
+                yield path, NEW
+            case ast.Compare(inner, [ast.Is() | ast.IsNot() as test], [ast.Constant(None)]) if (
+                name := dotted(inner)
+            ) and path.is_not_none(name):
+                yield path, str(isinstance(test, ast.IsNot))
             case ast.NamedExpr(ast.Name(local), value):
                 yield from ((after.assigning(local, text), text) for after, text in self.values(value, path))
             case ast.IfExp(test, yes, no):
@@ -79,6 +86,8 @@ class Symbolic:
                     yield after, positive and negated(positive)
             case ast.Call():
                 yield from self._called(node, path)
+            case ast.BinOp(ast.Constant(str()), ast.Mod()):
+                yield path, NEW
             case ast.BinOp(left, operator, right) if self._is_flag(node, path):
                 yield from self.values(_logical(left, operator, right), path)
             case ast.BinOp(_, operator, _) if isinstance(operator, _COSTLY):
@@ -88,7 +97,7 @@ class Symbolic:
                 for after, texts in self.all_values(parts, path):
                     if "self" in texts and not isinstance(node, ast.Tuple | ast.List):  # `self[key]` runs a method
                         after = after.losing_track()
-                    known = [text for text in texts if text and text not in after.lengths]
+                    known = [text for text in texts if text and text != NEW and text not in after.lengths]
                     text = rebuilt(node, parts, known) if len(known) == len(parts) else None
                     fixed = self._known_truth(text, Path()) if text and isinstance(node, ast.Compare) else None
                     yield after, text if fixed is None else str(fixed)
@@ -186,7 +195,7 @@ class Symbolic:
     def _truth(self, text: str | None, path: Path) -> str | None:
         """Truthiness, spelt out."""
         sort = self._sorts.get(text or "")
-        if text is None:
+        if text is None or text == NEW:
             return None
         if sort == "sized" or text in path.lengths:
             length = path.length(text)
@@ -208,7 +217,13 @@ class Symbolic:
                 opposite = ast.UnaryOp(ast.USub(), number)
                 yield from self._without_new_tests(ast.IfExp(is_positive, number, opposite), path)
             case "int" | "float", [number]:
-                yield from self.values(number, path)
+                for after, text in self.values(number, path):
+                    is_converted = text is None or self._sorts.get(text) in ("str", "sized", "object")
+                    yield after, NEW if is_converted else text
+            case "isinstance", [value, kinds] if self._are_classes(kinds):
+                for after, text in self.values(value, path):
+                    is_plain = text and text != NEW and dotted(parsed(text))
+                    yield after, f"isinstance({text}, {written(kinds)})" if is_plain else None
             case "bool", [value]:
                 yield from ((after, self._truth(text, after)) for after, text in self.values(value, path))
             case "len", [ast.Name("self")] if "self.__len__" in self.callees:
@@ -217,11 +232,15 @@ class Symbolic:
                 yield from ((after, after.length(text)) for after, text in self.values(container, path))
             case "sum", [container]:
                 for after, text in self.values(container, path):
-                    yield after, f"sum({text})" if text and text not in after.lengths else None
+                    yield after, f"sum({text})" if text and text != NEW and text not in after.lengths else None
             case _:
                 places = [*range(len(node.args)), *(keyword.arg or "" for keyword in node.keywords)]
                 for after, texts in self.all_values([*node.args, *(keyword.value for keyword in node.keywords)], path):
                     yield from self._effect(node.func, dict(zip(places, texts, strict=True)), after)
+
+    def _are_classes(self, node: ast.expr) -> bool:
+        kinds = node.elts if isinstance(node, ast.Tuple) else [node]
+        return all(isinstance(self._constants.get(dotted(kind) or ""), Class) for kind in kinds)
 
     def _without_new_tests(self, node: ast.IfExp, path: Path) -> _Values:
         """The cases of `min` divide this function's paths, but they are no states of the class."""
@@ -232,6 +251,8 @@ class Symbolic:
 
     def _effect(self, callee: ast.expr, given: dict[str | int, str | None], path: Path) -> _Values:
         name = dotted(callee)
+        last = (name or "").rpartition(".")[2].lstrip("_")
+        made = NEW if last[:1].isupper() or name in _MAKERS else None
         match callee:
             case ast.Attribute(ast.Call(ast.Name("super")), method):
                 name = f"super().{method}"
@@ -247,10 +268,10 @@ class Symbolic:
             case ast.Attribute(ast.Name("self") | ast.Call(ast.Name("super"))):
                 yield path.losing_track(), None
             case _ if "self" in given.values() and name not in ("type", "isinstance", "id"):
-                yield path.losing_track(), None
+                yield path.losing_track(), made
             case ast.Attribute(owner, method):
-                yield from (
-                    method_called(text, method, given.get(0), after) for after, text in self.values(owner, path)
-                )
+                for after, text in self.values(owner, path):
+                    is_fixed = self._sorts.get(text or "") in ("str", "enum", *NUMBERS) or made
+                    yield (after, made) if is_fixed else method_called(text, method, given.get(0), after)
             case _:
-                yield passed_to(name, given.values(), self._sorts, path), None
+                yield passed_to(name, given.values(), self._sorts, path), made

@@ -78,7 +78,9 @@ class _Walk:
             case ast.Raise():
                 yield replace(path, outcome="raise")
             case ast.Assert(test):
-                yield from self._statement(ast.If(test, [], [ast.Raise()]), path)
+                for after, truth in self.symbolic.branches(test, path):
+                    is_known = len(after.tests) > len(path.tests)
+                    yield after if truth or after.outcome else replace(after, outcome="raise", has_asserted=is_known)
             case ast.If(test, body, otherwise):
                 for after, truth in self.symbolic.branches(test, path):
                     yield from self.block(body if truth else otherwise, [after])

@@ -87,6 +87,14 @@ def equal_rows(columns: list[Column], size: int) -> tuple[Column, Column]:
     return np.arange(size), np.arange(size)
 
 
+def differing(left: Column, right: Column) -> Rows:
+    """Where two columns were recorded differently. Unlike `!=`, it has an answer for every object."""
+    are_alike = left.dtype == right.dtype
+    codes = codes_of(np.concatenate([left, right] if are_alike else [left.astype(object), right.astype(object)]))
+    different: Rows = codes[: len(left)] != codes[len(left) :]
+    return different
+
+
 def codes_of(column: Column) -> Column:
     if column.dtype != object:
         return column.astype(np.uint64) if column.dtype == bool else column.view(np.uint64)

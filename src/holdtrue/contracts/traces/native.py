@@ -6,20 +6,33 @@ import keyword
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import msgspec
 import numpy as np
 
-from holdtrue.contracts.language.values import MISSING, Member, Opaque, Sized
+from holdtrue.contracts.language.expressions import is_result
+from holdtrue.contracts.language.values import MISSING, Class, Member, Opaque, Sized
 from holdtrue.contracts.traces.columns import column_of, objects
-from holdtrue.contracts.traces.trace import Calls, Routine, Samples, Trace
+from holdtrue.contracts.traces.trace import Calls, Routine, Samples, Trace, exception_name
 from holdtrue.contracts.traces.writing import VERSION
 from holdtrue.core import DataError, Location, lines_of
 
 _Scalar: TypeAlias = int | float | bool | str | None
-_NAMED: dict[str, Callable[[str], object]] = {"int": partial(int, base=16), "float": float, "enum": Member}
+_NAMED: dict[str, Callable[[str], object]] = {
+    "int": partial(int, base=16),
+    "float": float,
+    "bool": "True".__eq__,
+    "enum": Member,
+}
+_CONTAINERS = {
+    f"builtins:{name}" for name in ("str", "bytes", "bytearray", "list", "tuple", "dict", "set", "frozenset")
+}
+_BUILT_IN = (*sorted(_CONTAINERS), *(f"builtins:{name}" for name in ("bool", "int", "float", "memoryview")))
+_UNFINISHED = ("GeneratorExit", "CancelledError", "KeyboardInterrupt")  # the caller gave up; the function did not fail
+_FAILURES_IN_VERSION_1 = ("the command ", "the block raised ")
 _COPIED = {kind.__name__: kind for kind in (list, tuple, deque, set, frozenset)}
 
 
@@ -40,6 +53,8 @@ class _Sample(msgspec.Struct, array_like=True, gc=False):
     after: dict[str, _Value] | None  # None if it equals `before`
     result: _Value
     raised: str | None
+    overlapped: bool = False
+    parts: dict[str, _Value] = {}  # of the result
 
 
 class _Header(msgspec.Struct):
@@ -74,6 +89,13 @@ class _Function(_Line, tag="function"):
 class _Call(_Line, tag="call"):
     origin: str
     sample: msgspec.Raw  # decoded once for all equal calls
+    count: int = 1
+
+
+class _Yield(_Line, tag="yield"):
+    origin: str
+    sample: msgspec.Raw
+    count: int = 1
 
 
 class _Spent(_Line, tag="spent"):
@@ -84,11 +106,17 @@ class _Warning(_Line, tag="warning"):
     pass
 
 
+class _Failed(_Line, tag="failed"):
+    pass
+
+
 class _End(_Line, tag="end"):
     pass
 
 
-_decode_line = msgspec.json.Decoder(_Module | _Tables | _Class | _Function | _Call | _Spent | _Warning | _End).decode
+_decode_line = msgspec.json.Decoder(
+    _Module | _Tables | _Class | _Function | _Call | _Yield | _Spent | _Warning | _Failed | _End
+).decode
 _decode_sample = msgspec.json.Decoder(_Sample).decode
 
 
@@ -103,13 +131,17 @@ class _Tally(msgspec.Struct, gc=False):
     sample: _Sample
     origin: str
     count: int = 0
+    tests: int = 0  # a bit for each test function
 
 
 class _Reader:
     def __init__(self) -> None:
         self._trace = Trace()
-        self._generators: set[str] = set()
         self._tallies: dict[str, dict[bytes, _Tally]] = defaultdict(dict)
+        self._yields: dict[str, dict[bytes, _Tally]] = defaultdict(dict)
+        self._bits: dict[str, int] = {}  # by origin
+        self._tests: dict[str, int] = {}  # by the name of the test function
+        self._classes: dict[str, dict[str, str]] = {}  # what each module calls the classes that it can name
 
     def read(self, lines: Iterator[bytes], file: str) -> None:
         _check_header(next(lines, b""), file)
@@ -123,32 +155,60 @@ class _Reader:
                 if line.endswith(b"\n"):
                     raise DataError(f"this is not a line of a trace: {error}", Location(file, number)) from None
         if not isinstance(last, _End):
-            self._trace.warn(f"{file} is cut short; the calls before the cut were read")
+            self._trace.fail(f"{file} is cut short; the calls before the cut were read")
 
     def finished(self) -> Trace:
-        for key, tallies in self._tallies.items():
-            if routine := self._trace.routines.get(key):
-                routine.calls = _calls(routine, list(tallies.values()), has_result=key not in self._generators)
-        return self._trace
+        trace = self._trace
+        for key, routine in trace.routines.items():
+            if calls := self._tallies.get(key):
+                routine.calls = _calls(routine, list(calls.values()), MISSING if routine.is_generator else None)
+            if yields := self._yields.get(key):
+                routine.yields = _calls(routine, list(yields.values()), None)
+        families = defaultdict(set, {"builtins:int": {"builtins:bool"}})
+        for key, lineage in trace.lineages.items():
+            for ancestor in lineage:
+                families[ancestor].add(key)
+        for module, classes in self._classes.items():
+            for name, key in ({key.partition(":")[2]: key for key in _BUILT_IN} | classes).items():
+                is_container = not _CONTAINERS.isdisjoint(trace.lineages.get(key, [])[1:])
+                is_container |= key.startswith("collections:")
+                trace.constants[module].setdefault(name, Class(key, frozenset({key, *families[key]}), is_container))
+        trace.tests = len(self._tests)
+        return trace
+
+    def _bit(self, origin: str) -> int:
+        """A test counts once, whatever its parameters and however many classes inherit it."""
+        _, is_test, name = origin.partition("[")[0].partition(" (")[0].rpartition("::")
+        self._bits[origin] = 1 << self._tests.setdefault(name, len(self._tests)) if is_test else 0
+        return self._bits[origin]
 
     def _take(self, line: _Line) -> None:
         match line:
-            case _Call(function, origin, raw):
-                tallies, key = self._tallies[function], bytes(raw)
+            case _Call(function, origin, raw, count) | _Yield(function, origin, raw, count):
+                if not 0 < count < 1 << 48:
+                    raise ValueError(f"it stands for {count} calls")
+                tallies, key = (self._tallies if type(line) is _Call else self._yields)[function], bytes(raw)
                 if (tally := tallies.get(key)) is None:
                     tally = tallies[key] = _Tally(_unboxed_sample(_decode_sample(key)), origin)
-                tally.count += 1
+                tally.count += count
+                tally.tests |= self._bits[origin] if origin in self._bits else self._bit(origin)
             case _Function():
                 self._declare(line)
             case _Module(name, constants):
                 values = {constant: _unboxed(value) for constant, value in constants.items() if _is_name(constant)}
                 self._trace.constants[name] = {name: v for name, v in values.items() if not isinstance(v, Opaque)}
+                boxed = ((constant, value) for constant, value in constants.items() if isinstance(value, _Boxed))
+                self._classes[name] = {constant: str(v.detail) for constant, v in boxed if v.kind == "class"}
             case _Tables(name, sources):
                 self._trace.tables[name] = sources
             case _Class(name, lineage):
                 self._trace.lineages[name] = lineage
             case _Spent(function):
                 self._trace.spent.add(function)
+            case _Failed(text):
+                self._trace.fail(text)
+            case _Warning(text) if text.startswith(_FAILURES_IN_VERSION_1):
+                self._trace.fail(text)
             case _Warning(text):
                 self._trace.warn(text)
 
@@ -158,9 +218,8 @@ class _Reader:
             self._trace.warn(f"the traces hold different versions of {line.subject}")
         module, _, name = line.subject.partition(":")
         place = Location(_relative(line.file), line.line)
-        self._trace.routines[line.subject] = Routine(module, name, place, line.is_method, line.source)
-        if line.is_generator:
-            self._generators.add(line.subject)
+        routine = Routine(module, name, place, line.is_method, line.source, is_generator=line.is_generator)
+        self._trace.routines[line.subject] = routine
 
 
 def _check_header(line: bytes, file: str) -> None:
@@ -169,7 +228,7 @@ def _check_header(line: bytes, file: str) -> None:
     except (msgspec.DecodeError, ValueError, RecursionError):
         hint = "`holdtrue contracts record` writes traces; a trace of Daikon's needs --dtrace"
         raise DataError("this is not a trace", Location(file, 1), hint) from None
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         raise DataError(f"this trace has version {version}, not {VERSION}", Location(file, 1), "upgrade holdtrue")
 
 
@@ -183,7 +242,7 @@ def _relative(place: str) -> str:
 
 
 def _unboxed_sample(sample: _Sample) -> _Sample:
-    for values in (sample.before, sample.arguments, sample.after or {}):
+    for values in (sample.before, sample.arguments, sample.after or {}, sample.parts):
         values.update({name: _unboxed(value) for name, value in values.items() if type(value) is _Boxed})
     sample.result = _unboxed(sample.result)
     return sample
@@ -198,28 +257,31 @@ def _unboxed(value: _Value) -> Any:
     return _COPIED[kind](items) if kind in _COPIED and items is not None else Sized(kind, detail, items)
 
 
-def _calls(routine: Routine, tallies: list[_Tally], has_result: bool) -> Calls:
+def _calls(routine: Routine, tallies: list[_Tally], no_result: object) -> Calls:
     samples = [tally.sample for tally in tallies]
     columns = dict(_columns("old(self.{})", [sample.before for sample in samples]))
     if routine.point().is_constructor:
         columns.clear()
-    columns |= {name: c for name, c in _columns("{}", [s.arguments for s in samples]) if name != "result"}
+    columns |= {name: c for name, c in _columns("{}", [s.arguments for s in samples]) if not is_result(name)}
     columns |= _columns("self.{}", [s.before if s.after is None else s.after for s in samples])
-    if has_result:
-        columns["result"] = column_of([sample.result for sample in samples])
+    columns["result"] = column_of([no_result if sample.result is None else sample.result for sample in samples])
+    columns |= {name: c for name, c in _columns("{}", [sample.parts for sample in samples]) if is_result(name)}
     counts = np.array([tally.count for tally in tallies])
     places = {origin: _relative(origin) for origin in {tally.origin for tally in tallies}}
+    unfinished = np.array([exception_name(sample.raised or "") in _UNFINISHED for sample in samples])
     return Calls(
-        Samples(columns, counts),
+        Samples(columns, counts, objects(tally.tests for tally in tallies)),
         origins=objects(places[tally.origin] for tally in tallies),
-        raised=objects(sample.raised for sample in samples),
+        raised=np.where(unfinished, np.array(None), objects(sample.raised for sample in samples)),
         classes=objects(sample.kind for sample in samples),
         alone=np.array([sample.alone for sample in samples]),
+        overlapped=np.array([sample.overlapped for sample in samples]),
+        unfinished=unfinished,
     )
 
 
 def _columns(spelling: str, records: list[dict[str, Any]]) -> Iterator[tuple[str, Any]]:
-    for name in dict.fromkeys(name for record in records for name in record):
-        is_dunder = name.startswith("__") and name.endswith("__")
-        if "." not in name and _is_name(name) and not is_dunder:
+    for name in dict.fromkeys(chain.from_iterable(records)):
+        is_dunder = any(part.startswith("__") and part.endswith("__") for part in name.split("."))
+        if _is_name(name) and not is_dunder:
             yield spelling.format(name), column_of([record.get(name, MISSING) for record in records])

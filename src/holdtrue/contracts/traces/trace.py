@@ -8,11 +8,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from holdtrue.contracts.language.contract import Point
-from holdtrue.contracts.language.expressions import ageless, is_field
+from holdtrue.contracts.language.expressions import ageless, is_field, is_outcome
 from holdtrue.contracts.traces.columns import Column, Rows, selected, stacked
 from holdtrue.core import Location
 
 _TORN_DOWN = "__del__"  # it also runs on objects whose constructor raised
+
+
+def exception_name(key: str) -> str:
+    return key.partition("#")[0].rpartition(":")[2].rpartition(".")[2]
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +25,7 @@ class Samples:
 
     columns: dict[str, Column]
     counts: Column
+    tests: Column | None = None  # for each row, a Python int with a bit for each test that made such a call
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -29,11 +34,11 @@ class Samples:
         if rows.all():
             return self
         columns = {name: selected(column, rows) for name, column in self.columns.items()}
-        return Samples(columns, self.counts[rows])
+        return Samples(columns, self.counts[rows], None if self.tests is None else self.tests[rows])
 
     def renamed(self, names: dict[str, str]) -> Samples:
         columns = {new: self.columns[old] for old, new in names.items()}
-        return Samples(columns, self.counts)
+        return Samples(columns, self.counts, self.tests)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,23 +47,29 @@ class Calls:
 
     samples: Samples
     origins: Column  # the test or line that first made such a call
-    raised: Column  # the name of the exception, or None
+    raised: Column  # the key of the exception's class, or None
     classes: Column  # the key of the object's class, or None
     alone: Rows  # no other call on the object was under way
+    overlapped: Rows  # another thread or task, or the user of a generator, called the object before the call ended
+    unfinished: Rows  # a generator that was left early, or a cancelled coroutine
 
     def entries(self) -> Samples:
-        names = (name for name in self.samples.columns if name != "result" and not is_field(name))
+        names = (name for name in self.samples.columns if not is_outcome(name))
         return self.samples.renamed({name: ageless(name) for name in names})
+
+    def starts(self) -> Samples:
+        """The entries, with the names that a postcondition has for them."""
+        return self.samples.renamed({name: name for name in self.samples.columns if not is_outcome(name)})
 
     def exits(self) -> Samples:
         return self.samples.renamed({name: name for name in self.samples.columns if is_field(name)})
 
     def returned(self) -> Rows:
-        returned: Rows = np.equal(self.raised, np.array(None))
+        returned: Rows = np.equal(self.raised, np.array(None)) & ~self.unfinished
         return returned
 
-    def returns(self) -> Samples:
-        return self.samples.only(self.returned())
+    def failed(self) -> Rows:
+        return ~(self.returned() | self.unfinished)
 
 
 @dataclass(slots=True)
@@ -71,7 +82,9 @@ class Routine:
     is_method: bool
     source: str | None = None
     comparable: list[list[str]] = field(default_factory=list)  # a front end's groups of related variables
+    is_generator: bool = False
     calls: Calls | None = None
+    yields: Calls | None = None  # each has the arguments, and the value as its `result`
 
     def point(self) -> Point:
         samples = int(self.calls.samples.counts.sum()) if self.calls else 0
@@ -86,12 +99,22 @@ class Trace:
     lineages: dict[str, list[str]] = field(default_factory=dict)  # each class, then its ancestors
     spent: set[str] = field(default_factory=set)  # the functions with calls that were not recorded
     warnings: list[str] = field(default_factory=list)  # each is a reason why calls or contracts may be missing
+    has_failed: bool = False  # the run did not end well, so its calls may be few, or faulty
+    tests: int = 0  # the test functions that made calls
     _warned: set[str] = field(default_factory=set)
 
     def warn(self, text: str) -> None:
         if text not in self._warned:
             self._warned.add(text)
             self.warnings.append(text)
+
+    def fail(self, text: str) -> None:
+        self.has_failed = True
+        self.warn(text)
+
+    def exception_names(self, key: str) -> list[str]:
+        """The name of an exception's class, then those of its ancestors."""
+        return list(map(exception_name, self.lineages.get(key, [key])))
 
     def called(self) -> Iterator[tuple[Routine, Calls]]:
         return ((routine, routine.calls) for routine in self.routines.values() if routine.calls)
@@ -114,12 +137,13 @@ class Trace:
     def states(self, class_key: str) -> Samples | None:
         parts: list[Samples] = []
         for routine, calls, rows in self.calls_on(class_key):
-            sides = [calls.exits()] if routine.point().is_constructor else [calls.entries(), calls.exits()]
-            parts += (
-                side.renamed({name: name for name in side.columns if is_field(name)}).only(rows) for side in sides
-            )
+            sides = [(calls.entries(), rows)] * (not routine.point().is_constructor)
+            for side, chosen in [*sides, (calls.exits(), rows & ~calls.unfinished)]:
+                if chosen.any():
+                    parts.append(side.renamed({name: name for name in side.columns if is_field(name)}).only(chosen))
         if not parts:
             return None
-        return Samples(
-            stacked([(len(part), part.columns) for part in parts]), np.concatenate([part.counts for part in parts])
-        )
+        columns, tests = stacked([(len(part), part.columns) for part in parts]), [part.tests for part in parts]
+        known = [column for column in tests if column is not None]
+        counts = np.concatenate([part.counts for part in parts])
+        return Samples(columns, counts, np.concatenate(known) if len(known) == len(tests) else None)

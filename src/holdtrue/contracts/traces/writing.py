@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
-VERSION = 1
+VERSION = 2
 _MODULE_LINE = re.compile(rb'\["module",("[^"]*"),\{')
 
 
-def write_trace(journals: Path, warnings: Iterable[str], stream: BinaryIO) -> set[str]:
-    """Returns the modules that were watched."""
+def write_trace(journals: Path, failure: str | None, stream: BinaryIO) -> set[str]:
+    """Returns the modules that were watched. `failure` says how the run ended, unless it ended well."""
     watched: set[str] = set()
     stream.write(_line({"holdtrue": "trace", "version": VERSION}))
     for segment in sorted(journals.iterdir()):
@@ -21,7 +20,7 @@ def write_trace(journals: Path, warnings: Iterable[str], stream: BinaryIO) -> se
         stream.write(memoryview(lines)[: lines.rfind(b"\n") + 1])
         if b'["module"' in lines:
             watched.update(map(json.loads, _MODULE_LINE.findall(lines)))
-    stream.writelines([*(_line(["warning", warning]) for warning in warnings), _line(["end", ""])])
+    stream.writelines([*([_line(["failed", failure])] if failure else []), _line(["end", ""])])
     return watched
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from holdtrue.core import Finding
 from holdtrue.report.cases import name_of
-from holdtrue.report.contracts_text import contract_text, owner_of
+from holdtrue.report.contracts_text import owner_of
 from holdtrue.report.html.blocks import Block, Cell, Row, Section, Table, Text, machine_graph
 from holdtrue.report.html.view import GRAVEST_FIRST, View
 from holdtrue.report.terminal import known_note
@@ -57,7 +57,7 @@ class Inferred(Contracts):
     outcome = "samples"
 
     def headline(self, finding: Finding) -> str:
-        return contract_text(finding)
+        return finding.message
 
     def explanation(self, finding: Finding) -> Iterator[Block]:
         keys = {"expr": "in Python", "samples": "samples", "inherited_from": "inherited from"}
@@ -69,7 +69,7 @@ class Inferred(Contracts):
     def _contracts(self) -> Iterator[_Contract]:
         for each in self.results:
             module, samples = each.evidence["module"], each.evidence["samples"]
-            yield _Contract(module, each.subjects[0], each.kind, contract_text(each), samples)
+            yield _Contract(module, each.subjects[0], each.kind, each.message, samples)
 
 
 class Scored(Contracts):

@@ -9,6 +9,7 @@ from holdtrue.contracts.inference.hints import Hints
 from holdtrue.contracts.inference.points.outcomes import Outcomes
 from holdtrue.contracts.inference.samples.cells import AMPLE, ENOUGH, Cell, Fact, cell_of, evaluable, special_to
 from holdtrue.contracts.inference.samples.table import Guard
+from holdtrue.contracts.inference.selection.proofs import Proofs
 from holdtrue.contracts.inference.templates.limits import limited_equations
 from holdtrue.contracts.inference.templates.linear import equations
 from holdtrue.contracts.inference.templates.scalars import constant
@@ -19,9 +20,10 @@ from holdtrue.contracts.source.path import Path
 
 
 class Equations:
-    def __init__(self, outcomes: Outcomes, hints: Hints) -> None:
+    def __init__(self, outcomes: Outcomes, hints: Hints, proofs: Proofs) -> None:
+        self._proofs = proofs
         self._outcomes, self._table, self._hints = outcomes, outcomes.table, hints
-        self._paths = [path for path in hints.paths if path.outcome != "raise"]
+        self._paths = proofs.paths
         self.path_guards = [evaluable(self._table, map(aged, path.tests)) for path in self._paths]
 
     def stated(self) -> Iterator[Fact]:
@@ -31,6 +33,11 @@ class Equations:
                 for term in self._outcomes.without_equation(cell):
                     if (claim := _stated(path, term)) and cell.holds(claim) and not self._is_vague(claim):
                         yield self._accepted(term, claim, cell)
+                    elif self._may_be_none(term) and path.is_new(term) and cell.holds(made := f"{term} is not None"):
+                        yield self._widest(term, made, cell).fact(made)
+
+    def _may_be_none(self, term: str) -> bool:
+        return any(name in self._table.sorts and self._table.is_sometimes_none(name) for name in (term, aged(term)))
 
     def observed(self, cell: Cell) -> Iterator[Fact]:
         """What only the samples show."""
@@ -82,17 +89,25 @@ class Equations:
         return bool(unchanged_term(claim)) and self._table.rows((claim,)) is None
 
     def _accepted(self, term: str, claim: str, cell: Cell) -> Fact:
+        widest = self._widest(term, claim, cell)
+        self._outcomes.note_equation(term, claim, widest)
+        return replace(self._by_its_member(widest).fact(claim), is_equation=True)
+
+    def _widest(self, term: str, claim: str, cell: Cell) -> Cell:
+        # A result that never varied says nothing about the branches that were not taken.
+        is_constant = self._hints.run and variables(claim) == ("result",)
+
         def accepts(narrow: Cell, wide: Cell) -> bool:
             if not wide.holds(claim):
                 return False
+            if (self._hints.is_suite or (is_constant and not wide.guard)) and self._proofs.proves(narrow.guard, claim):
+                return self._proofs.proves(wide.guard, claim)
             before = self._paths_in(narrow.guard)
             added = [path for path in self._paths_in(wide.guard) if path not in before]
             source_agrees = bool(self._paths) and all(_stated(path, term) == claim for path in added)
             return source_agrees or wide.weight >= narrow.weight + ENOUGH or narrow.weight >= AMPLE
 
-        widest = cell.widened(accepts)
-        self._outcomes.note_equation(term, claim, widest)
-        return replace(self._by_its_member(widest).fact(claim), is_equation=True)
+        return cell.widened(accepts)
 
     def _paths_in(self, guard: Guard) -> list[Path]:
         excluded = set(map(negated, guard))

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import ast
-
 from holdtrue.contracts.inference.samples.cells import Cell, whole
 from holdtrue.contracts.inference.samples.table import Table
 from holdtrue.contracts.inference.templates.terms import terms_of
-from holdtrue.contracts.language.expressions import aged, is_field, parsed, variables
+from holdtrue.contracts.language.expressions import aged, is_outcome, variables
+from holdtrue.contracts.logic.translation import is_opaque
 from holdtrue.contracts.traces.columns import Rows
-
-_OPAQUE_TO_Z3 = (ast.Subscript, ast.Div, ast.FloorDiv, ast.BitAnd, ast.BitOr, ast.BitXor, ast.RShift)
 
 
 class Outcomes:
@@ -22,8 +19,8 @@ class Outcomes:
     def __init__(self, table: Table) -> None:
         self.table = table
         names = [name for name in table.sorts if name != "result" or not whole(table).holds("result is None")]
-        self.inputs = terms_of(table, (name for name in names if name != "result" and not is_field(name)))
-        self._terms = terms_of(table, (name for name in names if name == "result" or is_field(name)))
+        self.inputs = terms_of(table, (name for name in names if not is_outcome(name)))
+        self._terms = terms_of(table, filter(is_outcome, names))
         self._changed = {term: self._where_changed(term) for term in self._terms}
         self._without_equation = dict.fromkeys(self._terms, table.everywhere)
         self._unexplained = dict(self._without_equation)  # no bound follows from `a // b`, say
@@ -41,7 +38,7 @@ class Outcomes:
         unknowns = {variables(other)[0] for other in self.unexplained_changes(cell)}.difference(variables(term))
         if unknowns.isdisjoint(variables(claim)):
             self._without_equation[term] = self._without_equation[term] & ~cell.rows
-            if not any(isinstance(node, _OPAQUE_TO_Z3) for node in ast.walk(parsed(claim))):
+            if not is_opaque(claim):
                 self._unexplained[term] = self._unexplained[term] & ~cell.rows
 
     def _where_changed(self, term: str) -> Rows:

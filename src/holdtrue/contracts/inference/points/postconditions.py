@@ -17,36 +17,37 @@ from holdtrue.contracts.inference.samples.partitions import (
     value_partitions,
 )
 from holdtrue.contracts.inference.samples.table import Guard, Table
+from holdtrue.contracts.inference.selection.proofs import Proofs
 from holdtrue.contracts.inference.templates.catalogue import descriptions
-from holdtrue.contracts.language.expressions import aged, ageless, is_field, variables
+from holdtrue.contracts.language.expressions import aged, ageless, is_field, is_outcome, variables
 from holdtrue.contracts.language.values import NUMBERS
 
 _MOST_REFINEMENTS = 64
 
 
-def postconditions(table: Table, hints: Hints) -> Iterator[Fact]:
+def postconditions(table: Table, hints: Hints, proofs: Proofs) -> Iterator[Fact]:
     outcomes, everything = Outcomes(table), whole(table)
-    equations = Equations(outcomes, hints)
+    equations = Equations(outcomes, hints, proofs)
     cells = cells_of(table, _guards(table, equations.path_guards, hints)) if hints.divides else []
     yield from equations.stated()
     for cell in [everything, *cells]:
         yield from equations.observed(cell)
     yield from map(everything.fact, _descriptions(everything, outcomes, hints))
-    for cell in cells:
+    for cell in [] if hints.is_suite else cells:
         yield from special_to(cell, _descriptions(cell, outcomes, hints))
     for partition in hints.partitions:
         sources = cells_of(table, ((aged(test),) for test in literals(partition)))
         for cell in [everything, *sources, *cells]:
             yield from _transitions(cell, partition, outcomes)
-    if hints.divides and "result" in outcomes.without_equation(everything):
+    if hints.divides and not hints.is_suite and "result" in outcomes.without_equation(everything):
         yield from _meaning_of_the_result(outcomes, equations, hints)
-    for cell in [everything, *cells] if hints.divides else ():
+    for cell in [everything, *cells] if hints.divides and not hints.is_suite else ():
         yield from equations.limited(cell)
 
 
 def _guards(table: Table, path_guards: list[Guard], hints: Hints) -> Iterator[Guard]:
     """The function's own tests and paths, and the flags and Enums that it uses."""
-    parameters = [name for name in table.sorts if name != "result" and not is_field(ageless(name))]
+    parameters = [name for name in table.sorts if not is_outcome(ageless(name))]
     flags = [aged(flag) for flag in hints.flags if hints.mentions(flag)]
     tests = [*map(aged, hints.tests), *flags]
     tests += (test for partition in value_partitions(table, parameters, hints) for test in partition)
@@ -66,7 +67,7 @@ def _descriptions(cell: Cell, outcomes: Outcomes, hints: Hints) -> Iterator[str]
     parameters = [term for term in outcomes.inputs if not term.startswith("old(")]
     state = [term for term in outcomes.inputs if term.startswith("old(") and hints.mentions(term)]
     targets = outcomes.unexplained_changes(cell)
-    fields = [term for term in targets if variables(term) != ("result",)]
+    fields = [term for term in targets if is_field(variables(term)[0])]
     for term in targets:
         if term in fields:
             others = [other for other in outcomes.inputs if other == aged(term) or other in parameters]

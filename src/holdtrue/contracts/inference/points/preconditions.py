@@ -6,23 +6,29 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from holdtrue.contracts.inference.hints import Hints
-from holdtrue.contracts.inference.samples.cells import ENOUGH, Cell, Fact, cells_of, special_to, whole
+from holdtrue.contracts.inference.samples.cells import (
+    ENOUGH,
+    Cell,
+    Fact,
+    cell_of,
+    cells_of,
+    essential,
+    special_to,
+    whole,
+)
 from holdtrue.contracts.inference.samples.partitions import literals, value_partitions
 from holdtrue.contracts.inference.samples.table import Table
 from holdtrue.contracts.inference.templates.catalogue import descriptions
 from holdtrue.contracts.inference.templates.linear import equations
 from holdtrue.contracts.inference.templates.scalars import constant
 from holdtrue.contracts.inference.templates.terms import terms_of
-from holdtrue.contracts.language.expressions import equation, is_field, variables
+from holdtrue.contracts.language.expressions import equation, is_field, negated, variables
 
 _WHEN_NOT_MENTIONED = 4  # times the usual evidence, for a fact about state that the method does not look at
 
 
 def preconditions(table: Table, states: Table | None, hints: Hints) -> Iterator[Fact]:
     everything = whole(table)
-    for name in hints.defaulted if everything.count >= ENOUGH else ():  # or nothing would say how objects start
-        if name in table.sorts and (value := constant(everything, name, hints)):
-            yield replace(everything.fact(equation(name, value)), is_equation=True)
     if everything.weight < ENOUGH:
         return
     names = [name for name in table.sorts if not is_field(name)]
@@ -32,6 +38,25 @@ def preconditions(table: Table, states: Table | None, hints: Hints) -> Iterator[
         yield from map(everything.fact, _about_the_state(everything, fields, states, hints))
     if hints.divides:
         yield from _disjunctions(table, names, hints)
+
+
+def initial_values(table: Table, hints: Hints) -> Iterator[Fact]:
+    """A constructor's default for a field that methods change is no option, but how its objects start."""
+    everything = whole(table)
+    for name in hints.arguments if hints.is_constructor and everything.count >= ENOUGH else ():
+        is_state = name in table.sorts and hints.writers(f"self.{name}")
+        if is_state and (value := constant(everything, name, hints)) and value != "None":
+            yield replace(everything.fact(equation(name, value)), is_equation=True)
+
+
+def assertions(table: Table, hints: Hints) -> Iterator[Fact]:
+    """The function's `assert` statements, as far as they are about its start."""
+    failing = [path.tests for path in hints.paths if path.has_asserted]
+    asserted = {negated(tests[-1]) for tests in failing}
+    for *before, last in failing:
+        cell = cell_of(table, tuple(test for test in before if test not in asserted))
+        if cell and len(essential(table, cell.guard)) <= 1 and cell.holds(negated(last)):
+            yield cell.fact(negated(last))
 
 
 def _about_parameters(cell: Cell, parameters: list[str], fields: list[str], hints: Hints) -> Iterator[str]:

@@ -8,21 +8,21 @@ from holdtrue.contracts.inference.hints import Hints
 from holdtrue.contracts.inference.samples.cells import ENOUGH, Cell, Fact, cell_of, cells_of, evaluable, special_to
 from holdtrue.contracts.inference.samples.partitions import literals, prefixes
 from holdtrue.contracts.inference.samples.table import Table
+from holdtrue.contracts.inference.selection.proofs import Proofs
 from holdtrue.contracts.inference.templates.terms import terms_of
-from holdtrue.contracts.language.expressions import is_field, negated, variables
+from holdtrue.contracts.language.expressions import aged, is_field, negated, variables
 from holdtrue.contracts.traces.columns import objects
-from holdtrue.contracts.traces.trace import Calls, Samples
+from holdtrue.contracts.traces.trace import Calls, Samples, exception_name
 
 _RAISED = "__raised"
 
 
-def raising_conditions(calls: Calls, hints: Hints) -> Iterator[Fact]:
-    exceptions = [name for name in dict.fromkeys(calls.raised.tolist()) if name]
+def raising_conditions(calls: Calls, entries: Samples, hints: Hints, returns: Proofs) -> Iterator[Fact]:
+    exceptions = {exception_name(key) for key in calls.raised.tolist() if key}
     if not exceptions:
         return
-    entries = calls.entries()
-    columns = {**entries.columns, _RAISED: objects(name or "" for name in calls.raised.tolist())}
-    table = Table(Samples(columns, entries.counts), hints.constants)
+    columns = {**entries.columns, _RAISED: objects(exception_name(key or "") for key in calls.raised.tolist())}
+    table = Table(Samples(columns, entries.counts).only(~calls.unfinished), hints.constants)
     explicit = [evaluable(table, path.tests) for path in hints.paths if path.outcome == "raise"]
     suspected = cells_of(
         table, [*prefixes(evaluable(table, path.tests) for path in hints.paths), *_usual_causes(table, hints)]
@@ -31,6 +31,8 @@ def raising_conditions(calls: Calls, hints: Hints) -> Iterator[Fact]:
         claim, covered = f"{_RAISED} == {exception!r}", ~table.everywhere
 
         def accepts(narrow: Cell, wide: Cell, claim: str = claim) -> bool:
+            if hints.is_suite and returns.proves(tuple(map(aged, narrow.guard)), "False"):
+                return bool(wide.guard) and wide.holds(claim) and returns.proves(tuple(map(aged, wide.guard)), "False")
             excluded = set(map(negated, wide.guard))
             always_raises = all(path.outcome == "raise" for path in hints.paths if excluded.isdisjoint(path.tests))
             return bool(wide.guard) and wide.holds(claim) and (always_raises or wide.weight >= narrow.weight + ENOUGH)
@@ -40,7 +42,7 @@ def raising_conditions(calls: Calls, hints: Hints) -> Iterator[Fact]:
             if (cell.rows & ~covered).any() and cell.holds(claim):
                 widest = cell.widened(accepts)
                 covered = covered | widest.rows
-                yield widest.fact("False", exception.rpartition(".")[2])
+                yield widest.fact("False", exception)
 
 
 def _usual_causes(table: Table, hints: Hints) -> Iterator[tuple[str]]:

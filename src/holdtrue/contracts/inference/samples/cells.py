@@ -9,7 +9,7 @@ from functools import cached_property
 
 from holdtrue.contracts.inference.samples.table import Guard, Table
 from holdtrue.contracts.language.expressions import parsed, variables
-from holdtrue.contracts.language.values import Sort
+from holdtrue.contracts.language.values import Class, Sort
 from holdtrue.contracts.traces.columns import Column, Rows, selected, sort_of
 
 # Daikon's confidence test: a fact that each sample has an even chance to refute passes 0.99 after seven samples.
@@ -100,6 +100,20 @@ def evaluable(table: Table, tests: Iterable[str]) -> Guard:
         for test in guard
         if not (_is_comparison(test, ast.NotEq) and _free_count(table, test) == 1 and variables(test)[0] in pinned)
     )
+
+
+def essential(table: Table, guard: Guard) -> Guard:
+    """Without the tests that rule out one class where another test asks for an unrelated one."""
+
+    def family(test: str) -> set[str]:
+        kinds = (table.constants.get(name) for name in variables(test)[1:])
+        return {key for kind in kinds if isinstance(kind, Class) for key in kind.family}
+
+    def is_idle(test: str) -> bool:
+        asked = (each for each in guard if each.startswith("isinstance(") and variables(each)[0] == variables(test)[0])
+        return test.startswith("not isinstance(") and any(family(test).isdisjoint(family(each)) for each in asked)
+
+    return tuple(test for test in guard if not is_idle(test))
 
 
 def _is_comparison(test: str, operator: type[ast.cmpop]) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ from holdtrue.contracts.inference.samples.vectors import NeedsPython, computed
 from holdtrue.contracts.language.evaluation import EVALUATION_ERRORS, evaluate
 from holdtrue.contracts.language.expressions import parsed, variables, with_old_on_fields, written
 from holdtrue.contracts.language.values import MISSING, Opaque, Sort, Unrecorded
-from holdtrue.contracts.traces.columns import Column, Rows, codes_of, column_of, equal_rows, objects, sort_of, where_is
+from holdtrue.contracts.traces.columns import Column, Rows, column_of, differing, equal_rows, objects, sort_of, where_is
 from holdtrue.contracts.traces.trace import Samples
 
 Guard: TypeAlias = tuple[str, ...]  # tests that all hold, evaluated in order
@@ -33,6 +34,7 @@ class Table:
         self.everywhere: Rows = np.ones(len(chosen), bool)
         self._values = {name: column[chosen] for name, column in columns.items()}
         self.constants = constants
+        self._groups, self._tests = groups, samples.tests
         self._truths: dict[str, tuple[Rows, Rows]] = {}
         self.sorts: dict[str, Sort] = {name: sort_of(self._values[name], ignoring_none=True) for name in columns}
 
@@ -46,13 +48,15 @@ class Table:
         return bool(where_is(self._values[name], None).any())
 
     def differs(self, name: str, other: str) -> Rows:
-        """Where two terms were recorded differently. Unlike `!=`, it has an answer for every object."""
-        left, right = self.values(name), self.values(other)
-        codes = codes_of(
-            np.concatenate([left, right] if left.dtype == right.dtype else [left.astype(object), right.astype(object)])
-        )
-        different: Rows = codes[: len(left)] != codes[len(left) :]
-        return different
+        return differing(self.values(name), self.values(other))
+
+    @cached_property
+    def tests(self) -> Column:
+        """For each row, a bit for each test that made such a call."""
+        merged = np.zeros(len(self.everywhere), object)
+        if self._tests is not None:
+            np.bitwise_or.at(merged, self._groups, self._tests)
+        return merged
 
     def values(self, text: str) -> Column:
         """MISSING where the expression has no value."""
@@ -106,7 +110,10 @@ class Table:
         match node:
             case ast.Call(ast.Name("old"), [ast.Call(ast.Name("len"))]):
                 return self.values(with_old_on_fields(written(node)))
-            case ast.Call(ast.Name("len"), [inner]) if sort_of(containers := self.values(written(inner))) == "sized":
+            case ast.Call(ast.Name("len"), [inner]) if sort_of(containers := self.values(written(inner))) in (
+                "sized",
+                "str",
+            ):
                 return np.array(list(map(len, containers.tolist())), np.int64)
             case ast.Compare(inner, [ast.Is() | ast.IsNot() as test], [ast.Constant(None)]) if (
                 written(inner) in self.sorts

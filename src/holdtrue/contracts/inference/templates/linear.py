@@ -32,10 +32,17 @@ def equations(cell: Cell, terms: Sequence[str], targets: Collection[str], hints:
         if twin is None:
             leaders.append(term)
         elif term in targets:
-            yield term, f"{term} == {twin}"
+            yield term, f"{term} == {_namesake(cell, term, terms) or twin}"
     numbers = [term for term in leaders if cell.sort(term) in NUMBERS and _is_tame(cell.column(term))]
     if any(term in targets for term in numbers):
         yield from _linear(cell, numbers, targets, hints)
+
+
+def _namesake(cell: Cell, term: str, terms: Sequence[str]) -> str | None:
+    """Of several equal terms, `result.size` more likely copies `self.size`."""
+    name = term.rpartition(".")[2].rstrip(")")
+    earlier = (other for other in terms[: terms.index(term)] if other.rstrip(")").endswith(f".{name}"))
+    return next((other for other in earlier if _are_equal(cell, term, other)), None)
 
 
 def _varies(cell: Cell, term: str) -> bool:

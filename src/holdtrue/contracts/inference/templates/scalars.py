@@ -42,7 +42,8 @@ def scalar_claims(cell: Cell, term: str, hints: Hints, is_input: bool) -> Iterat
         return
     if value := constant(cell, term, hints):
         is_named = sort in NUMBERS and (value == "0" or cell.column(term)[0] in hints.uses(term).landmarks)
-        if not is_input or is_named or (sort in ("bool", "enum", "str") and (cell.guard or is_field(term))):
+        is_free = is_input or (sort in NUMBERS and hints.run and hints.has_source)
+        if not is_free or is_named or (sort in ("bool", "enum", "str") and (cell.guard or is_field(term))):
             yield equation(term, value)
             return
     if sort in ("str", "enum"):
@@ -81,14 +82,19 @@ def _numeric(term: str, values: list[Any], hits: Column, cell: Cell, hints: Hint
     low, high, uses = values[0], values[-1], hints.uses(term)
     landmarks = uses.limits if is_input else uses.landmarks  # a default value limits no argument
     are_ints = cell.sort(term) == "int"
+    if term == "result" and values == [-1, 0, 1] and not cell.guard:  # a three-way comparison
+        yield from ("result >= -1", "result <= 1")
+        return
     is_varied = len(values) >= _MANY_VALUES or (len(values) > 2 and hits.min() >= AMPLE)
     if hints.has_source and not (uses.is_arithmetic or len(landmarks) > 1 or is_varied):
         return
     has_gaps = are_ints and high - low >= len(values) and "len(" not in term
     is_settled = hits.min() >= _HITS_ON_EACH_VALUE and cell.weight >= ENOUGH * len(values)
     is_listed = len(values) <= _MOST_MEMBERS and landmarks.issuperset(values)
+    is_listed &= not (hints.is_suite or (hints.run and uses.edges.issuperset(values)))  # the ends of a range
     most_values = _MOST_MEMBERS if hits.min() >= AMPLE and not is_field(variables(term)[0]) else _MOST_VALUES
-    if has_gaps and is_settled and (is_listed or (len(values) <= most_values and not cell.guard)):
+    is_wary = hints.run and hints.has_source  # a few numbers that the source does not name are the tests' own
+    if has_gaps and is_settled and (is_listed or (len(values) <= most_values and not cell.guard and not is_wary)):
         yield f"{term} in ({', '.join(map(repr, values))})"
         return
 
@@ -106,7 +112,7 @@ def _numeric(term: str, values: list[Any], hits: Column, cell: Cell, hints: Hint
     # Evenly spread over a range, the values would have reached beyond it if they could.
     is_spread = (
         are_ints
-        and 2 < len(values) <= _WIDEST_SPREAD
+        and (_MANY_VALUES if is_wary else 3) <= len(values) <= _WIDEST_SPREAD
         and len(values) / 0.95 > (high - low) // step + 1
         and not cell.guard
     )

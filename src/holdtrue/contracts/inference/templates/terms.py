@@ -9,11 +9,11 @@ from holdtrue.contracts.language.expressions import aged, ageless
 
 
 def terms_of(table: Table, names: Iterable[str]) -> list[str]:
-    """The variables, and the lengths of those that are containers."""
+    """The variables, and the lengths of those that are containers or strings."""
     terms = []
     for name in names:
         terms.append(name)
-        if table.sorts[name] == "sized" and _has_a_telling_length(table, name):
+        if table.sorts[name] in ("sized", "str") and _has_a_telling_length(table, name):
             terms.append(f"len({name})" if name == ageless(name) else aged(f"len({ageless(name)})"))
     return terms
 

@@ -27,7 +27,7 @@ class Batch:
 
 
 def trace_of(batches: list[Batch], warnings: list[str]) -> Trace:
-    trace = Trace(warnings=warnings)
+    trace = Trace(warnings=warnings, has_failed=bool(warnings))
     by_function: dict[str, list[Batch]] = defaultdict(list)
     for batch in batches:
         by_function[batch.point.function].append(batch)
@@ -78,6 +78,8 @@ def _calls(routine: Routine, batches: list[Batch]) -> Calls | None:
         raised=objects([None]).repeat(size),
         classes=objects([routine.point().owner_key]).repeat(size),
         alone=np.full(size, any(batch.point.has_object_parent for batch in batches)),
+        overlapped=np.zeros(size, bool),
+        unfinished=np.zeros(size, bool),
     )
 
 

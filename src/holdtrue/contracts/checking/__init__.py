@@ -1,0 +1,1 @@
+"""Saved contracts against the calls of a new run, by Python's own evaluation."""

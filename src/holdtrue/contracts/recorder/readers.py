@@ -1,0 +1,63 @@
+"""Generated functions that read some values of a call as a tuple. Two are equal only if the types are the same."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from .layouts import layout_of
+from .snapshots import MOST_ITEMS, Snapshots
+
+UNSET = ("unset",)
+_QUICKLY = (
+    f"v if (t := type(v := {{}})) is int or v is None "
+    f"else ('dict', n) if (t is dict or t is ordered) and (n := len(v)) > {MOST_ITEMS} "
+    f"else ('list', n) if t is list and (n := len(v)) > {MOST_ITEMS} else slowly(v)"
+)
+
+
+class Readers:
+    def __init__(self, snapshots: Snapshots) -> None:
+        self._snapshots = snapshots
+
+    def named(self, names: Sequence[str], values: Sequence[Any]) -> dict[str, Any]:
+        """What a reader gave, as the trace has it."""
+        pairs = zip(names, values, strict=False)
+        return {name: self._snapshots.value(v) if type(v) is int else v for name, v in pairs if v is not UNSET}
+
+    def slowly(self, value: Any) -> Any:
+        kind = type(value)
+        if kind is bool or kind is float:  # 1, 1.0 and True are equal
+            return kind.__name__, str(value)
+        return value if value is UNSET else self._snapshots.value(value)
+
+    def reader(self, parameters: Sequence[str], names: Sequence[str]) -> Callable[..., tuple[Any, ...]]:
+        places = {name: f"p{place}" for place, name in enumerate(parameters)}
+        return self._compiled(", ".join(places.values()), places, names)
+
+    def field_reader(self, kind: type, names: Sequence[str]) -> Callable[[object], tuple[Any, ...]]:
+        roots = [name.partition(".")[0] for name in names]
+        careful = self._compiled("found", {root: f"found.get({root!r}, unset)" for root in roots}, names)
+
+        def read_carefully(instance: object) -> tuple[Any, ...]:
+            return careful(layout_of(type(instance)).attributes(instance))
+
+        if not (layout := layout_of(kind)).has_plain_attributes(roots):
+            return read_carefully
+        read = "unhooked(instance, {!r})" if layout.is_hooked else "instance.{}"
+        return self._compiled("instance", {root: read.format(root) for root in roots}, names, read_carefully)
+
+    def _compiled(
+        self, parameters: str, roots: Mapping[str, str], names: Sequence[str], if_unset: object = None
+    ) -> Callable[..., tuple[Any, ...]]:
+        steps = (name.partition(".") for name in names)
+        reads = (f"parts({roots[root]}).get({part!r}, unset)" if part else roots[root] for root, _, part in steps)
+        body = f"return ({''.join(f'({_QUICKLY.format(read)}), ' for read in reads)})"
+        if if_unset:
+            body = f"try: {body}\n except AttributeError: return if_unset(instance)"
+        scope: dict[str, Any] = {"slowly": self.slowly, "parts": self._snapshots.parts}
+        scope |= {"unset": UNSET, "if_unset": if_unset, "ordered": OrderedDict, "unhooked": object.__getattribute__}
+        exec(compile(f"def read({parameters}):\n {body}", "<holdtrue reader>", "exec"), scope)
+        reader: Callable[..., tuple[Any, ...]] = scope["read"]
+        return reader

@@ -1,0 +1,255 @@
+"""The probe for checking: it sees every call, but reads only what the contracts need, and writes equal calls once.
+
+A suite may make millions of calls, so the two commonest kinds have ways of their own: an inner call that only must not
+raise, and an outermost call of which only the fields matter.
+"""
+
+from __future__ import annotations
+
+from _thread import get_ident
+from collections.abc import Callable, Mapping, Sequence
+from sys import _getframe
+from types import FrameType, FunctionType
+from typing import Any
+from weakref import ref
+
+from .probes import UNRECORDED, Call, Probe
+from .readers import UNSET, Readers
+from .rewriting import Rewritten
+from .shared import Shared
+
+Needs = Mapping[str, Sequence[str]]  # the variables of each class or function; "yield" stands for the values yielded
+
+_MOST_TALLIES = 50_000
+
+
+class _Reader:
+    __slots__ = ("fields", "is_idle", "kind", "read", "returns", "spare")
+
+    def __init__(self, kind: str | None, fields: list[str], read: Callable[[object], object], is_idle: bool) -> None:
+        self.kind, self.fields, self.read = kind, fields, read
+        self.is_idle = is_idle  # no contract is about such a call
+        self.returns: dict[object, list[Any]] = {}  # the tallies of `_Repeated` calls, by the fields before and after
+        self.spare: list[_Repeated] = []
+
+
+class _Repeated(Call):
+    """An outermost call that is likely to repeat an earlier one. If it does, the object serves for the next."""
+
+    __slots__ = ("under_way",)
+    under_way: dict[int, list[Call]]
+
+    def __exit__(self, raised: type[BaseException] | None, error: object, traceback: object) -> None:
+        if raised is None and self.alone and not self.overlapped and len(self.company) == 1:  # type: ignore[arg-type]
+            try:
+                reader, before = self.reader, self.before
+                after = reader.read(self.instance)
+                reader.returns[before if after == before else (before, after)][0] += 1
+            except Exception:  # noqa: BLE001 - the usual way writes it, or reports what went wrong
+                pass
+            else:
+                self.under_way.pop(id(self.instance), None)
+                self.instance = self.shown = None
+                reader.spare.append(self)
+                return
+        super().__exit__(raised, error, traceback)
+
+
+class _Counter:
+    """Stands in for an inner call of a function whose contracts only list exceptions. Most such calls just return."""
+
+    __slots__ = ("_probe", "returns")
+
+    def __init__(self, probe: TallyingProbe) -> None:
+        self._probe, self.returns = probe, 0
+
+    __enter__ = tuple
+
+    def __exit__(self, raised: type[BaseException] | None, _error: object, _traceback: object) -> None:
+        if raised is None and self.returns:
+            self.returns += 1
+            return
+        try:
+            self._probe.end_inner_call(_getframe(1), raised)
+            self.returns += raised is None
+        except Exception as error:  # noqa: BLE001 - the program must go on as if we were not here
+            self._probe.report(error)
+
+
+class TallyingProbe(Probe):
+    def __init__(self, shared: Shared, function: FunctionType, rewritten: Rewritten, module: str, needs: Needs) -> None:
+        super().__init__(shared, function, rewritten, module)
+        self._needs, self._own = needs, needs.get(self._name, ())
+        self._counter: _Counter | None = None
+        self._values = values = Readers(shared.snapshots)
+        self._given = [name for name in self._own if name.partition(".")[0] in self._parameters]
+        self._read_given = values.reader(self._parameters, self._given) if self._given else None
+        # The other arguments only serve to show the call. They are read if it is written, unless holding on to them
+        # could keep them alive.
+        self._read_shown = values.reader(self._parameters, self._parameters)
+        self._holds_arguments = not (rewritten.drops_arguments or self._suspends)
+        if not (self._suspends or self._name in needs):
+            self.for_inner_calls = UNRECORDED
+        elif self._holds_arguments and not self._own:
+            self.for_inner_calls = self._counter = _Counter(self)
+        self._result_names = [name for name in self._own if name.partition(".")[0] == "result"]
+        self._read_result = values.reader(["result"], self._result_names)
+        self.needs_result = bool(self._result_names) and not self._is_generator
+        self.needs_frame = self.needs_result or self._suspends
+        self._readers: tuple[dict[int, _Reader], dict[int, _Reader]] = {}, {}  # for inner and outermost calls
+        if self._is_method and self._holds_arguments and not (self._given or self.needs_result):
+            self.enter = self._enter_quickly  # type: ignore[method-assign]
+        self._classes: list[ref[type]] = []
+        self._tallies: dict[object, list[Any]] = {}  # the calls that are not written yet, and the line of the first
+
+    def _enter_quickly(self, instance: object, arguments: tuple[object, ...]) -> Any:
+        """Takes the place of `enter` for a method whose contracts need neither arguments nor the result."""
+        shared = self.shared
+        try:
+            if (company := shared.under_way.get(id(instance))) is not None:
+                if self.for_inner_calls and (outer := company[-1]).thread == get_ident() and not outer.suspends:
+                    return self.for_inner_calls
+            elif not shared.busy and not (reader := self._readers[True][id(type(instance))]).is_idle:
+                call = reader.spare.pop() if reader.spare else self._new_call(reader)
+                call.instance, call.shown, call.thread = instance, arguments, get_ident()
+                call.before = reader.read(instance)
+                if shared.under_way.setdefault(id(instance), call.company) is call.company:  # type: ignore[arg-type]
+                    return call
+        except Exception:  # noqa: BLE001 - the usual way deals with a new class, and with what goes wrong
+            pass
+        return Probe.enter(self, instance, arguments)
+
+    def _new_call(self, reader: _Reader) -> _Repeated:
+        call = _Repeated()
+        call.probe, call.reader, call.company, call.under_way = self, reader, [call], self.shared.under_way
+        call.alone, call.overlapped, call.suspends, call.frame, call.arguments, call.result = (
+            True,
+            False,
+            False,
+            0,
+            (),
+            None,
+        )
+        return call
+
+    def begin(self, call: Call, instance: object, arguments: tuple[object, ...]) -> None:
+        try:
+            call.reader = reader = self._readers[call.alone][id(type(instance))]
+        except KeyError:
+            call.reader = reader = self._new_reader(type(instance), call.alone)
+        if not reader.is_idle:
+            call.before = reader.read(instance)
+            call.arguments = self._read_given(*arguments) if self._read_given else ()
+            if self._holds_arguments:
+                call.shown = arguments
+            else:
+                call.shown = self._read_shown(*arguments)
+                if self._suspends:
+                    call.origin = self.shared.origin(_getframe(2).f_back)
+
+    def note_result(self, value: object) -> Any:
+        return self._read_result(value)
+
+    def note_yield(self, call: Call, value: object) -> None:
+        if "yield" in self._own:
+            key = call.arguments, (recorded := self._values.slowly(value))
+            if key not in self._tallies:
+                sample = [None, False, {}, self._arguments_of(call), None, recorded, None]
+                self._open_tally(key, ["yield", self._name, call.origin, sample])
+
+    def end(self, call: Call, instance: object, raised: type[BaseException] | None) -> None:
+        reader = call.reader
+        if reader.is_idle:
+            return
+        kind, fields, read = reader.kind, reader.fields, reader.read
+        before = call.before
+        after = before if instance is None or not fields else read(instance)
+        result = (self._count_of(call),) if self._is_generator else call.result
+        ending = raised and self.shared.snapshots.class_of(raised).key
+        key = kind, call.alone, before, call.arguments, after, result, ending, call.overlapped
+        if tally := self._tallies.get(key):
+            tally[0] += 1
+            if type(call) is _Repeated and raised is None and call.alone and not call.overlapped:
+                reader.returns[before if after == before else (before, after)] = tally
+            return
+        parts = {"result": result[0]} if self._is_generator else self._values.named(self._result_names, result or ())
+        sample = [
+            kind,
+            call.alone,
+            self._values.named(fields, before),
+            self._arguments_of(call),
+            None if after == before else self._values.named(fields, after),
+            parts.pop("result", None),
+            ending,
+            call.overlapped,
+            parts,
+        ]
+        origin = call.origin if self._suspends else self.shared.origin(self._caller())
+        self._open_tally(key, ["call", self._name, origin, sample])
+
+    def end_inner_call(self, frame: FrameType, raised: type[BaseException] | None) -> None:
+        """Only an exception is worth a look at the frame's locals, which keeps them alive until the frame goes."""
+        values = frame.f_locals if raised else {}
+        shown = self._read_shown(*(values.get(name, UNSET) for name in self._parameters))
+        ending = raised and self.shared.snapshots.class_of(raised).key
+        sample: list[object] = [None, False, {}, self._values.named(self._parameters, shown), None, None, ending]
+        if tally := self._tallies.get(ending):
+            tally[0] += 1
+        else:
+            self._open_tally(ending, ["call", self._name, self.shared.origin(frame.f_back), sample])
+
+    def flush(self) -> None:
+        super().flush()
+        self._write_tallies()
+
+    def forget(self) -> None:
+        """A forked child must not count its parent's calls again."""
+        self._tallies = {}
+        self._forget_returns()
+        if self._counter:
+            self._counter.returns = 0
+
+    def _forget_returns(self) -> None:
+        for reader in list(self._readers[True].values()):
+            reader.returns = {}
+
+    def _caller(self) -> FrameType | None:
+        frame: FrameType | None = _getframe(1)
+        while frame and frame.f_code is not self._probed:
+            frame = frame.f_back
+        return frame and frame.f_back
+
+    def _arguments_of(self, call: Call) -> dict[str, Any]:
+        shown = self._read_shown(*call.shown) if self._holds_arguments else call.shown
+        return self._values.named(self._parameters, shown) | self._values.named(self._given, call.arguments)
+
+    def _open_tally(self, key: object, line: list[Any]) -> None:
+        """The first call is written at once, so a crash loses only counts."""
+        if len(self._tallies) >= _MOST_TALLIES:
+            self._write_tallies()
+        self.shared.write(line)
+        self._tallies[key] = [0, line]
+
+    def _write_tallies(self) -> None:
+        tallies, self._tallies = self._tallies, {}
+        self._forget_returns()
+        if self._counter and None in tallies:
+            tallies[None][0] += self._counter.returns - 1
+            self._counter.returns = 0
+        for count, line in list(tallies.values()):
+            if count:
+                self.shared.write([*line, count])
+
+    def _new_reader(self, kind: type, is_outermost: bool) -> _Reader:
+        readers, key = self._readers[is_outermost], id(kind)
+        if not self._is_method:
+            readers[key] = _Reader(None, [], lambda _: (), False)
+            return readers[key]
+        layout = self.shared.snapshots.class_of(kind)
+        classes = [name for name in layout.lineage if name in self._needs and is_outermost]
+        wanted = [*self._own, *(variable for name in classes for variable in self._needs[name])]
+        fields = list(dict.fromkeys(name.removeprefix("self.") for name in wanted if name.startswith("self.")))
+        is_idle = not (classes or self._name in self._needs)
+        readers[key] = _Reader(layout.key, fields, self._values.field_reader(kind, fields), is_idle)
+        self._classes.append(ref(kind, lambda _: readers.pop(key, None)))
+        return readers[key]

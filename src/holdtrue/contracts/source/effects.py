@@ -1,0 +1,238 @@
+"""What a function may do besides returning, by the names in its source: change fields, and raise exceptions."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from holdtrue.contracts.language.expressions import dotted, is_field
+from holdtrue.contracts.language.values import Sort
+from holdtrue.contracts.source.containers import only_reads
+from holdtrue.contracts.source.functions import Function, defaults, function_of
+from holdtrue.contracts.traces.trace import Routine, Trace, exception_name
+
+_ITEM_METHODS = {ast.Load: "__getitem__", ast.Store: "__setitem__", ast.Del: "__delitem__"}
+_BUILT_IN_METHODS = {name for kind in (str, bytes, list, dict, set) for name in dir(kind)}
+_SETTERS = ("setattr", "delattr", "vars", "object.__setattr__")
+_CHANGES_ITS_ARGUMENT = ("heap", "insort", "next", "shuffle", "setattr")
+_INHERITED_MUTATORS = {"add", "append", "clear", "discard", "extend", "insert", "pop", "popitem", "remove", "update"}
+_CONVERSIONS = {
+    **dict.fromkeys(("int", "float"), ("TypeError", "ValueError")),
+    "encode": ("UnicodeEncodeError",),
+    "decode": ("UnicodeDecodeError",),
+}
+_MOST_STEPS = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class _Use:
+    """A call or a `raise`, with the exceptions that the function catches around it."""
+
+    name: str
+    caught: frozenset[str]
+
+
+@dataclass(slots=True)
+class Effects:
+    """Those of the function's own statements."""
+
+    assigned: set[str] = field(default_factory=set)  # fields
+    touched: set[str] = field(default_factory=set)  # fields whose objects it may change in place
+    iterated: set[str] = field(default_factory=set)  # fields that a loop uses up, if they are iterators
+    assigned_to_others: set[str] = field(default_factory=set)  # `self.x` for `other.x = 1`
+    gives_self_away: bool = False
+    calls: list[_Use] = field(default_factory=list)  # `self.method`, `.method` of another object, or `function`
+    raised: list[_Use] = field(default_factory=list)
+    converts: list[_Use] = field(default_factory=list)  # what a conversion of bad input would raise
+    called_on_self: set[str] = field(default_factory=set)  # methods, or fields that hold callbacks
+    runs_callbacks: bool = False
+
+    def changed(self, sorts: Mapping[str, Sort]) -> set[str]:
+        in_place = {name for name in self.touched if sorts.get(name, "object") in ("sized", "object")}
+        return self.assigned | in_place | {name for name in self.iterated if sorts.get(name) == "object"}
+
+
+class Program:
+    """The effects of all watched functions, and of those that they call."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self.functions: dict[str, Function] = {}
+        self.own: dict[str, Effects] = {}
+        self._named: dict[str, list[Routine]] = defaultdict(list)  # by the name that a call or an attribute uses
+        for key, routine in trace.routines.items():
+            if function := function_of(routine, trace.tables.get(routine.module, {})):
+                self.functions[key], self.own[key] = function, _Reader(function).effects
+                self._named[_name_in_use(routine)].append(routine)
+        self.assigned_from_outside = {name for each in self.own.values() for name in each.assigned_to_others}
+        self._lineages = {exception_name(key): lineage for key, lineage in trace.lineages.items()}  # by short name
+        self._relatives: dict[str, set[str]] = defaultdict(set)
+        for lineage in trace.lineages.values():
+            for ancestor in lineage:
+                self._relatives[ancestor].update(lineage)
+
+    def relatives(self, owner: str) -> set[str]:
+        """The classes whose methods may run on an object of this one."""
+        return self._relatives.get(owner) or {owner}
+
+    def changes(self, routine: Routine, sorts: Mapping[str, Sort]) -> set[str] | None:
+        """The fields that a method may change, or None if it hands its object to code that we do not know."""
+        found: set[str] = set()
+        family, todo = self.relatives(routine.point().owner_key), [routine.point().key]
+        for key in todo:
+            if (effects := self.own.get(key)) is None or effects.gives_self_away:
+                return None
+            found |= effects.changed(sorts)
+            for use in effects.calls:
+                callees = self._callees(use.name, family) if is_field(use.name) else []
+                if not callees and use.name.removeprefix("self.") in _INHERITED_MUTATORS:
+                    return None
+                todo += (callee for callee in dict.fromkeys(callees) if callee not in todo)
+        return found
+
+    def exceptions(self, routine: Routine, *, with_its_own: bool = True) -> set[str] | None:
+        """Those that `raise` statements may send out of a function, or None if it runs its caller's code."""
+        found: set[str] = set()
+        todo = [(routine.point().key, frozenset[str]())]
+        seen, home = set(todo), self.relatives(routine.point().owner_key)
+        for key, caught in todo:
+            if (effects := self.own.get(key)) is None:
+                continue
+            family = self.relatives(self._trace.routines[key].point().owner_key)
+            calls_a_field = not all(self._callees(name, family) for name in effects.called_on_self)
+            if (effects.runs_callbacks or calls_a_field) and self._trace.routines[key].point().owner_key in home:
+                return None
+            raised = [*effects.converts, *(effects.raised if with_its_own or key != todo[0][0] else ())]
+            found.update(use.name for use in raised if not self._is_caught(use.name, caught | use.caught))
+            for use in effects.calls:
+                steps = {(callee, caught | use.caught) for callee in self._callees(use.name, family)} - seen
+                todo += steps if len(seen) < _MOST_STEPS else ()
+                seen |= steps
+        return found
+
+    def _callees(self, name: str, family: set[str]) -> list[str]:
+        receiver, dot, last = name.rpartition(".")
+        if name == "cls" or (last.lstrip("_")[:1].isupper() and receiver != "self"):
+            owners = family if name == "cls" else set(self._lineages.get(last, ()))
+            constructors = [*self._named["__init__"], *self._named["__post_init__"], *self._named["__new__"]]
+            return [each.point().key for each in constructors if each.point().owner_key in owners]
+        if receiver == "self":
+            return [each.point().key for each in self._named.get(last, ()) if each.point().owner_key in family]
+        if dot and last in _BUILT_IN_METHODS:
+            return []
+        return [each.point().key for each in self._named.get(last, ()) if dot or "." not in each.name]
+
+    def _is_caught(self, name: str, caught: frozenset[str]) -> bool:
+        known = map(exception_name, self._lineages.get(name, ()))
+        built_in = (kind.__name__ for kind in getattr(getattr(builtins, name, None), "__mro__", ()))
+        return bool(caught) and not caught.isdisjoint({name, "Exception", *built_in, *known})
+
+
+def _name_in_use(routine: Routine) -> str:
+    point = routine.point()
+    name = point.function_path[-1]
+    is_private = name.startswith("__") and not name.endswith("__") and point.class_name
+    name = f"_{point.class_name.lstrip('_')}{name}" if is_private else name
+    return f"{name}=" if routine.name.endswith((".setter", ".deleter")) else name
+
+
+class _Reader:
+    def __init__(self, function: Function) -> None:
+        self.effects = Effects()
+        arguments = (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs)
+        self._parameters = {argument.arg for argument in arguments} - {"self", "cls"}
+        # As in `def get(self, key, base_get=Base.get)`.
+        self._bound = {name: dotted(value) for name, value in defaults(function).items() if dotted(value)}
+        self._aliases: dict[str, set[str]] = defaultdict(set)  # the fields that a local may hold, or be a part of
+        for node in ast.walk(function):
+            match node:
+                case ast.Assign(targets, value):
+                    for local in (target.id for target in targets if isinstance(target, ast.Name)):
+                        self._aliases[local].update(name for each in (value, *targets) for name in self._fields(each))
+                case ast.For(ast.Name(local), value) | ast.AnnAssign(ast.Name(local), _, ast.expr() as value):
+                    self._aliases[local].update(self._fields(value))
+        for statement in function.body:
+            self._read(statement, frozenset())
+
+    def _fields(self, node: ast.expr) -> Iterator[str]:
+        """The fields that an expression may be, or be a part of."""
+        match node:
+            case ast.Attribute(ast.Name("self"), name):
+                yield f"self.{name}"
+            case ast.Attribute(owner) | ast.Subscript(owner):
+                yield from self._fields(owner)
+            case ast.Name(local):
+                yield from list(self._aliases.get(local, ()))
+
+    def _read(self, node: ast.AST, caught: frozenset[str]) -> None:
+        effects = self.effects
+        match node:
+            case ast.Try(body, handlers) | ast.TryStar(body, handlers):
+                inside = caught.union(*(_names(handler.type) for handler in handlers if not _raises_again(handler)))
+                for child in ast.iter_child_nodes(node):
+                    self._read(child, inside if child in body else caught)
+                return
+            case ast.Raise(ast.Call(kind) | (ast.Name() | ast.Attribute() as kind)):
+                name = (dotted(kind) or "").rpartition(".")[2]
+                effects.raised += [_Use(name, caught)] if name.lstrip("_")[:1].isupper() else []
+            case ast.Attribute(ast.Name("self"), name, context):
+                effects.gives_self_away |= name == "__dict__"
+                effects.assigned.update(() if isinstance(context, ast.Load) else [f"self.{name}"])
+                effects.calls.append(_Use(f"self.{name}{'' if isinstance(context, ast.Load) else '='}", caught))
+            case ast.Subscript(ast.Name("self"), _, context):
+                effects.calls.append(_Use(f"self.{_ITEM_METHODS[type(context)]}", caught))
+            case ast.Attribute(owner, _, ast.Store() | ast.Del()) | ast.Subscript(owner, _, ast.Store() | ast.Del()):
+                effects.touched.update(self._fields(owner))
+                effects.assigned_to_others.update([f"self.{node.attr}"] if isinstance(node, ast.Attribute) else ())
+            case ast.Compare(_, [ast.In() | ast.NotIn()], [ast.Name("self")]):
+                effects.calls.append(_Use("self.__contains__", caught))
+            case ast.For(_, ast.Name("self")) | ast.comprehension(_, ast.Name("self")):
+                effects.calls.append(_Use("self.__iter__", caught))
+            case ast.For(_, ast.Attribute(ast.Name("self"), name)):
+                effects.iterated.add(f"self.{name}")
+            case ast.Call():
+                self._call(node, caught)
+        for child in ast.iter_child_nodes(node):
+            self._read(child, caught)
+
+    def _call(self, node: ast.Call, caught: frozenset[str]) -> None:
+        effects, name = self.effects, dotted(node.func) or ""
+        arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
+        is_given_self = any(dotted(argument) == "self" for argument in arguments)
+        callee = self._bound.get(name) or name
+        effects.converts += (_Use(error, caught) for error in _CONVERSIONS.get(name.rpartition(".")[2], ()))
+        match node.func:
+            case ast.Attribute(ast.Call(ast.Name("super")), method):
+                effects.calls.append(_Use(f"self.{method}", caught))
+                effects.gives_self_away |= method == "__setattr__"
+            case ast.Attribute(ast.Name("self")):
+                effects.called_on_self.add(name)
+            case ast.Name("len" | "iter" | "str" | "repr" | "hash" | "bool") if is_given_self:
+                effects.calls.append(_Use(f"self.__{name}__", caught))
+            case _ if is_given_self and callee.lstrip("_")[:1].isupper() and "." in callee:  # Base.method(self)
+                effects.calls.append(_Use(f"self.{callee.rpartition('.')[2]}", caught))
+            case ast.Attribute(owner, method):
+                effects.calls.append(_Use(f".{method}", caught))
+                effects.touched.update(() if only_reads(method, is_method=True) else self._fields(owner))
+            case ast.Name("cls") | ast.Call(ast.Name("type")):
+                effects.calls.append(_Use("cls", caught))
+            case ast.Name():
+                effects.calls.append(_Use(name, caught))
+                effects.runs_callbacks |= name in self._parameters or bool(self._aliases.get(name))
+                effects.gives_self_away |= is_given_self and not only_reads(name, is_method=False) and name[0].islower()
+        effects.gives_self_away |= is_given_self and name in _SETTERS
+        if name.rpartition(".")[2].startswith(_CHANGES_ITS_ARGUMENT):
+            effects.touched.update(self._fields(arguments[0]) if arguments else ())
+
+
+def _names(node: ast.expr | None) -> set[str]:
+    kinds = node.elts if isinstance(node, ast.Tuple) else [node or ast.Name("Exception")]
+    return {(dotted(kind) or "").rpartition(".")[2] for kind in kinds}
+
+
+def _raises_again(handler: ast.ExceptHandler) -> bool:
+    raised = (node.exc for node in ast.walk(handler) if isinstance(node, ast.Raise))
+    return any(error is None or dotted(error) == handler.name is not None for error in raised)

@@ -1,0 +1,156 @@
+"""The verdicts of `contracts check`, from a command and from a whole trace of the same command."""
+
+import json
+import sys
+
+import pytest
+
+from holdtrue.contracts.language.evaluation import is_true
+from holdtrue.contracts.language.values import Opaque, Sized, Unrecorded
+
+SHOP = """
+    import asyncio, contextlib, threading
+    TABLE = {0: 0, 1: 2}
+    def double(x): return TABLE[x]
+    def countdown(n):
+        while n:
+            yield n
+            n -= 1
+    class Base:
+        def get(self): return self.n
+    class Up(Base):
+        def __init__(self): self.n, self.__log, self.name = 1, [], "a"
+        def add(self, step=1):
+            self.n += self._half(step) * 2 if step % 2 == 0 else step
+        def _half(self, step): return TABLE[step // 2] // 2
+        def rename(self): self.name = "b"
+        async def slowly(self):
+            self.n += 1
+            await asyncio.sleep(0)
+        async def twice(self):
+            await self.slowly()
+            await self.slowly()
+        def meet(self, barrier):
+            self.n += 1
+            barrier.wait(30)
+    class Down(Base):
+        def __init__(self): self.n = -1
+    async def together(up): await asyncio.gather(up.slowly(), up.slowly())
+    def quietly(action, *arguments):
+        with contextlib.suppress(KeyError): action(*arguments)
+    def local(base):
+        class Local(base): pass
+        return Local
+"""
+# A section, its lines with their verdicts, and the calls.
+CASES = {
+    "a generator left early": ("countdown", {"pre n > 0": "broken"}, "list(countdown(2)); next(countdown(-5))"),
+    "a generator left open": ("countdown", {"pre n > 0": "broken"}, "kept = countdown(-5); next(kept)"),
+    "its values": (
+        "countdown",
+        {"yield result > 2": "held", "yield result > 3": "broken", "post len(result) == n": "untested"},
+        "kept = countdown(4); next(kept); next(kept); kept.close()",
+    ),
+    "always raising": (
+        "double",
+        {"post result == 2 * x": "untested", "raises nothing": "broken", "raises LookupError": "held"},
+        "quietly(double, 7)",
+    ),
+    "raising in a new case": ("double", {"raises KeyError if x < 0": "broken"}, "quietly(double, 7)"),
+    "raising in an inner call": (
+        "Up._half",
+        {"raises nothing": "broken"},
+        "up = Up(); up.add(2); up.add(2); quietly(up.add, 8)",
+    ),
+    "a guard that is never true": (
+        "double",
+        {"post if x > 1: result > 2": "untested", "post if x < 0: raise KeyError": "untested"},
+        "double(1)",
+    ),
+    "half unrecorded": (
+        "double",
+        {"post y > 0 and result > 5": "broken", "post y > 0 and result > 0": "unknown", "post y or result": "held"},
+        "double(1)",
+    ),
+    "classes of one name": ("Up", {"invariant self.n > 0": "held"}, "[local(base)().get() for base in (Up, Down)]"),
+    "private names": ("Up", {"invariant len(self.__log) == 0": "held"}, "Up()"),
+    "after equal calls": (
+        "Up",
+        {"invariant self.n > 0": "broken", "invariant unchanged self.name": "held"},
+        "up = Up(); [up.add(0) for _ in range(9)]; up.add(-1)",
+    ),
+    "a change": ("Up", {"invariant unchanged self.name": "broken"}, "Up().rename()"),
+    "frames": (
+        "Up.rename",
+        {
+            "types self.n: int, self.name: str": None,
+            "post changes only self.name": "held",
+            "post changes nothing": "broken",
+        },
+        "Up().rename()",
+    ),
+    "overlapping tasks": (
+        "Up.slowly",
+        {"post self.n == old(self.n) + 1": "held"},
+        "up = Up(); asyncio.run(together(up)); asyncio.run(up.slowly())",
+    ),
+    "only overlapping tasks": (
+        "Up.slowly",
+        {"post self.n == old(self.n) + 1": "untested"},
+        "asyncio.run(together(Up()))",
+    ),
+    "awaiting its own calls": ("Up.twice", {"post self.n == old(self.n) + 1": "broken"}, "asyncio.run(Up().twice())"),
+    "overlapping threads": (
+        "Up.meet",
+        {"post self.n == old(self.n) + 1": "untested"},
+        "up, gate = Up(), threading.Barrier(2); threading.Thread(target=up.meet, args=[gate]).start(); up.meet(gate)",
+    ),
+}
+
+
+def verdicts(output, lines):
+    found = dict.fromkeys(lines, "held")
+    for finding in map(json.loads, output.splitlines()[:-1]):
+        word = "untested" if finding["evidence"].get("untested") else "unknown"
+        found[lines[finding["location"]["line"] - 3]] = "broken" if finding["kind"] == "violation" else word
+    return found
+
+
+@pytest.mark.parametrize(("section", "expected", "calls"), CASES.values(), ids=CASES)
+def test_verdicts(project, holdtrue, section, expected, calls):
+    project.write("shop.py", SHOP)
+    project.write("saved", "\n".join(["holdtrue contracts 2", f"[shop:{section}]", *expected]))
+    command = ["--", sys.executable, "-c", f"from shop import *; {calls}"]
+    words = set(expected.values())
+    status = 1 if "broken" in words else 0 if words == {"held"} else 3
+    for options in ([], ["--budget", "1000"]):  # with a budget, whole calls are recorded
+        ended, output, _ = holdtrue("contracts", "check", "saved", "--format", "jsonl", *options, *command)
+        assert (ended, verdicts(output, list(expected))) == (status, {k: v or "held" for k, v in expected.items()})
+
+
+def test_equal_calls_are_counted_though_they_are_written_once(project, holdtrue):
+    project.write("shop.py", SHOP)
+    project.write("saved", "holdtrue contracts 2\n[shop:Up]\ninvariant self.n > 1\n[shop:Up._half]\nraises nothing")
+    calls = "from shop import *; up = Up(); [up.add(0) for _ in range(500)]"
+    output = holdtrue("contracts", "check", "saved", "--", sys.executable, "-c", calls)[1]
+    assert "against 1,001 calls" in output
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("not (thing == 1 and no)", True),
+        ("0 < thing < no + 0 < 0", False),
+        ("no if thing else no", False),
+        ("thing and 1 / no", False),
+        ("not (thing and 1 / no)", None),
+        ("text == 'short'", False),
+        ("'%s' % text == 'short'", None),
+    ],
+)
+def test_what_is_not_recorded_matters_only_if_it_could_decide(text, expected):
+    values = {"thing": Opaque("m:Thing"), "no": False, "text": Sized("str", 99)}
+    try:
+        assert is_true(text, values) is expected
+    except Unrecorded:
+        assert expected is None
