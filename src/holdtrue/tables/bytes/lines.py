@@ -98,9 +98,11 @@ def _cache_sized(block: bytearray) -> Iterator[tuple[int, Array]]:
 
 def is_utf8(block: bytes | bytearray) -> bool:
     try:
-        return block.isascii() or bool(block.decode())
-    except UnicodeDecodeError:
+        if not block.isascii():  # unlike decoding, this makes no copy and lets other threads run
+            Text(np.array([0, len(block)]), np.frombuffer(block, np.uint8)).to_arrow().validate(full=True)
+    except ValueError:
         return False
+    return True
 
 
 def in_utf8(block: bytearray, file: str) -> tuple[bytearray, list[str]]:

@@ -67,8 +67,9 @@ class CsvTable:
         return cls(file, layout, request, names, wanted, keeps_empty_rows, joins)
 
     def raw(self, block: bytearray) -> RawBatch:
-        block, warnings = (block, []) if self.request.conventions.encoding else in_utf8(block, self.file)
-        compiled = should_scan(self.request.compile, block) and is_utf8(block)
+        is_text = is_utf8(block)
+        block, warnings = (block, []) if is_text or self.request.conventions.encoding else in_utf8(block, self.file)
+        compiled = should_scan(self.request.compile, block) and (is_text or is_utf8(block))
         raw = self._scanned_batch(block) if compiled and not overlong_line(block) else None
         if raw is None:
             if (with_feeds := with_line_feeds(block)) is not block:

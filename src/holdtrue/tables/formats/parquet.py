@@ -22,6 +22,7 @@ from holdtrue.tables.values.times import Clock
 
 _LARGEST_BATCH = 1 << 18  # rows
 _MOST_BYTES = 128 << 20  # in a batch, before compression
+_FOR_A_READER = 1 << 16  # bytes
 _SMALL = 1 << 19  # bytes of a file that is fetched in one go
 
 
@@ -95,17 +96,20 @@ def parquet_batches(files: Sequence[ParquetFile], request: Request) -> Iterator[
                         for index, part in enumerate(reader.iter_batches(step, [number], leaves, use_threads=False)):
                             piece = group._replace(rows=len(part), part=index, step=step), pa.Table.from_batches([part])
                             yield partial(_batch, [piece], leaves, schema, request)
-                else:  # a small file is in memory by now, and one that does not last must be read while it is open
-                    is_at_hand = not file.is_lasting or (own_size <= _SMALL and metadata.num_row_groups == 1)
-                    waiting.append((group, group.read(leaves, reader) if is_at_hand else None))
-                    rows, size = rows + group.rows, size + own_size
+                    continue
+                # A small file is in memory by now. One that does not last must be read while it is open.
+                is_at_hand = own_size <= _SMALL and metadata.num_row_groups == 1
+                waiting.append(
+                    (group, (reader if is_at_hand else None) if file.is_lasting else group.read(leaves, reader))
+                )
+                rows, size = rows + group.rows, size + own_size + _FOR_A_READER
     yield from flushed()
 
 
 def _batch(pieces: Sequence[tuple[_Group, Any]], leaves: list[int] | None, schema: Any, request: Request) -> RawBatch:
-    """Each group comes with its table, if that has been read."""
+    """Each group comes with its table if that has been read, or else with a reader of its own or None."""
     groups, file = [group for group, _ in pieces], pieces[0][0].file
-    tables = [group.read(leaves) if table is None else table for group, table in pieces]
+    tables = [at_hand if isinstance(at_hand, pa.Table) else group.read(leaves, at_hand) for group, at_hand in pieces]
     with explained(file.origin.file):
         raw = arrow_batch(pa.concat_tables(tables), request.fields, request.clock)
     stored = Deferred(partial(_whole_records, groups, request.clock)) if file.is_lasting else raw.stored

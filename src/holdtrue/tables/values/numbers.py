@@ -36,7 +36,8 @@ _IP_ADDRESS = re.compile(r"(?:(?:25[0-5]|2[0-4]\d|[01]?\d?\d)(?:\.|$)){4}")
 
 def plain_number(text: str, mark: str) -> str | None:
     """Rewrite a number with this decimal mark as Python writes it. `text` is stripped and in lower case."""
-    text = _BESIDE_AMOUNT.sub(r"\1", text.replace("\N{MINUS SIGN}", "-"), count=1)
+    text = text.replace("\N{MINUS SIGN}", "-")
+    text = _BESIDE_AMOUNT.sub(r"\1", text, count=1) if CURRENCY.search(text) else text
     if not (match := _NUMBERS[mark].fullmatch(text)):
         return None
     if match["gap"]:
