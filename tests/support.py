@@ -7,12 +7,16 @@ import sys
 import tempfile
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from itertools import groupby
 from pathlib import Path
 from textwrap import dedent
+from unittest.mock import patch
 
 import pytest
+from hypothesis import reject
 
 import holdtrue
+from holdtrue.core import SourceError
 from holdtrue.rules.driver.run import Run
 from holdtrue.rules.language.loading import load
 from holdtrue.rules.options import Options
@@ -39,6 +43,33 @@ def rules_file(text):
         yield path
 
 
+@contextmanager
+def accepted_rules(text):
+    """For random rules: another is drawn if one is refused for a window that is too short."""
+    with rules_file(text) as path:
+        try:
+            load(path)
+        except SourceError as error:
+            if "window" not in error.message:
+                raise
+            reject()
+        yield path
+
+
+@contextmanager
+def tiny_buffers():
+    """Stages pause and resume all the time, and stores are thinned at every step."""
+    with (
+        patch.multiple("holdtrue.rules.engine.lanes", BUFFERED=1, OUT_ROOM=1, BLOCK=2),
+        patch.multiple("holdtrue.rules.engine.engine", _BUDGETS={False: 1, True: 1}, SLACK=0),
+        patch("holdtrue.rules.engine.engine._GROWTH_BETWEEN_TIDYINGS", 0),
+        patch("holdtrue.rules.engine.archive._SLACK", -1000),
+        patch("holdtrue.rules.engine.folds._FEW", 0),
+        patch("holdtrue.rules.engine.scans._FEW", 0),
+    ):
+        yield
+
+
 def one_rule(body, declarations='s = source("s")'):
     return f"{dedent(declarations).strip()}\n@rule\ndef tested():\n    return {body}\n"
 
@@ -49,12 +80,24 @@ def check(text, data, **options):
 
 
 def links(findings):
-    """(time, rule, ((variable, row), ...)) for each violation."""
-    return [
-        (f.evidence["time"], f.subjects[0], tuple((name, b["row"]) for name, b in f.evidence["bindings"].items()))
+    """(time, rule, ((variable, row or key), ...)) for each violation."""
+    return in_order_of_keys(
+        (
+            f.evidence["time"],
+            f.subjects[0],
+            tuple((name, bound["row"]) for name, bound in f.evidence["bindings"].items()),
+            tuple(sorted(f.evidence.get("keys", {}).items(), key=repr)),
+        )
         for f in getattr(findings, "findings", findings)
         if f.kind == "violation"
-    ]
+    )
+
+
+def in_order_of_keys(found):
+    """The order of links that differ in their keys is not promised."""
+    runs = (list(run) for _, run in groupby(found, lambda link: link[:2]))
+    ordered = (sorted(run, key=repr) if any(link[3] for link in run) else run for run in runs)
+    return [(time, rule, rows + keys) for run in ordered for time, rule, rows, keys in run]
 
 
 def rows(result):
@@ -68,7 +111,7 @@ def reference_links(path, records, until=None):
         source: [Row(number, record, None) for number, record in enumerate(records[name], 1)]
         for name, source in rules.sources.items()
     }
-    return [(found.time, found.rule, found.rows) for found in replay(rules.formulas, data, until)]
+    return in_order_of_keys((v.time, v.rule, v.rows, v.keys) for v in replay(rules.formulas, data, until))
 
 
 def case_inputs(case):
@@ -77,9 +120,13 @@ def case_inputs(case):
 
 def expected_links(case):
     return [
-        (link["time"] and datetime.fromisoformat(link["time"]), link["rule"], tuple(sorted(link["bindings"].items())))
+        (link["time"] and datetime.fromisoformat(link["time"]), link["rule"], _bound(link))
         for link in json.loads((case / "expected.json").read_text("utf-8"))
     ]
+
+
+def _bound(link):
+    return (*sorted(link["bindings"].items()), *sorted(link.get("keys", {}).items(), key=repr))
 
 
 def run_with(path, data, **options):

@@ -10,6 +10,8 @@ from .rules import hours as hours
 from .rules import implies as implies
 from .rules import inside as inside
 from .rules import minutes as minutes
+from .rules import previous as previous
+from .rules import quantile as quantile
 from .rules import rule as rule
 from .rules import seconds as seconds
 from .rules import source as source

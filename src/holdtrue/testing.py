@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Literal
 from warnings import warn
 
 from holdtrue.core import Result
 from holdtrue.report import Style, check_report
-from holdtrue.rules import Options, Quantifier, Rules, RuleSet, Run, Term, load, rule_names
+from holdtrue.rules import Options, Rules, Run, load, rule_names
 
 
 def assert_holds(
@@ -21,41 +21,20 @@ def assert_holds(
     limit: int | None = 3,
     on_error: Literal["stop", "skip"] = "stop",
 ) -> None:
-    """Raise `AssertionError`, with the text report, if a rule is violated or unknown, or if nothing was checked.
+    """Raise `AssertionError`, with the text report, if a rule is violated or unknown.
 
-    The arguments are those of `check`. The warnings of a check that passes become Python's.
+    The arguments are those of `check`. If it passes, its warnings become Python's.
     """
     __tracebackhide__ = True  # pytest shows the caller's line
     loaded = load(rules, rule_names(only))
     result = Result(Run(loaded, data, Options.checked(limit=limit, on_error=on_error), until=until).findings())
     warnings = result.summary.evidence["warnings"]
-    if not result or _checked_nothing(loaded, result):
-        headline = "nothing was checked" if result else result.summary.message
+    if not result:
         report = check_report(result.findings, Style(colour=False))
-        raise AssertionError("\n".join([headline, "", *report, *(f"warning: {warning}" for warning in warnings)]))
-    for warning in (*warnings, *_caveats(result)):
+        lines = [result.summary.message, "", *report, *(f"warning: {warning}" for warning in warnings)]
+        raise AssertionError("\n".join(lines))
+    for warning in (
+        *warnings,
+        *(f"{each.subjects[0]}: {each.message}" for each in result.findings[:-1] if "severity" in each.evidence),
+    ):
         warn(warning, stacklevel=2)
-
-
-def _caveats(result: Result) -> Iterator[str]:
-    """What the text report's counts would have shown."""
-    for rule in result.summary.evidence["rules"]:
-        if rule["exceptions"]:
-            yield f"rule {rule['name']!r} holds only where no exception left it undecided"
-
-
-def _checked_nothing(rules: RuleSet, result: Result) -> bool:
-    """An empty inner window does not count: "no order has a refund" is well checked on orders without refunds."""
-    evidence = result.summary.evidence
-    return not evidence["records"] or all(
-        set(_outermost_windows(formula.term)) <= set(entry["empty_windows"])
-        for formula, entry in zip(rules.formulas, evidence["rules"], strict=True)
-    )
-
-
-def _outermost_windows(term: Term) -> Iterator[str]:
-    if isinstance(term, Quantifier):
-        yield term.variable.window_name
-    else:
-        for arg in term.args:
-            yield from _outermost_windows(arg)

@@ -9,7 +9,7 @@ import pytest
 
 import holdtrue
 from benchmarks import taxi_feed
-from holdtrue.rules.engine import runner
+from holdtrue.rules.engine import engine
 from tests.support import CASES, ROOT, case_inputs, expected_links, links, reference_links
 
 TAXI_RULES = ROOT / "benchmarks" / "rules" / "taxi.py"
@@ -27,7 +27,7 @@ def test_whole(case, form):
 def test_in_small_batches_on_any_number_of_threads(case, form, request, monkeypatch):
     whole = holdtrue.check(case / "rules.py", case_inputs(case))
     request.getfixturevalue("small_batches")
-    monkeypatch.setattr(runner, "_WORTH_A_THREAD", 1)
+    monkeypatch.setattr(engine, "_WORTH_A_THREAD", 1)
     alone, shared = (holdtrue.check(case / "rules.py", case_inputs(case), jobs=jobs) for jobs in (1, 3))
     assert alone.findings == shared.findings
     assert alone.violations == whole.violations

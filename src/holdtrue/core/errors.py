@@ -40,12 +40,12 @@ class HoldtrueError(Exception):
         self.message = message
         self.location = place.location if isinstance(place, Span) else place
         self.hint = hint
-        self._span = place if isinstance(place, Span) else None
+        self.span = place if isinstance(place, Span) else None
 
     def __str__(self) -> str:
         lines = [_one_line(f"{self.location}: error: {self.message}" if self.location else f"error: {self.message}")]
-        if self._span and self._span.excerpt:
-            lines.append(self._span.underlined())
+        if self.span and self.span.excerpt:
+            lines.append(self.span.underlined())
         if self.hint:
             lines.append(_one_line(f"  help: {self.hint}"))
         return "\n".join(lines)

@@ -23,6 +23,8 @@ def severity(finding: Finding) -> Severity:
     match finding.kind, finding.evidence:
         case ("missed", {"expected": True}) | ("follows", {"expected": False}):
             return "violated"
+        case ("violation", {"severity": "warning"}) | ("violation", {"tolerated": True}):
+            return "warning"
         case "comparison", {"answer": "inconsistent"}:
             return "violated"
         case ("undecided", {"obligation": "conflict"}) | ("column", {"type": "unknown"}):

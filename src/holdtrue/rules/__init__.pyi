@@ -23,6 +23,8 @@ from .language.functions import hours as hours
 from .language.functions import implies as implies
 from .language.functions import inside as inside
 from .language.functions import minutes as minutes
+from .language.functions import previous as previous
+from .language.functions import quantile as quantile
 from .language.functions import seconds as seconds
 from .language.loading import Rules as Rules
 from .language.loading import RuleSet as RuleSet

@@ -8,8 +8,9 @@ from typing import Any, Literal
 
 from holdtrue.core import CompileMode, Finding, Result, UsageError, Workers
 from holdtrue.rules.driver.checker import Checker
+from holdtrue.rules.driver.pushes import Pushes
 from holdtrue.rules.driver.run import Run, source_named
-from holdtrue.rules.driver.summary import summary
+from holdtrue.rules.driver.summary import conclusion
 from holdtrue.rules.findings.table import violation_table
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.loading import Rules, load
@@ -68,6 +69,9 @@ class Monitor:
         options = Options.checked(on_error=on_error, compile=compile, jobs=1, max_pending=max_pending)
         self._workers = Workers(options.jobs)
         self._checker = Checker(load(rules, rule_names(only)), options, self._workers)
+        self._checker.rules.refuse_whole("a monitor")
+        self._pushes = Pushes(self._checker)
+        self._ready = self._pushes.ready
         self._closed = False
 
     def push(self, records: Any, *, source: str | None = None) -> list[Finding]:
@@ -76,6 +80,8 @@ class Monitor:
         Within a call, the order of times does not matter. Reference data must come before the clock moves.
         If the call raises, none of its records is taken.
         """
+        if (straight := self._ready.get(source)) and (findings := straight(records)) is not None:
+            return findings
         return self._take([(source, records)])
 
     def push_all(self, records_by_source: Mapping[str, Any]) -> list[Finding]:
@@ -88,27 +94,29 @@ class Monitor:
         with checker.undone_on_error():
             named = [(source_named(name, checker.rules), data) for name, data in given]
             arrived = [(source, batch) for source, data in named for batch in self._batches(source, data)]
-            for source, _ in named:
-                if checker.readers[source].statistics.headers:
-                    checker.check_fields(source)
-            checker.check_types()
+            checker.check_fitness(source for source, _ in named if checker.readers[source].statistics.headers)
         for source, batch in arrived:
             checker.add(source, batch)
-        return [] if checker.latest_time is None else list(checker.advance(checker.latest_time))
+        findings = [] if checker.latest_time is None else list(checker.advance(checker.latest_time))
+        self._pushes.after_the_reader([source for source, _ in named], is_single=sum(len(b) for _, b in arrived) == 1)
+        return findings
 
     def advance(self, time: str | datetime) -> list[Finding]:
         """Declare that no record up to and at `time` is still to come, so that deadlines can pass in silence."""
         self._require_open()
         moment = instant(time, self._checker.rules.clock)
         self._checker.move_clock(moment)
-        return list(self._checker.advance(moment + 1))
+        findings = list(self._checker.advance(moment + 1))
+        self._pushes.after_the_reader([], is_single=False)
+        return findings
 
     def close(self) -> list[Finding]:
         """Check the last instant. The last finding is the summary."""
         self._require_open()
         findings = list(self._checker.finish())
         self._closed = True
-        return [*findings, summary(self._checker)]
+        self._ready.clear()
+        return [*findings, *conclusion(self._checker)]
 
     def _batches(self, source: Source, data: Any) -> Iterator[Batch]:
         checker = self._checker
@@ -124,3 +132,4 @@ class Monitor:
     def _require_open(self) -> None:
         if self._closed:
             raise UsageError("the monitor is closed")
+        self._pushes.catch_up()

@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from holdtrue.core import Finding, counted
+from holdtrue.expr import show_duration
 from holdtrue.rules.cluster.splits import split_of
 from holdtrue.rules.kernels.native_terms import has_native_head
 from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.language.loading import RuleSet
+from holdtrue.rules.language.operations import is_display
 from holdtrue.rules.language.printing import show
-from holdtrue.rules.language.terms import Apply, Term, Variable, any_row, renamed
+from holdtrue.rules.language.terms import Apply, Closing, Const, Term, Variable, any_row, renamed
 from holdtrue.rules.plan.conditions import TooManyBranches
-from holdtrue.rules.plan.nodes import Branch, Scan, Search, View, gate_parts
+from holdtrue.rules.plan.nodes import Branch, Deadline, Fold, Scan, Search, View, parts_of
 from holdtrue.rules.plan.planner import plan
+from holdtrue.tables import MICROSECOND
 
 
 def describe_plans(rules: RuleSet, *, on_cluster: bool = False) -> Iterator[Finding]:
@@ -23,9 +26,7 @@ def describe_plans(rules: RuleSet, *, on_cluster: bool = False) -> Iterator[Find
         except TooManyBranches as error:
             yield Finding("unknown", (formula.name,), error.reason, formula.location, {"advice": error.advice})
             continue
-        indexes = list(
-            dict.fromkeys(_lookup(scan) for branch in branches for scan in branch.scans() if scan.equalities)
-        )
+        indexes = list(dict.fromkeys(_lookup(scan) for branch in branches for scan in branch.scans() if scan.paths))
         python = list(dict.fromkeys(_python_parts(formula)))
         lines = [line for branch in branches for line in _branch_lines(branch)] or ["it can never be violated"]
         lines += [f"in Python: {part}" for part in python] or ["in Python: nothing"]
@@ -48,14 +49,63 @@ def _branch_lines(branch: Branch) -> Iterator[str]:
         seed, *inner = join.levels
         if inner:
             yield f"  for each new {seed.scan.variable.name}: {', then '.join(_lookup(level.scan) for level in inner)}"
-    for part in gate_parts(branch.gate):
+    for part in parts_of(branch.gate):
         if isinstance(part, Search):
-            rows = _rows(part.scan.variable, part.scan.view)
-            yield f"  needs {'some' if part.wanted else 'no'} {rows}: {_lookup(part.scan)}"
-    if branch.gate_changes and branch.views:
-        keyed = all(level.scan.equalities for join in branch.joins for level in join.levels[1:])
+            yield f"  needs {'some' if part.wanted else 'no'} {_rows(part.scan.variable, part.scan.view)}: {_lookup(part.scan)}"
+        elif isinstance(part, Fold):
+            cost = "each row is visited again" if part.element else "it costs by the change"
+            yield f"  {show(part.term)}: {_lookup(part.scan, 'all its rows')}; {cost}"
+        elif isinstance(part, Deadline):
+            yield f"  open until {_closing(part.closing)}"
+    looped = [scan for join in branch.joins for scan in (level.scan for level in join.levels[1:])]
+    looped += [
+        p.scan
+        for p in parts_of(branch.gate)
+        if branch.views and (isinstance(p, Search) or (isinstance(p, Fold) and p.element))
+    ]
+    for name in dict.fromkeys(scan.variable.window_name for scan in looped if _is_unbounded(scan)):
+        yield f"  it visits all pairs: no condition narrows the search in {name}"
+    variables = dict.fromkeys((*branch.views, *(scan.variable for scan in branch.scans())))
+    yield from dict.fromkeys(
+        f"  keeps {v.window_name}: {_keeping(v, branch)}" for v in variables if v.timed and v.binds
+    )
+    if branch.gate_changes and len(branch.views) > 1:
+        keyed = all(level.scan.equal for join in branch.joins for level in join.levels[1:])
         sizes = " x ".join(f"len({variable.window_name})" for variable in branch.views)
-        yield f"  pending: at most {sizes}{', those with equal keys only' if keyed and len(branch.views) > 1 else ''}"
+        yield f"  pending: at most {sizes}{', those with equal keys only' * keyed}"
+
+
+def _is_unbounded(scan: Scan) -> bool:
+    return not (
+        scan.equal or scan.unequal or scan.limits or scan.grid or {True, False} <= {b.upper for b in scan.bounds}
+    )
+
+
+def _closing(closing: Closing) -> str:
+    if closing.filled:
+        return f"{show_duration(MICROSECOND * closing.filled)} after the first instant"
+    return "the last instant" if closing.at_end else " or ".join(map(_moment, closing.bounds))
+
+
+def _moment(term: Term) -> str:
+    signs, *atoms = term.args
+    assert isinstance(signs, Const)
+    ordered = sorted(zip(signs.value, atoms, strict=True), key=lambda atom: (atom[0] < 0, not atom[1].variables))
+    return " ".join(f"{'+' if sign > 0 else '-'} {show(atom)}" for sign, atom in ordered).removeprefix("+ ")
+
+
+def _keeping(variable: Variable, branch: Branch) -> str:
+    extent, span = variable.window.extent, branch.kept.get(variable)
+    if extent.last:
+        return f"the last {extent.last}{' of each key' * bool(extent.per)}"
+    if not (spans := [each for each in (extent.reach, span) if each is not None]):
+        return "every row, for good"
+    waits = " and while a question that needs it is open" * (branch.gate_changes and min(spans) != extent.reach)
+    return (
+        f"a row for {show_duration(MICROSECOND * min(spans))}{waits}"
+        if min(spans) > 0
+        else f"a row for its instant{waits}"
+    )
 
 
 def _rows(variable: Variable, view: View) -> str:
@@ -63,16 +113,13 @@ def _rows(variable: Variable, view: View) -> str:
     return f"{variable.name} in {variable.window_name}{f' where {filters}' if filters else ''}"
 
 
-def _lookup(scan: Scan) -> str:
-    if not (scan.key and scan.equalities):
-        return f"scan {scan.variable.name}"
-    parts = (show(renamed(part, {any_row(scan.variable.source): scan.variable})) for _, part in scan.key.parts)
-    return f"index on {', '.join(parts)}"
+def _lookup(scan: Scan, otherwise: str | None = None) -> str:
+    return " and ".join(scan.paths) or otherwise or f"scan {scan.variable.name}"
 
 
 def _python_parts(formula: Formula) -> Iterator[str]:
     def parts(term: Term) -> Iterator[str]:
-        if isinstance(term, Apply) and not has_native_head(term):
+        if isinstance(term, Apply) and not (has_native_head(term) or is_display(term)):
             often = "for each combination that gets so far" if len(term.variables) > 1 else "once a row"
             yield f"{show(term)}, {often}"
         else:

@@ -20,6 +20,7 @@ from .columns.fields import field_of as field_of
 from .columns.fields import with_field as with_field
 from .columns.growing import GrowingArray as GrowingArray
 from .columns.growing import GrowingColumn as GrowingColumn
+from .columns.ordering import stable_order as stable_order
 from .columns.text import Array as Array
 from .columns.text import Text as Text
 from .conventions import CHOICES as CHOICES
@@ -49,6 +50,7 @@ from .feeds.outlets import Outlet as Outlet
 from .feeds.outlets import StreamOutlet as StreamOutlet
 from .feeds.pipes import standard_input_trickles as standard_input_trickles
 from .feeds.table import LiveTable as LiveTable
+from .formats.frames import StoredRecords as StoredRecords
 from .formats.inputs import FileInput as FileInput
 from .formats.inputs import Input as Input
 from .formats.inputs import LinesInput as LinesInput

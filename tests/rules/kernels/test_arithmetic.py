@@ -3,15 +3,19 @@
 import math
 from datetime import timedelta
 from itertools import product
+from types import SimpleNamespace
+from unittest.mock import patch
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from holdtrue.rules.engine.selection import over_inputs
-from holdtrue.rules.kernels.columns import compiled_column
-from holdtrue.rules.kernels.gaps import Gap, cells_of
-from holdtrue.rules.kernels.python_terms import evaluate_columns
+from holdtrue.core import Pipeline, Vector
+from holdtrue.rules.engine.filling import Fill
+from holdtrue.rules.engine.selections import COUNT, OverRows, Selection, over_inputs
+from holdtrue.rules.kernels.cells import Cells, Shape
+from holdtrue.rules.kernels.gaps import Gap
 from holdtrue.rules.language.loading import load
 from holdtrue.rules.language.terms import Field
 from holdtrue.rules.reference.predicates import Evaluation, NoValue
@@ -26,7 +30,23 @@ VALUES = {
     "f": FLOATS,
     "n": [0, -1, 2, 3, 2**52, 0.5, 2.0, -0.0, -7.25],
     "b": [True, False],
-    "s": ["", "a", "ab", "b", "é", "\U0001f600", "\uffff"],
+    "s": [
+        "",
+        "a",
+        "ab",
+        "b",
+        "é",
+        "\U0001f600",
+        "\uffff",
+        " 12\n",
+        "1_0",
+        "-1.5e3",
+        "٣",
+        "Straße",
+        "İ",
+        "ab\n",
+        "\x1c1",
+    ],
     "t": [at(0), at(1.5), at(-(10**10))],
     "d": [timedelta(0), timedelta(seconds=1.5), timedelta(microseconds=-7), timedelta(days=10**6)],
 }
@@ -40,39 +60,58 @@ OTHERS = [
     "r.d // r.d2", "r.d % r.d2", "abs(r.d)", "r.d.total_seconds()", "max(r.t, r.t2)", "not r.d", "r.i if r.b else r.f",
     "(r.i if r.b else None) is None", "not (r.f if r.b else None)", "(r.f - r.f2) is None", "r.f or r.n and not r.i",
     "(r.i / r.i2 > 1) or r.b", "inside(r.f, r.n, [(0, 0), (3, 0), (3, 3), (1, 0.5), (0, 3)])",
-    "r.n ** min(r.n2, 3)",
+    "r.n ** min(r.n2, 3)", "r.f + r.f2 == 0.6", "round(r.f * r.n, 2)", "r.f - r.f2 <= 0.4",
+]  # fmt: skip
+TEXT = [
+    "len(r.s)", "r.s[1:]", "r.s[:-1]", "r.s[0]", "r.s[-2:]", "r.s.lower()", "r.s.upper()", "r.s.strip()", "r.s + r.s2",
+    "r.s.startswith(r.s2)", "r.s.endswith(('b', 'é'))", "r.s2 in r.s", "int(r.s)", "float(r.s)", "r.s.isdigit()",
+    "bool(re.fullmatch(r'\\w+', r.s))", "bool(re.match(r'(?i)A[b-d]?$', r.s))", "bool(re.search(r'\\d\\s*$', r.s))",
 ]  # fmt: skip
 EXPRESSIONS = [shape.format(f"r.{a}") for shape in UNARY for a in "ifn"]
 EXPRESSIONS += [shape.format(f"r.{a}", f"r.{b}2") for shape in BINARY for a, b in ("ii", "ff", "if", "ni", "nn")]
 
 
+def cells_of(values, pool):
+    """The pool fixes the column's kind."""
+    column = column_of([*values, *pool]).slice(0, len(values))
+    cells = Cells()
+    cells.reshape(Shape(column.kind), 0)
+    cells.hold(column, np.zeros(len(values), np.uint8))
+    return cells
+
+
+def worked_out(value, count, *, compiled):
+    """The values, and for how many of them Python was asked."""
+    everything, out = Selection(Cells()), Cells()
+    everything.counts.view[COUNT] = count
+    with patch.object(OverRows, "in_python", autospec=True, side_effect=OverRows.in_python) as asked:
+        Pipeline([Fill(value, everything, out, Vector(np.int64, 1)).stage(compiled)], compiled=compiled).run()
+    return out.take(np.arange(count)), sum(len(call.args[1]) for call in asked.call_args_list)
+
+
+def shown(value):
+    return None if value is None or type(value) in (Gap, NoValue) else repr(value)
+
+
 def compare_forms(expression, choose):
-    """Return how many rows machine code took. Each row is a batch of its own, so one overflow hides no other."""
-    with rules_file(one_rule(f"all({expression} for r in s)")) as path:
-        rules = load(path)
-    term = rules.formulas[0].term.args[1]
+    """Return how many rows machine code took."""
+    with rules_file(one_rule(f"all(({expression}) == r.other for r in s)")) as path:
+        term = load(path).formulas[0].term.args[1].args[0]
     body, fields = over_inputs(term, lambda part: isinstance(part, Field))
-    taken = 0
-    for values in choose([[*VALUES[field.name[0]], None] for field in fields]):
-        # The first values of the pool fix the column's kind, and are then cut off.
-        columns = [
-            column_of([value, *VALUES[field.name[0]]]).slice(0, 1) for field, value in zip(fields, values, strict=True)
-        ]
-        (python,) = evaluate_columns(body, list(map(cells_of, columns)), 1)
-        compiled = compiled_column(body, columns, 1)
-        if type(python) is Gap and python.failure:
-            assert compiled is None
-            continue
+    records = list(choose([[*VALUES[field.name[0]], None] for field in fields]))
+    columns = zip(fields, zip(*records, strict=True), strict=True)
+    value = OverRows(body, [cells_of(values, VALUES[field.name[0]]) for field, values in columns])
+    python, _ = worked_out(value, len(records), compiled=False)
+    compiled, asked = worked_out(value, len(records), compiled=True)
+    world = SimpleNamespace(is_text=lambda field: field.name[0] == "s")
+    for values, in_python, in_machine_code in zip(records, python, compiled, strict=True):
         record = {field.name: value for field, value in zip(fields, values, strict=True)}
-        plain = Evaluation({f.variable: Row(1, record, None) for f in fields}).value(term)
-        assert repr(python) == repr(plain) or (type(python) is Gap and (plain is None or type(plain) is NoValue))
-        if compiled is not None:
-            assert repr(cells_of(compiled)[0]) == repr(python), record
-            taken += 1
-    return taken
+        plain = Evaluation({field.variable: Row(1, record, None) for field in fields}, world).value(term)
+        assert shown(in_machine_code) == shown(in_python) == shown(plain), record
+    return len(records) - asked
 
 
-@pytest.mark.parametrize("expression", EXPRESSIONS + OTHERS)
+@pytest.mark.parametrize("expression", EXPRESSIONS + OTHERS + TEXT)
 def test_each_operation_on_awkward_values(expression):
     assert compare_forms(expression, lambda pools: product(*pools)) > 2
 

@@ -19,7 +19,7 @@ from holdtrue.tables.columns.column import to_micros
 from holdtrue.tables.feeds.outlets import FileOutlet
 from tests.rules.live.scripted import links_in, run_live
 from tests.rules.strategies import by_source, feeds, rule_files
-from tests.support import at, one_rule, reference_links, rules_file
+from tests.support import at, one_rule, reference_links, rules_file, tiny_buffers
 
 LATENESS = 4
 
@@ -56,7 +56,7 @@ def assert_no_loss(text, feed, random):
         tempfile.TemporaryDirectory() as folder,
         pruning_at_every_step(),
         patch.object(FileOutlet, "send", send_in_halves),
-        patch("holdtrue.rules.engine.store._SLACK", -1000),
+        tiny_buffers(),
     ):
         expected = [(f"{time:%FT%TZ}", *link) for time, *link in reference_links(path, data, until)]
         findings = None

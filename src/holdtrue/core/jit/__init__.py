@@ -5,6 +5,8 @@ It may hold nested functions (with `nonlocal`), and may call the functions and r
 namespace. Calls are expanded in place, so there is no recursion. Statements are assignment, `if`, `while`,
 `for ... in range(...)`, `break`, `continue` and `return`. A variable keeps the type of its first value.
 
+`intrinsics.py` has the functions that stand for single instructions, and `stages.py` the kernels that keep state.
+
 Machine code checks nothing: integers wrap at 64 bits, and an index out of range or a zero integer divisor
 is a bug in the program. Floats follow IEEE 754, with no fast-math and no fused multiply-add.
 

@@ -8,7 +8,7 @@ import inspect
 import struct
 import threading
 from collections.abc import Callable
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from importlib.util import find_spec
 from types import FunctionType, ModuleType
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -52,11 +52,22 @@ class Kernel:
     def run(self, *arguments: Any, compiled: bool) -> int:
         """Arrays are NumPy arrays. Machine code runs without the GIL."""
         if not compiled:
-            return self._python(*(a.reshape(-1).data if isinstance(a, np.ndarray) else a for a in arguments))
+            return self.python(*(a.reshape(-1).data if isinstance(a, np.ndarray) else a for a in arguments))
+        return self.prepared(*arguments)()
+
+    def prepared(self, *arguments: Any) -> Callable[[], int]:
+        """Pack the frame once, for many calls of the machine code. The caller keeps the arrays alive."""
         code, types, frame = self._machine_code or self._compile()
-        return code(
-            frame.pack(*[a if t in _NUMBERS else _address(t, a) for t, a in zip(types, arguments, strict=True)])
-        )
+        slots = [a if t in _NUMBERS else _address(t, a) for t, a in zip(types, arguments, strict=True)]
+        return partial(code, frame.pack(*slots))
+
+    @cached_property
+    def address(self) -> int:
+        from holdtrue.core.jit import machine
+
+        with _compiling:
+            code: Any = machine.load(self._source, self._namespace)
+        return ctypes.cast(code, ctypes.c_void_p).value or 0
 
     def _compile(self) -> _MachineCode:
         from holdtrue.core.jit import machine
@@ -71,7 +82,7 @@ class Kernel:
         return self._machine_code
 
     @cached_property
-    def _python(self) -> Callable[..., int]:
+    def python(self) -> Callable[..., int]:
         defined: dict[str, Callable[..., int]] = {}
         exec(compile(self._source, "<holdtrue kernel>", "exec"), dict(vars(self._namespace)), defined)
         (function,) = defined.values()

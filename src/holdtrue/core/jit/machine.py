@@ -82,11 +82,13 @@ def _toolchain() -> str:
 
 @cache
 def _fingerprint(namespace: ModuleType) -> str:
-    """The source and the numbers of `namespace`, and of the modules whose functions it imports."""
-    digest = hashlib.sha256(Path(namespace.__file__ or "").read_bytes())
-    for name, value in sorted(vars(namespace).items()):
-        if isinstance(value, int | float):
-            digest.update(f"{name}={value!r}".encode())
-        elif isinstance(value, FunctionType) and value.__module__ != namespace.__name__:
-            digest.update(_fingerprint(sys.modules[value.__module__]).encode())
+    """The source and the numbers of `namespace`, and of the modules of its package whose functions it imports."""
+    digest, modules, package = hashlib.sha256(), [namespace], namespace.__name__.partition(".")[0]
+    for module in modules:
+        digest.update(Path(module.__file__ or "").read_bytes())
+        for name, value in sorted(vars(module).items()):
+            if isinstance(value, int | float):
+                digest.update(f"{name}={value!r}".encode())
+            elif isinstance(value, FunctionType) and value.__module__.startswith(package):
+                modules += {sys.modules[value.__module__]}.difference(modules)
     return digest.hexdigest()

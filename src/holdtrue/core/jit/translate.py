@@ -7,11 +7,13 @@ import inspect
 from collections import ChainMap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from llvmlite import ir
 
-from holdtrue.core.jit.values import INT, Operators, Value, constant, llvm_type
+from holdtrue.core.jit import intrinsics
+from holdtrue.core.jit.values import ELEMENTS, INT, Operators, Value, constant, llvm_type
 
 
 def translate(source: str, namespace: Mapping[str, Any], symbol: str) -> str:
@@ -47,6 +49,11 @@ def _definition(source: str) -> ast.FunctionDef:
     return definition
 
 
+@cache
+def _definition_of(routine: Callable[..., Any]) -> ast.FunctionDef:
+    return _definition(inspect.getsource(routine))
+
+
 class _Translator:
     def __init__(self, function: Any) -> None:
         self._function = function
@@ -54,6 +61,8 @@ class _Translator:
         self._builder = ir.IRBuilder(function.append_basic_block("start"))
         self._operators = Operators(self._builder)
         self._calls: list[_Call] = []
+        self._ask: Value | None = None  # of a stage
+        self._headers: dict[str, tuple[int, Any]] = {}  # of a stage's vectors, each with its position
 
     def program(self, entry: _Function) -> None:
         build, arguments = self._builder, []
@@ -61,7 +70,12 @@ class _Translator:
         for position, parameter in enumerate(entry.definition.args.args):
             name = _type_name(parameter.annotation)
             slot = build.gep(self._function.args[0], [INT(position)])
+            if self._ask and name in ELEMENTS:
+                slot = build.inttoptr(build.load(slot), INT.as_pointer())
+                self._headers[parameter.arg] = position, slot
             arguments.append(Value(build.load(build.bitcast(slot, llvm_type(name).as_pointer())), name))
+            if (position, parameter.arg) == (0, "ask"):
+                self._ask = arguments[0]
         build.ret(self._operators.convert(self._expand(entry, arguments), "int"))
         self._slots.branch(start)
 
@@ -192,9 +206,29 @@ class _Translator:
                 return operators.select(value(test), value(yes), value(no))
             case ast.Call(ast.Attribute(ast.Name("math"), name), arguments):
                 return operators.built_in(name, [value(argument) for argument in arguments])
+            case ast.Call(ast.Name("reserve"), [ast.Name(name) as array, size]):
+                return self._reserved(name, value(array).type, value(size))
+            case ast.Call(ast.Name("ask"), [question]) if self._ask:
+                return self._asked(value(question))
             case ast.Call(ast.Name(name), arguments):
                 return self._call(name, [value(argument) for argument in arguments])
         raise SyntaxError(f"not in the loop language: {ast.unparse(node)}")
+
+    def _asked(self, question: Value) -> Value:
+        """A negative answer is a failure, which ends the stage."""
+        assert self._ask
+        build = self._builder
+        answer = build.call(self._ask.code, [question.code])
+        with build.if_then(build.icmp_signed("<", answer, INT(0)), likely=False):
+            build.ret(answer)
+        return Value(answer, "int")
+
+    def _reserved(self, name: str, type_name: str, size: Value) -> Value:
+        build, (position, header) = self._builder, self._headers[name]
+        with build.if_then(build.icmp_signed(">", size.code, build.load(build.gep(header, [INT(1)]))), likely=False):
+            build.store(size.code, build.gep(header, [INT(2)]))
+            self._asked(constant(-position))
+        return Value(build.load(build.bitcast(header, llvm_type(type_name).as_pointer())), type_name)
 
     def _short_circuit(self, decisive: bool, operands: list[ast.expr]) -> Value:
         result, after = self._new_variable("bool"), self._block()
@@ -210,10 +244,12 @@ class _Translator:
         callee = self._look_up(name)
         if callee is None:
             return self._operators.built_in(name, arguments)
+        if callee is getattr(intrinsics, name, None):
+            return self._operators.intrinsic(name, arguments)
         if isinstance(callee, Value):
             return Value(self._builder.call(self._load(callee).code, [arguments[0].code]), "int")
         if not isinstance(callee, _Function):
-            callee = _Function(_definition(inspect.getsource(callee)), callee.__globals__)
+            callee = _Function(_definition_of(callee), callee.__globals__)
         return self._expand(callee, arguments)
 
     def _look_up(self, name: str) -> Any:

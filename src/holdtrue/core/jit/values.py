@@ -89,7 +89,7 @@ class Operators:
         return Value(self._builder.neg(self.convert(value, "int")), "int")
 
     def select(self, test: Value, yes: Value, no: Value) -> Value:
-        a, b, common = self._alike(yes, no, "bool")
+        a, b, common = (yes.code, no.code, yes.type) if yes.type == no.type else self._alike(yes, no, "bool")
         return Value(self._builder.select(self.convert(test, "bool"), a, b), common)
 
     def load(self, array: Value, index: Value) -> Value:
@@ -108,6 +108,27 @@ class Operators:
 
     def _address(self, array: Value, index: Value) -> Any:
         return self._builder.gep(array.code, [self.convert(index, "int")], inbounds=True)
+
+    def intrinsic(self, name: str, arguments: list[Value]) -> Value:
+        """A call of a function of `intrinsics.py`."""
+        build, first = self._builder, arguments[0]
+        if name == "float_bits":
+            return Value(build.bitcast(first.code, INT), "int")
+        if name == "mix":
+            wide = ir.IntType(128)
+            product = build.mul(build.zext(first.code, wide), build.zext(arguments[1].code, wide))
+            return Value(build.trunc(build.xor(product, build.lshr(product, wide(64))), INT), "int")
+        if name == "call_stage":
+            return Value(build.call(build.inttoptr(first.code, llvm_type("Callback")), [arguments[1].code]), "int")
+        address = build.gep(first.code, [arguments[1].code])
+        if name == "prefetch":
+            small, pointer = ir.IntType(32), BYTE.as_pointer()
+            signature = ir.FunctionType(ir.VoidType(), [pointer, small, small, small])
+            declared = build.module.declare_intrinsic("llvm.prefetch.p0", fnty=signature)
+            build.call(declared, [build.bitcast(address, pointer), small(0), small(3), small(1)])
+            return constant(0)
+        word = ir.IntType(int(name.removeprefix("load")))
+        return Value(build.zext(build.load(build.bitcast(address, word.as_pointer()), align=1), INT), "int")
 
     def built_in(self, name: str, arguments: list[Value]) -> Value:
         """A call of a Python built-in, or of a function of `math` by its bare name."""

@@ -21,9 +21,10 @@ from holdtrue.rules.cluster.slices import Checked, Slice, Times, check_share, ch
 from holdtrue.rules.cluster.slicing import Lane, Slicer
 from holdtrue.rules.cluster.survey import Stretch, Survey, Surveyed
 from holdtrue.rules.driver.checker import Checker
-from holdtrue.rules.driver.run import clock_warnings, data_by_source, writing_to
-from holdtrue.rules.driver.summary import Tally, summary
-from holdtrue.rules.engine.engine import LARGE_INPUT
+from holdtrue.rules.driver.run import clock_warnings, data_by_source, unknown_last, writing_to
+from holdtrue.rules.driver.summary import conclusion
+from holdtrue.rules.driver.tally import Tally
+from holdtrue.rules.engine.state import LARGE_INPUT
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.language.loading import RuleSet
@@ -71,22 +72,25 @@ class ClusterRun:
         """The violations, then the unknown rules, and last the summary."""
         checker = self._checker
         sources = {source: self._survey(source, pool) for source in sorted(self._files, key=lambda s: s.timed)}
-        for source in checker.readers:
-            checker.check_fields(source)
-        checker.check_types()
+        checker.check_fitness(checker.readers)
+        fit = replace(self._rules, formulas=[each for each in self._rules.formulas if each.name not in checker.unfit])
         times = self._set_clock([s for source, found in sources.items() if source.timed for s in found.stretches])
-        skipped_whole = frozenset(s.name for s in sources if checker.skipped[s] and not sources[s].stretches)
+        names = {
+            s.name: list(r.statistics.names)
+            for s, r in checker.readers.items()
+            if any(d.role == "columns" for d in s.derived)
+        }
         # A halo alone is often too small to be compiled, although the slice after it will be.
         read = sum(checker.readers[source].statistics.records for source in sources if self._rules.reads(source))
         options = replace(self._options, compile=settled_mode(self._options.compile, large=read >= LARGE_INPUT))
-        slicer = Slicer(self._rules, options, sources, skipped_whole, times, pool.size)
+        slicer = Slicer(fit, options, sources, names, times, pool.size)
         with TemporaryFile() as held:
             lanes = self._checked(slicer, pool, held)
             yield from self._limited(heapq.merge(*(_violations(lane, held) for lane in lanes), key=self._order()))
-        unknown = {f.subjects[0]: f for lane in lanes for f in lane.unknown if f.subjects[0] in lane.tallies}
-        yield from (unknown[formula.name] for formula in self._rules.formulas if formula.name in unknown)
+        unknown = [finding for lane in lanes for finding in lane.unknown if finding.subjects[0] in lane.tallies]
         warnings = clock_warnings(self._rules, self._files, times.last_record, self._until)
-        yield summary(checker, warnings, {formula: _added_up(formula, lanes) for formula in self._rules.formulas})
+        tallies = checker.tallies() | {formula: _added_up(formula, lanes) for formula in fit.formulas}
+        yield from unknown_last([*checker.failures(), *unknown, *conclusion(checker, warnings, tallies)], self._rules)
 
     def _survey(self, source: Source, pool: Pool) -> Surveyed:
         options, reader = self._options, self._checker.readers[source]

@@ -17,14 +17,12 @@ from holdtrue.rules.cluster.packing import unpacked
 from holdtrue.rules.cluster.splits import halo_of
 from holdtrue.rules.cluster.survey import Stretch, Surveyed
 from holdtrue.rules.driver.checker import Checker
-from holdtrue.rules.driver.summary import Tally
-from holdtrue.rules.engine.archive import Archive
-from holdtrue.rules.engine.selection import Arrival, Selection
+from holdtrue.rules.driver.tally import Tally
+from holdtrue.rules.engine.state import State
 from holdtrue.rules.kernels.routines import FOREVER
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.terms import Window
 from holdtrue.rules.options import Options
-from holdtrue.rules.plan.planner import admission_tests
 from holdtrue.tables import Batch, in_time_order
 
 _FINDINGS_PER_PAGE = 2000
@@ -55,7 +53,7 @@ class Slice:
     rules: bytes
     options: Options
     sources: Mapping[str, Surveyed]  # at least the stretches that it needs
-    skipped_whole: frozenset[str]  # the sources of which every record was bad
+    names: Mapping[str, Sequence[str]]  # the fields of the sources whose `columns` a rule reads
     times: Times
     start: int = -FOREVER
     stop: int = FOREVER
@@ -101,7 +99,7 @@ class _Replay:
         return Checked(pages, self._unknown, own)
 
     def _tallies(self) -> dict[str, Tally]:
-        return {rule.formula.name: Tally.of(rule, self._checker) for rule in self._checker.engine.rules}
+        return {formula.name: tally for formula, tally in self._checker.tallies().items()}
 
     def _violations(self) -> Iterator[Finding]:
         for finding in self._findings():
@@ -115,11 +113,13 @@ class _Replay:
         since, checker.first_instant = -FOREVER, times.first_record
         if work.start > -FOREVER and times.first_record is not None:
             halo = halo_of(*self._rules.formulas)
-            checker.first_instant = max(halo.start(work.start, self._oldest), times.first_record)
-            since = halo.since(checker.first_instant, self._oldest)
+            begin = max(halo.start(work.start, self._oldest), times.first_record)
+            since = halo.since(begin, self._oldest)
+            checker.resume(begin, {})
         with ExitStack() as stack:
             feeds = {source: stack.enter_context(closing(self._batches(source, since))) for source in self._sources}
             timed = {source: _Feed(batches) for source, batches in feeds.items() if source.timed}
+            self._add_derived()
             # Every slice has the reference data that is not dealt out, and the first counts it.
             self._add_reference(feeds, dealt=False)
             if work.start > -FOREVER:
@@ -129,10 +129,9 @@ class _Replay:
             self._add_reference(feeds, dealt=True)
             yield from self._replay(timed, work.stop)
         if work.stop == FOREVER:
-            for source in self._sources:
-                checker.skipped[source] = source.name in work.skipped_whole
             checker.latest_time = times.last_instant
-            yield from checker.finish()
+            yield from checker.violations(checker.links((times.last_instant or 0) + 1, is_last=True))
+            yield from checker.failures()
 
     def _replay(self, feeds: Mapping[Source, _Feed], stop: int, *, mute: bool = False) -> Iterator[Finding]:
         """Take the records before `stop`, and check the instants before it or the last record."""
@@ -156,6 +155,12 @@ class _Replay:
     def _advance(self, horizon: int, mute: bool) -> Iterator[Finding]:
         findings = self._checker.advance(horizon)
         return (finding for finding in findings if finding.kind != "violation") if mute else findings
+
+    def _add_derived(self) -> None:
+        for source in self._sources:
+            self._checker.readers[source].statistics.names |= dict.fromkeys(self._work.names.get(source.name, ()))
+            for batch in self._batches(source, -FOREVER) if self._rules.uses_whole(source) else ():
+                self._checker.engine.add(source.whole(), batch)
 
     def _add_reference(self, feeds: Mapping[Source, Iterator[Batch]], *, dealt: bool) -> None:
         shared_out = self._work.share.fields if self._work.share else {}
@@ -195,15 +200,16 @@ class _Replay:
         last = window.extent.last
         assert last
         source, found = window.source, np.empty(0, np.int64)
+        state = State((), self._work.options.compile, self._workers)
+        admitted = state.inbox(source).admitted(window)
         earlier = self._work.sources[source.name].between(-FOREVER, instant + 1).stretches
         for stretch in sorted(earlier, key=lambda stretch: -stretch.latest):
             if len(found) == last and stretch.latest <= found[0]:
                 break
             for batch in self._read(source, [stretch], -FOREVER, instant + 1):
-                archive = Archive()
-                archive.add(batch)
-                rows = Selection(Arrival(source, batch, 0, archive, compiled=False)).passing(admission_tests(window))
-                found = np.sort(np.concatenate([found, rows.times]))[-last:]
+                state.add(source, batch)
+                assert batch.times is not None
+                found = np.sort(np.concatenate([found, batch.times[admitted.indices()]]))[-last:]
         return int(found[0]) if len(found) == last else -FOREVER
 
 

@@ -30,7 +30,7 @@ class Slicer:
     rules: RuleSet
     options: Options
     sources: Mapping[Source, Surveyed]
-    skipped_whole: frozenset[str]
+    names: Mapping[str, Sequence[str]]
     times: Times
     workers: int
 
@@ -60,7 +60,7 @@ class Slicer:
         read = {
             source.name: of.between(-FOREVER, FOREVER) for source, of in self.sources.items() if rules.reads(source)
         }
-        return Slice(packed(rules), self.options, read, self.skipped_whole, self.times)
+        return Slice(packed(rules), self.options, read, self.names, self.times)
 
     def _by_time(self, formulas: Sequence[Formula]) -> Lane:
         whole, halo = self._whole(formulas), halo_of(*formulas)

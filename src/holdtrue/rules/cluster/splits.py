@@ -11,8 +11,8 @@ from holdtrue.expr import show_duration
 from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.language.terms import Variable, Window
 from holdtrue.rules.plan.conditions import TooManyBranches
-from holdtrue.rules.plan.keys import Key, show_key, tying_key
-from holdtrue.rules.plan.nodes import Branch, Search, gate_parts
+from holdtrue.rules.plan.keys import Key, show_key, tying_key, whole_run_form
+from holdtrue.rules.plan.nodes import Branch
 from holdtrue.rules.plan.planner import plan
 from holdtrue.tables import MICROSECOND
 
@@ -53,8 +53,8 @@ class Halo:
         """Those whose old rows matter."""
 
         def of(branch: Branch) -> Iterator[Variable]:
-            yield from (v for v, view in branch.views.items() if branch.gate_changes or not view.transient)
-            yield from (part.scan.variable for part in gate_parts(branch.gate) if isinstance(part, Search))
+            yield from (v for v in branch.views if branch.gate_changes or sum(each.timed for each in branch.views) > 1)
+            yield from (scan.variable for scan in branch.gate_scans())
 
         return list(dict.fromkeys(v for branch in self.branches for v in of(branch) if v.source.timed))
 
@@ -92,6 +92,8 @@ def split_of(formula: Formula) -> Split:
         halo = halo_of(formula)
     except TooManyBranches as error:
         return Split("rule", f"by rule, since {error.reason}")
+    if form := whole_run_form(formula):
+        return Split("rule", f"by rule, since it has {form}")
     timed = any(source.timed for source in formula.sources)
     lasting = [variable for variable in halo.held if not variable.window.extent.forgets]
     if timed and not lasting:

@@ -1,33 +1,34 @@
 """Checking files and frames from start to end.
 
-Most files are in time order, and their first rows show their types. So a run streams, and holds its findings
-back on disk. If a later row proves either guess wrong, it reads on to learn the truth, and starts again.
+Most files are in time order, and their first rows show their types. So a run streams, and holds its links
+back as columns. If a later row proves either guess wrong, it reads on to learn the truth, and starts again.
 """
 
 from __future__ import annotations
 
-import pickle
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Container, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import islice
+from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any, TypeAlias
 
-from holdtrue.core import Finding, SourceError, UsageError, Workers, name_hint
+from holdtrue.core import Finding, UsageError, Workers, name_hint
 from holdtrue.expr import show_time
 from holdtrue.rules.driver.checker import Checker, MakeFinder, link_finder
-from holdtrue.rules.driver.summary import summary
+from holdtrue.rules.driver.summary import conclusion
+from holdtrue.rules.engine.results import Link, Violations
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.loading import RuleSet
+from holdtrue.rules.language.text_misuse import tested_fields
 from holdtrue.rules.options import Options, instant
-from holdtrue.tables import Batch, Input, Reader, from_micros, in_time_order, inputs_of, is_database
+from holdtrue.tables import Batch, Input, Kind, Reader, from_micros, in_time_order, inputs_of, is_database
 
 OnSkip: TypeAlias = Callable[[Source, bytes], object]
 
+_SHUFFLED = 0.01  # of the rows in the first batch
 _HELD_IN_MEMORY = 8 << 20  # bytes
-_FINDINGS_PER_WRITE = 20_000
 
 
 def source_named(name: str | None, rules: RuleSet) -> Source:
@@ -89,16 +90,22 @@ class _Feed:
         self.rereadable = all(part.rereadable for part in inputs)
         self.fields_are_known = len(inputs) == 1
         self._batches = reader.batches(inputs, workers, once=not self.rereadable)
-        self._ordered = in_time_order(self._batches) if unsorted else self._batches
+        self._ordered: Iterator[Batch] = in_time_order(self._batches) if unsorted else self._batches
+        self._may_sort = self.rereadable and not unsorted
         self.latest: int | None = None
         self.in_order = True
+        self.empty: set[str] = set()  # the fields that have had no value yet
 
     def next(self) -> Batch | None:
         batch = next(self._ordered, None)
         if batch is None or batch.times is None:
             return batch
         times = batch.times
-        if (times[1:] < times[:-1]).any():
+        may_sort, self._may_sort = self._may_sort, False
+        if (falls := times[1:] < times[:-1]).any():
+            if may_sort and falls.mean() > _SHUFFLED:  # the later batches will hardly follow this one
+                self._ordered = in_time_order(chain([batch], self._batches))
+                return self.next()
             # Disorder within one batch costs only a sort. The reader refuses a pipe's later stragglers.
             batch = batch.take(times.argsort(kind="stable"))
         assert batch.times is not None
@@ -110,6 +117,12 @@ class _Feed:
     @property
     def surprising(self) -> bool:
         return self._reader.inference.revised or not self.in_order
+
+    def all_at_once(self) -> list[Batch]:
+        """Read all the rows now, in order, and give them out again as they are asked for."""
+        batches = list(in_time_order(self._batches))
+        self._ordered, self._may_sort = iter(batches), False
+        return batches
 
     def close(self) -> None:
         self._batches.close()
@@ -138,22 +151,39 @@ class Run:
         self._on_progress, self._skipped_lines = on_progress, skipped_lines
         self._until = None if until is None else instant(until, rules.clock)
         self._known = _Knowledge()
+        self._warnings: list[str] = []
 
     def findings(self) -> Generator[Finding, None, None]:
-        """The violations and unknown rules, and last the summary."""
+        """The violations, the unknown rules, and last the summary."""
         with closing(Workers(self._options.jobs)) as workers:
             if all(part.rereadable for parts in self._inputs.values() for part in parts):
-                yield from unknown_last(self._of_files(workers), self._rules)
-            else:  # a pipe cannot start again, so the files beside it are surveyed first
-                self._survey(*self._open(workers, writing_to(None)))
-                yield from self._pass(workers, writing_to(self._skipped_lines))
+                checker, steps = self._of_files(workers)
+                found = chain.from_iterable(checker.violations(links) for links in steps)
+                ending = chain(checker.failures(), self._conclusion(checker))
+                yield from unknown_last(chain(found, ending), self._rules)
+                return
+            # A pipe cannot start again, so the files beside it are surveyed first.
+            self._survey(*self._open(workers, writing_to(None)))
+            checker, feeds = self._open(workers, writing_to(self._skipped_lines))
+            for links in self._pass(checker, feeds):
+                yield from checker.violations(links)
+                yield from checker.failures()
+            yield from self._conclusion(checker)
 
-    def _of_files(self, workers: Workers) -> Iterator[Finding]:
-        with suppress(_StartAgain), self._skipped_by_source() as on_skip:
-            yield from self._held_back(workers, on_skip)
-            return
-        with self._skipped_by_source() as on_skip:
-            yield from self._pass(workers, on_skip)
+    def _of_files(self, workers: Workers) -> tuple[Checker, list[Iterable[Link]]]:
+        """All that is still to do is to look the records of the links up."""
+        while True:
+            with suppress(_StartAgain), self._skipped_by_source() as on_skip:
+                checker, feeds = self._open(workers, on_skip)
+                steps = [
+                    links if isinstance(links, Violations) else list(links) for links in self._pass(checker, feeds)
+                ]
+                for rule in (rule for rule in checker.engine.rules if rule.formula.name in checker.unfit):
+                    rule.violations = 0  # only the last record could show that it has read a field that none has
+                return checker, [_without(links, checker.unfit) for links in steps]
+
+    def _conclusion(self, checker: Checker) -> Iterator[Finding]:
+        yield from conclusion(checker, self._warnings)
 
     @contextmanager
     def _skipped_by_source(self) -> Iterator[OnSkip]:
@@ -168,17 +198,6 @@ class Run:
             for lines in held.values():
                 lines.seek(0)
                 self._skipped_lines.writelines(lines)
-
-    def _held_back(self, workers: Workers, on_skip: OnSkip) -> Iterator[Finding]:
-        with SpooledTemporaryFile(_HELD_IN_MEMORY) as held:
-            findings, groups = self._pass(workers, on_skip), 0
-            while len(in_memory := list(islice(findings, _FINDINGS_PER_WRITE))) == _FINDINGS_PER_WRITE:
-                pickle.dump(in_memory, held)
-                groups += 1
-            held.seek(0)
-            for _ in range(groups):
-                yield from pickle.load(held)
-            yield from in_memory
 
     def _open(self, workers: Workers, on_skip: OnSkip) -> tuple[Checker, list[_Feed]]:
         checker = Checker(
@@ -198,49 +217,60 @@ class Run:
                 self._known.unsorted |= set() if feed.in_order else {feed.source}
         self._known.surveyed = True
 
-    def _pass(self, workers: Workers, on_skip: OnSkip) -> Iterator[Finding]:
-        checker, feeds = self._open(workers, on_skip)
+    def _pass(self, checker: Checker, feeds: list[_Feed]) -> Iterator[Iterable[Link]]:
         try:
             for feed in feeds:
                 while not feed.source.timed and self._read(feed, checker, feeds):
                     pass
+                if self._rules.uses_whole(feed.source):
+                    batches = feed.all_at_once()
+                    self._vet(feed, checker, feeds)
+                    for batch in batches:
+                        checker.add(feed.source.whole(), batch)
             unfinished = [feed for feed in feeds if feed.source.timed and self._read(feed, checker, feeds)]
             while unfinished:
                 behind = min(unfinished, key=lambda feed: feed.latest or 0)
-                yield from checker.advance(behind.latest or 0)
+                yield checker.links(behind.latest or 0)
                 if not self._read(behind, checker, feeds):
                     unfinished.remove(behind)
         finally:
             for feed in feeds:
                 feed.close()
-        warnings = clock_warnings(self._rules, self._inputs, checker.latest_time, self._until)
+        self._warnings = clock_warnings(self._rules, self._inputs, checker.latest_time, self._until)
         if self._until is not None:
             checker.move_clock(self._until)
-        yield from checker.finish()
-        yield summary(checker, warnings)
+        yield checker.last_links()
 
     def _read(self, feed: _Feed, checker: Checker, feeds: list[_Feed]) -> bool:
         batch = feed.next()
         if batch is None:
             return False
-        if feed.fields_are_known and checker.readers[feed.source].statistics.headers:
-            checker.check_fields(feed.source)
-        try:
-            checker.check_types()
-        except SourceError:
-            if self._known.surveyed:
-                raise
-            surprised = True  # a later row may still change a type
-        else:
-            surprised = feed.surprising
-        if surprised and self._known.surveyed:
-            raise UsageError(f"the data of {feed.source.name!r} changed while it was being read")
-        if surprised:
-            self._survey(checker, feeds)
-            raise _StartAgain
+        self._vet(feed, checker, feeds)
         checker.add(feed.source, batch)
         self._report_progress(checker)
         return True
+
+    def _vet(self, feed: _Feed, checker: Checker, feeds: list[_Feed]) -> None:
+        """Start again, unless what has been read so far was read as the whole file will be."""
+        complete = [
+            each.source for each in feeds if each.fields_are_known and checker.readers[each.source].statistics.headers
+        ]
+        if self._known.surveyed and feed.surprising:
+            raise UsageError(f"the data of {feed.source.name!r} changed while it was being read")
+        may_pass = checker.misfits().keys() - checker.unfit.keys()  # a later row may still change a type
+        if not self._known.surveyed and (feed.surprising or may_pass or self._has_new_text(feed, checker)):
+            self._survey(checker, feeds)
+            raise _StartAgain
+        checker.check_fitness(complete)
+
+    def _has_new_text(self, feed: _Feed, checker: Checker) -> bool:
+        """A missing value is the empty string in a column of text, also in the rows before its first text."""
+        kinds = checker.readers[feed.source].statistics.kinds
+        was_empty, feed.empty = feed.empty, {name for name, kind in kinds.items() if kind is Kind.EMPTY}
+        tested = (
+            (field.name for formula in self._rules.formulas for field in tested_fields(formula)) if was_empty else ()
+        )
+        return any(name in was_empty and kinds[name] is Kind.TEXT for name in tested)
 
     def _report_progress(self, checker: Checker) -> None:
         parts = [part for inputs in self._inputs.values() for part in inputs]
@@ -248,6 +278,12 @@ class Run:
         self._on_progress(
             sum(part.position for part in parts), total, sum(r.statistics.records for r in checker.readers.values())
         )
+
+
+def _without(links: Iterable[Link], rules: Container[str]) -> Iterable[Link]:
+    if isinstance(links, Violations):
+        return Violations([part for part in links.parts if part[0].rule.formula.name not in rules])
+    return [link for link in links if link.rule.formula.name not in rules]
 
 
 def unknown_last(findings: Iterable[Finding], rules: RuleSet) -> Iterator[Finding]:

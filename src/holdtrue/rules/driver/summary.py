@@ -1,72 +1,44 @@
-"""The finding that ends a check: verdicts, counts, and whatever was not checked."""
+"""The findings that end a check: why rules are unknown, and the summary with verdicts, counts and warnings."""
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from holdtrue.core import Finding, Verdict, counted
-from holdtrue.expr import show_duration
+from holdtrue.core import Finding, Verdict, counted, nearest_name
 from holdtrue.rules.driver.checker import Checker
-from holdtrue.rules.engine.results import RuleState
-from holdtrue.rules.findings.text_warnings import text_warnings
-from holdtrue.rules.language import terms
+from holdtrue.rules.driver.tally import Tally
+from holdtrue.rules.driver.verdicts import misspellings, why_unknown
 from holdtrue.rules.language.formulas import Formula
-from holdtrue.rules.language.misspelling import misspelt_fields
-from holdtrue.rules.language.terms import Term, Variable
-from holdtrue.tables import MICROSECOND
+from holdtrue.rules.language.short_windows import forgotten_answers
+
+_WORDS: dict[Verdict, str] = {"violated": "violated", "unknown": "unknown", "holds": "held"}
 
 
-@dataclass(frozen=True, slots=True)
-class Tally:
-    """What has been counted for one rule. The tallies of a cluster's slices add up to that of the run."""
-
-    violations: int
-    exceptions: int
-    compiled: bool
-    failed: bool
-    admitted: tuple[int, ...]  # to the window of each variable, like `not_yet_due`
-    not_yet_due: tuple[int, ...]
-
-    @classmethod
-    def of(cls, rule: RuleState, checker: Checker) -> Tally:
-        windows = [checker.instants.windows[variable.window] for variable in rule.formula.variables]
-        counts = tuple(window.admitted for window in windows), tuple(window.not_yet_due for window in windows)
-        return cls(rule.violations, rule.raised, rule.compiled, rule.failure is not None, *counts)
-
-    def __add__(self, other: Tally) -> Tally:
-        return self._with(other, operator.add)
-
-    def __sub__(self, earlier: Tally) -> Tally:
-        return self._with(earlier, operator.sub)
-
-    def _with(self, other: Tally, combine: Callable[[int, int], int]) -> Tally:
-        return Tally(
-            combine(self.violations, other.violations),
-            combine(self.exceptions, other.exceptions),
-            self.compiled or other.compiled,
-            self.failed or other.failed,
-            tuple(map(combine, self.admitted, other.admitted)),
-            tuple(map(combine, self.not_yet_due, other.not_yet_due)),
-        )
+def conclusion(
+    checker: Checker, warnings: Sequence[str] = (), tallies: Mapping[Formula, Tally] | None = None
+) -> list[Finding]:
+    """The summary is the last. The `tallies` are the checker's own, unless others did the checking."""
+    tallies = tallies or checker.tallies()
+    unknown = {
+        formula: None if tally.failed else why_unknown(checker, formula, tally) for formula, tally in tallies.items()
+    }
+    rules = [_rule_entry(formula, tally, unknown[formula]) for formula, tally in tallies.items()]
+    return [*filter(None, unknown.values()), _summary(checker, rules, [*warnings, *_warnings(checker, tallies)])]
 
 
-def summary(checker: Checker, warnings: Sequence[str] = (), tallies: Mapping[Formula, Tally] | None = None) -> Finding:
-    """The `tallies` are the checker's own, unless others did the checking."""
-    tallies = tallies or {rule.formula: Tally.of(rule, checker) for rule in checker.engine.rules}
-    rules = [_rule_entry(formula, tally) for formula, tally in tallies.items()]
+def _summary(checker: Checker, rules: list[dict[str, Any]], warnings: list[str]) -> Finding:
     verdicts = [rule["verdict"] for rule in rules]
+    failing = [_bearing(rule) for rule in rules]
     violations = sum(rule["violations"] for rule in rules)
     records = sum(reader.statistics.records for reader in checker.readers.values())
     evidence = {
-        "verdict": next(verdict for verdict in ("violated", "unknown", "holds") if verdict in verdicts),
+        "verdict": next(verdict for verdict in _WORDS if verdict in failing),
         "violations": violations,
         "records": records,
         "skipped": checker.skipped.total(),
         "first_instant": checker.moment(checker.first_instant),
-        "last_instant": checker.moment(None if checker.first_instant is None else checker.latest_time),
+        "last_instant": checker.moment(checker.latest_time),
         "rules": rules,
         "sources": [
             {
@@ -77,35 +49,55 @@ def summary(checker: Checker, warnings: Sequence[str] = (), tallies: Mapping[For
             }
             for source, reader in checker.readers.items()
         ],
-        "warnings": [*warnings, *_warnings(checker, tallies)],
+        "warnings": warnings,
     }
     if checker.options.stats:
         evidence["stats"] = checker.engine.stats.as_evidence(checker.options.engine, checker.options.links)
-    tally = ", ".join(f"{verdicts.count(verdict)} {word}" for verdict, word in _WORDS.items() if verdict in verdicts)
+    warned = verdicts.count("violated") - failing.count("violated")
+    counts = {"violated": failing.count("violated"), "violated with a warning": warned}
+    counts |= {_WORDS[verdict]: verdicts.count(verdict) for verdict in ("unknown", "holds")}
+    tally = ", ".join(f"{count} {word}" for word, count in counts.items() if count)
     message = f"{counted(violations, 'violation')} in {counted(records, 'record')}; rules: {tally}"
     return Finding("summary", (), message, None, evidence)
 
 
-_WORDS: dict[Verdict, str] = {"violated": "violated", "unknown": "unknown", "holds": "held"}
+def _bearing(rule: Mapping[str, Any]) -> Verdict:
+    """What a rule's verdict does to the check's."""
+    verdict: Verdict = rule["verdict"]
+    return "holds" if verdict == "violated" and rule["severity"] == "warning" else verdict
 
 
-def _rule_entry(formula: Formula, tally: Tally) -> dict[str, Any]:
-    not_yet_due = {variable.window: rows for variable, rows in zip(formula.variables, tally.not_yet_due, strict=True)}
-    return {
+def _rule_entry(formula: Formula, tally: Tally, unknown: Finding | None) -> dict[str, Any]:
+    options, is_complete = formula.options, not (tally.failed or unknown)
+    entry = {
         "name": formula.name,
-        "verdict": "violated" if tally.violations else "unknown" if tally.failed else "holds",
+        "verdict": "violated" if not tally.is_tolerated(formula) else "holds" if is_complete else "unknown",
         "violations": tally.violations,
-        "complete": not tally.failed,
+        "checked": tally.checked,
+        "undecided": tally.records.undecided,
+        "complete": is_complete,
         "empty_windows": _empty_windows(formula, tally),
-        "open_deadlines": sum(not_yet_due.values()),
+        "open_deadlines": tally.open_deadlines,
         "exceptions": tally.exceptions,
         "compiled": tally.compiled,
+        "severity": options.severity,
+        "tags": list(options.tags),
     }
+    if isinstance(options.tolerate, int):
+        entry["allowance"] = {"unit": "violations", "allowed": options.tolerate, "found": tally.violations}
+    elif options.tolerate is not None:
+        share = 100 * tally.at_fault / max(tally.checked, 1)
+        entry["allowance"] = {"unit": "percent", "allowed": float(100 * options.tolerate), "found": share}
+    return entry
 
 
 def _empty_windows(formula: Formula, tally: Tally) -> list[str]:
-    counts = zip(formula.variables, tally.admitted, tally.not_yet_due, strict=True)
-    return list(dict.fromkeys(variable.window_name for variable, admitted, waiting in counts if admitted == waiting))
+    met = zip(formula.variables, tally.met, strict=True)
+    return list(
+        dict.fromkeys(
+            v.window_name for v, each in met if v.binds and each.admitted <= each.not_yet_due and each.is_counted
+        )
+    )
 
 
 def _warnings(checker: Checker, tallies: Mapping[Formula, Tally]) -> Iterator[str]:
@@ -116,45 +108,25 @@ def _warnings(checker: Checker, tallies: Mapping[Formula, Tally]) -> Iterator[st
     for source, reader in checker.readers.items():
         statistics, fields = reader.statistics, checker.rules.fields(source)
         yield from statistics.warnings(fields)
-        for name in fields:
-            if statistics.missing[name] == statistics.records > 0 and name not in statistics.numberless:
+        for name in statistics.found.intersection(fields) and fields:
+            if statistics.missing[name] == statistics.records > 0 and name in statistics.found - statistics.numberless:
                 yield f"{name!r} is missing in every record of {source.name!r}"
-    if checker.horizon is None:
-        yield "no record has a time, so there was no instant and nothing was checked"
     for formula, tally in tallies.items():
-        empty = _empty_windows(formula, tally)
-        if empty and checker.horizon is not None and not tally.failed:
-            yield f"rule {formula.name!r} had nothing to check in {', '.join(empty)}: no row was ever there"
-        yield from dict.fromkeys(_short_windows(formula, formula.term, True, None))
-        yield from dict.fromkeys(
-            text_warnings(formula, lambda field: checker.readers[field.variable.source].statistics)
-        )
-    yield from dict.fromkeys(_misspellings(checker))
+        has_data = all(checker.readers[source].statistics.records for source in formula.sources)
+        if has_data and not tally.failed:
+            misspelt = list(_misspelt_values(checker, formula, tally))
+            yield from misspelt
+            if not misspelt and (empty := _empty_windows(formula, tally)):
+                yield f"rule {formula.name!r} had nothing to check in {', '.join(empty)}: no row was ever there"
+        yield from (f"rule {formula.name!r} {each}" for each in dict.fromkeys(forgotten_answers(formula.term)))
+    yield from dict.fromkeys(each for formula in tallies for each in misspellings(checker, formula, surely=False))
 
 
-def _misspellings(checker: Checker) -> Iterator[str]:
-    roots = (root for formula in checker.rules.formulas if formula.records_passed for root in formula.roots())
-    for call in (term for root in roots for term in terms.walk(root) if isinstance(term, terms.Apply)):
-        for position, argument in enumerate(call.args[: len(call.args) - len(call.keywords)]):
-            if isinstance(argument, terms.Whole):
-                known = checker.readers[argument.variable.source].statistics.names
-                yield from misspelt_fields(call.function, [position], known)
-
-
-def _short_windows(formula: Formula, term: Term, positive: bool, due: Variable | None) -> Iterator[str]:
-    """A row that meets a deadline must stay in its window for as long as the deadline is checked."""
-    if isinstance(term, terms.Quantifier):
-        variable, extent = term.variable, term.variable.window.extent
-        needed = (due.window.extent.reach or 0) if due else 0
-        if due and term.universal is not positive and extent.reach is not None and extent.reach < needed:
-            yield (
-                f"rule {formula.name!r} may report a deadline that was met: {variable.window_name} forgets a row"
-                f" while {due.window_name} is still checked;"
-                f" make it at least {show_duration(MICROSECOND * needed)} long"
-            )
-        due = variable if extent.after and term.universal is positive else due
-        yield from _short_windows(formula, term.args[0], positive is not term.universal, due)
-        yield from _short_windows(formula, term.args[1], positive, due)
-    elif term.quantified:
-        for arg in term.args:
-            yield from _short_windows(formula, arg, positive is not isinstance(term, terms.Not), due)
+def _misspelt_values(checker: Checker, formula: Formula, tally: Tally) -> Iterator[str]:
+    met = dict(zip(formula.variables, tally.met, strict=True))
+    for variable, name, value in formula.sought_values:
+        seen = checker.values.get((variable.source, name), set())
+        if met[variable].is_counted and met[variable].meant <= met[variable].undecided and seen and value not in seen:
+            nearest = nearest_name(value, seen)
+            hint = f"did you mean {nearest!r}?" if nearest else f"it has {', '.join(map(repr, sorted(seen)[:5]))}"
+            yield f"the filter of rule {formula.name!r} matches no record: {name!r} is never {value!r}; {hint}"

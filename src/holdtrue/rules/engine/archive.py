@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -13,35 +13,47 @@ _SLACK = 4096
 
 
 class Archive:
-    def __init__(self) -> None:
-        self._chunks: list[Chunk] = []
-        self._size = 0
+    def __init__(self, chunks: Iterable[Chunk] = ()) -> None:
+        self._chunks = list(chunks)
         self._to_come = 0  # a sorted source brings all its records at once, ahead of their rows
+        self.take_in: Callable[[], None] = lambda: None  # it adds the records that were pushed one by one
 
     def add(self, batch: Batch) -> None:
-        added = sum(len(chunk.numbers) for chunk in batch.chunks)
         self._chunks += batch.chunks
-        self._size += added
-        self._to_come += added - len(batch)
+        self._to_come += sum(len(chunk.row_numbers) for chunk in batch.chunks) - len(batch)
+
+    def add_chunk(self, chunk: Chunk) -> None:
+        self._chunks.append(chunk)
 
     def rows(self, numbers: Array) -> dict[int, Row]:
-        chunks = self._only(np.unique(numbers))
+        chunks = self.only(numbers)
         return {number: row for c in chunks for number, row in zip(c.numbers.tolist(), c.rows(), strict=True)}
 
     def row(self, number: int) -> Row:
         return self.rows(np.array([number]))[number]
 
     def thin(self, needed: Sequence[Array]) -> None:
-        """Forget the rows that no view holds, once they are most of the archive."""
-        if self._size > 2 * sum(map(len, needed)) + _SLACK and not self._to_come:
-            numbers = np.unique(np.concatenate([np.empty(0, np.int64), *needed]))
-            self._chunks, self._size = self._only(numbers), len(numbers)
+        """Forget the rows that no store holds: whole chunks at once, and single rows when they are most of the rest."""
+        self.take_in()
+        if self._to_come:
+            return
+        oldest = min((int(numbers.min()) for numbers in needed if len(numbers)), default=1 << 62)
+        self._chunks = [chunk for chunk in self._chunks if chunk.row_numbers[-1] >= oldest]
+        sizes = [len(chunk.row_numbers) for chunk in self._chunks]
+        if sum(sizes) > 2 * sum(map(len, needed)) + 2 * max(sizes, default=0) + _SLACK:
+            self._chunks = self.only(np.concatenate([np.empty(0, np.int64), *needed]))
 
-    def _only(self, numbers: Array) -> list[Chunk]:
+    def only(self, numbers: Array) -> list[Chunk]:
+        """The records with these numbers, in ascending order and each once."""
+        self.take_in()
+        if len(numbers) > 1 and not (numbers[1:] > numbers[:-1]).all():
+            numbers = np.sort(numbers)
+            numbers = numbers[np.append(True, numbers[1:] != numbers[:-1])]
         found, done = [], 0
         while done < len(numbers):
-            chunk = self._chunks[bisect_right(self._chunks, numbers[done], key=lambda c: c.numbers[0]) - 1]
-            stop = int(np.searchsorted(numbers, chunk.numbers[-1], "right"))
-            found.append(chunk.take(np.searchsorted(chunk.numbers, numbers[done:stop])))
+            chunk = self._chunks[bisect_right(self._chunks, numbers[done], key=lambda c: c.row_numbers[0]) - 1]
+            stop, own = int(numbers.searchsorted(chunk.row_numbers[-1], "right")), chunk.row_numbers
+            wanted = numbers[done:stop]
+            found.append(chunk.take(wanted - own.start if isinstance(own, range) else own.searchsorted(wanted)))
             done = stop
         return found

@@ -1,126 +1,245 @@
-"""One rule at work: its branches take a step together, or as much of it as comes before a failure."""
+"""One rule at work: what its lanes find becomes its counts and its links."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import TypeAlias
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
 
 import numpy as np
 
-from holdtrue.rules.engine.candidates import BranchRun, Candidates, Outcome, Step, too_many_pending
-from holdtrue.rules.engine.results import RuleState
-from holdtrue.rules.engine.runner import Effort
-from holdtrue.rules.engine.store import Store
-from holdtrue.rules.kernels.gaps import DueFailure, OverLimit, RuleFailure
-from holdtrue.rules.plan.nodes import Branch, Key, View
+from holdtrue.core import Vector
+from holdtrue.rules.engine.gates import UNDECIDED
+from holdtrue.rules.engine.lanes import ANSWERS, MOST, OVERFLOWED, WAITING, Lane, declare
+from holdtrue.rules.engine.results import RAISED_SHOWN, Earlier, Links, Met, RuleState
+from holdtrue.rules.engine.selections import TOTAL, UNDECIDED_TOTAL, Faults, Selection
+from holdtrue.rules.engine.skipped import Skipped
+from holdtrue.rules.engine.state import State
+from holdtrue.rules.engine.witnesses import Witnesses
+from holdtrue.rules.kernels.cells import Cells
+from holdtrue.rules.kernels.gaps import OverLimit
+from holdtrue.rules.kernels.routines import FAULT, FIRST, HORIZON, ROWS, STOPPING, TIME
+from holdtrue.rules.language.terms import ROW, Field, Variable, Whole, any_row, walk
+from holdtrue.rules.plan.nodes import Branch, Fold, Tally, parts_of
+from holdtrue.tables import Array
 
-Found: TypeAlias = list[tuple[BranchRun, Candidates]]
-_Task: TypeAlias = tuple[BranchRun, Outcome, Callable[[], None]]
+_MOST_UNSORTED = 1 << 21  # links beyond a limit
+_MOST_FAULTS = 10_000
 
 
-@dataclass(eq=False)
+def too_many_pending(limit: int) -> OverLimit:
+    advice = "tie its variables together with an equality, shorten its windows, or raise --max-pending"
+    return OverLimit(f"more than {limit:,} combinations of records are waiting to be decided", None, advice)
+
+
+class Counter:
+    """It counts the records that a variable meets."""
+
+    def __init__(self, state: State, tally: Tally) -> None:
+        self.variable, inbox = tally.variable, state.inbox(tally.variable.source)
+        self._admitted: Selection = inbox.admitted(tally.variable.window)
+        self._meant = inbox.passing(tally.tests[: tally.filters], self._admitted)
+        self._undecided = Vector(np.int64, 1)
+        if tally.tests or tally.needs:
+            needs = list(map(inbox.cells, tally.needs))
+            inbox.parts.append(inbox.passing(tally.tests, self._admitted).undecided(needs, self._undecided))
+
+    def met(self, not_yet_due: int) -> Met:
+        admitted, unsure = self._admitted.counts.view[TOTAL], self._admitted.counts.view[UNDECIDED_TOTAL]
+        return Met(admitted, self._meant.counts.view[TOTAL] + unsure, self._undecided.view[0] + unsure, not_yet_due, 1)
+
+
+def met_by(counters: Sequence[Counter], not_yet_due: Callable[[Variable], int]) -> dict[Variable, Met]:
+    """A variable may be in several branches. The one that leaves most records undecided counts."""
+    found: dict[Variable, Met] = {}
+    for counter in counters:
+        met, before = counter.met(not_yet_due(counter.variable)), found.get(counter.variable)
+        found[counter.variable] = met if before is None or met.undecided > before.undecided else before
+    return found
+
+
+class BranchRun:
+    def __init__(self, branch: Branch, rule: RuleRun, state: State, lanes: int) -> None:
+        declare(state, branch)
+        self.branch, self._state = branch, state
+        self.calls_python = any(expression.term.calls_python for expression in branch.expressions())
+        has_folds = any(isinstance(part, Fold) for part in parts_of(branch.gate))
+        lanes = 1 if self.calls_python or has_folds or not branch.views else lanes
+        self.lanes = [Lane(branch, state, number, lanes) for number in range(lanes)]
+        self.stores = dict(zip(branch.views, self.lanes[0].stores, strict=True))
+        self.witnesses = Witnesses(self.lanes[0])
+        reads = (
+            term for term in walk(rule.formula.term) if isinstance(term, Field | Whole) and term.variable in self.stores
+        )
+        self.earlier: dict[Earlier, Cells] = {
+            (read.variable, steps): self.stores[read.variable].column(Field(any_row(read.variable.source), ROW, steps))
+            for read in reads
+            for steps in (read.steps[: depth + 1] for depth in range(len(read.steps)))
+        }
+        self.found: list[Array] = []
+        self.uncounted = 0  # links that were dropped from `found` for the limit
+        self.raised: list[tuple[Lane, Array]] = []
+
+    def numbers(self, links: Array) -> dict[Variable, Array]:
+        stores = enumerate(self.stores.items(), ROWS)
+        return {variable: store.numbers.values.array[links[:, column]] for column, (variable, store) in stores}
+
+    def in_order(self, links: Array, limit: int | None) -> Array:
+        bound = sorted(self.numbers(links).items(), key=lambda item: bool(item[0].window.keys))
+        columns = [links[:, TIME], *(numbers for _, numbers in bound)]
+        if limit is not None and len(links) > 4 * limit + 100:  # most are out by their time or first row alone
+            first = next((cells for cells in columns if cells.min() < cells.max()), columns[0])
+            chosen = first <= np.partition(first, limit)[limit]
+            links, columns = links[chosen], [cells[chosen] for cells in columns]
+        is_sorted = len(links) < 2 or (
+            len(columns) == 2 and (np.diff(columns[0]) >= 0).all() and (np.diff(columns[1]) > 0).all()
+        )
+        return links[:limit] if is_sorted else links[np.lexsort(columns[::-1])[:limit]]
+
+    def columns(self, rule: RuleState, links: Array) -> Links:
+        rows = {variable: links[:, column] for column, variable in enumerate(self.stores, ROWS)}
+        earlier = {name: cells.values.array[rows[name[0]]] for name, cells in self.earlier.items()}
+        return Links(
+            rule, self.branch.value, links[:, TIME].copy(), self.numbers(links), earlier, self.witnesses.of(links)
+        )
+
+
+@dataclass(eq=False, kw_only=True)
 class RuleRun(RuleState):
-    limit: int | None = None  # the most links to hand out
+    state: State
+    limit: int | None  # the most links to hand out
+    max_pending: int
+    skipped: Skipped
     branches: list[BranchRun] = field(default_factory=list)
-    stores: dict[View, Store] = field(default_factory=dict)
-    uses: dict[tuple[Store, Key | None], None] = field(default_factory=dict)  # an ordered set
-    raised_in_kernels: int = 0
-    interpreted: int = 0
+    counters: list[Counter] = field(default_factory=list)
+    culprits: list[Array] = field(default_factory=list)  # rows of the first variable, if a share is tolerated
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    faults: list[tuple[Variable, Faults]] = field(default_factory=list)
 
-    @property
-    def raised(self) -> int:
-        return self.raised_in_kernels + sum(store.raised[key] for store, key in self.uses)
+    def add_branch(self, branch: Branch, lanes: int) -> None:
+        state = self.state
+        self.counters += [Counter(state, tally) for tally in branch.tallies]
+        self.branches.append(BranchRun(branch, self, state, lanes))
+        for variable, view in (*branch.views.items(), *((scan.variable, scan.view) for scan in branch.scans())):
+            self.faults += [
+                (variable, faults) for name, faults in state.store(view).faults.items() if _uses(branch, name)
+            ]
 
-    def add_branch(self, branch: Branch, shared: dict[View, Store]) -> None:
-        stores = self.stores
-        for view in (*branch.views.values(), *(scan.view for scan in branch.scans())):
-            stores[view] = shared.setdefault(view, Store(view))
-            self.uses[stores[view], None] = None
-        probes = (cell for scan in branch.scans() for cell in scan.probes)
-        for cell in (*probes, *(cell for predicate in branch.predicates() for cell in predicate.cells)):
-            stores[cell.view].keep_column(cell.column)
-            if isinstance(cell.column, Key):
-                self.uses[stores[cell.view], cell.column] = None
-        for scan in branch.scans():
-            if scan.key is not None:
-                stores[scan.view].keep_index(scan.key)
-                self.uses[stores[scan.view], scan.key] = None
-        self.branches.append(BranchRun(branch, stores))
+    def met(self) -> dict[Variable, Met]:
+        return met_by(self.counters, self._not_yet_due)
 
-    def start(self, step: Step, effort: Effort) -> Callable[[], Found]:
-        """Return what to call for the step's links."""
-        own = replace(step, horizon=min(step.horizon, self.due.time)) if self.due else step
-        attempt = self._attempt(own, effort) if own.horizon > own.start else list
+    def _not_yet_due(self, variable: Variable) -> int:
+        stores = [
+            run.stores[variable] for run in self.branches if variable in run.stores and variable.window.extent.after
+        ]
+        since = self.state.clock.view[HORIZON] - variable.window.extent.after
+        return max((len(store) - int(store.cells(store.times).searchsorted(since)) for store in stores), default=0)
 
-        def finish() -> Found:
-            found: Found = []
-            try:
-                found = attempt()
-            except OverLimit as failure:
-                self.failure = failure
-            except RuleFailure:
-                found = self._up_to_the_failure(own, effort)
-            self.fail_if_due_before(step.horizon)
-            if sum(len(branch.pending) for branch in self.branches) > step.max_pending:
-                self.failure = self.failure or too_many_pending(step.max_pending)
-            return found
+    def at_fault(self) -> int:
+        if not self.culprits:
+            return self.violations
+        self.culprits = [np.unique(np.concatenate(self.culprits))]
+        return len(self.culprits[0])
 
-        return finish
+    def prepare_step(self) -> None:
+        for run in self.branches:
+            for lane in run.lanes:
+                lane.counts.view[MOST] = max(self.max_pending, 1 << 12, *map(len, lane.stores))
 
-    def _up_to_the_failure(self, step: Step, effort: Effort) -> Found:
-        """Take the step in parts, so that batch size does not decide which links are lost.
+    def drain(self, run: BranchRun, lane: Lane) -> bool:
+        """Take what the lane has found. It may be on any thread. Return whether the lane can go on."""
+        found, warmup = lane.take_found(), self.formula.options.warmup
+        if warmup:
+            found = found[found[:, TIME] >= self.state.clock.view[FIRST] + warmup]
+        if len(found) and found[:, FAULT].any():
+            run.raised.append((lane, found[found[:, FAULT] != 0]))
+            found = found[found[:, FAULT] == 0]
+        with self.lock:
+            if self.skipped.records and len(found):
+                doubted = self.skipped.doubts(lane, run.earlier, found)
+                found, self.doubted = found[~doubted], self.doubted + int(doubted.sum())
+            first = next(iter(self.formula.variables), None)
+            if isinstance(self.formula.options.tolerate, Fraction) and first in run.stores and len(found):
+                self.culprits.append(run.numbers(found)[first])
+            run.found += [found.copy()] if len(found) else []
+            if self.limit is not None and sum(map(len, run.found)) > self.limit + _MOST_UNSORTED:
+                links = np.concatenate(run.found)
+                run.found = [run.in_order(links, self.limit)]
+                run.uncounted += len(links) - len(run.found[0])
+        is_over = lane.counts.view[OVERFLOWED] or (
+            len(run.stores) > 1 and lane.counts.view[WAITING] > 2 * self.max_pending + (1 << 16)
+        )
+        self.failure = self.failure or (too_many_pending(self.max_pending) if is_over else None)
+        return self.failure is None
 
-        A gate looks ahead, and may make a call that no instant needs. So only the failure of a single instant counts.
-        """
-        times = np.unique(np.concatenate([store[end] for store in self.stores.values() for end in ("born", "died")]))
-        ends = np.append(times[(times > step.start) & (times < step.horizon)], step.horizon)
-        found: Found = []
-        count = (len(ends) + 1) // 2
-        while count := min(count, len(ends)):
-            part = replace(step, horizon=int(ends[count - 1]), is_last=step.is_last and count == len(ends))
-            try:
-                found += self._attempt(part, effort)()
-                step, ends, count = replace(step, start=part.horizon, is_first=False), ends[count:], 2 * count
-            except RuleFailure as failure:
-                if not (count := count // 2):
-                    self.expect(DueFailure(step.start, failure))
-        return found
+    def is_crowded(self) -> bool:
+        """Combinations count, and not single records, of which there are no more than the stores hold anyway."""
+        waiting = (lane.counts.view[WAITING] for run in self.branches if len(run.stores) > 1 for lane in run.lanes)
+        return bool(sum(waiting) > self.max_pending)
 
-    def _attempt(self, step: Step, effort: Effort) -> Callable[[], Found]:
-        pending = [branch.pending for branch in self.branches]
-        tasks: list[_Task] = []
-        for branch in self.branches:
-            for task, work in branch.tasks(step):
-                outcome = Outcome(effort.copy(), None if self.limit is None else self.limit - self.shown)
-                # The user's functions need not be thread-safe, so they all run on this thread.
-                wait = effort.launch(partial(task, outcome), 0 if branch.calls_python else work)
-                tasks.append((branch, outcome, wait))
-        return partial(self._gather, tasks, pending)
+    def links(self, horizon: int) -> Iterator[Links]:
+        """End a step: count what the lanes have found, and give the links that are to be listed."""
+        for run in self.branches:
+            self._take_raised(run)
+        self.fail_if_due_before(horizon)
+        room = None if self.limit is None else self.limit - self.shown
+        chosen: list[tuple[BranchRun, Array]] = []
+        for run in (run for run in self.branches if run.found):
+            links, run.found = run.found[0] if len(run.found) == 1 else np.concatenate(run.found), []
+            links = links[links[:, TIME] < self.due.time] if self.due else links
+            self.violations, run.uncounted = self.violations + len(links) + run.uncounted, 0
+            chosen += [(run, run.in_order(links, room))] if room != 0 and len(links) else []
+        for run, links in chosen if room is None or len(chosen) < 2 else _first_of_all(chosen, room):
+            self.shown += len(links)
+            yield run.columns(self, links)
 
-    def _gather(self, tasks: Sequence[_Task], pending: Sequence[Candidates]) -> Found:
-        """If it raises RuleFailure, the branches wait for `pending` again, as they did before the attempt."""
-        failure = None
-        for branch, _, wait in tasks:
-            try:
-                if not (failure and branch.calls_python):
-                    wait()
-            except RuleFailure as error:
-                failure = failure or error
-        if failure:
-            for branch, before in zip(self.branches, pending, strict=True):
-                branch.pending = before
-            raise failure
-        found = []
-        for branch in self.branches:
-            outcomes = [outcome for owner, outcome, _ in tasks if owner is branch]
-            branch.absorb(outcomes)
-            for outcome in outcomes:
-                self.violations += outcome.count
-                self.raised_in_kernels += outcome.effort.raised
-                self.compiled |= outcome.effort.ran_compiled
-                self.interpreted += outcome.effort.interpreted
-            if parts := [links for outcome in outcomes for links in outcome.links]:
-                found.append((branch, branch.in_order(parts, outcomes[0].limit)))
-        return found
+    def _take_raised(self, run: BranchRun) -> None:
+        for lane, found in run.raised:
+            stopping = found[found[:, FAULT] >= STOPPING]
+            samples = run.in_order(found[found[:, FAULT] < STOPPING], RAISED_SHOWN)
+            self.raised += len(found) - len(stopping) - len(samples)
+            for row in (*samples, *run.in_order(stopping, 1)):
+                numbers = {variable: int(cells[0]) for variable, cells in run.numbers(row[None]).items()}
+                self.note_fault(lane.scratch.faults[int(row[FAULT])], int(row[TIME]), numbers, self.state)
+        run.raised = []
+        for lane in (lane for lane in run.lanes if len(lane.scratch.faults) > _MOST_FAULTS):
+            lane.scratch.faults = {
+                code: lane.scratch.faults[code] for code in lane.waiting()[:, FAULT].tolist() if code
+            }
+
+    def note_end(self) -> None:
+        answers = [lane.counts.view[ANSWERS] for run in self.branches for lane in run.lanes]
+        self.is_never_decided = UNDECIDED in answers and all(answer in (0, UNDECIDED) for answer in answers)
+
+
+def _uses(branch: Branch, name: object) -> bool:
+    """Whether the branch needs what a store has noted faults under: its filters, a key or a column."""
+    if isinstance(name, Selection):
+        return True
+    keys = [
+        key
+        for scan in branch.scans()
+        for match in (scan.equal, scan.unequal)
+        if match
+        for key in (match.own, match.other)
+    ]
+    grids = [scan.grid for scan in branch.scans() if scan.grid]
+    columns = [term for grid in grids for term in (*grid.coordinates, *(cell.column for cell in grid.centre))]
+    folds = [part for part in parts_of(branch.gate) if isinstance(part, Fold)]
+    is_key_of_window = any(
+        view.window.keys and getattr(name, "parts", None) == view.window.keys.parts for view in branch.views.values()
+    )
+    noted = [(term, True) for term in (*columns, *(fold.column for fold in folds))]
+    return is_key_of_window or name in (*keys, *(fold.distinct for fold in folds), *noted)
+
+
+def _first_of_all(chosen: Sequence[tuple[BranchRun, Array]], room: int) -> list[tuple[BranchRun, Array]]:
+    places = []
+    for position, (run, links) in enumerate(chosen):
+        columns = [
+            [(v.name, n) for n in cells.tolist()] for v, cells in run.numbers(links).items() if not v.window.keys
+        ]
+        places += [(time, rows, position) for time, *rows in zip(links[:, TIME].tolist(), *columns, strict=True)]
+    firsts = [position for _, _, position in sorted(places)[:room]]
+    return [(run, links[: firsts.count(at)]) for at, (run, links) in enumerate(chosen) if at in firsts]

@@ -1,180 +1,197 @@
-"""The rows of a view, with their columns and indexes."""
+"""The rows of a view, with the columns that rules need of them. Rows are added in order of time."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from holdtrue.core import kernel_of
-from holdtrue.rules.engine.intake import Admission, Deaths
-from holdtrue.rules.engine.selection import Selection, count_raised
-from holdtrue.rules.kernels import routines
-from holdtrue.rules.kernels.gaps import DueFailure, RuleFailure, cells_of, failures_in
-from holdtrue.rules.kernels.native_terms import part_of
-from holdtrue.rules.language.terms import Term
+from holdtrue.core import Stage, Vector
+from holdtrue.rules.engine.filling import Dictionary, Encode, Fill
+from holdtrue.rules.engine.intake import TICK, Inbox
+from holdtrue.rules.engine.selections import COUNT, FLAGS, HAS_RAISED, Faults, OverRows, Selection
+from holdtrue.rules.kernels.cells import Cells, keep_cells
+from holdtrue.rules.kernels.gaps import ASK, Gap
+from holdtrue.rules.kernels.routines import FOREVER
+from holdtrue.rules.kernels.writer import Writer
+from holdtrue.rules.language.extent import Extent
+from holdtrue.rules.language.operations import as_tuple
+from holdtrue.rules.language.terms import ROW, Apply, Field, Input, Term, any_row
 from holdtrue.rules.plan.nodes import Key, View
-from holdtrue.tables import Array, Column, GrowingArray, GrowingColumn, Kind
-
-_SLACK = 256
-_Trouble: TypeAlias = tuple[Key | None, DueFailure]
-
-
-class _Index:
-    """See `routines` for the layout."""
-
-    def __init__(self) -> None:
-        self.clear(0)
-
-    def clear(self, capacity: int) -> None:
-        self.table = np.full(2 << capacity.bit_length(), -1, np.int32)  # at most half full
-        self.links = GrowingArray(np.empty((0, routines.LINK_SIZE), np.int32))
-        self.survivors = GrowingArray(np.empty(0, np.int32))
+from holdtrue.tables import MISSING, Array, Kind, stable_order
 
 
 class Store:
-    """Rows are in order of position, so `born` ascends. Compaction renumbers them: only positions last."""
+    def __init__(self, view: View, inbox: Inbox, dictionary_of: Callable[[Key], Dictionary]) -> None:
+        self.view, self.inbox, self.dictionary_of = view, inbox, dictionary_of
+        self.selection = admitted = inbox.admitted(view.window)
+        if view.filters:
+            self.selection = inbox.settled(inbox.passing(view.filters, admitted), keeps_raised=view.keeps_raised)
+        known = inbox.window_faults
+        # What raised on the way in, and then in each column that cannot wait to see whether a link needs it.
+        self.faults: dict[object, Faults] = {rows: known[rows] for rows in (admitted, self.selection) if rows in known}
+        self.size = Vector(np.int64, 1)
+        self.columns: dict[object, Cells] = {}
+        self.keys: dict[Key, Vector] = {}
+        row, time = any_row(inbox.source), TICK if view.window.counts_changes else inbox.source.schema.time
+        self.numbers = self.column(Field(row, ROW))
+        self.times = self.column(Field(row, time)) if time else self.numbers
+        self.raised = self.columns[None] = Cells(Kind.BOOL)  # true, or why a filter could not tell
+        # When a later row pushed each out, and that row's number.
+        self.ousted, self.ousted_by = (Vector(), Vector()) if view.window.ends_early else (None, None)
+        inbox.closing_parts.append(self._closing)
 
-    def __init__(self, view: View) -> None:
-        self.view = view
-        # Rules share the store but not its keys, so trouble is kept by key, and under None for the filters.
-        self.raised: Counter[Key | None] = Counter()
-        self._arrays = {name: GrowingArray(np.empty(0, np.int64)) for name in ("positions", "numbers", "born", "died")}
-        self._columns: dict[Term | Key, GrowingColumn] = {}
-        self._indexes: dict[Key, _Index] = {}
-        self._python_cells: dict[Term | Key, list[Any]] = {}
-        self._next_sweep = 0
+    def __len__(self) -> int:
+        size: int = self.size.view[0]
+        return size
 
-    def keep_column(self, column: Term | Key) -> None:
-        empty = Column(Kind.INT, np.empty(0, np.int64)) if isinstance(column, Key) else None
-        self._columns.setdefault(column, GrowingColumn(empty))
+    def cells(self, cells: Cells) -> Array:
+        values: Array = cells.values.array[: len(self)]
+        return values
 
-    def keep_index(self, key: Key) -> None:
-        self.keep_column(key)
-        self._indexes.setdefault(key, _Index())
+    def column(self, term: Term | None, *, notes_faults: bool = False) -> Cells:
+        name = (term, True) if notes_faults else term
+        if name not in self.columns:
+            assert term
+            faults = self.faults.setdefault(name, self.inbox.faults()) if notes_faults else None
+            fill = Fill(self.inbox.over_rows(term), self.selection, Cells(), self.size, faults)
+            self.columns[name] = fill.out
+            self.inbox.parts.append(fill.stage)
+        return self.columns[name]
 
-    def __getitem__(self, name: str) -> Array:
-        return self._arrays[name].array
-
-    @property
-    def size(self) -> int:
-        return len(self._arrays["born"].array)
-
-    @property
-    def unindexed(self) -> int:
-        return sum(self.size - len(index.links.array) for index in self._indexes.values())
-
-    def growing(self, term: Term | Key) -> GrowingColumn:
-        """The same object for the store's whole life."""
-        return self._columns[term]
-
-    def column(self, term: Term | Key) -> Column:
-        return self._columns[term].column
-
-    def python_cells(self, term: Term | Key) -> list[Any]:
-        """Two threads may ask at once. Both then write the same cells to the same place."""
-        cells = self._python_cells.setdefault(term, [])
-        if (known := len(cells)) < self.size:
-            cells[known:] = cells_of(self.column(term).slice(known, self.size))
-        return cells
-
-    def getter(self, name: str, of: Term | Key | None) -> Callable[[], Any]:
-        """For what a `Resource` stands for. Kernels ask at every step, so the look-ups are done once."""
-        if of is None:
-            return (lambda: self.size) if name == "size" else lambda: self._arrays[name].array
-        if not isinstance(of, Key) or name == "cells":
-            growing = self._columns[of]
-            return lambda: part_of(growing.column, name)
-        index = self._indexes[of]
-        getters: dict[str, Callable[[], Any]] = {
-            "table": lambda: index.table,
-            "mask": lambda: len(index.table) - 1,
-            "links": lambda: index.links.array,
-            "survivors": lambda: index.survivors.array,
-        }
-        return getters[name]
-
-    def append(self, admission: Admission) -> list[_Trouble]:
-        """Return where functions failed on these rows."""
-        rows = admission.rows
-        for test in self.view.filters:
-            rows = rows.where(test, keep_failures=test.needs_guards)
-        failures: list[_Trouble] = [(None, admission.due(rows.failed))] if rows.failed else []
-        self.raised[None] += rows.raised
-        if len(rows):
-            born = admission.born(rows)
-            for name, more in zip(
-                self._arrays, (rows.positions, rows.numbers, born, admission.died(born)), strict=True
-            ):
-                self._arrays[name].extend(more)
-            for term, column in self._columns.items():
-                column.extend(rows.column(term))
-                if isinstance(term, Key):
-                    failures += self._trouble_with(term, rows, admission)
-        if admission.deaths:
-            self.end(admission.deaths)
-        return failures
-
-    def end(self, deaths: Deaths) -> None:
-        deaths.shorten(self["positions"], self["died"])
-
-    def _trouble_with(self, key: Key, rows: Selection, admission: Admission) -> Iterator[_Trouble]:
-        """An index passes over a row without a key, so no test will come across the cause."""
-        for _, part in key.parts:
-            self.raised[key] += count_raised(rows.column(part))
-            if failed := rows.first_of(failures_in(rows.column(part))):
-                advice = "one side of an equality is worked out for every row, for an index: make it safe for them all"
-                failure = RuleFailure(failed.failure.reason, failed.failure.span, advice, failed.failure.call)
-                yield key, replace(admission.due(failed), failure=failure)
-
-    def update_indexes(self, horizon: int, compiled: bool) -> None:
-        for key, index in self._indexes.items():
-            if 2 * self.size > len(index.table):
-                index.clear(self.size)
-            first = len(index.links.array)
-            if first == self.size:
-                continue
-            index.links.reserve(self.size - first)
-            table, links, hashes = index.table, index.links.array, self.column(key).array
-            kernel_of(routines.add_to_index).run(
-                table, len(table) - 1, hashes, links, first, self.size, compiled=compiled
+    def ids(self, key: Key) -> Vector:
+        """For each row, the number of its key's value, or -1 if it has none."""
+        if key not in self.keys:
+            ids, inbox = self.keys.setdefault(key, Vector(np.int32)), self.inbox
+            parts = inbox.over_rows(Apply("(,)", as_tuple, args=key.parts))
+            inbox.parts.append(
+                Encode(parts, self.selection, inbox.codes, self.faults.setdefault(key, inbox.faults())).stage
             )
-            if not self.view.window.dies_in_order:
-                index.survivors.reserve(self.size - first)
-                arguments = (index.survivors.array, links, self["died"], horizon, first, self.size)
-                kernel_of(routines.add_survivors).run(*arguments, compiled=compiled)
+            inbox.parts.append(
+                lambda _: self.dictionary_of(key).numbering(inbox.codes, self.selection.counts, ids, self.size)
+            )
+        return self.keys[key]
 
-    def born_before(self, horizon: int) -> int:
-        return int(self["born"].searchsorted(horizon))
+    def _closing(self, compiled: bool) -> Stage:
+        writer = Writer(compiled)
+        size = writer.bind(self.size, "size")
+        writer.write(f"first, stop = {size}[0], {size}[0] + {self.selection.count(writer)}")
+        fillers = [(self.raised.values, "1"), (self.raised.status, "0")] if self.view.filters else []
+        fillers += [(vector, "FOREVER") for vector in (self.ousted, self.ousted_by) if vector]
+        for vector, value in fillers:
+            writer.reserve("stop", vector)
+            writer.write(f"for row in range(first, stop): {writer.bind(vector)}[row] = {value}")
+        if self.view.filters:
+            writer.write(f"if {self.selection.count(writer, FLAGS)} & {HAS_RAISED}: {writer.ask(self._mark_raised)}")
+        writer.write(f"{size}[0] = stop")
+        return writer.stage()
 
-    def sweep(self, horizon: int, waiting: Sequence[Array]) -> None:
-        """End a step. Once the rows have grown by half, drop those that no later instant needs.
+    def _mark_raised(self) -> int:
+        for index, _, fault in self.selection.raised():
+            self.raised.put(len(self) + index, Gap(ASK, fault))
+        return 0
 
-        `waiting` are the positions of rows in pending candidates.
-        """
-        if self.size <= self._next_sweep or not self.view.timed:
-            return
-        if self.view.transient:
-            needed = np.arange(self.size) >= self.born_before(horizon)
-            for positions in waiting:
-                needed[self["positions"].searchsorted(positions)] = True
+    def lifetimes(self, extent: Extent) -> tuple[Array, Array]:
+        """A row is in a window of that extent from the first time up to, but not at, the second."""
+        if not self.view.timed:
+            return np.full(len(self), -FOREVER), np.full(len(self), FOREVER)
+        times = self.cells(self.times).astype(np.int64)
+        died = times + extent.reach if extent.reach else np.full(len(self), FOREVER)
+        return times + extent.after, np.minimum(died, self.ousted.array[: len(self)]) if self.ousted else died
+
+    def end(self, numbers: Array, times: Array) -> None:
+        """Let the rows with those numbers leave. The store's own numbers must ascend."""
+        if len(self) and self.ousted:
+            own, ousted = self.cells(self.numbers), self.ousted.array
+            rows = np.minimum(own.searchsorted(numbers), len(own) - 1)
+            held = own[rows] == numbers
+            ousted[rows[held]] = np.minimum(ousted[rows[held]], times[held])
+
+    def keeping(self, rows: Array) -> list[Callable[[], None]]:
+        """Independent tasks, after which only these rows are left, in this order."""
+        columns = [cells for cells in self.columns.values() if cells is not self.raised or self.view.filters]
+        vectors = [*self.keys.values(), *filter(None, (self.ousted, self.ousted_by))]
+        self.size.view[0] = len(rows)
+        return [
+            *(partial(cells.keep, rows) for cells in columns),
+            *(partial(keep_cells, each, rows) for each in vectors),
+        ]
+
+
+class Successions:
+    """For each new row of a store, the latest earlier row with the same key, or -1."""
+
+    def __init__(self, store: Store, key: Key, order_by: Cells | None = None) -> None:
+        self.store, self.ids, self._order_by = store, store.ids(key), order_by
+        self._key = key
+        self.latest = Vector(np.int32)  # by id, plus one
+        self.earlier = Selection(store.numbers, store.selection)
+        self.earlier.counts = store.selection.counts
+        self._firsts: Cells | None = None
+        store.inbox.parts.append(self._stage)
+
+    def firsts(self) -> Cells:
+        """A column that has a value just where a row is the first with its key."""
+        self._firsts = self._firsts or self.store.columns.setdefault(self, Cells(Kind.BOOL))
+        return self._firsts
+
+    def gathered(self, cells: Cells) -> Cells:
+        """A column of the batch, with what the earlier rows have in one of the store's."""
+        inbox = self.store.inbox
+        fill = Fill(OverRows(Input(0), [cells]), self.earlier, Cells(), inbox.start, holes=True)
+        inbox.parts.append(fill.stage)
+        return fill.out
+
+    def _stage(self, compiled: bool) -> Stage:
+        writer, store = Writer(compiled), self.store
+        ids, latest, out = (
+            writer.bind(self.ids, "ids"),
+            writer.bind(self.latest, "latest"),
+            writer.bind(self.earlier.rows, "out"),
+        )
+        writer.write(f"count, first = {store.selection.count(writer)}, {writer.bind(store.size, 'size')}[0]")
+        writer.reserve("count", self.earlier.rows)
+        if self._order_by:
+            writer.write(writer.ask(self._in_order_of_a_field))
+            return writer.stage()
+        writer.reserve(f"{writer.bind(store.dictionary_of(self._key).counts, 'entries')}[ENTRIES]", self.latest)
+        writer.reserve("first + count", *((self._firsts.values, self._firsts.status) if self._firsts else ()))
+        with writer.block("for index in range(count)"):
+            writer.write(f"group, {out}[index] = {ids}[first + index], -1")
+            writer.write(f"if group >= 0: {out}[index], {latest}[group] = {latest}[group] - 1, first + index + 1")
+            if self._firsts:
+                status = writer.bind(self._firsts.status)
+                writer.write(f"{status}[first + index] = 0 if group >= 0 and {out}[index] < 0 else {MISSING}")
+        return writer.stage()
+
+    def _in_order_of_a_field(self) -> int:
+        """The source comes as one batch."""
+        order_by, count = self._order_by, self.store.selection.counts.view[COUNT]
+        assert order_by
+        ids, status = self.ids.array[:count], order_by.status.array[:count]
+        rows = np.flatnonzero((ids >= 0) & ((status < MISSING) | (status == ASK)))
+        if order_by.boxes or order_by.kind is Kind.TEXT:
+            values = order_by.take(rows)
+            rows = rows[sorted(range(len(rows)), key=lambda index: (isinstance(values[index], str), values[index]))]
         else:
-            needed = self["died"] > horizon
-        kept = np.flatnonzero(needed)
-        self._next_sweep = len(kept) * 3 // 2 + _SLACK
-        self._keep(kept)
+            rows = rows[stable_order(order_by.values.array[rows])]
+        rows = rows[stable_order(ids[rows])]
+        same = ids[rows[1:]] == ids[rows[:-1]]
+        self.earlier.rows.array[:count] = -1
+        self.earlier.rows.array[rows[1:][same]] = rows[:-1][same]
+        return 0
 
-    def drop_dead(self, now: int) -> None:
-        self._keep(np.flatnonzero(self["died"] > now))
+    def last_rows(self, before: int = FOREVER) -> Array:
+        """The last row of each key, among those before a time."""
+        ids = self.ids.array[: int(self.store.cells(self.store.times).searchsorted(before))]
+        last = np.full(int(ids.max(initial=0)) + 2, -1)
+        last[ids] = np.arange(len(ids))
+        rows: Array = last[:-1][last[:-1] >= 0]
+        return rows
 
-    def _keep(self, kept: Array) -> None:
-        if len(kept) < self.size:
-            self._arrays = {name: GrowingArray(array.array[kept]) for name, array in self._arrays.items()}
-            for growing in self._columns.values():
-                growing.restart(growing.column.take(kept))
-            for index in self._indexes.values():
-                index.clear(0)
-            self._python_cells = {}
+    def renumber(self) -> None:
+        """The store has dropped rows, or its keys have new ids."""
+        self.latest.clear()
+        rows = self.last_rows()
+        self.latest.reserve(len(self.store.dictionary_of(self._key))).array[self.ids.array[rows]] = rows + 1

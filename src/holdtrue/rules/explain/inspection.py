@@ -6,41 +6,38 @@ quantifiers that no row decides range over whole windows.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 
+from holdtrue.core import Workers
 from holdtrue.expr import show_time
-from holdtrue.rules.engine.intake import Intake
-from holdtrue.rules.engine.lifetimes import Instants
-from holdtrue.rules.engine.results import Link, LinkFinder, RuleState
-from holdtrue.rules.engine.selection import Selection
+from holdtrue.rules.engine.results import Link, LinkFinder, Met, RuleState
+from holdtrue.rules.engine.state import State
+from holdtrue.rules.engine.windows import WindowRows
 from holdtrue.rules.explain.outline import Outline, is_condition
 from holdtrue.rules.kernels.gaps import RuleFailure
 from holdtrue.rules.language.declarations import Source
-from holdtrue.rules.language.terms import Quantifier, Variable, Window
+from holdtrue.rules.language.terms import Quantifier, Variable
 from holdtrue.rules.tree.links import LinkMaker
 from holdtrue.rules.tree.nodes import grow
+from holdtrue.rules.tree.paper_language import refuse_new_forms
 from holdtrue.rules.tree.policies import POLICIES
 from holdtrue.rules.tree.shapes import NUMBER, POSITION, Element, Pool, QuantifierShape, Shape, shape_of, tree_size
-from holdtrue.tables import Array, Batch, Row, from_micros
+from holdtrue.tables import Batch, Row, from_micros
 
 _USUAL_NODES = 300_000  # about a second's work
 _MOST_NODES = 5_000_000
 
 
-@dataclass(frozen=True, slots=True)
-class _Stay:
-    rows: Selection
-    born: Array
-    died: Array
-
-
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class _Inspected(RuleState):
-    raised: int = 0
+    checked: RuleState
+
+    def met(self) -> dict[Variable, Met]:
+        return self.checked.met()
 
 
 class Inspection:
@@ -50,32 +47,35 @@ class Inspection:
         self._engine, self.at, self._limit, self._is_known = engine, at, limit, is_known
         self.known = 0
         self._formula = engine.rules[0].formula
-        self.rules, self.stats = [_Inspected(self._formula)], engine.stats
+        self.rules, self.stats = [_Inspected(self._formula, checked=engine.rules[0])], engine.stats
         self.has_more = False
-        timekeeper = Instants([self._formula])
-        self._intake = Intake(timekeeper)
-        self._stays: dict[Window, list[_Stay]] = {window: [] for window in timekeeper.windows}
+        refuse_new_forms(self._formula)
+        self._windows = WindowRows(State((), "auto", Workers(1)))
         self._candidates: list[Link] = []  # whatever is false at `at` has been reported by then
         self._done = False
         self._pools = {variable: Pool() for variable in self._formula.variables}
         self._shape = shape_of(self._formula, self._pools.__getitem__, is_condition)
+        for variable, pool in self._pools.items():
+            self._windows.declare(variable.window, pool.columns)
         self._whole_windows: dict[Variable, dict[int, Element]] = {}
 
     def add(self, source: Source, batch: Batch) -> None:
         if self._done:
             return
         self._engine.add(source, batch)
-        for window, admission in self._intake.admit(source, batch, compiled=False):
-            born = admission.born(admission.rows)
-            self._stays[window].append(_Stay(admission.rows, born, admission.died(born)))
-            if deaths := admission.deaths:
-                for stay in self._stays[window]:
-                    deaths.shorten(stay.rows.positions, stay.died)
+        self._windows.state.add(source, batch)
+
+    def resume(self, instant: int, decided_before: Mapping[str, int]) -> None:
+        self._engine.resume(instant, decided_before)
 
     def advance(self, start: int, horizon: int, *, is_last: bool = False) -> Iterator[Link]:
         if self._done:
             return
-        for link in self._engine.advance(start, horizon if self.at is None else min(horizon, self.at + 1)):
+        for link in self._engine.advance(
+            start,
+            horizon if self.at is None else min(horizon, self.at + 1),
+            is_last=is_last and (self.at is None or horizon <= self.at + 1),
+        ):
             if self._is_known(link):
                 self.known += 1
                 continue
@@ -84,7 +84,11 @@ class Inspection:
                 break
             self._candidates.append(link)
         rule, checked = self.rules[0], self._engine.rules[0]
-        rule.raised = checked.raised
+        rule.raised, rule.first_raised, rule.open_questions = (
+            checked.raised,
+            checked.first_raised,
+            checked.open_questions,
+        )
         if self.at is None or checked.failed_at is None or checked.failed_at <= self.at:
             rule.failure, rule.due = checked.failure, checked.due
         self._done = self.at is not None and self.at < horizon
@@ -97,12 +101,12 @@ class Inspection:
             self.has_more = next(trees, None) is not None
 
     def _forget_the_dead(self, time: int) -> None:
-        needed: dict[Window, Array] = {}
-        for window, stays in self._stays.items():
-            stays[:] = (stay for stay in stays if (stay.died > time).any())
-            needed[window] = np.concatenate([np.empty(0, np.int64), *(s.rows.numbers[s.died > time] for s in stays)])
-        for source, archive in self._intake.archives.items():
-            archive.thin([numbers for window, numbers in needed.items() if window.source is source])
+        self._windows.settle()
+        self._windows.forget_the_dead(time)
+        stores = self._windows.stores.items()
+        needed = {
+            window: store.cells(store.numbers)[self._windows.lifetimes(window)[1] > time] for window, store in stores
+        }
         for variable in self._formula.variables if self._candidates else ():
             numbers = [link.rows[variable].number for link in self._candidates if variable in link.rows]
             alive = iter(np.isin(numbers, needed[variable.window]).tolist())
@@ -111,10 +115,10 @@ class Inspection:
     def _trees(self) -> Iterator[Link]:
         """The latest violations come first."""
         distinct = {tuple((v.name, row.number) for v, row in link.rows.items()): link for link in self._candidates}
-        rule, archives = self.rules[0], self._intake.archives
+        rule, inboxes = self.rules[0], self._windows.state.inboxes
 
         def row_of(variable: Variable, element: Element) -> Row:
-            return archives[variable.source].row(element[NUMBER])
+            return inboxes[variable.source].archive.row(element[NUMBER])
 
         for link in sorted(distinct.values(), key=lambda link: -link.time):
             for variable, pool in self._pools.items():
@@ -131,7 +135,7 @@ class Inspection:
                 POLICIES["mg"].generate([root], LinkMaker(keeps_empty_links=True))
                 for found in root.links or ():
                     if {self._formula.variables[index] for index, _ in found.bindings} == link.rows.keys():
-                        yield replace(link, rule=rule, tree=Outline(self._formula, row_of, left_out).of(root, found))
+                        yield replace(link, rule=rule, tree=Outline(link, row_of, left_out).of(root, found))
                         break
 
     def _cut_down(self, link: Link) -> dict[Variable, int]:
@@ -140,7 +144,7 @@ class Inspection:
         for shape, quantifier in _unbound(self._shape, link):
             rows = shape.pool.rows
             room = _USUAL_NODES // (1 + sum(map(tree_size, shape.parts)))
-            if len(rows) > room and link.found_no_row.get(quantifier, True):
+            if len(rows) > room and link.witness.found_no_row.get(quantifier, True):
                 shape.pool.rows = dict(islice(rows.items(), len(rows) - room, None))
                 left_out[quantifier.variable] = len(rows) - room
         return left_out
@@ -151,11 +155,10 @@ class Inspection:
         return self._whole_windows[variable]
 
     def _rows(self, variable: Variable, number: int | None) -> dict[int, Element]:
-        elements = []
-        for stay in self._stays[variable.window]:
-            held = (stay.born <= self.at) & (stay.died > self.at) & (number is None or stay.rows.numbers == number)
-            elements += self._pools[variable].elements(stay.rows.only(np.flatnonzero(held))) if held.any() else []
-        return {element[POSITION]: element for element in elements}
+        (born, died), store = self._windows.lifetimes(variable.window), self._windows.stores[variable.window]
+        held = (born <= self.at) & (died > self.at) & (number is None or store.cells(store.numbers) == number)
+        numbers, *cells = self._windows.cells(variable.window, np.flatnonzero(held), self._pools[variable].columns)
+        return {element[POSITION]: element for element in zip(numbers, numbers, *cells, strict=True)}
 
 
 def _unbound(shape: Shape, link: Link) -> Iterator[tuple[QuantifierShape, Quantifier]]:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from holdtrue.core import counted
+from holdtrue.rules.engine.results import Link
 from holdtrue.rules.findings.reasons import Reasons
 from holdtrue.rules.language import terms
-from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.language.printing import show
 from holdtrue.rules.language.terms import Term, Variable
 from holdtrue.rules.tree.links import TreeLink
@@ -32,9 +33,9 @@ class Outline:
     """`left_out` counts the rows that the tree lacks, and none of which decides its quantifier."""
 
     def __init__(
-        self, formula: Formula, row_of: Callable[[Variable, Element], Row], left_out: Mapping[Variable, int]
+        self, link: Link, row_of: Callable[[Variable, Element], Row], left_out: Mapping[Variable, int]
     ) -> None:
-        self._left_out = left_out
+        self._left_out, self._link, formula = left_out, link, link.rule.formula
         self._variables, self._reasons, self._row_of = formula.variables, Reasons(formula), row_of
 
     def of(self, root: Node, link: TreeLink) -> Entry:
@@ -44,7 +45,9 @@ class Outline:
     def _entry(self, node: Node, link: TreeLink | None, rows: _Rows) -> Entry:
         term, truth = node.shape.term, node.truth if isinstance(node.truth, bool) else None
         if isinstance(node, Predicate):
-            return _entry("predicate", show(term), truth, self._reasons.with_values(term, rows))
+            return _entry(
+                "predicate", show(term), truth, self._reasons.with_values(term, replace(self._link, rows=rows))
+            )
         call = f"in {show(term)}" if term.wording else None
         if isinstance(node, Quantification):
             return self._quantifier(node, link, rows, call)

@@ -10,7 +10,6 @@ from holdtrue.core import Finding, UsageError, Workers, counted
 from holdtrue.expr import show_time
 from holdtrue.rules.driver.checker import link_finder
 from holdtrue.rules.driver.run import Run
-from holdtrue.rules.engine.lifetimes import Instants
 from holdtrue.rules.engine.results import Link
 from holdtrue.rules.explain.inspection import Inspection
 from holdtrue.rules.findings.reasons import Reasons
@@ -34,8 +33,8 @@ def explain_violation(
     wanted = None if at is None else instant(at, rules.clock)
     inspections: list[Inspection] = []  # a run may start again
 
-    def inspection(rules: RuleSet, windows: Instants, options: Options, workers: Workers) -> Inspection:
-        engine = link_finder(rules, windows, replace(options, limit=None), workers)
+    def inspection(rules: RuleSet, options: Options, workers: Workers) -> Inspection:
+        engine = link_finder(rules, replace(options, limit=None), workers)
         knows, reasons = baseline and baseline(), Reasons(formula)
         is_timed = any(source.timed for source in rules.sources.values())
 

@@ -42,12 +42,15 @@ class ConstraintFiles:
     def constraints(self, *, changes: bool, in_order: bool) -> Constraints:
         """Raises SourceError."""
         used: dict[str, Pattern] = {}
+        places = {name: place for place, name in enumerate(self._patterns)}
 
         def window_of(name: str, place: Location) -> Pattern:
             if name not in self._patterns:
                 raise SourceError(f"there is no pattern {name!r}", place, name_hint(name, self._patterns, "patterns"))
             if name not in used:
-                used[name] = pattern_of(self._patterns[name], None if changes else self._matchers, in_order=in_order)
+                used[name] = pattern_of(
+                    self._patterns[name], places[name], None if changes else self._matchers, in_order=in_order
+                )
             return used[name]
 
         formulas = [formula_of(rule, window_of, self._bfuncs.predicate) for rule in self._rules.values()]

@@ -18,6 +18,7 @@ from holdtrue.tables import BadRecord, Batch, Column, Input, Kind, Reader, Reque
 
 # Columns beside the fields. No function can name them.
 IDENTITY, CHANGE, PATTERN = "<identity>", "<change>", "<pattern>"
+ENTERS = "<enters>"  # the place of the pattern that a change adds a context to
 CONTEXT_ID = "ctx_id"
 CONTEXTS = Source("contexts", Schema(time="<time>"), Location("<contexts>"))
 _CHANGE_KEYS = {CHANGE: "changeType", PATTERN: "patternId", IDENTITY: "context.contextId"}

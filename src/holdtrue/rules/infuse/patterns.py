@@ -7,9 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from holdtrue.core import SourceError, Span, XmlElement
-from holdtrue.rules.infuse.contexts import CONTEXTS
+from holdtrue.rules.infuse.contexts import CONTEXTS, ENTERS
 from holdtrue.rules.infuse.functions import Functions
 from holdtrue.rules.language.comparisons import compare
+from holdtrue.rules.language.extent import Extent
 from holdtrue.rules.language.terms import Const, Field, Term, Window, any_row
 
 _LONGEST = 10**15  # milliseconds: more than any two times differ, and far from overflowing
@@ -17,9 +18,13 @@ _LONGEST = 10**15  # milliseconds: more than any two times differ, and far from 
 
 @dataclass(frozen=True, kw_only=True)
 class Pattern(Window):
-    """Its clock counts changes, so `length` and `last` are unset. `where` is its matcher."""
+    """Its clock counts changes, so `length` and `last` are unset. `where` is its matcher.
+
+    A context enters it `after` so many ticks of those that its record has reserved.
+    """
 
     name: str
+    place: int
     freshness: int | None  # microseconds
     most: int | None  # contexts
     in_order: bool  # nothing but age will remove a context, and times never go back
@@ -29,16 +34,23 @@ class Pattern(Window):
         return True
 
     @property
+    def counts_changes(self) -> bool:
+        return True
+
+    @property
     def dies_in_order(self) -> bool:
         return self.in_order
 
 
-def pattern_of(element: XmlElement, functions: Callable[[XmlElement], Functions] | None, *, in_order: bool) -> Pattern:
-    """Without `functions` the input is changes, which need no freshness and no matcher."""
+def pattern_of(
+    element: XmlElement, place: int, functions: Callable[[XmlElement], Functions] | None, *, in_order: bool
+) -> Pattern:
+    """Without `functions` the input is changes, which need no freshness and no matcher. `place` counts in the file."""
     element.holding_only(["id", "freshness", "matcher"])
     name = element.child("id").word()
     if functions is None:
-        return Pattern(CONTEXTS, name=name, freshness=None, most=None, in_order=False)
+        enters = compare(ast.Eq(), Field(any_row(CONTEXTS), ENTERS), Const(place), Span(element.location, "", 0))
+        return Pattern(CONTEXTS, where=enters, place=place, name=name, freshness=None, most=None, in_order=False)
     freshness, matcher = element.child("freshness"), element.optional("matcher")
     freshness.holding_only(["type", "value"])
     timed, value = _one_of(freshness.child("type"), "time", "number"), freshness.child("value")
@@ -47,6 +59,8 @@ def pattern_of(element: XmlElement, functions: Callable[[XmlElement], Functions]
     amount = min(int(value.word()), _LONGEST)
     return Pattern(
         CONTEXTS,
+        Extent(after=2 * place + 1),
+        place=place,
         where=None if matcher is None else _matcher(matcher, functions),
         name=name,
         freshness=1000 * amount if timed else None,

@@ -3,26 +3,27 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from holdtrue.core import HoldtrueError, SourceError, Workers, counted, name_hint
 from holdtrue.rules.engine.engine import Engine
-from holdtrue.rules.engine.intake import Admissions
-from holdtrue.rules.engine.results import BareLinks, RuleState, Stats
-from holdtrue.rules.engine.selection import Selection
+from holdtrue.rules.engine.intake import in_python
+from holdtrue.rules.engine.results import Links, RuleState, Stats
+from holdtrue.rules.engine.selections import TOTAL
+from holdtrue.rules.engine.state import State
 from holdtrue.rules.infuse.change_ticks import ChangeTicks
-from holdtrue.rules.infuse.constraints import ConstraintFiles, Constraints
-from holdtrue.rules.infuse.contexts import CONTEXT_ID, CONTEXTS, IDENTITY, ContextReader
+from holdtrue.rules.infuse.constraints import ConstraintFiles
+from holdtrue.rules.infuse.contexts import CONTEXT_ID, CONTEXTS, ENTERS, IDENTITY, ContextReader
 from holdtrue.rules.infuse.formulas import is_bfunc
-from holdtrue.rules.infuse.raw_ticks import RawTicks
+from holdtrue.rules.infuse.patterns import Pattern
+from holdtrue.rules.infuse.raw_ticks import Deaths, RawTicks
 from holdtrue.rules.kernels.gaps import OverLimit
-from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.terms import Field, Window, any_row, walk
 from holdtrue.rules.options import Options
 from holdtrue.rules.tree.checker import Method
 from holdtrue.rules.tree.engine import TreeEngine
-from holdtrue.tables import Batch
+from holdtrue.tables import MISSING, Batch
 
 _MOST_NAMES = 5
 
@@ -36,28 +37,6 @@ class Report:
     stats: Stats
 
 
-class _Watched:
-    """A timekeeper that also notes the patterns in use, and the contexts which lack a field that is read."""
-
-    def __init__(self, ticks: RawTicks | ChangeTicks, constraints: Constraints) -> None:
-        self._ticks, self.windows = ticks, ticks.windows
-        self.lacking: Counter[Field] = Counter()
-        self.entered: set[Window] = set()
-        self._reads: dict[Window, dict[str, Field]] = {pattern: {} for pattern in ticks.windows}
-        for term in (term for formula in constraints.formulas for term in walk(formula.term)):
-            if isinstance(term, Field):
-                self._reads[term.variable.window].setdefault(term.name, replace(term, variable=any_row(CONTEXTS)))
-
-    def admit(self, source: Source, everything: Selection) -> Admissions:
-        for window, admission in self._ticks.admit(source, everything):
-            if len(admission.rows):
-                self.entered.add(window)
-            for field in self._reads[window].values():
-                if everything.column(field).status is not None:
-                    self.lacking[field] += admission.rows.column(field).count_missing()
-            yield window, admission
-
-
 class InfuseCheck:
     def __init__(
         self, files: ConstraintFiles, options: Options, workers: Workers, *, changes: bool, in_order: bool
@@ -65,21 +44,48 @@ class InfuseCheck:
         self._constraints = constraints = files.constraints(changes=changes, in_order=in_order)
         self._files = files
         self._ticks = ChangeTicks(constraints.patterns) if changes else RawTicks(constraints.patterns)
-        self._watched = _Watched(self._ticks, constraints)
         reads = (term for formula in constraints.formulas for term in formula.reads if isinstance(term, Field))
-        self._fields = list(dict.fromkeys(term.name for term in reads if term.name != IDENTITY))
+        self._fields = list(dict.fromkeys(term.name for term in reads if term.name not in (IDENTITY, ENTERS)))
         self.reader = ContextReader(self._fields, options.compile, changes=changes)
         self._stops: dict[RuleState, str] = {}  # where in the input each rule failed
         self._lines: set[str] = set()
+        self._state = state = State(
+            constraints.formulas, options.compile if options.engine == "compiled" else "never", workers
+        )
+        self._inbox = inbox = state.inbox(CONTEXTS)
+        self._matched = {pattern: inbox.admitted(pattern) for pattern in constraints.patterns}
+        inbox.parts.append(in_python(self._give_ticks))
+        self._deaths: Mapping[Pattern, Deaths] = {}
+        self._lacking: Counter[Field] = Counter()  # the contexts in a pattern that lack a field which is read there
+        self._reads: dict[Window, dict[str, Field]] = {pattern: {} for pattern in constraints.patterns}
+        for term in (term for formula in constraints.formulas for term in walk(formula.term)):
+            if isinstance(term, Field):
+                self._reads[term.variable.window].setdefault(term.name, replace(term, variable=any_row(CONTEXTS)))
         if options.engine == "compiled":
-            self._engine: Engine | TreeEngine = Engine(constraints.formulas, self._watched, workers, options)
+            self._engine: Engine | TreeEngine = Engine(constraints.formulas, workers, options, state)
         else:
             method = Method(options.engine, options.links, options.jobs)
-            self._engine = TreeEngine(constraints.formulas, self._watched, method, is_predicate=is_bfunc)
+            self._engine = TreeEngine(constraints.formulas, method, state, is_predicate=is_bfunc)
+
+    def _give_ticks(self) -> int:
+        """It runs in the step, once the matchers have chosen their records and before any is stored."""
+        inbox, matched = self._inbox, [selection.indices() for selection in self._matched.values()]
+        ticks = numbers = inbox.numbers.values.array
+        if isinstance(self._ticks, RawTicks):
+            assert inbox.times
+            ticks, self._deaths = self._ticks.take(numbers, inbox.times.values.array, matched)
+        inbox.ticks.values.hold(ticks)
+        gaps = {name: cells.status.array for name, cells in inbox.fields.items() if cells.status.array.any()}
+        for pattern, rows in zip(self._matched, matched, strict=True) if gaps else ():
+            for name in gaps.keys() & self._reads[pattern].keys():
+                self._lacking[self._reads[pattern][name]] += int((gaps[name][rows] == MISSING).sum())
+        return 0
 
     def take(self, batch: Batch) -> None:
+        if isinstance(self._ticks, ChangeTicks):
+            batch, self._deaths = self._ticks.take(batch)
         self._engine.add(CONTEXTS, batch)
-        self._check()
+        self._check(self._deaths)
         for rule in self._engine.rules:
             if rule.failed_at is not None and rule not in self._stops:
                 index = self._ticks.record_at(rule.failed_at)
@@ -88,16 +94,20 @@ class InfuseCheck:
     def flush(self) -> bool:
         """Whether the end of the input changed any pattern."""
         deaths = self._ticks.flush()
-        self._engine.end(deaths)
-        self._check()
+        self._check(deaths)
         return bool(deaths)
 
-    def _check(self) -> None:
-        for links in self._engine.bare_links(0, self._ticks.horizon):
+    def _check(self, deaths: Mapping[Pattern, Deaths]) -> None:
+        dying = {pattern.place: each for pattern, each in deaths.items()}
+        for view, store in self._state.stores.items():
+            if isinstance(view.window, Pattern) and view.window.place in dying:
+                store.end(*dying[view.window.place])
+        for links in self._engine.step(0, self._ticks.horizon):
             self._lines.update(self._lines_of(links))
 
-    def _lines_of(self, links: BareLinks) -> Iterable[str]:
-        numbers, names = links.numbers, [variable.name for variable in links.variables]
+    def _lines_of(self, links: Links) -> Iterable[str]:
+        numbers: Iterable[tuple[int, ...]] = zip(*(cells.tolist() for cells in links.numbers.values()), strict=True)
+        names = [variable.name for variable in links.numbers]
         if isinstance(self._ticks, ChangeTicks):
             numbers = [tuple(map(self._ticks.printed.__getitem__, rows)) for rows in numbers]
         head = f"{links.rule.formula.name}({'SATISFIED' if links.value else 'VIOLATED'},"
@@ -124,7 +134,7 @@ class InfuseCheck:
                 yield HoldtrueError(message, rule.formula.location, "is there a field that int() or float() rejects?")
 
     def _unknown_fields(self) -> Iterator[HoldtrueError]:
-        for field, count in self._watched.lacking.items():
+        for field, count in self._lacking.items():
             if count and not self.reader.has_seen(field.name):
                 hint = name_hint(field.name, self.reader.field_names(), "fields")
                 yield SourceError(f"no record has the field {field.name!r}", field.span, hint)
@@ -134,14 +144,14 @@ class InfuseCheck:
             yield "there was no record, so nothing was checked"
             return
         yield from self.reader.warnings()
-        lacking = {field.name: count for field, count in self._watched.lacking.items() if count}
+        lacking = {field.name: count for field, count in self._lacking.items() if count}
         for name in self._fields:
             if name in lacking and self.reader.has_seen(name):
                 yield f"{counted(lacking[name], 'context')} had no field {name!r}, so tests of it were undecided"
             elif name not in (*lacking, CONTEXT_ID) and not self.reader.has_seen(name):
                 yield f"no record has the field {name!r}: {name_hint(name, self.reader.field_names(), 'fields')}"
         yield from dict.fromkeys(self._files.misspellings(self.reader.field_names()))
-        if unused := [repr(pattern.name) for pattern in self._ticks.windows if pattern not in self._watched.entered]:
+        if unused := [repr(pattern.name) for pattern, rows in self._matched.items() if not rows.counts.view[TOTAL]]:
             more = f" and {len(unused) - _MOST_NAMES:,} more" if len(unused) > _MOST_NAMES else ""
             yield f"no context ever entered {', '.join(unused[:_MOST_NAMES])}{more}"
         if isinstance(self._ticks, ChangeTicks):

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from holdtrue.core import Span
+from holdtrue.core import HoldtrueError, Span, describe_exception
+from holdtrue.expr import show_value
 from holdtrue.rules.language.formulas import Formula
-from holdtrue.rules.language.record import seen_by_python
-from holdtrue.rules.language.terms import Apply, walk
-from holdtrue.tables import MISSING, Column, Kind, column_of
+from holdtrue.rules.language.printing import show
+from holdtrue.rules.language.terms import UNDECIDING, Apply, Const, Term, walk
+from holdtrue.tables import MISSING
 
 NONE = MISSING + 1  # Python's None: missing as an operand, but false as a condition
 UNDECIDED = NONE + 1
-RAISED = UNDECIDED + 1  # undecided because of an exception or a NaN, which the summary counts
+ASK = UNDECIDED + 1  # only Python knows: the value does not fit its column, or working it out raises
 
-# What a test returns.
-FAILS, PASSES, FAILS_BY_RAISING = range(3)
+_MIXED_TYPES = "if the field's type differs between records, give its source types=, which converts or names each"
+_GUARD_IT = 'guard the test, as in `r.n == 0 or r.total / r.n < 10`, or report such records with missing="violates"'
 
 
 class RuleFailure(Exception):
@@ -50,38 +48,38 @@ class DueFailure:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class Fault:
+    """An operation that raised, or gave NaN, on values that were all present."""
+
+    term: Term | None  # None if it was the test of a value's truth
+    operands: tuple[Any, ...]
+    error: BaseException | None
+
+    @property
+    def stops(self) -> bool:
+        """Whether it shows that the rule itself is broken, and not just a record."""
+        return not (self.error is None or (self.term and isinstance(self.error, UNDECIDING)))
+
+    def failure(self) -> RuleFailure:
+        term, error = self.term, self.error
+        if term is None:
+            assert error
+            return RuleFailure(f"{show_value(self.operands[0])} is neither true nor false: {describe_exception(error)}")
+        call = term.name if isinstance(term, Apply) else ""
+        shown = show(replace(term, args=tuple(map(Const, self.operands)), wording=None) if call else term)
+        if isinstance(error, HoldtrueError):
+            return RuleFailure(f"{shown} raised {error.message}", term.span, error.hint, call)
+        what = "is not a number" if error is None else f"raised {describe_exception(error)}"
+        advice = _GUARD_IT if not self.stops else None if term.calls_python else _MIXED_TYPES
+        return RuleFailure(f"{shown} {what}", term.span, advice, call)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Gap:
-    """Stands for a value in the Python form. A `failure` is raised only when something uses the gap."""
+    """Stands for a value in the Python form."""
 
     status: int
-    failure: RuleFailure | None = None
+    fault: Fault | None = None
 
 
-GAPS = {status: Gap(status) for status in (MISSING, NONE, UNDECIDED, RAISED)}
-
-
-def cells_of(column: Column) -> list[Any]:
-    cells = column.tolist()
-    if column.kind is Kind.OBJECT:
-        cells = list(map(seen_by_python, cells))
-    if column.status is not None:
-        absent = np.flatnonzero(~column.present())
-        for index, status in zip(absent.tolist(), column.status[absent].tolist(), strict=True):
-            cells[index] = GAPS[status]
-    return cells
-
-
-def column_from(cells: Sequence[Any]) -> Column:
-    """A gap with a failure stays in its cell, which makes the column one of objects."""
-    if Gap not in set(map(type, cells)):
-        return column_of(cells)
-    status = np.array([cell.status if type(cell) is Gap and not cell.failure else 0 for cell in cells], np.uint8)
-    present = status == 0
-    column = column_of([cell for cell, kept in zip(cells, present.tolist(), strict=True) if kept]).spread(present)
-    return Column(column.kind, column.cells, np.maximum(column.statuses(), status))
-
-
-def failures_in(column: Column) -> dict[int, RuleFailure]:
-    """By row, ascending."""
-    cells = column.tolist() if column.kind is Kind.OBJECT else ()
-    return {row: cell.failure for row, cell in enumerate(cells) if type(cell) is Gap and cell.failure}
+GAPS = {status: Gap(status) for status in (MISSING, NONE, UNDECIDED)}

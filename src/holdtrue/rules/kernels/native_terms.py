@@ -2,141 +2,168 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
-from holdtrue.rules.kernels import native_operations
-from holdtrue.rules.kernels.gaps import NONE, UNDECIDED
-from holdtrue.rules.kernels.native_operations import OPERATIONS
-from holdtrue.rules.kernels.typed_code import Code, NotNative, Typed
+from holdtrue.rules.kernels import codes
+from holdtrue.rules.kernels.cells import Shape
+from holdtrue.rules.kernels.gaps import ASK, NONE, UNDECIDED
+from holdtrue.rules.kernels.native_operations import OPERATIONS, choice, compared
+from holdtrue.rules.kernels.native_text import TEXT_OPERATIONS, matched, search_in, text_constant
+from holdtrue.rules.kernels.typed_code import EXACT, Code, NotNative, Typed
 from holdtrue.rules.language import terms
+from holdtrue.rules.language.rounding import error_of
 from holdtrue.rules.language.terms import Apply, Const, Term
-from holdtrue.tables import MISSING, WHOLE, Column, Kind, column_of
+from holdtrue.tables import MISSING, WHOLE, Kind, column_of
 
-Shape: TypeAlias = tuple[Kind, bool]  # a column's kind, and whether it has a status array
-_LONGEST_LIST = 16
-
-
-def shape_of(column: Column) -> Shape:
-    return column.kind, column.status is not None
-
-
-def array_type(kind: Kind) -> str:
-    return "Floats" if kind in (Kind.FLOAT, Kind.NUMBER) else "Bytes" if kind in (Kind.BOOL, Kind.EMPTY) else "Ints"
-
-
-def part_of(column: Column, part: str) -> Any:
-    """One of the arrays that typed code takes for a column."""
-    if part == "status":
-        return column.statuses()
-    if column.kind is Kind.TEXT:
-        return column.text.data if part == "bytes" else column.text.offsets
-    return column.array
+_LONGEST_LIST = 8  # a longer one is looked up by hash
+_TAGS = {
+    Kind.BOOL: codes.WHOLE_NUMBER,
+    Kind.INT: codes.WHOLE_NUMBER,
+    Kind.TIME: codes.MOMENT,
+    Kind.SPAN: codes.DURATION,
+}
+Use = Literal["value", "condition", "key"]
 
 
 @dataclass(frozen=True, slots=True)
 class Lowered:
-    """`lines` compute `result` from the arrays and constants, with input i at the index `at{i}`."""
+    """`lines` compute `result` from the constants and the vectors of the inputs, with input i at the index `at{i}`.
+
+    A key is a display of its parts, and its result is the two halves of its code.
+    """
 
     lines: list[str]
     result: Typed
-    arrays: list[tuple[str, int, str]]  # type, input and part; each is named `{part}{input}`
-    constants: list[tuple[str, Any]]
-    vectorises: bool
+    vectors: list[tuple[int, str]]  # an input and an attribute of its cells; each is named `{attribute}{input}`
+    constants: list[Any]
+    shape: Shape
 
 
 @lru_cache(maxsize=4096)
-def lower(term: Term, shapes: tuple[Shape, ...], *, as_condition: bool) -> Lowered | None:
+def lower(term: Term, shapes: tuple[Shape, ...], use: Use) -> Lowered | None:
     """None if the term has to stay in Python."""
     lowering = _Lowering(shapes)
     try:
-        result = lowering.condition(term) if as_condition else lowering.code.checked(lowering.value(term))
+        result = {"value": lowering.checked, "condition": lowering.condition, "key": lowering.key}[use](term)
     except NotNative:
         return None
     code = lowering.code
-    return (
-        None
-        if result.kind is Kind.TEXT
-        else Lowered(code.lines, result, lowering.arrays, code.constants, code.vectorises)
-    )
+    zone = next((shape.zone for shape in shapes if shape.kind is result.kind is Kind.TIME), UTC)
+    shape = Shape(result.kind, result.error != EXACT, zone)
+    return None if result.kind is Kind.OBJECT else Lowered(code.lines, result, lowering.vectors, code.constants, shape)
 
 
 def has_native_head(term: Term) -> bool:
     """Whether the outermost operation compiles, given suitable operands."""
     if not isinstance(term, Apply):
         return not isinstance(term, terms.Whole)
-    if term.opaque or term.keywords:
-        return False
-    if term.name in ("in", "not in"):
-        return _listed(term.args[1]) is not None
-    if term.name == "inside":
-        return len(term.args) == 3 and _corners(term.args[2]) is not None
-    return term.name in OPERATIONS and not (term.name in ("round", "int", "math.log") and len(term.args) > 1)
-
-
-def _listed(collection: Term) -> list[Any] | None:
-    items = collection.value if isinstance(collection, Const) else None
-    if isinstance(items, tuple | list | set | frozenset | dict) and len(items) <= _LONGEST_LIST:
-        return list(items)
-    return None
-
-
-def _corners(polygon: Term) -> Any:
-    try:
-        corners = np.array(polygon.value if isinstance(polygon, Const) else None)
-    except ValueError:
-        return None
-    return corners.astype(float) if corners.shape[1:] == (2,) and corners.dtype.kind in "if" else None
+    if search := search_in(term):
+        return (
+            lower(
+                term.with_args(*(terms.Input(0) if a is search[2] else a for a in term.args)),
+                (Shape(Kind.TEXT),),
+                "condition",
+            )
+            is not None
+        )
+    is_known = term.name in OPERATIONS or term.name in TEXT_OPERATIONS
+    return is_known and not term.opaque and (not term.keywords or term.name == "math.isclose")
 
 
 class _Lowering:
     def __init__(self, shapes: Sequence[Shape]) -> None:
         self.code = Code()
-        self.arrays: list[tuple[str, int, str]] = []
+        self.vectors: list[tuple[int, str]] = []
         self._shapes = shapes
-        self._inputs: dict[int, Typed] = {}
+        self._known: dict[Term, Typed] = {}
 
-    def value(self, term: Term) -> Typed:
+    def checked(self, term: Term) -> Typed:
+        return self.code.checked(self._value(term))
+
+    def _value(self, term: Term) -> Typed:
+        if isinstance(term, Const):  # equal constants stay apart, so that their values do not change the program
+            return self._constant(term.value)
+        return self._known.get(term) or self._known.setdefault(term, self._computed(term))
+
+    def _computed(self, term: Term) -> Typed:
         code = self.code
         match term:
             case terms.Input(index):
-                return self._inputs.get(index) or self._inputs.setdefault(index, self._input(index))
-            case terms.Const(constant):
-                return self._constant(constant)
-            case terms.Apply() if has_native_head(term):
+                return self._input(index)
+            case terms.Apply() if has_native_head(term) and not term.opaque:
                 return self._applied(term)
-            case terms.IsNone(args=(tested,)):
-                status = code.checked(self.value(tested)).status
-                return Typed(Kind.BOOL, code.let(f"{status} != 0"), code.let(f"{status} if {status} > {NONE} else 0"))
+            case terms.IsNone(args=(tested,)) if search_in(tested):
+                return self._value(terms.negation(tested))
+            case terms.IsNone(args=(tested,)) | terms.Lacks(args=(tested,)):
+                status, worst = self.checked(tested).status, NONE if isinstance(term, terms.IsNone) else UNDECIDED
+                return Typed(Kind.BOOL, code.let(f"{status} != 0"), code.let(f"{status} if {status} > {worst} else 0"))
+            case terms.Sure(args=(operand,)):
+                known = self.condition(operand)
+                status = code.let(f"{ASK} if {known.status} == {ASK} else 0")
+                return Typed(Kind.BOOL, code.let(f"{known.code} & ({known.status} == 0)"), status)
             case terms.Not(args=(operand,)):
                 known = self.condition(operand)
                 return replace(known, code=code.let(f"not {known.code}"))
             case terms.And() | terms.Or():
                 return self._connective(isinstance(term, terms.Or), [self.condition(arg) for arg in term.args])
             case terms.If(args=(test, yes, no)):
-                return self._choice(test, code.checked(self.value(yes)), code.checked(self.value(no)))
+                return self._choice(test, self.checked(yes), self.checked(no))
         raise NotNative
 
     def condition(self, term: Term) -> Typed:
         if isinstance(term, terms.If):
             return self._choice(term.args[0], self.condition(term.args[1]), self.condition(term.args[2]))
         code = self.code
-        value = code.checked(self.value(term))
-        size_or_value = value.code.rpartition(", ")[2]
-        truth = "True" if value.kind is Kind.TIME else f"bool({size_or_value})"
+        search = search_in(term)
+        value = self.checked(search[2] if search else term)
+        if search:
+            return self._undecided([value]) if value.kind is Kind.EMPTY else matched(code, *search[:2], value)
+        if value.kind is Kind.OBJECT:
+            raise NotNative
+        truth = "True" if value.kind is Kind.TIME else f"bool({value.text[-1]})"
         if value.status == "0" or not isinstance(term, terms.Input | terms.Const):
             return Typed(Kind.BOOL, code.let(truth), value.status)
-        status = code.let(f"0 if {value.status} == {NONE} else {code.worst(value)}")
+        is_false = f"{value.status} <= {NONE}" if value.kind is Kind.TEXT else f"{value.status} == {NONE}"
+        status = code.let(f"0 if {is_false} else {code.worst(value)}")
         return Typed(Kind.BOOL, code.let(f"{truth} & ({value.status} == 0)"), status)
+
+    def key(self, display: Term) -> Typed:
+        code, secrets = self.code, self.code.constant(codes.SECRETS)
+        halves, values = [], []
+        for part in display.args:
+            value = self.checked(part.args[0] if isinstance(part, terms.OrBlank) else part)
+            low, high = self._code(value, secrets)
+            if isinstance(part, terms.OrBlank):
+                low, high = (
+                    code.let(f"0 if {value.status} else {low}"),
+                    code.let(f"BLANK if {value.status} else {high}"),
+                )
+                value = replace(value, status=code.let(f"{ASK} if {value.status} == {ASK} else 0"))
+            if halves:
+                low, high = [code.let(f"pair_half({', '.join(halves)}, {low}, {high}, {secrets}, {n})") for n in (0, 4)]
+            halves = [low, high]
+            values.append(value)
+        return Typed(Kind.INT, ", ".join(halves or ["0", "BLANK"]), code.worst(*values))
+
+    def _code(self, value: Typed, secrets: str) -> tuple[str, str]:
+        let = self.code.let
+        if value.kind is Kind.TEXT:
+            return let(f"text_low({value.code}, {secrets})"), let(f"text_high({value.code}, {secrets})")
+        if value.kind in (Kind.FLOAT, Kind.NUMBER):
+            return let(f"float_low({value.code})"), let(f"float_high({value.code})")
+        if value.kind is Kind.OBJECT:
+            raise NotNative
+        return let(f"int({value.code})"), str(_TAGS.get(value.kind, codes.BLANK))
 
     def _choice(self, test: Term, yes: Typed, no: Typed) -> Typed:
         known = self.condition(test)
-        chosen = native_operations.choice(self.code, known.code, yes, no)
+        chosen = choice(self.code, known.code, yes, no)
         if known.status == "0":
             return chosen
         return replace(chosen, status=self.code.let(f"{known.status} if {known.status} else {chosen.status}"))
@@ -149,52 +176,98 @@ class _Lowering:
         status = status if status == "0" else code.let(f"0 if {decided} else {status}")
         return Typed(Kind.BOOL, decided if is_or else code.let(f"not {decided}"), status)
 
-    def _applied(self, term: Apply) -> Typed:
-        if term.name in ("in", "not in"):
-            tests = (Apply("==", operator.eq, args=(term.args[0], Const(item))) for item in _listed(term.args[1]) or ())
-            found = terms.Or(args=tuple(tests))
-            return self.value(found if term.name == "in" else terms.negation(found))
-        values = [self.value(arg) for arg in term.args[: 2 if term.name == "inside" else None]]
-        if any(value.kind is Kind.EMPTY for value in values):
-            status = self.code.worst(*map(self.code.checked, values))
-            return Typed(Kind.EMPTY, "False", self.code.let(f"max({status}, {UNDECIDED})"))
-        if term.name == "inside":
-            corners = _corners(term.args[2])
-            polygon = f"{self.code.constant('Floats', corners)}, {self.code.constant('int', corners.size)}"
-            return native_operations.inside(self.code, values, polygon)
-        return OPERATIONS[term.name](self.code, term.name, values)
+    def _undecided(self, values: Sequence[Typed]) -> Typed:
+        status = self.code.worst(*map(self.code.checked, values))
+        return Typed(Kind.EMPTY, "False", self.code.let(f"max({status}, {UNDECIDED})"))
 
-    def _array(self, type_name: str, index: int, part: str) -> str:
-        self.arrays.append((type_name, index, part))
-        return f"{part}{index}"
+    def _applied(self, term: Apply) -> Typed:
+        values = list(map(self._value, term.args))
+        operands = [v for v, arg in zip(values, term.args, strict=True) if not (term.takes_none and arg == Const(None))]
+        if any(value.kind is Kind.EMPTY for value in operands):
+            return self._undecided(operands)
+        if (
+            term.name in ("in", "not in")
+            and values[1].kind is Kind.OBJECT
+            and isinstance(members := term.args[1], Const)
+        ):
+            found = self._among(self.code.checked(values[0]), members.value, term.plain)
+            return replace(found, code=self.code.let(f"{found.code} == {term.name == 'in'}"))
+        operation = (TEXT_OPERATIONS.get(term.name) if values[0].kind is Kind.TEXT else None) or OPERATIONS.get(
+            term.name
+        )
+        if operation is None or (term.name.endswith("weekday") and any(s.zone is not UTC for s in self._shapes)):
+            raise NotNative
+        return operation(self.code, term, values)
+
+    def _among(self, item: Typed, members: Any, exactly: bool) -> Typed:
+        code = self.code
+        if isinstance(members, range) and members.step == 1 and item.kind is Kind.INT:
+            tests = [
+                compared(code, name, [item, self._constant(end)])
+                for name, end in ((">=", members.start), ("<", members.stop))
+            ]
+            return self._connective(False, tests)
+        if not isinstance(members, tuple | list | set | frozenset | dict):
+            raise NotNative
+        if len(members) <= _LONGEST_LIST:
+            return self._connective(
+                True, [compared(code, "==", [item, self._constant(m)], exactly=exactly) for m in members]
+            )
+        if item.error != EXACT:
+            raise NotNative
+        secrets, (table, listed) = code.constant(codes.SECRETS), _dictionary_of(members)
+        where = f"{code.constant(table)}, {code.constant(len(table) - 1)}, {code.constant(listed)}"
+        return Typed(
+            Kind.BOOL,
+            code.let(f"id_in({where}, {', '.join(self._code(item, secrets))}, {secrets}) >= 0"),
+            code.worst(item),
+        )
+
+    def _vector(self, index: int, attribute: str) -> str:
+        self.vectors.append((index, attribute))
+        return f"{attribute}{index}"
 
     def _input(self, index: int) -> Typed:
-        (kind, has_status), let = self._shapes[index], self.code.let
-        if kind is Kind.OBJECT:
-            raise NotNative
-        status = let(f"{self._array('Bytes', index, 'status')}[at{index}]") if has_status else "0"
-        cells = self._array(array_type(kind), index, "cells")
-        cell = let(f"{cells}[at{index}]")
+        (kind, is_rounded, _), let = self._shapes[index], self.code.let
+        status, values = let(f"{self._vector(index, 'status')}[at{index}]"), self._vector(index, "values")
+        cell = let(f"{values}[at{index}]")
+        error = let(f"{self._vector(index, 'errors')}[at{index}]") if is_rounded else EXACT
         match kind:
             case Kind.TEXT:
-                size = let(f"{cells}[at{index} + 1] - {cell}")
-                return Typed(kind, f"{self._array('Bytes', index, 'bytes')}, {cell}, {size}", status)
+                return Typed(
+                    kind, f"{self._vector(index, 'data')}, {cell}, {let(f'{values}[at{index} + 1] - {cell}')}", status
+                )
             case Kind.NUMBER:
-                return Typed(kind, cell, let(f"{status} if {status} > {WHOLE} else 0"), let(f"{status} == {WHOLE}"))
+                whole = let(f"{status} == {WHOLE}")
+                return Typed(kind, cell, let(f"{status} if {status} > {WHOLE} else 0"), whole, error)
             case Kind.BOOL | Kind.EMPTY:
                 return Typed(kind, let(f"{cell} != 0"), status)
-        return Typed(kind, cell, status)
+        return Typed(kind, cell, status, error=error)
 
     def _constant(self, value: Any) -> Typed:
-        column, constant = column_of([value]), self.code.constant
+        if isinstance(value, float) and value == value:
+            error = self.code.constant(error_of(value)) if error_of(value) else EXACT
+            return Typed(Kind.FLOAT, self.code.constant(float(value)), error=error)
+        column = column_of([value])
         match column.kind:
             case Kind.EMPTY:
                 return Typed(Kind.EMPTY, "False", str(NONE if value is None else MISSING))
             case Kind.BOOL:
                 return Typed(Kind.BOOL, str(value))
             case Kind.TEXT:
-                data = column.text.data
-                return Typed(Kind.TEXT, f"{constant('Bytes', data)}, 0, {constant('int', len(data))}")
+                return text_constant(self.code, value)
             case Kind.OBJECT:
-                raise NotNative
-        return Typed(column.kind, constant("float" if column.kind is Kind.FLOAT else "int", column.array[0].item()))
+                return Typed(Kind.OBJECT, "")
+        return Typed(column.kind, self.code.constant(column.array[0].item()))
+
+
+def _dictionary_of(members: Collection[Any]) -> tuple[Any, Any]:
+    listed = np.array(list(dict.fromkeys(map(codes.code_of, members))), np.int64)
+    table = np.zeros(4 << len(listed).bit_length(), np.int32)
+    mask, slots, secrets = len(table) - 1, table.data, codes.SECRETS.data
+    for number, (low, high) in enumerate(listed.tolist(), 1):
+        slot = start = codes.home(low, high, secrets)  # type: ignore[arg-type]
+        while slots[slot & mask]:
+            slot += 1
+        slots[slot & mask] = start & ~mask | number
+    return table, listed.reshape(-1)

@@ -1,89 +1,73 @@
-"""The fixed parts of kernels, in the loop language. This module is the namespace of generated programs.
-
-An index is a hash table of chains. The table leads to the newest row with a given hash, and each row links
-to the one before it. Rows are only ever added, so a step pays for its new rows alone.
-"""
+"""The fixed parts of kernels, in the loop language. This module is the namespace of generated programs."""
 
 import math
 
-from holdtrue.core import Bytes, Callback, Floats, Int32s, Ints
+from holdtrue.core import Bytes, Callback, Floats, Int32s, Ints, prefetch, reserve
+from holdtrue.rules.kernels.codes import *  # noqa: F403 - generated programs name these
+from holdtrue.rules.kernels.ranks import *  # noqa: F403
+from holdtrue.rules.kernels.text import *  # noqa: F403
+from holdtrue.rules.language.aggregates import deviation_error, total_error
 from holdtrue.rules.language.functions import distance_km
+from holdtrue.rules.language.rounding import *  # noqa: F403
+from holdtrue.rules.plan.access import axis
 
-__all__ = ["Callback", "distance_km"]  # imported for generated programs
+__all__ = ["Bytes", "Callback", "axis", "deviation_error", "distance_km", "prefetch", "reserve", "total_error"]
 
 FOREVER = 1 << 62
-HASH_MASK = (1 << 62) - 1
-# The links of a row. JUMP leads further back, so that a chain is searched in logarithmic time
-# (Myers, "An applicative random-access stack", 1983). DEPTH counts the rows before it.
-PREVIOUS, JUMP, DEPTH, NEXT, LINK_SIZE = range(5)
-# What a kernel reports, apart from its result.
-FOUND, RAISED_COUNT, INEXACT, WORK, REPORT_SIZE = range(5)
+END = FOREVER - 1  # stands for the last instant, until that is known
+INFINITY = math.inf
+# What a test gives. A higher number names the fault that left it undecided, and from STOPPING on, stops the rule.
+FAILS, PASSES, NO_ANSWER = range(3)
+STOPPING = 1 << 40
+# The cells of the clock. The instants before HORIZON are checked, from BEGIN on; FIRST is the data's first.
+HORIZON, BEGIN, FIRST, LAST, ALL_CLOSED, BUDGET, GROWN, ROOM, CLOCK_SIZE = range(9)
+# A candidate or link, which its rows follow. A waiting one is due at TIME, and NEXT waits for the same key.
+TIME, FAULT, HOLDING, NEXT, ROWS = range(5)
+GONE = -FOREVER
+BOX = 4  # slots, in the smallest block that has a minimum
+CELL = 4.0  # radii, along the side of a cell of a grid
+FARTHEST = 2.0**36  # radii; beyond it, the rounding of a coordinate is no longer small
 
 
-def slot_of(table: Int32s, mask: int, hashes: Ints, key: int) -> int:
-    slot = key & mask
-    while table[slot] >= 0 and hashes[table[slot]] != key:
-        slot = (slot + 1) & mask
-    return slot
+def is_after(arena: Int32s, times: Ints, numbers: Ints, slot: int, time: int, number: int) -> bool:
+    row = arena[slot]
+    return times[row] > time or (number < FOREVER and times[row] == time and numbers[row] > number)
 
 
-def add_to_index(table: Int32s, mask: int, hashes: Ints, links: Int32s, first: int, stop: int) -> int:
-    """A negative hash is a missing key, which matches nothing."""
-    for row in range(first, stop):
-        previous = jump = -1
-        depth = 0
-        if hashes[row] >= 0:
-            slot = slot_of(table, mask, hashes, hashes[row])
-            previous = jump = table[slot]
-            table[slot] = row
-        if previous >= 0:
-            links[previous * LINK_SIZE + NEXT] = row
-            depth = links[previous * LINK_SIZE + DEPTH] + 1
-            near = links[previous * LINK_SIZE + JUMP]
-            if near >= 0:
-                far, middle = links[near * LINK_SIZE + JUMP], links[near * LINK_SIZE + DEPTH]
-                if far >= 0 and depth - 1 - middle == middle - links[far * LINK_SIZE + DEPTH]:
-                    jump = far
-        links[row * LINK_SIZE + PREVIOUS] = previous
-        links[row * LINK_SIZE + JUMP] = jump
-        links[row * LINK_SIZE + DEPTH] = depth
-        links[row * LINK_SIZE + NEXT] = -1
-    return 0
+def seek(arena: Int32s, times: Ints, numbers: Ints, first: int, stop: int, hint: int, time: int, number: int) -> int:
+    """The first slot whose row comes after this time and number. It gallops from the hint, which is mostly near."""
+    low = high = min(hint, stop)
+    step = 1
+    while high < stop and not is_after(arena, times, numbers, high, time, number):
+        low, high, step = high + 1, min(high + step, stop), 2 * step
+    while low <= hint and low > first and is_after(arena, times, numbers, low - 1, time, number):
+        high, low, step = low - 1, max(low - step, first), 2 * step
+    while low < high:
+        middle = (low + high) >> 1
+        if is_after(arena, times, numbers, middle, time, number):
+            high = middle
+        else:
+            low = middle + 1
+    return low
 
 
-def add_survivors(survivors: Int32s, links: Int32s, died: Ints, horizon: int, first: int, stop: int) -> int:
-    """For rows that die out of order: the nearest earlier row in the chain that may outlive each."""
-    for row in range(first, stop):
-        earlier = links[row * LINK_SIZE + PREVIOUS]
-        if died[row] < horizon:  # a later death may still be brought forward
-            while earlier >= 0 and died[earlier] <= died[row]:
-                earlier = survivors[earlier]
-        survivors[row] = earlier
-    return 0
+def seek_floor(arena: Int32s, floors: Floats, first: int, stop: int, hint: int, limit: float, strict: bool) -> int:
+    """The first slot from which on no row is below the limit."""
+    low, high, step = first, stop, 1
+    probe = min(hint, stop - 1)
+    while low < high:
+        floor = floors[arena[probe]]
+        if floor < limit or (floor == limit and not strict):
+            low, probe = probe + 1, probe + step
+        else:
+            high, probe = probe, probe - step
+        step *= 2
+        if not low <= probe < high or step > 64:
+            probe, step = (low + high) >> 1, 64
+    return low
 
 
-def first_born_after(links: Int32s, born: Ints, newest: int, time: int) -> int:
-    if newest < 0 or born[newest] <= time:
-        return -1
-    row = newest
-    while True:
-        earlier = links[row * LINK_SIZE + JUMP]
-        if earlier < 0 or born[earlier] <= time:
-            earlier = links[row * LINK_SIZE + PREVIOUS]
-            if earlier < 0 or born[earlier] <= time:
-                return row
-        row = earlier
-
-
-def last_born_by(links: Int32s, born: Ints, newest: int, time: int) -> int:
-    later = first_born_after(links, born, newest, time)
-    if later < 0:
-        return newest
-    return links[later * LINK_SIZE + PREVIOUS]
-
-
-def count_up_to(ascending: Ints, size: int, time: int) -> int:
-    low = 0
+def count_up_to(ascending: Ints, low: int, size: int, time: int) -> int:
     while low < size:
         middle = (low + size) >> 1
         if ascending[middle] <= time:
@@ -93,26 +77,49 @@ def count_up_to(ascending: Ints, size: int, time: int) -> int:
     return low
 
 
-def hash_texts(data: Bytes, offsets: Ints, size: int, hashes: Ints) -> int:
-    """FNV-1a, masked so that Python's integers and wrapping ones agree."""
-    for row in range(size):
-        code = 0x0BF29CE484222325
-        for at in range(offsets[row], offsets[row + 1]):
-            code = ((code ^ data[at]) * 0x100000001B3) & HASH_MASK
-        hashes[row] = code
-    return 0
+def lowest(status: int, edge: float, boxed: int) -> float:
+    """A row with no value is in no range, and one that only Python can read may be in any."""
+    return edge if status == 0 else -INFINITY if status == boxed else INFINITY
 
 
-def same_text(left: Bytes, start: int, size: int, right: Bytes, other_start: int, other_size: int) -> bool:
-    return size == other_size and text_order(left, start, size, right, other_start, other_size) == 0
+def box_of(stop: int, size: int) -> int:
+    """Where the minimum of the aligned block that ends at a slot is kept."""
+    return (2 * stop - size) // BOX
 
 
-def text_order(left: Bytes, start: int, size: int, right: Bytes, other_start: int, other_size: int) -> int:
-    """Negative, zero or positive. UTF-8 bytes sort as their code points do."""
-    for at in range(min(size, other_size)):
-        if left[start + at] != right[other_start + at]:
-            return left[start + at] - right[other_start + at]
-    return size - other_size
+def close_boxes(boxes: Floats, first: int, stop: int, least: float) -> None:
+    """Note the minimum of the smallest block that ends at `stop`, and of each larger one that it completes."""
+    size = BOX
+    boxes[box_of(stop, size)] = least
+    while not stop & size and stop - 2 * size >= first:
+        least = min(least, boxes[box_of(stop - size, size)])
+        size *= 2
+        boxes[box_of(stop, size)] = least
+
+
+def cell_of(coordinate: float) -> int:
+    return math.floor(min(max(coordinate, -FARTHEST), FARTHEST) / CELL)
+
+
+def push_waiting(heap: Ints, size: int, time: int, place: int) -> None:
+    while size and heap[(size - 1) // 2 * 2] > time:
+        parent = (size - 1) // 2
+        heap[2 * size], heap[2 * size + 1] = heap[2 * parent], heap[2 * parent + 1]
+        size = parent
+    heap[2 * size], heap[2 * size + 1] = time, place
+
+
+def pop_waiting(heap: Ints, size: int) -> None:
+    """`size` is what is left."""
+    time, place, here = heap[2 * size], heap[2 * size + 1], 0
+    while 2 * here + 1 < size:
+        child = 2 * here + 1
+        child += child + 1 < size and heap[2 * child + 2] < heap[2 * child]
+        if heap[2 * child] >= time:
+            break
+        heap[2 * here], heap[2 * here + 1] = heap[2 * child], heap[2 * child + 1]
+        here = child
+    heap[2 * here], heap[2 * here + 1] = time, place
 
 
 def float_modulo(dividend: float, divisor: float) -> float:

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from holdtrue.rules.kernels.gaps import RAISED, UNDECIDED
+from holdtrue.rules.kernels.gaps import ASK, UNDECIDED
 from holdtrue.tables import EXACT_IN_FLOAT, Kind
 
 # Two integers below this can be added without overflow.
 SAFE_INTEGER = 1 << 62
+INTEGERS = frozenset({Kind.BOOL, Kind.INT})
+NUMBERS = INTEGERS | {Kind.FLOAT, Kind.NUMBER}
+EXACT = "0.0"
 
 
 class NotNative(Exception):
@@ -24,28 +28,29 @@ class Typed:
     code: str
     status: str = "0"  # zero if there is a value
     whole: str = "False"  # whether a NUMBER is an int
+    error: str = EXACT  # the bound on the rounding of a computed float
     may_be_nan: bool = False  # NaN survives arithmetic, so one check at the end does for all of it
+
+    @property
+    def text(self) -> list[str]:
+        return self.code.split(", ")
 
 
 class Code:
-    """There are no branches, so that LLVM can vectorise a loop around it.
-
-    Where 64 bits would give another answer than Python, it sets `inexact`, and the caller uses Python instead.
-    """
+    """Where 64 bits would give another answer than Python, or Python would raise, a value's status is ASK."""
 
     def __init__(self) -> None:
         self.lines: list[str] = []
-        self.constants: list[tuple[str, Any]] = []  # type and value of the parameters k0, k1, ...
-        self.vectorises = True
+        self.constants: list[Any] = []  # the values of the parameters k0, k1, ...
 
     def let(self, code: str) -> str:
         name = f"t{len(self.lines)}"
         self.lines.append(f"{name} = {code}")
         return name
 
-    def constant(self, type_name: str, value: Any) -> str:
+    def constant(self, value: Any) -> str:
         """Constants are parameters, so that rules of one shape share their machine code."""
-        self.constants.append((type_name, value))
+        self.constants.append(value)
         return f"k{len(self.constants) - 1}"
 
     def worst(self, *values: Typed) -> str:
@@ -58,28 +63,32 @@ class Code:
             worst = self.let(f"max({worst}, {status})")
         return self.let(f"max({worst}, {UNDECIDED}) if {worst} else 0")
 
-    def raising(self, status: str, condition: str) -> str:
-        return self.let(f"{status} if {status} else {RAISED} if {condition} else 0")
-
-    def inexact_if(self, status: str, condition: str) -> None:
-        self.lines.append(f"inexact |= ({status} == 0) & ({condition})")
+    def asking(self, status: str, condition: str) -> str:
+        return self.let(f"{status} if {status} else {ASK} if {condition} else 0")
 
     def checked(self, value: Typed) -> Typed:
         if not value.may_be_nan:
             return value
-        return replace(value, status=self.raising(value.status, f"{value.code} != {value.code}"), may_be_nan=False)
+        return replace(value, status=self.asking(value.status, f"{value.code} != {value.code}"), may_be_nan=False)
 
-    def as_float(self, value: Typed, status: str) -> str:
-        """Exactly: Python compares and divides large ints without rounding them first."""
-        if value.kind in (Kind.FLOAT, Kind.NUMBER):
-            return value.code
-        self.inexact_if(status, beyond(value.code, EXACT_IN_FLOAT))
-        return self.let(f"float({value.code})")
+    def floats(self, values: Sequence[Typed]) -> tuple[list[str], str]:
+        """The values as floats, and their status. Python compares and divides large ints without rounding them."""
+        status, codes = self.worst(*values), []
+        for value in values:
+            if value.kind not in (Kind.FLOAT, Kind.NUMBER):
+                status = self.asking(status, beyond(value.code, EXACT_IN_FLOAT))
+            codes.append(self.let(f"float({value.code})"))
+        return codes, status
 
-    def as_int(self, function: str, code: str, status: str) -> str:
-        fits = self.let(f"abs({code}) < {SAFE_INTEGER}")
-        self.inexact_if(status, f"not {fits}")
-        return self.let(f"{function}({code} if {fits} else 0.0)")
+    def operand_error(self, value: Typed) -> str:
+        if value.kind not in (Kind.FLOAT, Kind.NUMBER):
+            return EXACT
+        return self.let(f"0.0 if {is_whole(value)} else float_error({value.code}, {value.error})")
+
+
+def require(values: Sequence[Typed], kinds: frozenset[Kind] | set[Kind], count: int) -> None:
+    if len(values) != count or any(value.kind not in kinds for value in values):
+        raise NotNative
 
 
 def beyond(code: str, limit: int) -> str:

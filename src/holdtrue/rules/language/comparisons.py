@@ -17,19 +17,43 @@ from holdtrue.rules.language.operations import (
     is_none,
     items_of,
     not_,
+    or_empty,
     require_reusable,
 )
-from holdtrue.rules.language.terms import And, Apply, Before, Const, IsNone, Or, Same, Term, Whole
+from holdtrue.rules.language.terms import ROW, And, Apply, Before, Const, IsNone, Or, Same, Term, Whole, Wording
 from holdtrue.rules.language.times import lacks_zone, with_zone
 
 _MOST_SPELLED_OUT = 200
 
 
 def compare(comparison: ast.cmpop, left: Term, right: Term, span: Span) -> Term:
+    if isinstance(comparison, ast.Eq | ast.NotEq | ast.In | ast.NotIn) and _has_empty_text(right, comparison):
+        left = or_empty(left)
+    elif isinstance(comparison, ast.Eq | ast.NotEq) and _has_empty_text(left, comparison):
+        right = or_empty(right)
     special = _positive_form(comparison, left, right, span)
     if special is None:
         return apply(*OPERATORS[type(comparison)], (with_zone(left, right), with_zone(right, left)), span)
     return replace(not_(special), span=span) if isinstance(comparison, ast.NotEq | ast.IsNot | ast.NotIn) else special
+
+
+def equal(left: Term, right: Term, span: Span) -> Term:
+    return compare(ast.Eq(), left, right, span)
+
+
+def _has_empty_text(term: Term, comparison: ast.cmpop) -> bool:
+    value = term.value if isinstance(term, Const) else None
+    if isinstance(comparison, ast.Eq | ast.NotEq):
+        return isinstance(value, str) and not value
+    return isinstance(value, tuple | list | set | frozenset) and any(type(item) is str and not item for item in value)
+
+
+def is_missing(tested: Term, span: Span) -> Term:
+    tested = as_value(tested, records_allowed=True)
+    if isinstance(tested, Whole):
+        row = replace(tested.field(ROW), wording=Wording("{}", (tested,)))
+        return IsNone(args=(row,), span=span) if tested.steps else Const(False, span=span)
+    return IsNone(args=(tested,), span=span)
 
 
 def _positive_form(comparison: ast.cmpop, left: Term, right: Term, span: Span) -> Term | None:
@@ -44,8 +68,7 @@ def _positive_form(comparison: ast.cmpop, left: Term, right: Term, span: Span) -
         case ast.Eq() | ast.NotEq() | ast.Is() | ast.IsNot() if isinstance(left, Whole) and isinstance(right, Whole):
             return Same(args=(left, right), span=span)
         case ast.Is() | ast.IsNot() if with_none:
-            tested = as_value(right if is_none(left) else left, records_allowed=True)
-            return Const(False, span=span) if isinstance(tested, Whole) else IsNone(args=(tested,), span=span)
+            return is_missing(right if is_none(left) else left, span)
         case ast.Is() | ast.IsNot():
             if not any(isinstance(side, Const) and isinstance(side.value, bool) for side in (left, right)):
                 raise SourceError("`is` compares only with None, True and False", span, "write == or !=")
@@ -78,7 +101,7 @@ def _is_spelled_out(item: Term, collection: Term) -> bool:
 def before(first: Term, second: Term, span: Span) -> Term:
     if not (isinstance(first, Whole) and isinstance(second, Whole)):
         raise SourceError("before() compares two records", span, "write before(a, b), or a.time < b.time")
-    sources = {first.variable.source, second.variable.source}
+    sources = {first.variable.source.table, second.variable.source.table}
     if len(sources) == 2 and not all(source.timed for source in sources):
         raise Mistake("before() over two sources needs a time in both", span, "give each source time=")
     return Before(args=(first, second), span=span)

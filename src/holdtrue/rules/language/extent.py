@@ -3,13 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from holdtrue.expr import show_duration
 from holdtrue.tables import MICROSECOND
-
-if TYPE_CHECKING:
-    from holdtrue.tables import Array
 
 
 @dataclass(frozen=True)
@@ -19,11 +15,7 @@ class Extent:
     length: int | None = None
     after: int = 0  # a row enters this long after its own time
     last: int | None = None  # a row is pushed out by so many later ones
-    per: str | None = None  # the field for each value of which `last` counts
-
-    def expiry(self, born: Array) -> Array | None:
-        """When age ends rows that entered at these times, or None if it never does. It must keep their order."""
-        return None if self.length is None else born + self.length
+    per: tuple[str, ...] = ()  # the fields for each value of which `last` counts
 
     @property
     def reach(self) -> int | None:
@@ -33,7 +25,7 @@ class Extent:
     @property
     def forgets(self) -> bool:
         """Every row leaves as the source goes on, whatever keys the later rows have."""
-        return self.reach is not None or (self.last is not None and self.per is None)
+        return self.reach is not None or (self.last is not None and not self.per)
 
     @property
     def ends_early(self) -> bool:
@@ -42,7 +34,7 @@ class Extent:
 
     @property
     def dies_in_order(self) -> bool:
-        return self.per is None
+        return not self.per
 
     def spelled_out(self) -> list[str]:
         """The options that were given. Live state stores this text, to tell whether a rule has changed."""
@@ -50,6 +42,6 @@ class Extent:
             "length": self.length and show_duration(MICROSECOND * self.length),
             "after": self.after and show_duration(MICROSECOND * self.after),
             "last": self.last,
-            "per": self.per,
+            "per": "+".join(self.per),
         }
         return [f"{name}={value}" for name, value in options.items() if value]

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import Any
+
+from holdtrue.rules.language.aggregates import quantile_of
 
 EARTH_RADIUS_KM = 6371.0088
 RADIANS_PER_DEGREE = math.pi / 180
@@ -62,3 +64,19 @@ def inside(lat: float, lon: float, polygon: Sequence[Sequence[float]]) -> bool:
         if min(lat_p, lat_q) <= lat < max(lat_p, lat_q):
             crossings.append(lon_p - ((lon_p - lon_q) * (lat_p - lat)) / (lat_p - lat_q))
     return lon in crossings or sum(crossing < lon for crossing in crossings) % 2 == 1
+
+
+def previous(record: Any, per: str | Sequence[str] | None = None, order_by: str | None = None) -> Any:
+    """In a rule, the record before this one that has the same `per` values, or None.
+
+    Records are in order of time and then arrival, or in a source with no time, of the field `order_by`.
+    """
+    raise TypeError("previous() works only in a rule, or in a function that has only assignments, if and return")
+
+
+def quantile(values: Iterable[float], share: float) -> float:
+    """The value below which that `share` of the values lies, interpolated linearly as NumPy's default is."""
+    if not 0 <= share <= 1 or not (listed := list(values)):
+        raise ValueError("quantile() takes some values, and a share from 0 to 1")
+    result: float = quantile_of(listed, share)
+    return result

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import os
 import sysconfig
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from types import FunctionType
 from typing import Any
@@ -14,6 +14,7 @@ from holdtrue.core import Span, counted
 from holdtrue.expr import source_of
 from holdtrue.rules.language.captured import Captured, outer_names
 from holdtrue.rules.language.declarations import DeclaredWindow, Rule, Source
+from holdtrue.rules.language.functions import previous
 from holdtrue.rules.language.operations import Mistake
 from holdtrue.rules.language.terms import Const, Term
 
@@ -43,7 +44,7 @@ def _is_installed(file: str) -> bool:
 def mentions_window(value: Any, seen: set[int] | None = None) -> bool:
     """Whether a function can reach a source or window through the names that it uses."""
     seen = set() if seen is None else seen
-    if isinstance(value, Source | DeclaredWindow | Rule):
+    if isinstance(value, Source | DeclaredWindow | Rule) or value is previous:
         return True
     if id(value) in seen:
         return False
@@ -51,7 +52,10 @@ def mentions_window(value: Any, seen: set[int] | None = None) -> bool:
     reached: Sequence[Any] = ()
     if isinstance(value, FunctionType):
         names = outer_names(value).values()
-        reached = [*(name for name in names if not _is_library_function(name)), *(value.__defaults__ or ())]
+        reached = [
+            *(name for name in names if name is previous or not _is_library_function(name)),
+            *(value.__defaults__ or ()),
+        ]
     elif isinstance(value, partial):
         reached = [value.func, *value.args, *value.keywords.values()]
     elif isinstance(value, dict | list | tuple):
@@ -76,7 +80,7 @@ def check_arity(name: str, function: Any, count: int, span: Span) -> None:
 
 
 def bound_arguments(
-    function: FunctionType, args: Sequence[Term], keywords: Sequence[str], span: Span
+    function: Callable[..., Any], args: Sequence[Term], keywords: Sequence[str], span: Span
 ) -> dict[str, Term]:
     signature = inspect.signature(function, follow_wrapped=False)
     split = len(args) - len(keywords)

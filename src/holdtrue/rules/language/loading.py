@@ -6,6 +6,8 @@ import os
 import sys
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeAlias
@@ -37,11 +39,32 @@ class RuleSet:
         return any(source in formula.sources for formula in self.formulas)
 
     def fields(self, source: Source) -> list[str]:
-        read = (term for formula in self.formulas for term in formula.reads if term.variable.source is source)
+        read = (term for formula in self.formulas for term in formula.reads if term.variable.source.table is source)
         return list(dict.fromkeys(term.name for term in read if isinstance(term, Field)))
 
+    @cached_property
+    def sought_fields(self) -> dict[Source, set[str]]:
+        fields: dict[Source, set[str]] = {}
+        for variable, name, _ in (each for formula in self.formulas for each in formula.sought_values):
+            fields.setdefault(variable.source, set()).add(name)
+        return fields
+
+    def uses_whole(self, source: Source) -> bool:
+        return source.timed and any(_root(v.source) is source.whole() for f in self.formulas for v in f.variables)
+
+    def refuse_whole(self, user: str) -> None:
+        for source in filter(self.uses_whole, self.sources.values()):
+            raise UsageError(
+                f"{source.name}.whole() needs all the rows first, which {user} cannot have",
+                hint="use a window or a time bound",
+            )
+
     def passes_whole_records(self, source: Source) -> bool:
-        return any(term.variable.source is source for formula in self.formulas for term in formula.records_passed)
+        return any(term.variable.source.table is source for formula in self.formulas for term in formula.records_passed)
+
+
+def _root(source: Source) -> Source:
+    return _root(source.base) if source.base and source.role == "items" else source
 
 
 def load(rules: Rules, only: Collection[str] | None = None) -> RuleSet:
@@ -56,10 +79,12 @@ def load(rules: Rules, only: Collection[str] | None = None) -> RuleSet:
             raise SourceError(f"two rules are named {rule.name!r}", rule.location, hint)
     if only is not None and not only:
         raise UsageError("no rule is selected, so there is nothing to check")
-    for name in only or ():
-        if name not in by_name:
-            raise UsageError(f"there is no rule {name!r}", place, name_hint(name, by_name, "rules"))
-    formulas = [compile_rule(rule) for rule in declared if not only or rule.name in only]
+    for pattern in only or ():
+        if not any(_is_chosen(rule, pattern) for rule in declared):
+            known = [*by_name, *(tag for rule in declared for tag in rule.options.tags)]
+            raise UsageError(f"there is no rule {pattern!r}", place, name_hint(pattern, known, "rules and tags"))
+    chosen = (rule for rule in declared if not only or any(_is_chosen(rule, pattern) for pattern in only))
+    formulas = list(map(compile_rule, chosen))
     named: dict[str, Source] = {}
     for source in (*sources, *(source for formula in formulas for source in formula.sources)):
         if named.setdefault(source.name, source) is not source:
@@ -68,13 +93,17 @@ def load(rules: Rules, only: Collection[str] | None = None) -> RuleSet:
     return RuleSet(formulas, named)
 
 
+def _is_chosen(rule: Rule, pattern: str) -> bool:
+    return any(name == pattern or fnmatchcase(name, pattern) for name in (rule.name, *rule.options.tags))
+
+
 def _declared(rules: object) -> tuple[list[Rule], list[Source]]:
     if isinstance(rules, ModuleType):
         items = dict.fromkeys(
             item for item in (*vars(rules).get(DECLARED, ()), *vars(rules).values()) if isinstance(item, Rule | Source)
         )
         found = sorted((item for item in items if isinstance(item, Rule)), key=lambda rule: rule.serial)
-        return found, [item for item in items if isinstance(item, Source)]
+        return found, [item.declared for item in items if isinstance(item, Source)]
     listed: list[Any] = list(rules) if isinstance(rules, Iterable) else [rules]
     for item in listed:
         if not isinstance(item, Rule):

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import count
 
 from holdtrue.core import SourceError, Span
-from holdtrue.rules.language.terms import If, Quantifier, Route, Term, Variable, renamed, walk
+from holdtrue.rules.language.terms import If, Quantifier, Route, Term, Variable, renamed
 
 
 @dataclass(frozen=True)
@@ -23,12 +24,16 @@ def with_final_names(formula: Term) -> Term:
     formula = _tell_uses_apart(formula, Counter())
     origins = {
         term.variable: origin
-        for term in walk(formula)
+        for term in _outside_aggregates(formula)
         if isinstance(term, Quantifier) and isinstance(origin := term.variable.origin, Origin)
     }
     own: dict[str, Variable] = {}
     for variable, origin in origins.items():
-        if not origin.inlined and origins[own.setdefault(variable.name, variable)].span != origin.span:
+        if (
+            variable.binds
+            and not origin.inlined
+            and origins[own.setdefault(variable.name, variable)].span != origin.span
+        ):
             hint = "a violation is reported by its variables, so give this one another name"
             raise SourceError(f"two quantifiers are both named {variable.name!r}", origin.span, hint)
 
@@ -41,6 +46,13 @@ def with_final_names(formula: Term) -> Term:
         candidates = (variable.name if n == 1 else f"{variable.name}_{n}" for n in count(1))
         names[variable] = next(name for name in candidates if name not in names.values())
     return _rebind_all(formula, {old: replace(old, name=name, origin=None) for old, name in names.items()})
+
+
+def _outside_aggregates(term: Term) -> Iterator[Term]:
+    """A variable inside an aggregate is in no link, so its name need not be its own."""
+    yield term
+    for arg in term.args if term.quantified else ():
+        yield from _outside_aggregates(arg)
 
 
 def _tell_uses_apart(term: Term, uses: Counter[Variable]) -> Term:

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from itertools import islice
 from typing import Any
 
@@ -16,7 +16,10 @@ from holdtrue.core import SourceError, Span
 from holdtrue.expr import COMPARE, SYMBOLS
 from holdtrue.rules.language import functions
 from holdtrue.rules.language.declarations import DeclaredWindow, Source
+from holdtrue.rules.language.rounding import without_rounding
 from holdtrue.rules.language.terms import (
+    ROW,
+    Aggregate,
     And,
     Apply,
     Before,
@@ -24,11 +27,13 @@ from holdtrue.rules.language.terms import (
     Field,
     If,
     IsNone,
+    Lacks,
     Not,
     Or,
     Same,
     Term,
     Whole,
+    Wording,
     negation,
 )
 from holdtrue.rules.language.times import is_local_part, on_local_clock, with_zone
@@ -59,15 +64,18 @@ OPERATORS: dict[type[ast.AST], tuple[str, Callable[..., Any]]] = {
 }
 COMPARISONS = frozenset(COMPARE)
 DURATIONS = (functions.seconds, functions.minutes, functions.hours, functions.days)
-_KNOWN_FUNCTIONS = {
-    id(function): f"{prefix}{function.__name__}"
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    f"{prefix}{function.__name__}": function
     for prefix, group in (
         ("", (abs, min, max, len, int, float, round, str, *DURATIONS, functions.distance_km, functions.inside)),
         ("math.", [member for name, member in vars(math).items() if callable(member) and name[0] != "_"]),
     )
     for function in group
 }
-_TESTS = COMPARISONS | {"is", "is not", "in", "not in", "inside"}
+_KNOWN_FUNCTIONS = {id(function): name for name, function in _FUNCTIONS.items()}
+_PYTHONS_OWN = _FUNCTIONS | dict(OPERATORS.values())
+_TESTS = COMPARISONS | {"is", "is not", "in", "not in", "inside", "found"}
+_KEEP_EMPTY = frozenset({".strip", ".lstrip", ".rstrip", ".lower", ".upper", ".casefold", ".title"})
 _LONGEST_ITERATOR = 1_000_000
 
 
@@ -150,9 +158,22 @@ def _unpack(items: Any, count: int) -> tuple[Any, ...]:
     return unpacked
 
 
-def apply(name: str, function: Callable[..., Any], args: Sequence[Term], span: Span, **options: Any) -> Term:
+def apply(name: str, function: Callable[..., Any], args: Sequence[Term], span: Span | None, **options: Any) -> Term:
+    function = function if options.get("opaque") else _meaning(name, function)
     term = Apply(name, function, **options, args=tuple(args), span=span)
     return _folded(term) or term.with_args(*(as_value(arg, records_allowed=term.opaque) for arg in args))
+
+
+_meaning = lru_cache(maxsize=1024)(without_rounding)  # equal operations must be equal terms
+
+
+def with_plain_rounding(term: Term) -> Term:
+    """The term with Python's own arithmetic on floats."""
+    if isinstance(term, Const):
+        return replace(term, value=float(term.value)) if isinstance(term.value, float) else term
+    if isinstance(term, Apply) and not term.opaque:
+        term = replace(term, function=_PYTHONS_OWN.get(term.name, term.function), plain=True)
+    return term.with_args(*map(with_plain_rounding, term.args)) if term.args else term
 
 
 def _folded(term: Apply) -> Const | None:
@@ -171,11 +192,13 @@ def _folded(term: Apply) -> Const | None:
 
 def as_value(term: Term, *, records_allowed: bool) -> Term:
     if term.quantified:
-        hint = "combine it with and, or, not, implies or if; counting over a window is not supported"
+        hint = "combine it with and, or, not, implies or if; to count rows, write len([r for r in window if ...])"
         raise SourceError("a quantifier over records is not a value", term.span, hint)
     if is_window(term):
-        hint = "range over it with all(... for r in window) or any(...); sum and len are not supported"
+        hint = "range over it, as in all(r.x > 0 for r in window) or sum(r.x for r in window)"
         raise SourceError("a window is not a value", term.span, hint)
+    if isinstance(term, Aggregate) and isinstance(term.args[1], Whole):
+        as_value(term.args[1], records_allowed=records_allowed)
     if isinstance(term, Whole) and not records_allowed:
         hint = f"use one of its fields, as in {term.variable.name}.name, or before(a, b) for the order of records"
         raise SourceError("a record is not a value", term.span, hint)
@@ -193,9 +216,9 @@ def _is_boolean(term: Term) -> bool:
         return all(map(_is_boolean, term.args[isinstance(term, If) :]))
     if isinstance(term, Apply):
         return term.name in _TESTS
-    return (
-        type(term.value) is bool if isinstance(term, Const) else isinstance(term, Field | Not | IsNone | Before | Same)
-    )
+    if isinstance(term, Const):
+        return type(term.value) is bool
+    return isinstance(term, Field | Not | IsNone | Lacks | Before | Same)
 
 
 def _one_of_its_operands(term: And | Or) -> Term:
@@ -236,24 +259,51 @@ def condition(term: Term) -> Term:
     for part in term.args[1:] if isinstance(term, If) else term.args if isinstance(term, And | Or) else ():
         if not (isinstance(term, And) and isinstance(part, Const) and part is term.args[0]):  # `f and f(r)`
             condition(part)
-    return term
+    if isinstance(term, And | Or):
+        return term.with_args(*map(_as_condition, term.args))
+    return _as_condition(term)
+
+
+def _as_condition(term: Term) -> Term:
+    if isinstance(term, Whole) and term.steps:
+        return negation(IsNone(args=(term.field(ROW),), span=term.span))
+    if isinstance(term, Aggregate) and term.function in ("list", "set"):  # it is true if it has a row
+        element = Const(1) if isinstance(term.args[1], Whole) else term.args[1]
+        return replace(term, function="count", args=(term.args[0], element), wording=Wording("len({})", (term,)))
+    if isinstance(term, And | Or):
+        return term.with_args(*map(_as_condition, term.args))
+    return or_empty(term) if isinstance(term, Apply) else term
+
+
+def or_empty(text: Term) -> Term:
+    """The text with a missing field taken as the empty string, also below methods such as `strip`."""
+    if isinstance(text, Field):
+        return If(args=(IsNone(args=(text,)), Const(""), text), span=text.span, wording=Wording("{}", (text,)))
+    if isinstance(text, Apply) and text.name in _KEEP_EMPTY:
+        return text.with_args(or_empty(text.args[0]), *text.args[1:])
+    return text
 
 
 def member(owner: Term, name: str, span: Span, *, attribute: bool) -> Term:
     """`owner.name` or `owner["name"]`."""
     match owner:
-        case Whole(variable):
-            return Field(variable, name, span=span)
+        case Whole(variable, steps):
+            return Field(variable, name, steps, span=span, wording=_below(owner, name))
         case If(args=(test, yes, no)) if not any(map(is_none, (yes, no))):
             branches = (member(branch, name, span, attribute=attribute) for branch in (yes, no))
             return If(args=(test, *branches), span=span)
         case _ if attribute and name in TIME_PARTS and is_local_part(owner, name):
             owner = on_local_clock(owner)
-        case Field(variable, outer):
-            return Field(variable, f"{outer}.{name}", span=span)
+        case Field(variable, outer, steps):
+            return Field(variable, f"{outer}.{name}", steps, span=span, wording=_below(owner, name))
     if attribute:
         return apply(f"attribute {name}", _attribute(name), [owner], span)
     return apply("[]", operator.getitem, [owner, Const(name)], span)
+
+
+def _below(owner: Whole | Field, name: str) -> Wording | None:
+    """A field of `previous(...)` is shown under the name that the user gave that record."""
+    return Wording(f"{{}}.{name}", (owner,)) if owner.steps and owner.wording and name.isidentifier() else None
 
 
 def method_call(owner: Term, name: str, args: Sequence[Term], keywords: tuple[str, ...], span: Span) -> Term:

@@ -8,6 +8,7 @@ from typing import assert_never
 
 from holdtrue.expr import show_value
 from holdtrue.rules.language import terms
+from holdtrue.rules.language.declarations import ITEM
 from holdtrue.rules.language.terms import Apply, Term
 
 _LEVELS = [
@@ -21,6 +22,14 @@ _ATOM = _BINDING["atom"]
 def show(term: Term, fill: Callable[[Term], str | None] = lambda _: None) -> str:
     """`fill` may give the text for any part, such as its value."""
     return _Printer(fill).at(term, 0)
+
+
+def _record(variable: terms.Variable, steps: tuple[terms.Step, ...]) -> str:
+    text = variable.name
+    for step in steps:
+        per = f", per={step.per[0] if len(step.per) == 1 else step.per!r}" if step.per else ""
+        text = f"previous({text}{per}{f', order_by={step.order_by!r}' if step.order_by else ''})"
+    return text
 
 
 class _Printer:
@@ -41,13 +50,28 @@ class _Printer:
         match term:
             case terms.Const(value):
                 return show_value(value), _ATOM
-            case terms.Field(variable, name):
+            case terms.Field(variable, name, steps):
+                record = _record(variable, steps)
+                if name[0] == "\0":
+                    return f"{name[1:]}({record})", _ATOM
+                if not variable.binds and not (name := name.removeprefix(ITEM)[1:]):
+                    return record, _ATOM
                 plain = all(part.isidentifier() and not iskeyword(part) for part in name.split("."))
-                return f"{variable.name}.{name}" if plain else f"{variable.name}[{name!r}]", _ATOM
-            case terms.Whole(variable):
-                return variable.name, _ATOM
-            case terms.Position(variable):
-                return f"position({variable.name})", _ATOM
+                return f"{record}.{name}" if plain else f"{record}[{name!r}]", _ATOM
+            case terms.Whole(variable, steps):
+                return _record(variable, steps), _ATOM
+            case terms.Sure() | terms.OrBlank():
+                return at(term.args[0], 0), _ATOM if term.args[0].wording else self._plain(term.args[0])[1]
+            case terms.Lacks():
+                return f"isnan({at(term.args[0], 0)})", _ATOM
+            case terms.Within():
+                return f"{at(term.args[0], 0)} in {at(term.args[2], _ATOM)}", comparison
+            case terms.Aggregate(function):
+                inner = f"{at(term.args[1], 0)} {self._clause(term)}"
+                if function in ("list", "chain", "set"):
+                    return f"{{{inner}}}" if function == "set" else f"[{inner}]", _ATOM
+                share = [str(term.share)] * (function == "quantile")
+                return f"{function}({', '.join([inner, *share, *(at(arg, 0) for arg in term.args[2:])])})", _ATOM
             case terms.Input(index):
                 return f"input_{index}", _ATOM
             case terms.Apply():
@@ -74,12 +98,13 @@ class _Printer:
                 return f"before({self._list(term.args)})", _ATOM
             case terms.Same():
                 return " == ".join(at(arg, 0) for arg in term.args), comparison
-            case terms.Quantifier(universal, variable):
-                guard, body = term.args
-                filters = "".join(f" if {at(test, 1)}" for test in guard.args)
-                clause = f"for {variable.name} in {variable.window_name}{filters}"
-                return f"{'all' if universal else 'any'}({at(body, 0)} {clause})", _ATOM
+            case terms.Quantifier(universal):
+                return f"{'all' if universal else 'any'}({at(term.args[1], 0)} {self._clause(term)})", _ATOM
         assert_never(term)
+
+    def _clause(self, term: terms.Quantifier | terms.Aggregate) -> str:
+        filters = "".join(f" if {self.at(test, 1)}" for test in term.args[0].args if not isinstance(test, terms.Within))
+        return f"for {term.variable.name} in {term.variable.window_name}{filters}"
 
     def _applied(self, term: Apply) -> tuple[str, int]:
         at, name, args = self.at, term.name, term.args

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any, TypeAlias
 
@@ -48,3 +48,8 @@ def seen_by_python(value: Any) -> Any:
     if type(value) is dict:
         return FieldDict(value)
     return None if type(value) is float and value != value else value
+
+
+def items_in(collection: Any) -> list[Any] | None:
+    """None for a value that cannot be iterated."""
+    return list(collection) if isinstance(collection, Iterable) else None

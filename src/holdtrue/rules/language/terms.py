@@ -18,6 +18,8 @@ UNDECIDING = (ArithmeticError, LookupError, ValueError)
 # The way to a quantifier through inlined calls and unrolled loops: (line, column, turn) for each.
 Route: TypeAlias = tuple[tuple[int, int, int], ...]
 
+# Names that no field of the data can have.
+ROW, RECORD = "\0row", "\0record"
 
 T = TypeVar("T")
 
@@ -37,15 +39,31 @@ _EVERYTHING = Extent()
 
 
 @dataclass(frozen=True)
+class Keys:
+    """The distinct values of some terms, among the rows that pass a test. All are about `any_row`."""
+
+    parts: tuple[Term, ...]
+    shown: int  # the first so many are the user's key, and the others tie it to outer records
+    labels: tuple[str, ...] = field(compare=False)
+    among: Term
+
+
+@dataclass(frozen=True)
 class Window:
     source: Source
     extent: Extent = _EVERYTHING
-    per: Field | None = None  # reads `extent.per`; like `where`, it is about `any_row(source)`
+    per: tuple[Field, ...] = ()  # they read `extent.per`; like `where`, they are about `any_row(source)`
     where: Term | None = None
+    keys: Keys | None = None  # it holds one row for each
 
     @property
     def ends_early(self) -> bool:
         return self.extent.ends_early
+
+    @property
+    def counts_changes(self) -> bool:
+        """Whether its rows enter and leave when the caller says so, as in INFUSE's patterns, and not by their times."""
+        return False
 
     @property
     def dies_in_order(self) -> bool:
@@ -63,6 +81,16 @@ class Variable:
     def source(self) -> Source:
         return self.window.source
 
+    @property
+    def timed(self) -> bool:
+        """Whether it stands for a record with a time. A key does not."""
+        return self.source.timed and self.window.keys is None
+
+    @property
+    def binds(self) -> bool:
+        """Whether a link can name it. The items of a list belong to their record."""
+        return self.source.role != "items"
+
     def __hash__(self) -> int:
         return hash(self.name)  # hashing the window each time would cost more than the rare collision
 
@@ -70,6 +98,24 @@ class Variable:
 def any_row(source: Source) -> Variable:
     """The variable of terms about one row. With it, rules share their filters and computed columns."""
     return Variable("r", Window(source))
+
+
+@dataclass(frozen=True)
+class Step:
+    """One call of `previous`."""
+
+    per: tuple[str, ...]
+    order_by: str | None
+
+
+@dataclass(frozen=True)
+class Closing:
+    """When no row that is still to come can answer a question. Just one of the three ways is given."""
+
+    filled: int | None = None  # this long after the first instant
+    bounds: tuple[Term, ...] = ()  # at the earliest of these moments
+    at_end: bool = False  # at the last instant
+    provided: Term | None = None  # unless this is true, it is never open
 
 
 @dataclass(frozen=True)
@@ -115,13 +161,19 @@ class Node:
     def variables(self) -> frozenset[Variable]:
         """The free ones."""
         inner = frozenset[Variable]().union(*(arg.variables for arg in self.args))
-        if isinstance(self, Quantifier):
+        if isinstance(self, Quantifier | Aggregate):
             return inner - {self.variable}
-        return frozenset({self.variable}) if isinstance(self, Field | Whole | Position) else inner
+        return frozenset({self.variable}) if isinstance(self, Field | Whole) else inner
 
     @_kept
     def quantified(self) -> bool:
-        return isinstance(self, Quantifier) or any(arg.quantified for arg in self.args)
+        """It is a formula with links of its own. What is inside an aggregate has none."""
+        inner = not isinstance(self, Aggregate) and any(arg.quantified for arg in self.args)
+        return inner or isinstance(self, Quantifier)
+
+    @_kept
+    def aggregated(self) -> bool:
+        return isinstance(self, Aggregate) or any(arg.aggregated for arg in self.args)
 
     @_kept
     def calls_python(self) -> bool:
@@ -154,9 +206,10 @@ class Const(Node):
 class Field(Node):
     variable: Variable
     name: str
+    steps: tuple[Step, ...] = ()  # back from the variable's record to the one that is read
 
     def identity(self) -> object:
-        return self.variable, self.name
+        return self.variable, self.name, self.steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,19 +217,13 @@ class Whole(Node):
     """The record itself."""
 
     variable: Variable
+    steps: tuple[Step, ...] = ()
 
     def identity(self) -> object:
-        return self.variable
+        return self.variable, self.steps
 
-
-@dataclass(frozen=True, eq=False)
-class Position(Node):
-    """The row's place in its source, by time and then arrival. Only plans use it."""
-
-    variable: Variable
-
-    def identity(self) -> object:
-        return self.variable
+    def field(self, name: str) -> Field:
+        return Field(self.variable, name, self.steps)
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,6 +245,7 @@ class Apply(Node):
     keywords: tuple[str, ...] = ()  # the names of the last arguments
     opaque: bool = False  # any Python function: nothing is known of its result or of what it raises
     takes_none: bool = False  # a constant None is an argument, not a missing operand
+    plain: bool = False  # it has Python's own rounding, as INFUSE's predicates need
 
     def identity(self) -> object:
         return _identity(self.function), self.keywords
@@ -205,6 +253,18 @@ class Apply(Node):
 
 class IsNone(Node):
     pass
+
+
+class Lacks(Node):
+    """Its operand is missing, NaN, or undecided for a missing value."""
+
+
+class Sure(Node):
+    """It is true if its operand is, and false otherwise."""
+
+
+class OrBlank(Node):
+    """A part of a key in which having no value counts as one more value. Only plans use it."""
 
 
 class Not(Node):
@@ -235,19 +295,52 @@ class Same(Node):
     pass
 
 
+class Within(Node):
+    """Its args are a `Whole` item, the `Whole` record whose list has it, and that list."""
+
+
 @dataclass(frozen=True, eq=False)
 class Quantifier(Node):
     """Its args are the `if` filter and the body."""
 
     universal: bool
     variable: Variable
+    closing: Closing | None = None
 
     def identity(self) -> object:
-        return self.universal, self.variable
+        return self.universal, self.variable, self.closing
 
 
+@dataclass(frozen=True, eq=False)
+class Aggregate(Node):
+    """Its args are the `if` filter, the element, and perhaps the default. `function` is named in `aggregates.py`."""
+
+    function: str
+    variable: Variable
+    share: float = 0.5
+    closing: Closing | None = None
+
+    def identity(self) -> object:
+        return self.function, self.variable, self.share, self.closing
+
+
+_Leaf: TypeAlias = Const | Field | Whole | Input
 Term: TypeAlias = (
-    Const | Field | Whole | Position | Input | Apply | IsNone | Not | And | Or | If | Before | Same | Quantifier
+    _Leaf
+    | Apply
+    | IsNone
+    | Lacks
+    | Sure
+    | OrBlank
+    | Not
+    | And
+    | Or
+    | If
+    | Before
+    | Same
+    | Within
+    | Quantifier
+    | Aggregate
 )
 
 
@@ -275,12 +368,11 @@ def renamed(term: Term, names: Mapping[Variable, Variable]) -> Term:
     wording = term.wording
     if wording and wording.parts:
         term = replace(term, wording=Wording(wording.template, tuple(renamed(p, names) for p in wording.parts)))
-    if isinstance(term, Field | Whole | Position):
+    if isinstance(term, Field | Whole):
         return replace(term, variable=names.get(term.variable, term.variable))
     return term.with_args(*(renamed(arg, names) for arg in term.args)) if term.args else term
 
 
 def about_any_row(term: Term) -> Term:
-    """For a term with one variable."""
-    (variable,) = term.variables
-    return renamed(term, {variable: any_row(variable.source)})
+    """Rewrite a term with one variable, so that equal terms of other rules are recognised."""
+    return renamed(term, {variable: any_row(variable.source) for variable in term.variables})

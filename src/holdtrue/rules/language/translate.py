@@ -14,12 +14,13 @@ from typing import Any
 
 from holdtrue.core import FORMULA_SIZE, NESTING, SourceError, Span
 from holdtrue.expr import FunctionSource
-from holdtrue.rules.language import comparisons, operations
+from holdtrue.rules.language import comparisons, comprehensions, operations
 from holdtrue.rules.language.captured import Captured, outer_names
+from holdtrue.rules.language.comprehensions import Loop, is_collection
 from holdtrue.rules.language.declarations import DeclaredWindow, Source
 from holdtrue.rules.language.helpers import bound_arguments, inlinable, mentions_window
 from holdtrue.rules.language.known_calls import known_call
-from holdtrue.rules.language.lookups import attribute_of, look_up
+from holdtrue.rules.language.lookups import attribute_of, look_up, pandas_habit
 from holdtrue.rules.language.naming import Origin
 from holdtrue.rules.language.operations import (
     Mistake,
@@ -34,8 +35,10 @@ from holdtrue.rules.language.operations import (
 )
 from holdtrue.rules.language.printing import show
 from holdtrue.rules.language.terms import (
+    Aggregate,
     And,
     Const,
+    Field,
     If,
     Or,
     Quantifier,
@@ -56,13 +59,12 @@ _DISPLAYS: dict[type[ast.AST], Callable[..., Any]] = {
     **dict.fromkeys((ast.Set, ast.SetComp), as_set),
 }
 _ADVICE: dict[type[ast.AST], tuple[str, str]] = {
-    ast.For: ("a for loop", "write all(... for r in window) or any(...)"),
+    ast.For: ("a for loop", "write all(... for r in window), any(...) or sum(...)"),
     ast.While: ("a while loop", _MOVE_IT),
     ast.Assert: ("assert", "return the condition"),
     ast.Raise: ("raise", "return False"),
     ast.Try: ("try", "leave it out: an arithmetic, lookup or value error makes a predicate undecided"),
     ast.Match: ("match", "write if and elif"),
-    ast.NamedExpr: (":=", "assign the value in a function of your own, and call that"),
     ast.Lambda: ("a lambda", "define it outside, and call it by name"),
     ast.FunctionDef: ("an inner function", "define it outside, and pass it what it needs"),
     ast.Import: ("import", "import at the top of the file"),
@@ -78,6 +80,7 @@ class RuleContext:
     window_of: Callable[[Source | DeclaredWindow], Window]
     not_inlined: dict[str, SourceError] = field(default_factory=dict)
     inlining: list[object] = field(default_factory=list)
+    iterates_lists: bool = True  # a test of one row leaves that to plain Python
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,7 @@ class Translator:
     context: RuleContext
     source: FunctionSource
     outer: Mapping[str, Any]
-    names: Mapping[str, Term]
+    names: dict[str, Term]
     route: Route = ()
     inlined: bool = False
     steps: Iterator[int] = field(default_factory=count)
@@ -97,7 +100,7 @@ class Translator:
         assert captured.source
         # The globals come last, for names in code that Python's compiler dropped as dead.
         outer = ChainMap(dict(captured.outer), outer_names(captured.function), captured.function.__globals__)
-        return cls(context, captured.source, outer, names)
+        return cls(context, captured.source, outer, dict(names))
 
     def result(self) -> Term:
         node = self.source.node
@@ -148,6 +151,9 @@ class Translator:
 
     def _term(self, node: ast.expr) -> Term:
         term = self._bounded(self._unworded(node))
+        if isinstance(term, Const) and isinstance(term.value, Source) and term.value.role == "columns":
+            variable = Variable("column", Window(term.value), self._origin(node), _literally(ast.unparse(node)))
+            return comprehensions.columns_of(variable, self.source.span(node))
         named = isinstance(node, ast.Name) and node.id not in self.names
         worked_out = isinstance(node, ast.Attribute | ast.Call | ast.Subscript) and not self.inlined
         if isinstance(term, Const) and (named or worked_out):
@@ -173,7 +179,10 @@ class Translator:
                 bounds = [term(bound) if bound else Const(None) for bound in (start, stop, step)]
                 return apply("[:]", operations.sliced, [term(owner), *bounds], span, takes_none=True)
             case ast.Subscript(owner, index):
-                container, key = term(owner), term(index)
+                if is_window(container := term(owner)):
+                    column = index.value if isinstance(index, ast.Constant) else "filter"
+                    raise pandas_habit(container, str(column), None, span)
+                key = term(index)
                 if isinstance(key, Const) and isinstance(key.value, str) and not isinstance(container, Const):
                     return operations.member(container, key.value, span, attribute=False)
                 return apply("[]", operator.getitem, [container, key], span)
@@ -187,8 +196,14 @@ class Translator:
                 return self._connective(isinstance(connective, ast.Or), operands, span)
             case ast.Compare(left, kinds, others):
                 sides = [term(side) for side in (left, *others)]
-                links = [comparisons.compare(*link, span) for link in zip(kinds, sides, sides[1:], strict=False)]
+                links = [_compared(*link, span) for link in zip(kinds, sides, sides[1:], strict=False)]
                 return links[0] if len(links) == 1 else _connected(False, links, span)
+            case ast.NamedExpr(target, value):
+                named = term(value)
+                self.names[target.id] = (
+                    replace(named, wording=Wording(target.id)) if isinstance(named, Whole) else named
+                )
+                return self.names[target.id]
             case ast.IfExp(test, yes, no):
                 return self._choice(test, [ast.Return(yes)], [ast.Return(no)])
             case ast.Tuple(items) | ast.List(items) | ast.Set(items):
@@ -201,6 +216,8 @@ class Translator:
                 ]
                 return apply("dict", dict, [display(as_tuple, self._spread(pairs), span)], span)
             case ast.GeneratorExp(element, clauses) | ast.ListComp(element, clauses) | ast.SetComp(element, clauses):
+                if (values := self._collection(element, clauses, span)) is not None:
+                    return comprehensions.as_set(values, span) if isinstance(node, ast.SetComp) else values
                 return display(_DISPLAYS[type(node)], list(self._elements(element, clauses)), span)
             case ast.JoinedStr(parts):
                 joined = apply("''.join", "".join, [display(as_tuple, list(map(term, parts)), span)], span)
@@ -238,11 +255,13 @@ class Translator:
         if (items := items_of(collection)) is not None:
             return items
         if is_window(collection):
-            hint = "sum, len, min and max over a window are not supported; compare pairs of records instead"
-            raise SourceError("only all(...) and any(...) can range over a window", self.source.span(node), hint)
+            hint = "put its `for` first in the comprehension, as in sum(r.x for r in window)"
+            raise SourceError("a window cannot be iterated here", self.source.span(node), hint)
         chosen = any(isinstance(arg, Const) and mentions_window(arg.value) for arg in collection.args)
         hint = "a record cannot choose the window: use one window, and an equality in its if" if chosen else _MOVE_IT
-        raise SourceError("only a window or a constant collection can be iterated", self.source.span(node), hint)
+        raise SourceError(
+            "only a window, a list in one record or a constant collection can be iterated", self.source.span(node), hint
+        )
 
     def _turns(self, clause: ast.comprehension) -> Iterator[Translator]:
         """The unrolling of a `for` over a constant collection."""
@@ -261,21 +280,51 @@ class Translator:
             if all(test.value for test in tests if isinstance(test, Const)):
                 yield from turn._elements(element, clauses[1:])
 
+    def _origin(self, node: ast.expr) -> Origin:
+        return Origin(self.route, self.source.span(node), self.inlined)
+
+    def _rows(self, name: str, node: ast.expr, rows: Const, origin: Origin) -> Loop:
+        shown = show(rows) if rows.wording else ast.unparse(node)
+        variable = Variable(name, self.context.window_of(rows.value), origin, shown)
+        return Loop(variable, Whole(variable))
+
+    def _loop(self, clause: ast.comprehension) -> Loop | None:
+        """None for a constant collection, or for what cannot be iterated."""
+        rows, target, origin = self._term(clause.iter), clause.target, self._origin(clause.target)
+        names = [ast.unparse(part) for part in (target.elts if isinstance(target, ast.Tuple) else [target])]
+        if isinstance(rows, Const) and is_window(rows):
+            if not isinstance(target, ast.Name):
+                raise SourceError("a record cannot be unpacked", origin.span, "name it, and use its fields")
+            return self._rows(target.id, clause.iter, rows, origin)
+        if isinstance(rows, Aggregate) and rows.function in ("list", "set"):
+            return comprehensions.over_values(names, origin, rows)
+        is_list = len(rows.variables) == 1 and not (rows.quantified or rows.aggregated or items_of(rows) is not None)
+        chooses = any(isinstance(arg, Const) and mentions_window(arg.value) for arg in rows.args)
+        if is_list and not chooses and self.context.iterates_lists and (isinstance(rows, Field) or not self.inlined):
+            return comprehensions.over_items(names[0], origin, operations.as_value(rows, records_allowed=False))
+        return None
+
+    def _collection(self, element: ast.expr, clauses: Sequence[ast.comprehension], span: Span) -> Aggregate | None:
+        if (loop := self._loop(clauses[0])) is None:
+            return None
+        inner = self._bound(clauses[0].target, loop.value)
+        tests = inner._filter(clauses[0]).args
+        if len(clauses) == 1:
+            return comprehensions.collection(loop, tests, inner._term(element), span, chained=False)
+        further = inner._collection(element, clauses[1:], span) or display(
+            as_list, list(inner._elements(element, clauses[1:])), span
+        )
+        return comprehensions.collection(loop, tests, further, span, chained=True)
+
     def _quantified(self, universal: bool, element: ast.expr, clauses: Sequence[ast.comprehension], span: Span) -> Term:
         if not clauses:
             return condition(self._term(element))
-        clause, rows = clauses[0], self._term(clauses[0].iter)
-        if isinstance(rows, Const) and is_window(rows):
-            if not isinstance(clause.target, ast.Name):
-                raise SourceError(
-                    "a record cannot be unpacked", self.source.span(clause.target), "name it, and use its fields"
-                )
-            origin = Origin(self.route, self.source.span(clause.target), self.inlined)
-            shown = show(rows) if rows.wording else ast.unparse(clause.iter)
-            variable = Variable(clause.target.id, self.context.window_of(rows.value), origin, shown)
-            inner = self._bound(clause.target, Whole(variable))
+        clause = clauses[0]
+        if loop := self._loop(clause):
+            inner = self._bound(clause.target, loop.value)
+            guard = And(args=(*loop.tests, *inner._filter(clause).args))  # first, for it may name a value
             body = inner._quantified(universal, element, clauses[1:], span)
-            return Quantifier(universal, variable, args=(inner._filter(clause), body), span=span)
+            return Quantifier(universal, loop.variable, args=(guard, body), span=span)
         cases: list[Term] = []
         for turn in self._turns(clause):
             test = turn._filter(clause)
@@ -289,7 +338,16 @@ class Translator:
     def _filter(self, clause: ast.comprehension) -> Term:
         return And(args=tuple(condition(self._term(test)) for test in clause.ifs))
 
+    def _refuse_pandas_habit(self, function: ast.expr, span: Span) -> None:
+        match function:
+            case ast.Attribute(
+                ast.Attribute(ast.Name() as owner, name) | ast.Subscript(ast.Name() as owner, ast.Constant(str(name))),
+                method,
+            ) if is_window(rows := self._term(owner)) and isinstance(rows, Const) and not hasattr(rows.value, name):
+                raise pandas_habit(rows, name, method, span)
+
     def _call(self, node: ast.Call, span: Span) -> Term:
+        self._refuse_pandas_habit(node.func, span)
         if isinstance(node.func, ast.Attribute) and not isinstance(owner := self._term(node.func.value), Const):
             return operations.method_call(owner, node.func.attr, *self._arguments(node), span)
         callee = self._term(node.func)
@@ -300,6 +358,11 @@ class Translator:
             case [ast.GeneratorExp(element, clauses) | ast.ListComp(element, clauses)], [] if function in (all, any):
                 return self._quantified(function is all, element, clauses, span)
         args, keywords = self._arguments(node)
+        if function is len and len(args) == 1 and isinstance(rows := args[0], Const) and is_window(rows):
+            loop = self._rows("r", node.args[0], rows, self._origin(node))
+            args = [replace(comprehensions.collection(loop, (), loop.value, span, chained=False), wording=rows.wording)]
+        if args and is_collection(args[0]) and (total := comprehensions.aggregate_call(function, args, keywords, span)):
+            return total
         if (known := known_call(function, args, keywords, span)) is not None:
             return known
         return self._own_call(ast.unparse(node.func), function, args, keywords, span)
@@ -348,6 +411,13 @@ class Translator:
             return replace(inner.result(), span=span, wording=wording)
         finally:
             self.context.inlining.pop()
+
+
+def _compared(comparison: ast.cmpop, left: Term, right: Term, span: Span) -> Term:
+    if isinstance(comparison, ast.In | ast.NotIn) and isinstance(right, Aggregate) and is_collection(right):
+        found = comprehensions.membership(left, right, span)
+        return found if isinstance(comparison, ast.In) else operations.not_(found)
+    return comparisons.compare(comparison, left, right, span)
 
 
 def _connected(is_or: bool, terms: list[Term], span: Span) -> Term:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from datetime import datetime, timedelta
+from decimal import Decimal
 from typing import Literal, TypeAlias
 
 from holdtrue.core import SourceError, did_you_mean
 from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.language.operations import COMPARISONS, DURATIONS, connective_as_value
 from holdtrue.rules.language.printing import show
-from holdtrue.rules.language.terms import And, Apply, Const, Field, If, Or, Term, walk
+from holdtrue.rules.language.rounding import Rounded
+from holdtrue.rules.language.terms import Aggregate, And, Apply, Const, Field, If, Or, Term, walk
 from holdtrue.tables import Kind
 
 # None stands for any value: an empty or mixed column, or the result of a Python function.
@@ -29,6 +31,8 @@ _OF_TYPE: dict[type, Sort] = {
     bool: "true or false",
     int: "a number",
     float: "a number",
+    Rounded: "a number",
+    Decimal: "a number",
     str: "text",
     datetime: "a time",
     timedelta: "a duration",
@@ -91,11 +95,24 @@ class _Checker:
                 return _OF_KIND.get(self._kind_of(term))
             case If():
                 return sorts[1] if sorts[1] == sorts[2] else None
+            case Aggregate():
+                return self._aggregated(term, sorts[1])
             case Apply():
                 for arg in term.args:
                     self._require_value(arg)
                 return None if term.opaque else self._applied(term, sorts)
         return None
+
+    def _aggregated(self, term: Aggregate, element: Sort) -> Sort:
+        self._require_value(term.args[1])
+        if term.function in ("min", "max", "list", "set", "chain"):
+            return element if term.function in ("min", "max") and len(term.args) == 2 else None
+        if term.function in ("count", "distinct"):
+            return "a number"
+        if element == "text" or (element == "a time" and term.function != "quantile"):
+            call = Apply(term.function, sum, args=term.args[1:2], span=term.span)
+            raise self._mismatch(call, [element], f"{term.function} takes numbers")
+        return "a number" if element == "true or false" else element
 
     def _require_value(self, term: Term) -> None:
         """`and` and `or` over fields make a value only if those are Booleans."""

@@ -115,6 +115,8 @@ class Checkpoint(msgspec.Struct):
         findings: list[Finding] = []
         if self.horizon is not None:
             session.orderer.close_before(self.horizon)
+            session.stage.decided_before = self.counts.decided_before
+            session.stage.first_instant = self.counts.first_instant or 0
             findings = [] if self.counts.first_instant is None else session.resume(self.horizon, reported)
         stopped = {name for name, rule in self.counts.rules.items() if rule.failure}
         for rule in session.stage.engine.rules:

@@ -21,7 +21,7 @@ from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.loading import RuleSet
 from holdtrue.rules.live.records import Records
 from holdtrue.rules.options import Options
-from holdtrue.tables import Array, Batch, Chunk, Input, Reader, Row
+from holdtrue.tables import LATEST, Array, Batch, Chunk, Input, Reader, Row
 
 _SLACK = 1000
 LinkKey: TypeAlias = tuple[str, tuple[tuple[str, str, int], ...]]  # the rule; each variable with its source and row
@@ -70,22 +70,31 @@ def _surveyed(checker: Checker, reference: Mapping[Source, list[Input]], workers
     return readers
 
 
+def _replayable(rules: RuleSet, options: Options, workers: Workers) -> Engine:
+    return Engine(rules.formulas, workers, options, replayable=True)
+
+
 class Stage:
     def __init__(self, rules: RuleSet, reference: Mapping[Source, list[Input]], options: Options) -> None:
         workers = Workers(1)
         surveyed = _surveyed(Checker(rules, options, workers), reference, workers) if reference else {}
-        self.checker = checker = Checker(rules, replace(options, limit=None), workers, surveyed=surveyed)
+        rules.refuse_whole("a live check")
+        self.checker = checker = Checker(
+            rules, replace(options, limit=None), workers, surveyed=surveyed, finder=_replayable
+        )
         assert isinstance(checker.engine, Engine)
         self.engine = checker.engine
         self._kept: dict[Source, list[_Kept]] = {source: [] for source in rules.sources.values() if source.timed}
         self._next_pruning = _SLACK
         self._numbered = dict.fromkeys(self._kept, 0)
+        # With the kept rows, a later stage needs these to resume.
+        self.decided_before: dict[str, int] = {}
+        self.first_instant = -LATEST
         self._reported: Container[LinkKey] = ()
         for source, inputs in reference.items():
             for batch in checker.readers[source].batches(inputs, workers, once=True):
                 checker.add(source, batch)
-            checker.check_fields(source)
-            checker.check_types()
+            checker.check_fitness([source])
 
     def add(self, records: Sequence[Records]) -> None:
         """Each source's come in order of time, and all lie before the next horizon."""
@@ -105,9 +114,9 @@ class Stage:
         """Return what is false at the last instant and was not reported, as after a change of the rules."""
         self._reported = reported
         self.add(records)
-        for store in (store for window in self.checker.instants.windows for store in self.engine.stores(window)):
-            store.drop_dead(horizon - 1)  # with the rows between them gone, two may seem to have met that never did
-        self.checker.first_instant = self.checker.latest_time = horizon - 1
+        self.checker.resume(horizon - 1, self.decided_before)
+        self.checker.first_instant = min(self.first_instant, horizon - 1)
+        self.checker.latest_time = horizon - 1
         return self._in_order(self._new(list(self.checker.advance(horizon)), resuming=True))
 
     def link_key(self, finding: Finding) -> LinkKey:
@@ -141,38 +150,26 @@ class Stage:
         horizon = self.checker.horizon
         if horizon is None or not (at_once or sum(map(len, self._kept.values())) > self._next_pruning):
             return []
-        dropped = []
+        dropped, (needed, self.decided_before) = [], self.engine.needed_for_replay()
         for source, kept in self._kept.items():
-            since, numbers = self._needed(source, horizon)
-            dropped += [(source.name, row) for number, row, time in kept if time < since and number not in numbers]
-            kept[:] = (record for record in kept if record.time >= since or record.number in numbers)
+            numbers = set(needed[source].tolist()) if source in needed else set()
+            dropped += [(source.name, row) for number, row, time in kept if time < horizon and number not in numbers]
+            kept[:] = (record for record in kept if record.time >= horizon or record.number in numbers)
         self._next_pruning = sum(map(len, self._kept.values())) * 3 // 2 + _SLACK
         return dropped
-
-    def _needed(self, source: Source, horizon: int) -> tuple[int, set[int]]:
-        """For the last instant: all records from some time on, and these too."""
-        since, numbers = horizon, set[int]()
-        for window, lifetimes in self.checker.instants.windows.items():
-            if window.source is not source:
-                continue
-            if window.extent.last:
-                numbers.update(lifetimes.counted.tolist())
-            elif window.extent.reach:
-                since = min(since, horizon - window.extent.reach)
-            else:
-                numbers.update(n for store in self.engine.stores(window) for n in store["numbers"].tolist())
-        return since, numbers
 
     def kept_rows(self) -> Iterator[int]:
         return (record.row for kept in self._kept.values() for record in kept)
 
     def window_sizes(self) -> dict[tuple[str, str], int]:
         """By rule and window: the rows that the engine holds for the last instant."""
-        now = (self.checker.horizon or 0) - 1
-        sizes: dict[tuple[str, str], int] = {}
-        for rule in self.engine.rules:
-            for variable in rule.formula.variables:
-                stores = (store for view, store in rule.stores.items() if view.window == variable.window)
-                held = (np.count_nonzero((store["born"] <= now) & (now < store["died"])) for store in stores)
-                sizes[rule.formula.name, variable.window_name] = int(max(held, default=0))
+        now, sizes = (self.checker.horizon or 0) - 1, dict[tuple[str, str], int]()
+        for rule, run, _ in self.engine.tasks():
+            for variable, view in (
+                *run.branch.views.items(),
+                *((scan.variable, scan.view) for scan in run.branch.gate_scans()),
+            ):
+                born, died = self.engine.state.store(view).lifetimes(variable.window.extent)
+                name = rule.formula.name, variable.window_name
+                sizes[name] = max(sizes.get(name, 0), int(np.count_nonzero((born <= now) & (now < died))))
         return sizes

@@ -9,7 +9,7 @@ from typing import Any
 
 from holdtrue.core import Finding, SourceError, counted
 from holdtrue.expr import show_duration
-from holdtrue.rules.driver.summary import summary
+from holdtrue.rules.driver.summary import conclusion
 from holdtrue.rules.kernels.gaps import RuleFailure
 from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.language.terms import Field
@@ -48,7 +48,7 @@ def live_summary(stage: Stage, aside: Aside, ending: Ending) -> Finding:
             "will be checked by the next run" if ending.goes_on else "went unchecked, since the clock was not there yet"
         )
         warnings.append(f"{counted(waiting, 'waiting record')} {fate}")
-    found = summary(stage.checker, warnings)
+    found = conclusion(stage.checker, warnings)[-1]
     evidence: dict[str, Any] = {**found.evidence, "waiting": waiting}
     for entry in evidence["rules"]:
         entry["not_checked"] = gaps[entry["name"]]

@@ -9,12 +9,14 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeAlias, assert_never
 
 from holdtrue.rules.language import terms
-from holdtrue.rules.language.terms import Quantifier, Term, Variable, negation
+from holdtrue.rules.language.bounds import without_records
+from holdtrue.rules.language.questions import aggregates_in, too_low
+from holdtrue.rules.language.terms import Closing, Quantifier, Term, Variable, any_row, negation, renamed
 
 MOST_BRANCHES = 1024
 
@@ -48,14 +50,23 @@ class AnyOf:
 
 @dataclass(frozen=True)
 class Exists:
-    """Some row decides the quantifier or, if not `wanted`, none does."""
+    """Some row passes the body or, if not `wanted`, none does."""
 
-    quantifier: Quantifier
+    variable: Variable
     body: Condition
     wanted: bool
+    written: Term | None = field(default=None, compare=False)
 
 
-Condition: TypeAlias = Test | Untrue | AllOf | AnyOf | Exists
+@dataclass(frozen=True)
+class Closed:
+    """No row that is still to come can answer a question or, if not `wanted`, one can."""
+
+    closing: Closing
+    wanted: bool = True
+
+
+Condition: TypeAlias = Test | Untrue | AllOf | AnyOf | Exists | Closed
 Branches: TypeAlias = dict[frozenset[Variable], Condition]
 ALWAYS, NEVER = AllOf(()), AnyOf(())
 NO_VARIABLES = frozenset[Variable]()
@@ -92,50 +103,85 @@ def _as_term(condition: Condition) -> Term | None:
     return tests[0] if len(tests) == 1 else terms.And(args=tuple(tests))
 
 
-def has_value(term: Term, value: bool) -> Condition:
-    """When the formula is decided, and is `value`."""
+def has_value(term: Term, value: bool, *, surely: bool = True) -> Condition:
+    """When the formula is decided and is `value`; or, unless `surely`, when it is open and may still become that."""
+    below = partial(has_value, surely=surely)
     match term:
         case terms.Const(constant):
             return ALWAYS if bool(constant) is value and not _is_nan(constant) else NEVER
         case terms.Not(args=(operand,)):
-            return has_value(operand, not value)
+            return below(operand, not value)
         case terms.And() | terms.Or():
             combine = all_of if isinstance(term, terms.And) is value else any_of
-            return combine(has_value(arg, value) for arg in term.args)
+            return combine(below(arg, value) for arg in term.args)
         case terms.If(args=(test, yes, no)):
-            then, otherwise = has_value(yes, value), has_value(no, value)
-            if term.quantified or NEVER in (then, otherwise):
-                return any_of([all_of([has_value(test, True), then]), all_of([has_value(test, False), otherwise])])
-        case terms.Quantifier(universal, args=(guard, body)):
-            deciding = all_of([has_value(guard, True), has_value(body, not universal)])
-            if deciding == NEVER:
-                return ALWAYS if value is universal else NEVER
-            return Exists(term, deciding, wanted=value is not universal)
+            then, otherwise = below(yes, value), below(no, value)
+            if term.quantified or term.aggregated or NEVER in (then, otherwise):
+                return any_of([all_of([below(test, True), then]), all_of([below(test, False), otherwise])])
+        case Quantifier(universal, variable, closing, args=(guard, body)):
+            # To be sure that no row decides it, none may be able to; and the other way round.
+            certain = surely is (value is not universal)
+            deciding = all_of(
+                [passing(variable, guard, surely=certain), has_value(body, not universal, surely=certain)]
+            )
+            settled = ALWAYS if closing is None or certain else Closed(closing)
+            none = all_of([settled, ALWAYS if deciding == NEVER else Exists(variable, deciding, False, term)])
+            return all_of([*map(Test, list_tests(guard)), none if value is universal else opposite(none)])
     plain = without_records(term)
-    if isinstance(plain, terms.Const):
+    if isinstance(plain, terms.Const | terms.And):
         return has_value(plain, value)
-    return Test(plain if value else negation(plain))
+    test = Test(plain if value else negation(plain))
+    if not term.aggregated:
+        return test
+    filled = (any_of([Closed(closing), Untrue(without_records(low))]) for closing, low in too_low(term))
+    settled = all_of([_settled(term), *filled])
+    return all_of([settled, test]) if surely else any_of([opposite(settled), test])
+
+
+def _settled(test: Term) -> Condition:
+    """When every aggregate in it has its value."""
+    parts: list[Condition] = []
+    for term in aggregates_in(test):
+        parts += [Closed(term.closing)] if term.closing and not term.closing.filled else []
+        sure, possible = (passing(term.variable, term.args[0], surely=surely) for surely in (True, False))
+        unsettled = any_of([NEVER if sure == possible else opposite(sure), opposite(_settled(term.args[1]))])
+        parts += [] if unsettled == NEVER else [Exists(term.variable, all_of([possible, unsettled]), wanted=False)]
+    return all_of(parts)
+
+
+def passing(variable: Variable, guard: Term, *, surely: bool = True) -> Condition:
+    return all_of([has_value(guard, True, surely=surely), _present(variable)])
+
+
+def holder_of(key: Variable) -> Variable:
+    """It ranges over the rows from which a variable takes its keys."""
+    return Variable(f"{key.name}'", replace(key.window, keys=None), key, key.window_name)
+
+
+def _present(variable: Variable) -> Condition:
+    """The first row with a key stands for it for good, so it must be asked whether the window still has one."""
+    if (keys := variable.window.keys) is None or not variable.source.timed:
+        return ALWAYS
+    holder, row = holder_of(variable), any_row(variable.source)
+    sides = (tuple(without_records(renamed(part, {row: v})) for v in (holder, variable)) for part in keys.parts)
+    same = [Test(terms.Apply("==", operator.eq, plain=True, args=pair)) for pair in sides]
+    return Exists(holder, all_of([has_value(renamed(keys.among, {row: holder}), True), *same]), wanted=True)
+
+
+def list_tests(guard: Term) -> list[Term]:
+    """A question about a list is undecided unless the record has one."""
+    lists = (without_records(test.args[2]) for test in guard.args if isinstance(test, terms.Within))
+    return [
+        terms.Apply("is list", _is_list, args=(each,), wording=terms.Wording("list({})", (each,))) for each in lists
+    ]
+
+
+def _is_list(value: Iterable[object]) -> bool:
+    return iter(value) is not None
 
 
 def _is_nan(constant: object) -> bool:
     return isinstance(constant, float) and constant != constant
-
-
-def without_records(term: Term) -> Term:
-    """`before(a, b)` and `a == b` as comparisons of columns."""
-    match term:
-        case terms.Before(args=(terms.Whole(a), terms.Whole(b))):
-            same_source = a.source is b.source
-            sides = (terms.Position(v) if same_source else terms.Field(v, v.source.schema.time or "") for v in (a, b))
-            return terms.Apply("<", operator.lt, args=tuple(sides), wording=terms.Wording("before({}, {})", term.args))
-        case terms.Same(args=(terms.Whole(a), terms.Whole(b))):
-            positions, wording = ((terms.Position(a), terms.Position(b)), terms.Wording("({} == {})", term.args))
-            return (
-                terms.Apply("==", operator.eq, args=positions, wording=wording)
-                if a.source is b.source
-                else terms.Const(False)
-            )
-    return term.with_args(*map(without_records, term.args)) if term.args else term
 
 
 def branches_of(term: Term, value: bool, *, keeps_empty_links: bool) -> Branches:
@@ -151,13 +197,13 @@ def branches_of(term: Term, value: bool, *, keeps_empty_links: bool) -> Branches
         case terms.And() | terms.Or():
             branches = _union([below(arg, value) for arg in term.args])
             if not keeps_empty_links and NO_VARIABLES in branches:
-                branches[NO_VARIABLES] = all_of([branches[NO_VARIABLES], _opposite(_binds(term, value))])
+                branches[NO_VARIABLES] = all_of([branches[NO_VARIABLES], opposite(_binds(term, value))])
             return {variables: condition for variables, condition in branches.items() if condition != NEVER}
         case terms.If(args=(test, yes, no)):
             then = _product([below(test, True), below(yes, value)])
             return _union([then, _product([below(test, False), below(no, value)])])
-        case terms.Quantifier(universal, variable, args=(guard, body)) if value is not universal:
-            binding: Branches = {frozenset({variable}): ALWAYS}
+        case terms.Quantifier(universal, variable, args=(guard, body)) if value is not universal and variable.binds:
+            binding: Branches = {frozenset({variable}): _present(variable)}
             return _product([binding, below(guard, True), below(body, value)])
     condition = has_value(term, value)
     return {} if condition == NEVER else {NO_VARIABLES: condition}
@@ -178,18 +224,18 @@ def _binds(term: Term, value: bool) -> Condition:
     raise AssertionError(f"INFUSE has no {term}")
 
 
-def _opposite(condition: Condition) -> Condition:
+def opposite(condition: Condition) -> Condition:
     match condition:
         case Test(term):
             return Untrue(term)
         case Untrue(term):
             return Test(term)
         case AllOf(parts):
-            return any_of(map(_opposite, parts))
+            return any_of(map(opposite, parts))
         case AnyOf(parts):
-            return all_of(map(_opposite, parts))
-        case Exists(quantifier, body, wanted):
-            return Exists(quantifier, body, not wanted)
+            return all_of(map(opposite, parts))
+        case Exists() | Closed():
+            return replace(condition, wanted=not condition.wanted)
     assert_never(condition)
 
 

@@ -7,13 +7,15 @@ reference data and the global clock. That is exact if each link, and each row th
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from fractions import Fraction
 from itertools import product
 from typing import TypeAlias
 
 from holdtrue.rules.language import terms
+from holdtrue.rules.language.bounds import sides_of_equality
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.formulas import Formula
-from holdtrue.rules.language.terms import Field, Position, Term, Variable
+from holdtrue.rules.language.terms import ROW, Field, Term, Variable
 from holdtrue.rules.plan.conditions import (
     AllOf,
     AnyOf,
@@ -24,7 +26,6 @@ from holdtrue.rules.plan.conditions import (
     branches_of,
     conjuncts,
 )
-from holdtrue.rules.plan.planner import sides_of_equality
 
 Key: TypeAlias = Mapping[Source, str]  # the records of a source that it leaves out may be dealt out in any way
 
@@ -53,6 +54,17 @@ def tying_key(*formulas: Formula, reference_too: bool = False) -> Key | str:
     return f"no one key suits all the rules: {'; '.join(needs)}"
 
 
+def whole_run_form(formula: Formula) -> str | None:
+    """What the rule has that only a run over all its records can work out."""
+    if formula.term.aggregated:
+        return "an aggregate"
+    if any(read.steps for read in terms.walk(formula.term) if isinstance(read, Field | terms.Whole)):
+        return "previous()"
+    if any(variable.window.keys or variable.source.role != "rows" for variable in formula.variables):
+        return "rows that are made from others"
+    return "a share that it tolerates" if isinstance(formula.options.tolerate, Fraction) else None
+
+
 def show_key(key: Key) -> str:
     return ", ".join(f"{source.name}.{field}" for source, field in sorted(key.items(), key=lambda item: item[0].name))
 
@@ -66,7 +78,7 @@ def _candidates(formulas: Iterable[Formula], dealt: Set[Source]) -> Iterator[Key
             if isinstance(term, terms.Apply) and term.name in ("==", "!=") and len(term.variables) == 2
             for side in term.args
         )
-        for term in (*(variable.window.per for variable in formula.variables), *compared):
+        for term in (*(field for variable in formula.variables for field in variable.window.per), *compared):
             if isinstance(term, Field) and term.variable.source in dealt:
                 fields.setdefault(term.variable.source, {None: None})[term.name] = None
     for names in product(*fields.values()):
@@ -74,6 +86,9 @@ def _candidates(formulas: Iterable[Formula], dealt: Set[Source]) -> Iterator[Key
 
 
 def _obstacles(formula: Formula, key: Key, dealt: Set[Source]) -> Iterator[str]:
+    if form := whole_run_form(formula):
+        yield f"it has {form}"
+        return
     try:
         branches = branches_of(formula.term, False, keeps_empty_links=True)
     except TooManyBranches as error:
@@ -81,8 +96,12 @@ def _obstacles(formula: Formula, key: Key, dealt: Set[Source]) -> Iterator[str]:
         return
     for variable in formula.variables:
         per = variable.window.per
-        if variable.window.extent.last and not (per and per.name == key.get(variable.source)):
-            counted = f"for each {per.name}, which is not what ties the records" if per else "of all keys together"
+        if variable.window.extent.last and key.get(variable.source) not in [field.name for field in per]:
+            counted = (
+                f"for each {' and '.join(field.name for field in per)}, which is not what ties the records"
+                if per
+                else "of all keys together"
+            )
             yield f"{variable.window_name} counts the last rows {counted}"
     for variables, condition in branches.items():
         if bound := [variable for variable in formula.variables if variable in variables and variable.source in dealt]:
@@ -107,8 +126,8 @@ def _loose(
         match required.pop(0):
             case Test(term):
                 tests.append(term)
-            case Exists(quantifier, body, wanted=True):  # what its row must pass is required too
-                variables.append(quantifier.variable)
+            case Exists(inner, body, wanted=True):  # what its row must pass is required too
+                variables.append(inner)
                 required += conjuncts(body)
             case other:
                 others.append(other)
@@ -118,19 +137,19 @@ def _loose(
             yield f"no equality of key fields ties {variable.name} in {variable.window_name} to {anchor.name}"
     for other in others:
         if isinstance(other, Exists):
-            yield from _loose(anchor, [other.quantifier.variable], other.body, tests, key, dealt)
+            yield from _loose(anchor, [other.variable], other.body, tests, key, dealt)
         elif isinstance(other, AnyOf | AllOf):
             for part in other.parts:
                 yield from _loose(anchor, [], part, tests, key, dealt)
 
 
 def _share_of(variable: Variable, key: Key) -> Term:
-    return Field(variable, key[variable.source]) if variable.source in key else Position(variable)
+    return Field(variable, key.get(variable.source, ROW))
 
 
 def _equal_to(start: Term, tests: Sequence[Term], key: Key) -> set[Term]:
     pairs = [
-        tuple(_share_of(side.variable, key) if isinstance(side, Position) else side for side in sides)
+        tuple(_share_of(side.variable, key) if isinstance(side, Field) and side.name == ROW else side for side in sides)
         for test in tests
         for sides in sides_of_equality(test)
     ]

@@ -4,20 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TypeAlias
 
-from holdtrue.rules.language.terms import Quantifier, Term, Variable, Window
+from holdtrue.rules.language.declarations import Source
+from holdtrue.rules.language.terms import Aggregate, Closing, Term, Variable, Window
+
+
+@dataclass(frozen=True)
+class Key:
+    """Some terms about `any_row`. A column of it numbers their distinct values, and keys that are compared share ids."""
+
+    source: Source
+    parts: tuple[Term, ...]
 
 
 @dataclass(frozen=True)
 class View:
-    """The rows of a window that pass the tests about them alone. Terms are about `any_row`."""
+    """The rows of a window that pass the tests about them alone. Terms are about `any_row`.
+
+    Its window has no length or delay, so windows that differ only in those share their rows.
+    """
 
     window: Window
-    filters: tuple[Term, ...]
-    # No later row is ever joined to these, so one is kept only while a candidate waits with it.
-    transient: bool = False
+    filters: tuple[Term, ...] = ()
+    # A row on which a filter raised stays, and counts only if it would be in a link. Otherwise it counts at once.
+    keeps_raised: bool = True
+    order: tuple[Key | None, Term] | None = None  # reference data is sorted by these for a search by range
 
     @property
     def timed(self) -> bool:
@@ -25,54 +37,89 @@ class View:
 
 
 @dataclass(frozen=True)
-class Key:
-    """A hash of some parts of an equality key. The hashes of disjoint parts combine by exclusive or."""
-
-    parts: tuple[tuple[int, Term], ...]  # each with its position in the whole key
-
-    @cached_property
-    def _hash(self) -> int:
-        return hash(self.parts)
-
-    def __hash__(self) -> int:
-        return self._hash  # every store looks its keys up in every step
-
-
-@dataclass(frozen=True)
 class Cell:
-    """What a variable's row has in one column of its view."""
+    """What a variable's row has in one column of its view. The column None says whether its filters raised."""
 
     variable: Variable
     view: View
-    column: Term | Key
+    column: Term | None
 
 
 @dataclass(frozen=True)
-class Predicate:
-    term: Term  # over Input nodes, which stand for the cells
-    cells: tuple[Cell, ...]
+class Expression:
+    term: Term  # over Input nodes, which stand for the inputs
+    inputs: tuple[Cell | Fold, ...]
     written: Term = field(compare=False)
 
-    @property
-    def variables(self) -> list[Variable]:
-        return list(dict.fromkeys(cell.variable for cell in self.cells))
+
+@dataclass(frozen=True)
+class Match:
+    """A key of the scanned row, and that of an outer variable's row."""
+
+    own: Key
+    variable: Variable
+    view: View
+    other: Key
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A limit on the rows' time, or in a source without one, on their row numbers."""
+
+    upper: bool
+    strict: bool
+    limit: Expression
+    row: Expression | None
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A row can pass only if its `edge` and `other` add up to less than zero or, unless it is `strict`, to zero."""
+
+    edge: Term
+    other: Expression
+    strict: bool
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A row can pass only if each of its coordinates is within 1 of the outer one."""
+
+    coordinates: tuple[Term, ...]
+    centre: tuple[Cell, ...]
 
 
 @dataclass(frozen=True)
 class Scan:
-    """A loop over the rows of a view: through the index on `key` if there is one, or else over a range."""
+    """A loop over the rows of a view, which its access paths narrow down."""
 
     variable: Variable
     view: View
-    key: Key | None = None
-    probes: tuple[Cell, ...] = ()  # together they give the hash to look up
-    equalities: tuple[Term, ...] = field(default=(), compare=False)
+    equal: Match | None = None
+    unequal: Match | None = None
+    bounds: tuple[Bound, ...] = ()
+    limits: tuple[tuple[Limit, ...], ...] = ()  # of each group, one must hold
+    grid: Grid | None = None
+    paths: tuple[str, ...] = field(default=(), compare=False)  # in words
+
+
+@dataclass(frozen=True)
+class Fold:
+    """An aggregate. With a `column` or `distinct` it slides over a range of rows, and otherwise it visits each."""
+
+    term: Aggregate
+    scan: Scan
+    provided: tuple[Expression, ...]  # without these it is undecided
+    column: Term | None = None
+    distinct: Key | None = None
+    guard: Gate | None = None
+    element: Expression | None = None
 
 
 @dataclass(frozen=True)
 class Level:
     scan: Scan
-    tests: tuple[Predicate, ...]
+    tests: tuple[Expression, ...]
     older: bool  # born before the first level's row, and not merely with it
 
 
@@ -87,6 +134,14 @@ class Join:
 
 
 @dataclass(frozen=True)
+class Check:
+    """All the tests are true or, if not `wanted`, one is not."""
+
+    tests: tuple[Expression, ...]
+    wanted: bool = True
+
+
+@dataclass(frozen=True)
 class Every:
     parts: tuple[Gate, ...]
 
@@ -97,24 +152,37 @@ class Either:
 
 
 @dataclass(frozen=True)
-class Unless:
-    """The predicate is false or undecided."""
-
-    predicate: Predicate
-
-
-@dataclass(frozen=True)
 class Search:
     """A row of the scan passes `body`, or if not `wanted`, none does."""
 
     scan: Scan
-    provided: tuple[Predicate, ...]  # the part of the body that is not about that row
+    provided: tuple[Expression, ...]  # the part of the body that is not about that row
     body: Gate
     wanted: bool
-    quantifier: Quantifier = field(compare=False)
+    written: Term | None = field(compare=False)
 
 
-Gate: TypeAlias = Predicate | Unless | Every | Either | Search
+@dataclass(frozen=True)
+class Deadline:
+    """The time has come at which a question closes or, if not `wanted`, it has not."""
+
+    closing: Closing
+    bounds: tuple[Expression, ...]
+    provided: tuple[Expression, ...]
+    wanted: bool
+
+
+Gate: TypeAlias = Check | Every | Either | Search | Deadline
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How to count the records that a variable meets, and those that their missing values leave undecided."""
+
+    variable: Variable
+    tests: tuple[Term, ...]
+    filters: int  # the first so many tests say which records are meant
+    needs: tuple[Term, ...]  # without one of these fields, no test with another record is decided
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,34 +193,56 @@ class Branch:
     joins: tuple[Join, ...]
     gate: Gate | None
     value: bool  # of the formula, when it has these links
+    tallies: tuple[Tally, ...]
+    # For each timed variable: a row is needed until so long after its time. None is as long as its window holds it.
+    kept: dict[Variable, int | None]
+    in_turn: bool = False  # rows that share a time enter one by one
 
     @property
     def gate_changes(self) -> bool:
-        return any(isinstance(part, Search) and part.scan.view.timed for part in gate_parts(self.gate))
+        parts = list(parts_of(self.gate))
+        return any(isinstance(p, Deadline) or (isinstance(p, Search | Fold) and p.scan.view.timed) for p in parts)
 
     @property
     def repeats(self) -> bool:
         """A link that binds no record with a time is reported each time that it returns."""
-        return self.gate_changes and not any(view.timed for view in self.views.values())
+        return self.gate_changes and not any(variable.timed for variable in self.views)
 
-    def scans(self) -> Iterator[Scan]:
-        yield from (level.scan for join in self.joins for level in join.levels)
-        yield from (part.scan for part in gate_parts(self.gate) if isinstance(part, Search))
+    def gate_scans(self) -> list[Scan]:
+        return [part.scan for part in parts_of(self.gate) if isinstance(part, Search | Fold)]
 
-    def predicates(self) -> Iterator[Predicate]:
+    def scans(self) -> list[Scan]:
+        return [*(level.scan for join in self.joins for level in join.levels[1:]), *self.gate_scans()]
+
+    def expressions(self) -> Iterator[Expression]:
         yield from (test for join in self.joins for level in join.levels for test in level.tests)
-        yield from (part for part in gate_parts(self.gate) if isinstance(part, Predicate))
+        yield from (part for part in parts_of(self.gate) if isinstance(part, Expression))
+        for scan in self.scans():
+            yield from (part for bound in scan.bounds for part in (bound.limit, bound.row) if part)
+            yield from (limit.other for clause in scan.limits for limit in clause)
 
 
-def gate_parts(gate: Gate | None, *, nested: bool = True) -> Iterator[Gate]:
-    """The gate and all that is in it. Unless `nested`, a search counts as one part."""
-    if gate is not None:
-        yield gate
-    if isinstance(gate, Every | Either):
-        for part in gate.parts:
-            yield from gate_parts(part, nested=nested)
-    elif isinstance(gate, Unless):
-        yield gate.predicate
-    elif isinstance(gate, Search) and nested:
-        yield from gate.provided
-        yield from gate_parts(gate.body)
+Part: TypeAlias = Gate | Expression | Fold
+
+
+def parts_of(part: Part | Cell | None, *, nested: bool = True) -> Iterator[Part]:
+    """The part and all that is in it. Unless `nested`, nothing inside a search or a fold counts."""
+    if part is None or isinstance(part, Cell):
+        return
+    yield part
+    inner: tuple[Part | Cell | None, ...] = ()
+    match part:
+        case Every() | Either():
+            inner = part.parts
+        case Check():
+            inner = part.tests
+        case Expression():
+            inner = part.inputs
+        case Deadline():
+            inner = (*part.bounds, *part.provided)
+        case Search() if nested:
+            inner = (*part.provided, part.body)
+        case Fold() if nested:
+            inner = (*part.provided, part.guard, part.element)
+    for each in inner:
+        yield from parts_of(each, nested=nested)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence, Set
 from typing import TypeAlias
 
-from holdtrue.rules.kernels.gaps import RAISED, Gap, RuleFailure
+from holdtrue.rules.kernels.gaps import Gap, RuleFailure
 from holdtrue.rules.language import terms
 from holdtrue.rules.tree.links import LinkMaker, Links
 from holdtrue.rules.tree.shapes import POSITION, Bound, Element, Pool, PredicateShape, QuantifierShape, Shape
@@ -63,14 +63,12 @@ class Predicate(Node):
 
     def __init__(self, shape: PredicateShape, bound: Bound) -> None:
         self.shape, self.children, self.links = shape, (), None
-        try:
-            result = shape.test(bound)
-        except RuleFailure as failure:
-            self.truth = failure.with_traceback(None)
-            return
+        result = shape.test(bound)
         if isinstance(result, Gap):
-            shape.raised += result.status == RAISED
-            self.truth = None
+            self.truth = result.fault.failure() if result.fault and result.fault.stops else None
+            if result.fault and not result.fault.stops:
+                shape.raised += 1
+                shape.faults = shape.faults or [result.fault]
         else:
             self.truth = result
 

@@ -6,15 +6,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from holdtrue.rules.engine.selection import Selection, is_stored, over_inputs
-from holdtrue.rules.kernels.gaps import Gap, cells_of
-from holdtrue.rules.kernels.python_terms import bound_test
+from holdtrue.rules.engine.intake import is_stored
+from holdtrue.rules.engine.selections import over_inputs
+from holdtrue.rules.kernels.gaps import Fault, Gap
+from holdtrue.rules.kernels.python_terms import function_of
 from holdtrue.rules.language import terms
+from holdtrue.rules.language.bounds import without_records
 from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.language.terms import Term, Variable, about_any_row
-from holdtrue.rules.plan.conditions import without_records
 
-# A row's position in its source, its row number, and then the cells of its pool's columns.
+# A row's key in its pool, its row number, and then the cells of its pool's columns.
 Element: TypeAlias = tuple[Any, ...]
 POSITION, NUMBER = 0, 1
 Bound: TypeAlias = tuple[Element, ...]  # one for each quantifier above a node, outermost first
@@ -22,7 +23,7 @@ Bound: TypeAlias = tuple[Element, ...]  # one for each quantifier above a node, 
 
 @dataclass(eq=False, slots=True)
 class Pool:
-    """The rows that a window holds now, and how they differ from those of the last check. Keys are positions."""
+    """The rows that a window holds now, and how they differ from those of the last check."""
 
     columns: list[Term] = field(default_factory=list)
     rows: dict[int, Element] = field(default_factory=dict)
@@ -33,10 +34,6 @@ class Pool:
         if column not in self.columns:
             self.columns.append(column)
         return NUMBER + 1 + self.columns.index(column)
-
-    def elements(self, rows: Selection) -> list[Element]:
-        cells = (cells_of(rows.column(column)) for column in self.columns)
-        return list(zip(rows.positions.tolist(), rows.numbers.tolist(), *cells, strict=True))
 
     def add(self, element: Element) -> None:
         self.rows[element[POSITION]] = self.added[element[POSITION]] = element
@@ -61,6 +58,7 @@ class Shape:
 class PredicateShape(Shape):
     test: Callable[[Bound], bool | Gap]
     raised: int = 0
+    faults: list[Fault] = field(default_factory=list)  # the first few
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
@@ -82,7 +80,7 @@ def shape_of(formula: Formula, pool_of: Callable[[Variable], Pool], is_predicate
             body, reads = over_inputs(without_records(term), is_stored)
             owners = [next(iter(read.variables)) for read in reads]
             slots = [(scope.index(v), pool_of(v).slot_of(about_any_row(r))) for v, r in zip(owners, reads, strict=True)]
-            return PredicateShape(term=term, usable=usable, test=bound_test(body, tuple(slots)))
+            return PredicateShape(term=term, usable=usable, test=_bound_test(body, slots))
         if isinstance(term, terms.Quantifier):
             (guard, body), deciding, pool = term.args, not term.universal, pool_of(term.variable)
             wanted = [*([(guard, True)] if guard.args else []), (body, deciding)]
@@ -96,6 +94,12 @@ def shape_of(formula: Formula, pool_of: Callable[[Variable], Pool], is_predicate
         return Shape(term=term, parts=parts, pools=_pools(parts), usable=usable)
 
     return shape(formula.term, (), frozenset(formula.linked_values))
+
+
+def _bound_test(body: Term, slots: list[tuple[int, int]]) -> Callable[[Bound], bool | Gap]:
+    """Input i is read from the row and the place in it that `slots[i]` gives."""
+    function = function_of(body, len(slots), True)
+    return lambda rows: function(*[rows[row][place] for row, place in slots])
 
 
 def _operands(term: Term, usable: frozenset[bool]) -> list[tuple[Term, frozenset[bool]]]:

@@ -64,15 +64,15 @@ def _record_batch(given: Sequence[Any], wanted: Collection[str], clock: Clock) -
         if type(record) is not dict and not isinstance(record, Mapping):
             raise UsageError(f"a record must be a dict, not {type(record).__name__}: {record!r:.60}")
     records = [plain(record, clock) for record in given]
-    return RawBatch(_StoredRecords(records), len(records), columns_of(records, wanted))
+    return RawBatch(StoredRecords(records), len(records), columns_of(records, wanted))
 
 
 @dataclass(frozen=True, slots=True)
-class _StoredRecords:
+class StoredRecords:
     records: list[Any]
 
-    def take(self, indices: Array) -> _StoredRecords:
-        return _StoredRecords([self.records[index] for index in indices.tolist()])
+    def take(self, indices: Array) -> StoredRecords:
+        return StoredRecords([self.records[index] for index in indices.tolist()])
 
     def decode(self) -> list[dict[str, Any]]:
         return self.records

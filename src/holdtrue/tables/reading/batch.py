@@ -16,6 +16,7 @@ from holdtrue.tables.bytes.lines import ROWS_PER_BATCH
 from holdtrue.tables.columns.column import Column, column_of
 from holdtrue.tables.columns.fields import with_field
 from holdtrue.tables.columns.growing import GrowingColumn
+from holdtrue.tables.columns.ordering import stable_order
 from holdtrue.tables.columns.text import Array
 from holdtrue.tables.formats.raw_batch import Deferred, Stored, as_array, stored_table
 from holdtrue.tables.reading.schema import Typing
@@ -134,7 +135,7 @@ def in_time_order(batches: Iterable[Batch]) -> Iterator[Batch]:
     if numbers:
         all_times = np.concatenate(times)
         whole = Batch(np.concatenate(numbers), all_times, {n: c.column for n, c in columns.items()}, ())
-        order = np.argsort(all_times, kind="stable")
+        order = stable_order(all_times)
         for start in range(0, len(order), ROWS_PER_BATCH):
             part = whole.take(order[start : start + ROWS_PER_BATCH])
             yield part if start else replace(part, chunks=tuple(chunks))

@@ -17,6 +17,7 @@ from holdtrue.core import DataError, Location, Workers, name_hint
 from holdtrue.tables.columns.column import Column, Kind, column_of, from_micros, missing_column
 from holdtrue.tables.columns.fields import ABSENT, TIME_PARTS
 from holdtrue.tables.columns.text import Array
+from holdtrue.tables.formats.frames import StoredRecords
 from holdtrue.tables.formats.inputs import Input, with_lakes
 from holdtrue.tables.formats.raw_batch import RawBatch, RawBatchTask, Request, as_array
 from holdtrue.tables.reading.batch import Batch, Chunk
@@ -65,7 +66,7 @@ class Reader:
             takes_parsed=not (conventions.missing or schema.clock.format),
         )
         self.on_bad = on_bad
-        self._numbered = 0
+        self.numbered = 0
         self._last_header = ""
         self.inference: Inference = Inference(
             schema, surveyed.inference.kinds if surveyed else {}, Styles(self.request)
@@ -81,12 +82,12 @@ class Reader:
 
     def checkpoint(self) -> Callable[[], None]:
         """Return a function that makes the reader forget what it reads from now on."""
-        numbered, statistics, csv_kinds = self._numbered, self.statistics.copy(), self.inference.kinds.copy()
+        numbered, statistics, csv_kinds = self.numbered, self.statistics.copy(), self.inference.kinds.copy()
         styles, clock_changes = self.inference.styles.copy(), deepcopy(self.clock_changes)
 
         def restore() -> None:
             self.inference.styles, self.clock_changes = styles, clock_changes
-            self._numbered, self.statistics, self.inference.kinds = numbered, statistics, csv_kinds
+            self.numbered, self.statistics, self.inference.kinds = numbered, statistics, csv_kinds
 
         return restore
 
@@ -110,6 +111,16 @@ class Reader:
         for changes in self.clock_changes.values():
             changes.end_run()
 
+    def adopt(self, records: list[dict[str, Any]], missing: Mapping[str, int]) -> Chunk:
+        """Number and count some records whose values have the types that their fields had so far."""
+        numbers, self.numbered = (
+            range(self.numbered + 1, self.numbered + len(records) + 1),
+            self.numbered + len(records),
+        )
+        self.statistics.records += len(records)
+        self.statistics.missing.update(missing)
+        return Chunk(numbers, None, None, StoredRecords(records), Typing(self.inference, {}, False))
+
     def _typed(self, task: RawBatchTask) -> TypedBatch:
         return type_batch(with_partitions(task(), self.request.fields), self._schema, self.inference.styles)
 
@@ -122,7 +133,7 @@ class Reader:
             raise DataError(f"there is no time column {time!r}", place, name_hint(time, raw.header, "columns"))
 
     def _batch(self, typed: TypedBatch, file: str | None, first_line: int, once: bool) -> Batch | None:
-        raw, first_row = typed.raw, self._numbered + 1
+        raw, first_row = typed.raw, self.numbered + 1
         numbers: Array | range = range(first_row, first_row + raw.size + len(raw.malformed))
         numbers = np.delete(as_array(numbers), [bad.ordinal for bad in raw.malformed]) if raw.malformed else numbers
         lines = None if raw.lines is None else _shifted(raw.lines, first_line)
@@ -138,7 +149,7 @@ class Reader:
             bad.append(BadRecord(line.reason, first_row + line.ordinal, place, line.text, legible))
         for record in sorted(bad, key=attrgetter("row")):
             self.on_bad(self._under_its_header(record, raw))
-        self._numbered += raw.size + len(raw.malformed)
+        self.numbered += raw.size + len(raw.malformed)
         columns, chunk = typed.columns, replace(chunk, stored=raw.lasting or raw.stored)
         if typed.misfits:
             good = typed.good_rows()

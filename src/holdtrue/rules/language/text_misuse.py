@@ -4,24 +4,36 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
+from holdtrue.core import SourceError
 from holdtrue.rules.language.formulas import Formula
-from holdtrue.rules.language.terms import And, Apply, Field, If, Not, Or, Quantifier, Term, walk
-from holdtrue.tables import NUMERIC, ColumnStatistics, Kind
+from holdtrue.rules.language.terms import And, Apply, Field, If, Not, Or, Quantifier, Sure, Term, walk
+from holdtrue.tables import ColumnStatistics, Kind
 
 _ORDERING = ("<", "<=", ">", ">=", "min", "max")
 
 
-def text_warnings(formula: Formula, statistics_of: Callable[[Field], ColumnStatistics]) -> Iterator[str]:
+def check_uses_of_text(formula: Formula, statistics_of: Callable[[Field], ColumnStatistics]) -> None:
+    """Raises SourceError."""
     for field, is_ordered in _uses(formula):
         statistics, source = statistics_of(field), field.variable.source
         if statistics.kinds.get(field.name) is not Kind.TEXT or field.name in source.schema.types:
             continue
         kind, cause = statistics.why_text.get(field.name) or statistics.lookalikes.get(field.name, (Kind.TEXT, ""))
-        # The statistics itself warns of a cell that spoils a column of times or Booleans.
-        if kind in NUMERIC or (kind is Kind.BOOL and not is_ordered and field.name not in statistics.why_text):
-            effect = "is ordered as text, in which '10' < '9'" if is_ordered else "is true unless it is empty"
-            types = f'types={{"{field.name}": {"bool" if kind is Kind.BOOL else "float"}}}'
-            yield f"{cause}, so in rule {formula.name!r} it {effect}; to convert it, give {source.name!r} {types}"
+        if (
+            kind is not Kind.TEXT
+            and (kind is not Kind.BOOL or not is_ordered)
+            and (kind is not Kind.TIME or is_ordered)
+        ):
+            effect = (
+                "would be ordered as text, in which '10' < '9'" if is_ordered else "would be true unless it is empty"
+            )
+            wanted = {Kind.BOOL: "bool", Kind.TIME: "datetime"}.get(kind, "float")
+            hint = f'give {source.name!r} types={{"{field.name}": {wanted}}}, or str if it is meant as text'
+            raise SourceError(f"{cause}, so it {effect}", field.span, hint)
+
+
+def tested_fields(formula: Formula) -> Iterator[Field]:
+    return (field for field, is_ordered in _uses(formula) if not is_ordered)
 
 
 def _uses(formula: Formula) -> Iterator[tuple[Field, bool]]:
@@ -34,6 +46,6 @@ def _uses(formula: Formula) -> Iterator[tuple[Field, bool]]:
 
 
 def _tested(term: Term) -> tuple[Term, ...]:
-    if isinstance(term, Not | And | Or | Quantifier) or (isinstance(term, Apply) and term.name == "bool"):
+    if isinstance(term, Not | And | Or | Quantifier | Sure) or (isinstance(term, Apply) and term.name == "bool"):
         return term.args
     return term.args[:1] if isinstance(term, If) else ()

@@ -1,0 +1,91 @@
+"""What has been counted for one rule. The tallies of slices, partitions and earlier processes add up."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from dataclasses import astuple, dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from holdtrue.core import Location
+from holdtrue.rules.engine.results import RAISED_SHOWN, Met, RuleState
+from holdtrue.rules.findings.reasons import Reasons
+from holdtrue.rules.language.formulas import Formula
+
+
+@dataclass(frozen=True, slots=True)
+class RaisedExample:
+    message: str
+    advice: str | None
+    location: Location | None
+    time: datetime | None
+    bindings: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    met: tuple[Met, ...]  # for each of the formula's variables
+    violations: int = 0
+    at_fault: int = 0  # records
+    exceptions: int = 0
+    doubted: int = 0
+    open_questions: int = 0
+    compiled: bool = False
+    failed: bool = False
+    is_never_decided: bool = False
+    examples: tuple[RaisedExample, ...] = ()
+
+    @classmethod
+    def of(cls, rule: RuleState, reasons: Reasons, moment: Callable[[int], datetime | None]) -> Tally:
+        met, formula, examples = rule.met(), rule.formula, []
+        for raised in rule.first_raised:
+            span, bindings = (
+                raised.failure.span_in(formula),
+                {v.name: reasons.binding(v, row) for v, row in raised.rows.items()},
+            )
+            time = moment(raised.time) if any(variable.source.timed for variable in raised.rows) else None
+            examples.append(
+                RaisedExample(raised.failure.reason, raised.failure.advice, span and span.location, time, bindings)
+            )
+        counts = (rule.violations, rule.at_fault(), rule.raised, rule.doubted, rule.open_questions)
+        flags = (rule.compiled, rule.failure is not None, rule.is_never_decided)
+        return cls(tuple(met.get(variable, Met()) for variable in formula.variables), *counts, *flags, tuple(examples))
+
+    def __add__(self, other: Tally) -> Tally:
+        examples = (*self.examples, *(each for each in other.examples if each not in self.examples))
+        return replace(self._with(other, operator.add), examples=examples[:RAISED_SHOWN])
+
+    def __sub__(self, earlier: Tally) -> Tally:
+        return replace(
+            self._with(earlier, operator.sub), examples=tuple(e for e in self.examples if e not in earlier.examples)
+        )
+
+    def _with(self, other: Tally, combine: Callable[[int, int], int]) -> Tally:
+        return Tally(
+            tuple(
+                Met(*map(combine, astuple(own), astuple(more))) for own, more in zip(self.met, other.met, strict=True)
+            ),
+            *(combine(getattr(self, name), getattr(other, name)) for name in _COUNTS),
+            *(getattr(self, name) or getattr(other, name) for name in ("compiled", "failed", "is_never_decided")),
+        )
+
+    @property
+    def open_deadlines(self) -> int:
+        return self.open_questions + max((met.not_yet_due for met in self.met), default=0)
+
+    @property
+    def records(self) -> Met:
+        """Those of the rule's first variable stand for the rule's."""
+        return self.met[0] if self.met else Met()
+
+    @property
+    def checked(self) -> int:
+        return max(self.records.meant - self.records.undecided - self.open_deadlines, 0)
+
+    def is_tolerated(self, formula: Formula) -> bool:
+        allowance = formula.options.tolerate or 0
+        return self.violations <= allowance if isinstance(allowance, int) else self.at_fault <= allowance * self.checked
+
+
+_COUNTS = ("violations", "at_fault", "exceptions", "doubted", "open_questions")

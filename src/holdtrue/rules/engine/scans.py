@@ -1,0 +1,373 @@
+"""The loops over a view, and the tests and values in them, as source for one stage."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from itertools import count
+
+import numpy as np
+
+from holdtrue.core import Vector
+from holdtrue.rules.engine.index import Index, cell_code, edge_at
+from holdtrue.rules.engine.state import State
+from holdtrue.rules.engine.store import Store
+from holdtrue.rules.kernels import codes
+from holdtrue.rules.kernels.cells import ANYTHING, Cells
+from holdtrue.rules.kernels.gaps import ASK, Fault, Gap
+from holdtrue.rules.kernels.native_terms import lower
+from holdtrue.rules.kernels.python_terms import function_of
+from holdtrue.rules.kernels.routines import FAILS, NO_ANSWER, PASSES, STOPPING
+from holdtrue.rules.kernels.writer import Writer
+from holdtrue.rules.language.terms import Variable, about_any_row
+from holdtrue.rules.plan.nodes import Cell, Expression, Fold, Match, Scan
+from holdtrue.tables import MISSING, Kind
+
+_FEW = 4  # rows of a group, for which no finger is kept
+
+
+@dataclass(eq=False)
+class Scratch:
+    """What the stages of one lane share with Python, and keep when they are written again."""
+
+    asked: Vector = field(default_factory=lambda: Vector(np.int64, 64))  # the rows of a test that Python works out
+    faults: dict[int, Fault] = field(default_factory=dict)
+    serials: Iterator[int] = field(default_factory=lambda: count(NO_ANSWER + 1))
+    vectors: dict[object, Vector] = field(default_factory=dict)
+    registers: dict[object, Cells] = field(default_factory=dict)
+
+    def verdict(self, result: object) -> int:
+        if not isinstance(result, Gap):
+            return PASSES if result else FAILS
+        if result.fault is None:
+            return NO_ANSWER
+        code = next(self.serials) + STOPPING * result.fault.stops
+        self.faults[code] = result.fault
+        return code
+
+    def vector(self, name: object, dtype: object = np.int64) -> Vector:
+        return self.vectors.get(name) or self.vectors.setdefault(name, Vector(dtype, 8))
+
+    def register(self, name: object, kind: Kind = ANYTHING.kind) -> Cells:
+        return self.registers.get(name) or self.registers.setdefault(name, Cells(kind))
+
+
+def index_for(state: State, scan: Scan, needs: Sequence[Cells | Vector] = ()) -> Index:
+    """Ask the state for all that the scan uses. It must be called once before any data comes."""
+    store, window = state.store(scan.view), scan.variable.window
+    for match in filter(None, (scan.equal, scan.unequal)):
+        state.share_ids(match.own, match.other)
+        state.store(match.view).ids(match.other)
+    other = scan.unequal and store.ids(scan.unequal.own)
+    needs = [*needs, *filter(None, [other]), *([state.firsts(scan.view)] if window.keys else [])]
+    axes = [store.column(term, notes_faults=True) for term in scan.grid.coordinates] if scan.grid else []
+    for cell in scan.grid.centre if scan.grid else ():
+        state.store(cell.view).column(cell.column, notes_faults=True)
+    index = state.index(store, scan.equal and scan.equal.own, needs, axes)
+    if other:
+        index.runs.setdefault(other, Vector(np.int32))
+    for position, clause in enumerate(scan.limits):
+        for limit in clause:
+            index.boxes.setdefault(store.column(limit.edge), Vector(np.float64))
+            if scan.view.order and len(clause) == 1:
+                is_sorted = position == 0 and scan.view.order[1] == limit.edge
+                index.floors.setdefault((store.column(limit.edge), is_sorted), Vector(np.float64))
+    if store.ousted and not dies_in_order(scan):
+        index.burials = index.burials or Vector(np.int32)
+    return index
+
+
+def dies_in_order(scan: Scan) -> bool:
+    window, key = scan.variable.window, scan.equal.own.parts if scan.equal else ()
+    return window.dies_in_order or (not window.counts_changes and all(about_any_row(f) in key for f in window.per))
+
+
+class Loops:
+    """Inside a group, `first` and `stop` are its slots, and a row must come after `lower` and not after `upper`."""
+
+    def __init__(self, writer: Writer, state: State, scratch: Scratch) -> None:
+        self.writer, self.state, self.scratch = writer, state, scratch
+        self._rows: dict[Variable, str] = {}
+        self._functions: dict[object, str] = {}
+        self._constants: dict[object, str] = {}
+        for name in ("work", "fault", "fault_time", "recheck"):
+            writer.share(name, "0")
+
+    def row(self, variable: Variable) -> str:
+        return self._rows.setdefault(variable, f"row_{len(self._rows)}")
+
+    def _constant(self, name: object, value: int) -> str:
+        return self._constants.get(name) or self._constants.setdefault(name, self.writer.bind(value))
+
+    def after(self, variable: Variable) -> str:
+        after = variable.window.extent.after
+        return self._constant((variable, "after"), after) if after else "0"
+
+    def reach(self, variable: Variable) -> str | None:
+        reach = None if variable.window.keys else variable.window.extent.reach
+        return None if reach is None else self._constant((variable, "reach"), reach)
+
+    def time(self, store: Store, row: str) -> str:
+        return f"{self.writer.bind(store.times.values, 'times')}[{row}]"
+
+    def born(self, variable: Variable, store: Store, row: str | None = None) -> str:
+        return (
+            f"({self.time(store, row or self.row(variable))} + {self.after(variable)})"
+            if store.view.timed
+            else "-FOREVER"
+        )
+
+    def died(self, variable: Variable, store: Store, row: str | None = None) -> str:
+        row, reach = row or self.row(variable), self.reach(variable)
+        ends = [f"{self.time(store, row)} + {reach}"] if reach else []
+        ends += [f"{self.writer.bind(store.ousted, 'ousted')}[{row}]"] if store.ousted else []
+        return f"min({', '.join(ends)})" if len(ends) > 1 else f"({ends[0]})" if ends else "FOREVER"
+
+    def _evaluation(self, expression: Expression) -> tuple[list[Cells], list[str], list[str]]:
+        """Its cells, the place in each, and the rows that it takes."""
+        inputs = expression.inputs
+        cells = [
+            self.scratch.register(i) if isinstance(i, Fold) else self.state.store(i.view).column(i.column)
+            for i in inputs
+        ]
+        places = [self.row(each.variable) if isinstance(each, Cell) else "0" for each in inputs]
+        return cells, places, sorted(set(places) - {"0"})
+
+    def _in_python(self, expression: Expression, as_condition: bool, then: Callable[[object], int]) -> str:
+        """Write the lines that pass the rows to Python, and return the call."""
+        cells, places, rows = self._evaluation(expression)
+        asked, function = self.scratch.asked, function_of(expression.term, len(cells), as_condition)
+        reads = [
+            (each.get, rows.index(place) + 2 if place in rows else 0) for each, place in zip(cells, places, strict=True)
+        ]
+        self.writer.write(*(f"{self.writer.bind(asked, 'asked')}[{at}] = {row}" for at, row in enumerate(rows, 2)))
+        view = asked.view
+        return self.writer.ask(lambda: then(function(*[get(view[at]) for get, at in reads])))
+
+    def _test(self, expression: Expression) -> str:
+        writer, (cells, places, rows) = self.writer, self._evaluation(expression)
+        if expression not in self._functions:
+            with writer.function("test", rows) as self._functions[expression]:
+                if writer.compiled and (lowered := lower(expression.term, tuple(c.shape for c in cells), "condition")):
+                    known = writer.typed(lowered, cells, places)
+                    writer.write(
+                        f"if {known.status} != {ASK}: return NO_ANSWER if {known.status} else int({known.code})"
+                    )
+                writer.write(f"return {self._in_python(expression, True, self.scratch.verdict)}")
+        return f"{self._functions[expression]}({', '.join(rows)})"
+
+    def verdict(self, tests: Sequence[Expression]) -> str:
+        """Code for the three-valued `and` of the tests."""
+        if len(tests) < 2:
+            return self._test(tests[0]) if tests else "PASSES"
+        calls, rows = list(map(self._test, tests)), sorted({row for test in tests for row in self._evaluation(test)[2]})
+        with self.writer.function("tests", rows) as name:
+            self.writer.write("worst = PASSES")
+            for call in calls:
+                self.writer.write(f"known = {call}", "if known == FAILS: return FAILS", "worst = max(worst, known)")
+            self.writer.write("return worst")
+        return f"{name}({', '.join(rows)})"
+
+    def evaluate(self, expression: Expression, out: Cells, place: str = "0", *, reshapes: bool = False) -> None:
+        """Write the lines that put its value in a cell. Unless it `reshapes` the cells, they have the value's kind."""
+
+        def put(value: object) -> int:
+            out.put(self.scratch.asked.view[1], value)
+            return 0
+
+        writer, (cells, places, rows) = self.writer, self._evaluation(expression)
+        lowered = lower(expression.term, tuple(each.shape for each in cells), "value")
+        lowered = None if lowered and lowered.shape.kind is Kind.TEXT else lowered
+        if reshapes:
+            out.reshape(lowered.shape if lowered else ANYTHING, 0)
+        with writer.function("value", [*rows, "place"], "None") as name:
+            if writer.compiled and lowered and lowered.shape.kind in (out.kind, Kind.EMPTY):
+                value = writer.typed(lowered, cells, places)
+                writer.store(out, "place", value)
+                writer.write(f"if {value.status} != {ASK}: return")
+            writer.write(f"{writer.bind(self.scratch.asked, 'asked')}[1] = place")
+            writer.write(self._in_python(expression, False, put))
+        writer.write(f"{name}({', '.join([*rows, place])})")
+
+    def value(self, expression: Expression, kind: Kind) -> tuple[str, str]:
+        """Write the lines that work it out, and return the names of the value and its status."""
+        writer, register = self.writer, self.scratch.register((expression, kind), kind)
+        self.evaluate(expression, register)
+        value, status = writer.name("value"), writer.name("why")
+        writer.write(
+            f"{value}, {status} = {writer.bind(register.values, 'register')}[0], {writer.bind(register.status, 'register_status')}[0]"
+        )
+        return value, status
+
+    def _id(self, match: Match) -> str:
+        ids = self.state.store(match.view).ids(match.other)
+        return f"{self.writer.bind(ids, 'ids')}[{self.row(match.variable)}]"
+
+    def bounds(self, scan: Scan) -> None:
+        """Set the limits on the time, and `unsure` if working one out raises. Without a value, it lets no row in."""
+        write = self.writer.write
+        write("lower, lower_row, upper, upper_row, unsure = -FOREVER, FOREVER, FOREVER, FOREVER, False")
+        for bound in scan.bounds:
+            time, why = self.value(bound.limit, Kind.INT)
+            is_below = bound.upper is bound.strict
+            row = f"{self.value(bound.row, Kind.INT)[0]} - {int(is_below)}" if bound.row else "FOREVER"
+            time = time if bound.row or not is_below else f"{time} - 1"
+            end, order = ("upper", "<") if bound.upper else ("lower", ">")
+            write(f"unsure |= {why} == {ASK}", f"if {MISSING} <= {why} < {ASK}: upper = -FOREVER")
+            with self.writer.block(
+                f"if {why} == 0 and ({time} {order} {end} or ({time} == {end} and {row} {order} {end}_row))"
+            ):
+                write(f"{end}, {end}_row = {time}, {row}")
+
+    @contextmanager
+    def groups(self, scan: Scan, index: Index) -> Iterator[None]:
+        """The body runs for each group that may have a row. It must leave its own loops by `return`."""
+        writer, write = self.writer, self.writer.write
+        self.bounds(scan)
+        write(
+            f"key = {self._id(scan.equal) if scan.equal else 0}",
+            f"other = {self._id(scan.unequal) if scan.unequal else 0}",
+        )
+        for position, limit in enumerate(limit for clause in scan.limits for limit in clause):
+            value, why = self.value(limit.other, Kind.FLOAT)
+            write(f"limit_{position} = -lowest({why}, {value}, {ASK})")
+        with ExitStack() as blocks:
+            blocks.enter_context(writer.block("if key >= 0 and other >= 0"))
+            write("group = key")
+            if scan.grid:
+                self._cells(scan, index, blocks)
+            groups = writer.bind(index.groups, "groups")
+            write(f"first, stop = {groups}[2 * group], {groups}[2 * group] + {groups}[2 * group + 1]")
+            yield
+
+    def _cells(self, scan: Scan, index: Index, blocks: ExitStack) -> None:
+        assert scan.grid
+        writer, cells = self.writer, index.cells
+        axes = [
+            (self.state.store(c.view).column(c.column, notes_faults=True), self.row(c.variable))
+            for c in scan.grid.centre
+        ]
+        is_known = [f"{writer.bind(axis.status)}[{row}] < {MISSING}" for axis, row in axes]
+        counts = writer.bind(cells.counts, "cell_counts")
+        blocks.enter_context(writer.block(f"if {' and '.join([*is_known, f'{counts}[ENTRIES]'])}"))
+        for number, (axis, row) in enumerate(axes):
+            centre = f"{writer.bind(axis.values, 'axis')}[{row}]"
+            blocks.enter_context(
+                writer.block(f"for cell_{number} in range(cell_of({centre} - 1.001), cell_of({centre} + 1.001) + 1)")
+            )
+        low, high = cell_code([f"cell_{number}" for number in range(len(axes))], "key")
+        table = f"{writer.bind(cells.table, 'table')}, {counts}[SLOTS] - 1, {writer.bind(cells.codes, 'codes')}"
+        writer.write(f"group = id_in({table}, {low}, {high}, {writer.bind(_SECRETS, 'secrets')})")
+        blocks.enter_context(writer.block("if group >= 0"))
+
+    def order(self, index: Index, times: Vector | None = None) -> str:
+        """The first arguments of `seek` and `is_after`."""
+        bind, store = self.writer.bind, index.store
+        return f"{bind(index.arena, 'arena')}, {bind(times or store.times.values, 'times')}, {bind(store.numbers.values, 'numbers')}"
+
+    def seek(self, slot: str, call: str, finger: object) -> None:
+        """`call` lacks the hint, which is where the last search in this group ended."""
+        writer, fingers = self.writer, self.scratch.vector(finger, np.int32)
+        with writer.block(f"if stop - first > {_FEW}"):
+            writer.reserve("group + 1", fingers)
+            writer.write(f"{slot} = {call.format(f'first + {writer.bind(fingers)}[group]')}")
+            writer.write(f"{writer.bind(fingers)}[group] = {slot} - first")
+        writer.write(f"else: {slot} = {call.format('stop')}")
+
+    def born_by(self, scan: Scan, index: Index, slot: str, time: str, number: str = "FOREVER") -> None:
+        """Set `slot` to the first whose row is born later than that, or is beyond the upper bound."""
+        writer = self.writer
+        if not (scan.view.timed or any(bound.upper for bound in scan.bounds)):
+            writer.write(f"{slot} = first if upper == -FOREVER else stop")
+            return
+        writer.write("latest, latest_row = upper, upper_row")
+        if scan.view.timed:
+            writer.write(f"now = {time} - {self.after(scan.variable)}")
+            writer.write(
+                f"if now < upper or (now == upper and {number} < upper_row): latest, latest_row = now, {number}"
+            )
+        self.seek(slot, f"seek({self.order(index)}, first, stop, {{}}, latest, latest_row)", (scan, "upper"))
+
+    def alive_at(self, scan: Scan, time: str) -> None:
+        """Raise the lower bound above the rows that are too old by then."""
+        if reach := self.reach(scan.variable):
+            self.writer.write(f"if {time} - {reach} >= lower: lower, lower_row = {time} - {reach}, FOREVER")
+
+    @contextmanager
+    def rows_back(self, scan: Scan, index: Index, time: str, turn: str | None = None) -> Iterator[None]:
+        """A loop from `slot` back over the rows alive at that time or, within it, when the row numbered `turn` came."""
+        writer, write, store, row = self.writer, self.writer.write, index.store, self.row(scan.variable)
+        arena, limits = writer.bind(index.arena, "arena"), self._limits(scan, store)
+        self.alive_at(scan, time)
+        floors = [(index.floors, clause[0]) for clause in limits if len(clause) == 1 and scan.view.order]
+        for _, (cells, name, strict) in (floor for floor in floors[:1] if (floor[1][0], True) in index.floors):
+            later = writer.bind(index.floors[cells, True], "floors")
+            self.seek("slot", f"seek_floor({arena}, {later}, first, slot, {{}}, {name}, {strict})", (scan, "floor"))
+        with writer.block("while slot > first"):
+            write("work += 1", f"{row} = {arena}[slot - 1]")
+            if self.reach(scan.variable) or not all(bound.upper for bound in scan.bounds):
+                write(f"if not is_after({self.order(index)}, slot - 1, lower, lower_row): break")
+            for _, (cells, name, strict) in (floor for floor in floors if (floor[1][0], False) in index.floors):
+                write(
+                    f"if not {writer.bind(index.floors[cells, False], 'floors')}[{row}] {_below(name, strict)}: break"
+                )
+            if limits:
+                self._pass_boxes(index, limits)
+            write("slot -= 1")
+            if store.ousted and store.ousted_by:
+                ousted = f"{writer.bind(store.ousted, 'ousted')}[{row}]"
+                is_out = (
+                    f"{ousted} < {time} or ({ousted} == {time} and {writer.bind(store.ousted_by)}[{row}] <= {turn})"
+                )
+                with writer.block(f"if {is_out if turn else f'{ousted} <= {time}'}"):
+                    buried = (
+                        index.burials
+                        and f"{writer.bind(index.burials, 'burials')}[{row}] * ({ousted} < {time} + {int(not turn)})"
+                    )
+                    write(*(["break"] if dies_in_order(scan) else [f"slot -= {buried}", "continue"]))
+            if scan.unequal:
+                ids = store.ids(scan.unequal.own)
+                with writer.block(f"if {writer.bind(ids, 'other')}[{row}] == other"):
+                    write(f"slot -= {writer.bind(index.runs[ids], 'runs')}[{row}]", "continue")
+            for clause in limits:
+                write(
+                    f"if not ({' or '.join(f'{edge_at(writer, c, row)} {_below(n, s)}' for c, n, s in clause)}): continue"
+                )
+            yield
+
+    def _limits(self, scan: Scan, store: Store) -> list[list[tuple[Cells, str, bool]]]:
+        names = (f"limit_{position}" for position in count())
+        return [[(store.column(limit.edge), next(names), limit.strict) for limit in clause] for clause in scan.limits]
+
+    def _pass_boxes(self, index: Index, limits: list[list[tuple[Cells, str, bool]]]) -> None:
+        writer = self.writer
+        clauses = (
+            " or ".join(
+                f"{writer.bind(index.boxes[cells], 'boxes')}[box_of(slot, size)] {_below(name, strict)}"
+                for cells, name, strict in clause
+            )
+            for clause in limits
+        )
+        writer.write("size = slot & -slot")
+        writer.write(f"while size >= BOX and (slot - size < first or ({') and ('.join(clauses)})): size >>= 1")
+        with writer.block("if size >= BOX"):
+            writer.write("slot -= size", "continue")
+
+    @contextmanager
+    def rows_ahead(self, scan: Scan, index: Index, until: str) -> Iterator[None]:
+        """A loop from `slot` on, over the rows that are born before a time."""
+        writer, row = self.writer, self.row(scan.variable)
+        with writer.block(f"while slot < stop and not is_after({self.order(index)}, slot, upper, upper_row)"):
+            writer.write("work += 1", f"{row} = {writer.bind(index.arena, 'arena')}[slot]", "slot += 1")
+            writer.write(f"if {self.born(scan.variable, index.store)} >= {until}: break")
+            if scan.unequal:
+                writer.write(f"if {writer.bind(index.store.ids(scan.unequal.own), 'other')}[{row}] == other: continue")
+            yield
+
+
+_SECRETS = Vector.of(codes.SECRETS)
+
+
+def _below(limit: str, strict: bool) -> str:
+    return f"{'<' if strict else '<='} {limit}"

@@ -1,0 +1,243 @@
+"""All that an engine holds of the data: an inbox for each source, stores, dictionaries and indexes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from holdtrue.core import CompileMode, Pipeline, Stage, Vector, Workers, should_compile
+from holdtrue.rules.engine.derived import item_batch, joined_batches
+from holdtrue.rules.engine.filling import Dictionary
+from holdtrue.rules.engine.index import Index
+from holdtrue.rules.engine.intake import Inbox
+from holdtrue.rules.engine.store import Store, Successions
+from holdtrue.rules.kernels.cells import Cells
+from holdtrue.rules.kernels.routines import CLOCK_SIZE, END, LAST, ROOM
+from holdtrue.rules.language.declarations import Source
+from holdtrue.rules.language.formulas import Formula
+from holdtrue.rules.language.terms import ROW, Apply, Field, Step, Window, about_any_row, any_row, walk
+from holdtrue.rules.plan.nodes import Key, View
+from holdtrue.tables import MISSING, Array, Batch, stable_order
+
+LARGE_INPUT = 10_000  # rows
+SLACK = 4096  # rows that may be kept for no reason
+_WORTH_COMPILING = 100_000  # steps of work; loading LLVM takes about as long as Python needs for these
+_WORK_OF_A_BATCH = 1000
+_SHARED_FROM = 3  # windows and rules that convert one field
+
+
+class State:
+    def __init__(self, formulas: Sequence[Formula], mode: CompileMode, workers: Workers) -> None:
+        self._mode, self._workers = mode, workers
+        self.compiled = should_compile(mode, large=False)
+        self.version = 0  # it changes when the stages must be written again
+        self.clock = Vector(np.int64, CLOCK_SIZE)
+        self.clock.array[[LAST, ROOM]] = END, SLACK
+        self.inboxes: dict[Source, Inbox] = {}
+        self.stores: dict[View, Store] = {}
+        self.indexes: dict[object, Index] = {}
+        self.successions: dict[tuple[Source, Step] | View, Successions] = {}
+        self._alike: dict[Key, Key] = {}
+        self._dictionaries: dict[Key, Dictionary] = {}
+        self._shared = _conversions(formulas)
+        self._pipelines: dict[Source, tuple[int, Pipeline]] = {}
+        self._held_back: dict[Source, list[Batch]] = {}
+        self._rows = self._work = 0
+        self.is_started = False
+
+    def inbox(self, source: Source) -> Inbox:
+        if source not in self.inboxes:
+            self.inboxes[source] = Inbox(source, self.clock, self._shared, self._earlier)
+            if source.base and source.role == "items":
+                self.inbox(source.base).over_rows(source.collection)  # so that it has the fields
+        return self.inboxes[source]
+
+    def store(self, view: View) -> Store:
+        if view not in self.stores:
+            store = self.stores[view] = Store(view, self.inbox(view.window.source), self.dictionary)
+            window = view.window
+            if window.extent.last:
+                self.index(store, Key(window.source, window.per) if window.per else None).ousts = window.extent.last
+            if window.keys:
+                self.successions[view] = Successions(store, Key(window.source, window.keys.parts))
+                self.successions[view].firsts()
+            if view.order:
+                store.column(view.order[1])
+                view.order[0] and store.ids(view.order[0])
+        return self.stores[view]
+
+    def firsts(self, view: View) -> Cells:
+        self.store(view)
+        return self.successions[view].firsts()
+
+    def index(
+        self, store: Store, key: Key | None, needs: Sequence[Cells | Vector] = (), grid: Sequence[Cells] = ()
+    ) -> Index:
+        name = (store, key, *needs, None, *grid)
+        return self.indexes.get(name) or self.indexes.setdefault(name, Index(store, key, needs, grid))
+
+    def share_ids(self, key: Key, other: Key) -> None:
+        self._alike[self._first_of(other)] = self._first_of(key)
+
+    def _first_of(self, key: Key) -> Key:
+        while self._alike.get(key, key) != key:
+            key = self._alike[key]
+        return key
+
+    def dictionary(self, key: Key) -> Dictionary:
+        """Only once all the keys that share ids are known."""
+        first = self._first_of(key)
+        return (
+            self._dictionaries[first]
+            if first in self._dictionaries
+            else self._dictionaries.setdefault(first, Dictionary())
+        )
+
+    def _earlier(self, inbox: Inbox, field: Field) -> Cells:
+        source, (step, *further), row = inbox.source, field.steps, any_row(inbox.source)
+        if (source, step) not in self.successions:
+            store = Store(View(Window(source)), inbox, self.dictionary)
+            order_by = store.column(Field(row, step.order_by)) if step.order_by else None
+            key = Key(source, tuple(Field(row, name) for name in step.per))
+            self.successions[source, step] = Successions(store, key, order_by)
+            self._held_back |= {source: []} if order_by else {}
+        successions = self.successions[source, step]
+        successions.store.column(Field(row, ROW, tuple(further)))  # a replay needs those records too
+        return successions.gathered(successions.store.column(Field(row, field.name, tuple(further))))
+
+    @cached_property
+    def all_stores(self) -> list[Store]:
+        return list(dict.fromkeys([*self.stores.values(), *(each.store for each in self.successions.values())]))
+
+    def spend(self, work: int, rows: int = 0) -> None:
+        """Note what Python has done, or is about to, and turn to machine code once that pays."""
+        self._work, self._rows = self._work + work, self._rows + rows
+        is_large = self._rows >= LARGE_INPUT or self._work > _WORTH_COMPILING
+        if not self.compiled and should_compile(self._mode, large=is_large):
+            self.compiled, self.version = True, self.version + 1
+
+    def add(self, source: Source, batch: Batch) -> None:
+        if source in self._held_back:
+            self._held_back[source].append(batch)
+        elif inbox := self.inboxes.get(source):
+            self.spend(_WORK_OF_A_BATCH, len(batch))
+            self.version += inbox.load(batch)
+            self.pipeline(source).run()
+            for items in (each for each in source.derived if each.role == "items" and each in self.inboxes):
+                if exploded := item_batch(items, inbox, self.inboxes[items]):
+                    self.add(items, exploded)
+
+    def intake(self, source: Source) -> list[Stage]:
+        inbox = self.inboxes[source]
+        return [part(self.compiled) for part in (*inbox.parts, *inbox.closing_parts)]
+
+    def pipeline(self, source: Source) -> Pipeline:
+        if source not in self._pipelines or self._pipelines[source][0] != self.version:
+            stages = self.intake(source)
+            if not source.timed:  # this is done while the next batch is read
+                own = [i for i in self.indexes.values() if i.store.inbox.source is source and not i.store.view.order]
+                stages += [stage for index in own for stage in index.stages(self.compiled)]
+            self._pipelines[source] = self.version, Pipeline(stages, compiled=self.compiled)
+        return self._pipelines[source][1]
+
+    def indexing(self) -> list[Stage]:
+        """What comes between the intake and the rules. Each source must have its kinds by then, even an empty one."""
+        for source in self.inboxes:
+            self.pipeline(source)
+        stages = [stage for index in self.indexes.values() for stage in index.stages(self.compiled)]
+        return stages + [index.burying(self.clock, self.compiled) for index in self.indexes.values() if index.burials]
+
+    def start(self) -> None:
+        """All the reference data is there."""
+        self.is_started = True
+        while self._held_back:
+            source, batches = self._held_back.popitem()
+            if batches:
+                self.add(source, joined_batches(batches))
+        for store in self.stores.values():
+            if store.view.order and len(store):
+                self.each(store.keeping(_sorted_rows(store)))
+        if floored := [(index, floor) for index in self.indexes.values() for floor in index.floors]:
+            Pipeline(self.indexing(), compiled=self.compiled).run()
+            self.each(
+                [Pipeline([i.flooring(*floor, self.compiled)], compiled=self.compiled).run for i, floor in floored]
+            )
+
+    def each(self, tasks: Sequence[Callable[[], object]]) -> None:
+        for wait in [self._workers.start(task) for task in tasks]:
+            wait()
+
+    def keep(self, kept: Mapping[Store, Array]) -> None:
+        """Drop the other rows of these stores, and the keys that no row has any longer."""
+        for store, rows in kept.items():
+            for task in store.keeping(rows) if len(rows) < len(store) else ():
+                task()
+        for dictionary, columns in self._id_columns():
+            used = np.zeros(len(dictionary) + 1, bool)
+            for store, ids in columns:  # the ids of reference data stay as they are, and so do its indexes
+                used[ids if store.view.timed else slice(int(ids.max(initial=-1)) + 1)] = True
+            if 2 * len(ids := np.flatnonzero(used[:-1])) < len(dictionary):
+                renumbered = np.append(np.cumsum(used[:-1], dtype=np.int32) - 1, np.int32(-1))
+                dictionary.keep(ids)
+                for store, old in columns:
+                    old[:] = renumbered.take(old) if store.view.timed else old
+        for index in self.indexes.values():
+            index.reset() if index.store.view.timed else None
+        for successions in self.successions.values():
+            successions.renumber() if successions.store.view.timed else None
+        self.thin_archives()
+
+    def forget_faults(self) -> None:
+        for faults in (faults for store in self.all_stores for faults in store.faults.values()):
+            faults.found.clear()
+
+    def thin_archives(self) -> None:
+        for source, inbox in self.inboxes.items():
+            if source.timed and source.role == "rows":
+                inbox.archive.thin(list(self.numbers_held(source)))
+
+    def _id_columns(self) -> Iterator[tuple[Dictionary, list[tuple[Store, Array]]]]:
+        columns: dict[Dictionary, list[tuple[Store, Array]]] = {}
+        for store in self.all_stores:
+            for key, ids in store.keys.items():
+                columns.setdefault(self.dictionary(key), []).append((store, ids.array[: len(store)]))
+        return (each for each in columns.items() if any(store.view.timed for store, _ in each[1]))
+
+    def numbers_held(self, source: Source, kept: Mapping[Store, Array] | None = None) -> Iterator[Array]:
+        """The row numbers in the source's stores, with those of the records that `previous` has found."""
+        for store in (store for store in self.all_stores if store.inbox.source is source):
+            rows = slice(len(store)) if kept is None else kept[store]
+            for term, cells in store.columns.items():
+                if isinstance(term, Field) and term.name == ROW and len(store):
+                    numbers = cells.values.array[rows]
+                    yield numbers[cells.status.array[rows] < MISSING] if term.steps else numbers
+
+
+def _conversions(formulas: Sequence[Formula]) -> set[Apply]:
+    roots = {root for formula in formulas for root in formula.roots()}
+    found = (
+        {t for t in walk(root) if isinstance(t, Apply) and t.name in ("int", "float") and len(t.args) == 1}
+        for root in roots
+    )
+    uses = Counter(
+        each for terms in found for each in {about_any_row(t) for t in terms if isinstance(t.args[0], Field)}
+    )
+    return {term for term, count in uses.items() if count >= _SHARED_FROM and isinstance(term, Apply)}
+
+
+def _sorted_rows(store: Store) -> Array:
+    """By key, and then roughly by the edge. Only speed depends on that order, so the edge may lose its last bits."""
+    assert store.view.order
+    key, edge = store.view.order
+    bits = store.cells(store.column(edge)).astype(np.float64).view(np.int64)
+    bits ^= (bits >> 63) & np.int64((1 << 63) - 1)  # now they are in the order of the floats
+    groups = store.keys[key].array[: len(store)] if key else np.zeros(1, np.int32)
+    room = max(62 - len(store).bit_length() - int(groups.max()).bit_length(), 20)
+    bits >>= 1
+    bits -= bits.min()
+    bits >>= max(int(bits.max()).bit_length() - room, 0)
+    bits |= (groups + np.int64(1)) << room
+    return stable_order(bits)

@@ -1,0 +1,190 @@
+"""Operations on typed text, with Python's meaning. A text that a routine cannot take is left to Python, row by row."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from holdtrue.rules.kernels import text
+from holdtrue.rules.kernels.native_operations import Operation, constant_of
+from holdtrue.rules.kernels.patterns import FIRST_STATE, automaton
+from holdtrue.rules.kernels.typed_code import Code, NotNative, Typed, require
+from holdtrue.rules.language.terms import Apply, Const, Term
+from holdtrue.tables import EXACT_IN_FLOAT, Array, Kind
+
+_TEXT = {Kind.TEXT}
+_CLASSES = {
+    **dict.fromkeys((".isdigit", ".isdecimal", ".isnumeric"), text.DIGITS),
+    ".isalpha": text.LETTERS,
+    ".isalnum": text.LETTERS_AND_DIGITS,
+    ".isupper": text.UPPER,
+    ".islower": text.LOWER,
+    ".isascii": text.ASCII,
+}
+_MATCHING = ("match", "fullmatch", "search")
+_TWO_BYTES = 0x800
+
+
+def text_constant(code: Code, value: Any) -> Typed:
+    try:
+        data = np.frombuffer(str.encode(value), np.uint8)
+    except (TypeError, UnicodeEncodeError):
+        raise NotNative from None
+    return Typed(Kind.TEXT, f"{code.constant(data)}, 0, {code.constant(len(data))}")
+
+
+def _length(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    require(values, _TEXT, 1)
+    return Typed(Kind.INT, code.let(f"text_length({values[0].code})"), code.worst(*values))
+
+
+def _slice(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    whole, bounds = values[0], list(values[1:3])
+    length = code.let(f"text_length({whole.code})")
+    if term.name == "[]":
+        require(bounds, {Kind.INT}, 1)
+        index = bounds[0].code
+        status = code.asking(code.worst(*values), f"({index} >= {length}) | ({index} < -{length})")
+        ends = [index, code.let(f"{length} if {index} == -1 else {index} + 1")]
+    else:
+        given = [bound for bound, arg in zip(bounds, term.args[1:3], strict=True) if arg != Const(None)]
+        require(given, {Kind.INT}, len(given) if constant_of(term, 3) is None else -1)
+        status = code.worst(whole, *given)
+        ends = [bound.code if bound in given else end for bound, end in zip(bounds, ("0", length), strict=True)]
+    first, stop = (code.let(f"byte_offset({whole.code}, {length}, {end})") for end in ends)
+    data, start, _ = whole.text
+    return Typed(
+        Kind.TEXT, f"{data}, {code.let(f'{start} + {first}')}, {code.let(f'max({stop} - {first}, 0)')}", status
+    )
+
+
+@cache
+def _case_table(method: str) -> Array:
+    def mapped(point: int) -> int:
+        result = getattr(chr(point), method)()
+        keeps_size = len(result) == 1 and len(result.encode()) == len(chr(point).encode())
+        return ord(result) if keeps_size and chr(point) != "Σ" else -1  # a sigma depends on its place
+
+    return np.array(list(map(mapped, range(_TWO_BYTES))), np.int32)
+
+
+def _recase(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    require(values, _TEXT, 1)
+    out = code.constant(np.zeros(text.TEXT_ROOM, np.uint8))
+    size = code.let(f"recased({values[0].code}, {out}, {code.constant(_case_table(term.name[1:]))})")
+    return Typed(Kind.TEXT, f"{out}, 0, {code.let(f'max({size}, 0)')}", code.asking(code.worst(*values), f"{size} < 0"))
+
+
+def _joined(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    require(values, _TEXT, 2)
+    out, (left, right) = code.constant(np.zeros(text.TEXT_ROOM, np.uint8)), (value.text for value in values)
+    fits = code.let(f"{left[2]} + {right[2]} <= {text.TEXT_ROOM}")
+    size = "0"
+    for data, start, length in (left, right):
+        size = code.let(f"copy_text({data}, {start}, {length} * {fits}, {out}, {size})")
+    return Typed(Kind.TEXT, f"{out}, 0, {size}", code.asking(code.worst(*values), f"not {fits}"))
+
+
+def _strip(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    letters = constant_of(term, 1) if len(values) == 2 else None
+    if len(values) > 2 or not (letters is None or (isinstance(letters, str) and letters.isascii())):
+        raise NotNative
+    set_of, _, count = text_constant(code, letters or "").text
+    stripped = f"{set_of}, {-1 if letters is None else count}"
+    data, start, size = values[0].text
+    if term.name != ".rstrip":
+        first = code.let(f"stripped_start({data}, {start}, {size}, {stripped})")
+        start, size = first, code.let(f"{start} + {size} - {first}")
+    if term.name != ".lstrip":
+        size = code.let(f"stripped_size({data}, {start}, {size}, {stripped})")
+    return Typed(Kind.TEXT, f"{data}, {start}, {size}", code.worst(values[0]))
+
+
+def _affix(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    whole, *affixes = values
+    if len(affixes) == 1 and affixes[0].kind is Kind.OBJECT and type(options := constant_of(term, 1)) is tuple:
+        affixes = [text_constant(code, option) for option in options]
+    else:
+        require(affixes, _TEXT, 1)
+    (data, start, size), tests = whole.text, []
+    for affix in affixes:
+        length = affix.text[2]
+        first = start if term.name == ".startswith" else f"{start} + {size} - {length}"
+        tests.append(f"({length} <= {size} and same_text({data}, {first}, {length}, {affix.code}))")
+    return Typed(Kind.BOOL, code.let(" or ".join(tests) or "False"), code.worst(whole, *affixes))
+
+
+def _contains(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    require(values, _TEXT, 2)
+    test = f"contains({values[1].code}, {values[0].code}) == {term.name == 'in'}"
+    return Typed(Kind.BOOL, code.let(test), code.worst(*values))
+
+
+def _class(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    require(values, _TEXT, 1)
+    answer = code.let(f"is_of_class({values[0].code}, {_CLASSES[term.name]})")
+    return Typed(Kind.BOOL, code.let(f"{answer} > 0"), code.asking(code.worst(*values), f"{answer} < 0"))
+
+
+def _number(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    require(values, _TEXT, 1)
+    cell, is_float = values[0].code, term.name == "float"
+    digits, sign = code.let(f"parsed_digits({cell}, {int(is_float)})"), code.let(f"sign_of({cell})")
+    if not is_float:
+        return Typed(Kind.INT, code.let(f"{sign} * {digits}"), code.asking(code.worst(*values), f"{digits} < 0"))
+    # Both operands of the division are exact, so it rounds as Python's parser does.
+    scale = code.let(f"decimal_scale({cell}, {code.constant(np.array([float(10**n) for n in range(19)]))})")
+    status = code.asking(code.worst(*values), f"({digits} < 0) | ({digits} > {EXACT_IN_FLOAT})")
+    return Typed(Kind.FLOAT, code.let(f"{sign} * ({digits} / {scale})"), status)
+
+
+def _itself(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    require(values, _TEXT, 1)
+    return replace(values[0], status=code.worst(*values))
+
+
+def search_in(term: Term) -> tuple[re.Pattern[Any], str, Term] | None:
+    """The pattern, the method and the text, if the term is a call such as `re.match`."""
+    name = getattr(term.function, "__name__", "") if isinstance(term, Apply) else ""
+    if not isinstance(term, Apply) or name not in _MATCHING:
+        return None
+    if isinstance(pattern := getattr(term.function, "__self__", None), re.Pattern):
+        return (pattern, name, term.args[0]) if len(term.args) == 1 and not term.keywords else None
+    settings = [arg.value for arg in (*term.args[:1], *term.args[2:]) if isinstance(arg, Const)]
+    if (
+        term.function is not getattr(re, name)
+        or len(settings) != len(term.args) - 1
+        or term.keywords not in ((), ("flags",))
+    ):
+        return None
+    try:
+        return re.compile(*settings), name, term.args[1]
+    except (re.error, TypeError, ValueError, IndexError):
+        return None
+
+
+def matched(code: Code, pattern: re.Pattern[Any], method: str, value: Typed) -> Typed:
+    require([value], _TEXT, 1)
+    answer = code.let(f"matches({value.code}, {code.constant(automaton(pattern, method))}, {FIRST_STATE})")
+    status = code.asking(code.worst(value), f"{answer} == {text.UNSURE}")
+    return Typed(Kind.BOOL, code.let(f"{answer} == {text.ACCEPTED}"), status)
+
+
+# For a first operand that is text. Comparisons are with those of numbers.
+TEXT_OPERATIONS: dict[str, Operation] = {
+    **dict.fromkeys(("[]", "[:]"), _slice),
+    **dict.fromkeys((".lower", ".upper", ".casefold"), _recase),
+    **dict.fromkeys((".strip", ".lstrip", ".rstrip"), _strip),
+    **dict.fromkeys((".startswith", ".endswith"), _affix),
+    **dict.fromkeys(("in", "not in"), _contains),
+    **dict.fromkeys(("int", "float"), _number),
+    **dict.fromkeys(_CLASSES, _class),
+    "len": _length,
+    "+": _joined,
+    "str": _itself,
+}
