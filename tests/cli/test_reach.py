@@ -67,12 +67,32 @@ def test_json_lines(reach):
     assert (last["kind"], last["evidence"]["verdict"], last["evidence"]["rows"]) == ("summary", "violated", 7)
 
 
-def test_the_static_check_warns_of_flaws_without_failing(reach, folder):
-    (folder / "m.mmd").write_text("stateDiagram\n[*] --> a\na --> stuck\na --> done\ndone --> [*]\nlost --> a")
-    status, output, errors = reach("check m.mmd --format json")
+@pytest.mark.parametrize(
+    ("more", "options", "status", "complaint"),
+    [
+        ("done --> [*]", "", 1, ""),
+        ("done --> [*]", "--bad lost", 0, ""),
+        ("done --> a", "", 0, "no state is bad or final"),
+        ("done --> a", "flight.csv", 3, "the values were not checked"),
+    ],
+)
+def test_flaws_fail_a_machine_with_final_states_and_no_bad_one(reach, folder, more, options, status, complaint):
+    (folder / "m.mmd").write_text(f"stateDiagram\n[*] --> a\na --> stuck\na --> done\nlost --> a\n{more}")
+    got, output, errors = reach(f"check m.mmd {options} --format json")
     found = [(finding["kind"], *finding["subjects"]) for finding in json.loads(output)]
-    assert (status, found) == (0, [("unreachable", "lost"), ("dead_end", "stuck"), ("summary",)])
-    assert "no state is bad" in errors
+    assert (got, found) == (status, [("unreachable", "lost"), ("dead_end", "stuck"), ("summary",)])
+    assert complaint in errors
+
+
+def test_a_picture_shows_the_nesting(reach, folder):
+    picture = reach("draw lift.scxml --bad 'ajar & moving'")[1]
+    assert re.search(r'(?s)label="lift".*subgraph.*label="door".*label="ajar".*\}.*label="motor"', picture)
+    assert {re.search(r'label="(.*?)"', line)[1] for line in picture.splitlines() if "penwidth=2.5" in line} == {
+        "open and In('still')",
+        "go",
+        "together",
+    }
+    assert 'subgraph n2["door"]' in reach("draw lift.scxml --format mermaid")[1]
 
 
 def test_advice_keeps_names_whole_and_says_when_there_is_none(reach, folder):

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from holdtrue.reach.formats.loading import load
-from tests.reach.outline import edges_of, marks_of
+from tests.reach.outline import edges_of, finals_of, graph_of, marks_of
 from tests.support import ROOT
 
 SCXML = '<scxml xmlns="http://www.w3.org/2005/07/scxml" {}>\n{}\n</scxml>'
@@ -33,6 +33,14 @@ SCXML = '<scxml xmlns="http://www.w3.org/2005/07/scxml" {}>\n{}\n</scxml>'
         ('a -> b [xlabel=x]; b -> a [label=y, xlabel=z]; a -> a [label="", xlabel=z]', ["a b x", "b a y", "a a z"]),
         ("subgraph s { a }; edge [label=x]; subgraph s { a -> b }", ["a b x"]),
         ("subgraph s { edge [label=y] }; subgraph s { a -> b }; { subgraph s { b -> a } }", ["a b y", "b a"]),
+        ("a -> b [dir=back]; b -> c [dir=both, label=x]; c -> d [dir=none]", ["b a", "b c x", "c b x", "c d", "d c"]),
+        ("x; edge [dir=back]; a -> b; b -> c [dir=forward]; c -> d;", ["b a", "b c", "d c"]),
+        ("x; a -> b [dir=both, arrowhead=none]; b -> c [style=invis]; c -> d [style=bold];", ["b a", "c d"]),
+        ("subgraph cluster_s { a -> b } a -> c [ltail=cluster_s, label=x]", ["a b", "a c x", "b c x"]),
+        ("subgraph cluster_s { a -> b } c -> b [lhead=cluster_s]", ["a b", "c b", "c a"]),
+        ("subgraph cluster_s { a -> b } c -> a [lhead=cluster_s, dir=back]", ["a b", "a c", "b c"]),
+        ("subgraph cluster_s { __start1 -> b; a } __start0 -> c; c -> a [lhead=cluster_s]", ["c b"]),
+        ("subgraph cluster_s { a -> b } cluster_s -> c; c -> cluster_s", ["a b", "a c", "b c", "c a"]),
         ('rankdir=LR; graph [label="title"]; Tür -> 開 [label=é]', ["Tür 開 é"]),
     ],
 )
@@ -62,8 +70,8 @@ def test_dot_as_graphviz_rewrites_it(write, form):
 def test_scxml(write):
     body = """<datamodel><data id="n"/></datamodel><qt:editorinfo/>
         <state id="off"><onentry><log expr="1"/></onentry><transition event="start power-up" target="on"/></state>
-        <state id="on"><transition event="error.*" cond="n &gt;= -1.5 &amp;&amp; !(ok || mode === '!a')" target="hot"/>
-            <transition cond="In('x') &amp;&amp; y" target="end"/><transition event="*"/></state>
+        <state id="on"><transition event="alarm.*" cond="n &gt;= -1.5 &amp;&amp; !(ok || mode === '!a')" target="hot"/>
+            <transition event="halt" cond="f('x') &amp;&amp; y" target="end"/></state>
         <state id="hot" holdtrue:bad="true"/><final id="end"/>"""
     model = load(
         write("m.scxml", SCXML.format('initial="on" version="1.0" name="m" datamodel="null" binding="late"', body))
@@ -71,11 +79,10 @@ def test_scxml(write):
     assert edges_of(model) == [
         "off on start",
         "off on power-up",
-        "on hot error and (n >= -1.5 and not (ok or mode == '!a'))",
-        "on end In('x') && y",
-        "on on",
+        "on hot alarm and (n >= -1.5 and not (ok or mode == '!a'))",
+        "on end halt and f('x') && y",
     ]
-    assert (marks_of(model), model.final) == (("on", ["hot"]), {model.numbers["end"]})
+    assert (marks_of(model), finals_of(model)) == (("on", ["hot"]), ["end"])
 
 
 def test_scxml_with_a_prefix_starts_in_its_first_state(write):
@@ -118,7 +125,7 @@ stateDiagram-v2
     [("m.mmd", MERMAID.replace("\n", " \r\n")), ("m.md", f"# Pump\n\n```mermaid\n{MERMAID}```\nText.")],
 )
 def test_mermaid(write, name, text):
-    model = load(write(name, text))
+    model = graph_of(load(write(name, text)))
     assert edges_of(model) == ['idle pick level < 3 and mode == "a:b"', "pick fill", "fill spill level > 9", "fill dry"]
     assert (marks_of(model), model.final) == (("idle", ["dry", "fill", "spill"]), {model.numbers["dry"]})
     assert model.label_lines[1] == text.count("\n", 0, text.index("idle-->")) + 1
@@ -127,7 +134,7 @@ def test_mermaid(write, name, text):
 @pytest.mark.parametrize("mark", ["Class b bad", "class b Bad", "class b warn bad", "class b bad,warn;", "b:::BAD"])
 def test_mermaids_keywords_and_classes_in_any_case(write, mark):
     text = f'stateDiagram-v2\nState "A" as a\nClass a not-bad\nNote left of a\nc\nEnd note\n[*] --> a\na --> b\n{mark}'
-    model = load(write("m.mmd", text))
+    model = graph_of(load(write("m.mmd", text)))
     assert (model.states, marks_of(model)) == (["a", "b"], ("a", ["b"]))
 
 
@@ -157,13 +164,43 @@ def test_mermaids_keywords_and_classes_in_any_case(write, mark):
         ("m.mmd", "stateDiagram\na -> b", "m.mmd:2: error: cannot read 'a -> b'"),
         ("m.mmd", "stateDiagram\n\x1b[31ma --> b", "m.mmd:2: error: cannot read"),
         ("m.mmd", "stateDiagram\na->b", "cannot read 'a->b'"),
-        ("m.mmd", "stateDiagram\nstate a {\nb\n}", "m.mmd:2: error: this is a composite state"),
+        ("m.mmd", "stateDiagram\nstate a {\nb", "m.mmd:2: error: the state 'a' is never closed"),
+        ("m.mmd", "stateDiagram\na\n}", "m.mmd:3: error: this '}' closes nothing"),
         ("m.mmd", "stateDiagram\na --> b : x; b --> c : y", "m.mmd:2: error: the line has two transitions"),
-        ("m.mmd", "stateDiagram\nstate f <<fork>>", "nested and parallel states are not supported"),
+        ("m.mmd", "stateDiagram\na\n--\nb", "m.mmd:3: error: regions must lie within a state"),
+        ("m.dot", "digraph { a -> b [dir=bakc] }", "did you mean 'back'?"),
+        ("m.dot", "digraph { subgraph cluster_a { a } b -> a [lhead=clustr_a] }", "did you mean 'cluster_a'?"),
+        ("m.puml", "@startuml\n!include x\n@enduml", "m.puml:2: error: the preprocessor's lines are not read"),
+        ("m.puml", "@startuml\na --> b\n", "the file ends before its @enduml"),
+        ("m.puml", "@startuml\nnote left of a\na --> b\n@enduml", "m.puml:2: error: 'note left of a' is never closed"),
+        ("m.puml", "@startuml\na => b\n@enduml", "m.puml:2: error: cannot read 'a => b'"),
+        ("m.puml", "@startuml\na --> [H]\n@enduml", "a history state must lie within a state"),
+        ("m.json", "{states: {}}", "m.json:1:2: error: malformed JSON"),
+        ("m.json", "[1]", "no XState machine"),
+        (
+            "m.json",
+            '{"states": {\n"idle": {"on": {"GO": "idel"}}}}',
+            "m.json:2: error: state 'idle': there is no state",
+        ),
+        ("m.json", '{"states": {"a": {"on": {"GO": {"taget": "a"}}}}}', "did you mean 'target'?"),
+        ("m.json", '{"states": {"a": {"type": "paralel"}}}', "did you mean 'parallel'?"),
+        ("m.json", '{"states": {"a": {"on": 3}}}', '"on" must be an object'),
         ("m.mmd", "stateDiagram\nspill\nclass spil bad", "did you mean 'spill'?"),
-        ("m.scxml", SCXML.format("", '<state id="a">\n<state id="b"/></state>'), "m.scxml:3:1: error: state 'a' holds"),
-        ("m.scxml", SCXML.format("", '<parallel id="p"/>'), "nested and parallel states are not supported"),
-        ("m.scxml", SCXML.format("", '<state id="a"><transition target="a a"/></state>'), "names 2 states at once"),
+        (
+            "m.scxml",
+            SCXML.format("", '<state id="a" initial="c"><state id="b"/></state><state id="c"/>'),
+            "cannot start in",
+        ),
+        (
+            "m.scxml",
+            SCXML.format("", '<state id="a"><onentry><rase event="e"/></onentry></state>'),
+            "did you mean 'raise'?",
+        ),
+        (
+            "m.scxml",
+            SCXML.format("", '<state id="a"><transition target="a b"/></state><state id="b"/>'),
+            "never active together",
+        ),
         ("m.scxml", SCXML.format("", '<state id="idle"><transition target="idel"/></state>'), "did you mean 'idle'?"),
         ("m.scxml", SCXML.format("", '<state id="a"><transtion/></state>'), "did you mean 'transition'?"),
         ("m.scxml", SCXML.format("", '<state id="a"/><state id="a"/>'), "there is already a state 'a'"),

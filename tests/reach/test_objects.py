@@ -6,11 +6,11 @@ import pytest
 from statemachine import State, StateChart, StateMachine
 from transitions import Machine
 from transitions.extensions import HierarchicalMachine
-from transitions.extensions.states import Tags, add_state_features
+from transitions.extensions.states import Tags, Timeout, add_state_features
 
 from holdtrue import reach
 from holdtrue.reach.formats.loading import load
-from tests.reach.outline import edges_of, marks_of
+from tests.reach.outline import edges_of, finals_of, marks_of
 
 
 def is_hot():
@@ -57,7 +57,7 @@ class Pump(StateMachine):
 def test_python_statemachine(make):
     model = load(make(), bad=["spilt"])
     assert edges_of(model) == ["idle filling start and (valve or not low) and not stopped", "filling spilt overflow"]
-    assert (marks_of(model), model.final) == (("idle", ["spilt"]), {model.numbers["spilt"]})
+    assert (marks_of(model), finals_of(model)) == (("idle", ["spilt"]), ["spilt"])
 
 
 def test_a_machine_in_a_script(write, refusal):
@@ -67,15 +67,87 @@ def test_a_machine_in_a_script(write, refusal):
     assert "model file raised ZeroDivisionError" in refusal(load, write("broken.py", "1 / 0") + ":m")
 
 
-def test_refusals(refusal):
-    class Nested(StateChart):
-        class outer(State.Compound, initial=True):
-            inner, done = State(initial=True), State(final=True)
-            finish = inner.to(done)
+def reachable(machine, values, *bad):
+    """Each state that can be reached, and whether that rests on a guess."""
+    found = reach.check(machine, values, bad=bad).violations
+    return {finding.subjects[0]: "guesses" in finding.evidence for finding in found}
 
-    nested = HierarchicalMachine(states=[{"name": "a", "children": ["b"]}], initial="a")
+
+@pytest.mark.parametrize("state", [{"on_enter": "to_fault"}, {"timeout": 5, "on_timeout": "to_fault"}])
+def test_a_callback_that_is_a_trigger(state):
+    @add_state_features(Timeout)
+    class Timed(Machine):
+        pass
+
+    states = ["idle", {"name": "busy", **state}, "fault"]
+    machine = Timed(states=states, transitions=[["go", "idle", "busy"]], initial="idle")
+    assert reachable(machine, {"go": True}, "fault") == {"fault": False}
+    assert reachable(machine, {"go": False}, "fault") == {}
+
+
+def test_callbacks_that_trigger_events_and_change_conditions():
+    class Kettle:
+        level = 0
+
+        def on_enter_boiling(self):
+            self._cut_out()
+
+        def _cut_out(self):
+            self.trip()
+
+        def fill(self):
+            self.level += 1
+
+        def is_full(self):
+            return self.level > 3
+
+    steps = [
+        ["heat", "cold", "boiling"],
+        ["trip", "boiling", "off"],
+        {"trigger": "pour", "source": "cold", "dest": None, "after": "fill"},
+        {"trigger": "spill", "source": "cold", "dest": "wet", "conditions": "is_full"},
+    ]
+    machine = Machine(Kettle(), ["cold", "boiling", "off", "wet"], "cold", steps)
+    values = dict.fromkeys(["heat", "trip", "pour", "is_full"], False) | {"spill": True}
+    assert reachable(machine, values, "off", "wet") == {}
+    assert reachable(machine, values | {"heat": True, "pour": True}, "off", "wet") == {"off": True, "wet": True}
+
+
+def test_a_hierarchical_machine():
+    door = {"name": "door", "children": ["shut", "ajar"], "initial": "shut", "transitions": [["open", "shut", "ajar"]]}
+    motor = {"name": "motor", "children": ["still", "moving"], "initial": "still"}
+    states = [{"name": "lift", "parallel": [door, motor]}, {"name": "service", "children": ["oiling"]}]
+    steps = [["go", "lift_motor_still", "lift_motor_moving"], ["call", "lift", "service"]]
+    machine = HierarchicalMachine(states=states, transitions=steps, initial="lift")
+    both = "lift_door_ajar & lift_motor_moving"
+    assert reachable(machine, None, both, "service", "service_oiling") == {both: False, "service": False}
+    assert reachable(machine, {"open": True, "go": False, "call": True}, both) == {}
+
+
+def test_a_nested_class_of_python_statemachine():
+    class Quest(StateChart):
+        class journey(State.Parallel):
+            class frodo(State.Compound):
+                shire, mordor = State(initial=True), State(final=True)
+                walk = shire.to(mordor)
+
+            class sam(State.Compound):
+                home, follows = State(initial=True), State(final=True)
+                follow = home.to(follows, cond="In('mordor')")
+
+        victory, feast = State(), State(final=True)
+        done_state_journey = journey.to(victory)
+        rest = victory.to(feast)
+
+        def on_enter_victory(self):
+            self.raise_("rest")
+
+    assert reachable(Quest, None, "victory", "shire & follows") == {"victory": False}
+    assert reachable(Quest, {"walk": 1, "follow": 1}, "feast") == {"feast": True}
+    assert reachable(Quest, {"walk": 0, "follow": 1}, "feast") == {}
+
+
+def test_refusals(refusal):
     unnamed = Machine(states=["a"], initial="a", transitions=[["go", "a", "a", lambda: True]])
-    assert "state 'outer' holds other states" in refusal(load, Nested)
-    assert "state 'a' holds other states" in refusal(load, nested)
     assert "make it a named function" in refusal(load, unnamed)
     assert "a model is a path, or a machine" in refusal(load, {"a": "b"})

@@ -193,11 +193,35 @@ def test_another_way_to_a_bad_state_is_new(adopt, against, holdtrue):
     check = "reach", "check", "m.dot", "log.csv"
     write(m_dot="digraph { __start0 -> a; a -> b [label=p]; a -> b [label=q]; b [bad=true] }", log_csv="p,q\n1,0\n")
     adopt(*check)
-    assert_as_released("reach-check")
     write(log_csv="p,q\n0,0\n1,0\n0,0\n0,1\n0,0\n")
     assert against(*check) == (1, 1, 1, 0)
     output = holdtrue(*check, *BASELINE, "--limit", 1)[1]
     assert [line[:5] for line in output.splitlines() if line.startswith("row")] == ["row 4", "row 5"]
+
+
+@pytest.mark.parametrize("later", ["1,1,1", "1,0,0\n1,1,1"], ids=["in the same row", "while it stays reachable"])
+def test_a_known_path_does_not_cover_for_a_second(later, adopt, against, holdtrue):
+    check = "reach", "check", "m.dot", "log.csv"
+    edges = "a -> b [label=p]; a -> c [label=q]; c -> b [label=r]"
+    write(m_dot=f"digraph {{ __start0 -> a; {edges}; b [bad=true] }}", log_csv="p,q,r\n1,1,0\n")
+    assert adopt(*check) == (0, 0, 1, 0)
+    write(log_csv=f"p,q,r\n{later}\n")
+    assert against(*check) == (1, 1, 1, 0)
+    assert "a --[q]--> c --[r]--> b" in holdtrue(*check, *BASELINE)[1]
+    assert adopt(*check) == against(*check) == (0, 0, 1, 0)
+
+
+def test_a_new_edge_to_a_known_bad_state_is_new(adopt, against):
+    write(m_mmd="stateDiagram\n[*] --> on\nstate on {\n[*] --> a\na --> c\n}\na --> b : p\nclass b bad\n")
+    adopt("reach", "check", "m.mmd")
+    write(m_mmd=Path("m.mmd").read_text() + "c --> b : q\n")
+    assert against("reach", "check", "m.mmd") == (1, 1, 1, 0)
+
+
+def test_a_baseline_without_steps_still_hides_every_way(against):
+    Path("known.jsonl").write_bytes((Path(__file__).parent / "baselines-1" / "reach-check.jsonl").read_bytes())
+    write(m_dot="digraph { __start0 -> a; a -> b [label=p]; a -> b [label=q]; b [bad=true] }", log_csv="p,q\n1,1\n")
+    assert against("reach", "check", "m.dot", "log.csv") == (0, 0, 1, 0)
 
 
 def test_a_transformed_model_with_many_violations(adopt, against, folder):

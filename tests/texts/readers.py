@@ -12,6 +12,7 @@ from holdtrue.contracts.traces.daikon.reader import read_dtraces
 from holdtrue.contracts.traces.native import read_traces
 from holdtrue.core.text import read_text
 from holdtrue.expr.durations import parse_duration
+from holdtrue.reach.charts.unfolding import unfold
 from holdtrue.reach.formats.loading import load
 from holdtrue.reach.values.wiring import wire_as_guards
 from holdtrue.rules.infuse.constraints import ConstraintFiles
@@ -24,7 +25,7 @@ INFUSE = ROOT / "tests" / "cases" / "infuse" / "11_number_window"
 
 
 def _machine(file):
-    wire_as_guards(load(file))
+    wire_as_guards(unfold(load(file)))
 
 
 def _transformation(role):

@@ -104,7 +104,7 @@ def _backslashed(label):
 def test_a_machine_comes_back(read, edges):
     frame, line = WRITERS[read]
     model = read(Source("m", frame.format("".join(line(*edge) for edge in edges), len(edges))))
-    assert edges_of(model) == [" ".join(map(str, edge)) for edge in edges]
+    assert sorted(edges_of(model)) == sorted(" ".join(map(str, edge)) for edge in edges)
 
 
 @FEWER

@@ -33,7 +33,9 @@ _PICTURES = {".svg": "svg", ".mmd": "mermaid", ".mermaid": "mermaid"}
 def _model_options(command: _Command) -> _Command:
     for add in (
         click.option("--from", "start", metavar="STATE", help="The start state, in place of the model's own."),
-        click.option("--bad", metavar="STATE", multiple=True, help="A further bad state. May be repeated."),
+        click.option(
+            "--bad", metavar="STATE", multiple=True, help="A bad state, or 'A & B' for two at once. May be repeated."
+        ),
         click.argument("model", type=INPUT),
     ):
         command = add(command)
@@ -73,8 +75,9 @@ def _files(model: str, values: str | None = None) -> list[str]:
 def reach() -> None:
     """Which bad states can be reached right now, by which path, and what to switch off.
 
-    MODEL is DOT, SCXML, Aldebaran (.aut), a Mermaid state diagram, or FILE.py:NAME for a machine of transitions or
-    python-statemachine. An edge's label is a monitored name, or a guard such as "battery < 20 and not charging".
+    MODEL is SCXML, a Mermaid or PlantUML state diagram, XState's JSON, DOT, Aldebaran (.aut), or FILE.py:NAME for a
+    machine of transitions or python-statemachine. States may be nested and parallel. A label is a monitored name, a
+    guard such as "battery < 20 and not charging", or in a diagram "event [guard] / action".
     """
 
 
@@ -111,13 +114,15 @@ def check(
 
     VALUES is CSV, xlsx, JSON or Parquet with a column for each name, or - for standard input.
     It may be a live feed: mqtt://HOST/TOPIC, kafka://HOST/TOPIC, a pipe, or a file with --follow.
-    Without it every edge is on, and unreachable states and dead ends are listed too.
+    Without it every edge is on, and unreachable states, dead ends and traps are listed too. If no state is bad and
+    some are final, these fail the check.
     """
-    from holdtrue.reach import check_findings, load
+    from holdtrue.reach import check_findings, load, outline
     from holdtrue.report import reach_report
 
     report.about(*_files(model, values))
     options["limit"] = report.limit_for_checker(options["limit"])
+    options["every_way"] = bool(report.baseline)
     machine, chosen = load(model, bad=bad, start=start), _options(options)
     findings_in = partial(check_findings, machine, options=chosen, bad=(), start=start)
     if values is None and follow:
@@ -126,7 +131,9 @@ def check(
         from holdtrue.cli.live_table import report_live
 
         return report_live(findings_in, reach_report, ("values", values), report, follow=follow)
-    return report(findings_in(values), reach_report, model=machine.outline, every_row=lambda: chosen.every_row)
+    return report(
+        findings_in(values), reach_report, model=partial(outline, machine), every_row=lambda: chosen.every_row
+    )
 
 
 @reach.command("compile", short_help="Print one equation for each bad state, or export them.")
@@ -153,7 +160,7 @@ def compile_(
 
     The formats python and c give a stand-alone function.
     """
-    from holdtrue.reach import compile_circuit, compile_paths, load
+    from holdtrue.reach import compile_circuit, compile_paths, load, outline
     from holdtrue.report import equations_report
 
     report.about(*_files(model))
@@ -163,7 +170,7 @@ def compile_(
     else:
         compilation = compile_circuit(machine, names=names, max_gates=max_gates)
     if report.form not in _SOURCES.values():
-        return report(compilation.findings(), equations_report, model=machine.outline)
+        return report(compilation.findings(), equations_report, model=partial(outline, machine))
     if report.baseline:
         raise UsageError(f"--format {report.form} is no report, so it takes no --baseline")
     if compilation.undecided:

@@ -13,7 +13,7 @@ _SEVERITIES: dict[Severity, tuple[str, ...]] = {
     "unknown": ("unknown", "bad_record"),
     "warning": (
         *("clash", "trivial", "redundant", "vacuous", "untriggered"),
-        *("unreachable", "dead_end", "undefined", "ill-typed", "undecided"),
+        *("unreachable", "dead_end", "trap", "undefined", "ill-typed", "undecided"),
     ),
 }
 _SEVERITY_OF = {kind: severity for severity, kinds in _SEVERITIES.items() for kind in kinds}
@@ -29,6 +29,8 @@ def severity(finding: Finding) -> Severity:
             return "violated"
         case ("undecided", {"obligation": "conflict"}) | ("column", {"type": "unknown"}):
             return "unknown"
+        case "unreachable" | "dead_end" | "trap", {"fails": True}:
+            return "violated"
         case "pairs", {"unknown": [_, *_]}:
             return "unknown"
     return _SEVERITY_OF.get(finding.kind, "info")

@@ -3,6 +3,7 @@ from .api import check as check
 from .findings.checking import check_findings as check_findings
 from .findings.equations import compile_circuit as compile_circuit
 from .findings.equations import compile_paths as compile_paths
+from .findings.picture import outline as outline
 from .findings.picture import picture as picture
 from .formats.loading import load as load
 from .options import MAX_GATES as MAX_GATES

@@ -22,6 +22,7 @@ class Options:
     state_column: str | None = None
     assume_on: bool = False
     every_row: bool = False
+    every_way: bool = False  # for a baseline, report a path through each step that leads to a bad state
     cuts: bool = True
     limit: int | None = None
     engine: EngineName = "auto"

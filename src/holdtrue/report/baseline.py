@@ -17,7 +17,7 @@ import msgspec
 
 from holdtrue.core import DataError, Finding, Location, UsageError, counted, lines_of, printable, severity
 from holdtrue.report.cases import Entry, listed, name_of, names_in
-from holdtrue.report.identity import Identity, earlier_digests, identities
+from holdtrue.report.identity import Identity, earlier_digests, identities, steps_of
 
 _VERSION = 1
 _Shape = TypeVar("_Shape")
@@ -81,12 +81,18 @@ def _lines(known: Counter[Identity], command: str) -> Iterator[str]:
         yield json.dumps(line | {"fingerprint": identity.digest}, ensure_ascii=False)
 
 
+def _violations(counts: Counter[Identity]) -> int:
+    return sum(count for identity, count in counts.items() if not identity.is_step)
+
+
 class Sieve:
     """Holds the findings of one run against a baseline. With `updating`, every violation becomes known."""
 
     def __init__(self, file: str, command: str, *, updating: bool = False) -> None:
         self._file, self._command, self._updating = file, command, updating
         self._before = _read(file, command, may_be_new=updating)
+        # A baseline that holds no steps for a bad state was written before there were any, and knows all its ways.
+        self._with_steps = {each.subjects for each in self._before if each.is_step}
         self._seen: Counter[Identity] = Counter()
         self._known: Counter[str | None] = Counter()  # findings by subject, and under None in all
         self._new: Counter[str | None] = Counter()
@@ -97,13 +103,15 @@ class Sieve:
         """Each call uses up one of the duplicates that the baseline counts."""
         if self._updating:
             self._require_names(violation)
-        own = identities(violation)
+        own, steps = identities(violation), steps_of(violation)
         if own and not self._updating and own[0] not in self._before:
             earlier = (replace(own[0], digest=digest) for digest in earlier_digests(violation))
             own = [each for each in earlier if self._seen[each] < self._before[each]][:1] or own
-        self._seen.update(own)
+        self._seen.update([*own, *steps])
+        own += (step for step in steps if tuple(map(printable, step.subjects)) in self._with_steps)
         is_known = self._updating or all(self._seen[identity] <= self._before[identity] for identity in own)
-        (self._known if is_known else self._new).update((None, *names_in(violation)))
+        if not (is_known and violation.evidence.get("further")):  # it was only listed to be compared
+            (self._known if is_known else self._new).update((None, *names_in(violation)))
         return is_known
 
     def sifted(self, findings: Iterable[Finding], limit: int | None, *, is_partial: bool) -> Iterator[Finding]:
@@ -152,7 +160,7 @@ class Sieve:
             self._gone = Counter({each: count for each, count in unseen if undecided.isdisjoint(each.subjects)})
         evidence |= {key: list(map(self._entry, entries))} if key else {}
         evidence |= {"unlisted": unlisted} if "unlisted" in evidence else {}
-        counts = {"new": self._new[None], "known": self._known[None], "gone": self._gone.total()}
+        counts = {"new": self._new[None], "known": self._known[None], "gone": _violations(self._gone)}
         gone = [{"subjects": each.subjects, "what": each.what, "count": count} for each, count in self._gone.items()]
         evidence["baseline"] = {"file": self._file, **counts, "gone_violations": gone}
         evidence["verdict"] = self._verdict(evidence["verdict"], None)
@@ -175,8 +183,8 @@ class Sieve:
         return "unknown" if name in self._undecided else "holds"
 
     def _tally(self, verdict: str) -> str:
-        known, gone = f"{self._known[None]:,} known", f"{self._gone.total():,} gone"
+        known, gone = f"{self._known[None]:,} known", f"{_violations(self._gone):,} gone"
         caveat = ", but something is unknown" if verdict == "unknown" else ""
         if self._updating:
-            return f"updated {self._file}: {known}, {(self._seen - self._before).total():,} added, {gone}{caveat}"
+            return f"updated {self._file}: {known}, {_violations(self._seen - self._before):,} added, {gone}{caveat}"
         return f"against {self._file}: {counted(self._new[None], 'new violation')}, {known}, {gone}{caveat}"

@@ -22,6 +22,7 @@ from holdtrue.report.requirements_steps import show_values
 from holdtrue.report.requirements_trace import show_moment
 from holdtrue.tables import NO_NUMBER
 
+_STEP = "on the way: "
 _FRACTION = re.compile(r"[-+]?[0-9]{0,15}\.[0-9]+")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
@@ -32,13 +33,23 @@ class Identity:
     subjects: tuple[str, ...] = field(compare=False)
     what: str = field(compare=False)  # for the reader of a baseline
 
+    @property
+    def is_step(self) -> bool:
+        return self.what.startswith(_STEP)
+
 
 def identities(finding: Finding) -> list[Identity]:
     """One, except that a refuted postcondition has one for each sub-goal that fails."""
     subjects = tuple(sorted(names_in(finding)))
+    return [Identity(_digest(finding.kind, subjects, key), subjects, what) for key, what in _traits(finding)]
+
+
+def steps_of(finding: Finding) -> list[Identity]:
+    """Identify the steps on a way to a bad state. They tell a second path from a known one, but are no violations."""
+    subjects = tuple(sorted(names_in(finding)))
     return [
-        Identity(sha256(json.dumps([finding.kind, subjects, key]).encode()).hexdigest()[:16], subjects, what)
-        for key, what in _traits(finding)
+        Identity(_digest("step", subjects, step), subjects, _STEP + step)
+        for step in (finding.evidence.get("steps", ()) if finding.kind == "reachable" else ())
     ]
 
 
@@ -53,6 +64,10 @@ def earlier_digests(finding: Finding) -> list[str]:
             rows = (row, row + 1) if cause == "reaction" else (row,)
             return [identities(replace(finding, evidence=untimed | {"failing_row": at}))[0].digest for at in rows]
     return []
+
+
+def _digest(*key: object) -> str:
+    return sha256(json.dumps(key).encode()).hexdigest()[:16]
 
 
 def _traits(finding: Finding) -> list[tuple[object, str]]:
@@ -72,6 +87,8 @@ def _traits(finding: Finding) -> list[tuple[object, str]]:
             return [([role, _unordered(elements.values())], what or role)]
         case "reachable", {"probability": float(probability)}:
             return [(f"{probability:.3g}", f"with probability {probability:.3g}")]
+        case "reachable", {"further": True}:
+            return []  # its steps say all that is new in it
         case "reachable", {"path": path, "labels": labels}:
             return [([path, labels], " -> ".join(path))]
         case "refuted", {"subgoals": goals}:

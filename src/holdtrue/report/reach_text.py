@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from textwrap import wrap
 from typing import Any
 
-from holdtrue.core import Finding, counted, printable
+from holdtrue.core import Finding, counted, printable, severity
 from holdtrue.expr import show_value
 from holdtrue.report.terminal import Style, table
 
 _VERDICTS = {"reachable": "violated", "cleared": "holds", "within": "holds"}
 _WIDTH = 100
+_MOST_GUESSES = 5
 _STEPS_AT_EACH_END = 8
 
 
@@ -24,15 +25,20 @@ def reach_report(findings: Iterable[Finding], style: Style) -> Iterator[str]:
             continue
         row = f"row {finding.evidence['row']}: " if finding.evidence.get("row") else ""
         place = f"  {style.faint(f'({finding.location})')}" if finding.location else ""
-        yield row + style.verdict(finding.message, _VERDICTS.get(finding.kind, "unknown")) + place
+        yield row + style.verdict(finding.message, _VERDICTS.get(finding.kind) or _grade(finding)) + place
         yield from (f"    {printable(line)}" for line in reach_lines(finding))
         gap = [""]
+
+
+def _grade(finding: Finding) -> str:
+    return "violated" if severity(finding) == "violated" else "unknown"
 
 
 def reach_lines(finding: Finding) -> Iterator[str]:
     evidence = finding.evidence
     if "path" in evidence and finding.kind != "within":
-        yield from _path(evidence["path"], evidence["labels"])
+        yield from _path(evidence.get("nesting", evidence["path"]), evidence["labels"])
+        yield from _guesses(evidence.get("guesses", []))
     if evidence.get("cut"):
         advice = f"to cut it off: {_changes(evidence['cut'])}"
         yield from wrap(advice, _WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
@@ -45,10 +51,16 @@ def reach_lines(finding: Finding) -> Iterator[str]:
         yield f"undecided: {evidence['doubt']}"
 
 
+def _guesses(guesses: list[str]) -> Iterator[str]:
+    yield from (f"this rests on a guess: {guess}" for guess in guesses[:_MOST_GUESSES])
+    if len(guesses) > _MOST_GUESSES:
+        yield f"... and on {len(guesses) - _MOST_GUESSES:,} more (--format json has them)"
+
+
 def _path(states: list[str], labels: list[str | None]) -> list[str]:
     start, *others = states
     if not others:
-        return ["it is the start"]
+        return [f"it is the start: {start}" if "/" in start else "it is the start"]
     steps = [
         f"--[{label}]--> {state}" if label else f"--> {state}" for label, state in zip(labels, others, strict=True)
     ]
@@ -88,7 +100,9 @@ def _summary(summary: Finding, style: Style) -> Iterator[str]:
         yield from (*table([titles, *rows], right_aligned={2, 3}), "")
     size = f"{counted(evidence['states'], 'state')}, {counted(evidence['edges'], 'edge')}"
     if evidence["rows"] is None:
-        yield f"{size}, all on; {evidence['unreachable']:,} unreachable, {counted(evidence['dead_ends'], 'dead end')}"
+        flaws = [f"{evidence['unreachable']:,} unreachable", counted(evidence["dead_ends"], "dead end")]
+        flaws += [counted(evidence["traps"], "trap")] if evidence["traps"] else []
+        yield f"{size}, all on; {', '.join(flaws)}"
     else:
         yield f"{size}, {counted(evidence['rows'], 'row')}"
     yield style.verdict(summary.message, evidence["verdict"])

@@ -11,7 +11,7 @@ from oxidd.util import DDMemoryError
 
 from holdtrue.core import Undecided, shrink_stack
 from holdtrue.reach.equations.circuit import Circuit
-from holdtrue.reach.values.guards import Atom, Guard, ValueOf, atom_value, evaluate
+from holdtrue.reach.model.guards import Atom, Guard, ValueOf, atom_value, evaluate
 
 _MOST_VARIABLES = 10_000  # OxiDD recurses once for each
 _LARGEST_CACHE = 1 << 20

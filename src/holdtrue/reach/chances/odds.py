@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from holdtrue.expr import And, Not, Or, joined
-from holdtrue.reach.values.guards import FALSE, TRUE, Atom, Guard, Name, ValueOf, atom_value, atoms_in
+from holdtrue.reach.model.guards import FALSE, TRUE, Atom, Guard, Name, ValueOf, atom_value, atoms_in
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,10 +13,10 @@ from holdtrue.reach.chances.diagram import Diagram
 from holdtrue.reach.chances.odds import Estimate
 from holdtrue.reach.engines.batch import BatchEngine
 from holdtrue.reach.equations.elimination import circuit_from
+from holdtrue.reach.model.guards import Atom, Chance, ValueOf, atoms_in
 from holdtrue.reach.model.model import Model
 from holdtrue.reach.model.search import search, states_leading_to
 from holdtrue.reach.options import Options
-from holdtrue.reach.values.guards import Atom, Chance, ValueOf, atoms_in
 from holdtrue.reach.values.log import rows_per_block
 from holdtrue.reach.values.sorts import Sort
 from holdtrue.reach.values.wiring import Wiring, label_error

@@ -6,7 +6,7 @@ import math
 from itertools import pairwise
 from typing import Any
 
-from holdtrue.reach.values.guards import Comparison, Name, Value, ValueOf, atoms_in, operand_value
+from holdtrue.reach.model.guards import Comparison, Name, Value, ValueOf, atoms_in, operand_value
 from holdtrue.reach.values.sorts import Sort
 from holdtrue.reach.values.wiring import Wiring
 

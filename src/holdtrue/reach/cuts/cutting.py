@@ -13,11 +13,13 @@ from dataclasses import dataclass
 from itertools import combinations, islice, product
 from typing import TypeAlias
 
+from holdtrue.reach.charts.unfolding import ChartModel
 from holdtrue.reach.cuts.alternatives import alternatives
 from holdtrue.reach.cuts.flow import smallest_edge_cut
 from holdtrue.reach.model.graph import ALWAYS, Edge, Graph, Setting
+from holdtrue.reach.model.guards import Name, Value, ValueOf, holds, names_in
+from holdtrue.reach.model.model import Model
 from holdtrue.reach.model.search import shortest_path
-from holdtrue.reach.values.guards import Name, Value, ValueOf, holds, names_in
 from holdtrue.reach.values.wiring import Wiring
 
 Changes: TypeAlias = dict[str, Value]
@@ -36,17 +38,23 @@ class Situation:
     value_of: ValueOf
 
 
+def cutter_for(model: Model, wiring: Wiring) -> Cutter:
+    return Cutter(model.graph, wiring, is_product=isinstance(model, ChartModel))
+
+
 class Cutter:
-    def __init__(self, graph: Graph, wiring: Wiring) -> None:
-        self._graph, self._wiring = graph, wiring
+    """In the product of a statechart's regions one transition is many edges, so their smallest cut tells little."""
+
+    def __init__(self, graph: Graph, wiring: Wiring, *, is_product: bool = False) -> None:
+        self._graph, self._wiring, self._is_product = graph, wiring, is_product
         labelled = [wiring.guards[edge.switch] for edge in graph.edges if edge.switch != ALWAYS]
         self._one_name_per_edge = len({guard for guard in labelled if isinstance(guard, Name)}) == len(labelled)
 
     def cut(self, situation: Situation, goal: int) -> Changes | None:
         """New values, of which none can be left out. None if there are none, or none were found."""
         problem = _Problem(self._graph, self._wiring, situation, goal)
-        changes = problem.along_edge_cuts()
-        if not self._one_name_per_edge:  # otherwise edges are values, and the answer is exact
+        changes = problem.along_paths() if self._is_product else problem.along_edge_cuts()
+        if self._is_product or not self._one_name_per_edge:  # otherwise edges are values, and the answer is exact
             changes = problem.improved(changes and problem.pruned(changes))
         return None if changes is None else dict(sorted(changes.items()))
 
@@ -72,6 +80,15 @@ class _Problem:
             if self._path(changes) is None:
                 return changes
         return None if edges is None else changes
+
+    def along_paths(self) -> Changes | None:
+        """Turn off the last edge of a shortest path that can be, for as long as there is a path."""
+        changes: Changes = {}
+        while (path := self._path(changes)) is not None:
+            if not (more := next(filter(None, (self._turning_off(e.switch, changes) for e in reversed(path))), None)):
+                return None
+            changes |= more
+        return changes
 
     def pruned(self, changes: Changes) -> Changes:
         size = None

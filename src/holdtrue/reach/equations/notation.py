@@ -6,7 +6,7 @@ import keyword
 from typing import assert_never
 
 from holdtrue.expr import And, Not, Or
-from holdtrue.reach.values.guards import Chance, Comparison, Guard, Name, Value
+from holdtrue.reach.model.guards import Chance, Comparison, Guard, Name, Value
 
 
 class Notation:

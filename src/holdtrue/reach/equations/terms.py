@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from holdtrue.expr import And, Junction, Or, joined
 from holdtrue.reach.equations.circuit import Circuit
 from holdtrue.reach.model.graph import ALWAYS, Edge
-from holdtrue.reach.values.guards import FALSE, TRUE, Guard, Name
+from holdtrue.reach.model.guards import FALSE, TRUE, Guard, Name
 from holdtrue.reach.values.wiring import Wiring
 
 _MOST_OPERANDS = 8  # a longer term gets a name too, which also bounds the nesting

@@ -10,7 +10,7 @@ from itertools import count
 from holdtrue.core import c_string
 from holdtrue.reach.equations.notation import Notation
 from holdtrue.reach.equations.terms import Equations
-from holdtrue.reach.values.guards import Comparison, Value
+from holdtrue.reach.model.guards import Comparison, Value
 from holdtrue.reach.values.sorts import Sort, sort_of
 
 _TYPES = {Sort.BOOLEAN: "bool ", Sort.NUMBER: "double ", Sort.ANY: "double ", Sort.TEXT: "const char *"}

@@ -8,6 +8,7 @@ from typing import Any
 from holdtrue.core import Finding, UsageError
 from holdtrue.reach.findings.over_time import LogCheck
 from holdtrue.reach.findings.static import static_findings
+from holdtrue.reach.findings.summary import bad_names
 from holdtrue.reach.formats.loading import load
 from holdtrue.reach.options import Options
 
@@ -18,6 +19,8 @@ def check_findings(given: object, values: Any, options: Options, *, bad: Any, st
             "a state column needs values" if values is None else "give a start or a state column, not both"
         )
     model = load(given, bad=bad, start=start)
+    if not bad_names(model):
+        return static_findings(model, options, has_values=values is not None or options.meaning is not None)
     if options.meaning:
         from holdtrue.reach.findings.probabilities import ProbabilityCheck  # SciPy is slow to import
 

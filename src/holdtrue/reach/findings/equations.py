@@ -7,15 +7,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from holdtrue.core import Finding, Undecided, UsageError, counted
+from holdtrue.reach.charts.unfolding import Machine, unfold
 from holdtrue.reach.equations.elimination import circuit_from
 from holdtrue.reach.equations.notation import Notation
 from holdtrue.reach.equations.paths import simple_paths
 from holdtrue.reach.equations.terms import Equations, named_terms, sum_of_products
 from holdtrue.reach.equations.to_c import RESERVED_IN_C, c_source
 from holdtrue.reach.equations.to_python import RESERVED_IN_PYTHON, python_source
-from holdtrue.reach.findings.summary import size_of
+from holdtrue.reach.model.guards import FALSE, TRUE
 from holdtrue.reach.model.model import Model
-from holdtrue.reach.values.guards import FALSE, TRUE
+from holdtrue.reach.model.search import search
 from holdtrue.reach.values.wiring import Wiring, wire_as_guards, wire_as_names
 
 
@@ -59,24 +60,30 @@ class Compilation:
             if guard in (TRUE, FALSE) and model.label_text(switch)[:1].isdigit()
         ]
         warnings = [f"taken as constants: {', '.join(constants)}; --names makes them names"] if constants else []
+        guesses = list(dict.fromkeys(guess for own in model.guesses.values() for guess in own))
+        more = f", and {len(guesses) - 1:,} more" if len(guesses) > 1 else ""
+        warnings += [*model.warnings, *(f"the equations may rest on a guess: {first}{more}" for first in guesses[:1])]
         verdict = "unknown" if self.undecided else "holds"
-        evidence = {"verdict": verdict, "start": start, **size_of(model), **self.counts, "warnings": warnings}
+        evidence = {"verdict": verdict, "start": start, **model.size(), **self.counts, "warnings": warnings}
         return Finding("summary", (), message, None, evidence)
 
 
-def compile_circuit(model: Model, *, names: bool, max_gates: int) -> Compilation:
-    wiring, bad = _wiring(model, names), [model.states[state] for state in model.bad]
+def compile_circuit(machine: Machine, *, names: bool, max_gates: int) -> Compilation:
+    model = unfold(machine)
+    wiring, (goals, undecided) = _wiring(model, names), _explored(model)
+    bad = [model.states[state] for state in goals]
     try:
-        circuit = circuit_from(model.graph, model.start, model.bad, max_gates)
+        circuit = circuit_from(model.graph, model.start, goals, max_gates)
     except Undecided as reason:
         advice = f"{reason} (--max-gates); reach check and reach draw work without them"
-        return Compilation(model, wiring, Equations({}, {}), dict.fromkeys(bad, advice), {})
-    return Compilation(model, wiring, named_terms(circuit, wiring, bad), {}, {"gates": len(circuit.gates)})
+        return Compilation(model, wiring, Equations({}, {}), dict.fromkeys(bad, advice) | undecided, {})
+    return Compilation(model, wiring, named_terms(circuit, wiring, bad), undecided, {"gates": len(circuit.gates)})
 
 
-def compile_paths(model: Model, *, names: bool, max_paths: int) -> Compilation:
-    wiring, by_state, undecided, total = _wiring(model, names), {}, {}, 0
-    for state in model.bad:
+def compile_paths(machine: Machine, *, names: bool, max_paths: int) -> Compilation:
+    model = unfold(machine)
+    wiring, (goals, undecided), by_state, total = _wiring(model, names), _explored(model), {}, 0
+    for state in goals:
         try:
             paths = simple_paths(model.graph, model.start, state, max_paths)
         except Undecided as reason:
@@ -85,6 +92,14 @@ def compile_paths(model: Model, *, names: bool, max_paths: int) -> Compilation:
             by_state[model.states[state]] = sum_of_products(paths, wiring)
             total += len(paths)
     return Compilation(model, wiring, Equations({}, by_state), undecided, {"paths": total})
+
+
+def _explored(model: Model) -> tuple[list[int], dict[str, str]]:
+    """Give the bad states of which all is known, and for each of the others the reason."""
+    reached = search(model.graph, model.graph.all_on, [model.start]) if model.doubts else {}
+    undecided = {goal: doubt for goal, (perhaps, doubt) in model.doubts.items() if perhaps in reached}
+    goals = [goal for goal in model.bad if goal not in undecided]
+    return goals, {model.states[goal]: doubt for goal, doubt in undecided.items()}
 
 
 def _wiring(model: Model, names: bool) -> Wiring:

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from holdtrue.core import Finding, Verdict, counted
+from holdtrue.reach.charts.unfolding import Machine
 from holdtrue.reach.model.model import Model
 
 
@@ -28,32 +29,32 @@ class Tally:
         self.rows += rows
 
 
-def tallies_for(model: Model) -> list[Tally]:
-    return [Tally(model.states[state]) for state in model.bad]
+def bad_names(machine: Machine) -> list[str]:
+    if isinstance(machine, Model):
+        return [machine.states[state] for state in machine.bad]
+    return [goal.name for goal in machine.bad]
+
+
+def tallies_for(machine: Machine) -> list[Tally]:
+    return list(map(Tally, bad_names(machine)))
 
 
 def summary(model: Model, tallies: list[Tally], rows: int | None, warnings: Iterable[str] = (), **more: Any) -> Finding:
     """`rows` is None if there were no values."""
     reachable, unknown = (sum(tally.verdict == verdict for tally in tallies) for verdict in ("violated", "unknown"))
-    warnings = list(warnings)
-    if not tallies:
-        warnings.append("no state is bad, so none was checked; name some with --bad")
+    warnings = [*model.warnings, *warnings]
     if rows == 0:
         warnings.append("the values have no rows, so nothing was checked")
     likely = f" with a probability above {more['threshold']:g}" if more.get("threshold") else ""
     message = f"{reachable:,} of {counted(len(tallies), 'bad state')} can be reached{likely}"
     message += f", and {unknown:,} could not be decided" if unknown else ""
     evidence = {
-        "verdict": "violated" if reachable else "unknown" if unknown else "holds",
+        "verdict": "violated" if reachable else "unknown" if unknown or rows == 0 else "holds",
         "reachable": reachable,
         "rows": rows,
-        **size_of(model),
+        **model.size(),
         "bad_states": [asdict(tally) | {"verdict": tally.verdict} for tally in tallies],
         **more,
         "warnings": warnings,
     }
-    return Finding("summary", (), message if tallies and rows != 0 else "nothing was checked", None, evidence)
-
-
-def size_of(model: Model) -> dict[str, int]:
-    return {"states": model.graph.state_count, "edges": len(model.graph.edges)}
+    return Finding("summary", (), message if rows != 0 else "nothing was checked", None, evidence)

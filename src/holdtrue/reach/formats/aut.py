@@ -32,7 +32,7 @@ def read_aut(source: Source) -> Model:
     for line, text in transitions:
         if not (parts := _TRANSITION.fullmatch(text)):
             raise SourceError('expected a transition such as (0, "label", 1)', source.location(line))
-        builder.edge(known(int(parts[1]), line), known(int(parts[3]), line), [_unquoted(parts[2].strip())], line)
+        builder.edge(known(int(parts[1]), line), known(int(parts[3]), line), _unquoted(parts[2].strip()), line)
     if len(transitions) != transition_count:
         message = f"the header declares {transition_count} transitions, but the file has {len(transitions)}"
         raise SourceError(message, source.location(header_line), "it may have been cut short")

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import html
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise, product
 from typing import NoReturn, TypeAlias
 
 from holdtrue.core import MODEL_SIZE, NESTING, SourceError, deep_recursion
+from holdtrue.reach.formats.dot_edges import START_MARKER, Arrows, DotEdge
 from holdtrue.reach.formats.dot_tokens import END, NAME, Scanner, Token
 from holdtrue.reach.formats.marks import is_marked
 from holdtrue.reach.model.model import Model, ModelBuilder, Source
 
-_START_MARKER = re.compile(r"__start\d*")
 _ESCAPE = re.compile(r"(?P<entity>&#?\w{1,40};)|(?P<backslash>\\\\)|\\[nlr]|\n")
-_ATTRIBUTES_READ = ("bad", "label", "xlabel")
+_LOOKS = ("dir", "arrowhead", "arrowtail", "lhead", "ltail", "style")
+_ATTRIBUTES_READ = ("bad", "label", "xlabel", *_LOOKS)
 
 _Attributes: TypeAlias = dict[str, Token]
+_NO_LOOKS: _Attributes = {}
 
 
 @dataclass(slots=True)
@@ -36,17 +39,17 @@ def read_dot(source: Source) -> Model:
     with deep_recursion(source.location()):
         parser.graph()
     builder = ModelBuilder(source)
-    states = {}
+    states, clusters = {}, parser.clusters()
     for name, (line, mark) in parser.nodes.items():
-        if not _START_MARKER.fullmatch(name):
+        if not (START_MARKER.fullmatch(name) or name in clusters):
             states[name] = builder.state(name, line)
             if mark and is_marked(mark.text, source, mark.line):
                 builder.bad.add(states[name])
-    for tail, head, label in parser.edges.values():
+    for tail, head, label in Arrows(source, parser.edges.values(), clusters):
         if head not in states:
             raise SourceError(f"{head} marks the start, so no edge may enter it", source.location(label.line))
         if tail in states:
-            builder.edge(states[tail], states[head], [_shown(label.text)], label.line)
+            builder.edge(states[tail], states[head], _shown(label.text), label.line)
         else:
             builder.starts.append(states[head])
     return builder.build()
@@ -67,19 +70,35 @@ def _label(attributes: _Attributes) -> Token | None:
     return label if label and label.text else attributes.get("xlabel", label)
 
 
+def _looks(attributes: _Attributes) -> _Attributes:
+    return {key: attributes[key] for key in _LOOKS if key in attributes} or _NO_LOOKS
+
+
 class _Parser:
     def __init__(self, source: Source) -> None:
         self.nodes: dict[str, tuple[int, Token | None]] = {}  # the line, and the attribute `bad`
-        self.edges: dict[object, tuple[str, str, Token]] = {}  # a strict graph has one edge for each pair of ends
+        self.edges: dict[object, DotEdge] = {}  # a strict graph has one edge for each pair of ends
         self._source = source
         self._scanner = Scanner(source)
         self._strict = False
+        self._clusters: dict[str, list[_Scope]] = {}
         self._mentions: list[str] = []  # of nodes, in the order of the file
         self._edge_count, self._most_parts = 0, MODEL_SIZE.value
 
     @property
     def _next(self) -> Token:
         return self._scanner.next
+
+    def clusters(self) -> dict[str, list[str]]:
+        """List the nodes of each cluster, if any edge may end at one."""
+        if not any(name in self.nodes for name in self._clusters) and not any(
+            "lhead" in edge.looks or "ltail" in edge.looks for edge in self.edges.values() if edge.looks
+        ):
+            return {}
+        mentions = {
+            name: [part for each in scopes for part in each.mentions] for name, scopes in self._clusters.items()
+        }
+        return {name: members for name, own in mentions.items() if (members := self._members(own))}
 
     def graph(self) -> None:
         self._strict = self._skip("strict")
@@ -103,14 +122,14 @@ class _Parser:
 
     def _plain_statements(self, scope: _Scope) -> None:
         self._skip(";")
-        default = _label(scope.defaults["edge"])
+        default, looks = _label(scope.defaults["edge"]), _looks(scope.defaults["edge"])
         for tail, head, label, line in self._scanner.plain_statements():
             self._mention(tail, line, scope)
             if head is not None:
                 self._mention(head, line, scope)
                 self._grow(1, line)
                 own = None if label is None else Token(NAME, label, line)
-                self._edge(tail, head, own, own or default or Token(NAME, "", line))
+                self._edge(tail, head, own, own or default or Token(NAME, "", line), _NO_LOOKS, looks)
 
     def _statement(self, scope: _Scope) -> None:
         kind, line = self._next.kind, self._next.line
@@ -139,7 +158,7 @@ class _Parser:
         else:
             self._refuse_mark(attributes)
             if len(ends) > 1:
-                self._connect(ends, _label(attributes), _label(scope.defaults["edge"]) or Token(NAME, "", line), line)
+                self._connect(ends, attributes, scope.defaults["edge"], line)
 
     def _refuse_mark(self, attributes: _Attributes) -> None:
         """Graphviz gives these to no node. Passed over, the mark would leave a bad state unchecked."""
@@ -147,16 +166,20 @@ class _Parser:
             hint = "write STATE [bad=true] as a statement of its own, or node [bad=true] before several new states"
             raise SourceError("bad marks an edge or a graph here", self._source.place(mark.line, "bad"), hint)
 
-    def _connect(self, ends: list[list[slice]], label: Token | None, default_label: Token, line: int) -> None:
+    def _connect(self, ends: list[list[slice]], own: _Attributes, defaults: _Attributes, line: int) -> None:
+        label, fallback = _label(own), _label(defaults) or Token(NAME, "", line)
         for tails, heads in pairwise(map(self._members, ends)):
             self._grow(len(tails) * len(heads), line)
             for tail, head in product(tails, heads):
-                self._edge(tail, head, label, default_label)
+                self._edge(tail, head, label, fallback, _looks(own), _looks(defaults))
 
-    def _edge(self, tail: str, head: str, label: Token | None, default_label: Token) -> None:
+    def _edge(
+        self, tail: str, head: str, label: Token | None, fallback: Token, looks: _Attributes, usual: Mapping[str, Token]
+    ) -> None:
         key = (tail, head) if self._strict else len(self.edges)
-        if label or key not in self.edges:
-            self.edges[key] = tail, head, label or default_label
+        if self._strict and key in self.edges:
+            fallback, usual = self.edges[key][2:]
+        self.edges[key] = DotEdge(tail, head, label or fallback, {**usual, **looks} if looks else usual)
 
     def _grow(self, edges: int, line: int) -> None:
         """Before they are made: one short statement can join thousands of nodes to thousands."""
@@ -191,7 +214,10 @@ class _Parser:
         NESTING.check(outer.depth + 1, "the graph", self._source.location(self._next.line))
         scope, first = _Scope(outer.depth + 1), len(self._mentions)
         if self._skip("subgraph") and self._next.kind == NAME:
-            scope = outer.subgraphs.setdefault(self._name().text, scope)
+            name = self._name().text
+            if name not in outer.subgraphs and name.lower().startswith("cluster"):
+                self._clusters.setdefault(name, []).append(scope)
+            scope = outer.subgraphs.setdefault(name, scope)
         scope.defaults = {kind: outer.defaults[kind] | own for kind, own in scope.own_defaults.items()}
         self._body(scope)
         scope.mentions.append(slice(first, len(self._mentions)))

@@ -26,7 +26,8 @@ _TOKEN = re.compile(
 )
 # Most of a large file is `a -> b [label="x"];`. Taking that at one go is three times as fast as word by word.
 _PLAIN_NAME = rf"""(?: "[^"\\\n]*+" | (?!(?i:{"|".join(sorted(_KEYWORDS))})\b) [A-Za-z0-9_]++ )"""
-_LOOKS = rf"""(?: (?!(?i:bad|x?label)\b|") {_PLAIN_NAME}={_PLAIN_NAME} ,?[ ]*+ )*+"""
+_MEANINGFUL = r"""(?i:bad|x?label|dir|arrow(?:head|tail)|lhead|ltail)\b | (?i:style)="?[\w, ]*invis"""
+_LOOKS = rf"""(?: (?!{_MEANINGFUL}|") {_PLAIN_NAME}={_PLAIN_NAME} ,?[ ]*+ )*+"""
 _PLAIN_STATEMENT = re.compile(
     rf"""
     (\s*+) ({_PLAIN_NAME}) [ ]*+ (?: -> [ ]*+ ({_PLAIN_NAME}) [ ]*+ )?

@@ -7,16 +7,20 @@ import re
 from collections.abc import Iterator
 
 from holdtrue.core import SourceError
-from holdtrue.reach.formats.marks import not_flat
-from holdtrue.reach.model.model import Model, ModelBuilder, Source
+from holdtrue.reach.charts.chart import Chart, State
+from holdtrue.reach.formats.drawing import EDGE_OF_DIAGRAM, Drawing
+from holdtrue.reach.model.model import Source
 
-_EDGE_OF_DIAGRAM = "[*]"
 _STATE = r"(\[\*\]|(?:(?!-->)[^\s\x00-\x1f:{};<>])++)(?:\s*+:::\s*+([\w-]*\w))?"
+_DECLARED = _STATE.replace("(?!-->)", r"(?!-->|\[\[)")
 _TRANSITION = re.compile(rf"{_STATE}\s*-->\s*{_STATE}\s*(?::(.*)|;)?")
 # Mermaid reads its keywords in any case, and `transitions` writes `Class`.
-_DESCRIPTION = re.compile(rf'(?i)(?:state\s+(?:"[^"]*"\s+as\s+)?)?{_STATE}\s*(?::.*|<<choice>>|\[\[choice\]\]|;)?')
+_DECLARATION = re.compile(
+    rf"""(?ix) state \s++ (?: "[^"]*" \s++ as \s++ )? {_DECLARED} \s*+
+    (?: (?:<<|\[\[) (choice|fork|join) (?:>>|\]\]) | :(.*) | (\{{\s*\}}?) )? ;?"""
+)
+_DESCRIPTION = re.compile(rf"{_STATE}\s*(?::(.*)|;)?")
 _CLASS = re.compile(r"(?i)class\s++([^\s,:]++(?:\s*+,\s*+[^\s,]++)*+)\s++([\w\s,-]++);?")
-_NESTING = re.compile(r'(?i)state\s(?:(?:"[^"]*"|[^":{])*+\{.*|[^:]*(?:<<(?:fork|join)>>|\[\[(?:fork|join)\]\]))|--|\{')
 _LOOKS = re.compile(r"(?i)(?:direction|classDef|style|note|click|scale|hide)\s+[^:\s].*|acc(?:Title|Descr)\s*:.*")
 _PROSE = re.compile(
     r"""\A\s*---\n.*?\n---$ | %%\{.*?\}%% | %%(?!\{)[^\n]*
@@ -27,28 +31,48 @@ _PROSE = re.compile(
 _FENCED = re.compile(r"(?ms)^ *(```+|~~~+) *mermaid *\n(.*?)^ *\1")
 
 
-def read_mermaid(source: Source) -> Model:
-    builder = ModelBuilder(source)
-    marked_bad = []
+def read_mermaid(source: Source) -> Chart:
+    drawing, marked_bad, latest = Drawing(source), [], None
     for line, text in _statements(source):
         if ";" in text.partition("-->")[2].rpartition("-->")[0]:  # or the second would pass for part of a label
             raise SourceError("the line has two transitions", source.location(line), "give each a line of its own")
         if transition := _TRANSITION.fullmatch(text):
             tail, tail_class, head, head_class, label = transition.groups()
-            ends = _state(builder, tail, tail_class, line), _state(builder, head, head_class, line)
-            _connect(builder, *ends, label or "", line)
-        elif _NESTING.fullmatch(text):
-            raise not_flat("this is a composite state, a fork or a join", source.location(line))
+            ends = _state(drawing, tail, tail_class, line), _state(drawing, head, head_class, line)
+            drawing.arrow(*ends, _shown(label) if label else "", line)
+        elif declaration := _DECLARATION.fullmatch(text):
+            latest = _declare(drawing, declaration, line)
+        elif text == "{" and latest:
+            drawing.open(latest, line)
+        elif text in ("}", "};"):
+            drawing.close(line)
+        elif text == "--":
+            drawing.next_region(line)
         elif assignment := _CLASS.fullmatch(text):
             marked_bad += [(name.strip(), line) for name in assignment[1].split(",")] * _has_bad(assignment[2])
         elif _LOOKS.fullmatch(text):
             continue
         elif description := _DESCRIPTION.fullmatch(text):
-            _state(builder, description[1], description[2], line)
+            if state := _state(drawing, description[1], description[2], line):
+                drawing.describe(state, _shown(description[3] or "", line_break="\n"), line)
         else:
             raise SourceError(f"cannot read {text!r:.60}", source.location(line), "a transition is A --> B : label")
-    builder.bad.update(builder.declared(name, line) for name, line in marked_bad)
-    return builder.build()
+    for name, line in marked_bad:
+        drawing.chart.declared(name, line).bad = True
+    return drawing.finished()
+
+
+def _declare(drawing: Drawing, declaration: re.Match[str], line: int) -> State:
+    name, style, kind, description, opening = declaration.groups()
+    state = drawing.declare(name, line)
+    state.bad |= _has_bad(style or "")
+    drawing.mark(state, (kind or "").lower(), line)
+    drawing.describe(state, _shown(description or "", line_break="\n"), line)
+    if opening:
+        drawing.open(state, line)
+    if "}" in (opening or ""):
+        drawing.close(line)
+    return state
 
 
 def _statements(source: Source) -> Iterator[tuple[int, str]]:
@@ -74,12 +98,13 @@ def _statements(source: Source) -> Iterator[tuple[int, str]]:
     return lines
 
 
-def _state(builder: ModelBuilder, name: str, style: str | None, line: int) -> int | None:
-    if name == _EDGE_OF_DIAGRAM:
+def _state(drawing: Drawing, name: str, style: str | None, line: int) -> State | None:
+    """Mermaid draws a state within the last composite state that mentions it."""
+    if name == EDGE_OF_DIAGRAM:
         return None
-    state = builder.state(name, line)
+    state = drawing.mention(name, line, moves=True)
     if style and _has_bad(style):
-        builder.bad.add(state)
+        state.bad = True
     return state
 
 
@@ -87,19 +112,10 @@ def _has_bad(classes: str) -> bool:
     return "bad" in re.split(r"[\s,]+", classes.lower())
 
 
-def _connect(builder: ModelBuilder, tail: int | None, head: int | None, label: str, line: int) -> None:
-    if tail is not None and head is not None:
-        builder.edge(tail, head, [_shown(label)], line)
-    elif head is not None:
-        builder.starts.append(head)
-    elif tail is not None:
-        builder.final.add(tail)
-
-
-def _shown(label: str) -> str:
+def _shown(label: str, line_break: str = " ") -> str:
     """Mermaid takes HTML's entities, and writes its own as #60; or #lt;."""
 
     def letter(entity: re.Match[str]) -> str:
         return html.unescape(f"&{'#' * entity[1].isdigit()}{entity[1]};")
 
-    return re.sub(r"(?:&#?|#)(\w{1,40});", letter, re.sub(r"<br\s*/?>", " ", label)).strip().removesuffix(";")
+    return re.sub(r"(?:&#?|#)(\w{1,40});", letter, re.sub(r"<br\s*/?>", line_break, label)).strip().removesuffix(";")

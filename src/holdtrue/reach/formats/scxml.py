@@ -1,4 +1,4 @@
-"""Flat SCXML, after https://www.w3.org/TR/scxml/. Executable content is passed over: only the transitions count."""
+"""SCXML's states and transitions, after https://www.w3.org/TR/scxml/."""
 
 from __future__ import annotations
 
@@ -6,21 +6,25 @@ import re
 from collections.abc import Collection
 
 from holdtrue.core import SourceError, XmlElement, did_you_mean, name_hint, parse_xml
-from holdtrue.reach.formats.marks import is_marked, not_flat
-from holdtrue.reach.formats.scripts import in_python
-from holdtrue.reach.model.model import Model, ModelBuilder, Source
+from holdtrue.reach.charts.chart import ANY_EVENT, STATE_NESTING, Chart, Kind, State, Transition
+from holdtrue.reach.formats.marks import is_marked
+from holdtrue.reach.formats.scxml_content import Content
+from holdtrue.reach.model.model import Source
 
-_NESTING = {"state", "parallel", "final", "history", "initial"}
-_IN_ROOT = {"state", "parallel", "final", "initial", "datamodel", "script"}
-_IN_STATE = {*_NESTING, "transition", "onentry", "onexit", "datamodel", "invoke", "donedata"}
-_JAVASCRIPT = {"&&": "and", "||": "or", "!": "not", "===": "==", "!==": "!=", "true": "True", "false": "False"}
+_STATES = ("state", "parallel", "final", "history")
+_IN_STATE = {*_STATES, "initial", "transition", "onentry", "onexit", "datamodel", "invoke", "donedata"}
+_ALLOWED = {
+    "scxml": {"state", "parallel", "final", "initial", "datamodel", "script", "transition"},
+    "history": {"transition"},
+    "initial": {"transition"},
+}
 
 
-def read_scxml(content: bytes, file: str) -> Model:
+def read_scxml(content: bytes, file: str) -> Chart:
     root = parse_xml(content, file)
     if not re.fullmatch(r"(.+:)?scxml", root.tag):
         raise SourceError(f"expected <scxml>, but found <{root.tag}>", root.location)
-    return _Reader(Source(file), root.tag.removesuffix("scxml")).model(root)
+    return _Reader(Chart(Source(file), "scxml"), root).chart()
 
 
 def _refuse_misspellings(element: XmlElement, optional: Collection[str]) -> None:
@@ -31,67 +35,96 @@ def _refuse_misspellings(element: XmlElement, optional: Collection[str]) -> None
 
 
 class _Reader:
-    def __init__(self, source: Source, prefix: str) -> None:
-        self._builder = ModelBuilder(source)
-        self._prefix = prefix
+    def __init__(self, chart: Chart, root: XmlElement) -> None:
+        self._chart, self._root = chart, root
+        self._prefix = root.tag.removesuffix("scxml")
+        self._content = Content(chart, root)
+        self._elements: list[tuple[State, XmlElement, list[tuple[str, XmlElement]]]] = []
+        self._deepest = STATE_NESTING.value
 
-    def model(self, root: XmlElement) -> Model:
-        _refuse_misspellings(root, ["initial"])
-        children = self._children(root, _IN_ROOT)
-        states = [element for tag, element in children if tag in ("state", "final", "parallel")]
-        for element in states:
-            self._declare(element)
-        for state, element in enumerate(states):
-            for tag, child in self._children(element, _IN_STATE):
-                if tag in _NESTING:
-                    raise not_flat(f"state {element.attribute('id')!r} holds a <{tag}>", child.location)
-                if tag == "transition":
-                    self._transition(state, child)
-        named = [self._target(root, "initial")]
-        named += (self._target(step, "target") for tag, each in children if tag == "initial" for step in each.children)
-        self._builder.starts = [state for state in named if state is not None] or [0]  # by default, the first state
-        return self._builder.build()
+    def chart(self) -> Chart:
+        _refuse_misspellings(self._root, ["initial"])
+        self._declare_within(self._chart.root, self._root, 0)
+        self._chart.finish()
+        self._content.declare((state, children) for state, _, children in self._elements)
+        for state, element, children in self._elements:
+            self._fill(state, element, children)
+        return self._chart.check_targets()
 
-    def _children(self, parent: XmlElement, allowed: Collection[str]) -> list[tuple[str, XmlElement]]:
-        """Those of SCXML's own namespace. Editors add others, for layout."""
+    def _children(self, parent: XmlElement) -> list[tuple[str, XmlElement]]:
         for child in parent.children:
             if child.tag.endswith(":include") or (child.tag == f"{self._prefix}state" and "src" in child.attributes):
                 raise SourceError("parts of a machine in other files are not read", child.location, "copy them in")
-        own = [
-            (child.tag.rpartition(":")[2], child)
-            for child in parent.children
-            if child.tag.startswith(self._prefix) and ":" not in child.tag.removeprefix(self._prefix)
-        ]
+        own, allowed = self._content.children(parent), _ALLOWED.get(parent.tag.removeprefix(self._prefix), _IN_STATE)
         for tag, child in own:
-            if tag not in allowed and "scxml" in child.attributes.get("xmlns", "scxml"):
+            if tag not in allowed:
                 hint = name_hint(tag, sorted(allowed), "elements allowed here")
                 raise SourceError(f"<{parent.tag}> cannot hold <{child.tag}>", child.location, hint)
         return own
 
-    def _declare(self, element: XmlElement) -> None:
-        builder, line = self._builder, element.location.line
-        if element.tag == f"{self._prefix}parallel":
-            raise not_flat("this is a <parallel>", element.location)
-        name, earlier = element.attribute("id"), len(builder.numbers)
-        if (state := builder.state(name, line)) < earlier:
+    def _declare_within(self, state: State, element: XmlElement, depth: int) -> None:
+        if depth > self._deepest:
+            raise STATE_NESTING.passed_by("the statechart", element.location)
+        self._elements.append((state, element, children := self._children(element)))
+        for tag, child in children:
+            if tag in _STATES:
+                self._declare_within(self._declared(tag, child, state), child, depth + 1)
+
+    def _declared(self, tag: str, element: XmlElement, parent: State) -> State:
+        _refuse_misspellings(element, ["bad", "id", "type"] if tag == "history" else ["bad", "id", "initial"])
+        kinds: dict[str, Kind] = {"state": "state", "parallel": "parallel", "final": "final", "history": "history"}
+        is_deep = tag == "history" and _one_of(element, "type", "shallow", "deep") == "deep"
+        line, column = element.location.line, element.location.column
+        name = element.attributes.get("id", "").strip() or f"{tag}@{line}:{column}"
+        if self._chart.get(name):
             raise SourceError(f"there is already a state {name!r}", element.location)
-        _refuse_misspellings(element, ["bad"])
+        state = self._chart.add(name, parent, line, "deep history" if is_deep else kinds[tag])
         marks = (value for key, value in element.attributes.items() if key.rpartition(":")[2] == "bad")
-        if any(is_marked(mark, builder.source, line) for mark in marks):
-            builder.bad.add(state)
-        if element.tag == f"{self._prefix}final":
-            builder.final.add(state)
+        state.bad = any(is_marked(mark, self._chart.source, line) for mark in marks)
+        return state
 
-    def _transition(self, state: int, element: XmlElement) -> None:
-        _refuse_misspellings(element, ["event", "cond", "target"])
-        target = self._target(element, "target")
-        guard = in_python(element.attributes.get("cond", ""), _JAVASCRIPT, element.location)
-        for event in element.attributes.get("event", "").split() or [""]:
-            parts = ["" if event == "*" else event.removesuffix(".*"), guard]
-            self._builder.edge(state, state if target is None else target, parts, element.location.line)
+    def _fill(self, state: State, element: XmlElement, children: list[tuple[str, XmlElement]]) -> None:
+        if state.children and (targets := self._targets(element, "initial")):
+            state.initial = Transition(state, targets, line=element.location.line)
+        for tag, child in children:
+            if tag == "initial":
+                defaults = [self._transition(state, step) for _, step in self._children(child)]
+                state.initial = next((each for each in defaults if each.targets), state.initial)
+            elif tag == "transition" and state.is_history:
+                state.initial = default if (default := self._transition(state, child)).targets else None
+            elif tag == "transition":
+                self._chart.connect(self._transition(state, child))
+            elif tag not in _STATES:
+                self._content.add(state, tag, child)
 
-    def _target(self, element: XmlElement, attribute: str) -> int | None:
-        names = element.attributes.get(attribute, "").split()
-        if len(names) > 1:
-            raise not_flat(f"{attribute} names {len(names)} states at once", element.location)
-        return self._builder.declared(names[0], element.location.line) if names else None
+    def _transition(self, state: State, element: XmlElement) -> Transition:
+        _refuse_misspellings(element, ["event", "cond", "target", "type"])
+        targets, condition = self._targets(element, "target"), self._content.condition(element)
+        # Only a compound state can be stayed in, and only on the way to states within it.
+        is_internal = _one_of(element, "type", "external", "internal") == "internal" and state.kind != "parallel"
+        return Transition(
+            source=state,
+            targets=targets,
+            events=[_descriptor(word) for word in element.attributes.get("event", "").split()],
+            conditions=[condition] if condition else (),
+            actions=self._content.block(element) if element.children else (),
+            line=element.location.line,
+            internal=is_internal and all(map(state.holds, targets)),
+        )
+
+    def _targets(self, element: XmlElement, attribute: str) -> list[State]:
+        return [
+            self._chart.declared(name, element.location.line) for name in element.attributes.get(attribute, "").split()
+        ]
+
+
+def _descriptor(word: str) -> str:
+    """`error`, `error.` and `error.*` all mean the same."""
+    stem = word.removesuffix("*").removesuffix(".") if word.endswith((".", ".*")) else word
+    return ANY_EVENT if stem in (ANY_EVENT, "") else f"{stem}.*"
+
+
+def _one_of(element: XmlElement, attribute: str, default: str, other: str) -> str:
+    if (value := element.attributes.get(attribute, "").strip() or default) not in (default, other):
+        raise SourceError(f"{attribute} must be {default} or {other}, not {value!r}", element.location)
+    return value

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from holdtrue.reach.values.guards import Value
+from holdtrue.reach.model.guards import Value
 from holdtrue.reach.values.sorts import Sort
 from holdtrue.tables import (
     BOOLEANS,

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from holdtrue.core import DataError, Location, name_hint
+from holdtrue.core import DataError, Location, UsageError, name_hint
+from holdtrue.reach.charts.chart import Chart, Statechart
+from holdtrue.reach.charts.inputs import possible_columns as chart_columns
+from holdtrue.reach.charts.unfolding import Machine
+from holdtrue.reach.model.guards import ValueOf
 from holdtrue.reach.model.model import Model
 from holdtrue.reach.options import Options
 from holdtrue.reach.values.cells import as_sort, column_as_sort, misfit_message
-from holdtrue.reach.values.guards import ValueOf
 from holdtrue.reach.values.sorts import Sort
-from holdtrue.reach.values.wiring import Wiring, possible_columns, wire_to_columns
+from holdtrue.reach.values.wired import Wired
+from holdtrue.reach.values.wiring import Wiring, possible_columns
 from holdtrue.tables import (
+    ABSENT,
     Array,
     Clock,
     Column,
@@ -26,7 +31,9 @@ from holdtrue.tables import (
     Request,
     Style,
     Styles,
+    column_of,
     field_names,
+    field_of,
     hints_in,
     inputs_of,
     missing_column,
@@ -41,7 +48,8 @@ _FRACTION_HINT = (
 
 @dataclass(frozen=True, slots=True)
 class Block:
-    wiring: Wiring  # the same for all blocks of a log
+    model: Model  # the same for all blocks of a log, unless a statechart is found in a new state
+    wiring: Wiring
     first_row: int
     columns: Mapping[str, Array]
     starts: Array
@@ -66,8 +74,8 @@ class Block:
             part = slice(first, first + size)
             columns = {name: column[part] for name, column in self.columns.items()}
             lines = None if self.lines is None else self.lines[part]
-            yield Block(
-                self.wiring, self.first_row + first, columns, self.starts[part], self.file, lines, self.warnings
+            yield replace(
+                self, first_row=self.first_row + first, columns=columns, starts=self.starts[part], lines=lines
             )
 
 
@@ -79,26 +87,31 @@ def rows_per_block(model: Model) -> int:
     return max(min(_MOST_CELLS // (model.graph.state_count + model.graph.switch_count), _MOST_ROWS), 1)
 
 
-def read_log(model: Model, values: Any, options: Options) -> Iterator[Block]:
+def read_log(machine: Machine, values: Any, options: Options, *, whole: bool = False) -> Iterator[Block]:
     """`values` is a path, a frame, a dict, a list of dicts or a feed. Its first rows say which columns there are."""
-    wanted = possible_columns(model) | dict.fromkeys(filter(None, [options.state_column]))
+    names = possible_columns(machine) if isinstance(machine, Model) else chart_columns(machine.chart)
+    wanted = names | dict.fromkeys(filter(None, [options.state_column]))
     request = Request(wanted, False, Clock(), "auto", options.conventions)
-    styles, known_wiring = Styles(request), None
+    styles = Styles(request)
+    known: Wired | None = None
     losses: dict[str, None] = {}
 
     def blocks_of(rows: _Rows) -> Iterable[Block]:
-        nonlocal known_wiring
+        nonlocal known
         if not (rows.raw.size or rows.raw.header):
             return ()
-        wiring = known_wiring or wire_to_columns(model, rows.column_names(), options)
+        at = None
+        if options.state_column and isinstance(machine, Statechart):
+            at = rows.state_names(machine.chart, options.state_column) if rows.raw.size else []
+        wired = known.found_at(at) if known else Wired.of(machine, rows.column_names(), options, at, whole=whole)
         blocks: Iterable[Block] = ()
         if rows.raw.size:
-            columns = rows.columns(wiring.sorts)
+            wired, columns = wired.narrowed(lambda sorts: rows.with_columns(sorts.keys() - wanted).columns(sorts))
             losses.update(dict.fromkeys(rows.raw.losses if rows.raw.untyped else ()))
-            starts = rows.starts(model, options.state_column)
-            whole = Block(wiring, rows.first_row, columns, starts, *rows.places(), [*wiring.warnings, *losses])
-            blocks = whole.split(rows_per_block(model))
-        known_wiring = wiring  # not before, for a feed goes on after a bad first row
+            model, wiring, starts = wired.model, wired.wiring, rows.starts(wired.model, options.state_column)
+            table = Block(model, wiring, rows.first_row, columns, starts, *rows.places(), [*wiring.warnings, *losses])
+            blocks = table.split(rows_per_block(model))
+        known = wired  # not before, for a feed goes on after a bad first row
         return blocks
 
     if isinstance(values, LiveTable):
@@ -154,6 +167,24 @@ class _Rows:
         index, given = next((i, cell) for i, cell in enumerate(column.tolist()) if as_sort(cell, sort, style) is None)
         is_fraction = sort is Sort.BOOLEAN and as_sort(given, Sort.PROBABILITY) is not None
         raise self._error(index, misfit_message(name, given, sort, style), _FRACTION_HINT if is_fraction else None)
+
+    def state_names(self, chart: Chart, state_column: str) -> list[str]:
+        names: list[str] = self.cells(state_column, Sort.TEXT).tolist()
+        for name in (distinct := list(dict.fromkeys(names))):
+            try:
+                chart.combination(name)
+            except UsageError as error:
+                raise self._error(names.index(name), error.message, error.hint) from None
+        return distinct
+
+    def with_columns(self, names: Collection[str]) -> _Rows:
+        """Add columns that were not asked for. Only the header tells which events a prefix such as `error` takes."""
+        if not names:
+            return self
+        records = self.raw.stored.take(np.arange(self.raw.size)).decode()
+        cells = {name: [field_of(record, name) for record in records] for name in names}
+        more = {name: column_of([None if each is ABSENT else each for each in own]) for name, own in cells.items()}
+        return replace(self, raw=replace(self.raw, columns=self.raw.columns | more))
 
     def starts(self, model: Model, state_column: str | None) -> Array:
         if state_column is None:

@@ -8,7 +8,7 @@ from functools import partial
 
 from holdtrue.core import LimitError, Location, SourceError
 from holdtrue.expr import SYMBOLS, Expression, Not, Or, Snippet, joined, parse_expression, read_boolean
-from holdtrue.reach.values.guards import FALSE, TRUE, Chance, Comparison, Guard, Name, Value
+from holdtrue.reach.model.guards import FALSE, TRUE, Chance, Comparison, Guard, Name, Value
 
 _IDENTITY_SYMBOLS = {ast.Is: "==", ast.IsNot: "!="}
 

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum
 
-from holdtrue.reach.values.guards import Comparison, Name, Value, names_in
+from holdtrue.reach.model.guards import Comparison, Name, Value, names_in
 
 
 class Sort(Enum):

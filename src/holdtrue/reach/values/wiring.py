@@ -12,10 +12,10 @@ from itertools import islice
 import numpy as np
 
 from holdtrue.core import SourceError, counted, did_you_mean, name_hint
-from holdtrue.expr import And, joined
-from holdtrue.reach.model.model import Model
+from holdtrue.expr import And, Not, Or, joined
+from holdtrue.reach.model.guards import FALSE, TRUE, Comparison, Guard, Name, ValueOf, atoms_in, holds, names_in
+from holdtrue.reach.model.model import Model, Part, text_of
 from holdtrue.reach.options import Options
-from holdtrue.reach.values.guards import TRUE, Comparison, Guard, Name, ValueOf, atoms_in, holds, names_in
 from holdtrue.reach.values.parsing import parse_guard
 from holdtrue.reach.values.sorts import Sort, infer_sorts, mismatch
 from holdtrue.tables import Array, how_to_say
@@ -53,40 +53,66 @@ def wire_as_guards(model: Model) -> Wiring:
     return _wiring(model, partial(_guard_or_name, model))
 
 
-def _guard_or_name(model: Model, part: str, switch: int) -> Guard:
+def _guard_or_name(model: Model, part: str | Part, switch: int) -> Guard:
+    if isinstance(part, Part):
+        return part.guard if part.holds else Not(part.guard)
     return parse_guard(part, model.source.location(model.label_lines[switch])) or Name(part)
 
 
 def wire_as_names(model: Model) -> Wiring:
-    return _wiring(model, lambda part, _: Name(part))
+    """Take each label as one name, even where it could be read as a guard."""
+    return _wiring(model, lambda part, _: Not(Name(text_of(part))) if _is_negative(part) else Name(text_of(part)))
+
+
+def wire_all_on(model: Model) -> Wiring:
+    """Take each label as one name, and let no transition be held back by another whose label is on."""
+    return _wiring(model, lambda part, _: TRUE if _is_negative(part) else Name(text_of(part)))
+
+
+def _is_negative(part: str | Part) -> bool:
+    return isinstance(part, Part) and not part.holds
 
 
 def possible_columns(model: Model) -> dict[str, None]:
     """Every column that `wire_to_columns` could use."""
     switches = {part: switch for switch, label in enumerate(model.labels) for part in label}
     guards = (_guard_or_name(model, part, switch) for part, switch in switches.items())
-    return dict.fromkeys([*switches, *(name for guard in guards for name in names_in(guard))])
+    return dict.fromkeys([*map(text_of, switches), *(name for guard in guards for name in names_in(guard))])
 
 
 def wire_to_columns(model: Model, columns: Collection[str], options: Options) -> Wiring:
     assumed: dict[str, None] = {}
 
-    def guard_for(part: str, switch: int) -> Guard:
-        guard = Name(part) if part in columns else _guard_or_name(model, part, switch)
+    def guard_for(part: str | Part, switch: int) -> Guard:
+        text = text_of(part)
+        guard = Name(text) if part is text and text in columns else _guard_or_name(model, part, switch)
         names = names_in(guard)
         missing = [name for name in names if name not in columns]
         if not missing:
             return guard
-        if options.assume_on and missing == names:
-            assumed[part] = None
-            return TRUE
-        where = "" if missing[0] == part else f" in the guard {part!r}"
+        if options.assume_on and (missing == names or isinstance(part, Part)):
+            assumed[text] = None
+            if set(names_in(guard := _assuming(guard, columns))) <= set(names).difference(missing):
+                return guard
+        where = "" if missing[0] == text else f" in the guard {text!r}"
         place = model.source.place(model.label_lines[switch], missing[0])
-        raise SourceError(f"no column for {missing[0]!r}{where}", place, _column_hint(missing[0], part, columns))
+        raise SourceError(f"no column for {missing[0]!r}{where}", place, _column_hint(missing[0], text, columns))
 
     wiring = _wiring(model, guard_for, fractions=options.meaning is not None)
     some = ", ".join(map(repr, islice(assumed, _MOST_NAMED))) + (", ..." if len(assumed) > _MOST_NAMED else "")
     return replace(wiring, warnings=[f"{counted(len(assumed), 'label')} assumed on: {some}"] if assumed else [])
+
+
+def _assuming(guard: Guard, columns: Collection[str], wanted: bool = True) -> Guard:
+    """Let each atom that reads no column come out as the guard needs it."""
+    match guard:
+        case _ if names_in(guard) and not any(name in columns for name in names_in(guard)):
+            return TRUE if wanted else FALSE
+        case Not(operand):
+            return Not(_assuming(operand, columns, not wanted))
+        case And(operands) | Or(operands):
+            return type(guard)(tuple(_assuming(each, columns, wanted) for each in operands))
+    return guard
 
 
 def _column_hint(name: str, label: str, columns: Collection[str]) -> str:
@@ -103,7 +129,7 @@ def _column_hint(name: str, label: str, columns: Collection[str]) -> str:
     return f"{name_hint(name, columns, 'columns')}; with --assume-on, a label that reads no column is on"
 
 
-def _wiring(model: Model, guard_for: Callable[[str, int], Guard], *, fractions: bool = False) -> Wiring:
+def _wiring(model: Model, guard_for: Callable[[str | Part, int], Guard], *, fractions: bool = False) -> Wiring:
     """With `fractions`, the names that would be Boolean are probabilities."""
     guards = [joined(And, (guard_for(part, switch) for part in label)) for switch, label in enumerate(model.labels)]
     booleans, comparisons = [], []
@@ -127,5 +153,5 @@ def _wiring(model: Model, guard_for: Callable[[str, int], Guard], *, fractions: 
 
 
 def label_error(model: Model, switch: int, problem: str, hint: str | None = None) -> SourceError:
-    place = model.source.place(model.label_lines[switch], model.labels[switch][-1])
+    place = model.source.place(model.label_lines[switch], text_of(model.labels[switch][-1]))
     return SourceError(f"the label {model.label_text(switch)!r} {problem}", place, hint)

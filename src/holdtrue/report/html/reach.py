@@ -8,7 +8,7 @@ from functools import cached_property
 
 from holdtrue.core import Finding, counted, severity
 from holdtrue.report.cases import Case, Entry
-from holdtrue.report.html.blocks import Block, Graph, Lane, Route, Section, Text, machine_graph
+from holdtrue.report.html.blocks import Block, Edge, Graph, Lane, Node, Route, Section, Text, machine_graph
 from holdtrue.report.html.timeline import Axis, Span
 from holdtrue.report.html.view import View
 
@@ -42,10 +42,15 @@ class Reach(View):
     def left_out(self) -> int:
         if self.evidence.get("rows", 0) is not None or "baseline" in self.evidence:
             return super().left_out()
-        return int(sum(self.evidence[key] for key in ("reachable", "unreachable", "dead_ends")) - len(self.results))
+        return int(
+            sum(self.evidence[key] for key in ("reachable", "unreachable", "dead_ends", "traps")) - len(self.results)
+        )
 
     def model(self) -> Graph:
-        return machine_graph(self.context.extras["model"]())
+        graph = machine_graph(outline := self.context.extras["model"]())
+        for node, name in zip(graph.nodes, outline.get("names", ()), strict=False):  # without the parents' names
+            node.subject = node.subject and name
+        return graph
 
     def in_order(self) -> list[Finding]:
         return self.results  # by row
@@ -56,13 +61,15 @@ class Reach(View):
     def when(self, finding: Finding) -> tuple[str, Span] | None:
         if not (row := finding.evidence.get("row")):
             return None
-        is_lasting = finding.kind == "reachable" and self._ends is not None
+        is_lasting = finding.kind == "reachable" and not finding.evidence.get("further") and self._ends is not None
         last = (self._ends or {}).get((finding.subjects, row), self.evidence["rows"]) if is_lasting else row
         return f"row {row:,}" if last == row else f"rows {row:,} to {last:,}", (row, last)
 
     def explanation(self, finding: Finding) -> Iterator[Block]:
         yield from super().explanation(finding)
-        if "path" in finding.evidence:
+        if "nesting" in finding.evidence or "guesses" in finding.evidence:
+            yield _chain(finding.evidence.get("nesting", finding.evidence["path"]), finding.evidence["labels"])
+        elif "path" in finding.evidence:
             yield Route(finding.evidence["path"], finding.evidence["labels"])
 
     @cached_property
@@ -76,6 +83,12 @@ class Reach(View):
 
 class Equations(Reach):
     judges = False
+
+
+def _chain(configurations: list[str], labels: list[str | None]) -> Graph:
+    """Draw a statechart's path by itself, since one step of it may move several regions."""
+    edges = [Edge(at, at + 1, [label] if label else [], "path") for at, label in enumerate(labels)]
+    return Graph([Node(name, "path") for name in configurations], edges, [0])
 
 
 def _lane(axis: Axis, state: Entry, reachable: list[Span], unknown: list[Span]) -> Lane:
