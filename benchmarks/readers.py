@@ -16,8 +16,9 @@ from holdtrue.reach.formats.loading import load as load_model
 from holdtrue.rules.infuse.constraints import ConstraintFiles
 from holdtrue.rules.language.loading import load as load_rules
 from holdtrue.transform.language.parser import parse
+from holdtrue.transform.models.documents import Documents
 from holdtrue.transform.models.ecore import read_metamodel
-from holdtrue.transform.models.xmi_reader import read_model
+from holdtrue.transform.models.xmi_reader import read_models
 
 ROUNDS = 3
 CLASS = (
@@ -48,9 +49,14 @@ FILES: dict[str, tuple[Callable[[str], object], int, str, str]] = {
         "module M; create OUT : B from IN : A;\n$parts",
         "rule R$i { from s : A!X (s.n > $i) to t : B!Y (name <- s.name + 'x') }",
     ),
-    "classes.ecore": (lambda file: read_metamodel(file, "A"), 10_000, "<EPackage>$parts</EPackage>", CLASS),
+    "classes.ecore": (
+        lambda file: read_metamodel(file, "A", Documents()),
+        10_000,
+        "<EPackage>$parts</EPackage>",
+        CLASS,
+    ),
     "elements.xmi": (
-        lambda file: read_model(file, read_metamodel("one.ecore", "A")),
+        lambda file: read_models({"IN": (file, read_metamodel("one.ecore", "A", Documents()))}, Documents()),
         50_000,
         "<C>$parts</C>",
         '<parts next="//@parts.$j"/>',

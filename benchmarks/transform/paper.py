@@ -29,7 +29,7 @@ EDITS = {
 MUTANTS = ["AF2", "AR", "DB1", "DR1", "MB6", "MF6", "MT2"]
 
 
-def hsm(repository: Path) -> None:
+def hsm(repository: Path, _options) -> None:
     _time(repository)
     _edits(_load(repository / "HSM2FSM"))
     for mutant in MUTANTS:
@@ -39,9 +39,9 @@ def hsm(repository: Path) -> None:
         print(f"{mutant}: {result.summary.message}; refuted: {', '.join(refuted) or 'none'}; {dict(others) or ''}")
 
 
-def uml(folder: Path) -> None:
+def uml(folder: Path, _options) -> None:
     files = {"source": "UML.ecore", "target": "UMLs.ecore", "contracts": "UML2UMLsContract.atl"}
-    side = Side([*_command("UML2UMLs.atl", files), "--timeout", "2"], folder, statuses=(0, 1, 3))
+    side = Side(_command("UML2UMLs.atl", files), folder, statuses=(0, 1, 3))
     side.run("")
     *findings, summary = map(json.loads, side.output.splitlines())
     print(f"UML copier: {summary['message']}, in {side.seconds:.0f} s and {side.megabytes:.0f} MB")

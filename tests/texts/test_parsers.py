@@ -23,9 +23,10 @@ from holdtrue.reach.formats.scxml import read_scxml
 from holdtrue.reach.model.model import Source
 from holdtrue.transform.language.parser import parse
 from holdtrue.transform.language.printing import printed
+from holdtrue.transform.models.documents import Documents
 from holdtrue.transform.models.ecore import read_metamodel
 from holdtrue.transform.models.records import records_of
-from holdtrue.transform.models.xmi_reader import read_model
+from holdtrue.transform.models.xmi_reader import read_models
 from holdtrue.transform.models.xmi_writer import xmi_text
 from tests.reach.outline import edges_of
 from tests.texts.readers import READERS
@@ -149,14 +150,14 @@ def test_printed_ocl_comes_back(seed):
 @given(RANDOM, st.text(st.characters(categories=["L", "P", "S", "Z", "Cf"]) | st.sampled_from("\r\n\t\x85")))
 def test_xmi_comes_back(folder, random, name):
     (folder / "a.ecore").write_text(ecore("A", SOURCE), "utf-8")
-    metamodel = read_metamodel("a.ecore", "A")
-    model = generating.model(random, metamodel)
+    metamodel = read_metamodel("a.ecore", "A", Documents())
+    model = generating.model(random, "IN", metamodel)
     for element in model.elements:
         element.store(element.cls.features["name"], name)
     text = xmi_text(model)
     (folder / "a.xmi").write_text(text, "utf-8")
-    read_back = read_model("a.xmi", metamodel)
-    assert xmi_text(read_back) == text
+    read_back = read_models({"IN": ("a.xmi", metamodel)}, Documents())
+    assert xmi_text(read_back["IN"]) == text
     assert [record.values["name"] for record in records_of(read_back)] == [[name]] * len(model.elements)
 
 

@@ -4,7 +4,21 @@ import math
 import operator
 from itertools import product
 
-from holdtrue.transform.encoding.logic import HINTED, Constant, Count, Exists, Symbol, Variable
+from holdtrue.transform.encoding.logic import (
+    HINTED,
+    Constant,
+    Count,
+    Exists,
+    Symbol,
+    Variable,
+    all_of,
+    any_of,
+    equals,
+    for_all,
+    implies,
+    integer,
+)
+from holdtrue.transform.encoding.values import constant
 from holdtrue.transform.models.metamodel import Attribute, EnumValue
 
 OPERATORS = {
@@ -29,7 +43,7 @@ class Structure:
     """Objects are numbers. The last two are no elements, so that two attribute values always have room."""
 
     def __init__(self, theory, model, follows_hints):
-        self.follows_hints = follows_hints
+        self.follows_hints, self.theory, self.model = follows_hints, theory, model
         self.objects = range(len(model.elements) + 2)
         numbers = {element: number for number, element in enumerate(model.elements)}
         self.tables = {theory.kind: {(number,): -1 for number in self.objects}}
@@ -42,8 +56,39 @@ class Structure:
                     other = slot if isinstance(feature, Attribute) else plain
                     place = (numbers[element], other) if feature.many else (numbers[element],)
                     present[place], value[place] = True, plain
+        self.tables[theory.parent] = {
+            (numbers[each],): numbers[each.container[0]] for each in numbers if each.container
+        }
         for element, number in numbers.items():
             self.tables[theory.kind][number,] = theory.classes.index(element.cls)
+
+    def description(self):
+        """A formula that says that the source is this model, but for its real numbers and its lists of values."""
+        theory, x = self.theory, Variable()
+        names = {element: Symbol(None, (), "Object")() for element in self.model.elements}
+        facts = [
+            for_all(
+                [x],
+                implies(
+                    theory.is_one_of(x, frozenset(theory.classes)), any_of(equals(x, each) for each in names.values())
+                ),
+            )
+        ]
+        for number, (element, name) in enumerate(names.items()):
+            facts += [
+                equals(theory.kind(name), integer(theory.classes.index(element.cls))),
+                equals(theory.position(name), integer(number)),
+            ]
+            for feature in (each for each in element.cls.stored.values() if each in theory.storage):
+                stored, held = theory.storage[feature], element.get(feature)
+                if feature.many and not isinstance(feature, Attribute):
+                    facts += [
+                        equals(stored.present(name, term), constant(other in held)) for other, term in names.items()
+                    ]
+                elif not feature.many and not any(isinstance(each, float) for each in held):
+                    facts += [equals(stored.present(name), constant(bool(held)))] if stored.present else []
+                    facts += [equals(stored.value(name), names.get(each) or constant(each)) for each in held]
+        return all_of(facts)
 
     def value(self, term, bound):
         if isinstance(term, Variable):
@@ -57,6 +102,8 @@ class Structure:
         if term.function == HINTED:
             return self.value(term.arguments[self.follows_hints], bound)
         arguments = (self.value(argument, bound) for argument in term.arguments)
+        if isinstance(term.function, Symbol) and (body := term.function.definition):
+            return self.value(body, dict(zip(body.free, arguments, strict=True)))
         if isinstance(term.function, Symbol):
             return self.tables[term.function].get(tuple(arguments), term.sort != "Boolean" and ARBITRARY[term.sort])
         if term.function in ("and", "or"):

@@ -1,5 +1,6 @@
 """Random transformations, contracts, edits and models over the metamodels in support.py."""
 
+import math
 from random import Random
 
 from holdtrue.transform.models.metamodel import Attribute, EnumValue
@@ -71,13 +72,46 @@ TARGET_FORMS = {
 FORMS = SOURCE_FORMS | TARGET_FORMS
 # A formula with one of these allows more than the interpreter does, so only proofs can be compared.
 APPROXIMATED = {
-    "Thing": ["{Things}->first()", "{Things}->last()", "{Things}->any({x:Thing Bool})"],
-    "Int": ["{Things}->size()", "{Text}.size()"],
-    "Text": ["{Text}.toUpper()", "{Int}.toString()"],
-    "Claim": ["({Items}->size() <= {Items}->size())", "({Items}->size() = A!Thing.allInstances()->size())"],
+    "Thing": [
+        "{Things}->first()",
+        "{Things}->last()",
+        "{Things}->any({x:Thing Bool})",
+        "{Things}->at(1)",
+        "{Thing}.end(2)",
+    ],
+    "Things": [
+        "{Things}->sortedBy({x:Thing Int})",
+        "{Things}->asSet()->asSequence()",
+        "{Thing}->asSet()",
+        "{Things}->iterate(e; all : OclAny = thisModule.none | all->prepend(e))",
+    ],
+    "Box": ["{Thing}.refImmediateComposite()"],
+    "Int": [
+        "{Things}->size()",
+        "{Text}.size()",
+        "{Things}->collect({x:Thing Int})->sum()",
+        "{Things}->indexOf({Thing})",
+        "{Things}->iterate(e; total : Integer = 0 | total + 1)",
+        "thisModule.count",
+        "{Real}.floor()",
+    ],
+    "Text": ["{Text}.toUpper()", "{Int}.toString()", "{Real}.toString()"],
+    "Real": ["({Real} * {Real})", "({Real} - {Real})", "({Int} / 2)", "{Real}.max({Real})"],
+    "Bool": ["({Real} <= {Real})"],
+    "Claim": [
+        "({Item}.name <> '')",
+        "({Items}->size() <= {Items}->size())",
+        "({Items}->size() = A!Thing.allInstances()->size())",
+    ],
     "Item": ["{Items}->first()"],
 }
-LEAVES = {"Int": ["0", "1"], "Text": ["'a'"], "Things": ["A!Ball.allInstances()"], "Items": ["B!Toy.allInstances()"]}
+LEAVES = {
+    "Real": ["0.5", "0.0", "1.0e308"],
+    "Int": ["0", "1"],
+    "Text": ["'a'"],
+    "Things": ["A!Ball.allInstances()"],
+    "Items": ["B!Toy.allInstances()"],
+}
 BINDINGS = {
     "Bin": {"name": "Text", "items": "Things", "spare": "Thing", "top": "Thing", "seen": "Things", "tags": "Text"},
     "Item": {"name": "Text", "n": "Int", "on": "Bool", "bin": "Box", "topOf": "Box", "seenBy": "Box", "next": "Thing"},
@@ -87,6 +121,12 @@ HELPERS = """
 helper context A!Thing def: rank : Integer = 1;
 helper context A!Ball def: rank : Integer = self.size;
 helper context A!Thing def: home() : A!Box = let b : A!Box = self.box in if self.on then b.twin else b endif;
+"""
+IMPERATIVE = """
+helper def: count : Integer = 0;
+helper def: none : Sequence(OclAny) = Sequence{};
+helper context A!Thing def: end(k : Integer) : A!Thing =
+    if k = 0 or self.next.oclIsUndefined() then self else self.next.end(k - 1) endif;
 """
 PRECONDITIONS = [
     "A!Thing.allInstances()->forAll(t | not t.box.oclIsUndefined())",
@@ -112,7 +152,7 @@ def expression(random, type_, scope, depth):
     leaves = [name for name, known in scope.items() if known == type_] + LEAVES.get(type_, [])
     if leaves and (depth <= 0 or random.random() < 0.4) and (depth < 0 or type_ not in LEAVES):
         return random.choice(leaves)
-    forms = FORMS[type_] + (APPROXIMATED.get(type_, []) if random.approximates else [])
+    forms = FORMS.get(type_, []) + (APPROXIMATED.get(type_, []) if random.approximates else [])
     form = random.choice(forms if depth > 0 else forms[:2] if type_ != "Bool" else forms[:1])
     text, *holes = form.split("{")
     for hole in holes:
@@ -137,7 +177,7 @@ def binding(random, cls, scope):
 
 
 def rules(random):
-    text = HELPERS
+    text = HELPERS + IMPERATIVE
     for name, inputs, scope, cls in random.sample(RULES, random.randint(3, 4)):
         guard = f" ({expression(random, 'Bool', scope, 1)})" if random.random() < 0.4 else ""
         outputs = []
@@ -148,6 +188,64 @@ def rules(random):
             outputs.append(f"{variable} : B!{made} ({', '.join(' <- '.join(pair) for pair in pairs)})")
         text += f"rule {name} {{ from {inputs}{guard} to {', '.join(outputs)} }}\n"
     return text
+
+
+def imperative_binding(random, cls, scope, callees):
+    feature, value = binding(random, cls, scope)
+    type_ = BINDINGS["Bin" if cls == "Bin" else "Item"][feature]
+    if callees and type_ in ("Thing", "Things") and random.random() < 0.7:
+        call = f"thisModule.{random.choice(callees)}(%s)"
+        value = (
+            call % value
+            if type_ == "Thing" and "resolveTemp" not in value
+            else f"{expression(random, 'Things', scope, 1)}->collect(y | {call % 'y'})"
+        )
+    elif type_ == "Thing" and random.random() < 0.2:
+        value = expression(random, "Things", scope, 1)
+    return f"{feature} {random.choice(['<-'] * 5 + ['<:='])} {value}"
+
+
+def statement(random, cls, scope, callees):
+    own = f"main.{imperative_binding(random, cls, scope, callees)};"
+    inner, items = {**scope, "z": "Thing"}, expression(random, "Things", scope, 1)
+    other = f"thisModule.resolveTemp({expression(random, 'Thing', scope, 0)}, 'main')"
+    return random.choice(
+        [
+            own,
+            f"if ({expression(random, 'Bool', scope, 1)}) {{ {own} }}",
+            f"for (z in {items}) {{ main.{imperative_binding(random, cls, inner, callees)}; }}",
+            f"if (not {other}.oclIsUndefined()) {{ {other}.{imperative_binding(random, 'Item', scope, callees)}; }}",
+            "thisModule.count <- thisModule.count - 1;",
+        ]
+    )
+
+
+def imperative_rules(random):
+    """With lazy and called rules, `do` blocks, `foreach`, `<:=` and inheritance."""
+
+    def body(cls, scope, callees, *, may_repeat=False, last=""):
+        def bindings(made, inner):
+            return ", ".join(imperative_binding(random, made, inner, callees) for _ in range(random.randint(0, 2)))
+
+        outputs = [f"main : B!{cls} ({bindings(cls, scope)})", "extra : B!Item"]
+        if may_repeat and random.random() < 0.4:
+            each = (
+                f"foreach (w in {expression(random, 'Things', scope, 1)}) ({bindings('Item', {**scope, 'w': 'Thing'})})"
+            )
+            outputs[1] += f", each : distinct B!Item {each}, holder : B!Bin (items <- each)"
+        statements = "".join(statement(random, cls, scope, callees) for _ in range(random.choice([0, 0, 1, 2])))
+        return f"to {', '.join(outputs[: 1 if not may_repeat else 2])} do {{ {statements} {last} }}"
+
+    box, thing, callees = {"b": "Box"}, {"t": "Thing"}, random.sample(["Lazy", "Once", "Called"], 2)
+    guard = expression(random, "Bool", thing, 0)
+    return f"""{HELPERS}{IMPERATIVE}
+        rule Boxes {{ from b : A!Box {body("Bin", box, callees, may_repeat=True)} }}
+        rule Things {{ from t : A!Thing ({random.choice(["true", "t.on"])}) {body("Item", thing, callees)} }}
+        rule Balls extends Things {{ from t : A!Ball ({guard}) {body("Toy", thing, [])} }}
+        lazy rule Lazy {{ from t : A!Thing {body("Item", thing, ["Once"])} }}
+        unique lazy rule Once {{ from t : A!Thing {body("Toy", thing, ["Once"])} }}
+        rule Called(t : A!Thing) {{ {body("Item", thing, [], last="main;")} }}
+    """
 
 
 def contracts(random, count):
@@ -170,10 +268,19 @@ def edited(random, transformation):
     return transformation.bind(name, "main", *binding(random, cls, scope))
 
 
-def model(random, metamodel):
-    choices = {"String": ["a", "b", "aa"], "Integer": [-3, 0, 1, 2], "Boolean": [True, False], "Real": [0.5]}
+def models(random, program):
+    return {name: model(random, name, metamodel) for name, metamodel in program.source_metamodels.items()}
+
+
+def model(random, name, metamodel):
+    choices = {
+        "String": ["a", "b", "aa"],
+        "Integer": [-3, 0, 1, 2],
+        "Boolean": [True, False],
+        "Real": [0.5, -0.0, 1e308, math.inf],
+    }
     choices["Enum"] = [EnumValue("red"), EnumValue("green")]
-    built = Model(metamodel)
+    built = Model(metamodel, name)
     for _ in range(random.randint(1, 6)):
         built.create(metamodel.by_name[random.choice(["Box", "Ball", "Cube"])])
     for element in built.elements:

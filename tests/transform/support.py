@@ -7,6 +7,7 @@ from holdtrue.transform import Transformation
 
 CASES = Path(__file__).parent.parent / "cases" / "transform"
 _STANDARD = {"String": "EString", "Int": "EInt", "Bool": "EBoolean", "Real": "EDouble", "Integer": "EIntegerObject"}
+_STANDARD |= {"Long": "ELong", "Float": "EFloat"}
 _FEATURE = re.compile(r"(\w+): (\w+)([*!+]?)( owns)?(?: ~(\w+))?")
 
 

@@ -32,7 +32,12 @@ def refusal(holdtrue, folder, model=BALL):
         ("rule R { from t : A!Thng to i : B!Item }", "2:19", "did you mean 'Thing'?"),
         ("rule R { from t : A!Thing (t.n) to i : B!Item }", "2:30", "a guard must be Boolean, not Integer"),
         ("rule R { from t : A!Thing to i : B!Named }", "2:34", "abstract"),
-        ("rule R { from t : A!Thing to i : distinct B!Item foreach (x in t) }", "2:30", "not supported"),
+        ("rule R { from t : A!Thing to i : distinct B!Item foreach (x in t) }", "2:64", "needs a collection"),
+        ("rule R extends S { from t : A!Thing }", "2:6", "no rule is named 'S'"),
+        ("rule R extends R { from t : A!Thing }", "2:6", "extends itself"),
+        ("rule R { from t : A!Thing to drop }", "2:6", "refining mode"),
+        ("rule R { from t : A!Thing to i : B!Item in OUT2 }", "2:30", "no target model of B is named 'OUT2'"),
+        (RULE % "n <- 65536 * 65536", "2:42", "too large for its type"),
         (RULE % "name <- t.box.name", "2:56", "t.box is OclUndefined"),
         (RULE % "bin <- t", "2:42", "Item.bin cannot hold a B!Item"),
         (RULE % "n <- 1 div t.n", "2:49", "cannot be applied to 1 and 0"),
@@ -86,6 +91,7 @@ def test_a_wrong_declared_type_is_a_warning(holdtrue, folder):
     [
         ("context Item inv P: true", "write A!Item or B!Item"),
         ("context C!Item inv P: true", "no metamodel is named 'C'"),
+        ("--@pre\ncontext A!Box inv P: B!Bin.allInstances()->notEmpty()", "reads the target"),
         ("context B!Item inv P: n > 0", "write self.n"),
         ("context B!Item inv P: self.n", "must be Boolean"),
         ("context B!Item inv P: true inv P: true", "a second contract"),
@@ -93,13 +99,14 @@ def test_a_wrong_declared_type_is_a_warning(holdtrue, folder):
 )
 def test_bad_contracts(contracts, words, holdtrue, folder):
     errors = refusal(holdtrue, write(folder, RULE % "", contracts))
-    assert errors.startswith("contracts.ocl:1:")
+    assert errors.startswith(f"contracts.ocl:{len(contracts.splitlines())}:")
     assert words in errors
 
 
 @pytest.mark.parametrize(
     ("model", "words"),
     [
+        ('<Ball n="2147483648"/>', "holds EInt"),
         ("<Bal/>", "did you mean 'Ball'?"),
         ('<Ball n="many"/>', "holds EInt, not 'many'"),
         ("<Box><things/></Box>", "Thing is abstract"),

@@ -79,6 +79,11 @@ def test_a_cache_of_version_1_still_opens(tmp_path):
     assert load(MUSIC).verify(cache=tmp_path / "cache").summary.evidence["subgoals"]["new"] == 0
 
 
+def test_no_answer_of_an_earlier_encoding_is_reused(tmp_path):
+    result = load(MUSIC).verify(cache=shutil.copytree(SAMPLE, tmp_path / "cache"), reuse="trace")
+    assert result.summary.evidence["subgoals"]["reused"] == 0
+
+
 def test_processes_share_a_cache_and_one_may_be_killed(tmp_path):
     command = [sys.executable, "-m", "holdtrue", "transform", "verify", *arguments(MUSIC), "--cache", tmp_path]
     victim, *others = (subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(3))

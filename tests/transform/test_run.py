@@ -7,9 +7,10 @@ from holdtrue.transform.findings.describing import Describer
 from holdtrue.transform.interpreter.execution import Execution
 from holdtrue.transform.interpreter.library import LIBRARY
 from holdtrue.transform.language.expressions import CONNECTIVES
-from holdtrue.transform.language.operations import OPERATIONS
+from holdtrue.transform.language.operations import EFFECTS, OPERATIONS
+from holdtrue.transform.models.documents import Documents
 from holdtrue.transform.models.records import records_of
-from holdtrue.transform.models.xmi_reader import read_model
+from holdtrue.transform.models.xmi_reader import read_models
 from tests.transform.support import arguments, load, write, xmi
 
 MODEL = """<Box name="b" best="/0/@things.1" likes="/0/@things.0 /0/@things.0">
@@ -19,12 +20,16 @@ MODEL = """<Box name="b" best="/0/@things.1" likes="/0/@things.0 /0/@things.0">
 THINGS = "rule Things { from t : A!Thing to i : B!Item (name <- t.name) }\n"
 
 
+def read(file, metamodels):
+    return read_models({name: (str(file), metamodel) for name, metamodel in metamodels.items()}, Documents())
+
+
 def target(folder, rules):
     """One line for each element, with defaults and origins left out."""
     program = load(write(folder, rules))._program
-    run = Execution(program, read_model(str(xmi(folder, MODEL)), program.source))
+    run = Execution(program, read(xmi(folder, MODEL), program.source_metamodels))
     run.run()
-    lines = (line.partition(", by ")[0] for line in Describer(run).model(run.target))
+    lines = (line.partition(", by ")[0] for line in Describer(run).models(run.targets))
     return [
         line.replace("n = 0, ", "").replace("on = false, colour = #red", "").replace(", , ", ", ").replace(", )", ")")
         for line in lines
@@ -39,6 +44,11 @@ def target(folder, rules):
         ("-7 mod 2", "-1"),
         ("1 + 2 * 3 - 4 / 8", "6.5"),
         ("2.5.round() + (-2.5).round()", "1"),
+        ("Sequence{1 / 8000, 1.0e7, 0.001, 1.0e308 * 10, 100.0}", "Sequence {1.25E-4, 1.0E7, 0.001, Infinity, 100.0}"),
+        ("Set{1, true}->size() + Sequence{1}->count(true)", "2"),
+        ("b.best->size() + b.twin->size() + 'abc'->size() + b.best->select(t | t.n > 1)->size()", "5"),
+        ("let kind : OclType = A!Cube in b.best.oclIsKindOf(kind) and kind.conformsTo(A!Thing)", "true"),
+        ("Tuple{a = 1, b = 'x'}", "Tuple {a = 1, b = 'x'}"),
         ("'a' + 1 + OclUndefined + #red", "a1OclUndefinedred"),
         ("'hello'.substring(2, 3).toUpper() + 'hello'.indexOf('l')", "EL2"),
         ("'a,b,,'.split(',')", "Sequence {'a', 'b'}"),
@@ -60,7 +70,7 @@ def test_expression(expression, value, tmp_path):
 
 
 def test_every_operation_that_is_typed_is_implemented():
-    special = {"not", "oclIsUndefined", "refGetValue", "allInstances", "allInstancesFrom", *CONNECTIVES}
+    special = {"not", "oclIsUndefined", "refGetValue", "allInstances", "allInstancesFrom", *CONNECTIVES, *EFFECTS}
     assert not [
         name for kind, table in OPERATIONS.items() for name in table.keys() - special - LIBRARY.get(kind, {}).keys()
     ]
@@ -98,6 +108,43 @@ def test_called_rules_and_do_blocks(tmp_path):
     assert target(tmp_path, rules) == ["Bin#1 (items = [Item#1])", "Item#1 (name = 'q11', bin = Bin#1)"]
 
 
+def test_foreach_takes_the_matching_item_of_a_bound_collection(tmp_path):
+    rules = """rule R { from b : A!Box to r : B!Bin (items <- e),
+        e : distinct B!Item foreach (t in b.things) (name <- t.name, n <- Sequence{7, 8}) }"""
+    assert target(tmp_path, rules) == [
+        "Bin#1 (items = [Item#1, Item#2])",
+        "Item#1 (name = 'p', n = 7, bin = Bin#1)",
+        "Item#2 (name = 'q', n = 8, bin = Bin#1)",
+    ]
+
+
+def test_a_child_rule_overrides_bindings_and_elements_keep_the_order_of_the_source(tmp_path):
+    rules = """
+        helper context A!Thing def: f() : Integer = 1;
+        helper context A!Cube def: f() : Integer = super.f() + 1;
+        rule Cubes extends Things { from t : A!Cube to i : B!Toy (n <- t.f()) }
+        rule Things { from t : A!Thing to i : B!Item (name <- t.name, n <- 5) }
+    """
+    assert target(tmp_path, rules) == ["Item#1 (name = 'p', n = 5)", "Toy#1 (name = 'q', n = 2, weight = 0.0)"]
+
+
+def test_a_lazy_rule_passes_a_call_on_to_its_child(tmp_path):
+    rules = """
+        rule R { from b : A!Box to r : B!Bin (seen <- b.things->collect(t | thisModule.L(t))) }
+        lazy rule L { from t : A!Thing to i : B!Item (name <- t.name) }
+        lazy rule M extends L { from t : A!Cube to i : B!Toy }
+    """
+    assert target(tmp_path, rules)[0] == "Bin#1 (seen = [Item#1, Toy#1])"
+
+
+def test_replacing_and_reverse_bindings(tmp_path):
+    rules = """
+        rule R { from b : A!Box to r : B!Bin (name <- 'x', name <:= OclUndefined, tags <- 'a', tags <:= 'b') }
+        rule T { from t : A!Ball to i : B!Item -> (t.box.items) }
+    """
+    assert target(tmp_path, rules)[0] == "Bin#1 (items = [Item#1], tags = ['b'])"
+
+
 def test_a_library_beside_the_module(tmp_path):
     (tmp_path / "words.atl").write_text("library words; helper context String def: twice() : String = self + self;")
     assert target(tmp_path, "uses words; rule R { from b : A!Box to r : B!Bin (name <- b.name.twice()) }") == [
@@ -115,9 +162,9 @@ def test_a_written_model_reads_back_the_same(tmp_path):
     transformation = load(write(tmp_path, rules))
     result = transformation.run(xmi(tmp_path, MODEL))
     (tmp_path / "out.xmi").write_text(result.xmi, "utf-8")
-    result._target.elements = result._target.in_document_order()
-    assert records_of(read_model(str(tmp_path / "out.xmi"), transformation._program.target)) == records_of(
-        result._target
+    result._targets["OUT"].elements = result._targets["OUT"].in_document_order()
+    assert records_of(read(tmp_path / "out.xmi", transformation._program.target_metamodels)) == records_of(
+        result._targets
     )
 
 

@@ -1,8 +1,8 @@
-import math
 from itertools import combinations
 
 import pytest
 
+from holdtrue.transform.encoding.work import Work
 from holdtrue.transform.verifier.solver import is_unsatisfiable
 from tests.transform.support import load, verdicts, write
 
@@ -149,15 +149,22 @@ def test_verdict(rules, contracts, wanted, tmp_path):
     ("rules", "construct"),
     [
         (THINGS % "n <- Sequence{1}->iterate(x; sum : Integer = 0 | sum + x)", "iterate"),
-        ("rule R { from t : A!Thing to i : B!Item do { i.n <- -1; } }", "a do block"),
-        (BOXES % "spare <- thisModule.L(b)" + "lazy rule L { from b : A!Box to i : B!Item (n <- -1) }", "lazy rule L"),
-        ("helper context A!Thing def: f() : Integer = self.next.f();" + THINGS % "n <- t.f()", "recursive helper f"),
+        (
+            "helper context A!Thing def: f() : Integer = if self.on then 1 else self.next.f() endif;"
+            + THINGS % "n <- t.f()",
+            "recursive helper f",
+        ),
+        (
+            "helper def: c : Integer = 0;"
+            "rule R { from t : A!Thing to i : B!Item (n <- thisModule.c) do { thisModule.c <- 1; } }",
+            "which is assigned to,",
+        ),
         (THINGS % "on <- true, n <- if i.on then 1 else -1 endif", "of a target element in a rule"),
-        ("abstract rule R { from t : A!Thing to i : B!Item }", "rule inheritance"),
+        ("rule R { from t : A!Thing to i : B!Item do { i.refSetValue('n', 1); } }", "refSetValue"),
     ],
 )
 def test_what_cannot_be_encoded_is_unknown_with_its_line(rules, construct, tmp_path):
-    result = load(write(tmp_path, rules, "context B!Item inv P: self.n >= 0")).verify()
+    result = load(write(tmp_path, rules, "context B!Item inv P: self.n >= 0")).verify(timeout=0.3)
     assert (result.verdict, result.findings[-2].kind) == ("unknown", "unknown")
     assert f"{construct} at {tmp_path / 'transform.atl'}:2" in result.findings[-2].message
 
@@ -220,5 +227,5 @@ def test_z3_stops_when_it_is_cancelled():
     lines = [f"(declare-const {each} Int) (assert (<= 1 {each} 40))" for each in pigeons]
     hard = "".join([*lines, *(f"(assert (not (= {a} {b})))" for a, b in combinations(pigeons, 2))])
     polls = iter([False, False])
-    assert not is_unsatisfiable(hard, math.inf, lambda: next(polls, True))
+    assert not is_unsatisfiable(hard, Work(), lambda: next(polls, True))
     assert next(polls, None) is None

@@ -28,6 +28,7 @@ def watching(files: list[str], cache: Path | None, verify: Callable[[Path], obje
                     raise
                 complain(str(error))
             is_first = False
+            seen = _stamps(files) | seen  # the run may have found further files
             complain("watching for changes; Ctrl-C ends")
             while _stamps(files) == seen:
                 time.sleep(_POLL_SECONDS)

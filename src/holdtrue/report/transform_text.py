@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from holdtrue.core import Finding, printable
@@ -10,6 +10,7 @@ from holdtrue.report.terminal import Style
 
 _COLOURS = {"verified": "holds", "refuted": "violated", "violation": "violated", "conflict": "violated"}
 _WARNINGS = ("undefined", "ill-typed")
+_MOST_NAMED = 60
 
 
 def transform_report(findings: Iterable[Finding], style: Style, *, list_subgoals: bool = False) -> Iterator[str]:
@@ -27,6 +28,8 @@ def transform_report(findings: Iterable[Finding], style: Style, *, list_subgoals
         yield ""
     if any(finding.evidence.get("more") for finding in results):
         yield "Only the first violations of a contract are shown."
+    if assumed := summary.evidence.get("assumed"):
+        yield printable(assumed_line(assumed))
     yield style.verdict(summary.message, summary.evidence["verdict"])
     if (counts := summary.evidence.get("subgoals")) and counts["total"]:
         solved = f"{counts['solved']} solved" + (f" ({counts['proved_again']} again)" if counts["proved_again"] else "")
@@ -35,6 +38,12 @@ def transform_report(findings: Iterable[Finding], style: Style, *, list_subgoals
             f"; {counts['new']} new, {counts['gone']} gone" if counts["new"] < counts["total"] or counts["gone"] else ""
         )
         yield style.faint(f"sub-goals: {parts}{changes}")
+
+
+def assumed_line(names: Sequence[str]) -> str:
+    """Name the preconditions, on which every proof rests."""
+    more = f", and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return f"assumed: {', '.join(names[:_MOST_NAMED])}{more}"
 
 
 def _headline(finding: Finding, style: Style) -> str:

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from copy import copy
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal, TypeAlias
 
 from holdtrue.core import (
     Finding,
     Result,
-    SourceError,
     UsageError,
     Workers,
     available_cores,
@@ -25,37 +23,70 @@ from holdtrue.transform.findings.of_run import MOST_BREACHES, checked_run
 from holdtrue.transform.interpreter.execution import Execution
 from holdtrue.transform.language import edits
 from holdtrue.transform.language.checker import check
-from holdtrue.transform.language.contracts import Contract
-from holdtrue.transform.language.loading import load
+from holdtrue.transform.language.declarations import Contract
+from holdtrue.transform.language.loading import Files, by_name, load
 from holdtrue.transform.language.parser import parse
 from holdtrue.transform.language.program import Program
-from holdtrue.transform.models.model import Model
-from holdtrue.transform.models.xmi_reader import read_model
+from holdtrue.transform.models.documents import Documents
+from holdtrue.transform.models.model import Models
+from holdtrue.transform.models.xmi_reader import read_models
 from holdtrue.transform.models.xmi_writer import xmi_text
 
 File: TypeAlias = str | os.PathLike[str]
+Named: TypeAlias = File | Sequence[File] | Mapping[str, File]  # in the order of the module's header, or by name
 
 
 class _RunResult(Result):
-    def __init__(self, findings: Iterable[Finding], target: Model | None) -> None:
+    def __init__(self, findings: Iterable[Finding], targets: Models) -> None:
         super().__init__(findings)
-        self._target = target
+        self._targets = targets
 
     @property
     @deep_recursion()
+    def models(self) -> dict[str, str]:
+        """The XMI of each target model by its name, if the run got to its end."""
+        return {name: xmi_text(model) for name, model in self._targets.items()}
+
+    @property
     def xmi(self) -> str | None:
         """The target model, if the run got to its end."""
-        return xmi_text(self._target) if self._target else None
+        if len(self._targets) > 1:
+            raise UsageError(f"there are {len(self._targets)} target models", hint="take each from `models`")
+        return next(iter(self.models.values()), None)
 
 
 class Transformation:
     """An ATL module with its metamodels and contracts. The four edits return a new one, and write no file."""
 
     @deep_recursion()
-    def __init__(self, file: File, *, source: File, target: File, contracts: File | None = None) -> None:
-        self._metamodels = os.fspath(source), os.fspath(target)
+    def __init__(
+        self,
+        file: File,
+        *,
+        source: Named,
+        target: Named,
+        contracts: File | None = None,
+        library: File | Sequence[File] = (),
+        superimpose: File | Sequence[File] = (),
+        include: File | Sequence[File] = (),
+    ) -> None:
         module = parse(read_text(os.fspath(file)), os.fspath(file))
-        self._program = load(module, *self._metamodels, None if contracts is None else os.fspath(contracts))
+        further = _paths(library), _paths(superimpose), _paths(include)
+        self._setting = load(
+            module, _named(source), _named(target), None if contracts is None else os.fspath(contracts), *further
+        )
+        self._program = self._setting.program(module)
+
+    @property
+    def files(self) -> list[str]:
+        """Each file that was read, with the libraries and metamodels that others pointed to."""
+        units = [self._program.module, *self._program.others]
+        return [*(unit.file for unit in units), *self._setting.documents.roots]
+
+    @property
+    def targets(self) -> list[str]:
+        """The names of the target models."""
+        return list(self._program.target_metamodels)
 
     @property
     def text(self) -> str:
@@ -79,16 +110,16 @@ class Transformation:
         return self._edited(edits.bound(self._program.module, rule, output, feature, value))
 
     @deep_recursion()
-    def run(self, model: File, *, limit: int | None = MOST_BREACHES) -> _RunResult:
-        """Transform an XMI file, and check the contracts on it and on the result. Each lists `limit` violations."""
+    def run(self, model: Named, *, limit: int | None = MOST_BREACHES) -> _RunResult:
+        """Transform XMI files, and check the contracts on them and on the result. Each lists `limit` violations."""
         if limit is not None and limit < 1:
             raise UsageError(f"limit must be 1 or more, not {limit!r}")
-        for construct in self._program.module.unsupported:
-            raise SourceError(f"{construct.description} is not supported", construct.span)
-        checked = check(self._program, tolerant=True)
-        execution = Execution(self._program, read_model(os.fspath(model), self._program.source))
-        findings, finished = checked_run(execution, checked, limit)
-        return _RunResult(findings, execution.target if finished else None)
+        program, checked = self._program, check(self._program, tolerant=True)
+        files = by_name(_named(model), list(program.source_metamodels), "source model")
+        typed = {name: (file, program.source_metamodels[name]) for name, file in files.items()}
+        sources = read_models(typed, Documents(self._setting.documents.included), whole=program.module.refines)
+        findings, finished = checked_run(execution := Execution(program, sources), checked, limit)
+        return _RunResult(findings, execution.targets if finished else {})
 
     @deep_recursion()
     def verify(
@@ -99,8 +130,9 @@ class Transformation:
         reuse: Literal["formula", "trace"] = "formula",
         timeout: float = 10,
         jobs: int | None = None,
+        hazards: bool = True,
     ) -> Result:
-        """Prove the postconditions for all source models, with `timeout` seconds for each sub-goal.
+        """Prove the postconditions for all source models, with `timeout` seconds' worth of work for each sub-goal.
 
         `reuse="trace"` is the paper's Algorithm 1, which can keep a "verified" that no longer holds.
         """
@@ -118,15 +150,23 @@ class Transformation:
         if jobs is not None and jobs < 1:
             raise UsageError(f"jobs must be 1 or more, not {jobs!r}")
         chosen, store = _chosen(self._program, only), Cache(None if cache is None else Path(cache))
-        history = History(self._program, map(read_text, self._metamodels), store)
-        verification = Verification(self._program, chosen, store, history, reuse == "trace", timeout)
+        history = History(self._program, map(read_text, self._setting.documents.roots), store)
+        verification = Verification(self._program, chosen, store, history, reuse == "trace", timeout, hazards)
         with closing(Workers(jobs or available_cores())) as workers:
             return Result(findings(verification, verification.run(workers)))
 
     def _edited(self, text: str) -> Transformation:
         edited = copy(self)
-        edited._program = replace(self._program, module=parse(text, self._program.module.file))
+        edited._program = self._setting.program(parse(text, self._program.module.file))
         return edited
+
+
+def _paths(files: File | Sequence[File]) -> list[str]:
+    return [os.fspath(files)] if isinstance(files, str | os.PathLike) else [os.fspath(file) for file in files]
+
+
+def _named(files: Named) -> Files:
+    return {name: os.fspath(file) for name, file in files.items()} if isinstance(files, Mapping) else _paths(files)
 
 
 def _chosen(program: Program, only: Iterable[str]) -> list[Contract]:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from holdtrue.core import Finding
 from holdtrue.report.html.blocks import Block, Cell, Lines, Row, Section, Table, Text
 from holdtrue.report.html.view import View, link
-from holdtrue.report.transform_text import smallest, subgoal_fate, witness_lines
+from holdtrue.report.transform_text import assumed_line, smallest, subgoal_fate, witness_lines
 
 _Goal: TypeAlias = Mapping[str, Any]
 _MARKS = {"refuted": "violated", "unknown": "unknown", "verified": "holds"}
@@ -29,6 +29,8 @@ class Verification(View):
 
     def overview(self) -> Iterator[Block]:
         yield from super().overview()
+        if assumed := self.summary.evidence.get("assumed"):
+            yield Text(assumed_line(assumed), "faint")
         goals: defaultdict[tuple[str, str], list[_Goal]] = defaultdict(list)
         for finding in self.results:
             for goal in finding.evidence.get("subgoals", ()):

@@ -105,9 +105,9 @@ def precedes(first: Sequence[Term], second: Sequence[Term], position: Symbol, ti
     return tie
 
 
-def pick(collection: Value, construct: str) -> Value:
-    """Some item, if there is one: `first`, `last` and `any`, with nothing assumed about order."""
-    free = _free_variables(collection)
+def pick(collection: Value, construct: str, deciding: Sequence[Variable] = ()) -> Value:
+    """Some item, if there is one, with nothing assumed about order. The choice may also depend on `deciding`."""
+    free = list(dict.fromkeys([*_free_variables(collection), *deciding]))
     which = _function_of(free, "Integer", construct)
     options = []
     for index, option in enumerate(collection.options):
@@ -123,7 +123,7 @@ def _function_of(variables: list[Variable], result: Sort, construct: str) -> Sym
 
 
 def _free_variables(collection: Value) -> list[Variable]:
-    """Given the model, these decide the collection, with its order and repeats: no operation that sorts is encoded."""
+    """Given the model, these decide the collection, with its order and repeats."""
     found = (
         variable
         for option in collection.options

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from holdtrue.transform.encoding import collections, counting
-from holdtrue.transform.encoding.logic import FALSE, Constant, Term, and_, boolean, not_, or_
-from holdtrue.transform.encoding.scalars import Scalars
+from holdtrue.transform.encoding.logic import FALSE, TRUE, Constant, Term, and_, boolean, not_, or_
+from holdtrue.transform.encoding.scalars import Scalars, overflows
 from holdtrue.transform.encoding.source import SourceTheory
 from holdtrue.transform.encoding.values import (
     INVALID,
@@ -21,10 +21,13 @@ from holdtrue.transform.encoding.values import (
     same,
     truth,
 )
-from holdtrue.transform.language.expressions import AS_SET, FLATTENED
+from holdtrue.transform.language.expressions import FLATTENED
+from holdtrue.transform.language.operations import EFFECTS
 from holdtrue.transform.models.metamodel import Class
 
 _EXACT_SIZES = 2
+_CONVERSIONS = ("asSet", "asSequence", "asBag", "asOrderedSet")
+_CONTAINER = ("refImmediateComposite", "eContainer", "oclContainer")
 
 
 class Library:
@@ -33,14 +36,18 @@ class Library:
         self._scalars = Scalars()
 
     def operate(self, name: str, receiver: Value, arguments: Sequence[Value], construct: str) -> Value:
-        if name == AS_SET:
-            return replace(receiver, shape="set") if receiver.shape == "one" else receiver
+        if name in _CONVERSIONS and receiver.shape == "one":
+            return replace(receiver, shape="set")
+        if name in EFFECTS:
+            raise Unsupported(name)
         if name == "debug":
             return receiver.unless(arguments[0].invalid)
         if name in ("=", "<>"):
             equal = _equal(receiver, arguments[0])
             return truth(equal if name == "=" else not_(equal), or_(receiver.invalid, arguments[0].invalid))
         if receiver.shape == "one":
+            if any(argument.shape != "one" and argument.invalid is not TRUE for argument in arguments):
+                raise Unsupported(f"{name}() of a collection")
             receiver = _spelt_if_undefined(receiver) if name == "toString" else receiver
             return applied(receiver, lambda item: self._on_items(name, [item], arguments))
         if name in ("flatten", FLATTENED):
@@ -50,6 +57,17 @@ class Library:
                 collections.flat(receiver), _EXACT_SIZES, construct, self._source.position, larger_matter=True
             )
         return collections.operate(name, collections.flat(receiver), arguments, construct)
+
+    def overflows(self, name: str, receiver: Value, arguments: Sequence[Value]) -> Term:
+        """When arithmetic on these gives no number."""
+
+        def of(terms: list[Term], rest: Sequence[Value]) -> Term:
+            if not rest:
+                return overflows(name, terms)
+            return rest[0].some(lambda item: of([*terms, item], rest[1:]) if isinstance(item, Term) else FALSE)
+
+        can_overflow = name in ("+", "-", "*", "/", "floor", "round") and receiver.shape == "one"
+        return of([], [receiver, *arguments]) if can_overflow else FALSE
 
     def test_type(self, name: str, receiver: Value, cls: Class) -> Value:
         classes = cls.concrete & {cls} if name == "oclIsTypeOf" else cls.concrete
@@ -66,9 +84,9 @@ class Library:
     def _on_items(self, name: str, items: list[Item], arguments: Sequence[Value]) -> Value:
         """`items` are the receiver and the arguments taken apart so far."""
         receiver = items[0]
-        if name == "refImmediateComposite" and isinstance(receiver, Given):
-            return self._source.container(receiver.term)
-        if name in ("refImmediateComposite", "refGetValue", "oclType"):
+        if name in _CONTAINER and isinstance(receiver, Given):
+            return self._source.container(receiver)
+        if name in (*_CONTAINER, "refGetValue", "oclType"):
             raise Unsupported(f"{name}()")
         if arguments and isinstance(receiver, Term):
             joins_text = receiver.sort == "String" and name in ("+", "concat")

@@ -11,23 +11,34 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+from holdtrue.transform.encoding.work import step
+
 Sort: TypeAlias = Literal["Object", "Boolean", "Integer", "Real", "String", "Enum"]
 
+WORTH_A_NAME = 200
 _FOLDED = {"<": operator.lt, "<=": operator.le, "+": operator.add, "-": operator.sub, "*": operator.mul}
 
 
 @dataclass(eq=False, slots=True)
 class Symbol:
-    """An uninterpreted function. Its axioms are asserted wherever it is used."""
+    """A function, uninterpreted unless it has a definition. Its axioms are asserted wherever it is used."""
 
     name: str | None  # None: the printer numbers it
     parameters: tuple[Sort, ...]
     result: Sort
     approximates: str | None = None  # a construct that is known only in part
     axioms: list[Term] = field(default_factory=list, repr=False)
+    definition: Term | None = field(default=None, repr=False)  # its parameters are the free variables of this
+    is_detail: bool = False  # many proofs can do without its definition
 
     def __call__(self, *arguments: Term) -> Term:
         return Apply(self, arguments, self.result)
+
+
+def on_objects(count: int, result: Sort) -> Symbol:
+    """A new function of so many objects."""
+    parameters: tuple[Sort, ...] = ("Object",)
+    return Symbol(None, parameters * count, result)
 
 
 class Term:
@@ -65,6 +76,7 @@ class Apply(Term):
     __slots__ = ("_hash", "arguments", "function")
 
     def __init__(self, function: Symbol | str, arguments: tuple[Term, ...], sort: Sort) -> None:
+        step(3 + len(arguments))
         self.function, self.arguments, self.sort = function, arguments, sort
         self.free = tuple(dict.fromkeys([variable for argument in arguments for variable in argument.free]))
         self.size = 1 + sum([argument.size for argument in arguments])
@@ -189,7 +201,24 @@ def hinted(term: Term, hint: Term) -> Term:
     return term if isinstance(term, Constant) else Apply(HINTED, (term, hint), term.sort)
 
 
+def named(term: Term, *, is_detail: bool = False) -> Term:
+    """A large term as a call of its definition. Copies of it are then cheap."""
+    if term.size < WORTH_A_NAME:
+        return term
+    symbol = on_objects(len(term.free), term.sort)
+    symbol.definition, symbol.is_detail = term, is_detail
+    return symbol(*term.free)
+
+
+def assumed(axiom: Term, *variables: Variable) -> Term:
+    """A term that is always true. It brings the axiom into any formula that has it, and depends on the variables."""
+    marker, own = on_objects(len(variables), "Boolean"), [Variable() for _ in variables]
+    marker.axioms += [for_all(own, marker(*own)), axiom]
+    return marker(*variables)
+
+
 def as_real(term: Term) -> Term:
+    """The same number, without rounding."""
     return term if term.sort == "Real" else Apply("to_real", (term,), "Real")
 
 
@@ -218,6 +247,15 @@ def exists(variables: Sequence[Variable], body: Term) -> Term:
                 if isinstance(one, Variable) and one in used and one not in other.free:
                     return exists(used, substitute(body, {one: other}))
     return Exists(used, body)
+
+
+def exists_any(cases: Iterable[tuple[Sequence[Variable], Term]]) -> Term:
+    """Cases that differ only in their first conjunct share a quantifier. Z3 then tries one object, not one for each."""
+    groups: dict[tuple[tuple[Variable, ...], tuple[Term, ...]], list[Term]] = {}
+    for variables, body in cases:
+        first, *rest = operands(body, "and")
+        groups.setdefault((tuple(variables), tuple(rest)), []).append(first)
+    return any_of(exists(variables, and_(any_of(firsts), *rest)) for (variables, rest), firsts in groups.items())
 
 
 def for_all(variables: Sequence[Variable], body: Term) -> Term:

@@ -17,6 +17,8 @@ from holdtrue.transform.encoding.logic import (
     Symbol,
     Term,
     Variable,
+    equals,
+    for_all,
     not_,
     operands,
 )
@@ -30,6 +32,7 @@ SORTS: dict[Sort, str] = {
     "Enum": "String",
 }
 _WORTH_A_MACRO = 60  # a shared term could otherwise be printed exponentially often
+_MOST_UNFOLDED = 20_000  # Z3 unfolds macros as it reads, and cannot be stopped then. Larger ones are axioms
 
 
 class Script:
@@ -38,11 +41,12 @@ class Script:
     The solver then has to declare the sort Object, with `object_names` as its members.
     """
 
-    def __init__(self, objects: int | None = None, start: Script | None = None) -> None:
-        self.objects = objects
+    def __init__(self, objects: int | None = None, start: Script | None = None, *, is_rough: bool = False) -> None:
+        self.objects, self._is_rough = objects, is_rough
         self.symbols: ChainMap[Symbol, str] = start.symbols.new_child() if start else ChainMap()
         self._macros: ChainMap[str, str] = start._macros.new_child() if start else ChainMap()
         self._named: dict[Term, str] = {}
+        self._sizes: dict[Term, int] = {}
         self._count: int = start._count if start else 0
         self._start_text: str = start.text if start else ""
         self._axioms: list[Term] = []
@@ -50,9 +54,9 @@ class Script:
         if start is None and objects is None:
             self._lines.append("(declare-sort Object 0)")
 
-    def continued(self, formula: Term) -> Script:
-        """A new script that requires this too."""
-        script = Script(self.objects, self)
+    def continued(self, formula: Term, *, is_rough: bool = False) -> Script:
+        """A new script that requires this too. If `is_rough`, it leaves details undefined, and so has more models."""
+        script = Script(self.objects, self, is_rough=is_rough)
         script.require(formula)
         return script
 
@@ -66,6 +70,11 @@ class Script:
         return "".join(f"{line}\n" for line in self._lines)
 
     def declare(self, symbol: Symbol) -> str:
+        if symbol not in self.symbols and (body := symbol.definition) and not (self._is_rough and symbol.is_detail):
+            if self.objects or expanded_size(body, 1, self._sizes) < _MOST_UNFOLDED:
+                self.symbols[symbol] = self._macro(body)
+            else:
+                self._axioms.append(for_all(body.free, equals(symbol(*body.free), body)))
         if symbol not in self.symbols:
             name = self.symbols[symbol] = self._fresh("f") if symbol.name is None else symbol.name
             sorts = " ".join(SORTS[sort] for sort in symbol.parameters)
@@ -104,9 +113,7 @@ class Script:
             return names[term]
         if isinstance(term, Constant):
             return _constant(term)
-        if isinstance(term, Apply) and term.function == HINTED:
-            return self._term(term.arguments[self.objects is not None], names)
-        if isinstance(term, Apply) and term.size < _WORTH_A_MACRO:
+        if isinstance(term, Apply) and (term.size < _WORTH_A_MACRO or term.function == HINTED):
             return self._spelt_out(term, names)
         if term not in self._named:
             self._named[term] = self._macro(term)
@@ -124,6 +131,8 @@ class Script:
         return self._macros[definition]
 
     def _spelt_out(self, term: Term, names: Mapping[Variable, str]) -> str:
+        if isinstance(term, Apply) and term.function == HINTED:
+            return self._term(term.arguments[self.objects is not None], names)
         if isinstance(term, Apply):
             function = term.function if isinstance(term.function, str) else self.declare(term.function)
             return _call(function, [self._term(argument, names) for argument in term.arguments])
@@ -151,6 +160,8 @@ def expanded_size(term: Term, objects: int, known: dict[Term, int] | None = None
             known[term] = expanded_size(term.arguments[1], objects, known)
         else:
             parts = term.arguments if isinstance(term, Apply) else ()
+            if isinstance(term, Apply) and isinstance(term.function, Symbol) and term.function.definition:
+                parts += (term.function.definition,)
             known[term] = 1 + sum(expanded_size(part, objects, known) for part in parts)
     return known[term]
 

@@ -5,7 +5,7 @@ An object whose kind is no class is not in the model. So a universe of n objects
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -28,7 +28,8 @@ from holdtrue.transform.encoding.logic import (
     integer,
     not_,
 )
-from holdtrue.transform.encoding.values import Given, Option, Value, single, value_of
+from holdtrue.transform.encoding.scalars import converted
+from holdtrue.transform.encoding.values import Given, Option, Value, single, terms_of, value_of
 from holdtrue.transform.models.metamodel import Attribute, Class, Metamodel, Reference
 
 _LARGEST_BOUND = 4  # a larger multiplicity is not assumed, which is sound; a replay still checks it
@@ -46,25 +47,31 @@ class Storage:
 
 
 class SourceTheory:
-    def __init__(self, metamodel: Metamodel) -> None:
-        self.metamodel = metamodel
-        order = {cls: index for index, cls in enumerate(metamodel.classes)}
+    def __init__(self, models: Mapping[str, Metamodel]) -> None:
+        self.models = models
+        metamodels = list(dict.fromkeys(models.values()))
+        self.features = {
+            each: number for number, each in enumerate(each for one in metamodels for each in one.features)
+        }
+        order = {cls: index for index, cls in enumerate(cls for one in metamodels for cls in one.classes)}
         # Subclasses stay together, so that most type tests are one range.
-        concrete = (cls for cls in metamodel.classes if not cls.abstract)
+        concrete = (cls for cls in order if not cls.abstract)
         self.classes = sorted(concrete, key=lambda cls: [order[above] for above in _main_line(cls)])
         self._numbers = {cls: number for number, cls in enumerate(self.classes)}
         self.kind = Symbol("kind", ("Object",), "Integer")
         self.position = Symbol("position", ("Object",), "Integer")  # in the file, and so in the order of matching
-        self._parent, self._holder = Symbol("parent", ("Object",), "Object"), Symbol("holder", ("Object",), "Integer")
+        self.model = Symbol("model", ("Object",), "Integer")  # its index, where the class does not tell
+        self._tests: dict[frozenset[Class], list[list[Term]]] = {}
+        self.parent, self._holder = Symbol("parent", ("Object",), "Object"), Symbol("holder", ("Object",), "Integer")
         x = Variable()
         inverse = Symbol("at", ("Integer",), "Object")
         self.position.axioms.append(for_all([x], equals(inverse(self.position(x)), x)))
         self.storage = {
             feature: _storage(feature, number)
-            for number, feature in enumerate(metamodel.features)
-            if not _is_derived_from_opposite(feature, metamodel)
+            for feature, number in self.features.items()
+            if not _is_derived_from_opposite(feature, self.features)
         }
-        for number, feature in enumerate(metamodel.features):
+        for feature, number in self.features.items():
             axioms = [axiom for axiom in self._axioms(feature, number) if axiom is not TRUE]
             stored = self.storage[feature] if feature in self.storage else self.storage[_opposite(feature)]
             for symbol in filter(None, (stored.present, stored.value)):
@@ -73,7 +80,7 @@ class SourceTheory:
     @property
     def symbols(self) -> list[Symbol]:
         stored = (symbol for each in self.storage.values() for symbol in (each.present, each.value) if symbol)
-        return [self.kind, self.position, *stored]
+        return [self.kind, self.position, self.model, *stored]
 
     def has_only_digits(self) -> Term:
         """Every single-valued integer is from 0 to 9."""
@@ -85,9 +92,11 @@ class SourceTheory:
 
     def is_one_of(self, term: Term, classes: frozenset[Class]) -> Term:
         kind, tests = self.kind(term), []
-        numbers = sorted(self._numbers[cls] for cls in classes)
-        for _, pairs in groupby(enumerate(numbers), key=lambda pair: pair[1] - pair[0]):
-            run = [integer(number) for _, number in pairs]
+        if classes not in self._tests:
+            numbers = sorted(self._numbers[cls] for cls in classes if cls in self._numbers)
+            runs = groupby(enumerate(numbers), key=lambda pair: pair[1] - pair[0])
+            self._tests[classes] = [[integer(number) for _, number in pairs] for _, pairs in runs]
+        for run in self._tests[classes]:
             if len(run) > 4:
                 tests.append(and_(arithmetic("<=", run[0], kind), arithmetic("<=", kind, run[-1])))
             else:
@@ -97,23 +106,47 @@ class SourceTheory:
     def test(self, given: Given, classes: frozenset[Class]) -> Term:
         return TRUE if given.classes <= classes else self.is_one_of(given.term, given.classes & classes)
 
-    def instances(self, classes: frozenset[Class]) -> Value:
-        x = Variable()
-        return value_of([Option((x,), self.is_one_of(x, classes), Given(x, classes))], "set")
+    def is_in(self, term: Term, classes: frozenset[Class], models: Sequence[str]) -> Term:
+        """It is an element of one of these models, which share a metamodel."""
+        indexes = [index for index, name in enumerate(self.models) if name in models]
+        if indexes and not self.has_choice(self.models[models[0]]):
+            return self.is_one_of(term, classes)
+        return and_(self.is_one_of(term, classes), any_of(equals(self.model(term), integer(each)) for each in indexes))
 
-    def container(self, term: Term) -> Value:
+    def has_choice(self, metamodel: Metamodel) -> bool:
+        """Whether its elements can be in several models, or outside all."""
+        return metamodel.is_open or list(self.models.values()).count(metamodel) > 1
+
+    def instances(self, classes: frozenset[Class], models: Sequence[str] | None) -> Value:
+        """In these models or, with None, anywhere."""
         x = Variable()
-        holders = [
-            feature for feature in self.metamodel.features if isinstance(feature, Reference) and feature.containment
-        ]
-        return value_of(
-            Option(
-                (x,),
-                and_(self.is_one_of(x, each.owner.concrete), self._links(x, each, term)),
-                Given(x, each.owner.concrete),
-            )
-            for each in holders
+        condition = self.is_one_of(x, classes) if models is None else self.is_in(x, classes, models)
+        return value_of([Option((x,), condition, Given(x, classes))], "set")
+
+    def is_inhabited(self) -> Term:
+        everything = ((name, frozenset(each.classes) & set(self.classes)) for name, each in self.models.items())
+        return any_of(self.instances(classes, [name]).some() for name, classes in everything)
+
+    def is_self_contained(self) -> Term:
+        """Each element is in some model, and links only to that. A witness must be so, but proofs do not assume it."""
+        x, facts = Variable(), []
+        for metamodel in filter(self.has_choice, dict.fromkeys(self.models.values())):
+            classes = frozenset(cls for cls in self.classes if cls.metamodel is metamodel)
+            names = [name for name, each in self.models.items() if each is metamodel]
+            facts.append(implies(self.is_one_of(x, classes), self.is_in(x, classes, names)))
+            for feature in (each for each in metamodel.features if isinstance(each, Reference) and len(names) > 1):
+                away = self.read(x, feature).some(lambda item: not_(equals(self.model(*terms_of(item)), self.model(x))))
+                facts.append(not_(and_(self.is_one_of(x, feature.owner.concrete), away)))
+        return for_all([x], all_of(facts))
+
+    def container(self, child: Given) -> Value:
+        parent, features = self.parent(child.term), (each for each in self.features if isinstance(each, Reference))
+        holders = [each for each in features if each.containment and not each.type.concrete.isdisjoint(child.classes)]
+        holds = (
+            and_(self.is_one_of(parent, each.owner.concrete), self._links(parent, each, child.term)) for each in holders
         )
+        classes = frozenset(cls for each in holders for cls in each.owner.concrete)
+        return value_of([Option((), any_of(holds), Given(parent, classes))])
 
     def read(self, owner: Term, feature: Attribute | Reference) -> Value:
         """`owner` is known to have the feature."""
@@ -156,6 +189,13 @@ class SourceTheory:
         if isinstance(feature, Attribute):
             assert isinstance(option.item, Term)
             literals = (equals(option.item, Constant(spelling, "Enum")) for spelling in feature.type.literals.values())
+            if (limits := feature.type.limits) is not None:
+                return and_(
+                    arithmetic("<=", integer(limits.start), option.item),
+                    arithmetic("<", option.item, integer(limits.stop)),
+                )
+            if feature.type.kind == "Real":  # a 32-bit float needs no more rounding
+                return equals(converted(option.item, feature.type), option.item)
             return any_of(literals) if feature.type.kind == "Enum" else TRUE
         assert isinstance(option.item, Given)
         other = option.item.term
@@ -165,7 +205,7 @@ class SourceTheory:
             back = self._links(other, feature.opposite, owner)
             facts.append(and_(back, self.is_one_of(owner, feature.opposite.type.concrete)))
         if feature.containment:
-            facts += [equals(self._parent(other), owner), equals(self._holder(other), integer(number))]
+            facts += [equals(self.parent(other), owner), equals(self._holder(other), integer(number))]
             facts.append(arithmetic("<", self.position(owner), self.position(other)))  # so there is no cycle
         return and_(*facts) if feature.type.concrete else FALSE
 
@@ -180,11 +220,11 @@ def _opposite(feature: Attribute | Reference) -> Reference:
     return feature.opposite
 
 
-def _is_derived_from_opposite(feature: Attribute | Reference, metamodel: Metamodel) -> bool:
+def _is_derived_from_opposite(feature: Attribute | Reference, numbers: Mapping[Attribute | Reference, int]) -> bool:
     """A pair of opposites is stored once, at its single end if it has just one."""
     if not isinstance(feature, Reference) or feature.opposite is None or not feature.many:
         return False
-    return not feature.opposite.many or metamodel.features.index(feature) > metamodel.features.index(feature.opposite)
+    return not feature.opposite.many or numbers[feature] > numbers[feature.opposite]
 
 
 def _storage(feature: Attribute | Reference, number: int) -> Storage:

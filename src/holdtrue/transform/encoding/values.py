@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
@@ -14,6 +15,8 @@ from holdtrue.transform.language.expressions import Node
 from holdtrue.transform.language.types import kind_of
 from holdtrue.transform.models.metamodel import Class, EnumValue, Scalar
 
+_LAST_CHARACTER = "\U0001ffff"  # Z3's end a plane later, which leaves room for all that sort after this
+
 
 class Unsupported(Undecided):
     """A construct has no sound encoding. The translator adds its place."""
@@ -23,16 +26,22 @@ class Unsupported(Undecided):
         self.construct, self.node = construct, node
 
     def __str__(self) -> str:
-        place = f" at {self.node.span.location.file}:{self.node.span.location.line}" if self.node else ""
-        return f"{self.construct}{place} is outside what can be proved"
+        return f"{self.place} is outside what can be proved"
+
+    @property
+    def place(self) -> str:
+        """The construct, and where it stands."""
+        return self.construct + (
+            f" at {self.node.span.location.file}:{self.node.span.location.line}" if self.node else ""
+        )
 
 
 @dataclass(frozen=True, slots=True)
 class Given:
-    """A source element, known to be of one of these classes."""
+    """A source element, known to be of one of these classes. With none, it stands for a call or an item."""
 
     term: Term
-    classes: frozenset[Class]
+    classes: frozenset[Class] = frozenset()
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +51,8 @@ class Made:
     rule: Rule
     output: Output
     cls: Class
-    match: tuple[Given, ...]
+    match: tuple[Given, ...]  # the rule's inputs or its call, and then the variables of a `foreach`
+    part: int = 0  # which option of the collection of a `foreach` it is for
 
 
 Item: TypeAlias = Term | Given | Made | None  # None is an undefined item in a collection
@@ -62,13 +72,40 @@ class Option:
         return exists(self.variables, and_(self.condition, test))
 
     def where(self, test: Term) -> Option:
-        return Option(self.variables, and_(self.condition, test), self.item)
+        return self if test is TRUE else Option(self.variables, and_(self.condition, test), self.item)
 
     def substituted(self, replacements: Mapping[Variable, Term]) -> Option:
         """With new variables of its own, so that two copies can stand side by side."""
         renamed = {variable: Variable() for variable in self.variables}
         both = {**replacements, **renamed}
         return Option(tuple(renamed.values()), logic.substitute(self.condition, both), _substituted(self.item, both))
+
+
+@dataclass(frozen=True, slots=True)
+class Path:
+    """An expression is evaluated once for each choice of the variables that meets the condition."""
+
+    steps: tuple[Option, ...] = ()
+
+    def within(self, option: Option) -> Path:
+        return Path((*self.steps, option))
+
+    def where(self, test: Term) -> Path:
+        return self.within(Option((), test, None))
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        return tuple(variable for step in self.steps for variable in step.variables)
+
+    @property
+    def condition(self) -> Term:
+        return all_of(step.condition for step in self.steps)
+
+    def sometimes(self, fact: Term) -> Term:
+        return FALSE if fact is FALSE else exists(self.variables, and_(self.condition, fact))
+
+    def always(self, fact: Term) -> Term:
+        return logic.for_all(self.variables, logic.implies(self.condition, fact))
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +122,15 @@ class Value:
     def substituted(self, replacements: Mapping[Variable, Term]) -> Value:
         options = (option.substituted(replacements) for option in self.options)
         return value_of(options, self.shape, logic.substitute(self.invalid, replacements))
+
+    def named(self) -> Value:
+        """The same, with a name for each large condition."""
+        if all(
+            each.size < logic.WORTH_A_NAME for each in (self.invalid, *(option.condition for option in self.options))
+        ):
+            return self
+        options = (replace(option, condition=logic.named(option.condition)) for option in self.options)
+        return Value(tuple(options), self.shape, logic.named(self.invalid))
 
     def copy(self) -> Value:
         return self.substituted({}) if any(option.variables for option in self.options) else self
@@ -127,9 +173,17 @@ def single(item: Item) -> Value:
 
 
 def constant(value: Scalar) -> Term:
+    if isinstance(value, str) and max(value, default="") > _LAST_CHARACTER:
+        raise Unsupported("a character that the solver lacks")
+    if isinstance(value, float) and math.isinf(value):
+        raise Unsupported("an infinite default")
     if isinstance(value, bool):
         return logic.boolean(value)
     return logic.Constant(value.name if isinstance(value, EnumValue) else value, kind_of(value))
+
+
+def any_invalid(values: Iterable[Value]) -> Term:
+    return any_of(value.invalid for value in values)
 
 
 def truth(true: Term, invalid: Term) -> Value:
@@ -140,9 +194,13 @@ def same(left: Item, right: Item) -> Term:
     if isinstance(left, Term) and isinstance(right, Term):
         return equals(left, right)
     if isinstance(left, Given) and isinstance(right, Given):
-        return FALSE if left.classes.isdisjoint(right.classes) else equals(left.term, right.term)
+        return FALSE if left.classes and left.classes.isdisjoint(right.classes) else equals(left.term, right.term)
     if isinstance(left, Made) and isinstance(right, Made):
-        return all_of(map(same, left.match, right.match)) if left.output is right.output else FALSE
+        return (
+            all_of(map(same, left.match, right.match))
+            if left.output is right.output and left.part == right.part
+            else FALSE
+        )
     return logic.boolean(left is None and right is None)
 
 

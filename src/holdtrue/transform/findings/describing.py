@@ -9,7 +9,7 @@ from holdtrue.transform.interpreter.execution import Conflict, Execution
 from holdtrue.transform.interpreter.values import Value, shown
 from holdtrue.transform.language.printing import literal
 from holdtrue.transform.models.metamodel import Attribute
-from holdtrue.transform.models.model import Element, Model
+from holdtrue.transform.models.model import Element, Models, elements_of
 from holdtrue.transform.models.records import labels
 
 _MOST_LISTED = 8
@@ -18,10 +18,10 @@ _MOST_LISTED = 8
 class Describer:
     def __init__(self, execution: Execution) -> None:
         self._execution = execution
-        self._labels = labels(execution.source) | labels(execution.target)
+        self._labels = labels(execution.sources) | labels(execution.targets)
 
     def label(self, value: Value) -> str:
-        return self._labels[value] if isinstance(value, Element) else shown(value)
+        return (isinstance(value, Element) and self._labels.get(value)) or shown(value)
 
     def located(self, value: Value) -> str:
         """With its line in the source file, if it has one."""
@@ -33,12 +33,12 @@ class Describer:
         inputs = f" from {', '.join(map(self.located, match.inputs))}" if match and match.inputs else ""
         return f"by {match.rule.name}{inputs}" if match else None
 
-    def model(self, model: Model) -> list[str]:
-        return [self.element(element) for element in model.elements]
+    def models(self, models: Models) -> list[str]:
+        return [f"{each.model.name}: " * (len(models) > 1) + self.element(each) for each in elements_of(models)]
 
     def element(self, element: Element) -> str:
         parts = []
-        for name, feature in element.cls.features.items():
+        for name, feature in element.cls.stored.items():
             if isinstance(feature, Attribute):
                 values = list(map(literal, element.values(feature)))
             else:
@@ -66,7 +66,7 @@ def _attributes(value: Value) -> str:
     """An element without its number, place and links, which change when other elements come and go."""
     if not isinstance(value, Element):
         return shown(value)
-    own = ((name, value.values(each)) for name, each in value.cls.features.items() if isinstance(each, Attribute))
+    own = ((name, value.values(each)) for name, each in value.cls.stored.items() if isinstance(each, Attribute))
     parts = (f"{name} = {', '.join(map(literal, values))}" for name, values in own if values)
     return f"{value.cls.name} ({'; '.join(sorted(parts))})"
 

@@ -11,7 +11,8 @@ from holdtrue.transform.interpreter.checking import breaches
 from holdtrue.transform.interpreter.execution import Conflict, Execution
 from holdtrue.transform.interpreter.values import Fault
 from holdtrue.transform.language.checker import Checked
-from holdtrue.transform.language.contracts import Contract
+from holdtrue.transform.language.declarations import Contract
+from holdtrue.transform.models.model import elements_of
 
 MOST_BREACHES = 20
 
@@ -19,6 +20,7 @@ MOST_BREACHES = 20
 def checked_run(execution: Execution, checked: Checked, limit: int | None) -> tuple[list[Finding], bool]:
     """The findings, with the summary last, and whether the run got to its end."""
     program = execution.program
+    _refuse_namesakes(execution)
     found = list(_violations(program.preconditions, execution, limit))
     finished = True
     try:
@@ -32,12 +34,13 @@ def checked_run(execution: Execution, checked: Checked, limit: int | None) -> tu
     else:
         found += _violations(program.postconditions, execution, limit)
     broken = len({(finding.subjects, finding.location) for finding in found if finding.kind == "violation"})
-    message = f"{len(execution.target.elements)} target elements from {len(execution.source.elements)} source elements"
+    made, given = len(elements_of(execution.targets)), len(elements_of(execution.sources))
+    message = f"{made} target elements from {given} source elements"
     message += f"; {broken} of {len(program.contracts)} contracts violated" if program.contracts else "; no contracts"
     evidence = {
         "verdict": "violated" if found else "holds",
-        "source_elements": len(execution.source.elements),
-        "target_elements": len(execution.target.elements) if finished else 0,
+        "source_elements": given,
+        "target_elements": made if finished else 0,
         "contracts": len(program.contracts),
         "violated": broken,
         "complete": finished,
@@ -48,6 +51,21 @@ def checked_run(execution: Execution, checked: Checked, limit: int | None) -> tu
         *found,
         Finding("summary", (), message if finished else "stopped: rules conflict", None, evidence),
     ], finished
+
+
+def _refuse_namesakes(execution: Execution) -> None:
+    """An element would be lost if a rule names its class, but that name stands for another class."""
+    program, classes = execution.program, {element.cls: element for element in elements_of(execution.sources)}
+    inputs = [given.type for rule in program.rules.values() if rule.is_matched for given in rule.inputs]
+    matched = {cls for name in inputs for cls in program.class_of(name).concrete}
+    for name in (name for name in inputs if "::" not in name.name):
+        for other in program.class_of(name).namesakes:
+            if lost := [element for cls, element in classes.items() if cls in other.concrete - matched]:
+                message = f"{name.name} means the first class of that name, {program.class_of(name).full_name}"
+                message += f", so no rule would match the {other.full_name} at {lost[0].location}"
+                raise SourceError(
+                    message, name.span, 'name each class with its package, as in MM!"package::Class", or rename one'
+                )
 
 
 def _likely_cause(fault: Fault, checked: Checked) -> SourceError:
@@ -73,13 +91,19 @@ def _violations(contracts: list[Contract], execution: Execution, limit: int | No
 
 def _warnings(execution: Execution) -> Iterator[str]:
     describer = Describer(execution)
-    if misfits := list(execution.source.out_of_bounds()):
+    yield from (reason for _, reason in execution.program.unread)
+    if misfits := [misfit for model in execution.sources.values() for misfit in model.out_of_bounds()]:
         element, feature, count = misfits[0]
         bounds = f"{feature.lower}..{feature.upper or '*'}"
         yield f"{describer.located(element)} has {count} values of {feature} [{bounds}]{_others(len(misfits))}"
     for site, elements in execution.dropped.items():
         dropped = f"{describer.located(elements[0])}{_others(len(set(elements)))}"
-        yield f"{site.span.location}: no rule matches {dropped}, so the binding drops it"
+        cause = (
+            f"no rule matches {dropped}"
+            if elements[0].model.name in execution.sources
+            else f"{dropped} is in another model"
+        )
+        yield f"{site.span.location}: {cause}, so the binding drops it"
 
 
 def _others(count: int) -> str:

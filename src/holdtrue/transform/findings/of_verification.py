@@ -11,8 +11,9 @@ from holdtrue.transform.findings.describing import Describer
 from holdtrue.transform.interpreter.checking import Breach
 from holdtrue.transform.interpreter.execution import Conflict
 from holdtrue.transform.interpreter.values import Fault
-from holdtrue.transform.language.contracts import Contract
+from holdtrue.transform.language.declarations import Contract
 from holdtrue.transform.language.printing import printed
+from holdtrue.transform.models.model import elements_of
 from holdtrue.transform.models.xmi_writer import xmi_text
 from holdtrue.transform.verifier.prover import Answer
 from holdtrue.transform.verifier.questions import Witness
@@ -53,10 +54,12 @@ def _what_it_shows(witness: Witness) -> str:
 
 def _witness(witness: Witness) -> dict[str, Any]:
     run, describer = witness.execution, Describer(witness.execution)
-    evidence: dict[str, Any] = {"source": describer.model(run.source), "xmi": xmi_text(run.source)}
+    models = {name: xmi_text(model) for name, model in run.sources.items()}
+    evidence: dict[str, Any] = {"source": describer.models(run.sources)}
+    evidence |= {"models": models} if len(models) > 1 else {"xmi": next(iter(models.values()))}
     if isinstance(witness.shows, Breach):
         stops = [f"{fault.location}: {fault.message}" for _, fault in run.faults[:1]]
-        evidence |= {"target": describer.model(run.target), "stops": next(iter(stops), None)}
+        evidence |= {"target": describer.models(run.targets), "stops": next(iter(stops), None)}
         evidence["elements"] = {name: describer.label(value) for name, value in witness.shows.variables.items()}
         evidence["fault"] = witness.shows.fault and witness.shows.fault.message
     return evidence
@@ -71,11 +74,11 @@ def _slice(goal: SubGoal, witness: Witness) -> dict[str, str]:
     run, program = witness.execution, witness.execution.program
     names = {case.rule for case in goal.cases} | {match.rule.name for match in run.origins.values()}
     matched = {match.inputs for match in run.origins.values()}
-    unmatched = {element.cls for element in run.source.elements if (element,) not in matched}
-    for rule in program.module.rules:
+    unmatched = {element.cls for element in elements_of(run.sources) if (element,) not in matched}
+    for rule in program.rules.values():
         if rule.is_matched and len(rule.inputs) == 1 and unmatched & program.class_of(rule.inputs[0].type).concrete:
             names.add(rule.name)
-    return {rule.name: program.module.text[slice(*rule.extent)] for rule in program.module.rules if rule.name in names}
+    return {rule.name: rule.text for rule in program.rules.values() if rule.name in names}
 
 
 def _subgoal(goal: SubGoal, answer: Answer, verification: Verification) -> dict[str, Any]:
@@ -95,7 +98,7 @@ def _subgoal(goal: SubGoal, answer: Answer, verification: Verification) -> dict[
 def _reasons(contract: Contract, outcome: Outcome) -> list[str]:
     """Why some of it is undecided."""
     own = (answer.reason for goal, answer in outcome.goals.items() if goal.contract is contract)
-    return [reason for reason in (outcome.obstacle, *own) if reason]
+    return [reason for reason in (outcome.obstacle, outcome.vacuous.get(contract), *own) if reason]
 
 
 def _postcondition(contract: Contract, verification: Verification, outcome: Outcome) -> Finding:
@@ -129,7 +132,7 @@ def _summary(found: list[Finding], verification: Verification, outcome: Outcome)
     may_conflict = any(obligation.kind == "conflict" for obligation, _ in outcome.obligations)
     warnings = [*outcome.warnings, *filter(None, [verification.cache.problem])]
     if not verification.postconditions:
-        warnings.append(outcome.obstacle or "there is no postcondition, so only conflicts and hazards were checked")
+        warnings.append(outcome.obstacle or "there is no postcondition, so only the rules themselves were checked")
     if verification.reuse_by_trace:
         warnings.append(UNSOUND)
     is_open = kinds["unknown"] or may_conflict or not verification.postconditions
@@ -156,6 +159,7 @@ def _summary(found: list[Finding], verification: Verification, outcome: Outcome)
             {"name": contract.name, "complete": not (outcome.has_conflict or _reasons(contract, outcome))}
             for contract in verification.postconditions
         ],
+        "assumed": [contract.name for contract in outcome.assumed],
         "solver_calls": outcome.solver_calls,
         "sound": not verification.reuse_by_trace,
         "warnings": warnings,

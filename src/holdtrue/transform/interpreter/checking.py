@@ -65,15 +65,17 @@ class _ReadOnly:
 
     def instances(self, cls: Class, model: Value) -> Iterable[Element]:
         program = self.execution.program
-        if model is None:
-            of_target = self.is_post and cls.metamodel is program.target
-            model = (program.target_model if of_target else program.source_model).name
-        return self.execution.instances(cls, model)
+        targets = program.targets_of(cls) if self.is_post else []
+        names = [model] if model is not None else targets or program.sources_of(cls)
+        return [element for name in names for element in self.execution.instances(cls, name)]
 
     def call_module(self, node: Call, arguments: Sequence[Value]) -> Value:
         if node.name != "resolveTemp":
-            raise SourceError(f"a contract cannot call {node.name}, which has effects", node.span)
+            return self.change(node, None, arguments)
         return self.execution.call_module(node, arguments)
+
+    def change(self, node: Call, receiver: Value, arguments: Sequence[Value]) -> Value:
+        raise SourceError(f"a contract cannot call {node.name}, which has effects", node.span)
 
     def maker(self, element: Element) -> str | None:
         return self.execution.maker(element)

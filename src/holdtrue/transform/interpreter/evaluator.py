@@ -10,21 +10,24 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Protocol, TypeAlias, assert_never
 
 from holdtrue.core import SourceError
-from holdtrue.transform.interpreter.library import LIBRARY, REFUSALS
+from holdtrue.transform.interpreter.library import LIBRARY, REFUSALS, as_collection
 from holdtrue.transform.interpreter.values import (
     MODULE,
     BuiltInType,
     Collection,
     Fault,
+    Overflow,
     Table,
     Value,
     collection,
     flattened,
+    key,
     shown,
     type_name,
 )
 from holdtrue.transform.language import expressions as ast
 from holdtrue.transform.language.declarations import Helper
+from holdtrue.transform.language.operations import EFFECTS, OPERATIONS, fits
 from holdtrue.transform.language.printing import printed
 from holdtrue.transform.language.program import Program
 from holdtrue.transform.models.metamodel import Class
@@ -40,6 +43,7 @@ class World(Protocol):
 
     def instances(self, cls: Class, model: Value) -> Iterable[Element]: ...
     def call_module(self, node: ast.Call, arguments: Sequence[Value]) -> Value: ...
+    def change(self, node: ast.Call, receiver: Value, arguments: Sequence[Value]) -> Value: ...
     def maker(self, element: Element) -> str | None: ...
 
 
@@ -48,13 +52,14 @@ class Evaluator:
         self.strict = strict
         self._program = program
         self._world = world
-        self._attributes: dict[tuple[Helper, Value, bool], Value] = {}
+        self._attributes: dict[tuple[Helper, Value, type, bool], Value] = {}
         self._depth = 0
+        self._running: list[Helper] = []
 
     def value(self, node: ast.Expression, scope: Scope) -> Value:
         match node:
             case ast.Variable():
-                if isinstance(found := scope[node.name], Fault):
+                if isinstance(found := scope.get(node.name, MODULE), Fault):  # only thisModule is in no scope
                     raise found
                 return found
             case ast.Navigation():
@@ -84,7 +89,7 @@ class Evaluator:
                     return Table(dict(zip(values[::2], values[1::2], strict=True)))
                 return collection(values, node.kind)
             case ast.TupleLiteral():
-                return Table({part.name: self.value(part.value, scope) for part in node.parts})
+                return Table({part.name: self.value(part.value, scope) for part in node.parts}, is_tuple=True)
             case _:
                 assert_never(node)
 
@@ -99,13 +104,15 @@ class Evaluator:
         return found
 
     def attribute(self, helper: Helper, owner: Value) -> Value:
-        """ATL works out an attribute once for each owner."""
-        if (key := (helper, owner, self.strict)) not in self._attributes:
-            self._attributes[key] = self._invoke(helper, owner, ())
-        return self._attributes[key]
+        """ATL works out an attribute once for each owner. A derived feature follows the changes of a target element."""
+        if helper.feature and isinstance(owner, Element) and owner.model.name in self._program.target_metamodels:
+            return self._invoke(helper, owner, ())
+        if (slot := (helper, owner, type(owner), self.strict)) not in self._attributes:
+            self._attributes[slot] = self._invoke(helper, owner, ())
+        return self._attributes[slot]
 
     def assign_attribute(self, name: str, value: Value, node: ast.Node) -> None:
-        self._attributes[self._module_attribute(name, node), None, self.strict] = value
+        self._attributes[self._module_attribute(name, node), None, type(None), self.strict] = value
 
     def nested(self, name: str, node: ast.Node, body: Callable[[], Value]) -> Value:
         """Run the body of a helper or rule."""
@@ -136,7 +143,25 @@ class Evaluator:
         if len(names) != len(arguments):
             raise Fault(f"{helper.name} takes {len(names)} arguments, not {len(arguments)}", helper.span)
         scope = {"self": receiver, **dict(zip(names, arguments, strict=True))}
-        return self.nested(helper.name, helper, lambda: self.value(helper.body, scope))
+        self._running.append(helper)
+        try:
+            return self.nested(helper.name, helper, lambda: self.value(helper.body, scope))
+        finally:
+            self._running.pop()
+
+    def _call_above(self, node: ast.Call, scope: Scope) -> Value:
+        """`super.f()` calls the helper that the running one overrides."""
+        helper = self._program.helper(self._program.context_of(self._running[-1]), node.name, is_call=True, above=True)
+        receiver = self.value(ast.Variable(node.span, "self"), scope)
+        arguments = [self.value(argument, scope) for argument in node.arguments]
+        return self._invoke(helper, receiver, arguments) if helper else self._operate(node, receiver, arguments)
+
+    def _as_set(self, node: ast.Call, scope: Scope) -> Value:
+        if isinstance(value := self.value(node.source, scope), Collection) or not node.arguments:
+            return as_collection(value)
+        name = str(self.value(node.arguments[0], scope))
+        context = value.cls if isinstance(value, Element) else type_name(value)
+        return value if self._program.answers_itself(context, name) else as_collection(value)
 
     def _navigate(self, owner: Value, name: str, node: ast.Navigation | ast.Call) -> Value:
         if owner is MODULE:
@@ -162,10 +187,16 @@ class Evaluator:
             return not self.truth(node.source, scope)
         if node.name in ("oclIsUndefined", ast.MADE_BY):
             return self._inspect(node, scope)
-        on_module = ast.is_this_module(node.source)
-        receiver = None if on_module else self.value(node.source, scope)
+        if node.name == ast.AS_SET:
+            return self._as_set(node, scope)
+        if node.name == ast.UNREADABLE:
+            hint = "a helper attribute of that name takes its place"
+            raise SourceError(str(self.value(node.source, scope)), node.span, hint)
+        if ast.is_super(node.source, scope):
+            return self._call_above(node, scope)
+        receiver = self.value(node.source, scope)
         arguments = [self.value(argument, scope) for argument in node.arguments]
-        if on_module:
+        if ast.is_this_module(node.source):
             helper = self._program.helper(None, node.name, is_call=True)
             return self._invoke(helper, None, arguments) if helper else self._world.call_module(node, arguments)
         if helper := self._helper(receiver, node.name, is_call=True):
@@ -177,15 +208,22 @@ class Evaluator:
             return collection(self._world.instances(receiver, next(iter(arguments), None)), "OrderedSet")
         if node.name == "refGetValue":
             return self._navigate(receiver, str(arguments[0]), node)
-        own = {} if isinstance(receiver, Element) else LIBRARY.get(type_name(receiver), {})
-        if (operation := own.get(node.name) or LIBRARY["OclAny"].get(node.name)) is None:
+        if node.name in EFFECTS:
+            return self._world.change(node, receiver, arguments)
+        kind = "OclAny" if isinstance(receiver, Element) else type_name(receiver)
+        if (operation := LIBRARY.get(kind, {}).get(node.name) or LIBRARY["OclAny"].get(node.name)) is None:
             message = f"{printed(node.source)} is {shown(receiver)}, which has no operation {node.name!r}"
             raise Fault(message, node.span)
         try:
+            # Python would take `true` for 1, and a real number for an integer.
+            signature = OPERATIONS.get(kind, {}).get(node.name)
+            if signature and not all(map(fits, map(type_name, arguments), signature.parameters)):
+                raise TypeError
             return operation(receiver, *arguments)
-        except REFUSALS:
+        except REFUSALS as error:
             operands = " and ".join(map(shown, [receiver, *arguments]))
-            raise Fault(f"{node.name!r} cannot be applied to {operands}", node.span) from None
+            failure = Overflow if isinstance(error, OverflowError) else Fault
+            raise failure(f"{node.name!r} cannot be applied to {operands}", node.span) from None
 
     def _inspect(self, node: ast.Call, scope: Scope) -> bool:
         try:
@@ -233,7 +271,7 @@ class Evaluator:
             results = [self.value(node.body, inner) for inner in scopes]
             if node.name == "sortedBy":
                 return _sorted(items, results, node)
-            return collection(results) if node.name == "collect" else len(set(results)) == len(results)
+            return collection(results) if node.name == "collect" else len(set(map(key, results))) == len(results)
         wanted = node.name != "reject"
         kept = [item for item, inner in zip(items, scopes, strict=True) if self.truth(node.body, inner) == wanted]
         if node.name == "one":

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import operator
 import re
-from collections.abc import Callable
-from functools import reduce
+from collections.abc import Callable, Iterable
+from functools import partial, reduce
 from typing import Any
 
 from holdtrue.transform.interpreter.values import (
@@ -16,12 +16,14 @@ from holdtrue.transform.interpreter.values import (
     Value,
     collection,
     flattened,
+    key,
     to_string,
     type_name,
 )
-from holdtrue.transform.language.expressions import AS_SET, FLATTENED
+from holdtrue.transform.language.expressions import FLATTENED
 from holdtrue.transform.models.metamodel import Class
 from holdtrue.transform.models.model import Element
+from holdtrue.transform.models.numbers import to_double
 
 # An operation that cannot take its operands raises one of these.
 REFUSALS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, re.error)
@@ -30,7 +32,7 @@ Operations = dict[str, Callable[..., Value]]
 
 
 def equal(left: Value, right: Value) -> bool:
-    return left == right and isinstance(left, bool) == isinstance(right, bool)
+    return key(left) == key(right)
 
 
 def _type_of(value: Value) -> Class | BuiltInType:
@@ -52,8 +54,41 @@ def _as_type(value: Value, type_: Value) -> Value:
     return value
 
 
-def _as_set(value: Value) -> Collection:
-    return value if isinstance(value, Collection) else collection([] if value is None else [value], "Set")
+def as_collection(value: Value, kind: str = "Set") -> Collection:
+    return value if isinstance(value, Collection) else collection([] if value is None else [value], kind)
+
+
+def _arithmetic(operation: Callable[[Any, Any], float], *, is_exact: bool = True) -> Callable[[float, float], float]:
+    """Two integers stay exact. Otherwise both become doubles first."""
+
+    def apply(left: float, right: float) -> float:
+        whole = is_exact and type(left) is int and type(right) is int
+        return operation(left, right) if whole else _number(operation(to_double(left), to_double(right)))
+
+    return apply
+
+
+def _number(value: float) -> float:
+    if math.isnan(value):
+        raise OverflowError
+    return value
+
+
+def _sum(items: Collection) -> Value:
+    kinds = set(map(type_name, items))
+    if not (kinds <= {"Integer", "Real"} or type_name(items.items[0]) == "String"):
+        raise TypeError
+    add = _STRING["+"] if "String" in kinds else _NUMBER["+"]
+    return reduce(add, items) if items.items else None
+
+
+def _filtered(items: Collection, others: Iterable[Value], *, keep: bool) -> Collection:
+    keys = set(map(key, others))
+    return items.of(item for item in items if (key(item) in keys) == keep)
+
+
+def _conforms(type_: Value, other: Value) -> bool:
+    return other in type_.ancestors if isinstance(type_, Class) else other in (type_, BuiltInType("OclAny"))
 
 
 def _quotient(left: int, right: int) -> int:
@@ -82,7 +117,7 @@ def _replace_pattern(text: str, pattern: str, replacement: str) -> str:
 
 
 def _symmetric_difference(left: Collection, right: Collection) -> Collection:
-    return left.of(item for item in (*left.items, *right.items) if (item in left.items) != (item in right.items))
+    return left.of([*_filtered(left, right.items, keep=False), *_filtered(right, left.items, keep=False)])
 
 
 def _including(items: Collection, item: Value) -> Collection:
@@ -97,16 +132,16 @@ _ORDER: Operations = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=
 _NUMBER: Operations = {
     **_ORDER,
     **{name: getattr(math, name) for name in ("sqrt", "exp", "log", "sin", "cos", "tan", "asin", "acos", "atan")},
-    "+": operator.add,
-    "-": operator.sub,
-    "*": lambda left, right: left * +right,  # the sign refuses a string, which Python would repeat
-    "/": operator.truediv,
+    "+": _arithmetic(operator.add),
+    "-": _arithmetic(operator.sub),
+    "*": _arithmetic(operator.mul),
+    "/": _arithmetic(operator.truediv, is_exact=False),
     "max": max,
     "min": min,
     "abs": abs,
     "negated": operator.neg,
     "floor": math.floor,
-    "round": lambda number: math.floor(number + 0.5),
+    "round": lambda number: number if type(number) is int else math.floor(number + 0.5),
     "toDegrees": math.degrees,
     "toRadians": math.radians,
 }
@@ -119,9 +154,11 @@ _ANY: Operations = {
     "oclAsType": _as_type,
     "oclType": _type_of,
     "toString": to_string,
-    "refImmediateComposite": lambda element: element.container and element.container[0],
+    **_aliases(
+        ["refImmediateComposite", "eContainer", "oclContainer"], lambda each: each.container and each.container[0]
+    ),
+    **{f"as{kind}": partial(as_collection, kind=kind) for kind in ("Set", "Sequence", "Bag", "OrderedSet")},
     "debug": lambda value, _label: value,
-    AS_SET: _as_set,
 }
 _STRING: Operations = {
     **_ORDER,
@@ -132,7 +169,7 @@ _STRING: Operations = {
     "startsWith": str.startswith,
     "endsWith": str.endswith,
     "toInteger": int,
-    "toReal": float,
+    "toReal": lambda text: _number(float(text)),
     "trim": str.strip,
     "substring": _part,
     "indexOf": str.find,  # from 0, unlike every other position in OCL
@@ -154,16 +191,16 @@ _COLLECTION: Operations = {
     "size": lambda items: len(items.items),
     "isEmpty": lambda items: not items.items,
     "notEmpty": lambda items: bool(items.items),
-    "includes": lambda items, item: item in items.items,
-    "excludes": lambda items, item: item not in items.items,
-    "includesAll": lambda items, others: set(others.items) <= set(items),
-    "excludesAll": lambda items, others: set(items).isdisjoint(others.items),
-    "count": lambda items, item: items.items.count(item),
-    "indexOf": lambda items, item: items.items.index(item) + 1 if item in items.items else 0,
+    "includes": lambda items, item: key(item) in items.keys,
+    "excludes": lambda items, item: key(item) not in items.keys,
+    "includesAll": lambda items, others: set(others.keys) <= set(items.keys),
+    "excludesAll": lambda items, others: set(items.keys).isdisjoint(others.keys),
+    "count": lambda items, item: items.keys.count(key(item)),
+    "indexOf": lambda items, item: items.keys.index(key(item)) + 1 if key(item) in items.keys else 0,
     "first": lambda items: next(iter(items), None),
     "last": lambda items: next(reversed(items.items), None),
     "at": lambda items, position: _part(items.items, position, position)[0],
-    "sum": lambda items: reduce(operator.add, items) if items.items else None,
+    "sum": _sum,
     "max": lambda items: max(items, default=None),
     "min": lambda items: min(items, default=None),
     "asSet": lambda items: collection(items, "Set"),
@@ -171,9 +208,9 @@ _COLLECTION: Operations = {
     "asBag": lambda items: collection(items, "Bag"),
     "asSequence": collection,
     "reverse": lambda items: items.of(reversed(items.items)),
-    "excluding": lambda items, item: items.of(other for other in items if other != item),
-    "intersection": lambda items, others: items.of(item for item in items if item in others.items),
-    "-": lambda items, others: items.of(item for item in items if item not in others.items),
+    "excluding": lambda items, item: _filtered(items, [item], keep=False),
+    "intersection": lambda items, others: _filtered(items, others.items, keep=True),
+    "-": lambda items, others: _filtered(items, others.items, keep=False),
     "union": lambda items, others: items.of([*items, *others.items]),
     "prepend": lambda items, item: items.of([item, *items]),
     "insertAt": lambda items, at, item: items.of([*_part(items.items, 1, at - 1), item, *items.items[at - 1 :]]),
@@ -193,4 +230,5 @@ LIBRARY: dict[str, Operations] = {
     "String": _STRING,
     "Collection": _COLLECTION,
     "Map": _MAP,
+    "OclType": {"conformsTo": _conforms},
 }

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from holdtrue.core import SourceError, Span
@@ -19,6 +20,10 @@ class Fault(SourceError):
     def __init__(self, message: str, span: Span, kind: Literal["undefined", "ill-typed"] = "undefined") -> None:
         super().__init__(message, span)
         self.kind = kind
+
+
+class Overflow(Fault):
+    """A number has no place: Java would go on with NaN, or wrap around. The run ends here, and no proof covers it."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -37,8 +42,12 @@ class Collection:
 
     def _content(self) -> object:
         if self.kind == "Bag":
-            return frozenset((item, self.items.count(item)) for item in self.items)
-        return self.items if self.kind == "Sequence" else frozenset(self.items)
+            return frozenset(Counter(self.keys).items())
+        return self.keys if self.kind == "Sequence" else frozenset(self.keys)
+
+    @property
+    def keys(self) -> tuple[object, ...]:
+        return tuple(map(key, self.items)) if bool in map(type, self.items) else self.items
 
     def of(self, items: Iterable[Value]) -> Collection:
         """Another of the same kind."""
@@ -50,6 +59,7 @@ class Table:
     """A Map, or a Tuple, whose keys are the names of its parts."""
 
     entries: dict[Value, Value]
+    is_tuple: bool = field(default=False, compare=False)
 
     def __hash__(self) -> int:
         return hash(frozenset(self.entries.items()))
@@ -66,7 +76,17 @@ Value: TypeAlias = Scalar | Element | Collection | Table | Class | BuiltInType |
 
 
 def collection(items: Iterable[Value], kind: str = "Sequence") -> Collection:
-    return Collection(kind, tuple(dict.fromkeys(items) if kind in ("Set", "OrderedSet") else items))
+    if kind not in ("Set", "OrderedSet"):
+        return Collection(kind, tuple(items))
+    firsts: dict[object, Value] = {}
+    for item in items:
+        firsts.setdefault(key(item), item)
+    return Collection(kind, tuple(firsts.values()))
+
+
+def key(value: Value) -> object:
+    """What equality compares. For Python, but not for OCL, `true` is 1."""
+    return (value,) if type(value) is bool else value
 
 
 def flattened(value: Value) -> Iterator[Value]:
@@ -105,9 +125,11 @@ def to_string(value: Value) -> str:
             return f"a {value.cls}"
         case Collection():
             return f"{value.kind} {{{', '.join(map(shown, value))}}}"
+        case Table(is_tuple=True):
+            return f"Tuple {{{', '.join(f'{name} = {shown(item)}' for name, item in value.entries.items())}}}"
         case Table():
             return f"Map {{{', '.join(f'({shown(key)}, {shown(item)})' for key, item in value.entries.items())}}}"
-    return literal(value)
+    return literal(abs(value) if value == 0 and isinstance(value, float) else value)  # proofs know only one zero
 
 
 def shown(value: Value) -> str:

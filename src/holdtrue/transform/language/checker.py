@@ -12,7 +12,7 @@ from holdtrue.transform.language.expression_types import Inference, Scope
 from holdtrue.transform.language.expressions import Definition, Expression, Navigation, TypeName, Variable
 from holdtrue.transform.language.program import Program
 from holdtrue.transform.language.types import Many, Type, innermost, may_be, type_of_feature
-from holdtrue.transform.models.metamodel import Class, Metamodel
+from holdtrue.transform.models.metamodel import Class
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,14 +38,16 @@ def check(program: Program, *, tolerant: bool = False) -> Checked:
         if len(inference.misdeclared) == len(misdeclared):
             break
         misdeclared = inference.misdeclared
-    contract_files = {contract.span.location.file for contract in program.contracts}
+    contract_file = program.contracts_file and program.contracts_file.file
     for mistake in inference.mistakes:
-        if not tolerant or (mistake.location and mistake.location.file in contract_files):
+        if not tolerant or (mistake.location and mistake.location.file == contract_file):
             raise mistake
     return Checked(inference.types, inference.mistakes, list(misdeclared.values()))
 
 
-def _refuse_repeats(named: Iterable[ast.Rule | ast.Parameter | ast.Output | Definition], what: str) -> None:
+def _refuse_repeats(
+    named: Iterable[ast.Rule | ast.Parameter | ast.Output | ast.ModelDeclaration | Definition], what: str
+) -> None:
     seen = set()
     for node in named:
         if node.name in seen:
@@ -59,12 +61,14 @@ class _Checker:
 
     def all(self) -> None:
         program = self._program
-        _refuse_repeats(program.module.rules, "rule")
+        for unit in (program.module, *program.superimposed):
+            _refuse_repeats(unit.rules, "rule")
+        _refuse_repeats([*program.module.sources, *program.module.targets], "model")
         for helper in program.helpers:
             self.helper(helper)
-        for rule in program.module.rules:
+        for rule in program.rules.values():
             self.rule(rule)
-        for contract in program.contracts:
+        for contract in (contract for contract in program.contracts if not contract.of_metamodel):
             # With `self` in scope, a bare feature gets the right hint. A claim that uses it has bound it.
             scope = {"self": program.class_of(contract.context)} if contract.context else {}
             self.inference.expect(contract.claim, scope, "Boolean", "a contract")
@@ -78,37 +82,71 @@ class _Checker:
 
     def rule(self, rule: ast.Rule) -> None:
         _refuse_repeats([*rule.inputs, *rule.using, *rule.outputs], f"variable of {rule.name}")
-        if rule.is_matched:
-            for given in rule.inputs:
-                self._class_in(self._program.source, given, "match")
+        if "drop" in rule.modifiers and not self._program.module.refines:
+            raise SourceError("only a module in refining mode can drop an element", rule.span)
+        for given in rule.inputs if rule.is_matched else ():
+            self._matched(given)
         scope: Scope = self._parameters(rule.inputs)
         if rule.guard:
             self.inference.expect(rule.guard, scope, "Boolean", "a guard")
         for definition in rule.using:
             scope = self.inference.define(definition, scope)
-        classes = {output: self._class_in(self._program.target, output, "create") for output in rule.outputs}
-        scope = {**scope, **{output.name: cls for output, cls in classes.items()}}
+        classes = {output: self._created(output, rule) for output in rule.outputs}
+        items = {
+            each: self.inference.item_type(each.source, scope, "foreach") for output in classes if (each := output.each)
+        }
+        scope = {**scope, **{output.name: self.inference.of_output(output) for output in classes}}
         for output, cls in classes.items():
-            if cls.abstract:
-                raise SourceError(f"{cls} is abstract, so it cannot be created", output.type.span)
+            for reverse in output.reverse:
+                self.inference.infer(reverse.owner, scope)
+            inner = {**scope, output.each.variable: items[output.each]} if output.each else scope
             for binding in output.bindings:
-                self._binding(cls, binding, scope)
+                self._binding(cls, binding, inner)
         self._statements(rule.action, scope)
 
     def _parameters(self, parameters: Iterable[ast.Parameter]) -> dict[str, Type]:
         return {parameter.name: self.inference.declared(parameter.type) for parameter in parameters}
 
-    def _class_in(self, metamodel: Metamodel, variable: ast.Parameter | ast.Output, verb: str) -> Class:
-        if (cls := self._program.class_of(variable.type)).metamodel is not metamodel:
-            raise SourceError(f"a rule can {verb} only classes of {metamodel.name}, not {cls}", variable.type.span)
+    def _matched(self, given: ast.Parameter) -> None:
+        cls = self._program.class_of(given.type)
+        self._check_models(given, given.models, self._program.sources_of(cls), "source")
+        if "::" not in given.type.name and (
+            namesakes := [each for each in cls.namesakes if each.package != cls.package]
+        ):
+            hint = f'write {cls.metamodel.name}!"{cls.full_name}" or {cls.metamodel.name}!"{namesakes[0].full_name}"'
+            self.inference.mistake(
+                f"{cls.metamodel.name} has several classes named {cls.name!r}", given.type.span, hint
+            )
+
+    def _created(self, output: ast.Output, rule: ast.Rule) -> Class:
+        program, cls = self._program, self._program.class_of(output.type)
+        self._check_models(output, list(filter(None, [output.model])), program.targets_of(cls), "target")
+        if cls.abstract and not (program.refines(rule) and output is rule.outputs[0]):
+            self.inference.mistake(f"{cls} is abstract, so it cannot be created", output.type.span)
         return cls
+
+    def _check_models(
+        self, user: ast.Parameter | ast.Output, named: Sequence[str], usable: list[str], side: str
+    ) -> None:
+        cls = self._program.class_of(user.type)
+        if not usable:
+            verb = "match" if side == "source" else "create"
+            raise SourceError(f"a rule can {verb} only classes of a {side} metamodel, not {cls}", user.type.span)
+        for name in named:
+            if name not in usable:
+                hint = name_hint(name, usable, "models")
+                raise SourceError(f"no {side} model of {cls.metamodel.name} is named {name!r}", user.span, hint)
 
     def _binding(self, cls: Class, binding: ast.Binding, scope: Scope) -> None:
         if binding.feature not in cls.features:
             nearest = name_hint(binding.feature, cls.features, "features")
-            raise SourceError(f"{cls} has no feature {binding.feature!r}", binding.span, nearest)
+            self.inference.mistake(f"{cls} has no feature {binding.feature!r}", binding.span, nearest)
+            self.inference.infer(binding.value, scope)
+            return
         feature, actual = cls.features[binding.feature], self.inference.infer(binding.value, scope)
         wanted = innermost(type_of_feature(feature))
+        if actual == "OclType":  # modules write `name <- String` for "no value"
+            return
         if not may_be(innermost(actual), wanted) and (innermost(actual), wanted) != ("String", "Enum"):
             hint = "convert it with .toString()" if wanted == "String" and not isinstance(actual, Many) else None
             self.inference.mistake(f"{feature} holds {wanted}, not {actual}", binding.span, hint)

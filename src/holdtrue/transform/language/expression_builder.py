@@ -16,7 +16,7 @@ from holdtrue.transform.models.metamodel import EnumValue
 # Within one chain, ATL gives all operators the same precedence. These are OCL's.
 _OCL_PRECEDENCE = {"and": 3, "or": 2, "xor": 1, "implies": 0, "<": 1, "<=": 1, ">": 1, ">=": 1}
 _CONSTANTS = {"true": True, "false": False, "OclUndefined": None, "null": None}
-_TYPE_NAMES = ("String", "Integer", "Real", "Boolean", "OclAny")
+_TYPE_NAMES = ("String", "Integer", "Real", "Boolean", "OclAny", "OclType")
 _MOST_DIGITS = 1000  # `int` refuses very long text, even of zeros
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
 
@@ -34,8 +34,9 @@ def _unescaped(escape: re.Match[str]) -> str:
 class ExpressionBuilder:
     """Each method is named after a rule of the grammar, and takes its children."""
 
-    def __init__(self, file: str, text: str, *, contracts: bool) -> None:
-        self._file = file
+    def __init__(self, file: str, text: str, *, contracts: bool, place: Location | None = None) -> None:
+        """`place` is where all of the text stands, if that is within another file."""
+        self._file, self._place = file, place
         self._lines = text.split("\n")
         self._contracts = contracts
         self._in_invariant = False
@@ -45,7 +46,11 @@ class ExpressionBuilder:
         return self.span_at(token.line or 1, token.column or 1, len(token))
 
     def span_at(self, line: int, column: int, width: int) -> Span:
-        return Span(Location(self._file, line, column), self._lines[line - 1], width)
+        return (
+            Span(self._place, "", 0)
+            if self._place
+            else Span(Location(self._file, line, column), self._lines[line - 1], width)
+        )
 
     def start_of(self, tree: Parsed) -> Span:
         return self.span_at(tree.meta.line, tree.meta.column, tree.meta.end_pos - tree.meta.start_pos)
@@ -131,7 +136,9 @@ class ExpressionBuilder:
             if type_:
                 raise SourceError("an argument takes no type", self.start_of(type_), "is a '|' missing?")
             arguments.append(self.build(argument))
-        receiver = self._receiver(source) if name in OPERATIONS["Collection"] else self.build(source)
+        receiver = self._receiver(source, name_of(name)) if name in OPERATIONS["Collection"] else self.build(source)
+        if name == "sum" and self._in_invariant:  # OCL's sum of nothing is 0, and ATL's is undefined
+            receiver = ast.Call(receiver.span, receiver, "prepend", (ast.Constant(receiver.span, 0),))
         return ast.Call(self.span(name), receiver, name_of(name), tuple(arguments))
 
     def _iteration(self, _: Parsed, source: Parsed, name: Token, items: Parsed, body: Parsed) -> ast.Expression:
@@ -148,9 +155,11 @@ class ExpressionBuilder:
         [variable] = self._iterators(items, several=False)
         return ast.Fold(self.span(name), self._receiver(source), variable, self.definition(start), self.build(body))
 
-    def _receiver(self, source: Parsed) -> ast.Expression:
+    def _receiver(self, source: Parsed, operation: str | None = None) -> ast.Expression:
+        """In ATL, but not in OCL, `'abc'->size()` is 3."""
         built = self.build(source)
-        return ast.Call(built.span, built, ast.AS_SET) if self._contracts else built
+        named = (ast.Constant(built.span, operation),) if operation and not self._contracts else ()
+        return ast.Call(built.span, built, ast.AS_SET, named)
 
     def _iterators(self, items: Any, *, several: bool) -> list[str]:
         names: list[str] = []

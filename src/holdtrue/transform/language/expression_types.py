@@ -10,7 +10,7 @@ from typing import TypeAlias, assert_never
 
 from holdtrue.core import SourceError, Span, name_hint
 from holdtrue.transform.language import expressions as ast
-from holdtrue.transform.language.declarations import Helper, Parameter
+from holdtrue.transform.language.declarations import Helper, Output, Parameter
 from holdtrue.transform.language.operations import ITERATORS, OPERATIONS
 from holdtrue.transform.language.program import COLLECTION_KINDS, Program
 from holdtrue.transform.language.types import ANY, Many, Type, innermost, joined, kind_of, may_be, type_of_feature
@@ -24,7 +24,7 @@ class Inference:
         self._program = program
         self.misdeclared = dict(misdeclared)
         self.mistakes: list[SourceError] = []
-        enums = (*program.source.data_types, *program.target.data_types)
+        enums = (each for metamodel in program.metamodels.values() for each in metamodel.data_types)
         self._literals = [literal for enum in enums for literal in enum.literals.items()]
         self.types: dict[ast.Expression, Type] = {}
 
@@ -68,6 +68,9 @@ class Inference:
         if not may_be(found, Many(ANY)):
             return self.mistake(f"{user} needs a collection, not {found}", source.span)
         return found.item if isinstance(found, Many) else ANY
+
+    def of_output(self, output: Output) -> Type:
+        return Many(self.declared(output.type)) if output.each else self.declared(output.type)
 
     def infer(self, node: ast.Expression, scope: Scope) -> Type:
         self.types[node] = found = self._infer(node, scope)
@@ -125,9 +128,11 @@ class Inference:
         return ANY if node.value is None else kind_of(node.value)
 
     def _unbound(self, node: ast.Variable, scope: Scope) -> Type:
+        if node.name == ast.THIS_MODULE or (node.name == "super" and "self" in scope):
+            return ANY
         owners = [name for name, type_ in scope.items() if isinstance(type_, Class) and node.name in type_.features]
         hint = f"write {owners[-1]}.{node.name}" if owners else name_hint(node.name, scope, "variables")
-        for metamodel in (self._program.source, self._program.target):
+        for metamodel in self._program.metamodels.values():
             if node.name in metamodel.by_name:
                 hint = f"write {metamodel.name}!{node.name}"
         raise SourceError(f"no variable is named {node.name!r}", node.span, hint)
@@ -136,7 +141,9 @@ class Inference:
         """All that may answer, since the receiver may turn out to be of a subclass."""
         receivers: Sequence[Class | str | None]
         if receiver == ANY:
-            receivers = [self._program.context_of(helper) for helper in self._program.helpers if helper.name == name]
+            receivers = [
+                self._program.context_of(helper) for helper in self._program.helpers_named(name, is_call=is_call)
+            ]
         elif isinstance(receiver, Class):
             receivers = receiver.descendants
         else:
@@ -145,7 +152,8 @@ class Inference:
         return list(dict.fromkeys(filter(None, found)))
 
     def _navigate(self, receiver: Type, node: ast.Navigation) -> Type:
-        results = [self.declared(helper.result) for helper in self._helpers(receiver, node.name, is_call=False)]
+        helpers = self._helpers(receiver, node.name, is_call=False)
+        results = [self.declared(helper.result) for helper in helpers if helper.feature is None]
         if isinstance(receiver, Class):
             owners = (cls for cls in receiver.descendants if node.name in cls.features)
             results += [type_of_feature(cls.features[node.name]) for cls in owners]
@@ -156,6 +164,7 @@ class Inference:
         if isinstance(receiver, Many):
             return Many(innermost(self._navigate(receiver.item, node)))
         hint = name_hint(node.name, receiver.features, "features") if isinstance(receiver, Class) else None
+        hint = self._missing_library() or hint
         if self._helpers(receiver, node.name, is_call=True):
             hint = f"it is a helper: write {node.name}(...)"
         return self.mistake(f"{receiver} has no feature {node.name!r}", node.span, hint)
@@ -181,7 +190,7 @@ class Inference:
         if not isinstance(name := node.arguments[1], ast.Constant):
             return ANY
         outputs = [output for rule in self._program.rules.values() if rule.is_matched for output in rule.outputs]
-        if not (types := [self.declared(output.type) for output in outputs if output.name == name.value]):
+        if not (types := [self.of_output(output) for output in outputs if output.name == name.value]):
             hint = name_hint(str(name.value), dict.fromkeys(output.name for output in outputs), "outputs")
             return self.mistake(f"no matched rule has an output named {name.value!r}", name.span, hint)
         return joined(*types)
@@ -190,7 +199,14 @@ class Inference:
         names = [helper.name for helper in self._program.helpers if helper.context is None]
         names += [rule.name for rule in self._program.rules.values() if not rule.is_matched]
         hint = name_hint(node.name, [name for name in (*names, "resolveTemp") if name != node.name], "names")
-        return SourceError(f"the module has no {what} named {node.name!r}", node.span, hint)
+        return SourceError(f"the module has no {what} named {node.name!r}", node.span, self._missing_library() or hint)
+
+    def _missing_library(self) -> str | None:
+        units = [self._program.module, *self._program.others]
+        for used in (used for unit in units for used in unit.libraries):
+            if not any(unit.is_named(used.name) for unit in units):
+                return f"the library {used.name} is not beside the module: name its file with --library"
+        return None
 
     def _pass(self, node: ast.Call, scope: Scope, parameters: Sequence[Parameter]) -> None:
         _check_count(node, len(parameters))
@@ -205,7 +221,9 @@ class Inference:
     def _call(self, node: ast.Call, scope: Scope) -> Type:
         receiver = self.infer(node.source, scope)
         if node.name == ast.AS_SET:
-            return receiver if isinstance(receiver, Many) else Many(receiver)
+            return receiver if isinstance(receiver, Many) or self._has_own(receiver, node) else Many(receiver)
+        if node.name == ast.UNREADABLE:
+            return ANY
         if node.name == ast.FLATTENED:
             return Many(innermost(receiver))
         helpers = self._helpers(receiver, node.name, is_call=True)
@@ -215,9 +233,19 @@ class Inference:
             return joined(*(self.declared(helper.result) for helper in helpers)) if receiver != ANY else ANY
         return self._operation(receiver, node, scope)
 
+    def _has_own(self, receiver: Type, node: ast.Call) -> bool:
+        """Whether `->` may call an operation of the value itself, rather than of a set of it."""
+        match node.arguments:
+            case [ast.Constant(value=str(name))]:
+                own = isinstance(receiver, str) and self._program.answers_itself(receiver, name)
+                return receiver == ANY or own or bool(self._helpers(receiver, name, is_call=True))
+        return False
+
     def _operation(self, receiver: Type, node: ast.Call, scope: Scope) -> Type:
         own = "Collection" if isinstance(receiver, Many) else str(receiver)
         tables = [table for kind, table in OPERATIONS.items() if receiver == ANY or kind in (own, ANY)]
+        if isinstance(receiver, Many) and node.name in OPERATIONS[own]:
+            tables = [OPERATIONS[own]]
         if not (signatures := [table[node.name] for table in tables if node.name in table]):
             names = [*(name for table in tables for name in table), *(helper.name for helper in self._program.helpers)]
             hint = name_hint(node.name, filter(str.isidentifier, names), "operations")
@@ -225,6 +253,8 @@ class Inference:
                 hint = f"write ->{node.name}(x | ...)"
             elif node.name in names or not node.name.isidentifier():
                 hint = ""
+            else:
+                hint = self._missing_library() or hint
             self.mistake(f"{receiver} has no operation {node.name!r}", node.span, hint)
         if len(set(signatures)) != 1:
             for argument in node.arguments:
@@ -250,6 +280,8 @@ class Inference:
         match result:
             case "list" if isinstance(named, ast.TypeName) and node.name.startswith("allInstances"):
                 return Many(self.declared(named))
+            case "list" if node.name.startswith("as"):
+                return Many(receiver)
             case "list":
                 return joined(receiver, *given) if node.name == "union" and receiver != ANY else Many(ANY)
             case "any":

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
-from typing import TypeAlias
+from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, TypeAlias, TypeVar
 
 from holdtrue.core import Span
 from holdtrue.transform.models.metamodel import Scalar
@@ -12,7 +12,9 @@ from holdtrue.transform.models.metamodel import Scalar
 CONNECTIVES = ("and", "or", "xor", "implies")
 THIS_MODULE = "thisModule"
 # Operations that only holdtrue writes. The space keeps them apart from every name in a file.
-AS_SET = "implicit set"  # OCL's `->` on one value: a set of it, or the empty set
+# OCL's `->` on one value: a set of it, or the empty set. With a name, not if the value itself has that operation.
+AS_SET = "implicit set"
+UNREADABLE = "unreadable derivation"  # called on the reason
 FLATTENED = "implicit flatten"  # OCL's `collect` flattens, and ATL's does not
 MADE_BY = "made by"  # the paper's genBy: did one of the named rules create this element?
 
@@ -20,6 +22,9 @@ MADE_BY = "made by"  # the paper's genBy: did one of the named rules create this
 @dataclass(frozen=True, slots=True, eq=False)
 class Node:
     span: Span = field(repr=False)
+
+
+N = TypeVar("N", bound=Node)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -125,10 +130,28 @@ def walk(node: Node) -> Iterator[Node]:
     waiting = [node]
     while waiting:
         yield (node := waiting.pop())
-        for part in reversed(fields(node)):
-            value = getattr(node, part.name)
-            children = reversed(value) if isinstance(value, tuple) else [value]
-            waiting.extend(child for child in children if isinstance(child, Node))
+        waiting += reversed(children(node))
+
+
+def children(node: Node) -> list[Node]:
+    values = (getattr(node, part.name) for part in fields(node))
+    return [each for value in values for each in (value if type(value) is tuple else [value]) if isinstance(each, Node)]
+
+
+def rebuilt(node: N, change: Callable[[Any], Any]) -> N:
+    """A copy in which each child is changed."""
+
+    def changed(value: object) -> object:
+        return (
+            tuple(map(changed, value)) if type(value) is tuple else change(value) if isinstance(value, Node) else value
+        )
+
+    parts: dict[str, Any] = {part.name: changed(getattr(node, part.name)) for part in fields(node)}
+    return replace(node, **parts)
+
+
+def is_super(expression: Expression, scope: Container[str]) -> bool:
+    return isinstance(expression, Variable) and expression.name == "super" and "super" not in scope
 
 
 def is_this_module(expression: Expression) -> bool:

@@ -30,9 +30,12 @@ OPERATIONS: dict[str, dict[str, Signature]] = {
         ("= <> oclIsKindOf oclIsTypeOf", "any", "Boolean"),
         ("oclIsUndefined", "", "Boolean"),
         ("toString", "", "String"),
-        ("oclType refImmediateComposite", "", "any"),
+        ("oclType refImmediateComposite eContainer oclContainer", "", "any"),
         ("oclAsType", "any", "any"),
         ("refGetValue", "String", "any"),
+        ("refSetValue", "String any", "same"),
+        ("refUnsetValue", "String", "same"),
+        ("asSet asSequence asBag asOrderedSet", "", "list"),
         ("debug", "String", "same"),
     ),
     "Boolean": _signatures(("not", "", "Boolean"), ("and or xor implies", "Boolean", "Boolean")),
@@ -70,7 +73,19 @@ OPERATIONS: dict[str, dict[str, Signature]] = {
         ("including", "any any", "any"),
         ("getKeys getValues", "", "list"),
     ),
-    "OclType": _signatures(("allInstances", "", "list"), ("allInstancesFrom", "String", "list")),
+    "OclType": _signatures(
+        ("allInstances", "", "list"),
+        ("allInstancesFrom", "String", "list"),
+        ("newInstance", "", "any"),
+        ("newInstanceIn", "String", "any"),
+        ("conformsTo", "any", "Boolean"),
+    ),
 }
 
 ITERATORS = ("forAll", "exists", "select", "reject", "collect", "any", "one", "isUnique", "sortedBy")
+EFFECTS = ("refSetValue", "refUnsetValue", "newInstance", "newInstanceIn")
+
+
+def fits(kind: str, wanted: str) -> bool:
+    """Whether a value of this kind may be passed for such a parameter."""
+    return wanted in ("any", kind) or (kind, wanted) == ("Integer", "Real")

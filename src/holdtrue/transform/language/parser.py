@@ -10,9 +10,10 @@ from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 from lark.lark import PostLex
 from lark.parsers.lalr_interactive_parser import InteractiveParser
 
-from holdtrue.core import FORMULA_SIZE, MODEL_SIZE, NESTING, SourceError, deep_recursion, did_you_mean
+from holdtrue.core import FORMULA_SIZE, MODEL_SIZE, NESTING, Location, SourceError, deep_recursion, did_you_mean
 from holdtrue.transform.language.declarations import Unit
 from holdtrue.transform.language.expression_builder import ExpressionBuilder, Parsed
+from holdtrue.transform.language.expressions import Expression
 from holdtrue.transform.language.unit_builder import UnitBuilder
 
 _DESCRIPTIONS = {"NAME": "a name", "$END": "the end of the file"}
@@ -38,9 +39,9 @@ def _parser() -> Lark:
 
 
 @deep_recursion()
-def parse(text: str, file: str, *, contracts: bool = False) -> Unit:
+def parse(text: str, file: str, *, contracts: bool = False, place: Location | None = None) -> Unit:
     text = text.replace("\r\n", "\n").replace("\r", "\n")  # an edit's text comes from no file
-    unit, expressions = Unit(file, text), ExpressionBuilder(file, text, contracts=contracts)
+    unit, expressions = Unit(file, text), ExpressionBuilder(file, text, contracts=contracts, place=place)
     parser = _parser().parse_interactive(text)
     try:
         builder = UnitBuilder(unit, expressions)
@@ -57,6 +58,14 @@ def parse(text: str, file: str, *, contracts: bool = False) -> Unit:
         error.interactive_parser = parser  # which knows better than the lexer what could follow
         raise SourceError(message, expressions.span(error.token), _hint(error)) from None
     return unit
+
+
+def parse_ocl(text: str, place: Location) -> Expression:
+    """Parse an expression that stands within another file."""
+    unit = parse(f"context OclAny inv it: {text}", place.file, contracts=True, place=place)
+    if len(unit.invariants) > 1 or unit.helpers or unit.rules:
+        raise SourceError("this is more than one expression", place)
+    return unit.invariants[0].body
 
 
 def _tree_of(parser: InteractiveParser, expressions: ExpressionBuilder) -> Parsed:

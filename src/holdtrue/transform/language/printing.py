@@ -8,6 +8,7 @@ from typing import assert_never
 from holdtrue.transform.language import expressions as ast
 from holdtrue.transform.language.operations import OPERATIONS
 from holdtrue.transform.models.metamodel import EnumValue, Scalar
+from holdtrue.transform.models.numbers import real_text
 
 _LEVELS = (ast.CONNECTIVES, ("=", "<>", "<", "<=", ">", ">="), ("+", "-"), ("*", "/", "div", "mod"), ("not", "negated"))
 _PRECEDENCE = {name: level for level, names in enumerate(_LEVELS) for name in names}
@@ -19,6 +20,8 @@ def literal(value: Scalar | None) -> str:
         return f"'{value.translate(_ESCAPES)}'"
     if isinstance(value, EnumValue):
         return f"#{value.name}"
+    if isinstance(value, float):
+        return real_text(value)
     return "OclUndefined" if value is None else str(value).lower()
 
 

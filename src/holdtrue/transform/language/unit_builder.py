@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from holdtrue.core import SourceError
 from holdtrue.transform.language import declarations as ast
 from holdtrue.transform.language.expression_builder import ExpressionBuilder, name_of
+from holdtrue.transform.language.expressions import Call, Constant, Navigation, Variable
 
-_UNSUPPORTED = {
-    "query": "a query",
-    "foreach": "distinct ... foreach",
-    "drop": "drop",
-    "reverse": "a reverse binding",
-}
+_MARK = re.compile(r"(?:--|/\*)[\s*-]*@(pre|post)(?:condition)?\b", re.IGNORECASE)
 
 
 def _extent(tree: Any) -> ast.Extent:
@@ -29,17 +26,19 @@ class UnitBuilder:
         self._unit = unit
         self._expressions = expressions
         self._span, self._build, self._type = expressions.span, expressions.build, expressions.build_type
+        self._done = 0  # where the last declaration ends
 
     def add(self, tree: Any) -> None:
-        """One declaration of the file."""
+        """Add one declaration of the file."""
+        unit, mark = self._unit, self._mark(tree)
         match tree.data, tree.children:
             case "header", [name, targets, *refining, sources]:
-                self._unit.name = name_of(name)
-                self._unit.target, self._unit.source = self._model(targets), self._model(sources)
-                if refining:
-                    self._refuse(refining[0], "refining mode")
+                unit.name, unit.refines = name_of(name), bool(refining)
+                unit.targets, unit.sources = self._models(targets), self._models(sources)
+            case "library", [name]:
+                unit.name = name_of(name)
             case "uses", [name]:
-                self._unit.libraries.append(name_of(name))
+                unit.libraries.append(Variable(self._span(name), name_of(name)))
             case "helper", [context, name, parameters, result, body]:
                 helper = ast.Helper(
                     self._span(name),
@@ -48,53 +47,50 @@ class UnitBuilder:
                     parameters and self._parameters(parameters),
                     self._type(result),
                     self._build(body) if context else self._expressions.module_helper(body),
-                    _extent(tree),
+                    unit.text[slice(*_extent(tree))],
+                    mark,
                 )
-                self._unit.helpers.append(helper)
+                unit.helpers.append(helper)
             case "context", [context, *invariants]:
+                self._done = context.meta.end_pos
                 for invariant in invariants:
                     name, body = invariant.children
                     span = self._span(name) if name else self._expressions.start_of(invariant)
                     parts = name and name_of(name), self._type(context), self._expressions.invariant(body)
-                    self._unit.invariants.append(ast.Invariant(span, *parts))
+                    unit.invariants.append(ast.Invariant(span, *parts, self._mark(invariant) or mark))
             case "matched_rule" | "called_rule", _:
-                self._unit.rules.append(self._rule(tree))
-            case _:
-                self._supported(tree)
+                unit.rules.append(self._rule(tree))
 
-    def _refuse(self, token: Any, description: str) -> None:
-        self._unit.unsupported.append(ast.Construct(self._span(token), description))
+    def _mark(self, tree: Any) -> ast.Mark:
+        marks = _MARK.findall(self._unit.text, self._done, tree.meta.start_pos)
+        self._done = tree.meta.end_pos
+        return None if not marks else "pre" if marks[-1].lower() == "pre" else "post"
 
-    def _supported(self, tree: Any) -> bool:
-        if tree.data in _UNSUPPORTED:
-            self._unit.unsupported.append(ast.Construct(self._expressions.start_of(tree), _UNSUPPORTED[tree.data]))
-        return tree.data not in _UNSUPPORTED
-
-    def _model(self, models: Any) -> ast.ModelDeclaration:
-        if len(models.children) > 1:
-            self._refuse(models.children[1].children[0], "a second source or target model")
-        name, metamodel = models.children[0].children
-        return ast.ModelDeclaration(self._span(metamodel), name_of(name), name_of(metamodel))
+    def _models(self, models: Any) -> list[ast.ModelDeclaration]:
+        pairs = (model.children for model in models.children)
+        return [ast.ModelDeclaration(self._span(each), name_of(name), name_of(each)) for name, each in pairs]
 
     def _parameters(self, tree: Any) -> tuple[ast.Parameter, ...]:
-        pairs = (child.children[:2] for child in tree.children)
-        return tuple(ast.Parameter(self._span(name), name_of(name), self._type(type_)) for name, type_ in pairs)
+        return tuple(self._parameter(*child.children) for child in tree.children)
+
+    def _parameter(self, name: Any, type_: Any, models: Any = None) -> ast.Parameter:
+        return ast.Parameter(self._span(name), name_of(name), self._type(type_), tuple(map(name_of, _parts(models))))
 
     def _rule(self, tree: Any) -> ast.Rule:
         words, name, *head, using, outputs, action = tree.children
-        modifiers = set(map(str, words.children))
+        modifiers, parents = set(map(str, words.children)), []
         if tree.data == "called_rule":
             modifiers.add("called")
             inputs, guard, guard_extent = head[0], None, _extent(head[0])
         else:
-            inputs, guard = head[1].children
+            parents, (inputs, guard) = _parts(head[0]), head[1].children
             guard_extent = inputs.meta.end_pos, head[1].meta.end_pos
-            if head[0] or "abstract" in modifiers:
-                self._refuse(name, "rule inheritance")
-        if "refining" in modifiers:
-            self._refuse(name, "refining mode")
+        if len(parents) > 1:
+            raise SourceError("ATL's default engine lets a rule extend only one other", self._span(parents[1]))
         if "unique" in modifiers and "lazy" not in modifiers:
             raise SourceError("only a lazy rule can be unique", self._span(name), "write 'unique lazy rule'")
+        if any(output.data == "drop" for output in _parts(outputs)):
+            modifiers.add("drop")
         return ast.Rule(
             self._span(name),
             name_of(name),
@@ -102,27 +98,33 @@ class UnitBuilder:
             self._parameters(inputs),
             guard and self._build(guard),
             tuple(map(self._expressions.definition, _parts(using))),
-            tuple(self._output(output) for output in _parts(outputs) if self._supported(output)),
+            tuple(self._output(output) for output in _parts(outputs) if output.data != "drop"),
             self._block(action and action.children[0]),
             _extent(tree),
             guard_extent,
+            self._unit.text[slice(*_extent(tree))],
+            next(map(name_of, parents), None),
         )
 
     def _output(self, tree: Any) -> ast.Output:
-        name, type_, _model, _maps_to, reverse, bindings = tree.children
-        if reverse:
-            self._supported(reverse)
-        built = tuple(map(self._binding, _parts(bindings)))
-        return ast.Output(self._span(name), name_of(name), self._type(type_), built, _extent(tree))
+        name, type_, *middle, bindings = tree.children
+        model, each, reverse = None, None, []
+        if tree.data == "foreach":
+            each = ast.ForEach(self._span(middle[0]), name_of(middle[0]), self._build(middle[1]))
+        else:
+            model, reverse = middle[0] and name_of(middle[0]), _parts(middle[2] and middle[2].children[0])
+        parts = tuple(map(self._reverse_binding, reverse)), tuple(map(self._binding, _parts(bindings)))
+        return ast.Output(self._span(name), name_of(name), self._type(type_), model, each, *parts, _extent(tree))
+
+    def _reverse_binding(self, tree: Any) -> ast.ReverseBinding:
+        match built := self._build(tree):
+            case Navigation(name=name) | Call(name="refGetValue", arguments=[Constant(value=str(name))]):
+                return ast.ReverseBinding(built.span, built.source, name)
+        raise SourceError("a reverse binding must name a feature", built.span, "such as -> (s.owner.children)")
 
     def _binding(self, tree: Any) -> ast.Binding:
         name, arrow, value = tree.children
-        self._check_arrow(arrow)
-        return ast.Binding(self._span(name), name_of(name), self._build(value), _extent(tree))
-
-    def _check_arrow(self, arrow: Any) -> None:
-        if arrow != "<-":
-            self._refuse(arrow, f"the assignment {arrow}")
+        return ast.Binding(self._span(name), name_of(name), self._build(value), arrow != "<-", _extent(tree))
 
     def _block(self, tree: Any) -> tuple[ast.Statement, ...]:
         return tuple(map(self._statement, _parts(tree)))
@@ -131,8 +133,7 @@ class UnitBuilder:
         span = self._expressions.start_of(tree)
         match tree.data, tree.children:
             case "assignment", [place, arrow, value]:
-                self._check_arrow(arrow)
-                return ast.Assignment(span, self._build(place), self._build(value))
+                return ast.Assignment(span, self._build(place), self._build(value), arrow != "<-")
             case "choice", [condition, then, otherwise]:
                 return ast.Choice(span, self._build(condition), self._block(then), self._block(otherwise))
             case "loop", [variable, source, body]:

@@ -7,22 +7,26 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
-from pathlib import Path
 from typing import TypeAlias
 
-from holdtrue.core import MODEL_SIZE, NESTING, SourceError, XmlElement, name_hint, read_xml
+from holdtrue.core import MODEL_SIZE, NESTING, SourceError, XmlElement, name_hint
+from holdtrue.transform.models import uml2
+from holdtrue.transform.models.documents import NAME_IT, Documents, pointers, tops
 from holdtrue.transform.models.metamodel import (
     Attribute,
     Class,
     DataType,
     Metamodel,
+    Ocl,
     Package,
     Reference,
     Scalar,
     ScalarKind,
 )
+from holdtrue.transform.models.standard import ECORE, UML2, is_ecore
 
 _KINDS: dict[str, ScalarKind] = {
     **dict.fromkeys(["int", "integer", "long", "short", "byte", "biginteger", "unlimitednatural"], "Integer"),
@@ -39,23 +43,26 @@ _DEFAULTS: dict[str, Scalar] = {
     "float": 0.0,
     "boolean": False,
 }
-_STANDARD_PACKAGES = ("emf/2002/Ecore", "Ecore.ecore", "emf/2003/XMLType", "Types.ecore", "types.ecore", "/Types")
+_BITS = {"byte": 8, "short": 16, "int": 32, "integer": 32, "long": 64, "float": 32}
+_PACKAGES_OF_TYPES = ("Ecore.ecore", "emf/2003/XMLType", "XMLType.ecore", "Types.ecore", "types.ecore", "/Types")
 
 _Part: TypeAlias = Package | Class | DataType | Attribute | Reference
 
 
-def read_metamodel(file: str, name: str) -> Metamodel:
-    return _Reader(file, name).read()
+def read_metamodel(file: str, name: str, documents: Documents) -> Metamodel:
+    """With the packages that it points to. The URI of Ecore stands for Ecore itself."""
+    return _Reader(name, documents).read(file)
 
 
-def _data_type(name: str, java_name: str) -> DataType:
+def _data_type(name: str, java_name: str, *, is_bounded: bool = True) -> DataType:
     plain = java_name.rpartition(".")[2].removesuffix("Object").lower()
-    return DataType(name, _KINDS.get(plain, "String"), _DEFAULTS.get(java_name))
+    bits = _BITS.get(plain) if is_bounded else None
+    return DataType(name, _KINDS.get(plain, "String"), _DEFAULTS.get(java_name), bits=bits)
 
 
 def _standard_type(name: str) -> DataType:
     plain = name.removeprefix("E")
-    return _data_type(name, plain.lower() if not plain.endswith("Object") else plain)
+    return _data_type(name, plain if plain.endswith("Object") else plain.lower(), is_bounded=name != "Integer")
 
 
 def _kind(element: XmlElement) -> str:
@@ -79,52 +86,88 @@ def _bound(element: XmlElement, name: str, default: int) -> int:
 
 def _pointers(element: XmlElement, name: str) -> list[str]:
     """EMF writes a pointer as an attribute, perhaps after its type, or as a child with `href`."""
-    words = [word for word in element.attributes.get(name, "").split() if not word.startswith("ecore:")]
+    words = pointers(element.attributes.get(name, ""))
     words += [child.attribute("href") for child in _children(element, name)]
     for generic in _children(element, {"eType": "eGenericType", "eSuperTypes": "eGenericSuperTypes"}.get(name, "")):
         words += _pointers(generic, "eClassifier")
     return words
 
 
-class _Reader:
-    def __init__(self, file: str, name: str) -> None:
-        self._file = file
-        self._metamodel = Metamodel(name)
-        self._own_names = {"", Path(file).name}
-        self._by_id: dict[str, _Part] = {}
-        self._inside: dict[_Part | None, dict[str, _Part]] = defaultdict(dict)  # by the step of a path that leads there
-        self._classes: dict[Class, XmlElement] = {}
-        self._references: dict[Reference, XmlElement] = {}
+def _annotations(element: XmlElement, source: str) -> list[XmlElement]:
+    return [each for each in _children(element, "eAnnotations") if each.attributes.get("source") == source]
 
-    def read(self) -> Metamodel:
-        root = read_xml(self._file)
-        tops = root.children if root.tag.endswith("XMI") else [root]
-        if not any(top.tag.endswith("EPackage") for top in tops):
-            raise SourceError(f"this is no Ecore metamodel: <{root.tag}> holds no EPackage", root.location)
-        for index, top in enumerate(tops):
-            if top.tag.endswith("EPackage"):
-                self._inside[None] |= dict.fromkeys([str(index), str(index or "")], self._package(top, ""))
-        for cls, element in self._classes.items():
+
+def _ocl(element: XmlElement) -> Iterator[Ocl]:
+    """The expressions that OCLinEcore keeps in annotations, each under a key."""
+    for annotation in _children(element, "eAnnotations"):
+        if annotation.attributes.get("source", "").startswith(f"{ECORE}/OCL"):
+            for detail in _children(annotation, "details"):
+                if "$" not in (key := detail.attribute("key")):  # such as the message of an invariant
+                    yield Ocl(key, detail.attributes.get("value", ""), detail.location)
+
+
+def _read_ocl(cls: Class, element: XmlElement) -> None:
+    cls.invariants += _ocl(element)
+    for operation in _children(element, "eOperations"):
+        parameters = _children(operation, "eParameters")
+        for body in (each for each in _ocl(operation) if each.name == "body"):
+            if any(pointer.endswith("EDiagnosticChain") for each in parameters for pointer in _pointers(each, "eType")):
+                cls.invariants.append(Ocl(operation.attribute("name"), body.text, body.location))
+            else:
+                names = tuple(each.attribute("name") for each in parameters)
+                cls.operations.append(Ocl(operation.attribute("name"), body.text, body.location, names))
+
+
+class _Reader:
+    def __init__(self, name: str, documents: Documents) -> None:
+        self._documents = documents
+        self._metamodel = Metamodel(name)
+        self._by_id: dict[str, dict[str, _Part]] = {}  # by file
+        self._found: dict[tuple[str, str], str | None] = {}
+        # By the step of a path that leads there. A file holds its top packages.
+        self._inside: dict[_Part | str, dict[str, _Part]] = defaultdict(dict)
+        self._classes: dict[Class, XmlElement] = {}
+        self._features: dict[Attribute | Reference, XmlElement] = {}
+
+    def read(self, file: str) -> Metamodel:
+        self._open(file)
+        for cls in self._metamodel.classes:  # the list grows as pointers lead into other files
+            element = self._classes[cls]
             cls.supertypes = [self._class(pointer, element) for pointer in _pointers(element, "eSuperTypes")]
             for index, child in enumerate(_children(element, "eStructuralFeatures")):
                 cls.own_features.append(feature := self._feature(child, cls))
+                feature.derivation = next((each for each in _ocl(child) if each.name in ("derivation", "derive")), None)
+                self._features[feature] = child
                 self._register(feature, child, cls, index)
+            _read_ocl(cls, element)
+        for top in (cls for cls in self._classes if (cls.package.uri, cls.name) == (ECORE, "EObject")):
+            for cls in self._classes:
+                cls.supertypes = cls.supertypes or ([] if cls is top else [top])
         self._check_inheritance()
         self._join_opposites()
+        self._derive_uml2()
         return self._metamodel
+
+    def _open(self, file: str) -> None:
+        root = self._documents.root(file)
+        if not any(top.tag.endswith("EPackage") for top in tops(root)):
+            raise SourceError(f"this is no Ecore metamodel: <{root.tag}> holds no EPackage", root.location)
+        self._by_id[file] = {}
+        for index, top in enumerate(tops(root)):
+            if top.tag.endswith("EPackage"):
+                self._inside[file] |= dict.fromkeys([str(index), str(index or "")], self._package(top, ""))
 
     def _register(self, part: _Part, element: XmlElement, owner: _Part, index: int) -> None:
         for step in (element.attribute("name"), f"@{element.tag}.{index}"):
             self._inside[owner].setdefault(step, part)
         if identifier := element.attributes.get("xmi:id"):
-            self._by_id.setdefault(identifier, part)
+            self._by_id[element.location.file].setdefault(identifier, part)
 
     def _package(self, element: XmlElement, outer: str) -> Package:
         name = element.attributes.get("name", "")
         package = Package(
             outer + name, element.attributes.get("nsURI") or name, element.attributes.get("nsPrefix") or name
         )
-        self._own_names.add(package.uri)
         for index, child in enumerate(_children(element, "eClassifiers")):
             classifier = self._classifier(child, package)
             self._register(classifier, child, package, index)
@@ -151,7 +194,8 @@ class _Reader:
             case "EDataType":
                 # ATL maps `PrimitiveTypes` by name, and only its Boolean to a Java primitive.
                 by_name = "boolean" if name == "Boolean" else name.capitalize()
-                return _data_type(name, element.attributes.get("instanceClassName", by_name))
+                java_name = element.attributes.get("instanceClassName")
+                return _data_type(name, java_name or by_name, is_bounded=bool(java_name))
         raise SourceError(f"{name!r} needs an xsi:type of EClass, EEnum or EDataType", element.location)
 
     def _feature(self, element: XmlElement, owner: Class) -> Attribute | Reference:
@@ -159,13 +203,11 @@ class _Reader:
         if name in self._inside[owner]:
             raise SourceError(f"{owner.name} has a second feature {name!r}", element.location)
         common = name, owner, _bound(element, "lowerBound", 0), None if upper < 0 else max(upper, 1)
-        if not (pointers := _pointers(element, "eType")):
+        if not (types := _pointers(element, "eType")):
             raise SourceError(f"{owner.name}.{name} has no eType", element.location)
         if _kind(element) == "EReference":
-            reference = Reference(*common, self._class(pointers[0], element), _flag(element, "containment"))
-            self._references[reference] = element
-            return reference
-        if not isinstance(type_ := self._resolve(pointers[0], element), DataType):
+            return Reference(*common, self._class(types[0], element), _flag(element, "containment"))
+        if not isinstance(type_ := self._resolve(types[0], element, is_type=True), DataType):
             raise SourceError(f"the attribute {owner.name}.{name} needs a data type", element.location)
         default = type_.default
         with suppress(KeyError, ValueError):  # EMF, too, passes over a default that it cannot read
@@ -177,25 +219,34 @@ class _Reader:
             raise SourceError(f"{pointer!r} is not a class of this metamodel", user.location)
         return found
 
-    def _resolve(self, pointer: str, user: XmlElement) -> _Part:
+    def _resolve(self, pointer: str, user: XmlElement, *, is_type: bool = False) -> _Part:
         document, _, fragment = pointer.rpartition("#")
-        if document not in self._own_names:
-            if document.endswith(_STANDARD_PACKAGES):
-                return _standard_type(fragment.lstrip("/"))
-            hint = "nothing is downloaded, and no other file is read: copy that package into this file"
-            raise SourceError(f"{pointer!r} points outside this file", user.location, hint)
-        if found := self._by_id.get(fragment):
+        own = user.location.file
+        if is_type and (
+            is_ecore(document) or (document.endswith(_PACKAGES_OF_TYPES) and not self._file_of(document, own))
+        ):
+            return _standard_type(fragment.lstrip("/"))
+        if (file := self._file_of(document, own) if document else own) is None:
+            raise SourceError(f"{pointer!r} points to a file that was not found", user.location, NAME_IT)
+        if file not in self._by_id:
+            self._open(file)
+        if found := self._by_id[file].get(fragment):
             return found
         steps = fragment.split("/")[1:] if fragment.startswith("/") else [f"#{fragment}"]
         for done, step in enumerate(steps):
-            inside = self._inside[found]
+            inside = self._inside[found or file]
             # EMF writes `name.1` for a feature if an operation has its name.
             if not (found := inside.get(step) or inside.get(re.sub(r"^(\w+)\.\d+$", r"\1", step))):
                 nearby = ("/".join(["", *steps[:done], name]) for name in inside if "@" not in name)
-                hint = name_hint(fragment, nearby if done else self._by_id, "targets")
+                hint = name_hint(fragment, nearby if done else self._by_id[file], "targets")
                 raise SourceError(f"{pointer!r} points to nothing", user.location, hint)
         assert found
         return found
+
+    def _file_of(self, document: str, user: str) -> str | None:
+        if (document, user) not in self._found:
+            self._found[document, user] = self._documents.find(document, user, self._by_id)
+        return self._found[document, user]
 
     def _check_inheritance(self) -> None:
         try:
@@ -211,12 +262,31 @@ class _Reader:
             MODEL_SIZE.check(inherited := inherited + len(cls.ancestors), "the metamodel with what is inherited", place)
 
     def _join_opposites(self) -> None:
-        for reference, element in self._references.items():
+        for one, element in self._features.items():
             for pointer in _pointers(element, "eOpposite"):
                 other = self._resolve(pointer, element)
-                if not isinstance(other, Reference) or not _can_oppose(reference, other):
-                    raise SourceError(f"{pointer!r} cannot be the opposite of {reference}", element.location)
-                reference.opposite, other.opposite = other, reference
+                if not (isinstance(one, Reference) and isinstance(other, Reference) and _can_oppose(one, other)):
+                    raise SourceError(f"{pointer!r} cannot be the opposite of {one}", element.location)
+                one.opposite, other.opposite = other, one
+
+    def _derive_uml2(self) -> None:
+        features = {
+            each: element for each, element in self._features.items() if each.owner.package.uri.startswith(UML2)
+        }
+        supersets = {
+            each: list(self._subsetted(element)) for each, element in features.items() if isinstance(each, Reference)
+        }
+        derived = {each: element.location for each, element in features.items() if _flag(element, "derived")}
+        uml2.derive(derived, {each for each in derived if _annotations(features[each], "union")}, supersets)
+        for feature in self._features:  # only links that are stored at both ends are kept in step
+            if isinstance(feature, Reference) and feature.opposite and feature.opposite.derivation:
+                feature.opposite = None
+
+    def _subsetted(self, element: XmlElement) -> Iterator[Reference]:
+        for annotation in _annotations(element, "subsets"):
+            for pointer in _pointers(annotation, "references"):
+                if "%" not in pointer and isinstance(found := self._resolve(pointer, element), Reference):
+                    yield found
 
 
 def _can_oppose(one: Reference, other: Reference) -> bool:

@@ -16,6 +16,8 @@ from holdtrue.core import Location, UsageError, written_whole
 from holdtrue.transform.models.records import SavedElement
 
 VERSION = 1
+# Part of each key. Change it with any fix that could make an earlier answer wrong, though its formula reads the same.
+MEANING = "2"
 
 T = TypeVar("T")
 

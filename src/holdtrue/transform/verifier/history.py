@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 import msgspec
 
 from holdtrue.transform.language.program import Program
-from holdtrue.transform.verifier.cache import Cache, digest
+from holdtrue.transform.verifier.cache import MEANING, Cache, digest
 from holdtrue.transform.verifier.subgoals import SubGoal
 
 
@@ -25,10 +25,10 @@ class LastRun(msgspec.Struct, frozen=True):
 class History:
     def __init__(self, program: Program, metamodel_texts: Iterable[str], cache: Cache) -> None:
         module = program.module
-        helpers = (module.text[slice(*helper.extent)] for helper in module.helpers)
-        self._setting = digest(*metamodel_texts, *helpers, *(unit.text for unit in program.others))
+        helpers = (helper.text for helper in module.helpers)
+        self._setting = digest(MEANING, *metamodel_texts, *helpers, *(unit.text for unit in program.others))
         self.inputs_key = digest(self._setting, module.text)
-        self._rules = {rule.name: digest(module.text[slice(*rule.extent)]) for rule in module.rules}
+        self._rules = {rule.name: digest(rule.text) for rule in program.rules.values()}
         self._postconditions = {contract.name for contract in program.postconditions}
         self._cache, self._key = cache, f"run-{digest(module.name or '')}"
         self._last = cache.get(self._key, LastRun) or LastRun("", {}, {})

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from holdtrue.core import Budget, Undecided, Workers
+from holdtrue.core import Undecided, Workers
 from holdtrue.transform.encoding.logic import FALSE, TRUE, Term
 from holdtrue.transform.encoding.smtlib import Script
+from holdtrue.transform.encoding.work import Work
 from holdtrue.transform.models.records import records_of
 from holdtrue.transform.verifier import solver
 from holdtrue.transform.verifier.background import Background
-from holdtrue.transform.verifier.cache import Cache, GivenUp, Settled, digest
+from holdtrue.transform.verifier.cache import MEANING, Cache, GivenUp, Settled, digest
 from holdtrue.transform.verifier.questions import Question, Witness
 from holdtrue.transform.verifier.search import Search
 from holdtrue.transform.verifier.witnesses import replayed, tidied
 
-# Proofs are quick, and it is false goals that time out. So a short proof comes first, then small models.
 _SHORT_PROOF_SECONDS = 0.2
 _SMALL, _LARGEST = 4, 12
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,15 +41,22 @@ class Answer:
 class Prover:
     def __init__(self, background: Background, cache: Cache, workers: Workers, seconds: float, inputs_key: str) -> None:
         self._inputs_key = inputs_key
-        self.solver_calls = 0
+        self.asked: set[Question | Term] = set()  # of the solver
         self._background, self._cache, self._workers, self._seconds = background, cache, workers, seconds
-        self._background_key = digest(background.whole.text, background.lean.text)
+        self._background_key = digest(MEANING, background.whole.text, background.lean.text)
 
-    def answers(self, questions: Iterable[Question], preferred: Term = TRUE) -> list[Answer]:
+    def answers(
+        self, questions: Iterable[Question], preferred: Term = TRUE, most_seconds: float = math.inf
+    ) -> list[Answer]:
         """A witness meets `preferred` too, if one nearly as small does. Z3 works while later questions are encoded."""
-        return [wait() for wait in [self._start(question, preferred) for question in questions]]
+        seconds = min(self._seconds, most_seconds)
+        return [wait() for wait in [self._start(question, preferred, seconds) for question in questions]]
 
-    def _start(self, question: Question, preferred: Term) -> Callable[[], Answer]:
+    def has_more(self, seconds: float) -> bool:
+        """Whether a question can get more work than this."""
+        return self._seconds > seconds
+
+    def _start(self, question: Question, preferred: Term, seconds: float) -> Callable[[], Answer]:
         if isinstance(formula := question.formula, Undecided):
             return partial(Answer, "nothing", reason=str(formula))
         if formula is FALSE:
@@ -59,42 +68,89 @@ class Prover:
                 return partial(Answer, "cache")
             if witness := replayed(self._background.program, question, settled.witness):
                 return partial(Answer, "cache", witness)
-        if (given_up := self._cache.get(self._key_of_unknown(key), GivenUp)) and given_up.seconds >= self._seconds:
+        if (given_up := self._cache.get(self._key_of_unknown(key), GivenUp)) and given_up.seconds >= seconds:
             return partial(Answer, "cache", reason=f"{given_up.reason} (cached: a longer timeout tries again)")
-        self.solver_calls += 1
+        self.asked.add(question)
         search = Search(self._background, question, formula, preferred, lambda: self._workers.closed)
-        return self._workers.start(partial(self._settle, search, goal, key))
+        return self._workers.start(partial(self._settle, search, goal, key, seconds))
+
+    def impossible(self, formulas: Sequence[Term | Undecided]) -> list[bool]:
+        """Whether a short proof shows that no model satisfies each. This looks for no witness."""
+        return [wait() for wait in [self._start_refuting(formula) for formula in formulas]]
+
+    def _start_refuting(self, formula: Term | Undecided) -> Callable[[], bool]:
+        if isinstance(formula, Undecided) or formula is FALSE:
+            return lambda: False
+        key = digest(self._background_key, self._background.lean.continued(formula).own_text)
+        if settled := self._cache.get(key, Settled):
+            return lambda: settled.witness is None
+        if self._cache.get(f"unproved-{key}", GivenUp):
+            return lambda: False
+        self.asked.add(formula)
+
+        def prove() -> bool:
+            text = self._background.whole.continued(formula).text
+            proved = solver.is_unsatisfiable(
+                text, Work(_SHORT_PROOF_SECONDS), lambda: self._workers.closed, is_thorough=False
+            )
+            if not self._workers.closed:
+                self._cache.put(
+                    *((key, Settled(None)) if proved else (f"unproved-{key}", GivenUp("", _SHORT_PROOF_SECONDS)))
+                )
+            return proved
+
+        return self._workers.start(prove)
 
     def _key_of_unknown(self, key: str) -> str:
         """An edit can leave the formula alone and yet make a replay succeed, so every input counts."""
         return f"unknown-{digest(key, self._inputs_key)}"
 
-    def _settle(self, search: Search, goal: Script, key: str) -> Answer:
-        budget = Budget(self._seconds)
-        proved = solver.is_unsatisfiable(goal.text, min(_SHORT_PROOF_SECONDS, self._seconds), search.is_cancelled)
-        if not proved:
-            search.up_to(_SMALL, budget.part(0.4))
-        if not proved and not search.witness and not self._workers.closed:
-            proved = solver.is_unsatisfiable(
-                self._background.whole.continued(search.formula).text, 0.6 * budget.seconds_left, search.is_cancelled
-            )
+    def _settle(self, search: Search, goal: Script, key: str, seconds: float) -> Answer:
+        work = Work(seconds)
+        proved = self._is_proved(search, goal, work)
         if proved:
             self._cache.put(key, Settled(None))
             return Answer("solver")
-        search.up_to(_LARGEST, budget)
+        search.up_to(_LARGEST, work)
         if search.witness is None:
             reason = self._why_unknown(search, goal)
             if not self._workers.closed:
-                self._cache.put(self._key_of_unknown(key), GivenUp(reason, self._seconds))
+                self._cache.put(self._key_of_unknown(key), GivenUp(reason, seconds))
             return Answer("solver", reason=reason)
         witness = tidied(self._background.program, search.question, search.witness)
-        self._cache.put(key, Settled(records_of(witness.execution.source)))
+        self._cache.put(key, Settled(records_of(witness.execution.sources)))
         return Answer("solver", witness)
 
+    def _is_proved(self, search: Search, goal: Script, work: Work) -> bool:
+        """Proofs are quick, and it is false goals that run out. So a short proof comes first, then small models."""
+        background = self._background
+
+        def attempt(script: Script, allowed: Work, *, is_thorough: bool = True) -> bool:
+            return not search.is_cancelled() and solver.is_unsatisfiable(
+                script.text, allowed, search.is_cancelled, is_thorough=is_thorough
+            )
+
+        short = max(_SHORT_PROOF_SECONDS, search.cost(2))  # on a large metamodel, no search is short
+        if any(symbol.is_detail for symbol in goal.symbols):
+            rough = background.lean.continued(search.formula, is_rough=True)
+            if attempt(rough, work.part(0.15, most=short)):
+                return True
+        if attempt(goal, work.part(0.5, most=short)):
+            return True
+        search.up_to(_SMALL, work.part(0.4))
+        if search.witness:
+            return False
+        return attempt(goal, work.part(0.4), is_thorough=False) or attempt(
+            background.whole.continued(search.formula), work.part(0.6)
+        )
+
     def _why_unknown(self, search: Search, goal: Script) -> str:
-        if not search.was_misled:
+        rough = list(dict.fromkeys(symbol.approximates for symbol in goal.symbols if symbol.approximates))
+        listed = ", ".join(rough[:_MOST_NAMED]) + (
+            f" and {len(rough) - _MOST_NAMED} more" if rough[_MOST_NAMED:] else ""
+        )
+        cause = f": {listed} can only be approximated" if rough else ""
+        if not search.refused:
             sizes = f" of size {search.searched} or less" if search.searched else " found"
-            return f"no proof within {self._seconds:g} s, and no counterexample{sizes}"
-        rough = dict.fromkeys(symbol.approximates for symbol in goal.symbols if symbol.approximates)
-        cause = f": {', '.join(rough)} can only be approximated" if rough else ""
+            return f"no proof within the timeout, and no counterexample{sizes}{cause}"
         return f"no proof, and the interpreter did not confirm the solver's counterexamples{cause}"

@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from holdtrue.core import Budget
 from holdtrue.transform.encoding.logic import TRUE, Exists, Term, and_
 from holdtrue.transform.encoding.smtlib import expanded_size
+from holdtrue.transform.encoding.work import Work
 from holdtrue.transform.verifier import solver
 from holdtrue.transform.verifier.background import Background
 from holdtrue.transform.verifier.questions import Question, Witness
 from holdtrue.transform.verifier.witnesses import replayed, reversed_order
 
-_MOST_EXPANDED = 5_000_000  # Z3's time limit does not cover spelling quantifiers out
+_TERMS_PER_SECOND = 1_000_000  # Z3 does not count the work of spelling quantifiers out
 _ROOM_FOR_PREFERRED = 2  # elements
+_MOST_REFUSED = 8  # then an approximation is to blame, and larger models would fare no better
 
 
 @dataclass(eq=False)
@@ -26,37 +27,41 @@ class Search:
     is_cancelled: Callable[[], bool]
     searched: int = 0
     witness: Witness | None = None
-    was_misled: bool = False  # the interpreter refused a model of Z3's
+    refused: int = 0  # how many models of Z3's the interpreter refused
 
-    def up_to(self, largest: int, budget: Budget) -> None:
+    def up_to(self, largest: int, work: Work) -> None:
         """A later call goes on where this one stops."""
         digits = self.background.theory.has_only_digits()
         try:
-            while self.witness is None and self.searched < largest:
-                self.witness = self._among(self.searched + 1, self.formula, budget)
-                if self.witness is None and self.was_misled and digits is not TRUE:  # for these, more hints are right
-                    self.witness = self._among(self.searched + 1, and_(self.formula, digits), budget)
+            while self.witness is None and self.searched < largest and self.refused < _MOST_REFUSED:
+                self.witness = self._among(self.searched + 1, self.formula, work)
+                if self.witness is None and self.refused and digits is not TRUE:  # for these, more hints are right
+                    self.witness = self._among(self.searched + 1, and_(self.formula, digits), work)
                 self.searched += 1
                 if self.witness and self.witness.execution.faults and self.preferred is not TRUE:
                     sizes = range(self.searched, self.searched + _ROOM_FOR_PREFERRED + 1)
-                    better = (self._among(size, and_(self.formula, self.preferred), budget) for size in sizes)
+                    better = (self._among(size, and_(self.formula, self.preferred), work) for size in sizes)
                     self.witness = next(filter(None, better), self.witness)
         except TimeoutError:
             return
 
-    def _among(self, objects: int, formula: Term, budget: Budget) -> Witness | None:
-        spelt_out = formula.body if isinstance(formula, Exists) else formula
-        too_large = expanded_size(spelt_out, objects) + self.background.expanded_size(objects) > _MOST_EXPANDED
-        if too_large or budget.spent or self.is_cancelled():
+    def cost(self, objects: int) -> float:
+        """The seconds that it takes to spell the quantifiers out."""
+        spelt_out = self.formula.body if isinstance(self.formula, Exists) else self.formula
+        return (expanded_size(spelt_out, objects) + self.background.expanded_size(objects)) / _TERMS_PER_SECOND
+
+    def _among(self, objects: int, formula: Term, work: Work) -> Witness | None:
+        seconds = self.cost(objects)
+        if seconds >= work.left or self.is_cancelled():
             raise TimeoutError
+        work.spend(seconds)
         script = self.background.bounded(objects).continued(formula)
-        seconds = budget.seconds_left
-        found = solver.find(script.text, script.object_names, self.background.theory, seconds, self.is_cancelled)
+        found = solver.find(script.text, script.object_names, self.background.theory, work, self.is_cancelled)
         if found == "unknown":
             raise TimeoutError
         if isinstance(found, str):
             return None
         program = self.background.program
         witness = replayed(program, self.question, found) or replayed(program, self.question, reversed_order(found))
-        self.was_misled |= witness is None
+        self.refused += witness is None
         return witness

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import re
+import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 from typing import Any, Literal
 
 import z3
@@ -12,48 +15,68 @@ import z3
 from holdtrue.transform.encoding.logic import Symbol
 from holdtrue.transform.encoding.smtlib import SORTS
 from holdtrue.transform.encoding.source import SourceTheory
+from holdtrue.transform.encoding.work import Work
 from holdtrue.transform.models.metamodel import Attribute, Class
+from holdtrue.transform.models.numbers import to_double
 from holdtrue.transform.models.records import SavedElement
 
 Reply = Literal["sat", "unsat", "unknown"]
 
 _POLL_SECONDS = 0.05
+# Z3 counts its own steps, the same on every machine.
+_STEPS_PER_SECOND = 3_000_000
+# Some of its work on strings goes uncounted. So its processor time has a limit too, this many times as long.
+_OVERRUN, _LEAST_SECONDS = 10, 5
 
 
-def _check(solver: Any, seconds: float, is_cancelled: Callable[[], bool]) -> Reply:
+def _check(solver: Any, work: Work, is_cancelled: Callable[[], bool]) -> Reply:
     """A thread that is inside Z3 hears no Ctrl-C, so another one goes in."""
-    solver.set(timeout=max(round(min(seconds, 1e6) * 1000), 1), ctrl_c=False)
+    if work.left <= 0:
+        return "unknown"
+    solver.set(rlimit=max(round(min(work.left * _STEPS_PER_SECOND, 2**32 - 1)), 1), ctrl_c=False)
+    most_seconds = _LEAST_SECONDS + _OVERRUN * work.left
     with ThreadPoolExecutor(1) as thread:
-        checking = thread.submit(solver.check)
+        clock = thread.submit(_clock_of_this_thread).result()
+        checking, start = thread.submit(solver.check), clock()
         try:
-            while not checking.done() and not is_cancelled():
+            while not checking.done() and not is_cancelled() and clock() - start < most_seconds:
                 wait([checking], _POLL_SECONDS)
         finally:
+            was_stopped = not checking.done()
             while not checking.done():  # Z3 forgets an interrupt that comes before it starts
                 solver.ctx.interrupt()
                 wait([checking], _POLL_SECONDS)
-    result = checking.result()
+    result, statistics = checking.result(), solver.statistics()
+    steps = statistics.get_key_value("rlimit count") if "rlimit count" in statistics.keys() else 0  # noqa: SIM118
+    work.spend(work.left if was_stopped else steps / _STEPS_PER_SECOND)
     return "unsat" if result == z3.unsat else "sat" if result == z3.sat else "unknown"
 
 
-def is_unsatisfiable(text: str, seconds: float, is_cancelled: Callable[[], bool]) -> bool:
-    """Whether that was proved, for models of every size."""
+def _clock_of_this_thread() -> Callable[[], float]:
+    if hasattr(time, "pthread_getcpuclockid"):
+        return partial(time.clock_gettime, time.pthread_getcpuclockid(threading.get_ident()))
+    return time.monotonic
+
+
+def is_unsatisfiable(text: str, work: Work, is_cancelled: Callable[[], bool], *, is_thorough: bool = True) -> bool:
+    """Whether that was proved, for models of every size. Unless `is_thorough`, Z3 gives up once no axiom matches."""
     context = z3.Context()
     solver = z3.SimpleSolver(ctx=context)
+    solver.set(mbqi=is_thorough)
     solver.add(z3.parse_smt2_string(text, ctx=context))  # unlike from_string, it raises on an error
-    return _check(solver, seconds, is_cancelled) == "unsat"
+    return _check(solver, work, is_cancelled) == "unsat"
 
 
 def find(
-    text: str, object_names: list[str], theory: SourceTheory, seconds: float, is_cancelled: Callable[[], bool]
+    text: str, object_names: list[str], theory: SourceTheory, work: Work, is_cancelled: Callable[[], bool]
 ) -> list[SavedElement] | Reply:
-    """A source model made of these objects, or why there is none."""
+    """Source models made of these objects, or why there are none."""
     context = z3.Context()
     sort, objects = z3.EnumSort("Object", object_names, ctx=context)
     solver = z3.SimpleSolver(ctx=context)
     solver.set(relevancy=0)  # it only pays with quantifiers
     solver.add(z3.parse_smt2_string(text, sorts={"Object": sort}, ctx=context))
-    reply = _check(solver, seconds, is_cancelled)
+    reply = _check(solver, work, is_cancelled)
     return _Reading(solver.model(), objects, theory).records() if reply == "sat" else reply
 
 
@@ -74,8 +97,11 @@ class _Reading:
         return self._model.eval(function(*arguments), model_completion=True)
 
     def _record(self, owner: Any, cls: Class) -> SavedElement:
-        record = SavedElement(cls.full_name, {}, {})
-        for name, feature in cls.features.items():
+        model = list(self._theory.models.values()).index(cls.metamodel)
+        if self._theory.has_choice(cls.metamodel):
+            model = self._value(self._theory.model, owner).as_long()
+        record = SavedElement(cls.full_name, {}, {}, model)
+        for name, feature in cls.stored.items():
             if (stored := self._theory.storage.get(feature)) is None:
                 continue
             places = [(owner, other) for other in self._objects] if feature.many else [(owner,)]
@@ -96,5 +122,5 @@ def _spelt(value: Any) -> str:
     if z3.is_string_value(value):
         return re.sub(r"\\u\{(\w+)\}", lambda escape: chr(int(escape[1], 16)), value.as_string())
     if z3.is_rational_value(value):
-        return str(float(value.as_fraction()))
+        return str(to_double(value.as_fraction()))
     return str(value).lower()

@@ -13,7 +13,7 @@ from math import prod
 from typing import TypeAlias
 
 from holdtrue.transform.language import expressions as ast
-from holdtrue.transform.language.contracts import Contract
+from holdtrue.transform.language.declarations import Contract
 from holdtrue.transform.language.printing import printed
 from holdtrue.transform.language.program import Program
 from holdtrue.transform.language.types import Many, Type
@@ -88,11 +88,11 @@ class Splitter:
 
     def _makers(self, type_: Type | None) -> tuple[str, ...] | None:
         """None unless this is a class of the target."""
-        if not (isinstance(type_, Class) and type_.metamodel is self.program.target):
+        if not (isinstance(type_, Class) and self.program.targets_of(type_)):
             return None
         return tuple(
             rule.name
-            for rule in self.program.module.rules
+            for rule in self.program.rules.values()
             if any(self.program.class_of(output.type) in type_.concrete for output in rule.outputs)
         )
 

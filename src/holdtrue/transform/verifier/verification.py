@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from holdtrue.core import Workers
+from holdtrue.core import Undecided, Workers
 from holdtrue.transform.encoding.logic import Term, any_of, not_
-from holdtrue.transform.encoding.values import Unsupported
-from holdtrue.transform.language.checker import Checked, check
-from holdtrue.transform.language.contracts import Contract
-from holdtrue.transform.language.declarations import Construct
-from holdtrue.transform.language.expressions import Call, is_this_module, walk
+from holdtrue.transform.language.checker import check
+from holdtrue.transform.language.declarations import Contract
+from holdtrue.transform.language.expressions import Iteration
+from holdtrue.transform.language.printing import printed
 from holdtrue.transform.language.program import Program
 from holdtrue.transform.verifier.background import Background
 from holdtrue.transform.verifier.cache import Cache
@@ -20,6 +20,8 @@ from holdtrue.transform.verifier.prover import Answer, Prover
 from holdtrue.transform.verifier.questions import Obligation, Questions
 from holdtrue.transform.verifier.subgoals import Splitter, SubGoal
 
+_GLANCE_SECONDS = 0.2
+_HAZARD_SECONDS = 2  # they are only warnings, and there are two for each binding
 _VACUOUS = "no source model with an element meets the preconditions, so any postcondition could be proved"
 
 
@@ -28,6 +30,8 @@ class Outcome:
     obstacle: str | None = None  # why nothing can be said of any postcondition
     obligations: list[tuple[Obligation, Answer]] = field(default_factory=list)  # those not proved
     goals: dict[SubGoal, Answer] = field(default_factory=dict)
+    vacuous: dict[Contract, str] = field(default_factory=dict)  # proved only since there is nothing to range over
+    assumed: list[Contract] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     solver_calls: int = 0
 
@@ -44,30 +48,38 @@ class Verification:
     history: History
     reuse_by_trace: bool
     seconds: float
+    checks_hazards: bool
 
     def run(self, workers: Workers) -> Outcome:
         program = self.program
-        # The checker knows nothing of inheritance and the like, and would find errors where there are none.
-        checked = Checked({}, (), ()) if program.module.unsupported else check(program)
-        if construct := next(iter(_beyond_proof(program)), None):
-            return Outcome(str(Unsupported(construct.description, construct)), warnings=checked.warnings)
-        questions = Questions(program, self.seconds)
+        checked = check(program)
+        outcome = Outcome(warnings=[*checked.warnings, *_first_of([reason for _, reason in program.unread])])
+        try:
+            questions = Questions(program, self.seconds)
+        except Undecided as reason:
+            outcome.obstacle = str(reason)
+            return outcome
         background = Background(program, questions.theory, questions.assumptions)
         prover = Prover(background, self.cache, workers, self.seconds, self.history.inputs_key)
-        outcome = Outcome(warnings=[*checked.warnings, *questions.unassumed])
+        outcome.warnings += questions.unassumed
+        outcome.assumed = list(questions.assumptions)
         [satisfiable] = prover.answers([questions.satisfiable()])
         if satisfiable.verdict == "verified":
             outcome.obstacle = _VACUOUS
         else:
             if satisfiable.reason:
                 outcome.warnings.append("no source model was found that meets the preconditions: proofs may be vacuous")
-            outcome.obligations += _unproved(questions.conflicts(), prover)
+            outcome.obligations += _conflicts(questions, prover)
         if not outcome.obstacle and not outcome.has_conflict:
-            outcome.obligations += (hazards := _unproved(questions.hazards(), prover))
+            outcome.obligations += (
+                hazards := _unproved(questions.hazards() if self.checks_hazards else (), prover, _HAZARD_SECONDS)
+            )
             splitter = Splitter(program, checked.types)
             goals = [goal for contract in self.postconditions for goal in splitter.subgoals(contract)]
             outcome.goals = self._prove(goals, questions, prover, _without(hazards))
-        outcome.solver_calls = prover.solver_calls
+            if outcome.assumed:
+                _check_vacuity(outcome, questions, prover)
+        outcome.solver_calls = len(prover.asked)
         return outcome
 
     def _prove(
@@ -80,27 +92,42 @@ class Verification:
         return answers
 
 
-def _beyond_proof(program: Program) -> Iterable[Construct]:
-    """These can create or change any element, so no sub-goal is safe from them."""
-    yield from program.module.unsupported
-    for rule in program.module.rules:
-        if rule.modifiers & {"entrypoint", "endpoint"}:
-            yield Construct(rule.span, f"the called rule {rule.name}")
-        if rule.is_matched and rule.action:
-            yield Construct(rule.action[0].span, "a do block")
-    called = {rule.name: rule for rule in program.module.rules if not rule.is_matched}
-    for owner in (*program.module.rules, *program.helpers):
-        for call in (node for node in walk(owner) if isinstance(node, Call) and is_this_module(node.source)):
-            if call.name in called:
-                kind = "lazy" if "lazy" in called[call.name].modifiers else "called"
-                yield Construct(call.span, f"the call of the {kind} rule {call.name}")
-            elif call.name == "refSetValue":
-                yield Construct(call.span, "refSetValue")
+def _check_vacuity(outcome: Outcome, questions: Questions, prover: Prover) -> None:
+    """Preconditions that contradict each other for one class still allow models, but none with an instance of it."""
+    unproved = {goal.contract for goal, answer in outcome.goals.items() if answer.verdict != "verified"}
+    proved = (goal.contract for goal in outcome.goals if goal.contract not in unproved)
+    ranges: dict[tuple[str, bool], tuple[Iteration, list[Contract]]] = {}
+    for contract in (*(each for each in outcome.assumed if not each.of_metamodel), *dict.fromkeys(proved)):
+        if isinstance(claim := contract.claim, Iteration) and claim.name == "forAll":
+            ranges.setdefault((printed(claim.source), contract.is_post), (claim, []))[1].append(contract)
+    formulas = [questions.inhabited(claim.source, is_post=is_post) for (_, is_post), (claim, _) in ranges.items()]
+    for (text, is_post), is_empty in zip(ranges, prover.impossible(formulas), strict=True):
+        reason = f"{text} is empty for every source model that meets the preconditions"
+        if is_empty and is_post:
+            outcome.vacuous |= dict.fromkeys(
+                ranges[text, is_post][1], f"{reason}, so any claim about it could be proved"
+            )
+        elif is_empty:
+            outcome.warnings.append(f"{reason}: do they contradict each other?")
 
 
-def _unproved(obligations: Iterable[Obligation], prover: Prover) -> list[tuple[Obligation, Answer]]:
+def _first_of(warnings: list[str]) -> list[str]:
+    return [f"{warnings[0]} (and {len(warnings) - 1} more)"] if len(warnings) > 1 else warnings
+
+
+def _conflicts(questions: Questions, prover: Prover) -> list[tuple[Obligation, Answer]]:
+    """One conflict ends the run, so the hard pairs of rules wait until a quick look has found none."""
+    found = _unproved(questions.conflicts(), prover, _GLANCE_SECONDS)
+    if not any(answer.witness for _, answer in found) and prover.has_more(_GLANCE_SECONDS):
+        found = _unproved((obligation for obligation, _ in found), prover)
+    return [each for each in found if each[1].witness] or found
+
+
+def _unproved(
+    obligations: Iterable[Obligation], prover: Prover, most_seconds: float = math.inf
+) -> list[tuple[Obligation, Answer]]:
     listed = list(obligations)
-    answers = prover.answers(obligation.question for obligation in listed)
+    answers = prover.answers((obligation.question for obligation in listed), most_seconds=most_seconds)
     return [(each, answer) for each, answer in zip(listed, answers, strict=True) if answer.verdict != "verified"]
 
 
