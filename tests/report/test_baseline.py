@@ -10,7 +10,7 @@ from tests.transform.support import write as write_transformation
 
 pytestmark = pytest.mark.usefixtures("folder")
 
-SAMPLES = Path(__file__).parent / "baselines-1"
+SAMPLES = Path(__file__).parent / "baselines-2"
 BASELINE = "--baseline", "known.jsonl"
 
 
@@ -32,9 +32,13 @@ def adopt(against):
     return lambda *command: against(*command, "--update-baseline")
 
 
-def assert_as_released(name):
+def assert_as_released(name, against, *command):
     """A fingerprint that changes would turn every known violation into a new one."""
     assert Path("known.jsonl").read_bytes() == (SAMPLES / f"{name}.jsonl").read_bytes()
+    outcome = against(*command)
+    shutil.copy(SAMPLES.with_name("baselines-1") / f"{name}.jsonl", "known.jsonl")
+    assert (against(*command), outcome[1], outcome[3]) == (outcome, 0, 0)
+    shutil.copy(SAMPLES / f"{name}.jsonl", "known.jsonl")
 
 
 def test_it_survives_shifted_rows_moved_files_and_changed_types(adopt, against):
@@ -56,7 +60,7 @@ def test_it_survives_a_row_that_turns_other_columns_into_text(adopt, against):
     rows += "1,1,1,1,true,1,2025-01-02,2025-01-02 10:00+01:00\n"
     write(rules_py=RULES, typed_csv=rows, text_csv=f"{rows}1{',soon' * 7}\n", other_csv=rows.replace("1.50", "1.51"))
     adopt("check", "rules.py", "typed.csv")
-    assert_as_released("check-types")
+    assert_as_released("check-types", against, "check", "rules.py", "typed.csv")
     assert against("check", "rules.py", "text.csv") == (0, 0, 1, 0)
     assert against("check", "rules.py", "other.csv") == (1, 1, 0, 1)
 
@@ -110,7 +114,7 @@ def test_an_update_drops_only_what_is_surely_gone(adopt, against, holdtrue):
     assert adopt(*command, "--only", "modest") == (0, 0, 1, 0)
     write(rules_py=RULES.replace("o.total > 0", "fails(o.total)") + BROKEN_RULE)
     assert adopt(*command) == (3, 0, 1, 0)
-    assert adopt(*orders()) == (0, 0, 0, 0)
+    assert adopt(*orders()) == (3, 0, 0, 0)
     assert against(*orders("b,5000")) == (0, 0, 1, 1)
     assert "--update-baseline drops what is gone" in holdtrue(*command, *BASELINE)[2]
     assert adopt(*command) == (0, 0, 1, 1)
@@ -162,7 +166,7 @@ def test_requirements(adopt, against):
     check, rows = ("requirements", "check", "sheet.csv"), ["A,x,y", "B,x,not y", "C,z,w", "D,z,not w"]
     write(sheet_csv="\n".join(["id,trigger,invariant", *rows[:3]]))
     assert adopt(*check) == (0, 0, 1, 0)
-    assert_as_released("requirements-check")
+    assert_as_released("requirements-check", against, *check)
     assert against(*check, "--timeout", 1e-9) == (3, 0, 0, 0)
     write(sheet_csv="\n".join(["id,trigger,invariant", *reversed(rows)]))
     assert against(*check) == (1, 1, 1, 0)
@@ -184,7 +188,7 @@ def test_a_trace(adopt, against):
     monitor = "requirements", "monitor", "sheet.csv", "trace.csv"
     write(sheet_csv="id,trigger,invariant\nA,x,y\n", trace_csv="x,y\n1,0\n")
     adopt(*monitor)
-    assert_as_released("requirements-monitor")
+    assert_as_released("requirements-monitor", against, *monitor)
     write(trace_csv="x,y\n0,1\n0,1\n1,0\n1,0\n")
     assert against(*monitor, "--limit", 1) == (1, 1, 1, 0)
 
@@ -229,7 +233,7 @@ def test_a_transformed_model_with_many_violations(adopt, against, folder):
     write_transformation(folder, rule, "context B!Bin inv named: self.name = 'x'")
     boxes = "".join(f'<Box name="{number}"/>' for number in range(25))
     assert adopt("transform", "run", *arguments(folder), xmi(folder, boxes)) == (0, 0, 25, 0)
-    assert_as_released("transform-run")
+    assert_as_released("transform-run", against, "transform", "run", *arguments(folder), xmi(folder, boxes))
     more = xmi(folder, f'<Box name="x"/>{boxes}<Box name="new"/>')
     assert against("transform", "run", *arguments(folder), more) == (1, 1, 25, 0)
 
@@ -237,7 +241,7 @@ def test_a_transformed_model_with_many_violations(adopt, against, folder):
 def test_contracts(adopt, against):
     write_contracts()
     assert adopt("contracts", "check", "saved", "trace") == (3, 0, 1, 0)
-    assert_as_released("contracts-check")
+    assert_as_released("contracts-check", against, "contracts", "check", "saved", "trace")
     write(saved="holdtrue contracts 1\n[m:C]\ninvariant self.n > 6\ninvariant self.n > 5\n")
     assert against("contracts", "check", "saved", "trace") == (1, 1, 1, 0)
 
@@ -259,22 +263,60 @@ def test_a_newly_failing_subgoal_is_new(adopt, against, folder):
         rules = rule.format("R", "=", "y") + rule.format("S", "<>", name)
         write_transformation(folder, rules, "context B!Bin inv named: self.name = 'x'")
         assert run("transform", "verify", *arguments(folder)) == outcome
-    assert_as_released("transform-verify")
+        if run is adopt:
+            assert_as_released("transform-verify", against, "transform", "verify", *arguments(folder))
 
 
-def test_version_1_is_written_and_read(adopt, against):
+def test_an_update_rewrites_version_1_and_keeps_what_it_cannot_tell(adopt, against):
     command = orders("b,5000", "a,-1", "a,-1")
     adopt(*command)
-    assert_as_released("check")
-    shutil.copy(SAMPLES / "check.jsonl", "known.jsonl")
-    assert against(*command) == (0, 0, 3, 0)
+    assert_as_released("check", against, *command)
+    shutil.copy(SAMPLES.with_name("baselines-1") / "check.jsonl", "known.jsonl")
+    assert adopt(*command, "--only", "modest") == (0, 0, 1, 0)
+    assert against(*command) == adopt(*command) == (0, 0, 3, 0)
+    assert_as_released("check", against, *command)
+
+
+def rule(body, options=""):
+    return f"from holdtrue import *\ns = source('s')\n@rule({options})\ndef r(): return {body}\n"
+
+
+POSITIVE = "all(r.v > 0 for r in s)"
+ROLES = "all(any(r.role == k for r in s) for k in ('admin', 'auditor'))"
+
+
+@pytest.mark.parametrize(
+    ("body", "before", "after", "new"),
+    [
+        (ROLES, "role admin", "role auditor", 1),
+        (ROLES, "role guest", "role auditor", 0),
+        (ROLES, "role auditor", "role guest", 1),
+        ("all(sum(r.v for r in s if r.k == k) < 5 for k in {r.k for r in s})", "k,v a,9", "k,v b,9", 1),
+        ("all(sum(r.v for r in s if r.k == k) < 5 for k in {r.k for r in s})", "k,v a,9", "k,v b,1 a,7", 0),
+        (POSITIVE, "id,v,note 1,-1,x", "batch_id,id,v,note 7,1,-1,y", 0),
+        (POSITIVE, "order_id,v,note 1,-1,x", "batch_id,order_id,v 7,1,-1", 0),
+        (POSITIVE, "order_id,v 1,-1", "order_id,v 2,-1", 1),
+        (POSITIVE, "city,v Rome,-1", "note,city,v x,Rome,-1", 0),
+        (POSITIVE, "city,v Rome,-1", "city,v Oslo,-1", 1),
+    ],
+)
+def test_the_same_part_of_a_rule_fails_on_the_same_record(body, before, after, new, adopt, against):
+    write(rules_py=rule(body), a_csv=before.replace(" ", "\n"), b_csv=after.replace(" ", "\n"))
+    adopt("check", "rules.py", "a.csv")
+    assert against("check", "rules.py", "b.csv")[:2] == (new, new)
+
+
+def test_a_new_warning_does_not_fail_a_run_whose_errors_are_known(adopt, against):
+    more = "@rule(severity='warning')\ndef small(): return all(o.total < 5 for o in orders)"
+    assert adopt(*orders("a,-1", "b,7", more_rules=more)) == (0, 0, 2, 0)
+    assert against(*orders("a,-1", "b,7", "c,8", more_rules=more)) == (0, 1, 2, 0)
 
 
 @pytest.mark.parametrize(
     ("text", "problem"),
     [
         ("id,total\n", "known.jsonl:1: error: this is not a baseline"),
-        ('{"holdtrue": "baseline", "version": 2}', "version 2"),
+        ('{"holdtrue": "baseline", "version": 3}', "version 3"),
         ('{"holdtrue": "baseline", "version": 1, "command": "reach check"}', "of `holdtrue reach check`"),
         ('{"holdtrue": "baseline", "version": 1, "command": "check"}\n<<<<<<< HEAD\n', "known.jsonl:2: error: a merge"),
         ('{"holdtrue": "baseline", "version": 1, "command": "check"}\n{"subj', "known.jsonl:2: error: this line"),

@@ -11,15 +11,16 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
-from holdtrue.core import DataError, Finding, Location, UsageError, counted, lines_of, printable, severity
+from holdtrue.core import DataError, Finding, Location, UsageError, counted, encodable, lines_of, printable, severity
 from holdtrue.report.cases import Entry, listed, name_of, names_in
-from holdtrue.report.identity import Identity, earlier_digests, identities, steps_of
+from holdtrue.report.identity import Basis, Identity, identities, other_digests, steps_of
 
-_VERSION = 1
+_VERSION = 2
 _Shape = TypeVar("_Shape")
 _MERGE_MARKS = (b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>")
 # By command: the names that stand in for missing ones, and move with their lines. Then another could take a known one.
@@ -40,6 +41,8 @@ class _Line(msgspec.Struct):
     what: str
     fingerprint: str
     count: Annotated[int, msgspec.Meta(ge=1)] = 1
+    failed: tuple[str, ...] = ()
+    fields: dict[str, tuple[str, ...]] | None = None  # None if it is not of a rule, or dates from version 1
 
 
 def _read(file: str, command: str, *, may_be_new: bool) -> Counter[Identity]:
@@ -49,14 +52,15 @@ def _read(file: str, command: str, *, may_be_new: bool) -> Counter[Identity]:
         raise UsageError("there is no baseline here", Location(file), "--update-baseline writes it")
     lines = ((Location(file, number), line) for number, line in enumerate(lines_of(file), 1) if line.strip())
     header = _decoded(*next(lines, (Location(file), b"")), _Header, "this is not a baseline")
-    if header.version != _VERSION:
+    if not 1 <= header.version <= _VERSION:
         raise DataError(f"this baseline has version {header.version}", Location(file), "upgrade holdtrue to read it")
     if header.command != {"explain": "check"}.get(command, command):
         raise UsageError(f"this is a baseline of `holdtrue {header.command}`", Location(file), "keep one for each")
     known: Counter[Identity] = Counter()
     for place, text in lines:
         line = _decoded(place, text, _Line, "this line of the baseline is damaged")
-        identity = Identity(line.fingerprint, line.subjects, line.what)
+        basis = None if line.fields is None else Basis(line.failed, tuple(sorted(line.fields.items())))
+        identity = Identity(line.fingerprint, line.subjects, line.what, basis)
         known[identity] = max(known[identity], line.count)  # a merge can repeat a line, which must excuse no more
     return known
 
@@ -78,7 +82,8 @@ def _lines(known: Counter[Identity], command: str) -> Iterator[str]:
             "what": printable(identity.what),
         }
         line |= {"count": known[identity]} if known[identity] > 1 else {}
-        yield json.dumps(line | {"fingerprint": identity.digest}, ensure_ascii=False)
+        line |= {"failed": identity.basis.failed, "fields": dict(identity.basis.fields)} if identity.basis else {}
+        yield encodable(json.dumps(line | {"fingerprint": identity.digest}, ensure_ascii=False))
 
 
 def _violations(counts: Counter[Identity]) -> int:
@@ -93,7 +98,12 @@ class Sieve:
         self._before = _read(file, command, may_be_new=updating)
         # A baseline that holds no steps for a bad state was written before there were any, and knows all its ways.
         self._with_steps = {each.subjects for each in self._before if each.is_step}
-        self._seen: Counter[Identity] = Counter()
+        self._bases: dict[tuple[str, ...], dict[Basis | None, None]] = {}  # by subjects; the fewest parts first
+        for known in sorted(self._before, key=lambda each: len(each.basis.failed) if each.basis else 0):
+            self._bases.setdefault(known.subjects, {})[known.basis] = None
+        self._seen: Counter[Identity] = Counter()  # as the baseline has them
+        self._current: Counter[Identity] = Counter()  # as an update writes them
+        self._fails = False  # a new violation counts for the status
         self._known: Counter[str | None] = Counter()  # findings by subject, and under None in all
         self._new: Counter[str | None] = Counter()
         self._undecided: set[str | None] = set()  # likewise
@@ -104,14 +114,17 @@ class Sieve:
         if self._updating:
             self._require_names(violation)
         own, steps = identities(violation), steps_of(violation)
-        if own and not self._updating and own[0] not in self._before:
-            earlier = (replace(own[0], digest=digest) for digest in earlier_digests(violation))
-            own = [each for each in earlier if self._seen[each] < self._before[each]][:1] or own
+        self._current.update([*own, *steps] if self._updating else ())
+        if own and self._seen[own[0]] >= self._before[own[0]]:
+            bases = self._bases.get(tuple(map(printable, own[0].subjects)), {})
+            others = (replace(own[0], digest=digest) for digest in other_digests(violation, bases))
+            own = list(islice((each for each in others if self._seen[each] < self._before[each]), 1)) or own
         self._seen.update([*own, *steps])
         own += (step for step in steps if tuple(map(printable, step.subjects)) in self._with_steps)
         is_known = self._updating or all(self._seen[identity] <= self._before[identity] for identity in own)
         if not (is_known and violation.evidence.get("further")):  # it was only listed to be compared
             (self._known if is_known else self._new).update((None, *names_in(violation)))
+        self._fails |= not is_known and severity(violation) == "violated"
         return is_known
 
     def sifted(self, findings: Iterable[Finding], limit: int | None, *, is_partial: bool) -> Iterator[Finding]:
@@ -128,7 +141,7 @@ class Sieve:
             elif finding.kind == "cleared":
                 yield from [finding] if finding.subjects in shown else []
                 shown.discard(finding.subjects)
-            elif not (severity(finding) == "violated" and self.is_known(finding)):
+            elif not ((finding.kind == "violation" or severity(finding) == "violated") and self.is_known(finding)):
                 if severity(finding) == "unknown":
                     self._undecided.update((None, *names_in(finding)))
                 passed[key := (finding.kind, finding.subjects)] += 1
@@ -138,7 +151,7 @@ class Sieve:
 
     def updated_lines(self) -> Iterator[str]:
         """What was seen, and what may still be there because the run could not tell."""
-        return _lines((self._before - self._gone) | self._seen, self._command)
+        return _lines(self._before - self._gone - self._seen + self._current, self._command)
 
     def _require_names(self, violation: Finding) -> None:
         if unnamed := _PLACES_AS_NAMES.get(self._command.split()[0]):
@@ -178,7 +191,7 @@ class Sieve:
         return {**entry, **changed}
 
     def _verdict(self, before: str, name: str | None) -> str:
-        if self._new[name] or not self._known[name]:
+        if (self._fails if name is None else self._new[name]) or not self._known[name]:
             return before
         return "unknown" if name in self._undecided else "holds"
 

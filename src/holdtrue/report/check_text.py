@@ -92,7 +92,10 @@ def binding_place(binding: Mapping[str, Any]) -> str:
 
 def binding_fields(binding: Mapping[str, Any]) -> str:
     record = binding["record"]
-    values = ((name, field_of(record, name)) for name in binding["fields"] or record)
+    return named_values((name, field_of(record, name)) for name in binding["fields"] or record)
+
+
+def named_values(values: Iterable[tuple[str, Any]]) -> str:
     return " ".join(
         f"{name}={'missing' if value is None or value is ABSENT or value != value else show_value(value)}"
         for name, value in values

@@ -9,7 +9,7 @@ from io import StringIO
 from holdtrue.core import Finding, csv_text, severity
 from holdtrue.expr import show_time
 from holdtrue.report.details import details
-from holdtrue.report.identity import identities
+from holdtrue.report.identity import fingerprint
 
 _COLUMNS = ("kind", "severity", "subjects", "message", "file", "line", "time", "row", "details", "fingerprint")
 
@@ -35,5 +35,5 @@ def _cells(finding: Finding) -> list[str]:
         show_time(time) if time else "",
         str(evidence.get("row") or evidence.get("failing_row") or ""),
         " | ".join(filter(None, map(str.strip, evidence.get("warnings", ()) if is_summary else details(finding)))),
-        identities(finding)[0].digest if severity(finding) == "violated" else "",
+        fingerprint(finding) if severity(finding) == "violated" else "",
     ]

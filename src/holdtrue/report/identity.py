@@ -7,24 +7,38 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import lru_cache
 from hashlib import sha256
-from typing import Any
+from typing import NamedTuple
 
 from holdtrue.core import Finding
 from holdtrue.expr import show_time
 from holdtrue.report.cases import names_in
-from holdtrue.report.check_text import binding_fields
+from holdtrue.report.check_text import binding_fields, named_values
 from holdtrue.report.requirements_steps import show_values
 from holdtrue.report.requirements_trace import show_moment
-from holdtrue.tables import NO_NUMBER
+from holdtrue.tables import ABSENT, NO_NUMBER, field_of
 
 _STEP = "on the way: "
 _FRACTION = re.compile(r"[-+]?[0-9]{0,15}\.[0-9]+")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+# Names of fields that identify a record: alone, or else together.
+_OWN_IDS = (
+    re.compile(r"(?i)_?(id|uuid|guid|pk)"),
+    re.compile(r"(?i:(.*[\W_])?(id|uuid|guid|key|sku|serial))|.*[a-z](Id|ID)"),
+)
+_WORD = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?<![.\w])(\w+)""")
+
+
+class Basis(NamedTuple):
+    """What the fingerprint of a rule's violation rests on. A baseline stores it, so that new columns change nothing."""
+
+    failed: tuple[str, ...]  # the parts of the rule
+    fields: tuple[tuple[str, tuple[str, ...]], ...]  # by source
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +46,7 @@ class Identity:
     digest: str
     subjects: tuple[str, ...] = field(compare=False)
     what: str = field(compare=False)  # for the reader of a baseline
+    basis: Basis | None = field(default=None, compare=False)
 
     @property
     def is_step(self) -> bool:
@@ -39,42 +54,100 @@ class Identity:
 
 
 def identities(finding: Finding) -> list[Identity]:
-    """One, except that a refuted postcondition has one for each sub-goal that fails."""
+    """Return one, or for a refuted postcondition one for each sub-goal that fails."""
     subjects = tuple(sorted(names_in(finding)))
-    return [Identity(_digest(finding.kind, subjects, key), subjects, what) for key, what in _traits(finding)]
+    if _is_of_a_rule(finding):
+        basis = basis_of(finding)
+        return [Identity(_digest_on(finding, basis), subjects, _in_short(finding, basis), basis)]
+    return [Identity(_digest(finding, key), subjects, what) for key, what in _traits(finding)]
 
 
 def steps_of(finding: Finding) -> list[Identity]:
     """Identify the steps on a way to a bad state. They tell a second path from a known one, but are no violations."""
     subjects = tuple(sorted(names_in(finding)))
     return [
-        Identity(_digest("step", subjects, step), subjects, _STEP + step)
+        Identity(_digest(replace(finding, kind="step"), step), subjects, _STEP + step)
         for step in (finding.evidence.get("steps", ()) if finding.kind == "reachable" else ())
     ]
 
 
-def earlier_digests(finding: Finding) -> list[str]:
-    """Return the digests under which baselines know a violation in a trace if they were made without its times.
+def fingerprint(finding: Finding) -> str:
+    return (
+        _digest_on(finding, basis_of(finding))
+        if _is_of_a_rule(finding)
+        else (identities(finding) or steps_of(finding))[0].digest
+    )
 
-    They counted the rows up to the deadline, which may lie between two of them.
-    """
+
+def other_digests(finding: Finding, bases: Iterable[Basis | None]) -> Iterator[str]:
+    """Yield the digests under which a baseline may also know a violation. It has these `bases` for the subject."""
     match finding.kind, finding.evidence:
         case "violation", {"cause": cause, "trigger_time": _, "failing_row": row}:
+            # Made without the trace's times, it counted the rows up to the deadline, which may lie between two.
             untimed = {key: value for key, value in finding.evidence.items() if key != "trigger_time"}
-            rows = (row, row + 1) if cause == "reaction" else (row,)
-            return [identities(replace(finding, evidence=untimed | {"failing_row": at}))[0].digest for at in rows]
-    return []
+            for at in (row, row + 1) if cause == "reaction" else (row,):
+                yield fingerprint(replace(finding, evidence=untimed | {"failing_row": at}))
+        case "violation", {"bindings": bindings, "time": time}:
+            failed = set(basis_of(finding).failed)
+            yield from (_digest_on(finding, basis) for basis in bases if basis and failed.issubset(basis.failed))
+            if None in bases:  # version 1 took all the fields, and no part of the rule
+                records = _unordered(binding["record"] for binding in bindings.values())
+                yield _digest(finding, [records, _plain(time)] if finding.evidence.get("recurs") and time else records)
 
 
-def _digest(*key: object) -> str:
-    return sha256(json.dumps(key).encode()).hexdigest()[:16]
+def basis_of(violation: Finding) -> Basis:
+    evidence, fields = violation.evidence, dict[str, set[str]]()
+    for binding in evidence["bindings"].values():
+        names = tuple(map(str, binding["record"]))
+        fields.setdefault(binding["source"], set()).update(binding["fields"] or names, _identifying(names))
+    failed = _without_variables(tuple(evidence.get("failed", ())), tuple(evidence["bindings"]))
+    return Basis(failed, tuple((source, tuple(sorted(fields[source]))) for source in sorted(fields)))
+
+
+def _is_of_a_rule(finding: Finding) -> bool:
+    return finding.kind == "violation" and "bindings" in finding.evidence
+
+
+@lru_cache(maxsize=1024)
+def _identifying(names: tuple[str, ...]) -> tuple[str, ...]:
+    """Where no field is named like an id, all are taken: a false alarm is better than a hidden violation."""
+    return next(filter(None, (tuple(filter(pattern.fullmatch, names)) for pattern in _OWN_IDS)), names)
+
+
+@lru_cache(maxsize=1024)
+def _without_variables(parts: tuple[str, ...], bound: tuple[str, ...]) -> tuple[str, ...]:
+    names = {*bound, *re.findall(r"\bfor (\w+) in ", " ".join(parts))}
+    return tuple(sorted({_WORD.sub(lambda word: "_" if word[1] in names else word[0], part) for part in parts}))
+
+
+def _digest(finding: Finding, key: object) -> str:
+    return sha256(json.dumps([finding.kind, sorted(names_in(finding)), key]).encode()).hexdigest()[:16]
+
+
+def _digest_on(violation: Finding, basis: Basis) -> str:
+    """The instant counts only for records that can be reported again: it moves with windows and with the first row."""
+    evidence, fields = violation.evidence, dict(basis.fields)
+    time = [_plain(evidence["time"])] if evidence.get("recurs") else []
+    shared = json.dumps([violation.subjects, basis, list(map(_plain, evidence.get("keys", {}).values()))])
+    records = (
+        ascii([_plain(field_of(binding["record"], name)) for name in fields.get(binding["source"], ())])
+        for binding in evidence["bindings"].values()
+    )
+    return sha256("".join([shared, ascii(time), *sorted(records)]).encode()).hexdigest()[:16]
+
+
+def _in_short(violation: Finding, basis: Basis) -> str:
+    evidence, fields = violation.evidence, dict(basis.fields)
+    parts = [f"at {show_time(evidence['time'])}"] if evidence.get("recurs") and evidence["time"] else []
+    parts += [named_values(evidence["keys"].items())] if "keys" in evidence else []
+    for name, binding in evidence["bindings"].items():
+        parts.append(f"{name}: {binding_fields({**binding, 'fields': fields[binding['source']]})}")
+    return "; ".join(parts) or violation.message
 
 
 def _traits(finding: Finding) -> list[tuple[object, str]]:
     """What tells it from others of its kind and subjects: all of it, as JSON can hold it, and in short."""
     match finding.kind, finding.evidence:
-        case "violation", {"bindings": bindings, "time": time}:
-            return [_of_records(bindings, time if finding.evidence.get("recurs") else None)]
         case "violation", {"cause": cause, "values": values, "trigger_time": _, "time": time}:
             return [([cause, _plain(time), _plain(values)], f"{cause}, at {show_moment(time)}: {show_values(values)}")]
         case "violation", {"cause": cause, "values": values, "trigger_row": first, "failing_row": last}:
@@ -96,15 +169,6 @@ def _traits(finding: Finding) -> list[tuple[object, str]]:
     return [(None, finding.kind)]
 
 
-def _of_records(bindings: Mapping[str, Any], time: datetime | None) -> tuple[object, str]:
-    """The instant counts only for records that can be reported again: it moves with windows and with the first row."""
-    key = _unordered(binding["record"] for binding in bindings.values())
-    parts = [f"{name}: {binding_fields(binding)}" for name, binding in bindings.items()]
-    if time is None:
-        return key, "; ".join(parts)
-    return [key, _plain(time)], "; ".join([f"at {show_time(time)}", *parts])
-
-
 def _unordered(values: Iterable[object]) -> list[object]:
     """Without their variables, which can be renamed, and which swap their records when rows are reordered."""
     return sorted(map(_plain, values), key=json.dumps)
@@ -124,9 +188,10 @@ def _plain(value: object) -> object:
             return (value.astimezone(UTC) if value.tzinfo else value).replace(tzinfo=None).isoformat()
         case float() if value.is_integer():
             return str(int(value))
-    return None if value is None else _as_if_typed(str(value))
+    return None if value is None or value is ABSENT else _as_if_typed(str(value))
 
 
+@lru_cache(maxsize=4096)
 def _as_if_typed(text: str) -> object:
     """What `_plain` would give if the column were not text."""
     word = text.strip().lower()

@@ -16,7 +16,7 @@ from holdtrue.core import Finding, Location, printable, sarif_text, severity
 from holdtrue.report.cases import cases, names_in
 from holdtrue.report.details import details, record_places
 from holdtrue.report.formats import Context
-from holdtrue.report.identity import identities
+from holdtrue.report.identity import fingerprint
 
 # An unknown is an error, because code scanning shows a run with only warnings as green.
 _LEVELS = {"violated": "error", "unknown": "error", "warning": "warning"}
@@ -31,7 +31,7 @@ def sarif(findings: Iterable[Finding], context: Context) -> Iterator[bytes]:
     occurrences = Counter[str]()
     for finding in _worth_showing(findings):
         rule = _rule(finding, context)
-        digest = identities(finding)[0].digest
+        digest = fingerprint(finding)
         occurrences[digest] += 1
         result = _result(finding, f"{digest}:{occurrences[digest]}", context)
         results.append({"ruleId": rules.setdefault(rule["id"], rule)["id"], **result})
@@ -70,7 +70,7 @@ def _rule(finding: Finding, context: Context) -> dict[str, Any]:
     }
 
 
-def _result(finding: Finding, fingerprint: str, context: Context) -> dict[str, Any]:
+def _result(finding: Finding, digest: str, context: Context) -> dict[str, Any]:
     subjects, message = ", ".join(finding.subjects), finding.message
     headline = message if not subjects or message.startswith(f"{subjects} ") else f"{subjects}: {message}"
     places = [finding.location] if finding.location else map(Location, context.files[:1])
@@ -83,7 +83,7 @@ def _result(finding: Finding, fingerprint: str, context: Context) -> dict[str, A
             for number, (place, text) in enumerate(record_places(finding), 1)
         ],
         # GitHub reads only the second key. Its own hash would be the same for all violations of one rule.
-        "partialFingerprints": {"holdtrue/v1": fingerprint, "primaryLocationLineHash": fingerprint},
+        "partialFingerprints": {"holdtrue/v1": digest, "primaryLocationLineHash": digest},
     }
 
 
