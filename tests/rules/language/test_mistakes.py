@@ -28,15 +28,11 @@ def error_of(text, data=DATA):
         ("all(r.x > 5 or callable for r in s)", "callable", "a function is always true"),
         ("all(r.name == r.x % 2 for r in s)", "r.name ==", "cannot compare text with a number"),
         ("all(r.name.startwith('a') for r in s)", "r.name", "did you mean 'startswith'"),
-        ("sum(r.x for r in s) < 5", "s) < 5", "only all(...) and any(...)"),
-        ("len(s) < 5", "s) < 5", "a window is not a value"),
         ("any(r.x for r in s) + 1 > 0", "any(", "not a value"),
         ("all(r.x for r in s) and all(r.x for r in ref)", "r in ref", "both named 'r'"),
         ("all(before(a, b) for a in s for b in ref)", "before(", "needs a time in both"),
         ("all(before(a.t, b.t) for a in s for b in s)", "before(", "compares two records"),
         ("all(a < b for a in s for b in s)", "a < b", "before(a, b)"),
-        ("all((y := r.x) > 0 for r in s)", "y :=", "function of your own"),
-        ("all(any(t == 'a' for t in r.tags) for r in s)", "r.tags", "plain Python"),
         ("all(r.x > LIMIT for r in s)", "LIMIT", "not defined"),
         ("all(math.sqr(r.x) for r in s)", "math.sqr", "did you mean 'sqrt'"),
         ("all(r.nmae == 'a' for r in s)", "r.nmae", "did you mean 'name'"),
@@ -53,6 +49,71 @@ def test_in_a_rule(body, points_at, says):
     error = error_of(one_rule(body, DECLARATIONS))
     assert (error.location.line, error.location.column) == (5, len("    return ") + body.index(points_at) + 1)
     assert says in str(error)
+
+
+@pytest.mark.parametrize(
+    ("body", "says"),
+    [
+        ("s.x.sum() < 5", "sum(r.x for r in s)"),
+        ("sum(s.x) < 5", "sum(r.x for r in s)"),
+        ("s['Air Time'].mean() < 5", "statistics.mean(r['Air Time'] for r in s)"),
+        ("(s.x > 0).all()", "all(r.x > 0 for r in s)"),
+        ("s.name.isna().sum() == 0", "all(r.name is not None for r in s)"),
+        ("s.x.is_unique", 'all(previous(r, per="x") is None for r in s)'),
+        ("s.x.is_monotonic_increasing", "all(r.x >= previous(r).x for r in s)"),
+        ("s.x.rolling(3).mean().max() < 2", "window(last=3)"),
+        ("s.x.value_counts().max() < 2", "if r.x == k]) < 100 for k in {r.x for r in s}"),
+        ("s.groupby('name').x.sum().max() < 5", "for k in {r.key for r in s}"),
+        ("s.count() > 0", "len(s)"),
+        ("len(s[s.x > 0]) > 0", "len([r for r in s if r.x > 0])"),
+        ("s[-1].x > 0", "window(last=1)"),
+        ("max(s, key=lambda r: r.x).x < 9", "max(r.y for r in s)"),
+        ("sorted(s, key=lambda r: r.x)[-1].x < 9", "max(r.x for r in s)"),
+        ("all(a.x < b.x for a, b in zip(s, s[1:]))", "previous(r)"),
+        ("all(map(lambda r: r.x > 0, s))", "all(r.x > 0 for r in s)"),
+        ("all(n < 2 for n in Counter(r.x for r in s).values())", "for k in {r.key for r in window}"),
+        ("all(r.x in ref for r in s)", "x in {r.id for r in ref}"),
+        ("all(r.x in ref.x for r in s)", "{r.x for r in ref}"),
+        ("all(ref[r.x].x > 0 for r in s)", "for other in ref)"),
+        ("all({o.x: o.x for o in ref}[r.x] for r in s)", "for other in ref)"),
+        ("all(r.x < sum(n.x for n in s) for r in s)", "add a bound: n.t <= r.t"),
+        ("all(r.x < len(s) for r in s)", "s.whole()"),
+        ("all(r.x > r.x.shift(1) for r in s)", "previous(r"),
+        ("all(r.x > lag(r.x) for r in s)", "previous(r"),
+        ("all(r.x < next(r).x for r in s)", "from the later record"),
+        ("all(r.x.notnull() for r in s)", "r.x is not None"),
+        ("all(r.x.between(0, 9) for r in s)", "0 <= r.x <= 100"),
+        ("all(r.x != NULL for r in s)", "x is not None"),
+        ("all(x > 0 for r in s)", "a field is read as r.x"),
+        ("count(r for r in s) > 0", "len([r for r in window if ...])"),
+        ("mean(r.x for r in s) > 0", "from statistics import mean"),
+        ("sum(any(o.x == r.x for o in ref) for r in s) > 0", "len([r for r in ... if any(...)])"),
+        # Python would take each of these for true, whatever the data.
+        ("(r.x > 9 for r in s)", "put all(...) or any(...) around it"),
+        ("all([o.x > 9 for o in ref] for r in s)", "put all(...) or any(...) around it"),
+        ("all(~(r.x > 0) for r in s)", "write `not`"),
+        ("all(r.x > 0 & r.x < 1 for r in s)", "`and` or `or`"),
+    ],
+)
+def test_a_habit_gets_the_form_that_works(body, says):
+    assert says in error_of(one_rule(body, f"from collections import Counter; {DECLARATIONS}")).hint
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "all(r.x == 1 for r in list(s))",
+        "all(k == 1 for k in list({r.x for r in s}))",
+        "tuple(r.x for r in s) == (1,) and list({r.x for r in s}) == [1]",
+        "all(r.x == next(o.x for o in ref if o.x == r.x) for r in s)",
+        "all(next((o.x for o in ref if o.x > r.x), 7) == 7 for r in s)",
+        "all(next((o.x for o in ref if o.x > r.x), None) is None for r in s)",
+        "sorted(r.x for r in s)[-1] == 1",
+        "not [r for r in s if r.x > 9]",
+    ],
+)
+def test_a_habit_that_has_its_plain_meaning(body):
+    assert check(one_rule(body, DECLARATIONS), DATA).verdict == "holds"
 
 
 @pytest.mark.parametrize(
@@ -73,7 +134,7 @@ def test_in_a_rule(body, points_at, says):
         ("source('s')", "two sources are named 's'"),
         ("1 / 0", "raised ZeroDivisionError"),
         ("(1 +)", "invalid Python"),
-        ("[r for r in s]", "only by all(...) or any(...)"),
+        ("[r for r in s]", "only by a comprehension in a rule"),
     ],
 )
 def test_in_a_declaration(declaration, says):

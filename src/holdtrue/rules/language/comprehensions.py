@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -157,10 +157,18 @@ def aggregate_call(function: Any, args: list[Term], keywords: tuple[str, ...], s
     """None unless it is a function that the engine works out by itself over a comprehension."""
     values, rest = args[0], args[1:]
     assert isinstance(values, Aggregate)
-    if function in (list, tuple, set, frozenset, all, any) and not rest:
-        if function in (all, any):
-            return quantified(function is all, values)
-        return values if function in (list, tuple) else as_set(values, span)
+    if function in (all, any) and not rest:
+        return quantified(function is all, values)
+    if function in (set, frozenset) and not rest:
+        return as_set(values, span)
+    if function is list and not rest and (values.function != "set" or values.variable.source.role == "columns"):
+        return (
+            values
+            if values.function != "set"
+            else replace(values, function="list", wording=Wording("list({})", (values,)))
+        )
+    if function is next and not keywords:
+        return apply("next", _first, args, span, opaque=True, takes_none=True)
     name = "count" if function is len else _name_of(function)
     if name == "count" and values.function == "set" and not isinstance(values.args[1], Whole):
         name = "distinct"
@@ -181,6 +189,11 @@ def aggregate_call(function: Any, args: list[Term], keywords: tuple[str, ...], s
     elif has_start:
         result = apply("started", _started, [result, rest[0]], span)
     return replace(result, span=span, wording=wording)
+
+
+def _first(values: Iterable[Any], *default: Any) -> Any:
+    """With no value and no default it is missing, as a failed look-up in SQL is."""
+    return next(iter(values), *default or [None])
 
 
 def _without_brackets(values: Aggregate, function: Any) -> Wording | None:

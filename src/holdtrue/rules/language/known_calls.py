@@ -23,6 +23,8 @@ def known_call(function: Any, args: list[Term], keywords: tuple[str, ...], span:
     """None for any other function. `keywords` names the last of the `args`."""
     if function is functions.previous:
         return _previous(args, keywords, span)
+    if function is next and args and isinstance(args[0], Whole):
+        raise Mistake("there is no next record", span, "say it from the later record, with previous(r)")
     if len(args) == 1 and not keywords and (test := _test_for_missing(function, args[0], span)) is not None:
         return test
     if not keywords and (special := _special_call(function, args, span)) is not None:

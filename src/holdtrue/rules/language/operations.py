@@ -16,6 +16,8 @@ from holdtrue.core import SourceError, Span
 from holdtrue.expr import COMPARE, SYMBOLS
 from holdtrue.rules.language import functions
 from holdtrue.rules.language.declarations import DeclaredWindow, Source
+from holdtrue.rules.language.habits import for_method
+from holdtrue.rules.language.printing import show
 from holdtrue.rules.language.rounding import without_rounding
 from holdtrue.rules.language.terms import (
     ROW,
@@ -221,6 +223,12 @@ def _is_boolean(term: Term) -> bool:
     return isinstance(term, Field | Not | IsNone | Lacks | Before | Same)
 
 
+def _is_test(term: Term) -> bool:
+    if isinstance(term, Aggregate) and term.function in ("list", "chain"):
+        return _is_test(term.args[1])
+    return _is_boolean(term) and not isinstance(term, Field | Const)
+
+
 def _one_of_its_operands(term: And | Or) -> Term:
     """Python's value of `match and match.group(1)`. With `x or 0` the user wants a default, and would get none."""
     if isinstance(term, Or) and any(isinstance(arg, Field | Const) for arg in term.args):
@@ -254,6 +262,9 @@ def condition(term: Term) -> Term:
         raise Mistake("a window is not true or false", term.span, "write any(True for r in window)")
     if is_display(term):
         raise Mistake("a tuple or list is always true", term.span, "join conditions with `and`, not with a comma")
+    if isinstance(term, Aggregate) and term.function in ("list", "set", "chain") and _is_test(term.args[1]):
+        hint = "put all(...) or any(...) around it"
+        raise Mistake("a comprehension of conditions is true whenever it has a row", term.span, hint)
     if isinstance(term, Const) and callable(term.value):
         raise Mistake("a function is always true", term.span, "call it, as in f(r)")
     for part in term.args[1:] if isinstance(term, If) else term.args if isinstance(term, And | Or) else ():
@@ -309,6 +320,8 @@ def _below(owner: Whole | Field, name: str) -> Wording | None:
 def method_call(owner: Term, name: str, args: Sequence[Term], keywords: tuple[str, ...], span: Span) -> Term:
     if isinstance(owner, Whole):
         raise SourceError("a record has no methods", span, 'read a field as r.name or r["name"]')
+    if isinstance(owner, Field) and (hint := for_method(name, show(owner))):
+        raise Mistake(f"{show(owner)} is one value, and has no method {name!r}", span, hint)
     owner = on_local_clock(as_value(owner, records_allowed=False)) if is_local_part(owner, name) else owner
     return apply(f".{name}", _method(name), [owner, *args], span, keywords=keywords, takes_none=True)
 

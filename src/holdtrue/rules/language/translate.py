@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import operator
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
+from types import ModuleType
 from typing import Any
 
 from holdtrue.core import FORMULA_SIZE, NESTING, SourceError, Span
@@ -18,9 +20,10 @@ from holdtrue.rules.language import comparisons, comprehensions, operations
 from holdtrue.rules.language.captured import Captured, outer_names
 from holdtrue.rules.language.comprehensions import Loop, is_collection
 from holdtrue.rules.language.declarations import DeclaredWindow, Source
+from holdtrue.rules.language.habits import FOR_WORKED_OUT_COLLECTIONS, refusal_of
 from holdtrue.rules.language.helpers import bound_arguments, inlinable, mentions_window
 from holdtrue.rules.language.known_calls import known_call
-from holdtrue.rules.language.lookups import attribute_of, look_up, pandas_habit
+from holdtrue.rules.language.lookups import attribute_of, look_up
 from holdtrue.rules.language.naming import Origin
 from holdtrue.rules.language.operations import (
     Mistake,
@@ -59,7 +62,7 @@ _DISPLAYS: dict[type[ast.AST], Callable[..., Any]] = {
     **dict.fromkeys((ast.Set, ast.SetComp), as_set),
 }
 _ADVICE: dict[type[ast.AST], tuple[str, str]] = {
-    ast.For: ("a for loop", "write all(... for r in window), any(...) or sum(...)"),
+    ast.For: ("a for loop", "write all(... for r in window), any(...) or sum(...); previous(r) is the record before"),
     ast.While: ("a while loop", _MOVE_IT),
     ast.Assert: ("assert", "return the condition"),
     ast.Raise: ("raise", "return False"),
@@ -168,6 +171,8 @@ class Translator:
 
     def _unworded(self, node: ast.expr) -> Term:
         span, term = self.source.span(node), self._term
+        if refusal := refusal_of(node, self._constant):
+            raise Mistake(refusal.message, span, refusal.hint)
         match node:
             case ast.Constant(value):
                 return Const(value, span=span)
@@ -179,10 +184,7 @@ class Translator:
                 bounds = [term(bound) if bound else Const(None) for bound in (start, stop, step)]
                 return apply("[:]", operations.sliced, [term(owner), *bounds], span, takes_none=True)
             case ast.Subscript(owner, index):
-                if is_window(container := term(owner)):
-                    column = index.value if isinstance(index, ast.Constant) else "filter"
-                    raise pandas_habit(container, str(column), None, span)
-                key = term(index)
+                container, key = term(owner), term(index)
                 if isinstance(key, Const) and isinstance(key.value, str) and not isinstance(container, Const):
                     return operations.member(container, key.value, span, attribute=False)
                 return apply("[]", operator.getitem, [container, key], span)
@@ -259,6 +261,7 @@ class Translator:
             raise SourceError("a window cannot be iterated here", self.source.span(node), hint)
         chosen = any(isinstance(arg, Const) and mentions_window(arg.value) for arg in collection.args)
         hint = "a record cannot choose the window: use one window, and an equality in its if" if chosen else _MOVE_IT
+        hint = FOR_WORKED_OUT_COLLECTIONS if collection.aggregated else hint
         raise SourceError(
             "only a window, a list in one record or a constant collection can be iterated", self.source.span(node), hint
         )
@@ -288,9 +291,17 @@ class Translator:
         variable = Variable(name, self.context.window_of(rows.value), origin, shown)
         return Loop(variable, Whole(variable))
 
+    def _iterated(self, node: ast.expr) -> Term:
+        """Making a list of rows or keys, only to iterate it, changes nothing."""
+        match node:
+            case ast.Call(function, [inner], []) if any(self._constant(function) is kind for kind in (list, tuple)):
+                if is_window(rows := self._term(inner)) or is_collection(rows):
+                    return rows
+        return self._term(node)
+
     def _loop(self, clause: ast.comprehension) -> Loop | None:
         """None for a constant collection, or for what cannot be iterated."""
-        rows, target, origin = self._term(clause.iter), clause.target, self._origin(clause.target)
+        rows, target, origin = self._iterated(clause.iter), clause.target, self._origin(clause.target)
         names = [ast.unparse(part) for part in (target.elts if isinstance(target, ast.Tuple) else [target])]
         if isinstance(rows, Const) and is_window(rows):
             if not isinstance(target, ast.Name):
@@ -338,16 +349,18 @@ class Translator:
     def _filter(self, clause: ast.comprehension) -> Term:
         return And(args=tuple(condition(self._term(test)) for test in clause.ifs))
 
-    def _refuse_pandas_habit(self, function: ast.expr, span: Span) -> None:
-        match function:
-            case ast.Attribute(
-                ast.Attribute(ast.Name() as owner, name) | ast.Subscript(ast.Name() as owner, ast.Constant(str(name))),
-                method,
-            ) if is_window(rows := self._term(owner)) and isinstance(rows, Const) and not hasattr(rows.value, name):
-                raise pandas_habit(rows, name, method, span)
+    def _constant(self, node: ast.expr) -> Any:
+        """What a name, or a name in a module, stands for. None for all else."""
+        match node:
+            case ast.Name(name) if name in self.names:
+                return known.value if isinstance(known := self.names[name], Const) else None
+            case ast.Name(name):
+                return self.outer.get(name, vars(builtins).get(name))
+            case ast.Attribute(owner, name) if isinstance(module := self._constant(owner), ModuleType):
+                return getattr(module, name, None)
+        return None
 
     def _call(self, node: ast.Call, span: Span) -> Term:
-        self._refuse_pandas_habit(node.func, span)
         if isinstance(node.func, ast.Attribute) and not isinstance(owner := self._term(node.func.value), Const):
             return operations.method_call(owner, node.func.attr, *self._arguments(node), span)
         callee = self._term(node.func)
@@ -359,7 +372,7 @@ class Translator:
                 return self._quantified(function is all, element, clauses, span)
         args, keywords = self._arguments(node)
         if function is len and len(args) == 1 and isinstance(rows := args[0], Const) and is_window(rows):
-            loop = self._rows("r", node.args[0], rows, self._origin(node))
+            loop = self._rows("row", node.args[0], rows, self._origin(node))
             args = [replace(comprehensions.collection(loop, (), loop.value, span, chained=False), wording=rows.wording)]
         if args and is_collection(args[0]) and (total := comprehensions.aggregate_call(function, args, keywords, span)):
             return total
