@@ -17,32 +17,39 @@ from holdtrue.core import (
     mermaid_node,
     printable,
 )
-from holdtrue.expr import show_time
+from holdtrue.expr import show_time, show_value
 from holdtrue.report.check_text import binding_fields, binding_place, unknown_rule
 from holdtrue.report.terminal import Style, encoded_lines
 
 _Entry: TypeAlias = Mapping[str, Any]
 _TRUTHS = {True: "true", False: "false", None: "undecided"}
-_VERDICTS = {"true": "holds", "false": "violated", "undecided": "unknown"}
-_FILLS = {"true": "#d9f2d9", "false": "#fbd9d9", "undecided": "#fdf3cf", "row": "#eeeeee"}
+_VERDICTS = {"true": "holds", "false": "violated", "undecided": "unknown", "open": "unknown"}
+_FILLS = {"true": "#d9f2d9", "false": "#fbd9d9", "undecided": "#fdf3cf", "open": "#fdf3cf", "row": "#eeeeee"}
 
 
 def entry_class(entry: _Entry) -> str:
-    return "row" if "binding" in entry else _TRUTHS[entry["truth"]]
+    if "binding" in entry or "value" in entry or entry["kind"] == "aggregate":
+        return "row"
+    return "open" if entry.get("open") else _TRUTHS[entry["truth"]]
 
 
 def entry_lines(entry: _Entry) -> list[str]:
-    if "binding" not in entry:
-        return [printable(line) for line in (entry["text"], entry["detail"]) if line]
     miss = f"nearest miss, {entry['detail']}: " if entry["kind"] == "miss" else ""
-    lines = f"{miss}{entry['text']} = {binding_place(entry['binding'])}", binding_fields(entry["binding"])
+    if "binding" in entry:
+        lines = [f"{miss}{entry['text']} = {binding_place(entry['binding'])}", binding_fields(entry["binding"])]
+    elif "value" in entry:
+        lines = [f"{miss}{entry['text']} = {show_value(entry['value'])}"]
+    elif entry["kind"] == "aggregate":
+        lines = [f"{entry['text']} = {entry['detail']}"]
+    else:
+        lines = [entry["text"], entry["detail"]]
     return [printable(line) for line in lines if line]
 
 
 def tree_text(findings: Iterable[Finding], style: Style) -> Iterator[str]:
     *results, summary = findings
     place = f"  {style.faint(f'({results[0].location})')}" if results else ""
-    yield style.verdict(summary.message, summary.evidence["verdict"]) + place
+    yield style.verdict(summary.message, summary.evidence["rules"][0]["verdict"]) + place
     for finding in results:
         if finding.kind == "unknown":
             yield from ("", *unknown_rule(finding, style))
@@ -53,6 +60,8 @@ def tree_text(findings: Iterable[Finding], style: Style) -> Iterator[str]:
         if finding.evidence["time"] != summary.evidence["time"]:
             yield style.faint(f"first reported at {show_time(finding.evidence['time'])}")
         yield from _drawn(finding.evidence["tree"], "", "", style)
+    if "tree" in summary.evidence:
+        yield from ("", *_drawn(summary.evidence["tree"], "", "", style))
     if summary.evidence["more"]:
         yield from ("", style.faint("There are more violations at this instant (--limit shows them)."))
 
@@ -81,8 +90,8 @@ def _boxes(findings: Iterable[Finding]) -> Iterator[tuple[int, list[str], str, i
     more = ["there are more violations at this instant"] if summary.evidence["more"] else []
     kind = next(kind for kind, verdict in _VERDICTS.items() if verdict == summary.evidence["verdict"])
     yield 0, list(map(printable, [summary.message, *reasons, *more])), kind, None, False
-    for finding in results:
-        yield from below(finding.evidence["tree"], 0) if finding.kind == "violation" else ()
+    for finding in (*results, summary):
+        yield from below(finding.evidence["tree"], 0) if "tree" in finding.evidence else ()
 
 
 def tree_dot(findings: Iterable[Finding], _context: object) -> Iterator[bytes]:

@@ -117,7 +117,6 @@ class Link:
     others: Mapping[Earlier | tuple[Source, int], Row | None] = field(
         default_factory=dict
     )  # of `previous` and aggregates
-    tree: Mapping[str, Any] | None = None  # for `holdtrue explain`
 
 
 @dataclass(frozen=True, slots=True)

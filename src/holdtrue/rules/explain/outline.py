@@ -1,131 +1,331 @@
-"""An S-CCT as plain data, with the records and values filled in."""
+"""The nodes that give a rule its value at one instant, as plain data with the records and values filled in."""
 
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime
+from functools import reduce
+from itertools import islice
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from holdtrue.core import counted
+from holdtrue.expr import show_time, show_value
 from holdtrue.rules.engine.results import Link
-from holdtrue.rules.findings.reasons import Reasons
+from holdtrue.rules.engine.witnesses import LATEST_ROWS
+from holdtrue.rules.explain.world import TooLarge, World
+from holdtrue.rules.findings.reasons import Reasons, Sentence, plain
 from holdtrue.rules.language import terms
+from holdtrue.rules.language.declarations import ITEM
+from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.language.printing import show
-from holdtrue.rules.language.terms import Term, Variable
-from holdtrue.rules.tree.links import TreeLink
-from holdtrue.rules.tree.nodes import Branch, Conjunction, Node, Predicate, Quantification
-from holdtrue.rules.tree.shapes import POSITION, Element
-from holdtrue.tables import Row
+from holdtrue.rules.language.questions import aggregates_in
+from holdtrue.rules.language.terms import Aggregate, Quantifier, Term, Variable
+from holdtrue.rules.reference.predicates import Bindings, Evaluation, NoValue
+from holdtrue.tables import MICROSECOND, Row, from_micros
 
 Entry: TypeAlias = dict[str, Any]
-_Rows: TypeAlias = dict[Variable, Row]
+# The ways in which a formula has a value: for each set of a link's variables that it binds, the nodes that show it.
+_Supports: TypeAlias = dict[frozenset[Variable], list[Entry]]
+_UNBOUND = frozenset[Variable]()
 _MOST_ROWS = 3
+_USUAL_ROWS = 30_000  # about a second's work
+_MOST_VISITS = 2_000_000  # where the engine cannot vouch for the answer
+_MISSES_AMONG = 1000
 _WORDS = {terms.Not: "not", terms.And: "and", terms.Or: "or", terms.Implies: "implies", terms.If: "if"}
 
 
-def is_condition(term: Term) -> bool:
-    """Any other term with operands is a node of its own, so that the tree shows which comparison failed."""
-    return isinstance(term, terms.Not) and isinstance(term.args[0], terms.IsNone | terms.Same)
-
-
 class Outline:
-    """`left_out` counts the rows that the tree lacks, and none of which decides its quantifier."""
+    def __init__(self, formula: Formula, world: World) -> None:
+        self._formula, self._world, self.reasons = formula, world, Reasons(formula, world.is_text)
+        self._link: Link | None = None
+        self._is_new = False
+        self._spare = self._left = _MOST_VISITS
 
-    def __init__(
-        self, link: Link, row_of: Callable[[Variable, Element], Row], left_out: Mapping[Variable, int]
-    ) -> None:
-        self._left_out, self._link, formula = left_out, link, link.rule.formula
-        self._variables, self._reasons, self._row_of = formula.variables, Reasons(formula), row_of
+    def of(self, link: Link, *, is_new: bool) -> Entry | None:
+        """None if the rule no longer has that link. The engine vouches for a new one. Raises TooLarge."""
+        if not (is_new or all(self._world.tables.has(variable, row) for variable, row in link.rows.items())):
+            return None
+        self._link, self._is_new, self._world.given = link, is_new, {}
+        return next(iter(self._supports(self._formula.term, False, {}).get(frozenset(link.rows), ())), None)
 
-    def of(self, root: Node, link: TreeLink) -> Entry:
-        """The nodes that this one link comes from."""
-        return self._entry(root, link, {})
+    def of_the_rule(self) -> Entry | None:
+        """The whole rule with examples of what is open or undecided, or None if that would take long."""
+        self._link, self._world.given, self._world.budget = None, {}, 3 * _USUAL_ROWS
+        with suppress(TooLarge):
+            return self._entry(self._formula.term, {})
+        return None
 
-    def _entry(self, node: Node, link: TreeLink | None, rows: _Rows) -> Entry:
-        term, truth = node.shape.term, node.truth if isinstance(node.truth, bool) else None
-        if isinstance(node, Predicate):
-            return _entry(
-                "predicate", show(term), truth, self._reasons.with_values(term, replace(self._link, rows=rows))
+    def _supports(self, term: Term, wanted: bool, bound: Bindings) -> _Supports:
+        assert self._link
+        if isinstance(term, Quantifier) and wanted is not term.universal and term.variable.binds:
+            if (row := self._link.rows.get(term.variable)) is None:
+                return {}
+            inner, (guard, body) = {**bound, term.variable: row}, term.args
+            admitted = self._supports(guard, True, inner) if guard.args else {_UNBOUND: []}
+            below = _together(admitted, self._supports(body, wanted, inner)) if admitted else {}
+            return {
+                variables | {term.variable}: [
+                    _quantifier(term, wanted, None, [self._row(term, "binding", inner, each)])
+                ]
+                for variables, each in below.items()
+            }
+        if isinstance(term, Quantifier) or _is_leaf(term):
+            return {_UNBOUND: [entry]} if (entry := self._unbound(term, wanted, bound)) else {}
+        if isinstance(term, terms.If):
+            test, *branches = term.args
+            tests = [self._supports(test, side, bound) for side in (True, False)]
+            chosen = ((each, branch) for each, branch in zip(tests, branches, strict=True) if each)
+            found = _either(_together(each, self._supports(branch, wanted, bound)) for each, branch in chosen)
+        else:
+            options = [self._supports(arg, wanted is not isinstance(term, terms.Not), bound) for arg in term.args]
+            needs_all = isinstance(term, terms.And | terms.Or) and isinstance(term, terms.And) is wanted
+            found = reduce(_together, options, {_UNBOUND: []}) if needs_all else _either(options)
+        return {variables: [_connective(term, wanted, children)] for variables, children in found.items()}
+
+    def _unbound(self, term: Term, wanted: bool, bound: Bindings) -> Entry | None:
+        """The node of a part that binds nothing, if it has the wanted value."""
+        assert self._link
+        world, witness = self._world, self._link.witness
+        if self._is_new:
+            world.budget = _USUAL_ROWS
+            with suppress(TooLarge):
+                return self._if_it_is(wanted, term, bound)
+            if isinstance(term, Quantifier) and term.variable.binds:
+                return self._searched(term, wanted, bound) if witness.found_no_row.get(term, True) else None
+            if not term.quantified and all(part in witness.aggregates for part in aggregates_in(term)):
+                world.given |= {part: witness.aggregates[part].value for part in aggregates_in(term)}
+        world.budget = self._spare
+        try:
+            return self._if_it_is(wanted, term, bound)
+        finally:
+            self._spare = min(self._spare, self._left)
+
+    def _if_it_is(self, wanted: bool, term: Term, bound: Bindings) -> Entry | None:
+        try:
+            truth = self._world.evaluate(term, bound).truth
+        finally:
+            self._left = self._world.budget
+        if truth is not wanted:
+            return None
+        self._world.budget = _MOST_VISITS  # showing it takes no more than finding it did, apart from the misses
+        return self._entry(term, bound)
+
+    def _entry(self, term: Term, bound: Bindings) -> Entry:
+        truth, _, possible = self._world.evaluate(term, bound)
+        if isinstance(term, Quantifier):
+            entry = self._searched(term, truth, bound) if truth is term.universal else self._found(term, truth, bound)
+        elif _is_leaf(term):
+            entry = self._predicate(term, truth, bound, is_open=truth is None and bool(possible))
+        else:
+            parts = [self._entry(arg, bound) for arg in term.args]
+            if truth is not None and isinstance(term, terms.If):
+                parts = [parts[0], parts[1 if parts[0]["truth"] else 2]]
+            elif truth is not None and not isinstance(term, terms.Not):
+                parts = [part for part in parts if part["truth"] is truth]
+            entry = _connective(term, truth, parts)
+        return entry | {"open": True} if truth is None and possible else entry
+
+    def _found(self, term: Quantifier, truth: bool | None, bound: Bindings) -> Entry:
+        """With the first rows that decide it or, if none does, that keep it open."""
+        examples = []
+        for inner in self._each(term, bound):
+            outcomes = [self._world.evaluate(arg, inner) for arg in term.args]
+            if truth is None:
+                shows = True in outcomes[0].possible and (not term.universal) in outcomes[1].possible
+            else:
+                shows = outcomes[0].truth is True and outcomes[1].truth is truth
+            examples += [inner] * shows
+        notes = [f"and {len(examples) - _MOST_ROWS:,} more"] * (len(examples) > _MOST_ROWS)
+        if truth is None:
+            notes += self._until(term, bound) or ["its list is missing"] * (not (examples or term.variable.binds))
+        children = [self._example(term, inner) for inner in examples[:_MOST_ROWS]]
+        return _quantifier(term, truth, ", ".join(notes), children)
+
+    def _example(self, term: Quantifier, inner: Bindings) -> Entry:
+        return self._row(term, "binding", inner, [self._entry(part, inner) for part in _conditions(term)])
+
+    def _each(self, term: Quantifier | Aggregate, bound: Bindings) -> Iterator[Bindings]:
+        return ({**bound, term.variable: row} for row in self._world.rows(term, bound))
+
+    def _until(self, term: Quantifier | Aggregate, bound: Bindings) -> list[str]:
+        world, closing = self._world, term.closing
+        if closing is None or not world.is_open(closing, bound):
+            return []
+        if closing.filled:
+            return [f"its window fills until {show_time(world.first + MICROSECOND * closing.filled)}"] * bool(
+                world.time
             )
-        call = f"in {show(term)}" if term.wording else None
-        if isinstance(node, Quantification):
-            return self._quantifier(node, link, rows, call)
-        children = self._children(node, link, rows)
-        if isinstance(node, Conjunction) and len(node.children) == 1 and not call:
-            return children[0]
-        return _entry(_WORDS[type(term)], _WORDS[type(term)], truth, call, children)
+        return [f"rows may come until {show_time(end) if (end := self._deadline(term, bound)) else 'the data ends'}"]
 
-    def _children(self, node: Node, link: TreeLink | None, rows: _Rows) -> list[Entry]:
-        if link is None:
-            shown = node.substantial() if isinstance(node.truth, bool) else node.children
-            return [self._entry(child, None, rows) for child in shown]
-        pairs = ((child, part) for child in node.substantial() for part in link.parts if part in (child.links or ()))
-        return [self._entry(child, part, rows) for child, part in pairs]
+    def _deadline(self, term: Quantifier | Aggregate, bound: Bindings) -> datetime | None:
+        limits = [Evaluation(bound, self._world).value(limit) for limit in term.closing.bounds] if term.closing else []
+        with suppress(OverflowError):
+            return from_micros(min(limits)) if limits and all(type(limit) is int for limit in limits) else None
+        return None
 
-    def _quantifier(self, node: Quantification, link: TreeLink | None, rows: _Rows, call: str | None) -> Entry:
-        variable, kind = self._variables[node.shape.variable], "any" if node.shape.deciding else "all"
-        note, children, size = None, [], len(node.branches) + self._left_out.get(variable, 0)
-        if node.truth is node.shape.deciding:
-            deciding = [branch for branch in node.branches.values() if branch.truth is True]
-            children = [self._branch(branch, link, rows) for branch in deciding[:_MOST_ROWS]]
-            note = f"and {len(deciding) - _MOST_ROWS:,} more" if len(deciding) > _MOST_ROWS else None
-        elif not size:
-            note = f"{variable.window_name} is empty"
-        elif node.truth is False:
-            note = f"no match in {counted(size, 'row')}"
-            note += f"; misses sought in the newest {len(node.branches):,}" if size > len(node.branches) else ""
-            children = self._nearest_misses(node, rows)
-        elif node.truth is True:
-            note = f"no exception in {counted(size, 'row')}"
-        text, detail = (
-            f"{kind}(... for {variable.name} in {variable.window_name})",
-            ", ".join(filter(None, [call, note])),
+    def _searched(self, term: Quantifier, truth: bool | None, bound: Bindings) -> Entry:
+        """The node of a quantifier that no row decides."""
+        world, window = self._world, term.variable.window
+        if term.variable.binds:
+            held = world.tables.positions(window)
+            near = world.tables.with_equal_keys(term, Evaluation(bound, world))
+            size, rows = len(held), world.tables.at(window, np.union1d(held[-_MISSES_AMONG:], near[-_MISSES_AMONG:]))
+        else:
+            size = len(rows := world.rows(term, bound))
+        noun = "key" if window.keys else "row" if term.variable.binds else "item"
+        if not size:
+            return _quantifier(term, truth, f"{term.variable.window_name} is empty", [])
+        each, budget, children = [{**bound, term.variable: row} for row in rows], world.budget, []
+        note = f"no {'exception' if term.universal else 'match'} in {counted(size, noun)}"
+        world.budget = min(budget, _USUAL_ROWS)
+        with suppress(TooLarge):
+            children = self._undecided(term, each) if term.universal else self._nearest_misses(term, each)
+            note += f"; misses sought in {len(rows):,}" * (size > len(rows) and not term.universal)
+        world.budget = budget
+        return _quantifier(term, truth, note, children)
+
+    def _undecided(self, term: Quantifier, each: list[Bindings]) -> list[Entry]:
+        """Where the whole rule is shown, the first rows that `all` has passed over for a missing value."""
+
+        def is_undecided(inner: Bindings) -> bool:
+            truths = [self._world.evaluate(arg, inner).truth for arg in term.args]
+            return truths[0] is not False and truths[1] is not True
+
+        return (
+            []
+            if self._link
+            else [self._example(term, inner) for inner in islice(filter(is_undecided, each), _MOST_ROWS)]
         )
-        return _entry(kind, text, node.truth if isinstance(node.truth, bool) else None, detail or None, children)
 
-    def _branch(self, branch: Branch, link: TreeLink | None, rows: _Rows) -> Entry:
-        entry, inner = self._row("binding", branch, rows)
-        return entry | {"children": self._children(branch, link, inner)}
-
-    def _row(self, kind: str, branch: Branch, rows: _Rows) -> tuple[Entry, _Rows]:
-        variable = self._variables[branch.shape.variable]
-        row = self._row_of(variable, branch.element)
-        entry = _entry(kind, variable.name, None, None) | {"binding": self._reasons.binding(variable, row)}
-        return entry, {**rows, variable: row}
-
-    def _nearest_misses(self, node: Quantification, rows: _Rows) -> list[Entry]:
-        nearest = heapq.nlargest(_MOST_ROWS, node.branches.values(), key=_nearness)
-        entries = []
-        for branch in [branch for branch in nearest if _nearness(branch)[0]] or nearest[:1]:
-            entry, inner = self._row("miss", branch, rows)
-            conditions = [self._entry(condition, None, inner) for condition in _conditions(branch)]
+    def _nearest_misses(self, term: Quantifier, each: list[Bindings]) -> list[Entry]:
+        scores = [(*self._nearness(term, inner), index) for index, inner in enumerate(each)]
+        nearest, entries = heapq.nlargest(_MOST_ROWS, scores), []
+        for *_, index in [score for score in nearest if score[0]] or nearest[:1]:
+            conditions = [self._entry(part, each[index]) for part in _conditions(term)]
             passed = sum(condition["truth"] is True for condition in conditions)
             detail = f"passes {passed} of {counted(len(conditions), 'condition')}"
             if [condition["kind"] for condition in conditions] == ["any"]:
                 detail = "with the rows below"
-            entries.append(entry | {"detail": detail, "children": conditions})
+            entries.append(self._row(term, "miss", each[index], conditions) | {"detail": detail})
         return entries
 
+    def _nearness(self, term: Quantifier, inner: Bindings) -> tuple[float, list[float]]:
+        """Among equals, an earlier condition counts for more, for it is usually the key."""
+        passed = [self._share_passed(condition, inner) for condition in _conditions(term)]
+        return sum(passed), passed
 
-def _nearness(branch: Branch) -> tuple[float, list[float], int]:
-    """Among equals, an earlier condition counts for more, for it is usually the key. Then the newer row."""
-    passed = list(map(_share_passed, _conditions(branch)))
-    return sum(passed), passed, branch.element[POSITION]
+    def _share_passed(self, condition: Term, bound: Bindings) -> float:
+        """An inner `any` that found no row counts for as much of itself as its nearest miss passes."""
+        truth = self._world.evaluate(condition, bound).truth
+        if isinstance(condition, Quantifier) and not condition.universal and truth is False:
+            scores = (self._nearness(condition, inner) for inner in self._each(condition, bound))
+            return max((total / max(len(each), 1) for total, each in scores), default=0)
+        return truth is True
+
+    def _predicate(self, term: Term, truth: bool | None, bound: Bindings, *, is_open: bool) -> Entry:
+        on = Evaluation(bound, self._world)
+        values = Sentence(term, None).filled(on, None) if term.variables or term.aggregated else None
+        earlier = [
+            self._record(show(record), record.variable, row)
+            for record in _earlier_records(term)
+            if record.variable.binds and (row := on.row(record))
+        ]
+        is_look_up = isinstance(term, terms.Apply) and term.name == "found"  # its count is no value of the user's
+        aggregates = [self._aggregate(each, bound) for each in aggregates_in(term.args[0] if is_look_up else term)]
+        return _node("predicate", show(term), truth, f"so far {values}" if is_open else values, [*earlier, *aggregates])
+
+    def _aggregate(self, term: Aggregate, bound: Bindings) -> Entry:
+        world, variable = self._world, term.variable
+        if self._link and term in world.given:
+            summed = self._link.witness.aggregates[term]
+            size, rows = summed.count, [row for n in summed.latest if (row := self._link.others[variable.source, n])]
+        else:
+            admitted = (inner for inner in self._each(term, bound) if world.evaluate(term.args[0], inner).truth)
+            valued = ((inner[variable], Evaluation(inner, world).value(term.args[1])) for inner in admitted)
+            rows = [row for row, value in valued if value is not None and type(value) is not NoValue]
+            size = len(rows)
+        value = world.aggregate(term, bound)
+        shown = value.name if type(value) is NoValue else show_value(plain(value))
+        notes = [f"{shown}, from {counted(size, 'row' if variable.binds else 'item')}", *self._until(term, bound)]
+        has_records = variable.binds and not variable.window.keys and variable.source.role != "columns"
+        notes += [f"the latest {LATEST_ROWS} are"] * (has_records and size > LATEST_ROWS)
+        latest = [self._record(variable.name, variable, row) for row in rows[-LATEST_ROWS:] if has_records]
+        return _node("aggregate", show(term), None, "; ".join(notes), latest)
+
+    def _record(self, text: str, variable: Variable, row: Row) -> Entry:
+        return _node("record", text, None, None, []) | {"binding": self.reasons.binding(variable, row)}
+
+    def _row(self, term: Quantifier, kind: str, inner: Bindings, children: list[Entry]) -> Entry:
+        variable, row = term.variable, inner[term.variable]
+        entry = _node(kind, variable.name, None, None, children)
+        if keys := variable.window.keys:
+            values = list(map(plain, self._world.tables.key(variable.source, row, keys.parts[: keys.shown]) or ()))
+            return entry | {"text": ", ".join(keys.labels), "value": values[0] if len(values) == 1 else tuple(values)}
+        return entry | (
+            {"binding": self.reasons.binding(variable, row)} if variable.binds else {"value": row.record[ITEM]}
+        )
 
 
-def _share_passed(condition: Node) -> float:
-    """An inner `any` that found no row counts for as much of itself as its nearest miss passes."""
-    if isinstance(condition, Quantification) and condition.shape.deciding and condition.truth is False:
-        scores = map(_nearness, condition.branches.values())
-        return max((total / max(len(each), 1) for total, each, _ in scores), default=0)
-    return condition.truth is True
+def _is_leaf(term: Term) -> bool:
+    """Any other term is a node with its operands below it, so that the tree shows which comparison failed."""
+    if type(term) not in _WORDS:
+        return True
+    if isinstance(term, terms.Not) and isinstance(term.args[0], terms.IsNone | terms.Same | terms.Lacks):
+        return True
+    return isinstance(term, terms.If) and not term.quantified and isinstance(term.args[2], terms.Field)
 
 
-def _conditions(node: Node) -> Iterator[Node]:
-    for child in node.children:
-        yield from _conditions(child) if type(child) is Conjunction else [child]
+def _conditions(term: Quantifier) -> Iterator[Term]:
+    def parts(each: Term) -> Iterator[Term]:
+        if type(each) is terms.And:
+            yield from (part for arg in each.args for part in parts(arg))
+        elif not isinstance(each, terms.Within):
+            yield each
+
+    return (part for arg in term.args for part in parts(arg))
 
 
-def _entry(kind: str, text: str, truth: bool | None, detail: str | None, children: list[Entry] | None = None) -> Entry:
-    return {"kind": kind, "text": text, "truth": truth, "detail": detail, "children": children or []}
+def _earlier_records(term: Term) -> list[terms.Whole]:
+    """Those that `previous` gives it, outside its aggregates."""
+    if isinstance(term, terms.Field | terms.Whole):
+        named = term.wording.parts[0] if term.wording and term.wording.parts else term
+        return [named if isinstance(named, terms.Whole) else terms.Whole(term.variable, term.steps)] * bool(term.steps)
+    inner = () if isinstance(term, Aggregate) else term.args
+    return list(dict.fromkeys(record for arg in inner for record in _earlier_records(arg)))
+
+
+def _together(first: _Supports, second: _Supports) -> _Supports:
+    return {a | b: [*nodes, *more] for a, nodes in first.items() for b, more in second.items()}
+
+
+def _either(options: Iterable[_Supports]) -> _Supports:
+    merged: _Supports = {}
+    for supports in options:
+        for variables, nodes in supports.items():
+            merged[variables] = [*merged.get(variables, ()), *nodes]
+    return merged
+
+
+def _call(term: Term) -> str | None:
+    return f"in {show(term)}" if term.wording else None
+
+
+def _connective(term: Term, truth: bool | None, children: list[Entry]) -> Entry:
+    if type(term) is terms.And and len(term.args) == 1 and not term.wording:
+        return children[0]
+    return _node(_WORDS[type(term)], _WORDS[type(term)], truth, _call(term), children)
+
+
+def _quantifier(term: Quantifier, truth: bool | None, note: str | None, children: list[Entry]) -> Entry:
+    kind, variable = "all" if term.universal else "any", term.variable
+    names = ", ".join(variable.window.keys.labels) if variable.window.keys else variable.name
+    detail = ", ".join(filter(None, [_call(term), note]))
+    return _node(kind, f"{kind}(... for {names} in {variable.window_name})", truth, detail or None, children)
+
+
+def _node(kind: str, text: str, truth: bool | None, detail: str | None, children: list[Entry]) -> Entry:
+    return {"kind": kind, "text": text, "truth": truth, "detail": detail, "children": children}

@@ -71,7 +71,6 @@ class Reasons:
         if link.others or link.witness.aggregates or len(evidence["bindings"]) < len(link.rows):
             evidence |= {name: found for name, found in self._beside(link, witness, causes).items() if found}
         evidence |= {"recurs": True} if self._is_timed and not any(variable.timed for variable in link.rows) else {}
-        evidence |= {} if link.tree is None else {"tree": link.tree}
         message = "; ".join(reasons) or "the rule is false"
         return Finding("violation", (formula.name,), message, formula.location, evidence)
 
@@ -114,10 +113,6 @@ class Reasons:
         place = {"file": row.location.file, "line": row.location.line} if row.location else {}
         fields = self._fields[variable]
         return {"source": variable.source.name, "row": row.number, **place, "record": row.record, "fields": fields}
-
-    def with_values(self, predicate: Term, link: Link) -> str | None:
-        """None for a constant."""
-        return Sentence(predicate, None).filled(_Witness(link, self._is_text).on, None) if predicate.variables else None
 
     def _sentence(self, term: Term, wanted: bool) -> Sentence:
         key = id(term), wanted  # equal terms may be worded differently

@@ -108,7 +108,9 @@ class Instant:
     def earlier(self, variable: Variable, row: Row, steps: Sequence[Step]) -> Row | None:
         return self._tables.earlier(variable, row, steps)
 
-    def held(self, variable: Variable) -> list[Row]:
+    def rows(self, term: terms.Quantifier | Aggregate, bound: Bindings) -> list[Row]:
+        """Those that its window holds. A subclass may leave out some that cannot count."""
+        variable = term.variable
         if variable.window not in self._held:
             self._held[variable.window] = self._tables.held(variable.window, self._time, self._arrived)
         return self._held[variable.window]
@@ -127,7 +129,7 @@ class Instant:
         guard, element, *default = term.args
         if (gap := self._without_list(guard, bound)) is not None:
             return gap
-        rows = ({**bound, term.variable: row} for row in self.held(term.variable))
+        rows = ({**bound, term.variable: row} for row in self.rows(term, bound))
         values = [Evaluation(inner, self).value(element) for inner in rows if self.evaluate(guard, inner).truth]
         try:
             result = aggregate_of(
@@ -153,7 +155,7 @@ class Instant:
         for term in aggregates_in(test):
             if term.closing and not term.closing.filled and self.is_open(term.closing, bound):
                 return True
-            for inner in ({**bound, term.variable: row} for row in self.held(term.variable)):
+            for inner in ({**bound, term.variable: row} for row in self.rows(term, bound)):
                 guard = self.evaluate(term.args[0], inner)
                 if guard.truth is None and True in guard.possible:
                     return True
@@ -190,7 +192,7 @@ class Instant:
             return _decided(None)
         links: set[Link] = set()
         is_open = self.is_open(term.closing, bound)
-        for row in self.held(variable):
+        for row in self.rows(term, bound):
             inner = {**bound, variable: row}
             if True in (admitted := self.evaluate(guard, inner)).possible:
                 outcome = self.evaluate(body, inner)

@@ -12,7 +12,7 @@ from holdtrue.rules.language.terms import Quantifier, Term, Variable, Wording, n
 
 def in_paper_language(formula: Formula) -> Formula:
     """A question that is open for a while also asks a window whose one row stays that long. Raises SourceError."""
-    refuse_new_forms(formula)
+    _refuse_new_forms(formula)
     if formula.options.warmup:
         raise _refusal("warmup=", formula.term, formula)
 
@@ -43,7 +43,7 @@ def in_paper_language(formula: Formula) -> Formula:
     return replace(formula, term=closed(formula.term, False))
 
 
-def refuse_new_forms(formula: Formula) -> None:
+def _refuse_new_forms(formula: Formula) -> None:
     for term in walk(formula.term):
         if form := _new_form(term):
             raise _refusal(form, term, formula)
