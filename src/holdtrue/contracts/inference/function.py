@@ -37,7 +37,7 @@ from holdtrue.contracts.language.expressions import (
     variables,
 )
 from holdtrue.contracts.logic.premises import domains
-from holdtrue.contracts.source.effects import Program
+from holdtrue.contracts.source.effects import Effects, Program
 from holdtrue.contracts.traces.trace import Calls, Routine, exception_name
 
 _DESCRIBING = ("__repr__", "__str__", "__format__", "__hash__", "__reduce__", "__reduce_ex__", "__getstate__")
@@ -214,7 +214,8 @@ class FunctionInference:
         is_told = seen <= {fact.raises for fact in conditions} or any(
             names == each.claim for each in self._around.inherited
         )
-        is_loose = (
-            bool(seen | stated) and not guard and (not stated or seen < stated | seen or is_told or point.is_private)
-        )
+        raised = self._around.program.exceptions(self._routine, converts=False)
+        own = {use.name for use in self._around.program.own.get(point.key, Effects()).raised} - {"NotImplementedError"}
+        is_confirmed = bool(own & seen) and seen >= (raised or set())
+        is_loose = names != NOTHING and not guard and (is_told or point.is_private or not is_confirmed)
         point.contracts.append(Contract("raises", names, guard, samples=point.samples, is_upper_bound=is_loose))

@@ -31,6 +31,7 @@ class Hints:
     is_constructor: bool = False
     arguments: Sequence[str] = ()  # the function's own parameters
     has_keywords: bool = False  # it takes **kwargs, of which the trace has only the names
+    may_change_lengths: bool = False
     own_fields: frozenset[str] = frozenset()  # those that the class sets or changes, and not just its ancestors
     run: Run | None = None  # None keeps every fact that holds
     written_by: Mapping[str, set[str]] = field(default_factory=dict)  # for each field, the methods but constructors

@@ -24,6 +24,7 @@ from holdtrue.contracts.source.functions import (
     Function,
     assigned_names,
     is_plain,
+    may_change_lengths,
     mentioned_names,
     parameters,
 )
@@ -90,6 +91,7 @@ class Subject:
             mentioned=frozenset(names),
             arguments=arguments,
             has_keywords=bool(function.args.kwarg),
+            may_change_lengths=may_change_lengths(function),
         )
 
     def _find_constants(self, routines: list[Routine], states: Samples | None) -> None:

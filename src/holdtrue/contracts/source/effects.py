@@ -93,7 +93,7 @@ class Program:
                 todo += (callee for callee in dict.fromkeys(callees) if callee not in todo)
         return found
 
-    def exceptions(self, routine: Routine, *, with_its_own: bool = True) -> set[str] | None:
+    def exceptions(self, routine: Routine, *, with_its_own: bool = True, converts: bool = True) -> set[str] | None:
         """Those that `raise` statements may send out of a function, or None if it runs its caller's code."""
         found: set[str] = set()
         todo = [(routine.point().key, frozenset[str]())]
@@ -105,7 +105,10 @@ class Program:
             calls_a_field = not all(self._callees(name, family) for name in effects.called_on_self)
             if (effects.runs_callbacks or calls_a_field) and self._trace.routines[key].point().owner_key in home:
                 return None
-            raised = [*effects.converts, *(effects.raised if with_its_own or key != todo[0][0] else ())]
+            raised = [
+                *(effects.converts if converts else ()),
+                *(effects.raised if with_its_own or key != todo[0][0] else ()),
+            ]
             found.update(use.name for use in raised if not self._is_caught(use.name, caught | use.caught))
             for use in effects.calls:
                 steps = {(callee, caught | use.caught) for callee in self._callees(use.name, family)} - seen

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 import warnings
 from collections.abc import Mapping
 from typing import TypeAlias
@@ -12,6 +13,7 @@ from holdtrue.contracts.source.idioms import Idioms
 from holdtrue.contracts.traces.trace import Routine
 
 Function: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef
+_RESIZING = re.compile(r"filter|code|strip|replace|sub$|set$|quote|escape|normali")
 
 
 def function_of(routine: Routine, tables: Mapping[str, str]) -> Function | None:
@@ -61,6 +63,17 @@ def is_plain(function: Function) -> bool:
     """Whether a call runs its body there and then, with the arguments as they are given."""
     suspends = any(isinstance(node, ast.Yield | ast.YieldFrom | ast.AsyncFunctionDef) for node in ast.walk(function))
     return not suspends and all(dotted(decorator) == "staticmethod" for decorator in function.decorator_list)
+
+
+def may_change_lengths(function: Function) -> bool:
+    """Whether it filters or encodes, which keeps the length of most inputs but not of all."""
+    return any(
+        isinstance(node, ast.Continue)
+        or (isinstance(node, ast.comprehension) and node.ifs)
+        or (isinstance(node, ast.For) and any(isinstance(part, ast.If) for part in node.body))
+        or (isinstance(node, ast.Call) and _RESIZING.search(dotted(node.func) or getattr(node.func, "attr", "")))
+        for node in ast.walk(function)
+    )
 
 
 def assigned_names(function: Function) -> set[str]:

@@ -32,6 +32,7 @@ _CONTAINERS = {
 }
 _BUILT_IN = (*sorted(_CONTAINERS), *(f"builtins:{name}" for name in ("bool", "int", "float", "memoryview")))
 _UNFINISHED = ("GeneratorExit", "CancelledError", "KeyboardInterrupt")  # the caller gave up; the function did not fail
+_MOST_CASES = 3
 _FAILURES_IN_VERSION_1 = ("the command ", "the block raised ")
 _COPIED = {kind.__name__: kind for kind in (list, tuple, deque, set, frozenset)}
 
@@ -131,7 +132,7 @@ class _Tally(msgspec.Struct, gc=False):
     sample: _Sample
     origin: str
     count: int = 0
-    tests: int = 0  # a bit for each test function
+    tests: int = 0  # a bit for each test
 
 
 class _Reader:
@@ -140,7 +141,8 @@ class _Reader:
         self._tallies: dict[str, dict[bytes, _Tally]] = defaultdict(dict)
         self._yields: dict[str, dict[bytes, _Tally]] = defaultdict(dict)
         self._bits: dict[str, int] = {}  # by origin
-        self._tests: dict[str, int] = {}  # by the name of the test function
+        self._tests: dict[str, int] = {}  # the place of each bit
+        self._cases: dict[str, dict[str, int]] = defaultdict(dict)
         self._classes: dict[str, dict[str, str]] = {}  # what each module calls the classes that it can name
 
     def read(self, lines: Iterator[bytes], file: str) -> None:
@@ -177,8 +179,11 @@ class _Reader:
         return trace
 
     def _bit(self, origin: str) -> int:
-        """A test counts once, whatever its parameters and however many classes inherit it."""
-        _, is_test, name = origin.partition("[")[0].partition(" (")[0].rpartition("::")
+        """A test counts once however many classes inherit it, and a few times at most whatever its parameters."""
+        test, _, parameters = origin.removesuffix(" (setup)").removesuffix(" (teardown)").partition("[")
+        _, is_test, name = test.rpartition("::")
+        cases = self._cases[name]
+        name += f" {cases.setdefault(parameters, len(cases) % _MOST_CASES)}"
         self._bits[origin] = 1 << self._tests.setdefault(name, len(self._tests)) if is_test else 0
         return self._bits[origin]
 

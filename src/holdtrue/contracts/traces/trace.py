@@ -9,7 +9,7 @@ import numpy as np
 
 from holdtrue.contracts.language.contract import Point
 from holdtrue.contracts.language.expressions import ageless, is_field, is_outcome
-from holdtrue.contracts.traces.columns import Column, Rows, selected, stacked
+from holdtrue.contracts.traces.columns import Column, Rows, differing, selected, stacked
 from holdtrue.core import Location
 
 _TORN_DOWN = "__del__"  # it also runs on objects whose constructor raised
@@ -52,6 +52,14 @@ class Calls:
     alone: Rows  # no other call on the object was under way
     overlapped: Rows  # another thread or task, or the user of a generator, called the object before the call ended
     unfinished: Rows  # a generator that was left early, or a cancelled coroutine
+    _changes: dict[str, Rows] = field(default_factory=dict)
+
+    def changed(self, name: str) -> Rows:
+        """The calls that ended with a field recorded otherwise than at their start."""
+        if name not in self._changes:
+            before, after = self.samples.columns.get(f"old({name})"), self.samples.columns[name]
+            self._changes[name] = np.ones_like(self.alone) if before is None else differing(before, after)
+        return self._changes[name]
 
     def entries(self) -> Samples:
         names = (name for name in self.samples.columns if not is_outcome(name))
@@ -100,7 +108,7 @@ class Trace:
     spent: set[str] = field(default_factory=set)  # the functions with calls that were not recorded
     warnings: list[str] = field(default_factory=list)  # each is a reason why calls or contracts may be missing
     has_failed: bool = False  # the run did not end well, so its calls may be few, or faulty
-    tests: int = 0  # the test functions that made calls
+    tests: int = 0  # that made calls
     _warned: set[str] = field(default_factory=set)
 
     def warn(self, text: str) -> None:

@@ -5,21 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from holdtrue.contracts.language.contract import Contract, Kind
-from holdtrue.contracts.language.expressions import aged, is_field, is_part
+from holdtrue.contracts.language.expressions import is_field, is_part
 from holdtrue.contracts.source.path import Path
-from holdtrue.contracts.traces.columns import Rows, differing
+from holdtrue.contracts.traces.columns import Rows
 from holdtrue.contracts.traces.trace import Calls
 
 
 def seen_to_change(calls: Calls, rows: Rows) -> set[str]:
     """A field changes with its attributes."""
-    columns, rows = calls.samples.columns, rows & ~calls.overlapped & ~calls.unfinished
-    fields = (name for name in columns if is_field(name) and rows.any())
-    changed = (
-        name
-        for name in fields
-        if aged(name) not in columns or differing(columns[name][rows], columns[aged(name)][rows]).any()
-    )
+    rows = rows & ~calls.overlapped & ~calls.unfinished
+    changed = (name for name in calls.samples.columns if is_field(name) and (calls.changed(name) & rows).any())
     return {name.rpartition(".")[0] if is_part(name) else name for name in changed}
 
 

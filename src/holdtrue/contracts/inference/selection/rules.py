@@ -122,6 +122,10 @@ def _is_no_accident(fact: Fact, rows: Rows, table: Table, hints: Hints) -> bool:
         return set(table.values("result").tolist()) == {-1, 0, 1}
     if len(fact.guard) > 1 or not fact.is_equation or unchanged_term(fact.claim):
         return False
+    if any(term[4:-1] in hints.arguments for term in terms if term.startswith("len(")):
+        is_passed_on = any(is_part(variables(term)[0]) for term in terms)
+        if hints.may_change_lengths or is_passed_on:
+            return False
     if len(terms) > 1:
         return len(terms) <= _FEW_VALUES and all(variety(table, term, rows) >= _FEW_VALUES for term in terms)
     # A reset, such as `len(self.items) == 0`, counts where it was not so before.
@@ -140,6 +144,8 @@ def _is_a_copy(fact: Fact, hints: Hints) -> bool:
     sources = [found.pop() for found in values if len(found) == 1]
     if targets and len(sources) == len(targets) and all(map(is_part, targets)) and all(sources):
         return True  # the parts of an object that was only passed on
+    if hints.is_constructor and fact.claim.count("len(") > 1:
+        return True
     are_arguments = all(source and source.isidentifier() and source in hints.arguments for source in sources)
     return len(sources) == len(targets) and are_arguments and (hints.is_constructor or "len(" in fact.claim)
 
