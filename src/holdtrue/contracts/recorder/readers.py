@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
+from types import CodeType
 from typing import Any
 
 from .layouts import layout_of
@@ -15,6 +16,7 @@ _QUICKLY = (
     f"else ('dict', n) if (t is dict or t is ordered) and (n := len(v)) > {MOST_ITEMS} "
     f"else ('list', n) if t is list and (n := len(v)) > {MOST_ITEMS} else slowly(v)"
 )
+_codes: dict[str, CodeType] = {}  # many functions and classes need the same reader
 
 
 class Readers:
@@ -38,10 +40,11 @@ class Readers:
 
     def field_reader(self, kind: type, names: Sequence[str]) -> Callable[[object], tuple[Any, ...]]:
         roots = [name.partition(".")[0] for name in names]
-        careful = self._compiled("found", {root: f"found.get({root!r}, unset)" for root in roots}, names)
 
         def read_carefully(instance: object) -> tuple[Any, ...]:
-            return careful(layout_of(type(instance)).attributes(instance))
+            found, steps = layout_of(type(instance)).attributes(instance), (name.partition(".") for name in names)
+            held = ((found.get(root, UNSET), part) for root, _, part in steps)
+            return tuple(self.slowly(self._snapshots.parts(v).get(part, UNSET) if part else v) for v, part in held)
 
         if not (layout := layout_of(kind)).has_plain_attributes(roots):
             return read_carefully
@@ -58,6 +61,8 @@ class Readers:
             body = f"try: {body}\n except AttributeError: return if_unset(instance)"
         scope: dict[str, Any] = {"slowly": self.slowly, "parts": self._snapshots.parts}
         scope |= {"unset": UNSET, "if_unset": if_unset, "ordered": OrderedDict, "unhooked": object.__getattribute__}
-        exec(compile(f"def read({parameters}):\n {body}", "<holdtrue reader>", "exec"), scope)
+        if (source := f"def read({parameters}):\n {body}") not in _codes:
+            _codes[source] = compile(source, "<holdtrue reader>", "exec")
+        exec(_codes[source], scope)
         reader: Callable[..., tuple[Any, ...]] = scope["read"]
         return reader

@@ -84,9 +84,8 @@ class TallyingProbe(Probe):
         self._values = values = Readers(shared.snapshots)
         self._given = [name for name in self._own if name.partition(".")[0] in self._parameters]
         self._read_given = values.reader(self._parameters, self._given) if self._given else None
-        # The other arguments only serve to show the call. They are read if it is written, unless holding on to them
-        # could keep them alive.
-        self._read_shown = values.reader(self._parameters, self._parameters)
+        # The other arguments only serve to show the call. They are read when it is written, unless holding on to them
+        # until then could keep them alive.
         self._holds_arguments = not (rewritten.drops_arguments or self._suspends)
         if not (self._suspends or self._name in needs):
             self.for_inner_calls = UNRECORDED
@@ -122,14 +121,8 @@ class TallyingProbe(Probe):
     def _new_call(self, reader: _Reader) -> _Repeated:
         call = _Repeated()
         call.probe, call.reader, call.company, call.under_way = self, reader, [call], self.shared.under_way
-        call.alone, call.overlapped, call.suspends, call.frame, call.arguments, call.result = (
-            True,
-            False,
-            False,
-            0,
-            (),
-            None,
-        )
+        call.alone, call.overlapped, call.suspends = True, False, False
+        call.frame, call.arguments, call.result = 0, (), None
         return call
 
     def begin(self, call: Call, instance: object, arguments: tuple[object, ...]) -> None:
@@ -212,6 +205,9 @@ class TallyingProbe(Probe):
     def _forget_returns(self) -> None:
         for reader in list(self._readers[True].values()):
             reader.returns = {}
+
+    def _read_shown(self, *arguments: object) -> list[Any]:
+        return list(map(self._values.slowly, arguments))
 
     def _caller(self) -> FrameType | None:
         frame: FrameType | None = _getframe(1)
