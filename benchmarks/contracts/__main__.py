@@ -37,10 +37,11 @@ def quality(scratch: Path, case: Path) -> None:
         return json.loads(done.stdout.splitlines()[-1])["evidence"]
 
     saved = scratch / "saved.contracts"
-    for options in (["--no-partitions"], ["--product"], []):
+    for options in (["--no-partitions"], []):
+        saved.unlink(missing_ok=True)
         summary("infer", "--module", "subject", "--save", saved, *options)
         score = summary("score", saved, "spec.json")
-        held = [summary("check", saved, seed=seed)["held"] / score["contracts"] for seed in OTHER_SEEDS]
+        held = [1 - summary("check", saved, seed=seed)["broken"] / score["contracts"] for seed in OTHER_SEEDS]
         print(
             f"{case.name} {' '.join(options) or 'default'}: {score['follow']} of {score['claims']} claims and "
             f"{score['false_follow']} of {score['false_claims']} false ones from {score['contracts']} contracts; "

@@ -71,6 +71,13 @@ def test_the_samples_of_version_2():
     assert (counts["broken"], counts["unknown"], counts["calls"], trace.has_failed) == (0, 0, 9, True)
 
 
+def test_each_kind_of_line_follows_from_itself(folder, holdtrue):
+    saved = SAMPLES / "version_2.contracts"
+    claims = [line for line in saved.read_text().splitlines() if line.startswith(("hold", "[", "inv", "po", "ra", "y"))]
+    status, output, _ = holdtrue("contracts", "score", str(saved), str(written(folder, "claims", "\n".join(claims))))
+    assert (status, "10 of 10 claims follow" in output) == (0, True)
+
+
 def test_a_command_that_failed_is_known_from_its_warning_in_version_1(folder):
     failed = TRACE.read_text().replace('["end"', '["warning","the command ended with status 1"]\n["end"')
     assert [read_traces([file]).has_failed for file in (TRACE, written(folder, "failed", failed))] == [False, True]

@@ -89,6 +89,12 @@ def test_changed_code_replaces_inferred_lines_and_keeps_the_users(infer):
     assert "+ Till.sell: post self.sales == old(self.sales) + 1" in infer()[2]  # it was not rejected
 
 
+def test_a_remark_outlives_its_line(infer):
+    edit("old(self.sales) + 1  #", "old(self.sales) + 1  # for the audit #")
+    infer(source=SHOP.replace("sales += 1", "sales += 2"))
+    assert "# post self.sales == old(self.sales) + 1  # for the audit" in SAVED.read_text()
+
+
 def test_a_function_that_is_gone_loses_its_section(infer):
     infer(source=SHOP.replace("def half", "def other"))
     assert "shop:half" not in SAVED.read_text()

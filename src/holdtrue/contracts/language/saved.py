@@ -111,7 +111,8 @@ def load_saved(file: Path) -> Specification:
     return parse_saved(read_text(file), str(file)).specification
 
 
-def parse_saved(text: str, file: str) -> Saved:
+def parse_saved(text: str, file: str, *, are_claims: bool = False) -> Saved:
+    """Claims may leave it to the contracts to say which fields a class has."""
     lines = list(_statements(text, file))
     if not lines or not (header := _HEADER.fullmatch(lines[0].text)):
         hint = f"saved contracts begin with '{HEADER}'; `contracts infer --save FILE` writes them"
@@ -144,8 +145,8 @@ def parse_saved(text: str, file: str) -> Saved:
         else:
             _add(point, word, rest)
         saved.statements.append(Statement(line.location.line or 0, point.key if point else module, word, rest.text))
-    for point in specification.points.values():
-        point.contracts = [_framed(contract, point, specification) for contract in point.contracts]
+    for point in () if are_claims else specification.points.values():
+        point.contracts = [framed(contract, point, specification) for contract in point.contracts]
     return saved
 
 
@@ -253,7 +254,7 @@ def _exceptions(line: Snippet, owner: str) -> Contract:
     return Contract("raises", ", ".join(names), guard, location=place, is_upper_bound=bool(bound))
 
 
-def _framed(contract: Contract, point: Point, specification: Specification) -> Contract:
+def framed(contract: Contract, point: Point, specification: Specification) -> Contract:
     """`changes` is about the fields that have types in the function's section, or else in its class's."""
     if contract.changes is None:
         return contract

@@ -42,7 +42,7 @@ def load_claims(file: Path) -> tuple[list[Claim], Specification]:
     if text.lstrip().startswith("{"):
         claims, declared = _from_json(text, str(file)), Specification()
     else:
-        declared = parse_saved(text, str(file)).specification
+        declared = parse_saved(text, str(file), are_claims=True).specification
         claims = [Claim(key, contract) for key, point in declared.points.items() for contract in point.contracts]
     if not claims:
         raise SourceError("this file has no claims", Location(str(file)))

@@ -9,6 +9,7 @@ import z3
 
 from holdtrue.contracts.language.contract import Point, Specification
 from holdtrue.contracts.language.expressions import variables
+from holdtrue.contracts.language.saved import framed
 from holdtrue.contracts.logic.claims import Claim
 from holdtrue.contracts.logic.premises import theory_at
 from holdtrue.core import Finding, SourceError, name_hint
@@ -46,7 +47,7 @@ def _point_of(claim: Claim, saved: Specification, declared: Specification) -> Po
 
 
 def _scored(specification: Specification, point: Point, claim: Claim) -> Finding:
-    contract = claim.contract
+    contract = framed(claim.contract, point, specification)
     evidence = {"module": point.module, "kind": contract.kind, "expr": contract.expr, "expected": claim.is_true}
 
     def finding(kind: str, **details: object) -> Finding:

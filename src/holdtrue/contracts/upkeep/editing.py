@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -21,6 +22,10 @@ from holdtrue.contracts.language.saved import (
     fingerprint,
     record_lines,
 )
+from holdtrue.core import printable
+from holdtrue.expr import STRING
+
+_STRINGS_AND_COUNT = re.compile(rf"{STRING}|# [\d,]+ samples?$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,11 +77,16 @@ class Editor:
         self.note("+", point, contract)
 
     def remove(self, point: Point, contract: Contract, reason: str, *, for_good: bool) -> None:
-        """A line of the user's stays as a comment. Unless it goes `for_good`, `infer` may write it again."""
+        """A line that the user wrote or remarked on stays as a comment.
+
+        Unless it goes `for_good`, `infer` may write it again.
+        """
         number = (contract.location and contract.location.line) or 0
         is_own = self.is_inferred(point, contract)
-        self._texts[number] = [] if is_own else [f"# {self._saved.lines[number - 1].strip()}  # {_one_line(reason)}"]
-        self._removed |= {number} if is_own else set()
+        line = self._saved.lines[number - 1].strip()
+        is_plain = is_own and "#" not in _STRINGS_AND_COUNT.sub("", line)
+        self._texts[number] = [] if is_plain else [f"# {line}  # {printable(reason)}"]
+        self._removed |= {number} if is_plain else set()
         if is_own and not for_good:
             self._withdrawn.add((point.key, fingerprint(contract)))
         self.note("-", point, contract, reason)
@@ -155,7 +165,3 @@ class Editor:
         old = self._saved.lines[statement.line - 1]
         _, mark, comment = old[old.find(statement.rest) + len(statement.rest) :].partition("#")
         self._texts[statement.line] = ["  ".join([*lines, mark + comment])] if mark else lines
-
-
-def _one_line(text: str) -> str:
-    return " ".join(text.split())
