@@ -95,6 +95,15 @@ def test_a_loop_in_one_test_is_no_evidence(project, monkeypatch):
     assert found == [[], ["result == 2 * n"]]
 
 
+def test_text_that_happens_to_pass_through_is_no_evidence(project, monkeypatch):
+    shop = project.module("hidden = lambda text: text.lower()\ndef f(text): return hidden(text)")
+    with project.recording():
+        for test in range(20):
+            monkeypatch.setenv("PYTEST_CURRENT_TEST", f"test_shop.py::test_{test} (call)")
+            shop.f("a" * test)
+    assert (project.contracts(selects=False)["f", "post"], project.contracts()["f", "post"]) == (["result == text"], [])
+
+
 def test_the_tests_of_unittest_are_told_apart(project, holdtrue):
     project.write("shop.py", "def f(n): return n")
     tests = "".join(f"\n  def test_{n}(self): shop.f({n})" for n in range(2))

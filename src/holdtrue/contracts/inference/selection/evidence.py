@@ -43,6 +43,11 @@ def terms_in(claim: str, table: Table) -> list[str]:
     return [term(name) for name in variables(claim) if name in table.sorts]
 
 
+def is_text(table: Table, name: str) -> bool:
+    kinds = (getattr(value, "kind", type(value).__name__) for value in table.values(name).tolist())
+    return table.sorts[name] in ("str", "sized", "object") and any(kind in ("str", "bytes") for kind in kinds)
+
+
 def comparison(claim: str) -> tuple[str, type[ast.cmpop], str] | None:
     match parsed(claim):
         case ast.Compare(left, [test], [right]):

@@ -17,6 +17,7 @@ from holdtrue.contracts.inference.selection.evidence import (
     comparison,
     has_one_value,
     is_state_test,
+    is_text,
     terms_in,
     tests_in,
     variety,
@@ -125,6 +126,13 @@ def _is_no_accident(fact: Fact, rows: Rows, table: Table, hints: Hints) -> bool:
     if any(term[4:-1] in hints.arguments for term in terms if term.startswith("len(")):
         is_passed_on = any(is_part(variables(term)[0]) for term in terms)
         if hints.may_change_lengths or is_passed_on:
+            return False
+    names = [name for name in variables(fact.claim) if name in table.sorts]
+    if len(names) > 1 and not any(is_field(name) and aged(name) in names for name in names):
+        # Text mostly passes through a function that tidies it, and so does a field that an argument could replace.
+        is_replaceable = any(name.rpartition(".")[2].strip("_") in hints.arguments for name in names if is_part(name))
+        is_given = any(name in hints.arguments for name in names)
+        if any(is_text(table, name) for name in names if not is_result(name)) or (is_replaceable and not is_given):
             return False
     if len(terms) > 1:
         return len(terms) <= _FEW_VALUES and all(variety(table, term, rows) >= _FEW_VALUES for term in terms)
