@@ -31,7 +31,7 @@ def test_the_plan_says_how_each_rule_is_split_and_starts_no_cluster(holdtrue, mo
     status, out, _ = holdtrue("check", "rules.py", "--plan", "--cluster", "local")
     assert status == 0
     assert [line.strip() for line in out.splitlines() if "split" in line] == [
-        "split by time, with a halo of 1h: as long as its windows hold a row",
+        "split by time, with a halo of 1h: as long as it needs a row",
         "split by key (s.id): no halo is exact, for s keeps its rows for ever",
         "split by rule: no halo is exact, for s keeps its rows for ever;"
         " and no equality of key fields ties b in s to a",

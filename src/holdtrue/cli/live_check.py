@@ -35,6 +35,8 @@ from holdtrue.rules import (
     data_by_source,
     instant,
     key_needed,
+    needs_no_order,
+    waits_for_the_end,
 )
 from holdtrue.tables import (
     MICROSECOND,
@@ -74,7 +76,11 @@ def check_live(
     }
     by_offset = {name for name, file in given if file.lower().startswith("kafka://")}
     setup = Setup(rules, reference, replace(options, jobs=1), _timing(live, unasked), by_offset)
-    aside = Aside(notify, _fatal_causes(options, unasked))
+    aside = Aside(notify, _fatal_causes(rules, options, unasked))
+    for formula in filter(waits_for_the_end, rules.formulas):
+        notify(
+            f"rule {formula.name!r} may stay undecided until the feed ends; a window or a bound on the time would help"
+        )
     end = None if until is None else instant(until, rules.clock)
     with ExitStack() as stack:
         should_stop = stack.enter_context(stopping_on_signals())
@@ -146,9 +152,11 @@ def _timing(live: Live, unasked: bool) -> Timing:
     return Timing(lateness, None if idle is NEVER else idle // MICROSECOND, max_jump // MICROSECOND)
 
 
-def _fatal_causes(options: Options, unasked: bool) -> list[Cause]:
+def _fatal_causes(rules: RuleSet, options: Options, unasked: bool) -> list[Cause]:
     said = click.get_current_context().get_parameter_source("on_error") is not click.core.ParameterSource.DEFAULT
-    return ["bad", "late", "ahead"] if options.on_error == "stop" and (said or unasked) else []
+    if options.on_error == "skip" or not (said or unasked):
+        return []
+    return ["bad", "late", "ahead"] if said or not all(map(needs_no_order, rules.formulas)) else ["bad"]
 
 
 def _outlet(place: Path | str, afresh: bool, should_stop: Callable[[], bool], stack: ExitStack, kept: bool) -> Outlet:

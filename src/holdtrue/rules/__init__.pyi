@@ -35,6 +35,8 @@ from .live.delivery import FINDINGS as FINDINGS
 from .live.delivery import LATE as LATE
 from .live.delivery import SKIPPED as SKIPPED
 from .live.delivery import Delivery as Delivery
+from .live.demands import needs_no_order as needs_no_order
+from .live.demands import waits_for_the_end as waits_for_the_end
 from .live.group import GroupRun as GroupRun
 from .live.group import key_needed as key_needed
 from .live.lanes import USUAL_LATENESS as USUAL_LATENESS

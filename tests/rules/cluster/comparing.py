@@ -6,6 +6,7 @@ import json
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
+from itertools import groupby
 from unittest.mock import patch
 
 import pyarrow as pa
@@ -45,11 +46,18 @@ def outcome(rules, files, pool=None, *, notes=None, until=None, **options):
     return findings, skipped.getvalue()
 
 
+def _place(finding):
+    return finding.subjects, finding.evidence["time"], [b["row"] for b in finding.evidence.get("bindings", {}).values()]
+
+
 def comparable(result):
-    """Without what docs/cluster.md lets differ: the count of exceptions, and which failing call is named."""
+    """Without what docs/cluster.md lets differ: the count of exceptions, the failing call, and the order of keys."""
     if isinstance(result, str):
         return result
     (*findings, summary), skipped = result
+    findings = [
+        f for _, tied in groupby(findings, _place) for f in sorted(tied, key=lambda f: str(f.evidence.get("keys")))
+    ]
     findings = [(f.subjects, f.evidence["time"]) if f.kind == "unknown" else f for f in findings]
     rules = [{**rule, "exceptions": None} for rule in summary.evidence["rules"]]
     return [*findings, replace(summary, evidence={**summary.evidence, "rules": rules})], skipped
@@ -67,7 +75,7 @@ def long_feeds(draw):
 
 @st.composite
 def scenarios(draw):
-    text, (reference, arrivals) = draw(rule_files(most_rules=3)), draw(long_feeds())
+    text, (reference, arrivals) = draw(rule_files(most_rules=3, new_forms=True)), draw(long_feeds())
     overtime = draw(st.sampled_from([None, None, -3, 3, 20]))
     until = None if overtime is None else arrivals[-1][1]["t"] + timedelta(seconds=overtime)
     if draw(st.integers(0, 3)) == 3:
@@ -76,7 +84,7 @@ def scenarios(draw):
         text = text.replace("    return int(n", "    assert number != -1\n    return int(n")
         text = text.replace("    return abs(", "    assert left != -1\n    return abs(")
     layout = draw(st.sampled_from([".jsonl", ".csv", ".parquet"])), draw(st.sampled_from([1, 1, 3]))
-    options = {"until": until, "limit": draw(st.sampled_from([None, None, 0, 2]))}
+    options = {"until": until, "limit": None if " in {r" in text else draw(st.sampled_from([None, None, 0, 2]))}
     return text, (reference, arrivals), layout, draw(st.sampled_from([2, 3, 5, 9])), options
 
 

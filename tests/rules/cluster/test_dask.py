@@ -21,7 +21,7 @@ from holdtrue.rules.cluster.on_dask import local_client, pool_of
 from holdtrue.rules.cluster.pool import Pool
 from holdtrue.tables.parts.slices import File
 from tests.rules.cluster.comparing import comparable, files_of, outcome, scenarios, tiny_parts
-from tests.support import command, rules_file, run_process
+from tests.support import accepted_rules, command, rules_file, run_process
 
 pytestmark = pytest.mark.slow
 DEMO = package_files("holdtrue.cli") / "demo_files"
@@ -94,7 +94,7 @@ def test_random_rules(client, killed_in, examples):
     def agree(scenario):
         text, feed, layout, _, options = scenario
         client.wait_for_workers(2)
-        with rules_file(text) as path, tiny_parts():
+        with accepted_rules(text) as path, tiny_parts():
             files, mark = files_of(path.parent, feed, *layout), path.with_name("killed")
             alone = outcome(path, files, **options)
             shared = outcome(path, files, dying_once(pool_of(client), str(mark), killed_in), **options)

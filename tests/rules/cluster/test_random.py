@@ -5,11 +5,11 @@ from hypothesis import given, settings
 
 from holdtrue.rules.cluster.pool import Pool
 from tests.rules.cluster.comparing import comparable, files_of, outcome, scenarios, tiny_parts
-from tests.support import rules_file
+from tests.support import accepted_rules
 
 
 def assert_same(text, feed, layout, workers, options):
-    with rules_file(text) as path, tiny_parts():
+    with accepted_rules(text) as path, tiny_parts():
         files = files_of(path.parent, feed, *layout)
         alone, shared = (outcome(path, files, pool, **options) for pool in (None, Pool(workers)))
     assert comparable(shared) == comparable(alone)

@@ -42,6 +42,15 @@ SPLITS = {
     "all(a.x < 1 for a in ref for b in ref if a.k == b.k)": "by key (ref.k): it reads no source that has a time",
     "all(a.x - b.x < 9 for a in latest for b in latest)": "by rule: no halo is exact, for latest keeps each key's last",
     "all(any(a.k == b.k and a.x < b.x for b in short) for a in s)": "by key (s.k)",
+    "all(any(a.t < b.t <= a.t + seconds(4) and b.x > 3 for b in s) for a in s)": "by time, with a halo of 4s",
+    "all(a.x - b.x < 5 for a in s for b in s if abs(a.t - b.t) < seconds(3))": "by time, with a halo of 3s",
+    "all(sum(b.x for b in s if a.t - seconds(6) <= b.t <= a.t) < 30 for a in s)": "by time, with a halo of 6s",
+    "sum(b.x for b in long) < 40": "by time, with a halo of 8s",
+    "all(sum(b.x for b in s if b.k == a.k and b.t <= a.t) < 90 for a in s)": "by key (s.k)",
+    "all(sum(b.x for b in s if b.t <= a.t) < 90 for a in s)": "by rule",
+    "all(a.x - previous(a, per='k').x < 5 for a in s)": "by key (s.k): no halo is exact, for previous()",
+    "all(a.x - previous(a).x < 5 for a in s)": "by rule",
+    "all(sum(a.x for a in long if a.k == k) < 15 for k in {r.k for r in long})": "by key (s.k): its keys",
 }  # fmt: skip
 
 
@@ -62,7 +71,32 @@ def test_kinds_of_rule(body, split, files):
         assert split_of(*load(path).formulas).description.startswith(split)
         alone = outcome(path, files)
         assert alone[0][-1].evidence["violations"] > 1
-        assert outcome(path, files, Pool(12)) == alone
+        assert comparable(outcome(path, files, Pool(12))) == comparable(alone)
+
+
+@pytest.mark.parametrize("allowance", ["3", "500", "'1%'", "'90%'"])
+@pytest.mark.parametrize("body", ["all(a.x > 0 for a in s)", "all(a.x - b.x < 9 for a in s for b in s if a.k == b.k)"])
+def test_what_a_rule_tolerates_is_judged_over_all_slices(body, allowance, files):
+    text = one_rule(body, DECLARATIONS).replace("@rule", f"@rule(tolerate={allowance})")
+    with rules_file(text) as path, tiny_parts(200):
+        assert split_of(*load(path).formulas).by != "rule"
+        assert outcome(path, files, Pool(12)) == outcome(path, files)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "all(a.x - previous(a, per='k').x == 2 for a in s)",
+        "all(any(b.x == a.x + 1 and a.t <= b.t <= a.t + seconds(2) for b in s) for a in s)",
+    ],
+)
+def test_a_skipped_record_makes_no_other_look_wrong(body, folder):
+    records = [{"t": "?" if now % 9 == 4 else at(now), "k": now % 2, "x": now + (now == 37)} for now in range(60)]
+    files = {"s": [write(folder / "s.jsonl", records)]}
+    with rules_file(one_rule(body, 's = source("s", time="t")')) as path, tiny_parts(200):
+        alone = outcome(path, files, on_error="skip")
+        assert "skipped records may be the cause" in alone[0][-2].message
+        assert outcome(path, files, Pool(5), on_error="skip") == alone
 
 
 WINDOWS = ["short", "due", "last_3", "fresh", "last_rare", "short"]

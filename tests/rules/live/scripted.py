@@ -2,6 +2,7 @@
 
 import json
 from contextlib import ExitStack, closing
+from unittest.mock import patch
 
 from holdtrue.report.json import json_lines
 from holdtrue.rules.language.loading import load
@@ -9,6 +10,7 @@ from holdtrue.rules.live.delivery import FINDINGS, Delivery
 from holdtrue.rules.live.lanes import Timing
 from holdtrue.rules.live.run import LiveRun, Surroundings
 from holdtrue.rules.live.session import LiveCheck, Setup
+from holdtrue.rules.live.stage import Stage
 from holdtrue.rules.live.state import State
 from holdtrue.rules.options import Options
 from holdtrue.tables import inputs_of
@@ -48,6 +50,11 @@ class ScriptedFeed(Feed):
 
     def close(self):
         pass
+
+
+def pruning_at_every_step():
+    prune = Stage.prune
+    return patch.object(Stage, "prune", lambda stage, floor, at_once: prune(stage, floor, at_once=True))
 
 
 def run_live(rules, data, folder, *, lateness=0, size=1, step=lambda: None, until=None, feeds=None):

@@ -53,10 +53,17 @@ def pairs(findings):
 def test_the_findings_are_those_of_a_file(case, holdtrue):
     arguments = ["check", case / "rules.py", *(f"{n}={path}" for n, path in case_inputs(case).items()), "--format=json"]
     (status, offline, _), (live_status, online, _) = holdtrue(*arguments), holdtrue(*arguments, "--lateness=1000d")
+    if "whole()" in (case / "rules.py").read_text("utf-8"):
+        assert live_status == 2
+        return
     *found, summary = json.loads(online)
-    assert len({finding.pop("id") for finding in found}) == len(found)
+    ids = [finding.pop("id") for finding in found if "id" in finding]
+    assert len(set(ids)) == len(ids) >= len(links_in(found))
     assert (live_status, found) == (status, json.loads(offline)[:-1])
-    assert summary["message"] == json.loads(offline)[-1]["message"]
+    expected = json.loads(offline)[-1]
+    assert summary["message"] == expected["message"]
+    for rule, of_file in zip(summary["evidence"]["rules"], expected["evidence"]["rules"], strict=True):
+        assert rule | {"compiled": None} == of_file | {"compiled": None, "not_checked": []}
 
 
 def test_late_and_far_future_records_are_counted_and_written_aside(live):
@@ -99,9 +106,18 @@ def test_a_bad_message_can_be_made_to_stop_the_run(live):
     assert (status, errors.startswith("feed.jsonl:2: error:")) == (2, True)
 
 
-@pytest.mark.parametrize("lines", [["{"], ['{"time": 5, "device": "a", "ex": 1}']], ids=["no record", "no field"])
-def test_a_rule_that_saw_nothing_is_unknown(live, lines):
-    assert live(lines)[0] == 3
+@pytest.mark.parametrize(("line", "status"), [("{", 3), ('{"time": 5, "device": "a", "ex": 1}', 2)])
+def test_a_rule_that_saw_no_record_or_no_field_is_no_pass(live, line, status):
+    assert live([line])[0] == status
+
+
+@pytest.mark.parametrize("file", ["feed.jsonl", "feed.csv"])
+@pytest.mark.parametrize("body", ["r.device > 5", "r.absent > 5"])
+def test_a_rule_that_does_not_fit_stops_no_other(live, file, body):
+    Path("rules.py").write_text(f"{IMPORTS}{RULES}@rule\ndef unfit():\n    return all({body} for r in readings)\n")
+    lines = ["time,device,x", row(0, 0), row(1, 9)] if file == "feed.csv" else [reading(0), reading(1, 9)]
+    evidence = live(lines, file=file)[1][-1]["evidence"]
+    assert ([rule["verdict"] for rule in evidence["rules"]], evidence["skipped"]) == (["violated", "unknown"], 0)
 
 
 def test_a_table_as_a_logger_writes_it(live):

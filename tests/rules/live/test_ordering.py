@@ -136,5 +136,15 @@ def test_the_idle_clock_runs_only_while_the_feed_is_known_to_be_silent():
     assert ordering.released(NOW + 200, a=True) == []
     assert ordering.released(NOW + 207, a=True) == []
     assert ordering.released(NOW + 208, a=True) == [10]
-    ordering.arrive(10)
-    assert ordering.refused == [("late", 10)]
+    ordering.arrive(10, 4)
+    assert (ordering.refused, ordering.orderer.horizon) == ([("late", 4)], 10)
+
+
+def test_an_idle_lane_may_bring_its_backlog_until_the_others_have_gone_too_far():
+    with patch("holdtrue.rules.live.ordering._LONGEST_STALL", 10):
+        ordering = Ordering(lateness=0, idle=0)
+        ordering.arrive(0, 1, lane="b")
+        ordering.arrive(*range(14), lane="a")
+        ordering.released(a=False, b=True)
+        ordering.arrive(2, 3, 4, 5, lane="b")
+    assert (ordering.refused, ordering.orderer.horizon) == ([("late", 2)], 3)

@@ -9,31 +9,45 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+import holdtrue
 from holdtrue.core.errors import DataError
-from holdtrue.rules.live.stage import Stage
 from holdtrue.rules.live.state import State
 from holdtrue.tables.columns.column import to_micros
 from holdtrue.tables.feeds.outlets import FileOutlet
-from tests.rules.live.scripted import links_in, run_live
+from tests.rules.live.scripted import links_in, pruning_at_every_step, run_live
 from tests.rules.strategies import by_source, feeds, rule_files
-from tests.support import at, one_rule, reference_links, rules_file, tiny_buffers
+from tests.support import accepted_rules, at, in_order_of_keys, one_rule, reference_links, rules_file, tiny_buffers
 
 LATENESS = 4
+COUNTED = ("verdict", "violations", "checked", "undecided", "open_deadlines")
 
 
 class Killed(BaseException):
     pass
 
 
-def pruning_at_every_step():
-    prune = Stage.prune
-    return patch.object(Stage, "prune", lambda stage: prune(stage, at_once=True))
+def assert_like_the_reference(findings, path, data, until):
+    """The links are the reference evaluator's, in order of time, and the counts are those of a check of a file."""
+    violations = [finding for finding in findings if finding["kind"] == "violation"]
+    keys = (tuple(sorted(finding["evidence"].get("keys", {}).items(), key=repr)) for finding in violations)
+    found = in_order_of_keys((*link, own) for link, own in zip(links_in(findings), keys, strict=True))
+    expected = [(f"{time:%FT%TZ}", *link) for time, *link in reference_links(path, data, until)]
+    assert found == expected
+    assert len({finding["id"] for finding in violations}) == len(expected)
+    evidence = findings[-1]["evidence"]
+    assert (evidence["violations"], evidence["records"]) == (len(expected), sum(map(len, data.values())))
+    of_file = holdtrue.check(path, data, until=until, compile="never").summary.evidence
+    counted = COUNTED[:2] if " in {r" in path.read_text("utf-8") else COUNTED  # a key that returns is met again
+    assert [[rule[key] for key in counted] for rule in evidence["rules"]] == [
+        [rule[key] for key in counted] for rule in of_file["rules"]
+    ]
 
 
 def assert_no_loss(text, feed, random):
+    assume("whole()" not in text)
     reference, arrivals = feed
     until = arrivals[-1][1]["t"] + timedelta(seconds=random.choice([0, 3, 20]))
     arrivals.sort(key=lambda arrival: arrival[1]["t"] + timedelta(seconds=random.uniform(0, LATENESS)))
@@ -52,25 +66,21 @@ def assert_no_loss(text, feed, random):
         step()
 
     with (
-        rules_file(text) as path,
+        accepted_rules(text) as path,
         tempfile.TemporaryDirectory() as folder,
         pruning_at_every_step(),
         patch.object(FileOutlet, "send", send_in_halves),
         tiny_buffers(),
     ):
-        expected = [(f"{time:%FT%TZ}", *link) for time, *link in reference_links(path, data, until)]
         findings = None
         while findings is None:
             with suppress(Killed):
                 options = {"lateness": LATENESS, "size": random.choice([1, 1, 3]), "until": to_micros(until)}
                 findings = run_live(path, data, Path(folder), step=step, **options)
-    assert links_in(findings) == expected
-    assert len({finding["id"] for finding in findings if finding["kind"] == "violation"}) == len(expected)
-    assert findings[-1]["evidence"]["violations"] == len(expected)
-    assert findings[-1]["evidence"]["records"] == len(reference) + len(arrivals)
+        assert_like_the_reference(findings, path, data, until)
 
 
-scenarios = given(rule_files(), feeds(), st.randoms(use_true_random=False))
+scenarios = given(rule_files(new_forms=True), feeds(), st.randoms(use_true_random=False))
 
 
 @settings(max_examples=30)
@@ -96,8 +106,8 @@ def test_the_state_keeps_only_what_a_window_needs(window, most, tmp_path):
         with pruning_at_every_step():
             assert len(links_in(run_live(path, {"s": records}, tmp_path, size=20))) == 300
         with closing(State(tmp_path / "state")) as state:
-            assert sum(len(records.rows) for records in state.records()) <= most
-            assert len(state.reported()) <= most
+            assert sum(len(records.rows) for records in state.records()) <= most + 21  # the last step's stay
+            assert len(state.reported()) <= most + 21
 
 
 def test_rows_that_never_met_in_a_window_do_not_meet_in_the_state(tmp_path):

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import IMPORTS, at, command
+from holdtrue.rules.language.loading import load
+from holdtrue.rules.live.demands import needs_no_order, waits_for_the_end
+from tests.support import IMPORTS, at, command, one_rule, rules_file
 
 RULES = """
 s = source("s", time="time")
@@ -102,3 +104,49 @@ def test_a_pipe_cannot_repeat_what_a_kill_cost(live, ending, status):
         getattr(process, ending)()
         process.wait()
     assert subprocess.run(arguments, input=line(2).encode(), check=False).returncode == status
+
+
+LOW = "@rule\ndef low():\n    return all(r.x < 90 for r in s)\n"
+
+
+@pytest.mark.parametrize("noun", ["late record", "far-future record"])
+@pytest.mark.parametrize(("x", "verdict"), [(0, "holds"), (99, "violated")])
+def test_a_rule_about_one_record_checks_those_that_are_out_of_order(live, noun, x, verdict):
+    Path("rules.py").write_text(IMPORTS + RULES + LOW)
+    first, second = (-20, -30) if noun == "late record" else (9999, 8888)
+    live([line(0), line(1), line(first, x), line(2)])
+    steady, low = live([line(second, x), line(3)])[1]["rules"]
+    assert (steady["verdict"], steady["not_checked"]) == ("unknown", [f"2 {noun}s of 's'"])
+    assert (low["verdict"], low["checked"], low["violations"], low["not_checked"]) == (verdict, 6, 2 * bool(x), [])
+
+
+@pytest.mark.parametrize(
+    ("body", "needs_order", "waits"),
+    [
+        ("all(r.x < 9 for r in recent if any(k.x == r.x for k in known))", False, False),
+        ("all(i.x < 9 for r in s for i in r.items)", False, False),
+        ("all(r.x >= previous(r).x for r in s)", True, False),
+        ("all(r.x < 9 for r in s.window('1s', after='1m'))", True, False),
+        ("any(r.x < 9 for r in recent)", True, False),
+        ("all(any(b.x > a.x and b.time >= a.time for b in s) for a in s)", True, True),
+        ("any(r.x < 9 for r in s)", True, True),
+    ],
+)
+def test_what_a_rule_asks_of_a_feed(body, needs_order, waits):
+    declarations = "s = source('s', time='time')\nrecent = s.window('1m')\nknown = source('known')"
+    with rules_file(one_rule(body, declarations)) as path:
+        (formula,) = load(path).formulas
+    assert (not needs_no_order(formula), waits_for_the_end(formula)) == (needs_order, waits)
+
+
+def test_a_rule_that_waits_for_the_end_is_named_at_the_start_and_decided_then(live):
+    Path("rules.py").write_text(IMPORTS + one_rule("any(r.x > 9 for r in s)", "s = source('s', time='time')"))
+    status, _, errors = live([line(0), line(1)])
+    assert (status, "rule 'tested' may stay undecided until the feed ends" in errors) == (1, True)
+
+
+def test_a_skipped_record_makes_no_other_look_wrong(live):
+    body = "all(r.x - previous(r).x == 1 for r in s if previous(r) is not None)"
+    Path("rules.py").write_text(IMPORTS + one_rule(body, "s = source('s', time='time')"))
+    status, summary, _ = live([line(0, 0), line(1, 1), "{\n", line(3, 3), line(4, 4)], "--on-error=skip")
+    assert (status, summary["violations"]) == (3, 0)

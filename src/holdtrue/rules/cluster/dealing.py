@@ -34,7 +34,7 @@ def deals(sources: Mapping[str, Surveyed], fields: Mapping[str, str | None], sha
     def portion(surveyed: Surveyed, number: int) -> Surveyed:
         starts = np.cumsum([0, *(stretch.part.size for stretch in surveyed.stretches)])[:-1]
         first, last = (starts * shares // (surveyed.size or 1)).clip(max=shares - 1).searchsorted([number, number + 1])
-        return replace(surveyed, stretches=surveyed.stretches[first:last])
+        return replace(surveyed, stretches=surveyed.stretches[first:last], skipped=())
 
     return [Deal({name: portion(sources[name], n) for name in fields}, fields, shares) for n in range(shares)]
 

@@ -5,13 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 
 import numpy as np
 
 from holdtrue.core import CompileMode, DataError, Workers, should_compile
+from holdtrue.rules.engine.skipped import SkippedRecord
 from holdtrue.tables import (
+    EARLIEST,
     Array,
     BadRecord,
+    Batch,
     ColumnStatistics,
     File,
     Inference,
@@ -20,10 +24,13 @@ from holdtrue.tables import (
     PartReader,
     Request,
     Schema,
+    field_of,
+    to_micros,
     wider_guess,
 )
 
 _TIMES_PER_BATCH = 16
+UNPLACED = EARLIEST - 1  # the time of a bad record at the top of a part, until the part before is known
 
 
 @dataclass(frozen=True)
@@ -62,12 +69,23 @@ class Seen:
     rows: int = 0  # with the bad ones
     lines: int = 0
     bad: list[BadRecord] = field(default_factory=list)
+    skipped: list[SkippedRecord] = field(default_factory=list)  # the same records, for the engine
     header: bytes = b""  # the text of the first bad record starts with it
     samples: list[Array] = field(default_factory=list)  # of each batch's times, with its earliest and latest
     in_order: bool = True
     near_repeated_hour: bool = False
     skipped_hours: dict[str, str] = field(default_factory=dict)
     error: DataError | None = None
+
+    def place_bad(self, time_field: str | None, batch: Batch | None) -> None:
+        """One whose time cannot be read is taken to be as old as the record before it."""
+        for record in self.bad[len(self.skipped) :]:
+            nearest = int(self.samples[-1][-1]) if self.samples else UNPLACED
+            if batch and batch.times is not None and (before := int(batch.numbers.searchsorted(record.row))):
+                nearest = int(batch.times[before - 1])
+            time = field_of(record.record, time_field or "")
+            placed = to_micros(time) if isinstance(time, datetime) else nearest
+            self.skipped.append(SkippedRecord(record.row, placed, record.record))
 
     def note_times(self, times: Array) -> None:
         in_order = bool((times[1:] >= times[:-1]).all())
@@ -91,10 +109,12 @@ def look_at(reading: Reading, part: Part) -> Seen:
     try:
         with suppress(_Stop), closing(Workers(reading.jobs)) as workers, closing(reader.read(part, workers)) as batches:
             for batch in batches:
+                seen.place_bad(reading.schema.time, batch)
                 if batch.times is not None:
                     seen.note_times(batch.times)
     except DataError as error:
         seen.error = error
+    seen.place_bad(reading.schema.time, None)
     reader.inference.styles.end()
     seen.rows, seen.lines, seen.header = reader.numbered - part.rows_before, reader.line_count, reader.bad_header
     seen.near_repeated_hour, seen.skipped_hours = reader.near_repeated_hour, reader.skipped_hours

@@ -86,10 +86,11 @@ class ClusterRun:
         slicer = Slicer(fit, options, sources, names, times, pool.size)
         with TemporaryFile() as held:
             lanes = self._checked(slicer, pool, held)
-            yield from self._limited(heapq.merge(*(_violations(lane, held) for lane in lanes), key=self._order()))
+            tallies = checker.tallies() | {formula: _added_up(formula, lanes) for formula in fit.formulas}
+            violations = self._limited(heapq.merge(*(_violations(lane, held) for lane in lanes), key=self._order()))
+            yield from _graded(violations, tallies)
         unknown = [finding for lane in lanes for finding in lane.unknown if finding.subjects[0] in lane.tallies]
         warnings = clock_warnings(self._rules, self._files, times.last_record, self._until)
-        tallies = checker.tallies() | {formula: _added_up(formula, lanes) for formula in fit.formulas}
         yield from unknown_last([*checker.failures(), *unknown, *conclusion(checker, warnings, tallies)], self._rules)
 
     def _survey(self, source: Source, pool: Pool) -> Surveyed:
@@ -113,7 +114,7 @@ class ClusterRun:
         lanes = list(slicer.lanes())
         gathered = self._gather(lanes, pool, held)
         split = [found for lane, found in zip(lanes, gathered, strict=True) if len(lane) > 1 or lane[0].share]
-        failed = {name for lane in split for name, parts in lane.tallies.items() if any(t.failed for t in parts)}
+        failed = {name for lane in split for name, parts in lane.tallies.items() if any(map(_is_in_doubt, parts))}
         again = [formula for formula in self._rules.formulas if formula.name in failed]
         if again:
             names = ", ".join(formula.name for formula in again)
@@ -166,6 +167,20 @@ def _checked_on(pool: Pool, slices: Sequence[Slice]) -> Generator[Checked, None,
         runs.append(pool.shuffled(dealt, tasks, [partial(check_share, work) for work in group]))
     for results in runs:
         yield from results
+
+
+def _is_in_doubt(tally: Tally) -> bool:
+    return tally.failed or tally.is_never_decided
+
+
+def _graded(violations: Iterable[Finding], tallies: Mapping[Formula, Tally]) -> Iterator[Finding]:
+    """Only all the slices together show whether a rule has stayed within what it tolerates."""
+    marks = {f.name: t.is_tolerated(f) for f, t in tallies.items() if f.options.tolerate is not None}
+    for violation in violations:
+        if (is_tolerated := marks.get(violation.subjects[0])) is not None:
+            evidence = {key: value for key, value in violation.evidence.items() if key != "tolerated"}
+            violation = replace(violation, evidence=evidence | ({"tolerated": True} if is_tolerated else {}))
+        yield violation
 
 
 def _violations(lane: _Gathered, held: IO[bytes]) -> Iterator[Finding]:

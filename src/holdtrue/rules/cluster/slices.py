@@ -18,6 +18,7 @@ from holdtrue.rules.cluster.splits import halo_of
 from holdtrue.rules.cluster.survey import Stretch, Surveyed
 from holdtrue.rules.driver.checker import Checker
 from holdtrue.rules.driver.tally import Tally
+from holdtrue.rules.engine.engine import Engine
 from holdtrue.rules.engine.state import State
 from holdtrue.rules.kernels.routines import FOREVER
 from holdtrue.rules.language.declarations import Source
@@ -88,6 +89,13 @@ class _Replay:
         self._rules = unpacked(work.rules)
         self._checker = Checker(self._rules, work.options, workers)
         self._sources = [source for source in self._rules.sources.values() if self._rules.reads(source)]
+        assert isinstance(self._checker.engine, Engine)
+        self._engine = self._checker.engine
+        self._engine.skipped.records = {
+            s: list(skipped) for s in self._sources if (skipped := work.sources[s.name].skipped)
+        }
+        for source in self._sources:
+            self._checker.readers[source].statistics.kinds |= work.sources[source.name].kinds
         self._unknown: list[Finding] = []
         self._of_others = self._tallies()  # what has been counted here, but belongs to other slices
 
@@ -132,6 +140,8 @@ class _Replay:
             checker.latest_time = times.last_instant
             yield from checker.violations(checker.links((times.last_instant or 0) + 1, is_last=True))
             yield from checker.failures()
+        for rule in self._engine.rules if work.stop < FOREVER else ():
+            rule.note_end()
 
     def _replay(self, feeds: Mapping[Source, _Feed], stop: int, *, mute: bool = False) -> Iterator[Finding]:
         """Take the records before `stop`, and check the instants before it or the last record."""
@@ -145,7 +155,7 @@ class _Replay:
             yield from self._advance(reached[behind], mute)
             if batch := feeds[behind].next_before(stop):
                 assert batch.times is not None
-                self._checker.engine.add(behind, batch)
+                self._engine.add(behind, self._checker.with_known_text(behind, batch))
                 reached[behind] = int(batch.times[-1])
             else:
                 del reached[behind]
@@ -166,7 +176,7 @@ class _Replay:
         shared_out = self._work.share.fields if self._work.share else {}
         for source, batches in feeds.items():
             for batch in batches if not source.timed and (source.name in shared_out) is dealt else ():
-                self._checker.engine.add(source, batch)
+                self._engine.add(source, self._checker.with_known_text(source, batch))
 
     def _batches(self, source: Source, since: int) -> Generator[Batch, None, None]:
         """The source's rows in this slice and its halo, in order of time."""

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 
@@ -15,7 +15,8 @@ import numpy as np
 
 from holdtrue.core import Location, UsageError, Workers
 from holdtrue.rules.cluster.pool import Pool
-from holdtrue.rules.cluster.reading import Reading, Seen, look_at, settled_mode, widen
+from holdtrue.rules.cluster.reading import UNPLACED, Reading, Seen, look_at, settled_mode, widen
+from holdtrue.rules.engine.skipped import SkippedRecord
 from holdtrue.tables import (
     UNREAD_SAMPLE,
     Array,
@@ -57,9 +58,13 @@ class Surveyed:
     reading: Reading  # with the final types
     stretches: list[Stretch]
     samples: list[Array]  # some times from each stretch
+    skipped: Sequence[SkippedRecord] = ()
+    kinds: Mapping[str, Kind] = field(default_factory=dict)  # of its fields, over all parts
 
     def between(self, start: int, stop: int) -> Surveyed:
-        return Surveyed(self.reading, [s for s in self.stretches if s.latest >= start and s.earliest < stop], [])
+        return replace(
+            self, stretches=[s for s in self.stretches if s.latest >= start and s.earliest < stop], samples=[]
+        )
 
     def batches(self, name: str, workers: Workers) -> Generator[Batch, None, None]:
         """Read the stretches of the source `name` again, in the order of the files."""
@@ -94,7 +99,7 @@ class Survey:
         mode = settled_mode(request.compile, large=sum(outline.size for outline in outlines) >= _WORTH_COMPILING)
         self.reading = replace(self.reading, request=replace(request, compile=mode))
         parts = self._placed(self._looked_at(outlines))
-        surveyed = Surveyed(replace(self.reading, types=self._final_types(parts)), [], [])
+        surveyed = Surveyed(replace(self.reading, types=self._final_types(parts)), [], [], _skipped(parts))
         self._add_up(parts)
         for seen in parts:
             if seen.statistics.records:
@@ -102,7 +107,7 @@ class Survey:
                 earliest, latest = int(times.min()), int(times.max())
                 surveyed.stretches.append(Stretch(seen.part, seen.statistics.records, earliest, latest, seen.in_order))
                 surveyed.samples.append(times)
-        return surveyed
+        return replace(surveyed, kinds=self.statistics.kinds)
 
     def _looked_at(self, outlines: Sequence[Outline]) -> list[Seen]:
         """Parts that read alone as they do in their place. They end at the first that stops the run."""
@@ -216,6 +221,17 @@ class Survey:
             statistics.losses |= dict.fromkeys(warning for warning in own.losses if warning not in repeats)
             for name, kind in own.kinds.items():
                 statistics.kinds[name] = common_kind(statistics.kinds.get(name, Kind.EMPTY), kind)
+
+
+def _skipped(parts: Sequence[Seen]) -> list[SkippedRecord]:
+    found: list[SkippedRecord] = []
+    latest = next((int(seen.samples[0][0]) for seen in parts if seen.samples), 0)
+    for seen in parts:
+        for each in seen.skipped:
+            time = latest if each.time == UNPLACED else each.time
+            found.append(SkippedRecord(each.number + seen.part.rows_before, time, each.fields))
+        latest = int(seen.samples[-1][-1]) if seen.samples else latest
+    return found
 
 
 def _breaks(job: tuple[Outline, range]) -> Breaks:

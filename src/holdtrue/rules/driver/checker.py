@@ -135,16 +135,6 @@ class Checker:
             if error := found.get(rule.formula.name):
                 rule.failure = rule.failure or RuleFailure(error.message, error.span, error.hint)
 
-    def check_types(self) -> None:
-        """Raises SourceError if any rule does not fit."""
-        for error in self.misfits().values():
-            raise error
-
-    def check_fields(self, source: Source) -> None:
-        """Raises SourceError if any rule reads a field that none of the source's records has had."""
-        for error in self.misfits([source]).values():
-            raise error
-
     def add(self, source: Source, batch: Batch) -> None:
         if batch.times is not None and source.timed:
             self.move_clock(int(batch.times[-1]))
@@ -155,13 +145,17 @@ class Checker:
             seen, column = self.values.setdefault((source, name), set()), batch.columns[name]
             if column.kind is Kind.TEXT and len(seen) < _VALUES_SAMPLED:
                 seen.update(filter(None, column.slice(0, min(len(column), _VALUES_SAMPLED)).tolist()))
+        self.engine.add(source, self.with_known_text(source, batch))
+
+    def with_known_text(self, source: Source, batch: Batch) -> Batch:
+        """A column with no value in this batch is one of text if it is so elsewhere, where missing means empty."""
         kinds = self.readers[source.table].statistics.kinds
         texts = {
             n: c.widened(Kind.TEXT)
             for n, c in batch.columns.items()
             if c.kind is Kind.EMPTY and kinds.get(n) is Kind.TEXT
         }
-        self.engine.add(source, replace(batch, columns=batch.columns | texts) if texts else batch)
+        return replace(batch, columns=batch.columns | texts) if texts else batch
 
     def _place_skipped(self, source: Source, batch: Batch | None) -> None:
         """One whose time cannot be read is taken to be as old as the record before it."""

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import msgspec
 import numpy as np
 
 from holdtrue.core import Finding
+from holdtrue.rules.kernels.gaps import RuleFailure
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.loading import RuleSet
-from holdtrue.rules.live.counts import Counts, forget_replayed
+from holdtrue.rules.live.counts import Counts, forget_read, forget_replayed
 from holdtrue.rules.live.identity import meaning
 from holdtrue.rules.live.lanes import Lane
 from holdtrue.rules.live.ordering import Orderer
 from holdtrue.rules.live.records import Records, joined
+from holdtrue.rules.live.reported import LinkKey
 from holdtrue.rules.live.session import LiveCheck
-from holdtrue.rules.live.stage import LinkKey
 from holdtrue.tables import Aside, Cause, Kind, Losses
 
 
@@ -31,6 +32,9 @@ class Purpose(msgspec.Struct):
     def of(cls, rules: RuleSet, feeds: Collection[str]) -> Purpose:
         sources = {name: _declaration(source) for name, source in rules.sources.items()}
         return cls({formula.name: meaning(formula) for formula in rules.formulas}, sources, sorted(feeds))
+
+    def changed_rules(self, new: Purpose) -> list[str]:
+        return [name for name, meaning in self.rules.items() if new.rules.get(name) != meaning]
 
     def changes_to(self, new: Purpose) -> Iterator[tuple[str, ...]]:
         """Each is a headline, and lines of detail."""
@@ -75,6 +79,8 @@ class Checkpoint(msgspec.Struct):
     aside: dict[str, dict[Cause, int]]
     losses: dict[str, Losses] = {}
     lateness_needed: dict[str, int] = {}
+    floor: int | None = None
+    returns: list[tuple[LinkKey, int]] = []
 
     @classmethod
     def of(cls, session: LiveCheck, aside: Aside) -> Checkpoint:
@@ -95,10 +101,12 @@ class Checkpoint(msgspec.Struct):
             {source: dict(counts) for source, counts in aside.counts.items()},
             aside.losses,
             aside.lateness_needed,
+            session.orderer.floor,
+            [each for each in session.engines.reported.returns.items() if each[1] >= (session.orderer.floor or 0)],
         )
 
     def restore(
-        self, session: LiveCheck, aside: Aside, records: Iterable[Records], reported: Container[LinkKey]
+        self, session: LiveCheck, aside: Aside, records: Iterable[Records], reported: set[LinkKey]
     ) -> list[Finding]:
         """Return what the rules find at the last instant that they had not found before."""
         for source, reader in session.stage.checker.readers.items():
@@ -112,19 +120,22 @@ class Checkpoint(msgspec.Struct):
         session.rows.update(self.rows)
         session.orderer.idle_clock = self.idle_clock
         self._restore_lanes(session.orderer, records)
-        findings: list[Finding] = []
+        stage, findings = session.stage, list[Finding]()
+        session.engines.reported.links, session.engines.reported.returns = reported, dict(self.returns)
+        stage.decided_before = self.counts.decided_before
+        for rule in stage.engine.rules:
+            if (counts := self.counts.rules.get(rule.formula.name)) and counts.failure:
+                rule.failure = RuleFailure(counts.failure)
+        stage.checker.count_unknown_as_reported()
         if self.horizon is not None:
             session.orderer.close_before(self.horizon)
-            session.stage.decided_before = self.counts.decided_before
-            session.stage.first_instant = self.counts.first_instant or 0
-            findings = [] if self.counts.first_instant is None else session.resume(self.horizon, reported)
-        stopped = {name for name, rule in self.counts.rules.items() if rule.failure}
-        for rule in session.stage.engine.rules:
-            rule.violations = 0 if rule.formula.name in stopped else rule.violations
-        forget_replayed(session.stage)
-        self.counts.add_to(session.stage)
-        session.stage.checker.count_unknown_as_reported()
-        return [finding for finding in findings if finding.subjects[0] not in stopped]
+            if self.counts.first_instant is not None:
+                findings = session.resume(self.horizon, self.counts.first_instant)
+            session.orderer.floor = self.horizon if self.floor is None else self.floor
+        forget_replayed(stage, findings)
+        forget_read(stage)
+        self.counts.add_to(stage)
+        return findings
 
     def _restore_lanes(self, orderer: Orderer, records: Iterable[Records]) -> None:
         outliers: dict[str, list[Records]] = {name: [] for name, lane in self.lanes.items() if lane.outliers}

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import msgspec
 
+from holdtrue.core import Finding
 from holdtrue.rules.driver.tally import Tally
 from holdtrue.rules.engine.results import Met
 from holdtrue.rules.kernels.gaps import RuleFailure
+from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.live.stage import Stage
 from holdtrue.tables import ColumnStatistics
 
@@ -23,9 +26,9 @@ class _OfRule(msgspec.Struct):
     violations: int
     exceptions: int
     failure: str | None
-    windows_entered: list[str]
-    met: dict[str, tuple[int, int, int]] | None = None  # by variable: admitted, meant and undecided
+    met: dict[str, tuple[int, int, int]] = {}  # by variable: admitted, meant and undecided
     doubted: int = 0
+    at_fault: int = 0
 
 
 class Counts(msgspec.Struct):
@@ -39,45 +42,57 @@ class Counts(msgspec.Struct):
         sources = {name: _OfSource(c.records, dict(c.missing), sorted(c.found)) for name, c in _statistics(stage)}
         rules = {}
         for rule in stage.engine.rules:
-            tally = stage.checker.tally(rule)
-            met = {
-                v.name: (m.admitted, m.meant, m.undecided)
-                for v, m in zip(rule.formula.variables, tally.met, strict=True)
-            }
-            entered = [name for name, counts in met.items() if counts[0]]
-            failure = rule.failure.reason if rule.failure else None
-            rules[rule.formula.name] = _OfRule(tally.violations, tally.exceptions, failure, entered, met, tally.doubted)
+            tally, failure = stage.checker.tally(rule), rule.failure.reason if rule.failure else None
+            pairs = zip(rule.formula.variables, tally.met, strict=True)
+            met = {variable.name: (each.admitted, each.meant, each.undecided) for variable, each in pairs}
+            rules[rule.formula.name] = _OfRule(
+                tally.violations, tally.exceptions, failure, met, tally.doubted, tally.at_fault
+            )
         return cls(sources, rules, stage.checker.first_instant, stage.decided_before)
 
     def add_to(self, stage: Stage) -> None:
-        checker = stage.checker
         for name, statistics in _statistics(stage):
             if counts := self.sources.get(name):
                 statistics.records += counts.records
                 statistics.missing.update(counts.missing)
                 statistics.found.update(counts.found)
         for rule in stage.engine.rules:
-            if tally := self.rules.get(rule.formula.name):
-                name, known = rule.formula.name, tally.met or dict.fromkeys(tally.windows_entered, (1, 1, 0))
-                met = tuple(Met(*known.get(variable.name, (0, 0, 0))) for variable in rule.formula.variables)
-                more = Tally(met, exceptions=tally.exceptions, doubted=tally.doubted)
-                checker.carried[name] = more + checker.carried[name] if name in checker.carried else more
-                rule.violations += tally.violations
-                rule.failure = rule.failure or (None if tally.failure is None else RuleFailure(tally.failure))
-        checker.first_instant = min(
-            (t for t in (checker.first_instant, self.first_instant) if t is not None), default=None
-        )
+            if own := self.rules.get(rule.formula.name):
+                met = tuple(Met(*own.met.get(variable.name, ())) for variable in rule.formula.variables)
+                carry(stage, rule.formula, Tally(met, own.violations, own.at_fault, own.exceptions, own.doubted))
+                rule.failure = rule.failure or (None if own.failure is None else RuleFailure(own.failure))
+        firsts = (time for time in (stage.checker.first_instant, self.first_instant) if time is not None)
+        stage.checker.first_instant = min(firsts, default=None)
 
 
-def forget_replayed(stage: Stage) -> None:
-    """The records that built a stage again were counted when they first came."""
+def nothing_for(formula: Formula) -> Tally:
+    return Tally((Met(),) * len(formula.variables))
+
+
+def lasting(tally: Tally) -> Tally:
+    """Without what describes one engine at its present instant, and so does not add up."""
+    met = tuple(Met(each.admitted, each.meant, each.undecided) for each in tally.met)
+    return replace(tally, met=met, open_questions=0, is_never_decided=False)
+
+
+def carry(stage: Stage, formula: Formula, tally: Tally) -> None:
+    carried = stage.checker.carried
+    carried[formula.name] = carried.get(formula.name, nothing_for(formula)) + tally
+
+
+def forget_replayed(stage: Stage, findings: Sequence[Finding]) -> None:
+    """The records that built a stage again were counted when they first came. Only these findings are new."""
+    for rule in stage.engine.rules:
+        rule.raised, rule.first_raised = 0, []
+        new = sum(finding.kind == "violation" and finding.subjects[0] == rule.formula.name for finding in findings)
+        fresh = replace(nothing_for(rule.formula), violations=new, at_fault=new)
+        carry(stage, rule.formula, replace(fresh - lasting(stage.checker.tally(rule)), failed=False))
+
+
+def forget_read(stage: Stage) -> None:
     for _, statistics in _statistics(stage):
         statistics.records = 0
         statistics.missing.clear()
-    for rule in stage.engine.rules:
-        rule.raised, rule.first_raised = 0, []
-        met = (rule.met().get(variable, Met()) for variable in rule.formula.variables)
-        stage.checker.carried[rule.formula.name] = Tally(tuple(Met(-m.admitted, -m.meant, -m.undecided) for m in met))
 
 
 def _statistics(stage: Stage) -> Iterator[tuple[str, ColumnStatistics]]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import time
 import zlib
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter
 from typing import TYPE_CHECKING
@@ -17,18 +17,18 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from holdtrue.core import DataError, Finding, UsageError
-from holdtrue.rules.live.counts import Counts
+from holdtrue.rules.live.counts import Counts, forget_read, forget_replayed
 from holdtrue.rules.live.identity import meaning
 from holdtrue.rules.live.run import Surroundings, outages, wall_clock
 from holdtrue.rules.live.session import LiveCheck, Setup
-from holdtrue.rules.live.verdict import Ending, live_summary
+from holdtrue.rules.live.verdict import Ending, live_conclusion
 from holdtrue.rules.plan.keys import show_key, tying_key
-from holdtrue.tables import TICK, Message
+from holdtrue.tables import EARLIEST, TICK, Message
 
 if TYPE_CHECKING:
     from holdtrue.tables import KafkaMember
 
-NOTE_VERSION = 1
+NOTE_VERSION = 2
 _COMMIT_EVERY = 1.0  # seconds
 _LANE = "partition"
 
@@ -41,6 +41,8 @@ class Note(_Versioned):
     rules: int  # a checksum of their names and meanings
     horizon: int | None
     next: int  # the first offset that had not been read
+    first: int | None = None  # the first instant; format 1 has neither this nor the next
+    undecided: list[int] = []  # by rule in order of name: how long before the horizon its oldest open combination arose
 
 
 def read_note(text: str | None) -> Note | None:
@@ -49,8 +51,8 @@ def read_note(text: str | None) -> Note | None:
         version = msgspec.json.decode(text or "", type=_Versioned).holdtrue
     except msgspec.DecodeError:
         return None
-    if version != NOTE_VERSION:
-        raise DataError(f"the group's progress has format {version}, and this holdtrue reads format {NOTE_VERSION}")
+    if version not in (1, NOTE_VERSION):
+        raise DataError(f"the group's progress has format {version}, and this holdtrue reads up to {NOTE_VERSION}")
     try:
         return msgspec.json.decode(text or "", type=Note)
     except msgspec.DecodeError as error:
@@ -79,6 +81,7 @@ class GroupRun:
         self._setup, self._source, self._member, self._around = setup, source, member, around
         self._partitions: dict[int, _Partition] = {}
         self._total = LiveCheck(setup, around.aside)  # it takes no records, only the counts of partitions given up
+        self._names = sorted(formula.name for formula in setup.rules.formulas)
         self._rules = zlib.crc32(ascii(sorted((f.name, meaning(f)) for f in setup.rules.formulas)).encode())
         member.on_gained, member.on_lost = self._gain, self._lose
 
@@ -94,9 +97,9 @@ class GroupRun:
                 self._commit(*self._partitions)
                 next_commit = time.monotonic() + _COMMIT_EVERY
             around.observe([self._total, *(partition.session for partition in self._partitions.values())])
-        summary = self._conclude()
-        around.delivery.send(around.delivery.pack([summary]))
-        return summary
+        conclusion = self._conclude()
+        around.delivery.send(around.delivery.pack(conclusion))
+        return conclusion[-1]
 
     def _gain(self, lane: int, text: str | None) -> None:
         partition = self._partitions[lane] = _Partition(LiveCheck(self._setup, self._around.aside), read_note(text))
@@ -135,12 +138,13 @@ class GroupRun:
         assert note
         if note.horizon is not None:
             session.orderer.believe(_LANE, note.horizon, wall_clock())
-            still_false = session.resume(note.horizon, ())
-            if note.rules != self._rules:
-                partition.found = still_false
-            else:  # they have been sent
-                for rule in session.stage.engine.rules:
-                    rule.violations = 0
+            is_same = note.rules == self._rules
+            ages = zip(self._names, note.undecided if is_same else (), strict=False)
+            session.stage.decided_before = {name: note.horizon - age for name, age in ages}
+            still_false = session.resume(note.horizon, note.horizon if note.first is None else note.first)
+            partition.found = [] if is_same else still_false  # or else they have been sent
+            forget_replayed(session.stage, partition.found)
+            forget_read(session.stage)
         partition.replay, session.replaying = None, False
         partition.next = max(partition.next or 0, note.next)
 
@@ -160,21 +164,26 @@ class GroupRun:
         for lane in lanes:
             if (partition := self._partitions.get(lane)) and not partition.replay and partition.next is not None:
                 session = partition.session
-                session.stage.prune(at_once=True)
-                rows = (*session.stage.kept_rows(), *(int(each.rows.min()) for each in session.orderer.unchecked))
-                note = Note(NOTE_VERSION, self._rules, session.stage.checker.horizon, partition.next)
+                session.take_changes(prunes_now=True)
+                checker, decided = session.stage.checker, session.stage.decided_before
+                rows = (int(records.rows.min()) for records in (*session.stage.kept, *session.orderer.unchecked))
+                horizon = checker.horizon
+                ages = [horizon - decided.get(name, EARLIEST) for name in self._names] if horizon and decided else []
+                note = Note(NOTE_VERSION, self._rules, horizon, partition.next, checker.first_instant, ages)
                 bookmarks[lane] = min(rows, default=partition.next + 1) - 1, msgspec.json.encode(note).decode()
         self._member.commit(bookmarks)
 
-    def _conclude(self) -> Finding:
+    def _conclude(self) -> list[Finding]:
         sessions = [partition.session for partition in self._partitions.values() if not partition.replay]
         for lane in list(self._partitions):
             self._lose(lane)
+        for session in sessions:
+            session.stage.count_open_questions()
+            for rule, tally in zip(
+                self._total.stage.engine.rules, session.stage.checker.tallies().values(), strict=True
+            ):
+                rule.open_questions += tally.open_deadlines
+        # The next owner checks the waiting records, even for the rules about one record.
         waiting = sum((session.waiting for session in sessions), Counter[str]())
         ending = Ending(waiting, outages([(self._source, self._member)]))
-        summary = live_summary(self._total.stage, self._around.aside, ending)
-        rules = [
-            entry | {"open_deadlines": sum(session.stage.checker.open_deadlines(formula) for session in sessions)}
-            for entry, formula in zip(summary.evidence["rules"], self._setup.rules.formulas, strict=True)
-        ]
-        return replace(summary, evidence={**summary.evidence, "rules": rules})
+        return live_conclusion(self._total.stage, self._around.aside, ending, self._total.engines.orderless)

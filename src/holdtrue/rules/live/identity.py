@@ -34,6 +34,7 @@ def with_id(finding: Finding, time_fields: Mapping[str, str], by_offset: Contain
     places = {name: (b["file"], b["line"]) if b["source"] in by_offset else b["row"] for name, b in bindings.items()}
     times = [field_of(b["record"], time_fields[b["source"]]) for b in bindings.values() if b["source"] in time_fields]
     parts = [finding.kind, finding.subjects, places, times or finding.evidence["time"]]
+    parts += [ascii(keys)] if (keys := finding.evidence.get("keys")) else []
     return replace(finding, id=_digest(msgspec.json.encode(parts)))
 
 

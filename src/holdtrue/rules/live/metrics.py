@@ -61,7 +61,7 @@ class Metrics(Collector):
             )
             sizes.update(session.stage.window_sizes())
             for rule in session.stage.engine.rules:
-                violations[rule.formula.name,] += rule.violations
+                violations[rule.formula.name,] += session.stage.checker.tally(rule).violations
                 unknown[rule.formula.name,] |= rule.failure is not None
         yield _family(
             CounterMetricFamily, "records", "Records that were taken, checked or still waiting.", ["source"], records

@@ -15,6 +15,9 @@ import numpy as np
 from holdtrue.rules.live.lanes import Lane, Refused, Sorting, Timing
 from holdtrue.rules.live.records import Queue, Records, joined
 
+# How far other lanes may go on, before an idle one's backlog is late. So long are their records kept for it.
+_LONGEST_STALL = 60_000_000
+
 
 class Orderer:
     """`refuse` hears of the records that are left out, each by its position among some records."""
@@ -24,6 +27,8 @@ class Orderer:
         self.lanes: defaultdict[str, Lane] = defaultdict(Lane)
         self.waiting = Queue()
         self.horizon: int | None = None  # the instants before it are closed
+        # A record from here on can still be checked. It lies before the horizon if silence has moved that.
+        self.floor: int | None = None
         self.idle_clock: int | None = None  # how far the clock has run on by itself since the last record
         self._moved_at = 0  # on the wall clock
 
@@ -43,6 +48,12 @@ class Orderer:
         self.idle_clock = None
         with self._sorting(lane, now, records) as sorting:
             sorting.take_new()
+
+    def hold(self, records: Records) -> None:
+        """Let records wait that are not before the floor. A backlog opens the instants again that silence closed."""
+        if len(records) and self.horizon is not None:
+            self.horizon = min(self.horizon, int(records.times.min()))
+        self.waiting.add(records)
 
     def believe(self, name: str, time: int, now: int) -> None:
         """The lane's clock is known to have reached `time`."""
@@ -72,7 +83,12 @@ class Orderer:
                 if lane.outliers and lane.outliers.times.min() <= clock:
                     with self._sorting(lane, now) as sorting:
                         sorting.admit_up_to(clock)
+            floor = self.floor
             self.close_before(clock - timing.lateness)
+            clocks = [latest for name in drained if (latest := self.lanes[name].latest) is not None]
+            if clocks and self.horizon is not None:
+                firm = min(max(min(clocks), max(clocks) - _LONGEST_STALL) - timing.lateness, self.horizon)
+                self.floor = firm if floor is None else max(floor, firm)
 
     def close_all(self, drained: Mapping[str, bool], now: int, until: int | None) -> None:
         """Close what has come, as at the end of a file, but not beyond a lane that may still hold unread records.
@@ -89,7 +105,7 @@ class Orderer:
             self.close_before(min([max(ends), *(time for time in behind if time is not None)]) + 1)
 
     def close_before(self, horizon: int) -> None:
-        self.horizon = horizon if self.horizon is None else max(self.horizon, horizon)
+        self.horizon = self.floor = horizon if self.horizon is None else max(self.horizon, horizon)
 
     def release(self) -> list[Records]:
         """Take the records before the horizon."""
@@ -118,11 +134,11 @@ class Orderer:
     def _sorting(self, lane: Lane, now: int, new: Records | None = None) -> Iterator[Sorting]:
         """Afterwards the lane's outliers and the `new` records go where the sorting has put them."""
         records, outliers = joined([*filter(None, [lane.outliers, new])]), list(range(len(lane.outliers or ())))
-        sorting = Sorting(lane, records.times.tolist(), outliers, self._timing, self.horizon, self.latest, now)
+        sorting = Sorting(lane, records.times.tolist(), outliers, self._timing, self.floor, self.latest, now)
         yield sorting
         admitted = np.ones(len(records), bool)
         admitted[[*sorting.outliers, *(refused.position for refused in sorting.refused)]] = False
         lane.outliers = records.take(sorting.outliers) if sorting.outliers else None
-        self.waiting.add(records.where(admitted))
+        self.hold(records.where(admitted))
         if sorting.refused:
             self._refuse(records, sorting.refused)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from holdtrue.tables import Array, Column, GrowingColumn, Message
+from holdtrue.tables import LATEST, Array, Column, GrowingColumn, Message
 
 Whole: TypeAlias = Callable[[Message], dict[str, Any]]  # gives all of a record's fields, for evidence
 
@@ -91,6 +91,10 @@ class Queue:
 
     def __iter__(self) -> Iterator[Records]:
         return (records for _, _, records in self._heap)
+
+    @property
+    def earliest(self) -> int:
+        return self._heap[0][0] if self._heap else LATEST + 1
 
     def add(self, records: Records) -> None:
         if len(records):

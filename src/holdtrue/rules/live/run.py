@@ -13,9 +13,9 @@ import msgspec
 from holdtrue.core import Finding, UsageError, counted
 from holdtrue.rules.live.checkpoint import Checkpoint, Purpose
 from holdtrue.rules.live.delivery import Delivery
-from holdtrue.rules.live.session import LiveCheck
+from holdtrue.rules.live.session import Changes, LiveCheck
 from holdtrue.rules.live.state import State
-from holdtrue.rules.live.verdict import Ending, live_summary
+from holdtrue.rules.live.verdict import Ending, live_conclusion
 from holdtrue.tables import TICK, Aside, Feed, Inlet, Notify
 
 _ROOMY = 50_000  # waiting records, beyond which the lanes that are ahead are paused
@@ -78,6 +78,8 @@ class LiveRun:
                 rule.failure = None if accept_changes else rule.failure
                 if rule.failure:
                     around.notify(f"rule {name!r} stays unknown, until --accept-changes: {rule.failure}")
+            for name in earlier.changed_rules(purpose) if earlier else ():
+                checkpoint.counts.decided_before.pop(name, None)
             findings = checkpoint.restore(
                 session, around.aside, session.screened_again(state.records()), state.reported()
             )
@@ -100,12 +102,14 @@ class LiveRun:
         for source, feed in self._feeds.values():
             around.aside.take_losses_of(source, feed)
             feed.leave()
-        self._commit([] if goes_on else session.finish(self._drained(), wall_clock(), until), force=True)
-        summary = live_summary(
-            session.stage, around.aside, Ending(session.waiting, outages(self._feeds.values()), goes_on)
-        )
-        self._send_summary(summary)
-        return summary
+        if goes_on:
+            self._commit(session.check_waiting(comes_again=True), force=True)
+        else:
+            self._commit(session.finish(self._drained(), wall_clock(), until), force=True)
+        ending = Ending(session.waiting, outages(self._feeds.values()), goes_on, has_all=not unended)
+        conclusion = live_conclusion(session.stage, around.aside, ending, session.engines.orderless)
+        self._send_conclusion(conclusion)
+        return conclusion[-1]
 
     def _unended(self) -> dict[str, Feed]:
         return {key: feed for key, (_, feed) in self._feeds.items() if not feed.ended}
@@ -139,7 +143,7 @@ class LiveRun:
             force |= session.orderer.idle_clock is not None and wall_clock() - self._saved_at > _SAVE_EVERY
             if force or findings or aside or facts or changes.dropped or positions != self._saved_positions:
                 checkpoint = msgspec.json.encode(Checkpoint.of(session, around.aside))
-                links = [session.stage.link_key(finding) for finding in findings if finding.kind == "violation"]
+                links = [session.engines.reported.key(finding) for finding in findings if finding.kind == "violation"]
                 state.save({**facts, **positions, "checkpoint": checkpoint}, changes, links, parcels)
                 self._saved_positions, self._saved_at = positions, wall_clock()
         around.delivery.send(parcels)
@@ -148,11 +152,11 @@ class LiveRun:
         for _, feed in self._feeds.values():
             feed.acknowledge()
 
-    def _send_summary(self, summary: Finding) -> None:
+    def _send_conclusion(self, findings: list[Finding]) -> None:
         """Through the outbox, or a kill could leave half a line in the file."""
-        parcels = self._around.delivery.pack([summary])
+        parcels = self._around.delivery.pack(findings)
         if self._state:
-            self._state.save({}, self._session.take_changes(), [], parcels)
+            self._state.save({}, Changes(), [], parcels)
         self._around.delivery.send(parcels)
         if self._state:
             self._state.mark_sent(parcels)

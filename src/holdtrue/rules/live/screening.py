@@ -17,8 +17,10 @@ import numpy as np
 from holdtrue.core import DataError, Location, SourceError, Workers, name_hint
 from holdtrue.rules.driver.checker import Checker
 from holdtrue.rules.language.declarations import Source
+from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.language.terms import Field, Variable, any_row
 from holdtrue.rules.language.typecheck import check_types
+from holdtrue.rules.live.engines import Engines
 from holdtrue.rules.live.records import Records, joined, objects
 from holdtrue.tables import (
     ABSENT,
@@ -39,12 +41,14 @@ from holdtrue.tables import (
 
 _KINDS = {bool: Kind.BOOL, int: Kind.INT, float: Kind.FLOAT, str: Kind.TEXT, list: Kind.OBJECT, dict: Kind.OBJECT}
 _MOST_SHAPES = 10_000
+_UNSUITED, _WITNESSES = "it does not suit", 2
 
 
 class BadMessage(NamedTuple):
     row: int
     message: Message
     reason: str
+    fields: Mapping[str, Any]  # as far as they could be read
 
 
 class _Decoded(NamedTuple):
@@ -58,26 +62,45 @@ class _Decoded(NamedTuple):
         messages, fields = ([items[position] for position in positions] for items in (self.messages, self.fields))
         return _Decoded(self.rows[list(positions)], messages, fields)  # type: ignore[arg-type]
 
-    def bad(self, position: int, reason: str) -> BadMessage:
-        return BadMessage(int(self.rows[position]), self.messages[position], reason)
+    def bad(self, position: int, reason: str, typed: Mapping[str, Any] | None = None) -> BadMessage:
+        is_json = self.fields and self.messages[position].header is None
+        fields = typed or (self.fields[position] if is_json else {})
+        return BadMessage(int(self.rows[position]), self.messages[position], reason, fields)
 
 
 class Screen:
     """`kinds` has the first type of each JSON field, and is shared by the screens of all sources."""
 
-    def __init__(self, source: Source, checker: Checker, kinds: dict[Source, dict[str, Kind]]) -> None:
+    def __init__(self, source: Source, engines: Engines, kinds: dict[Source, dict[str, Kind]]) -> None:
         assert source.schema.time is not None
-        self._source, self._checker, self._kinds, self._time = source, checker, kinds, source.schema.time
+        checker = engines.stage.checker
+        self._source, self._engines, self._kinds, self._time = source, engines, kinds, source.schema.time
         self._reader, self._workers = checker.readers[source], Workers(1)
         self._misfits: list[BadRecord] = []
         self._reader.on_bad = self._misfits.append
         self._numbered = 0  # by the reader
+        self._unsuited, self._is_lenient = 0, False
         self.decoder = Decoder(self._reader.request)
         self._valued = [name for name in checker.rules.fields(source) if name != self._time]
         self._undeclared = [name for name in self._valued if name not in source.schema.types]
         self._faults: dict[tuple[type, ...], str | None] = {}  # by the types of the undeclared fields
 
+    @property
+    def _checker(self) -> Checker:
+        return self._engines.stage.checker
+
     def records(self, rows: Array, messages: Sequence[Message]) -> tuple[Records | None, list[BadMessage]]:
+        """If the very first records all do not suit a rule, it is the rule that is set aside, and the others go on."""
+        records, bad = self._records(rows, messages)
+        self._unsuited += sum(_UNSUITED in each.reason for each in bad)
+        if not self._reader.statistics.records and self._unsuited >= _WITNESSES:
+            self._is_lenient, self._unsuited, self._faults = True, 0, {}
+            records, bad = self._records(rows, messages)
+            self._is_lenient, self._faults = False, {}
+            self._checker.check_fitness()
+        return records, bad
+
+    def _records(self, rows: Array, messages: Sequence[Message]) -> tuple[Records | None, list[BadMessage]]:
         parts: list[Records] = []
         bad: list[BadMessage] = []
         start = 0
@@ -85,7 +108,7 @@ class Screen:
             run = list(group)
             parts += self._under_one_header(rows[start : start + len(run)], run, bad)
             start += len(run)
-        return joined(parts) if parts else None, sorted(bad)
+        return joined(parts) if parts else None, sorted(bad, key=attrgetter("row"))
 
     def check_header(self, message: Message) -> None:
         """Raises the error that a file with this header would get."""
@@ -93,7 +116,7 @@ class Screen:
             self._read(self.decoder.raw([], [], message))
         except DataError as error:
             raise DataError(error.message, Location(message.origin), error.hint) from None
-        self._checker.check_fields(self._source)
+        self._checker.check_fitness([self._source])
 
     def absent_columns(self, message: Message) -> list[str]:
         """The fields that are read, and that the message's header lacks."""
@@ -122,7 +145,10 @@ class Screen:
         try:
             batches = list(self._reader.batches([OneBatch(raw)], self._workers, once=True))
             if raw.untyped:
-                self._checker.check_types()
+                misfits = self._checker.misfits()
+                for formula in self._formulas() if misfits else ():
+                    if formula.name in misfits:
+                        raise misfits[formula.name]
                 self._kinds[self._source] |= self._reader.statistics.kinds
         except (DataError, SourceError):
             restore()
@@ -154,7 +180,7 @@ class Screen:
     def _typed(self, decoded: _Decoded, raw: RawBatch, bad: list[BadMessage]) -> list[Records]:
         batches, size = self._read(raw), raw.size
         first, self._numbered = self._numbered + 1, self._numbered + size
-        bad += (decoded.bad(misfit.row - first, misfit.reason) for misfit in self._misfits)
+        bad += (decoded.bad(misfit.row - first, misfit.reason, misfit.record) for misfit in self._misfits)
         parts = []
         for batch in batches:
             (chunk,), positions = batch.chunks, batch.numbers - first
@@ -201,19 +227,23 @@ class Screen:
         for name, kind in kinds.items():
             if kind is Kind.OBJECT and known.get(name, kind) is not kind:
                 return f"field {name!r} is a list or an object, but earlier records have a single value"
-        for formula in self._checker.rules.formulas:
+        for formula in self._formulas():
             own = [variable for variable in formula.variables if variable.source is self._source]
             try:
                 for chosen in (own, *([variable] for variable in own)):
                     check_types(formula, partial(self._kind_of, chosen, kinds), lambda _: None)
             except SourceError as error:
-                return "; ".join(filter(None, [f"it does not suit rule {formula.name!r}: {error.message}", error.hint]))
+                return "; ".join(filter(None, [f"{_UNSUITED} rule {formula.name!r}: {error.message}", error.hint]))
         self._kinds[self._source] = kinds | known
         return None
 
+    def _formulas(self) -> list[Formula]:
+        """Those that a record has to suit."""
+        return [] if self._is_lenient else [rule.formula for rule in self._checker.engine.rules if not rule.failure]
+
     def _kind_of(self, chosen: list[Variable], kinds: Mapping[str, Kind], field: Field) -> Kind:
         source = field.variable.source
-        known = source.schema.types.get(field.name) or self._kinds[source].get(field.name)
+        known = source.schema.types.get(field.name) or self._kinds.get(source, {}).get(field.name)
         in_a_filter = field.variable == any_row(source)
         if (
             source is self._source
@@ -238,7 +268,7 @@ def _without(decoded: _Decoded, reasons: Mapping[int, str], bad: list[BadMessage
 
 def _reason(error: Exception) -> str:
     if isinstance(error, SourceError):
-        return f"it does not suit the rules: {error.message}"
+        return f"{_UNSUITED} the rules: {error.message}"
     return "; ".join(filter(None, [error.message, error.hint])) if isinstance(error, DataError) else str(error)
 
 

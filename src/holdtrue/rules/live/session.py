@@ -3,26 +3,39 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
-from operator import itemgetter
+from datetime import datetime
 
 import numpy as np
 
-from holdtrue.core import WAITING_RECORDS, Finding, SourceError
+from holdtrue.core import WAITING_RECORDS, Finding
 from holdtrue.expr import show_time
+from holdtrue.rules.engine.skipped import SkippedRecord
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.loading import RuleSet
-from holdtrue.rules.live.counts import forget_replayed
+from holdtrue.rules.live.engines import Engines
 from holdtrue.rules.live.identity import with_id
 from holdtrue.rules.live.lanes import Refused, Timing
 from holdtrue.rules.live.ordering import Orderer
-from holdtrue.rules.live.records import Records, StoredRecords
-from holdtrue.rules.live.screening import Screen
-from holdtrue.rules.live.stage import LinkKey, Stage
+from holdtrue.rules.live.records import Queue, Records, StoredRecords
+from holdtrue.rules.live.screening import BadMessage, Screen
+from holdtrue.rules.live.stage import Stage
 from holdtrue.rules.options import Options
-from holdtrue.tables import EARLIEST, LATEST, Array, Aside, Cause, Input, Kind, Message, from_micros
+from holdtrue.tables import (
+    ARRIVAL,
+    EARLIEST,
+    LATEST,
+    Array,
+    Aside,
+    Cause,
+    Input,
+    Kind,
+    Message,
+    field_of,
+    from_micros,
+    to_micros,
+)
 
 
 @dataclass(frozen=True)
@@ -45,17 +58,22 @@ class Changes:
 class LiveCheck:
     def __init__(self, setup: Setup, aside: Aside) -> None:
         self._setup, self._aside = setup, aside
-        self.stage = Stage(setup.rules, setup.reference, setup.options)
+        self.engines = Engines(setup.rules, setup.reference, setup.options)
         self.orderer = Orderer(setup.timing, self._refuse)
         readers = self.stage.checker.readers
         self.kinds: dict[Source, dict[str, Kind]] = {s: dict(reader.statistics.kinds) for s, reader in readers.items()}
-        self.screens = {s.name: Screen(s, self.stage.checker, self.kinds) for s in readers if s.timed}
+        self.screens = {s.name: Screen(s, self.engines, self.kinds) for s in readers if s.timed}
         self._time_fields = {source.name: source.schema.time for source in readers if source.schema.time}
         self.rows: Counter[str] = Counter()  # by source, the latest row
         self.replaying = False  # what is left out now was reported before
         self._changes = Changes()
+        self._found: list[Finding] = []  # out of order, since the last step
         self._headers: set[bytes] = set()
         self._brought_records: dict[str, bool] = {}  # for each lane that has brought messages since the last step
+
+    @property
+    def stage(self) -> Stage:
+        return self.engines.stage
 
     def take(self, source: str, lane: str, messages: Sequence[Message], now: int) -> None:
         screen, declared = self.screens[source], self._setup.rules.sources[source]
@@ -68,7 +86,25 @@ class LiveCheck:
         if records:
             self._changes.added.append(records.stored())
             self._remark_on_absent_fields(declared, records, is_first)
+            if messages[0].topic and (is_retained := self._moves_no_clock(records)).any():
+                self._take_retained(records.where(is_retained))
+                records = records.where(~is_retained)
+        if records:
             self.orderer.arrive(lane, records, now)
+
+    def _moves_no_clock(self, records: Records) -> Array:
+        """Which are retained messages with a time of their own."""
+        has_own_time = self._time_fields[records.source] != ARRIVAL
+        return np.array([has_own_time and message.retained for message in records.messages.tolist()], bool)
+
+    def _take_retained(self, records: Records) -> None:
+        floor = self.orderer.floor
+        is_late = records.times < (EARLIEST if floor is None else floor)
+        if floor is not None and is_late.any():
+            self._refuse(records, [Refused(position, "late", floor) for position in np.flatnonzero(is_late).tolist()])
+        if records := records.where(~is_late):
+            self._found += self.engines.check_alone(records, comes_again=True)
+            self.orderer.hold(records)
 
     def step(self, drained: Mapping[str, bool], now: int) -> list[Finding]:
         """A lane that brings only bad messages is as good as silent, or a broken device would never miss a beat."""
@@ -81,14 +117,21 @@ class LiveCheck:
     def finish(self, drained: Mapping[str, bool], now: int, until: int | None) -> list[Finding]:
         """Check what has come, as at the end of a file, but not beyond a lane that may still hold unread records."""
         self.orderer.close_all(drained, now, until)
-        return self._check()
+        findings = self._check(is_last=True)
+        return findings + self.check_waiting(comes_again=False)
 
-    def resume(self, horizon: int, reported: Container[LinkKey]) -> list[Finding]:
+    def check_waiting(self, *, comes_again: bool) -> list[Finding]:
+        """Before a stop: the rules about one record need not wait for the clock."""
+        queue = Queue()
+        for records in self.orderer.unchecked:
+            queue.add(records)
+        runs = queue.take_before(LATEST + 1)
+        return self._identified([f for run in runs for f in self.engines.check_alone(run, comes_again=comes_again)])
+
+    def resume(self, horizon: int, first_instant: int) -> list[Finding]:
         """The orderer holds the records that an earlier session needed at its `horizon`."""
         self.orderer.close_before(horizon)
-        findings = self.stage.resume(self.orderer.release(), horizon, reported)
-        forget_replayed(self.stage)
-        return self._identified(findings)
+        return self._identified(self.stage.resume(self.orderer.release(), horizon, first_instant))
 
     def screened_again(self, stored: Iterable[StoredRecords]) -> Iterator[Records]:
         """Under changed rules, a record may no longer fit."""
@@ -99,10 +142,10 @@ class LiveCheck:
             if records:
                 yield self.screens[source].at_times(records, times[fits])
 
-    def take_changes(self) -> Changes:
+    def take_changes(self, *, prunes_now: bool = False) -> Changes:
         changes, self._changes = self._changes, Changes()
-        for source, places in groupby(self.stage.prune(), itemgetter(0)):
-            changes.dropped.append((source, np.array([row for _, row in places])))
+        if self.orderer.floor is not None:
+            changes.dropped += self.stage.prune(self.orderer.floor, at_once=prunes_now).items()
         return changes
 
     @property
@@ -115,9 +158,21 @@ class LiveCheck:
 
     def _screened(self, source: str, rows: Array, messages: Sequence[Message]) -> Records | None:
         records, bad = self.screens[source].records(rows, messages)
-        for row, message, reason in bad:
+        for row, message, reason, _ in bad:
             self._put_aside("bad", source, row, message, reason)
+        if bad and self._setup.options.on_error == "skip":
+            self._note_skipped(self._setup.rules.sources[source], records, bad)
         return records
+
+    def _note_skipped(self, source: Source, records: Records | None, bad: Sequence[BadMessage]) -> None:
+        """The engine holds back the violations that they may have caused. Each is as old as the record before it."""
+        first = self.stage.numbered[source.name] + self.waiting[source.name] + 1
+        for row, _, _, fields in bad:
+            before = int(records.rows.searchsorted(row)) if records else 0
+            time = field_of(fields, source.schema.time or "")
+            nearest = int(records.times[max(before - 1, 0)]) if records else self.orderer.latest or 0
+            skipped = SkippedRecord(first + before, to_micros(time) if isinstance(time, datetime) else nearest, fields)
+            self.stage.engine.skipped.records.setdefault(source, []).append(skipped)
 
     def _remark_on_absent_fields(self, source: Source, records: Records, is_first: bool) -> None:
         for header, message in {message.header: message for message in records.messages.tolist()}.items():
@@ -127,20 +182,41 @@ class LiveCheck:
                     text = f"a later header of {message.origin} has no column {name!r}, so its rows lack that field"
                     self._aside.remark(text, in_summary=True)
         if is_first and not self.replaying:
-            try:
-                self.stage.checker.check_fields(source)
-            except SourceError as error:
+            checker = self.stage.checker
+            for error in (error for name, error in checker.misfits([source]).items() if name not in checker.unfit):
                 self._aside.remark(f"so far, {error.message}; {error.hint}", in_summary=False)
 
-    def _check(self) -> list[Finding]:
-        horizon, checker = self.orderer.horizon, self.stage.checker
-        if horizon is None or horizon == checker.horizon:
-            return []
-        self.stage.add(self.orderer.release())
-        return [] if checker.first_instant is None else self._identified(self.stage.advance(min(horizon, LATEST + 1)))
+    def _check(self, *, is_last: bool = False) -> list[Finding]:
+        horizon, checked = self.orderer.horizon, self.stage.checker.horizon
+        findings, self._found = self._found, []
+        if horizon is not None and (is_last or horizon != checked or self.orderer.waiting.earliest < horizon):
+            if checked is not None and (earliest := min(horizon, self.orderer.waiting.earliest)) < checked:
+                self.engines.rewind(earliest, self.orderer.waiting)
+            if self._release(is_last):
+                findings += self.stage.advance(min(horizon, LATEST + 1), is_last=is_last)
+        elif is_last:  # no record with a time has come, but the reference data can be checked
+            findings += self.stage.advance(1, is_last=True)
+        return self._identified(findings)
+
+    def _release(self, is_last: bool) -> bool:
+        """Hand the engine what is due. Return whether there is a first instant, which no retained message sets."""
+        released = self.orderer.release()
+        if self.stage.checker.first_instant is not None:
+            self.stage.add(released)
+            return True
+        firsts = [int(times[0]) for each in released if len(times := each.times[~self._moves_no_clock(each)])]
+        if not (firsts or is_last):
+            for records in released:
+                self.orderer.waiting.add(records)
+            return False
+        self.stage.add(released)
+        if released:
+            self.stage.begin(min(firsts) if firsts else max(int(records.times[-1]) for records in released))
+        return True
 
     def _identified(self, findings: list[Finding]) -> list[Finding]:
-        return [with_id(finding, self._time_fields, self._setup.by_offset) for finding in findings]
+        ordered = self.engines.in_order(findings)
+        return [with_id(finding, self._time_fields, self._setup.by_offset) for finding in ordered]
 
     def _refuse(self, records: Records, refused: Sequence[Refused]) -> None:
         source, left_out = records.source, records.take([each.position for each in refused])
@@ -160,6 +236,8 @@ class LiveCheck:
             self._put_aside(
                 cause, source, int(records.rows[position]), records.messages[position], f"its time, {own}, {how}"
             )
+        if not self.replaying:
+            self._found += self.engines.check_alone(left_out, comes_again=False)
 
     def _put_aside(self, cause: Cause, source: str, row: int, message: Message, reason: str) -> None:
         if not self.replaying:

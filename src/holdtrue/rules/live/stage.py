@@ -6,11 +6,12 @@ them. So a new one takes those rows, checks the last instant again, and leaves o
 
 from __future__ import annotations
 
-import zlib
-from collections import deque
-from collections.abc import Container, Iterator, Mapping, Sequence
+import math
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeAlias
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,18 +20,26 @@ from holdtrue.rules.driver.checker import Checker
 from holdtrue.rules.engine.engine import Engine
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.loading import RuleSet
-from holdtrue.rules.live.records import Records
+from holdtrue.rules.live.records import Records, joined
+from holdtrue.rules.live.reported import Reported
 from holdtrue.rules.options import Options
-from holdtrue.tables import LATEST, Array, Batch, Chunk, Input, Reader, Row
+from holdtrue.tables import Array, BadRecord, Batch, Chunk, Input, Reader, Row
 
 _SLACK = 1000
-LinkKey: TypeAlias = tuple[str, tuple[tuple[str, str, int], ...]]  # the rule; each variable with its source and row
 
 
 class _Kept(NamedTuple):
-    number: int  # the engine's, which counts in order of time
-    row: int
-    time: int
+    records: Records
+    numbers: Array  # the engine's, which count in order of time
+
+
+class _Pruning(NamedTuple):
+    """What was needed at some horizon, of the first so many batches."""
+
+    horizon: int
+    batches: int
+    needed: dict[str, Array]
+    decided_before: dict[str, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,108 +67,136 @@ class _ReceivedChunk(Chunk):
         return map(Row, self.stored.rows.tolist(), self.stored.decode(), locations)
 
 
-def _rows(finding: Finding) -> list[tuple[str, int]]:
-    return [(name, binding["row"]) for name, binding in finding.evidence["bindings"].items()]
-
-
-def _surveyed(checker: Checker, reference: Mapping[Source, list[Input]], workers: Workers) -> dict[Source, Reader]:
-    """Readers that know the final types of the reference files."""
-    readers = {s: checker.readers[s] for s, inputs in reference.items() if all(part.rereadable for part in inputs)}
-    for source, reader in readers.items():
-        deque(reader.batches(reference[source], workers, once=False), maxlen=0)
-    return readers
-
-
 def _replayable(rules: RuleSet, options: Options, workers: Workers) -> Engine:
     return Engine(rules.formulas, workers, options, replayable=True)
 
 
-class Stage:
-    def __init__(self, rules: RuleSet, reference: Mapping[Source, list[Input]], options: Options) -> None:
+@dataclass(frozen=True)
+class Reference:
+    """The readers of all sources, and the data of those without a time. It is read once for all engines."""
+
+    readers: dict[Source, Reader]
+    batches: list[tuple[Source, Batch]]
+    skipped: list[tuple[Source, BadRecord]]
+
+    @classmethod
+    def read(cls, rules: RuleSet, inputs: Mapping[Source, list[Input]], options: Options) -> Reference:
         workers = Workers(1)
-        surveyed = _surveyed(Checker(rules, options, workers), reference, workers) if reference else {}
-        rules.refuse_whole("a live check")
-        self.checker = checker = Checker(
-            rules, replace(options, limit=None), workers, surveyed=surveyed, finder=_replayable
+        first = Checker(rules, options, workers)
+        surveyed = {s: first.readers[s] for s, parts in inputs.items() if all(part.rereadable for part in parts)}
+        for source, reader in surveyed.items():  # for the final types of its columns
+            deque(reader.batches(inputs[source], workers, once=False), maxlen=0)
+        reference = cls(
+            Checker(rules, options, workers, surveyed=surveyed).readers if inputs else first.readers, [], []
         )
+        for source, parts in inputs.items():
+            reader = reference.readers[source]
+            reader.on_bad = partial(reference._skip, source, reader.on_bad)
+            reference.batches.extend((source, batch) for batch in reader.batches(parts, workers, once=True))
+        return reference
+
+    def _skip(self, source: Source, may_raise: Callable[[BadRecord], None], record: BadRecord) -> None:
+        may_raise(record)
+        self.skipped.append((source, record))
+
+
+class Stage:
+    def __init__(self, rules: RuleSet, reference: Reference, options: Options, reported: Reported) -> None:
+        self.checker = checker = Checker(rules, replace(options, limit=None), Workers(1), finder=_replayable)
         assert isinstance(checker.engine, Engine)
-        self.engine = checker.engine
-        self._kept: dict[Source, list[_Kept]] = {source: [] for source in rules.sources.values() if source.timed}
-        self._next_pruning = _SLACK
-        self._numbered = dict.fromkeys(self._kept, 0)
-        # With the kept rows, a later stage needs these to resume.
-        self.decided_before: dict[str, int] = {}
-        self.first_instant = -LATEST
-        self._reported: Container[LinkKey] = ()
-        for source, inputs in reference.items():
-            for batch in checker.readers[source].batches(inputs, workers, once=True):
-                checker.add(source, batch)
-            checker.check_fitness([source])
+        self.engine, checker.readers, self._reported = checker.engine, reference.readers, reported
+        self.numbered = Counter[str]()  # by source, the records that the engine has got
+        self._kept: list[_Kept] = []
+        self._next_pruning: float = _SLACK
+        self._pruning: _Pruning | None = None
+        self.decided_before: dict[str, int] = {}  # with the kept records, a later stage needs this to resume
+        for source, record in reference.skipped:
+            checker.on_bad(source, record)
+        for source, batch in reference.batches:
+            checker.add(source, batch)
 
     def add(self, records: Sequence[Records]) -> None:
         """Each source's come in order of time, and all lie before the next horizon."""
         for own in records:
-            source = self.checker.rules.sources[own.source]
-            numbers = np.arange(len(own)) + self._numbered[source] + 1
-            self._numbered[source] += len(own)
+            first = self.numbered[own.source] + 1
+            numbers = np.arange(first, first + len(own))
+            self.numbered[own.source] += len(own)
             chunk = _ReceivedChunk(numbers, None, None, _StoredRecords(own.messages, own.wholes, own.rows), dict)
-            self.checker.add(source, Batch(numbers, own.times, dict(own.columns), (chunk,)))
-            self._kept[source] += map(_Kept, numbers.tolist(), own.rows.tolist(), own.times.tolist())
+            batch = Batch(numbers, own.times, dict(own.columns), (chunk,))
+            self.checker.add(self.checker.rules.sources[own.source], batch)
+            self._kept.append(_Kept(own, numbers))
 
-    def advance(self, horizon: int) -> list[Finding]:
-        self.checker.move_clock(horizon - 1)
-        return self._in_order(self._new(list(self.checker.advance(horizon)), resuming=False))
+    def begin(self, instant: int) -> None:
+        """Make this the first instant, although some records are older."""
+        self.checker.first_instant = instant
 
-    def resume(self, records: Sequence[Records], horizon: int, reported: Container[LinkKey]) -> list[Finding]:
+    def advance(self, horizon: int, *, is_last: bool = False) -> list[Finding]:
+        """At the last instant, the questions close that only the end can answer."""
+        checker = self.checker
+        checker.move_clock(horizon - 1)
+        self._next_pruning = math.inf if is_last else self._next_pruning  # a later run goes on from before that
+        return self._new([*checker.violations(checker.links(horizon, is_last=is_last)), *checker.failures()])
+
+    def count_open_questions(self) -> None:
+        """For a summary while the feed goes on: what the end would decide is still open. Nothing is reported."""
+        if (horizon := self.checker.horizon) is not None and self._next_pruning < math.inf:
+            before = [(rule.violations, list(rule.culprits)) for rule in self.engine.rules]
+            self.checker.links(horizon, is_last=True)
+            for rule, (violations, culprits) in zip(self.engine.rules, before, strict=True):
+                rule.open_questions += rule.violations - violations
+                rule.violations, rule.culprits = violations, culprits
+
+    def resume(self, records: Sequence[Records], horizon: int, first_instant: int) -> list[Finding]:
         """Return what is false at the last instant and was not reported, as after a change of the rules."""
-        self._reported = reported
         self.add(records)
         self.checker.resume(horizon - 1, self.decided_before)
-        self.checker.first_instant = min(self.first_instant, horizon - 1)
-        self.checker.latest_time = horizon - 1
-        return self._in_order(self._new(list(self.checker.advance(horizon)), resuming=True))
+        self.checker.first_instant, self.checker.latest_time = min(first_instant, horizon - 1), horizon - 1
+        return self._new(list(self.checker.advance(horizon)), resuming=True)
 
-    def link_key(self, finding: Finding) -> LinkKey:
-        """Reference data may change between runs, so its records are known by their content."""
-        sources = self.checker.rules.sources
-        return finding.subjects[0], tuple(
-            (name, b["source"], b["row"] if sources[b["source"]].timed else zlib.crc32(ascii(b["record"]).encode()))
-            for name, b in finding.evidence["bindings"].items()
-        )
-
-    def _new(self, findings: list[Finding], *, resuming: bool) -> list[Finding]:
-        rules, sources = {rule.formula.name: rule for rule in self.engine.rules}, self.checker.rules.sources
-        new = []
+    def _new(self, findings: list[Finding], *, resuming: bool = False) -> list[Finding]:
+        rules, new = {rule.formula.name: rule for rule in self.engine.rules}, []
         for finding in findings:
-            key = self.link_key(finding) if finding.kind == "violation" else None
-            if key and key in self._reported and (resuming or any(sources[source].timed for _, source, _ in key[1])):
-                rules[key[0]].violations -= 1
-            else:
+            if finding.kind != "violation" or self._reported.admit(finding, resuming=resuming):
                 new.append(finding)
+            else:
+                rules[finding.subjects[0]].violations -= 1
         return new
 
-    def _in_order(self, findings: list[Finding]) -> list[Finding]:
-        """The engine ranks rows by time, and a finding's readers by arrival."""
-        ranks = {rule.formula.name: rank for rank, rule in enumerate(self.engine.rules)}
-        violations = [finding for finding in findings if finding.kind == "violation"]
-        violations.sort(key=lambda f: (f.evidence["time"], ranks[f.subjects[0]], _rows(f)))
-        return [*violations, *findings[len(violations) :]]
+    def prune(self, floor: int, *, at_once: bool = False) -> dict[str, Array]:
+        """Once they have grown by half, forget the records that no window needs. Return their rows, by source.
 
-    def prune(self, *, at_once: bool = False) -> list[tuple[str, int]]:
-        """Once they have grown by half, forget the records that no window needs. Return their sources and rows."""
-        horizon = self.checker.horizon
-        if horizon is None or not (at_once or sum(map(len, self._kept.values())) > self._next_pruning):
-            return []
-        dropped, (needed, self.decided_before) = [], self.engine.needed_for_replay()
-        for source, kept in self._kept.items():
-            numbers = set(needed[source].tolist()) if source in needed else set()
-            dropped += [(source.name, row) for number, row, time in kept if time < horizon and number not in numbers]
-            kept[:] = (record for record in kept if record.time >= horizon or record.number in numbers)
-        self._next_pruning = sum(map(len, self._kept.values())) * 3 // 2 + _SLACK
+        What is no longer needed at the horizon stays until the `floor`, back to which a backlog may come, is there too.
+        """
+        horizon, taken = self.checker.horizon, self.numbered.total()
+        is_due = taken > self._next_pruning or (at_once and self._next_pruning < math.inf)
+        if horizon is not None and is_due and self._pruning is None:
+            needed, decided_before = self.engine.needed_for_replay()
+            by_name = {source.name: np.sort(numbers) for source, numbers in needed.items()}
+            self._pruning = _Pruning(horizon, len(self._kept), by_name, decided_before)
+        if (pruning := self._pruning) is None or pruning.horizon > floor:
+            return {}
+        older, newer = self._kept[: pruning.batches], self._kept[pruning.batches :]
+        self._kept, dropped = [], {}
+        for source in dict.fromkeys(each.records.source for each in older):
+            own = [each for each in older if each.records.source == source]
+            records, numbers = joined([each.records for each in own]), np.concatenate([each.numbers for each in own])
+            is_needed = np.isin(numbers, pruning.needed.get(source, ()))
+            dropped[source] = records.rows[~is_needed]
+            self._kept += [_Kept(records.where(is_needed), numbers[is_needed])] if is_needed.any() else []
+        self._kept += newer
+        self._pruning, self.decided_before = None, pruning.decided_before
+        if self._next_pruning < math.inf:
+            self._next_pruning = taken + sum(len(each.numbers) for each in self._kept) // 2 + _SLACK
+        self._reported.forget(dropped, floor)
         return dropped
 
-    def kept_rows(self) -> Iterator[int]:
-        return (record.row for kept in self._kept.values() for record in kept)
+    def forget_records(self) -> None:
+        """For a stage that is never built again."""
+        self._kept.clear()
+
+    @property
+    def kept(self) -> list[Records]:
+        return [each.records for each in self._kept]
 
     def window_sizes(self) -> dict[tuple[str, str], int]:
         """By rule and window: the rows that the engine holds for the last instant."""

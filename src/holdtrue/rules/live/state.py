@@ -9,15 +9,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import compress
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
 
 from holdtrue.core import DataError, Location, UsageError
 from holdtrue.rules.live.records import StoredRecords
+from holdtrue.rules.live.reported import LinkKey
 from holdtrue.rules.live.session import Changes
-from holdtrue.rules.live.stage import LinkKey
 from holdtrue.tables import Array, Message
 
 VERSION = 2
@@ -95,6 +95,11 @@ class State:
                 "SELECT * FROM facts WHERE name GLOB '?position *=kafka://*'"
             ).fetchall():
                 database.execute("REPLACE INTO facts VALUES (?, ?)", (name, b'{"next":%s,"anchors":{}}' % value))
+            if checkpoint := self.fact("checkpoint", dict[str, Any]):
+                _count_records_met(checkpoint["counts"])
+                database.execute(
+                    "REPLACE INTO facts VALUES (?, ?)", (ascii("checkpoint"), msgspec.json.encode(checkpoint))
+                )
             database.execute("DROP TABLE records")
             database.execute(f"PRAGMA user_version = {VERSION}")
 
@@ -209,6 +214,12 @@ class State:
 
     def close(self) -> None:
         self._database.close()
+
+
+def _count_records_met(counts: dict[str, Any]) -> None:
+    """Format 1 knew only whether a window had had a row."""
+    for rule in counts["rules"].values():
+        rule["met"], rule["at_fault"] = dict.fromkeys(rule.pop("windows_entered"), (1, 1, 0)), rule["violations"]
 
 
 def _array(blob: bytes | bytearray) -> Array:

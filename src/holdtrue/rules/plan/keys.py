@@ -15,7 +15,8 @@ from holdtrue.rules.language import terms
 from holdtrue.rules.language.bounds import sides_of_equality
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.formulas import Formula
-from holdtrue.rules.language.terms import ROW, Field, Term, Variable
+from holdtrue.rules.language.questions import aggregates_in
+from holdtrue.rules.language.terms import ROW, Field, Term, Variable, any_row
 from holdtrue.rules.plan.conditions import (
     AllOf,
     AnyOf,
@@ -23,8 +24,12 @@ from holdtrue.rules.plan.conditions import (
     Exists,
     Test,
     TooManyBranches,
+    Untrue,
+    all_of,
     branches_of,
     conjuncts,
+    has_value,
+    passing,
 )
 
 Key: TypeAlias = Mapping[Source, str]  # the records of a source that it leaves out may be dealt out in any way
@@ -56,13 +61,12 @@ def tying_key(*formulas: Formula, reference_too: bool = False) -> Key | str:
 
 def whole_run_form(formula: Formula) -> str | None:
     """What the rule has that only a run over all its records can work out."""
-    if formula.term.aggregated:
-        return "an aggregate"
-    if any(read.steps for read in terms.walk(formula.term) if isinstance(read, Field | terms.Whole)):
-        return "previous()"
-    if any(variable.window.keys or variable.source.role != "rows" for variable in formula.variables):
-        return "rows that are made from others"
-    return "a share that it tolerates" if isinstance(formula.options.tolerate, Fraction) else None
+    roles = {role for variable in formula.variables for role in _roles(variable.source)}
+    return "whole()" if "whole" in roles else "a source's columns" if "columns" in roles else None
+
+
+def _roles(source: Source) -> list[str]:
+    return [source.role, *(_roles(source.base) if source.base else ())]
 
 
 def show_key(key: Key) -> str:
@@ -78,11 +82,17 @@ def _candidates(formulas: Iterable[Formula], dealt: Set[Source]) -> Iterator[Key
             if isinstance(term, terms.Apply) and term.name in ("==", "!=") and len(term.variables) == 2
             for side in term.args
         )
-        for term in (*(field for variable in formula.variables for field in variable.window.per), *compared):
+        grouped = (field for variable in formula.variables for field in _grouping(variable))
+        earlier = (Field(read.variable, name) for read in formula.reads for step in read.steps for name in step.per)
+        for term in (*grouped, *earlier, *compared):
             if isinstance(term, Field) and term.variable.source in dealt:
                 fields.setdefault(term.variable.source, {None: None})[term.name] = None
     for names in product(*fields.values()):
         yield {source: name for source, name in zip(fields, names, strict=True) if name is not None}
+
+
+def _grouping(variable: Variable) -> list[Term]:
+    return [*variable.window.per, *(variable.window.keys.parts if variable.window.keys else ())]
 
 
 def _obstacles(formula: Formula, key: Key, dealt: Set[Source]) -> Iterator[str]:
@@ -94,7 +104,15 @@ def _obstacles(formula: Formula, key: Key, dealt: Set[Source]) -> Iterator[str]:
     except TooManyBranches as error:
         yield error.reason
         return
+    for read in formula.reads:
+        if read.variable.source in dealt and any(key.get(read.variable.source) not in s.per for s in read.steps):
+            yield f"previous({read.variable.name}) is not taken per the field that ties the records"
+    if isinstance(formula.options.tolerate, Fraction) and formula.variables[0].source not in dealt:
+        yield "it tolerates a share of records that are not dealt out"
     for variable in formula.variables:
+        if (keys := variable.window.keys) and variable.source in dealt:
+            own = _share_of(any_row(variable.source), key)
+            yield from () if own in keys.parts else [f"the values of {variable.name} are not what ties the records"]
         per = variable.window.per
         if variable.window.extent.last and key.get(variable.source) not in [field.name for field in per]:
             counted = (
@@ -124,6 +142,8 @@ def _loose(
     required = list(conjuncts(condition))
     while required:
         match required.pop(0):
+            case Test(term) | Untrue(term) if term.aggregated:
+                others += map(_rows_of, aggregates_in(term))
             case Test(term):
                 tests.append(term)
             case Exists(inner, body, wanted=True):  # what its row must pass is required too
@@ -141,6 +161,13 @@ def _loose(
         elif isinstance(other, AnyOf | AllOf):
             for part in other.parts:
                 yield from _loose(anchor, [], part, tests, key, dealt)
+
+
+def _rows_of(aggregate: terms.Aggregate) -> Exists:
+    """The rows that it takes, and all that its element looks at."""
+    guard, element = aggregate.args[:2]
+    looks = AnyOf((has_value(element, True), has_value(element, False)))
+    return Exists(aggregate.variable, all_of([passing(aggregate.variable, guard), looks]), wanted=False)
 
 
 def _share_of(variable: Variable, key: Key) -> Term:

@@ -102,7 +102,7 @@ class Mosquitto:
             self.process.wait()
         self._holder.close()
 
-    def publish(self, messages, topic="in"):
+    def publish(self, messages, topic="in", *, retain=False):
         """Each is a key, which MQTT has no use for, and a payload. paho would take a minute for a year of flights."""
         with socket.create_connection(("127.0.0.1", self.port), DEADLINE) as stream, stream.makefile("rb") as answers:
             stream.sendall(_packet(_CONNECT, b"\0\4MQTT\4\2\0\0\0\0"))
@@ -110,7 +110,9 @@ class Mosquitto:
             head = len(topic).to_bytes(2) + topic.encode()
             for first in range(0, len(messages), 500):
                 batch = list(enumerate(messages[first : first + 500], 1))
-                stream.sendall(b"".join(_packet(_PUBLISH, head + n.to_bytes(2) + payload) for n, (_, payload) in batch))
+                stream.sendall(
+                    b"".join(_packet(_PUBLISH | retain, head + n.to_bytes(2) + payload) for n, (_, payload) in batch)
+                )
                 assert len(answers.read(4 * len(batch))) == 4 * len(batch)
 
     def subscribe(self, topic):

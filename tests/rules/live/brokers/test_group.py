@@ -18,6 +18,9 @@ KEYED = ["departs_while_airborne", "two_airports_in_an_hour", "one_carrier_per_a
 FILES = [Path("a.jsonl"), Path("b.jsonl")]
 # As version 1 committed it for RISING, with offset 0, after the readings of seconds 0, 1 and 2. Never change it.
 NOTE_1 = '{"holdtrue":1,"rules":1353836360,"horizon":1741593602000000,"next":3}'
+NOTE_2 = (
+    '{"holdtrue":2,"rules":1353836360,"horizon":1741593602000000,"next":3,"first":1741593600000000,"undecided":[1]}'
+)
 RISING = ("all(q.value <= r.value for q in recent for r in recent if q.key == r.key and before(q, r))", "'1m'")
 
 
@@ -98,7 +101,7 @@ def test_a_member_that_stops_hands_over_its_windows(kafka, start):
     kafka.publish(falling([0, 1, 2]))
     start(*arguments).wait_for(findings).stop()
     place, *_ = committed(kafka.consumer("g"))
-    assert (place.offset, place.metadata) == (0, NOTE_1)
+    assert (place.offset, place.metadata) == (0, NOTE_2)
     kafka.publish(falling([3]))
     start(*arguments).wait_for(lambda: (1, 2) in pairs()).stop()
     assert pairs() == [(0, 1), (0, 2), (1, 2)]
@@ -139,9 +142,10 @@ def test_sigterm_while_the_cluster_is_dumb(kafka, start):
 
 def test_reading_notes():
     assert read_note(NOTE_1) == Note(holdtrue=1, rules=1353836360, horizon=1741593602000000, next=3)
+    assert read_note(NOTE_2) == Note(2, 1353836360, 1741593602000000, 3, first=1741593600000000, undecided=[1])
     assert [read_note(text) for text in (None, "", "another program's", '{"epoch": 3}')] == [None] * 4
-    with pytest.raises(DataError, match="has format 2, and this holdtrue reads format 1"):
-        read_note('{"holdtrue": 2}')
+    with pytest.raises(DataError, match="has format 3, and this holdtrue reads up to 2"):
+        read_note('{"holdtrue": 3}')
     with pytest.raises(DataError, match="damaged"):
         read_note('{"holdtrue": 1}')
 

@@ -9,6 +9,7 @@ import pytest
 
 from tests.rules.live.brokers.checks import OUT, findings, readings, rules, summary, violators
 from tests.rules.live.brokers.servers import frozen, program, reserved_port, wait_for
+from tests.support import IMPORTS
 
 DEFAULT_QUEUE = "max_queued_messages 1000"
 
@@ -140,3 +141,32 @@ def test_a_broker_that_is_gone_or_has_forgotten_the_session_is_no_pass(mqtt, sta
     assert check.says(*(("listening to", 2) if returns else ("cannot reach",))).stop() == 3
     (source,), (rule,) = summary()["sources"], summary()["rules"]
     assert (bool(source["losses"]), bool(source["outage"]), rule["complete"]) == (returns, not returns, False)
+
+
+def test_retained_messages_are_checked_and_set_no_clock(mqtt, start):
+    Path("rules.py").write_text(
+        f"""{IMPORTS}
+s = source("s", time="time")
+latest = s.window(last=1, per="_topic")
+@rule
+def positive():
+    return all(r.value >= 0 for r in s.window("1s"))
+@rule
+def alive():
+    return any(r.value >= 0 for r in s.window("1m"))
+@rule
+def agreeing():
+    return all(r.value - q.value < 9 for q in latest for r in latest)
+"""
+    )
+    month = 30 * 24 * 3600
+    for topic, second, value in [("in/a", -9, 1), ("in/b", -month, -8), ("in/c", -99, 0)]:
+        mqtt.publish(readings([second], value), topic, retain=True)
+    check = start("rules.py", mqtt.address("in/+"), "--idle=never", *OUT).wait_for(findings)
+    mqtt.publish(readings(range(3), 0), "in/d")
+    assert check.wait_for(lambda: len(findings()) == 2).stop() == 1
+    assert [(found["subjects"], *violators([found])) for found in findings()] == [
+        (["positive"], -month),
+        (["agreeing"], -9),
+    ]
+    assert (summary()["first_instant"], summary()["late"], summary()["records"]) == ("2025-03-10T08:00:00Z", 0, 6)

@@ -1,0 +1,51 @@
+"""The links that have been reported, so that an engine that is built again does not report them twice."""
+
+from __future__ import annotations
+
+import hashlib
+import zlib
+from collections.abc import Collection, Mapping
+from typing import TypeAlias
+
+from holdtrue.core import Finding
+from holdtrue.tables import Array, to_micros
+
+LinkKey: TypeAlias = tuple[str, tuple[tuple[str, str, int], ...]]  # the rule; each variable with its source and row
+
+
+class Reported:
+    def __init__(self, timed: Collection[str]) -> None:
+        self._timed = timed  # sources
+        self.links: set[LinkKey] = set()
+        # A link without a timed record is reported each time that it returns. These are the latest instants.
+        self.returns: dict[LinkKey, int] = {}
+
+    def key(self, finding: Finding) -> LinkKey:
+        """Reference data may change between runs, so its records are known by their content."""
+        places = [
+            (name, b["source"], b["row"] if b["source"] in self._timed else zlib.crc32(ascii(b["record"]).encode()))
+            for name, b in finding.evidence["bindings"].items()
+        ]
+        for name, value in finding.evidence.get("keys", {}).items():
+            places.append((name, "", int.from_bytes(hashlib.blake2b(ascii(value).encode(), digest_size=7).digest())))
+        return finding.subjects[0], tuple(places)
+
+    def admit(self, finding: Finding, *, resuming: bool) -> bool:
+        """Return whether the violation is new, and remember it."""
+        key = self.key(finding)
+        if any(source in self._timed for _, source, _ in key[1]):
+            is_new = key not in self.links
+            self.links.add(key)
+            return is_new
+        time = to_micros(moment) if (moment := finding.evidence["time"]) else 0
+        if (resuming and key in self.links) or time <= self.returns.get(key, time - 1):
+            return False
+        self.returns[key] = time
+        return True
+
+    def forget(self, dropped: Mapping[str, Array], floor: int) -> None:
+        """Those rows are gone, and no instant before `floor` will be checked again."""
+        self.returns = {key: time for key, time in self.returns.items() if time >= floor}
+        if self.links:
+            gone = {source: set(rows.tolist()) for source, rows in dropped.items()}
+            self.links = {key for key in self.links if not any(row in gone.get(s, ()) for _, s, row in key[1])}
