@@ -1,4 +1,4 @@
-"""Measure live checking on the 48 taxi rules: rates, delays and memory, on an idle machine.
+"""Measure live checking, mostly on the 48 taxi rules: rates, delays and memory, on an idle machine.
 
     python -m benchmarks.live
 
@@ -14,7 +14,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from queue import SimpleQueue
 
@@ -28,7 +28,17 @@ from holdtrue.rules.options import Options
 TAXI_RULES = RULES / "taxi.py"
 BATCH = 1000
 FOR_PCC, FOR_MONITOR, WARM_UP, ONE_BY_ONE, FOR_MEMORY = 5000, 300_000, 20_000, 10_000, 10_000_000
-READINGS = 10
+READINGS, PIPED = 10, 1_000_000
+PIPED_HEAD = """from holdtrue import before, rule, source
+s = source("s", time="time")
+recent = s.window("1s")
+@rule
+def tested():
+    return """
+PIPED_RULES = {
+    "one record": "all(r.temp < 90 for r in s)",
+    "pairs": "all(b.temp - a.temp < 50 for a in recent for b in recent if a.device == b.device and before(a, b))",
+}
 Row = tuple[str, str, bool]  # the work, its figures, and whether they meet the target
 
 
@@ -96,7 +106,7 @@ def single_records(folder: Path) -> Iterator[Row]:
 
 
 def live_command(state: str, *options: str) -> subprocess.Popen:
-    arguments = ["check", TAXI_RULES, "-", "--format=jsonl", "--idle=never", "--state", state, *options]
+    arguments = ["check", TAXI_RULES, "-", "--format=jsonl", "--idle=never", "--lateness=0", "--state", state, *options]
     return subprocess.Popen(
         [sys.executable, "-m", "holdtrue", *arguments], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     )
@@ -125,6 +135,25 @@ def command_delays(day: Path, findings_by_record: list[int]) -> Iterator[float]:
         process.wait()
 
 
+def pipe(folder: Path) -> Iterator[Row]:
+    """One rule on a million readings, a thousand to the second. The time is that of the whole command."""
+    readings = [(1_741_593_600 + n / 1000, f"d{n % 100}", 95.5 if n % 100_000 == 99 else 20.5) for n in range(PIPED)]
+    texts = {
+        "JSON Lines": "".join(f'{{"time": {t}, "device": "{d}", "temp": {x}}}\n' for t, d, x in readings),
+        "CSV": "time,device,temp\n" + "".join(f"{t},{d},{x}\n" for t, d, x in readings),
+    }
+    for (kind, body), (form, text) in product(PIPED_RULES.items(), texts.items()):
+        (rules := folder / "piped.py").write_text(PIPED_HEAD + body)
+        with tempfile.TemporaryDirectory() as state:
+            arguments = [sys.executable, "-m", "holdtrue", "check", rules, "-", "--state", state, "--limit=0"]
+            data, began = text.encode(), time.perf_counter()
+            done = subprocess.run(arguments, input=data, capture_output=True)
+            rate = PIPED / (time.perf_counter() - began)
+        if f"in {PIPED:,} records; rules: 1 violated".encode() not in done.stdout:
+            sys.exit(f"the check of the pipe went wrong: {done.stderr.decode()}")
+        yield f"a pipe of {form} with `--state`, {kind}", f"{rate:,.0f} records/s", rate >= 100_000
+
+
 def flatness(work: str, readings: list[float], more: str = "") -> Row:
     figures = (
         f"{readings[0]:.0f} MB after 1M records, {readings[-1]:.0f} MB after 10M, at most {max(readings):.0f}{more}"
@@ -149,7 +178,7 @@ def memory(folder: Path) -> Iterator[Row]:
 
 
 def main() -> int:
-    benchmarks = {benchmark.__name__: benchmark for benchmark in (rates, single_records, memory)}
+    benchmarks = {benchmark.__name__: benchmark for benchmark in (rates, single_records, pipe, memory)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", choices=benchmarks, action="append")
     parser.add_argument("--data", type=Path, default=Path("build/benchmarks"), help="where the inputs are kept")

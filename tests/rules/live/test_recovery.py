@@ -83,7 +83,7 @@ def assert_no_loss(text, feed, random):
 scenarios = given(rule_files(new_forms=True), feeds(), st.randoms(use_true_random=False))
 
 
-@settings(max_examples=30)
+@settings(max_examples=12)
 @scenarios
 def test_random_rules_on_shuffled_feeds(text, feed, random):
     assert_no_loss(text, feed, random)

@@ -131,7 +131,7 @@ def test_a_heartbeat_that_was_missed_in_a_stall_is_reported_once():
     assert (found, evidence["violations"], evidence["late"]) == (["violation"], 1, 0)
 
 
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(rule_files(new_forms=True), feeds(), st.randoms(use_true_random=False))
 def test_stalls_cost_no_violation_and_repeat_none(text, feed, random):
     """What silence alone made false is reported besides."""

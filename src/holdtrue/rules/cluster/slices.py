@@ -97,7 +97,7 @@ class _Replay:
         for source in self._sources:
             self._checker.readers[source].statistics.kinds |= work.sources[source.name].kinds
         self._unknown: list[Finding] = []
-        self._of_others = self._tallies()  # what has been counted here, but belongs to other slices
+        self._of_others = self._counts()  # what has been counted here, but belongs to other slices
 
     def checked(self) -> Checked:
         violations, pages = self._violations(), []
@@ -108,6 +108,10 @@ class _Replay:
 
     def _tallies(self) -> dict[str, Tally]:
         return {formula.name: tally for formula, tally in self._checker.tallies().items()}
+
+    def _counts(self) -> dict[str, Tally]:
+        tallies = self._tallies().items()
+        return {name: replace(t, met=tuple(replace(met, is_counted=0) for met in t.met)) for name, t in tallies}
 
     def _violations(self) -> Iterator[Finding]:
         for finding in self._findings():
@@ -133,7 +137,7 @@ class _Replay:
             if work.start > -FOREVER:
                 yield from self._replay(timed, work.start, mute=True)
             if work.start > -FOREVER or (work.share and work.share.number):
-                self._of_others = self._tallies()
+                self._of_others = self._counts()
             self._add_reference(feeds, dealt=True)
             yield from self._replay(timed, work.stop)
         if work.stop == FOREVER:

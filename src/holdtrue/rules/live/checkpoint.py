@@ -124,8 +124,8 @@ class Checkpoint(msgspec.Struct):
         session.engines.reported.links, session.engines.reported.returns = reported, dict(self.returns)
         stage.decided_before = self.counts.decided_before
         for rule in stage.engine.rules:
-            if (counts := self.counts.rules.get(rule.formula.name)) and counts.failure:
-                rule.failure = RuleFailure(counts.failure)
+            if (saved := self.counts.rules.get(rule.formula.name)) and saved.failure:
+                rule.failure = RuleFailure(saved.failure)
         stage.checker.count_unknown_as_reported()
         if self.horizon is not None:
             session.orderer.close_before(self.horizon)

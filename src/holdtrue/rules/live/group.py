@@ -175,6 +175,8 @@ class GroupRun:
 
     def _conclude(self) -> list[Finding]:
         sessions = [partition.session for partition in self._partitions.values() if not partition.replay]
+        findings = [finding for session in sessions for finding in session.check_waiting(comes_again=True)]
+        self._around.delivery.send(self._around.delivery.pack(findings))
         for lane in list(self._partitions):
             self._lose(lane)
         for session in sessions:
@@ -183,7 +185,6 @@ class GroupRun:
                 self._total.stage.engine.rules, session.stage.checker.tallies().values(), strict=True
             ):
                 rule.open_questions += tally.open_deadlines
-        # The next owner checks the waiting records, even for the rules about one record.
         waiting = sum((session.waiting for session in sessions), Counter[str]())
         ending = Ending(waiting, outages([(self._source, self._member)]))
         return live_conclusion(self._total.stage, self._around.aside, ending, self._total.engines.orderless)

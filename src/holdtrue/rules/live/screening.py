@@ -78,7 +78,6 @@ class Screen:
         self._reader, self._workers = checker.readers[source], Workers(1)
         self._misfits: list[BadRecord] = []
         self._reader.on_bad = self._misfits.append
-        self._numbered = 0  # by the reader
         self._unsuited, self._is_lenient = 0, False
         self.decoder = Decoder(self._reader.request)
         self._valued = [name for name in checker.rules.fields(source) if name != self._time]
@@ -178,8 +177,8 @@ class Screen:
         return [records for half in halves for records in self._in_halves(decoded.part(half), bad)]
 
     def _typed(self, decoded: _Decoded, raw: RawBatch, bad: list[BadMessage]) -> list[Records]:
-        batches, size = self._read(raw), raw.size
-        first, self._numbered = self._numbered + 1, self._numbered + size
+        first, size = self._reader.numbered + 1, raw.size
+        batches = self._read(raw)
         bad += (decoded.bad(misfit.row - first, misfit.reason, misfit.record) for misfit in self._misfits)
         parts = []
         for batch in batches:

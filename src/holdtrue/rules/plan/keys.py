@@ -138,7 +138,7 @@ def _loose(
     dealt: Set[Source],
 ) -> Iterator[str]:
     """Of `variables`, and those in `condition`, the ones that could lie outside the share of `anchor`."""
-    variables, tests, others = list(variables), list(given), []
+    variables, tests, others = list(variables), list(given), list[Condition]()
     required = list(conjuncts(condition))
     while required:
         match required.pop(0):

@@ -104,17 +104,13 @@ class PartReader(Reader):
         self._ends_in_repeated_hour: dict[str, bool] = {}
 
     def read(self, part: Part, workers: Workers) -> Generator[Batch, None, None]:
-        self._numbered, self._input = part.rows_before, PartInput(part)
+        self.numbered, self._input = part.rows_before, PartInput(part)
         # In one pass, a file that leaves a column's style in doubt takes that of the last file that showed one.
         at = part.file.position
         others = () if part.following else (*reversed(self._files[:at]), *self._files[at + 1 :])
         self.other_inputs = [PartInput(Part(file, 0)) for file in others]
         inputs = [self._input, *(PartInput(Part(file, 0)) for file in part.following)]
         yield from self.batches(inputs, workers, once=False)
-
-    @property
-    def numbered(self) -> int:
-        return self._numbered
 
     @property
     def line_count(self) -> int:

@@ -92,7 +92,7 @@ def test_what_a_full_disk_kept_from_being_sent_is_not_committed(kafka, start):
     assert full.status() == 2
     assert start(*arguments).wait_for(lambda: holds("out.jsonl", b'"n":98')).stop() == 1
     _cut_off, *whole, _summary = Path("out.jsonl").read_bytes().splitlines()[1000:]
-    assert violators(map(json.loads, whole)) == list(range(99))
+    assert violators(map(json.loads, whole)) == list(range(100))
 
 
 @pytest.mark.slow

@@ -97,7 +97,7 @@ def test_sigterm_leaves_the_rest_to_the_next_run(broker, start):
     assert summary()["waiting"] == len(broker.PARTITIONS)
     broker.publish(everywhere[1])
     assert start(*arguments).wait_for(has_found(2)).stop() == 1
-    assert violators(findings()) == sorted([0, 1, 2] * len(broker.PARTITIONS))
+    assert violators(findings()) == sorted([0, 1, 2, 3] * len(broker.PARTITIONS))
 
 
 def test_a_lost_session_is_told(mqtt, start):
