@@ -1,6 +1,7 @@
 """SCXML's meaning: against an outside interpreter, and in the cases that it cannot be asked about."""
 
 import random
+import re
 import runpy
 from itertools import combinations
 
@@ -219,6 +220,18 @@ def test_twenty_regions_that_must_all_get_somewhere(scxml):
     model = scxml(f'<parallel id="p">{regions(20)}</parallel>')
     (finding,) = reach.check(model, bad=" & ".join(f"r{r}s2" for r in range(20))).violations
     assert len(finding.evidence["labels"]) == 40
+
+
+def test_twenty_regions_that_can_each_leave(scxml):
+    body = re.sub(r'<state id="r(\d+)s3">', lambda r: r[0] + to("fault", f"x{r[1]}"), regions(20))
+    model = scxml(f'<parallel id="p">{body}</parallel><state id="fault"/>')
+    values = {f"e{r}s{s}": 1 for r in range(20) for s in range(5)} | {f"x{r}": r == 13 for r in range(20)}
+    rows = [values, values | {"e13s2": 0}, dict.fromkeys(values, 1)]
+    *found, _ = reach.check(model, rows, bad="fault", every_row=True).findings
+    assert [(each.kind, each.evidence["row"], len(each.evidence["cut"])) for each in found] == [
+        ("reachable", 1, 1),
+        ("reachable", 3, 20),
+    ]
 
 
 def test_past_the_limit_the_answer_is_unknown(scxml, monkeypatch):

@@ -53,7 +53,8 @@ class _Nesting:
         self.states: list[_State] = picture.evidence["states"]
         self.within: dict[int | None, list[int]] = {}
         for number, state in enumerate(self.states):
-            self.within.setdefault(state.get("parent"), []).append(number)
+            if state.get("kind") != "unseen":
+                self.within.setdefault(state.get("parent"), []).append(number)
         ends = {edge[end] for edge in picture.evidence["edges"] for end in ("source", "target")}
         self.top = self.within[0 if 0 in self.within and 0 not in ends else None]
 

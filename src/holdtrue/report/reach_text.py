@@ -61,9 +61,7 @@ def _path(states: list[str], labels: list[str | None]) -> list[str]:
     start, *others = states
     if not others:
         return [f"it is the start: {start}" if "/" in start else "it is the start"]
-    steps = [
-        f"--[{label}]--> {state}" if label else f"--> {state}" for label, state in zip(labels, others, strict=True)
-    ]
+    steps = [f"{_arrow(label)} {state}" for label, state in zip(labels, others, strict=True)]
     if len(whole := " ".join([start, *steps])) <= _WIDTH:
         return [whole]
     if (hidden := len(steps) - 2 * _STEPS_AT_EACH_END) > 1:
@@ -71,8 +69,17 @@ def _path(states: list[str], labels: list[str | None]) -> list[str]:
     return [start, *(f"  {step}" for step in steps)]
 
 
+def _arrow(label: str | None) -> str:
+    return f"--{_bracketed(label)}-->" if label else "-->"
+
+
+def _bracketed(label: str) -> str:
+    """A diagram's guard may have its brackets already."""
+    return label if label.startswith("[") and label.find("]") == len(label) - 1 else f"[{label}]"
+
+
 def _listed(labels: Iterable[str]) -> str:
-    return ", ".join(f"[{label}]" if " " in label or "," in label else label for label in labels)
+    return ", ".join(_bracketed(label) if " " in label or "," in label else label for label in labels)
 
 
 def _changes(cut: Mapping[str, Any]) -> str:

@@ -91,6 +91,7 @@ class Transition:
     line: int | None = None
     internal: bool = False  # it does not leave its source, if its targets lie within
     label: str | None = None  # in a drawing, the whole text at the arrow
+    joins: Sequence[State] = ()  # the further sources of a join, for pictures. Its conditions already ask for them
 
     def caption(self, event: str | None = None) -> str:
         """Give the label as written, or else the event, by default all of them, and the conditions."""

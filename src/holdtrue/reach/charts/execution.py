@@ -78,8 +78,8 @@ class Scope:
     """
 
     def __init__(self, inputs: Inputs, slicer: Slicer, part: Slice, may_be_on: Callable[[Part], bool] | None) -> None:
-        self.inputs, self.regions, self.errands = inputs, part.regions, part.errands
-        self._footprints, self.may_be_on = slicer.footprints, may_be_on
+        self.inputs, self.regions, self.errands, self.exits = inputs, part.regions, part.errands, part.exits
+        self.may_be_on = may_be_on
         kept = [slicer.footprints[region] for region in part.regions]
         self.variables = sorted(set().union(*(each.reads for each in kept)))
         self._heard = set().union(*(each.reacts_to for each in kept))
@@ -92,9 +92,6 @@ class Scope:
                 self._listeners[event].append(transition.source)
         delayed = {each.event for each in inputs.actions if isinstance(each, Send) and each.delayed}
         self.timers = set(filter(self._is_timer, delayed))
-
-    def states_of(self, region: State) -> Sequence[State]:
-        return self._footprints[region].states
 
     def first_memory(self) -> Memory:
         return Memory(tuple(map(self.inputs.first_value, self.variables)))

@@ -12,6 +12,10 @@ def shown_name(state: State) -> str:
     return state.name.rpartition(" #")[0] if state.hidden else state.name
 
 
+def start_name(root: State) -> str:
+    return " & ".join(map(shown_name, root.children if root.kind == "parallel" else root.default_targets))
+
+
 def own_leaves(active: Collection[State]) -> list[State]:
     """List the user's innermost states. A region that was not explored is left out, unless all were."""
     shown = [state for state in sorted(active, key=lambda state: state.number) if not state.hidden]

@@ -8,8 +8,10 @@ that the rest reads.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import Any
 
 from holdtrue.reach.charts.chart import ANY_EVENT, Assign, State, Transition, common_ancestor
 from holdtrue.reach.charts.expressions import In, leaves
@@ -23,6 +25,8 @@ class Slice:
     regions: frozenset[State]  # with the root
     # Regions that only have to get somewhere, each with the states in which it has. They can do so one after another.
     errands: tuple[tuple[State, tuple[State, ...]], ...] = ()
+    # Regions that matter only by leaving their parallel state. Just one of them can do so, so the others need not move.
+    exits: tuple[State, ...] = ()
 
 
 @dataclass(slots=True)
@@ -56,10 +60,10 @@ class Slicer:
             found |= more
         return frozenset(found)
 
-    def for_goal(self, goal: Sequence[State]) -> Slice:
+    def for_goal(self, goal: Sequence[State], start: Sequence[State]) -> Slice:
         """Cut out what decides whether these states can be active together."""
         regions = self.cone(goal)
-        return Slice(regions, self._errands(regions, goal, None))
+        return Slice(regions, self._errands(regions, goal, None), self._exits(regions, [*goal, *start]))
 
     def for_region(self, region: State, also: Iterable[State] = ()) -> Slice:
         """Cut out what decides all that one region can do."""
@@ -127,26 +131,53 @@ class Slicer:
         self, regions: frozenset[State], goal: Sequence[State], focus: State | None
     ) -> tuple[tuple[State, tuple[State, ...]], ...]:
         """A partial-order reduction. The steps of a region that meets no other can be moved to any point of a path."""
+        errands = []
+        for region, is_awaited in self._loners(regions).items():
+            wanted, own = tuple(state for state in goal if state.region is region), self.footprints[region]
+            if region is not focus and len(wanted) + is_awaited == 1 and own.moves <= {region}:
+                errands.append((region, wanted or tuple(each for each in own.states if _ends(each, region))))
+        return tuple(errands) if len(errands) >= _FEWEST_TO_ORDER else ()
+
+    def _exits(self, regions: frozenset[State], named: Sequence[State]) -> tuple[State, ...]:
+        loners = [region for region, is_awaited in self._loners(regions).items() if not is_awaited]
+        defaults = (state.initial for state in self._chart.states if state.initial) if loners else ()
+        arrows = (*self._inputs.transitions, *defaults) if loners else ()
+        entered = (target for each in arrows for target in each.targets if target.region is not each.source.region)
+        tied = {state.region for state in (*named, *entered)}
+        exits = tuple(region for region in loners if region not in tied and not self._moves_others(region))
+        return exits if len(exits) >= _FEWEST_TO_ORDER else ()
+
+    def _moves_others(self, region: State) -> bool:
+        """Tell whether the region moves another without leaving its parallel state, as pytransitions lets it."""
+        return self._chart.dialect == "pytransitions" or any(
+            domain_of(each, each.targets).kind == "parallel"
+            for state in self.footprints[region].states
+            for each in self._inputs.outgoing[state.number]
+            if each.targets
+        )
+
+    def _loners(self, regions: frozenset[State]) -> dict[State, bool]:
+        """Find the regions that share no event, variable or In() with another, and whether each must finish."""
         if len(regions) <= _FEWEST_TO_ORDER:
-            return ()
+            return {}
         kept = {region: self.footprints[region] for region in sorted(regions, key=lambda each: each.number)}
         awaited = set().union(*map(self._awaited_by, kept))
         shared = self._inputs.own_events | _repeated(each.takes for each in kept.values())
-        errands = []
-        for region, footprint in kept.items():
-            wanted = tuple(state for state in goal if state.region is region)
-            if region is not focus and len(wanted) + (region in awaited) == 1 and self._is_alone(region, kept, shared):
-                errands.append((region, wanted or tuple(each for each in footprint.states if _ends(each, region))))
-        return tuple(errands) if len(errands) >= _FEWEST_TO_ORDER else ()
+        watched, heard = (set[Any]().union(*map(attrgetter(key), kept.values())) for key in ("watches", "reacts_to"))
+        return {
+            region: region in awaited
+            for region, own in kept.items()
+            if region.is_region and region not in watched and own.makes.isdisjoint(heard)
+            if own.takes.isdisjoint(shared) and ANY_EVENT not in (*shared, *own.takes, *own.makes)
+            if self._is_plain(region)
+        }
 
-    def _is_alone(self, region: State, kept: Mapping[State, Footprint], shared: set[str]) -> bool:
+    def _is_plain(self, region: State) -> bool:
+        """Tell whether the region remembers nothing but its state, and can wait in each for as long as it likes."""
         own, outgoing = self.footprints[region], self._inputs.outgoing
         may_wait = self._chart.dialect == "drawing"
         return (
-            region.is_region
-            and not (own.reads or own.writes or own.watches or own.awaits or own.moves - {region})
-            and not (own.takes & shared or ANY_EVENT in shared or ANY_EVENT in own.takes or outgoing[region.number])
-            and not any(region in other.watches or own.makes & other.reacts_to for other in kept.values())
+            not (own.reads or own.writes or own.watches or own.awaits or outgoing[region.number])
             and not any(state.histories for state in (*own.states, *region.lineage()))
             and not any(state.kind in ("parallel", "choice") for state in own.states)
             and all(may_wait or each.events for state in own.states for each in outgoing[state.number])

@@ -37,7 +37,7 @@ class Stepper:
         self.scope, self.inputs = scope, scope.inputs
         self.configurations = Configurations(scope.inputs.chart, scope.regions)
         self._rivals: dict[State, dict[str | None, list[Transition]]] = {}
-        self._errand_of = {state: region for region, _ in scope.errands for state in scope.states_of(region)}
+        self._first_states = {region: set(self.configurations.entries([(region, ())], ())) for region in scope.exits}
 
     def starts(self, targets: Sequence[State] | None) -> Iterator[Step]:
         """Yield each way to enter the machine, at `targets` or else at its initial states."""
@@ -83,14 +83,19 @@ class Stepper:
         return not any(event in self.rivals(ancestor) for ancestor in list(state.lineage())[1:])
 
     def waiting(self, active: frozenset[State]) -> set[State]:
-        """Find the states of regions that have run their errand, or whose turn has not yet come."""
-        if not self.scope.errands:
-            return set()
+        """Find the states of the regions whose turn it is not. `Slice` says why that loses no path."""
         running: dict[State | None, State] = {}
         for region, ends in self.scope.errands:
             if region in active and active.isdisjoint(ends):
                 running.setdefault(region.parent, region)
-        return {each for each in active if (own := self._errand_of.get(each)) and running.get(own.parent) is not own}
+        idle = {region for region, _ in self.scope.errands}.difference(running.values())
+        moved = {
+            region.parent: region
+            for region, first in self._first_states.items()
+            if region in active and not first <= active
+        }
+        idle.update(region for region in self._first_states if moved.get(region.parent, region) is not region)
+        return {state for state in active if state.region in idle} if idle else set()
 
 
 class Outlook:

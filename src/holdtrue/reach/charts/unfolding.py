@@ -12,7 +12,7 @@ from holdtrue.reach.charts.execution import Scope
 from holdtrue.reach.charts.exploring import BEYOND, STEPS, Exploration, Move
 from holdtrue.reach.charts.flat import flat_model, is_flat
 from holdtrue.reach.charts.inputs import Inputs
-from holdtrue.reach.charts.naming import innermost, nested, shown_name
+from holdtrue.reach.charts.naming import innermost, nested, shown_name, start_name
 from holdtrue.reach.charts.slicing import Slice, Slicer
 from holdtrue.reach.charts.stepping import Stepper
 from holdtrue.reach.charts.structure import add_structure
@@ -21,6 +21,7 @@ from holdtrue.reach.model.model import Model, ModelBuilder, Part, Route, step_te
 
 Machine: TypeAlias = Model | Statechart
 
+_PSEUDOSTATE = "[*]"
 _STEPS_PER_TRANSITION = 4  # on top of the limit, so that a large chart without regions is still explored whole
 
 
@@ -59,11 +60,11 @@ class ChartModel(Model):
             else:
                 configurations.append(active)
                 labels.append(label or None)
-        states = list(map(innermost, configurations))
+        states = [innermost(active) or _PSEUDOSTATE for active in configurations]
         if path and path[-1].target not in self.active:
             states[-1] = self.states[path[-1].target]
         guesses = dict.fromkeys(guess for edge in path for guess in self.guesses.get(edge.switch, ()))
-        return Route(states, labels, list(map(nested, configurations)), list(guesses))
+        return Route(states, labels, [nested(active) or _PSEUDOSTATE for active in configurations], list(guesses))
 
     def step_name(self, edge: Edge) -> str | None:
         taken = self.moves[edge].taken if edge in self.moves else ()
@@ -116,7 +117,7 @@ class _Unfolder:
         self._at = None if at is None else {name: self._chart.combination(name) for name in at}
         self._active: dict[int, frozenset[State]] = {}
         self._moves: dict[Edge, Move] = {}
-        self._start = self._builder.node(machine.start.name if machine.start else "the start")
+        self._start = self._builder.node(machine.start.name if machine.start else start_name(self._chart.root))
         self._builder.starts = [self._start] if machine.start or self._chart.has_start else []
         self._builder.numbers = {name: self._builder.node(name) for name in self._at or ()}
         # Whatever the slices leave out, the same columns are needed, and a missing one is shown at its first use.
@@ -129,9 +130,10 @@ class _Unfolder:
         }
 
     def model(self, budget: int, *, whole: bool) -> ChartModel:
+        start = self._machine.start
         goals: dict[Slice, list[Combination]] = defaultdict(list)
         for goal in self._machine.bad:
-            goals[self._plain(self._slicer.for_goal(goal.states))].append(goal)
+            goals[self._plain(self._slicer.for_goal(goal.states, start.states if start else ()))].append(goal)
         subjects: dict[Slice, list[State]] = defaultdict(list)
         ends = [state for state in self._chart.states if state.end]
         for region in list(self._slicer.footprints) if whole else ():
@@ -160,7 +162,7 @@ class _Unfolder:
 
     def _plain(self, part: Slice) -> Slice:
         """A machine that may be found anywhere has not run its errands in order."""
-        return part if self._at is None else replace(part, errands=())
+        return part if self._at is None else Slice(part.regions)
 
     def _add_slice(self, part: Slice, budget: int, subjects: Sequence[State]) -> Unfolded:
         builder, start = self._builder, self._machine.start

@@ -60,6 +60,7 @@ def _of_chart(
     taken = {transition for edge in marked if edge in model.moves for transition in model.moves[edge].taken}
     is_open = {each for part in model.slices if part.beyond in paths.arrivals for each in part.subjects}
     bad = {goal.states[0] for goal in machine.bad if len(goal.states) == 1}
+    targeted = {target for each in chart.transitions for target in each.targets}
 
     def is_reachable(state: State) -> bool | None:
         if state in entered or (state.is_history and state.parent in entered):
@@ -72,14 +73,19 @@ def _of_chart(
             "bad": state in bad,
             "reachable": is_reachable(state),
             "parent": state.parent and state.parent.number,
-            "kind": state.kind,
-            "initial": [each.number for each in state.default_targets if state.kind != "parallel"],
+            "kind": "unseen" if _is_unseen(state, targeted) else state.kind,
+            "initial": [
+                each.number
+                for each in state.default_targets
+                if state.kind != "parallel" and not _is_unseen(each, targeted)
+            ],
         }
         for state in chart.states
     ]
     edges = [
-        _arrow(each.source.number, target.number, each.caption(), any(on[at] for at in switches), each in taken)
+        _arrow(source.number, target.number, each.caption(), any(on[at] for at in switches), each in taken)
         for each, switches in model.switches.items()
+        for source in (each.source, *each.joins)
         for target in each.targets or [each.source]
     ]
     for goal in (goal for goal in machine.bad if len(goal.states) > 1):
@@ -89,6 +95,11 @@ def _of_chart(
     given = machine.start if start in model.starts else chart.combination(model.states[start])
     starts = [state.number for state in (given.states if given else chart.root.default_targets)]
     return {"starts": starts if given or chart.root.kind != "parallel" else [], "states": states, "edges": edges}
+
+
+def _is_unseen(state: State, targeted: Collection[State]) -> bool:
+    """Tell whether a state only stands for being in its parent and in none of the parent's own states."""
+    return state.hidden and not (state.children or state.transitions or state in targeted)
 
 
 def _at(machine: Machine, values: Any, options: Options, row: int | None) -> tuple[str, Model, int, Setting]:
@@ -112,7 +123,12 @@ def outline(machine: Machine) -> dict[str, object]:
     shown = [state for state in chart.states if not (state.hidden and state.children) or state.transitions]
     numbers = {state: number for number, state in enumerate(shown)}
     edges = [(state, inner, "starts in") for state in shown if state.children for inner in _entered_first(state)]
-    edges += ((each.source, to, each.caption()) for each in chart.transitions for to in each.targets or [each.source])
+    edges += (
+        (source, to, each.caption())
+        for each in chart.transitions
+        for source in (each.source, *each.joins)
+        for to in each.targets or [each.source]
+    )
     return {
         "states": [path_of(state) or "the machine" for state in shown],
         "names": [state.name for state in shown],

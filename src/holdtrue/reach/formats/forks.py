@@ -123,4 +123,4 @@ def _merge(chart: Chart, join: State) -> None:
         for arrow in own_arrows:
             arrow.targets = places[-1:]
     arrived = [Condition(f"in {place.name}", In(place.name, text=f"in {place.name}")) for place in places[1:]]
-    chart.connect(Transition(places[0], [join], conditions=arrived, line=join.line, label=""))
+    chart.connect(Transition(places[0], [join], conditions=arrived, line=join.line, label="", joins=places[1:]))
