@@ -25,6 +25,7 @@ from benchmarks.reach import peers
 from benchmarks.reach.curves import curves
 from benchmarks.reach.measuring import micros, print_table, seconds_per_row, timed
 from benchmarks.reach.models import Machine, grid, sparse
+from benchmarks.reach.statecharts import statecharts
 from benchmarks.timing import peak_megabytes
 from holdtrue import reach
 from holdtrue.reach.engines.choice import Engines
@@ -117,7 +118,7 @@ def count_findings(words: list[object]) -> int:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--only", choices=["flips", "log", "command", "curves"], action="append")
+    parser.add_argument("--only", choices=["flips", "log", "command", "statecharts", "curves"], action="append")
     parser.add_argument("--plot", type=Path, help="draw the curves into this file; it needs matplotlib")
     options = parser.parse_args()
     libraries = ", ".join(f"{name} {version(name)}" for name in ["numpy", *peers.installed(sparse(45))])
@@ -135,6 +136,7 @@ def main() -> int:
             "flips": in_new_processes,
             "log": lambda: [log(machine, folder) for machine in machines],
             "command": lambda: [command(sparse(45), 200_000, folder), command(sparse(1000), 10_000, folder)],
+            "statecharts": lambda: statecharts(folder),
         }
         for name in options.only or [*tables, "curves"]:
             if name == "curves":

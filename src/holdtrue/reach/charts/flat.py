@@ -35,6 +35,10 @@ def flat_model(machine: Statechart, inputs: Inputs, *, by_priority: bool) -> Mod
         if state.kind == "final" or state.end:
             builder.final.add(number)
     for source, transitions in enumerate(inputs.outgoing[1:]):
+        if (names := _plain_names(inputs, transitions)) is not None:
+            for name, each in zip(names, transitions, strict=True):
+                builder.add_edge(source, each.targets[0].number - 1, builder.switch((name,), each.line))
+            continue
         ranked = by_priority and chart.dialect != "drawing" and len(transitions) > 1
         for transition, event, unless in _ranked(inputs, transitions) if ranked else _alternatives(inputs, transitions):
             if event is None or inputs.from_outside(event) is not None:
@@ -45,6 +49,18 @@ def flat_model(machine: Statechart, inputs: Inputs, *, by_priority: bool) -> Mod
     builder.starts = [state.number - 1 for state in starts]
     builder.bad = {goal.states[0].number - 1 for goal in machine.bad}
     return builder.build(machine.warnings)
+
+
+def _plain_names(inputs: Inputs, transitions: Sequence[Transition]) -> list[str] | None:
+    """Most states of a large machine have nothing but one event for each transition. That needs no ranking."""
+    names = [
+        name
+        for each in transitions
+        if len(each.events) == 1 and each.targets and not each.conditions
+        if (name := each.events[0].removesuffix(".*")).isidentifier() and each.label in (None, name)
+    ]
+    is_plain = len(set(names)) == len(transitions) and inputs.special_events.isdisjoint(names)
+    return names if is_plain else None
 
 
 def _alternatives(

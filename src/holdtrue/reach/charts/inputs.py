@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from operator import attrgetter
 
 from holdtrue.expr import Or, joined
 from holdtrue.reach.charts.chart import (
@@ -39,6 +40,7 @@ from holdtrue.reach.charts.expressions import (
 from holdtrue.reach.model.guards import Name, names_in
 from holdtrue.reach.model.model import Part
 
+_ACTIONS = attrgetter("actions")
 _SYSTEM_VARIABLES = ("_event", "_sessionid", "_name", "_ioprocessors", "_x")
 
 
@@ -94,7 +96,7 @@ class Inputs:
         return replace(transition, events=(), conditions=[Condition(label, Variable(label))], actions=())
 
     def actions_of(self, state: State) -> Iterable[Action]:
-        if not (state.on_entry or state.on_exit or state.initial or any(each.actions for each in state.transitions)):
+        if not (state.on_entry or state.on_exit or state.initial or any(map(_ACTIONS, state.transitions))):
             return ()
         transitions = filter(None, [state.initial, *self.outgoing[state.number]])
         return actions_in([*state.on_entry, *state.on_exit, *(each.actions for each in transitions)])
@@ -113,6 +115,12 @@ class Inputs:
             for descriptor in filter(events.__contains__, descriptors_of(event)):
                 events[descriptor][event] = None
         return {descriptor: list(matching) for descriptor, matching in events.items()}
+
+    @cached_property
+    def special_events(self) -> set[str]:
+        """The events that are not simply a column of the same name: with more specific ones, or internal."""
+        dotted = (name for name in (*self.descriptors, *(self.columns or ())) if "." in name.removesuffix(".*"))
+        return {"True", "False", *self.chart.internal_events, *(name.partition(".")[0] for name in dotted)}
 
     def standing_for(self, event: str) -> str | None:
         """Give the event to try that has the same effect as this one, or None if no transition takes it."""
@@ -138,7 +146,10 @@ class Inputs:
     @cached_property
     def own_events(self) -> set[str]:
         """The events to try that the machine may bring about itself. ANY_EVENT is among them if it could be any."""
-        made = {event for state in self.chart.states for event in self.made_by(state)}
+        states = self.chart.states
+        if not (self.actions or any(each.may_fail for each in self.conditions)):
+            states = [state for state in states if state.emissions or state.kind == "final"]
+        made = {event for state in states for event in self.made_by(state)}
         return {event for each in made if (event := each if each == ANY_EVENT else self.standing_for(each))}
 
     def from_outside(self, event: str) -> Sequence[Part] | None:

@@ -48,7 +48,7 @@ class Cutter:
     def __init__(self, graph: Graph, wiring: Wiring, *, is_product: bool = False) -> None:
         self._graph, self._wiring, self._is_product = graph, wiring, is_product
         labelled = [wiring.guards[edge.switch] for edge in graph.edges if edge.switch != ALWAYS]
-        self._one_name_per_edge = len({guard for guard in labelled if isinstance(guard, Name)}) == len(labelled)
+        self._one_name_per_edge = len({guard.text for guard in labelled if isinstance(guard, Name)}) == len(labelled)
 
     def cut(self, situation: Situation, goal: int) -> Changes | None:
         """New values, of which none can be left out. None if there are none, or none were found."""

@@ -11,7 +11,7 @@ from holdtrue.core import SourceError
 from holdtrue.reach.charts.chart import STATE_NESTING, Chart, Condition, Kind, Send, State, Transition
 from holdtrue.reach.charts.expressions import In, Opaque, Operation, Variable, leaves
 from holdtrue.reach.formats.forks import connect_forks
-from holdtrue.reach.formats.uml_labels import UmlLabel, Vocabulary, read_label
+from holdtrue.reach.formats.uml_labels import NO_EVENTS, UmlLabel, Vocabulary, read_label
 from holdtrue.reach.model.model import Source
 
 EDGE_OF_DIAGRAM = "[*]"
@@ -52,7 +52,7 @@ class Drawing:
 
     def mention(self, name: str, line: int, *, moves: bool = False) -> State:
         """Find or add a state. With `moves`, one that was never declared goes where it is mentioned."""
-        state = self.chart.get(name) or self.chart.add(name, self.scope, line)
+        state = self.chart.named.get(name) or self.chart.get(name) or self.chart.add(name, self.scope, line)
         if moves and len(self._open) > 1 and state not in self._placed:
             self._move(state)
         return state
@@ -159,9 +159,8 @@ class Drawing:
 
     def _add_starts(self) -> None:
         chart, changed = self.chart, False
-        targeted = {target for state in chart.states for each in state.transitions for target in each.targets}
         for state in [each for each in chart.states if each.children and each.kind != "parallel"]:
-            starts = self._starts.get(state) or self._unmarked_starts(state, targeted)
+            starts = self._starts.get(state) or self._unmarked_starts(state)
             if len({head for head, _, _ in starts}) == 1 and state.holds(head := starts[0][0]):
                 action = starts[0][1].partition("/")[2]
                 state.initial = Transition(state, [head], line=starts[0][2], label=f"/{action}" if action else "")
@@ -173,13 +172,15 @@ class Drawing:
         if changed:
             chart.finish()
 
-    def _unmarked_starts(self, parent: State, targeted: set[State]) -> list[tuple[State, str, int]]:
+    def _unmarked_starts(self, parent: State) -> list[tuple[State, str, int]]:
         """Without a `[*]`, a start is a state that no arrow from beside it enters. The top must have just one."""
         inner = parent.children
         entered = {each for state in inner for transition in state.transitions for each in transition.targets}
         sources = [state for state in inner if state not in entered and state.kind != "final"]
         if parent is self.chart.root:
-            sources = [state for state in sources if not any(map(state.holds, targeted))] or sources
+            arrows = (each for state in self.chart.states for each in state.transitions)
+            from_outside = {box for each in arrows for box in each.targets[0].lineage() if not box.holds(each.source)}
+            sources = [state for state in sources if state not in from_outside] or sources
             self.chart.has_start = len(sources) == 1
             if not self.chart.has_start:
                 return []
@@ -193,22 +194,25 @@ class Drawing:
 
     def _read_labels(self) -> None:
         arrows = [each for state in self.chart.states for each in (state.initial, *state.transitions) if each]
-        labels = [self._label(each.label or "", each.line) for each in arrows]
-        for arrow, label in zip(arrows, labels, strict=True):
-            arrow.events, arrow.conditions = label.events, label.conditions
+        composite = []  # of more than a name
+        for arrow in arrows:
+            if (text := arrow.label or "").isidentifier() and text.lower() not in NO_EVENTS:
+                arrow.events = (text,)
+            elif text:
+                composite.append((arrow, label := self._label(text, arrow.line)))
+                arrow.events, arrow.conditions = label.events, label.conditions
+        otherwise = {arrow for arrow, label in composite if label.is_else}
+        sources = {arrow.source for arrow in otherwise}
         for state in self.chart.states:
-            if (
-                state.kind == "choice"
-                or state.children
-                or any(self._labels[e.label or ""].is_else for e in state.transitions)
-            ):
-                self._complete_guards(state)
-        if self._descriptions or any(label.action for label in self._labels.values()):
-            self._read_actions(arrows, labels)
+            if state.kind == "choice" or state.children or state in sources:
+                self._complete_guards(state, otherwise)
+        acting = [(arrow, label.action) for arrow, label in composite if label.action]
+        if acting or self._descriptions:
+            self._read_actions(arrows, acting)
 
-    def _complete_guards(self, state: State) -> None:
-        others = [each for each in state.transitions if not self._labels[each.label or ""].is_else]
-        otherwise = [each for each in state.transitions if self._labels[each.label or ""].is_else]
+    def _complete_guards(self, state: State, with_else: set[Transition]) -> None:
+        others = [each for each in state.transitions if each not in with_else]
+        otherwise = [each for each in state.transitions if each in with_else]
         # Nothing waits at a choice, nor beside a bare `else` with no guard to negate, so a name there is a guard.
         bare_else = any(not each.events for each in otherwise) and not any(each.conditions for each in others)
         for each in others if state.kind == "choice" or bare_else else ():
@@ -227,13 +231,12 @@ class Drawing:
             if not each.label and _can_finish(state):  # UML's completion transition
                 each.conditions = [Condition(f"{state.name} is done", In(state.name, True, f"{state.name} is done"))]
 
-    def _read_actions(self, arrows: Sequence[Transition], labels: Sequence[UmlLabel]) -> None:
+    def _read_actions(self, arrows: Sequence[Transition], acting: Sequence[tuple[Transition, str]]) -> None:
         operands = (leaf for each in arrows for condition in each.conditions for leaf in leaves(condition.expression))
         names = (name for leaf in operands for name in (leaf.names if isinstance(leaf, Opaque) else [leaf.text]))
         words = Vocabulary({event for each in arrows for event in each.events}, {n.partition(".")[0] for n in names})
-        for arrow, label in zip(arrows, labels, strict=True):
-            if label.action:
-                arrow.actions = words.actions(label.action, self.source.location(arrow.line))
+        for arrow, action in acting:
+            arrow.actions = words.actions(action, self.source.location(arrow.line))
         for state, text, line in self._descriptions:
             for each in text.split("\n"):
                 self._add_behaviour(state, each.strip(), line, words)

@@ -7,12 +7,13 @@ import re
 from collections.abc import Iterator
 
 from holdtrue.core import SourceError
-from holdtrue.reach.charts.chart import Chart, State
+from holdtrue.reach.charts.chart import Chart, State, Transition
 from holdtrue.reach.formats.drawing import EDGE_OF_DIAGRAM, Drawing
 from holdtrue.reach.model.model import Source
 
 _STATE = r"(\[\*\]|(?:(?!-->)[^\s\x00-\x1f:{};<>])++)(?:\s*+:::\s*+([\w-]*\w))?"
 _DECLARED = _STATE.replace("(?!-->)", r"(?!-->|\[\[)")
+_PLAIN_TRANSITION = re.compile(r"(\w++) *+--> *+(\w++)(?: *+: *+(\w++))?")  # most of a large diagram
 _TRANSITION = re.compile(rf"{_STATE}\s*-->\s*{_STATE}\s*(?::(.*)|;)?")
 # Mermaid reads its keywords in any case, and `transitions` writes `Class`.
 _DECLARATION = re.compile(
@@ -34,6 +35,10 @@ _FENCED = re.compile(r"(?ms)^ *(```+|~~~+) *mermaid *\n(.*?)^ *\1")
 def read_mermaid(source: Source) -> Chart:
     drawing, marked_bad, latest = Drawing(source), [], None
     for line, text in _statements(source):
+        if plain := _PLAIN_TRANSITION.fullmatch(text):
+            first, second = drawing.mention(plain[1], line, moves=True), drawing.mention(plain[2], line, moves=True)
+            drawing.chart.connect(Transition(first, (second,), line=line, label=plain[3] or ""))
+            continue
         if ";" in text.partition("-->")[2].rpartition("-->")[0]:  # or the second would pass for part of a label
             raise SourceError("the line has two transitions", source.location(line), "give each a line of its own")
         if transition := _TRANSITION.fullmatch(text):
@@ -78,7 +83,7 @@ def _declare(drawing: Drawing, declaration: re.Match[str], line: int) -> State:
 def _statements(source: Source) -> Iterator[tuple[int, str]]:
     """The lines after the header, from a diagram by itself or from the one in a Markdown page."""
     page = "\n".join(line.rstrip() for line in source.text.split("\n"))
-    fenced = [block for block in _FENCED.finditer(page) if "stateDiagram" in block[2]]
+    fenced = [block for block in _FENCED.finditer(page if "mermaid" in page else "") if "stateDiagram" in block[2]]
     if len(fenced) > 1:
         raise SourceError(f"the page has {len(fenced)} state diagrams", source.location(), "a file holds one model")
     diagram = fenced[0][2] if fenced else page
@@ -90,7 +95,9 @@ def _statements(source: Source) -> Iterator[tuple[int, str]]:
             raise SourceError(f"{prose[0].strip()!r:.60} is never closed", place)
         return "\n" * prose[0].count("\n")
 
-    code = _PROSE.sub(blanked, diagram)
+    lowered = diagram.lower()  # a large diagram is usually generated, and has none
+    has_prose = any(mark in lowered for mark in ("---", "%%", "note", "accdescr"))
+    code = _PROSE.sub(blanked, diagram) if has_prose else diagram
     lines = ((line, text.strip()) for line, text in enumerate(code.split("\n"), first_line) if text.strip())
     line, header = next(lines, (first_line, ""))
     if header not in ("stateDiagram", "stateDiagram-v2"):

@@ -38,6 +38,7 @@ class _Reader:
     def __init__(self, chart: Chart, root: XmlElement) -> None:
         self._chart, self._root = chart, root
         self._prefix = root.tag.removesuffix("scxml")
+        self._transition_tag = f"{self._prefix}transition"
         self._content = Content(chart, root)
         self._elements: list[tuple[State, XmlElement, list[tuple[str, XmlElement]]]] = []
         self._deepest = STATE_NESTING.value
@@ -52,6 +53,8 @@ class _Reader:
         return self._chart.check_targets()
 
     def _children(self, parent: XmlElement) -> list[tuple[str, XmlElement]]:
+        if all(child.tag == self._transition_tag for child in parent.children):
+            return [("transition", child) for child in parent.children]
         for child in parent.children:
             if child.tag.endswith(":include") or (child.tag == f"{self._prefix}state" and "src" in child.attributes):
                 raise SourceError("parts of a machine in other files are not read", child.location, "copy them in")
@@ -98,6 +101,11 @@ class _Reader:
                 self._content.add(state, tag, child)
 
     def _transition(self, state: State, element: XmlElement) -> Transition:
+        attributes, line = element.attributes, element.location.line
+        if len(attributes) == 2 and not element.children:  # by far the most common
+            event, target = attributes.get("event", ""), self._chart.named.get(attributes.get("target", ""))
+            if target and event.isidentifier():
+                return Transition(state, (target,), (f"{event}.*",), line=line)
         _refuse_misspellings(element, ["event", "cond", "target", "type"])
         targets, condition = self._targets(element, "target"), self._content.condition(element)
         # Only a compound state can be stayed in, and only on the way to states within it.
@@ -108,7 +116,7 @@ class _Reader:
             events=[_descriptor(word) for word in element.attributes.get("event", "").split()],
             conditions=[condition] if condition else (),
             actions=self._content.block(element) if element.children else (),
-            line=element.location.line,
+            line=line,
             internal=is_internal and all(map(state.holds, targets)),
         )
 

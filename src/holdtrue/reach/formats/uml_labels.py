@@ -19,6 +19,7 @@ from holdtrue.reach.formats.syntax import (
 )
 
 _MARK_OR_STRING = re.compile(rf"(?<!\w){STRING}|[()\[\]/]")
+NO_EVENTS = ("else", "true", "false")  # the only single words that are guards
 _TIMER = re.compile(r"(?i)(?:after|every|tm)\s*\(.*\)|(?:after|every)\s+\d.*")
 _CHANGE = re.compile(r"(?i)when\s*\((.*)\)|(?:when|if)\s+(.*)")
 _CALL = re.compile(r"([\w.]+)\s*\((.*)\)")
@@ -34,8 +35,6 @@ class UmlLabel:
 
 
 def read_label(text: str, place: Location | None) -> UmlLabel:
-    if not text or (text.isidentifier() and text.lower() not in ("else", "true", "false")):
-        return UmlLabel([text] if text else ())
     trigger, guards, action = _split(text)
     label = UmlLabel(action=action)
     if (change := _CHANGE.fullmatch(trigger)) and _is_guard(inner := change[1] or change[2] or "", place, names=True):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import TypeAlias
 
 ALWAYS = 0  # the switch of the edges that have no label
@@ -12,7 +13,7 @@ ALWAYS = 0  # the switch of the edges that have no label
 Setting: TypeAlias = bytes | bytearray  # for each switch, 1 if it is on
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)  # not frozen, which would make it three times as slow to create
 class Edge:
     source: int
     target: int
@@ -27,15 +28,15 @@ class Graph:
 
     @cached_property
     def outgoing(self) -> list[list[Edge]]:
-        return self._grouped(self.state_count, (edge.source for edge in self.edges))
+        return self._grouped(self.state_count, map(attrgetter("source"), self.edges))
 
     @cached_property
     def incoming(self) -> list[list[Edge]]:
-        return self._grouped(self.state_count, (edge.target for edge in self.edges))
+        return self._grouped(self.state_count, map(attrgetter("target"), self.edges))
 
     @cached_property
     def switched_by(self) -> list[list[Edge]]:
-        return self._grouped(self.switch_count, (edge.switch for edge in self.edges))
+        return self._grouped(self.switch_count, map(attrgetter("switch"), self.edges))
 
     @cached_property
     def all_on(self) -> Setting:

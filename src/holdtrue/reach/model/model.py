@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import TypeAlias
@@ -154,9 +154,10 @@ class ModelBuilder:
     _names: list[str] = field(default_factory=list)
     _state_lines: list[int | None] = field(default_factory=list)
     _edges: list[Edge] = field(default_factory=list)
-    _switches: dict[tuple[Label, str | None, tuple[str, ...]], int] = field(
-        default_factory=lambda: {((), None, ()): ALWAYS}
-    )
+    _switches: dict[Hashable, int] = field(default_factory=lambda: {(): ALWAYS})
+    _labels: list[Label] = field(default_factory=lambda: [()])
+    _captions: dict[int, str] = field(default_factory=dict)
+    _guesses: dict[int, Sequence[str]] = field(default_factory=dict)
     _label_lines: list[int | None] = field(default_factory=lambda: [None])
     _spellings: dict[str, str] = field(default_factory=dict)  # an accent may be typed apart from its letter
     _most_parts: int = field(default_factory=lambda: MODEL_SIZE.value)
@@ -178,13 +179,18 @@ class ModelBuilder:
         return len(self._names) - 1
 
     def edge(self, source: int, target: int, label: str, line: int | None = None) -> None:
-        self.add_edge(source, target, self.switch((text,) if (text := label.strip()) else (), line))
+        self._edges.append(Edge(source, target, self.switch((text,) if (text := label.strip()) else (), line)))
         self._check_size(line)
 
     def switch(self, label: Label, line: int | None, caption: str | None = None, guesses: tuple[str, ...] = ()) -> int:
-        switch = self._switches.setdefault((label, caption, guesses), len(self._switches))
-        if switch == len(self._label_lines):
+        is_plain = caption is None and not guesses
+        switch = self._switches.setdefault(label if is_plain else (label, caption, guesses), new := len(self._labels))
+        if switch == new:
+            self._labels.append(label)
             self._label_lines.append(line)
+            if not is_plain:
+                self._captions |= {} if caption is None else {switch: caption}
+                self._guesses |= {switch: guesses} if guesses else {}
         return switch
 
     def add_edge(self, source: int, target: int, switch: int = ALWAYS) -> Edge:
@@ -196,20 +202,20 @@ class ModelBuilder:
             raise MODEL_SIZE.passed_by("the model", self.source.location(line))
 
     def build(self, warnings: Sequence[str] = ()) -> Model:
-        states, switches = self._names, self._switches
+        states = self._names
         return Model(
             source=self.source,
             graph=Graph(len(states), len(self._switches), self._edges),
             states=states,
             numbers=self.numbers,
             state_lines=self._state_lines,
-            labels=[label for label, _, _ in switches],
+            labels=self._labels,
             label_lines=self._label_lines,
             starts=list(dict.fromkeys(self.starts)),
             bad=sorted(self.bad, key=states.__getitem__),
             final=frozenset(self.final),
-            captions={switch: caption for (_, caption, _), switch in switches.items() if caption is not None},
-            guesses={switch: guesses for (_, _, guesses), switch in switches.items() if guesses},
+            captions=self._captions,
+            guesses=self._guesses,
             warnings=warnings,
             doubts=self.doubts,
         )

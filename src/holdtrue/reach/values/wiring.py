@@ -12,7 +12,7 @@ from itertools import islice
 import numpy as np
 
 from holdtrue.core import SourceError, counted, did_you_mean, name_hint
-from holdtrue.expr import And, Not, Or, joined
+from holdtrue.expr import And, Not, Or
 from holdtrue.reach.model.guards import FALSE, TRUE, Comparison, Guard, Name, ValueOf, atoms_in, holds, names_in
 from holdtrue.reach.model.model import Model, Part, text_of
 from holdtrue.reach.options import Options
@@ -33,7 +33,7 @@ class Wiring:
     def switches_of(self) -> dict[str, list[int]]:
         readers = defaultdict(list)
         for switch, guard in enumerate(self.guards):
-            for name in names_in(guard):
+            for name in (guard.text,) if isinstance(guard, Name) else names_in(guard):
                 readers[name].append(switch)
         return dict(readers)
 
@@ -66,7 +66,9 @@ def wire_as_names(model: Model) -> Wiring:
 
 def wire_all_on(model: Model) -> Wiring:
     """Take each label as one name, and let no transition be held back by another whose label is on."""
-    return _wiring(model, lambda part, _: TRUE if _is_negative(part) else Name(text_of(part)))
+    return _wiring(
+        model, lambda part, _: Name(part) if isinstance(part, str) else Name(part.text) if part.holds else TRUE
+    )
 
 
 def _is_negative(part: str | Part) -> bool:
@@ -131,10 +133,13 @@ def _column_hint(name: str, label: str, columns: Collection[str]) -> str:
 
 def _wiring(model: Model, guard_for: Callable[[str | Part, int], Guard], *, fractions: bool = False) -> Wiring:
     """With `fractions`, the names that would be Boolean are probabilities."""
-    guards = [joined(And, (guard_for(part, switch) for part in label)) for switch, label in enumerate(model.labels)]
+    guards = [
+        guard_for(label[0], switch) if len(label) == 1 else And(tuple(guard_for(part, switch) for part in label))
+        for switch, label in enumerate(model.labels)
+    ]
     booleans, comparisons = [], []
     for switch, guard in enumerate(guards):
-        for atom in atoms_in(guard):
+        for atom in (guard,) if isinstance(guard, Name) else atoms_in(guard):
             if isinstance(atom, Name):
                 booleans.append(atom.text)
             elif isinstance(atom, Comparison):
