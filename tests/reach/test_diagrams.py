@@ -67,6 +67,8 @@ FORK = f"{BARS} | [*] --> f | f --> a | f --> c | a --> b : x | b --> j | c --> 
         ("[*] --> a : / n = 0 | a : tick / n++ | a --> fault : [n > 3]", {"tick": 1}, "fault", "sure"),
         ("[*] --> a | a --> fault : ack / reply", {"ack / reply": 1}, "fault", "sure"),
         ("[*] --> a : [x] | [*] --> fault : [not x]", {"x": 1}, "fault", "no"),
+        ("[*] --> a | a --> b : syn / ack | b --> fault : ack", {"syn": 1, "ack": 0}, "fault", "no"),
+        ("[*] --> a | a --> b : syn / raise ack | b --> fault : ack", {"syn": 1, "ack": 0}, "fault", "sure"),
         ("a --> fault", {}, "fault", "sure"),
         (FORK, {"x": 1, "y": 1}, "z", "sure"),
         (FORK, {"x": 0, "y": 1}, "z", "no"),
@@ -182,3 +184,8 @@ def test_xstate(write, changes, expected):
     bad = ["lost", "over", "audio.off", "video.on & audio.off"]
     found = reach.check(write("m.json", json.dumps(XSTATE, indent=1)), values, bad=bad).violations
     assert {finding.subjects[0] for finding in found} == expected
+
+
+def test_xstate_goes_on_after_a_step_that_changes_nothing(write):
+    states = {"a": {"always": {"guard": "x", "actions": "log"}, "on": {"GO": "fault"}}, "fault": {}}
+    assert answer(write("m.json", json.dumps({"initial": "a", "states": states})), {"x": 1, "GO": 1}) == "sure"

@@ -54,6 +54,11 @@ def test_dots_marks_and_defaults(write):
     assert (marks_of(model), edges_of(model)) == (("e", ["a", "b", "d"]), [])
 
 
+def test_a_double_circle_is_a_final_state(write):
+    body = "x; a [shape=doublecircle]; node [shape=doublecircle]; b; c [shape=box]; node [shape=circle]; a -> d;"
+    assert finals_of(load(write("m.dot", f"digraph {{ {body} }}"))) == ["a", "b"]
+
+
 def test_a_strict_graph_merges_parallel_edges(write):
     assert edges_of(load(write("m", "strict digraph { a -> b [label=x]; a -> b [label=y]; a -> b }"))) == ["a b y"]
 

@@ -124,6 +124,16 @@ def test_a_hierarchical_machine():
     assert reachable(machine, {"open": True, "go": False, "call": True}, both) == {}
 
 
+def test_a_state_within_a_parallel_one_starts_only_its_own_region():
+    regions = [{"name": name, "children": ["x", "y"], "initial": "x"} for name in "ab"]
+    steps = [["go", "idle", "p_a_y"], ["end", "p_b_x", "p_b_y"], ["end", "p", "over"]]
+    machine = HierarchicalMachine(
+        states=["idle", {"name": "p", "parallel": regions}, "over"], transitions=steps, initial="idle"
+    )
+    assert reachable(machine, None, "p_b", "over") == {"over": False}
+    assert (machine.go(), machine.end(), machine.state) == (True, True, "over")
+
+
 def test_a_nested_class_of_python_statemachine():
     class Quest(StateChart):
         class journey(State.Parallel):

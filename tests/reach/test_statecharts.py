@@ -266,6 +266,11 @@ def test_flaws_within_regions(scxml):
     ]
 
 
+def test_an_inner_final_state_that_nothing_follows_is_a_dead_end(scxml):
+    work = f'<state id="work"><state id="busy">{to("done", "ok")}{to("end", "quit")}</state><final id="done"/></state>'
+    assert flaws(scxml(f'{work}<final id="end"/>')) == [("dead_end", "done")]
+
+
 def test_two_regions_that_wait_for_each_other_are_a_dead_end(scxml):
     def waiting(own, other):
         step = to(f"{own}2", own, f"In('{other}2')")

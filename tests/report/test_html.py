@@ -81,6 +81,8 @@ def rows(page, table):
         ("airlock", f"requirements monitor {AIRLOCK} trace.csv", "violated", ".timing td", "triggered"),
         ("reach", "reach check drone.dot flight.csv --state-column state", "violated", ".edge.path text", "not gps"),
         ("reach", "reach compile drone.dot", "done", ".node.bad text", "✗ crashed"),
+        ("reach", "reach check oven.puml oven.csv", "violated", ".node.path text", "Running/Hot"),
+        ("reach", "reach check order.mmd", "violated", ".edge.path text", "flag"),
         ("contracts", "contracts infer --module turnstile -o page.html -- python day.py", "done", ".edge text", "push"),
         ("library", f"transform run Library2Site.atl library.xmi {LIBRARY}", "violated", ".finding b", "NoEmptyPage"),
         ("library", f"transform verify Library2Site.atl {LIBRARY}", "violated", ".grid .violated", "1 refuted"),

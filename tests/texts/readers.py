@@ -65,6 +65,8 @@ def _formula(file):
 READERS = {
     "dot": (SAMPLES / "door.dot", _machine),
     "mermaid": (SAMPLES / "door.mmd", _machine),
+    "plantuml": (SAMPLES / "door.puml", _machine),
+    "xstate": (SAMPLES / "door.json", _machine),
     "aut": (SAMPLES / "door.aut", _machine),
     "scxml": (SAMPLES / "door.scxml", _machine),
     "atl": (LIBRARY / "Library2Site.atl", _transformation("file")),

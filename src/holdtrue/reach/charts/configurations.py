@@ -40,11 +40,11 @@ class Configurations:
         if self._chart.dialect == "pytransitions":  # it leaves only what is in the target's way
             way = list(transition.targets[0].lineage())
             child, domain = next(pair for pair in pairwise(way) if pair[1] in active)
-            return domain, child if domain.kind == "parallel" else None
+            return domain, child if sum(each in active for each in domain.children) > 1 else None
         if any(target.is_history for target in transition.targets):
-            return domain_of(transition, self._effective(transition.targets, histories)), None
+            return domain_of(transition, self._effective(transition.targets, histories), self._chart.dialect), None
         if transition not in self._domains:
-            self._domains[transition] = domain_of(transition, transition.targets)
+            self._domains[transition] = domain_of(transition, transition.targets, self._chart.dialect)
         return self._domains[transition], None
 
     def remembered(self, exits: Iterable[State], active: Collection[State], histories: Histories) -> Histories:
@@ -62,15 +62,23 @@ class Configurations:
             else histories
         )
 
-    def entries(self, ways: Iterable[tuple[State, Sequence[State]]], histories: Histories) -> Entries:
+    def entries(
+        self, ways: Iterable[tuple[State, Sequence[State]]], histories: Histories, *, is_start: bool = False
+    ) -> Entries:
         """Find what is entered, for each domain and the targets in it. The domains themselves are listed too."""
         entries: Entries = {}
+        partly = self._chart.dialect == "pytransitions" and not is_start
         for domain, targets in ways:
-            self._enter(domain, targets, dict(histories), entries)
+            self._enter(domain, targets, dict(histories), entries, partly)
         return entries
 
     def _enter(
-        self, state: State, targets: Sequence[State], histories: dict[State, tuple[State, ...]], entries: Entries
+        self,
+        state: State,
+        targets: Sequence[State],
+        histories: dict[State, tuple[State, ...]],
+        entries: Entries,
+        partly: bool,
     ) -> None:
         """Enter `state` and then those of `targets` that it holds, or else its defaults."""
         taken = entries.setdefault(state, [])
@@ -89,8 +97,10 @@ class Configurations:
             inner.remove(history)
             taken += filter(None, [None if history in histories else history.initial])
             inner += histories.get(history) or _default_of(history)
-        for child in state.children if state.kind == "parallel" else [_child_towards(state, inner)]:
-            self._enter(child, inner, histories, entries)
+        # On the way to a state within one region, pytransitions does not start the others.
+        enters_all = state.kind == "parallel" and not (inner and partly)
+        for child in state.children if enters_all else [_child_towards(state, inner)]:
+            self._enter(child, inner, histories, entries, partly)
 
     def _effective(self, targets: Sequence[State], histories: Histories) -> list[State]:
         found: list[State] = []

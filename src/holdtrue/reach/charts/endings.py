@@ -1,4 +1,4 @@
-"""Where a statechart is meant to end: in a final state at the top, or in those within a state that nothing leaves."""
+"""Where a statechart is meant to end: in a final state at the top, or else within a state that nothing leaves."""
 
 from __future__ import annotations
 
@@ -9,10 +9,14 @@ from holdtrue.reach.charts.configurations import Configurations, is_done
 
 
 def can_end(chart: Chart) -> bool:
-    return any(state.end for state in chart.states) or _can_settle(chart.root)
+    return has_own_end(chart) or _can_settle(chart.root)
 
 
-def has_ended(active: Collection[State], configurations: Configurations) -> bool:
+def has_own_end(chart: Chart) -> bool:
+    return any(state.end for state in chart.states) or any(state.kind == "final" for state in chart.root.children)
+
+
+def has_ended(active: Collection[State], configurations: Configurations, *, only_at_top: bool) -> bool:
     """A region that was left out is taken to end if it could."""
 
     def is_settled(state: State) -> bool:
@@ -27,7 +31,8 @@ def has_ended(active: Collection[State], configurations: Configurations) -> bool
         return is_done(state, active)
 
     marked = any(state.end == "active" or (state.end == "done" and is_finished(state)) for state in active)
-    return marked or is_settled(min(active, key=lambda state: state.number))
+    root = min(active, key=lambda state: state.number)
+    return marked or (is_done(root, active) if only_at_top else is_settled(root))
 
 
 def _can_settle(state: State) -> bool:

@@ -335,7 +335,11 @@ class Execution:
             self._sent = self._sent - {once} | {often if once in self._sent or often in self._sent else once}
 
     def _assign(self, name: str, value: Expression | None) -> None:
-        result = Constant(self._holds(value)) if isinstance(value, In) else value and self._evaluated(value)
+        result = (
+            Constant(holds := self._holds(value), str(holds))
+            if isinstance(value, In)
+            else value and self._evaluated(value)
+        )
         is_monitored = isinstance(result, Variable) and self._inputs.has_column(result.text)
         known = (
             result

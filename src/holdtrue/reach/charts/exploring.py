@@ -36,11 +36,12 @@ class Move(NamedTuple):
 class Exploration:
     stepper: Stepper
     budget: int  # runs of a step that are left
+    sought: Sequence[frozenset[State]] = ()  # the bad combinations that have not yet been seen
     situations: list[Situation] = field(default_factory=list)
     moves: list[Move] = field(default_factory=list)
     doubt: str | None = None  # why some moves were not followed
     _numbers: dict[Situation, int] = field(default_factory=dict)
-    _waiting: list[tuple[int, int]] = field(default_factory=list)
+    _waiting: list[tuple[int, int, int]] = field(default_factory=list)
     _sightings: Counter[State] = field(default_factory=Counter)
     _from_start: int | None = None  # how many situations follow from the machine's own start
 
@@ -77,7 +78,7 @@ class Exploration:
 
     def _explore(self) -> None:
         while self._waiting:
-            _, number = heappop(self._waiting)
+            *_, number = heappop(self._waiting)
             if self.budget > 0:
                 self.moves += self._moves(number, self.stepper.steps(self.situations[number]))
             else:
@@ -103,10 +104,12 @@ class Exploration:
         return Move(source, BEYOND)
 
     def _number(self, situation: Situation) -> int:
-        """A situation with a state that was seldom seen is explored first, so that a limit cuts off the least."""
+        """So that a limit cuts off the least, what is nearest to a combination goes first, and then what is new."""
         if (number := self._numbers.setdefault(situation, len(self.situations))) == len(self.situations):
             self.situations.append(situation)
             self._sightings.update(situation.active)
             rarity = min(map(self._sightings.__getitem__, situation.active))
-            heappush(self._waiting, (rarity, number))
+            self.sought = [states for states in self.sought if not states <= situation.active]
+            nearness = max((len(states & situation.active) for states in self.sought), default=0)
+            heappush(self._waiting, (-nearness, rarity, number))
         return number

@@ -74,7 +74,9 @@ def _ranked(
 ) -> Iterator[tuple[Transition, str | None, Sequence[Part]]]:
     """Yield each way to leave a state, with the guards that must fail first: a transition without an event goes before
     all that have one, and otherwise the earlier goes first."""
-    eventless = [each for each in transitions if not each.events]
+    # XState goes on to the events after a step that changes nothing.
+    stays = {each for each in transitions if inputs.chart.dialect == "xstate" and set(each.targets) <= {each.source}}
+    eventless = [each for each in transitions if not each.events and each not in stays]
     earlier: dict[str | None, list[Transition]] = defaultdict(list)
     for transition, event, _ in _alternatives(inputs, transitions):
         rivals = [*(eventless if event else ()), *earlier[event]]

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
 
-from holdtrue.reach.charts.chart import ANY_EVENT, Assign, State, Transition, common_ancestor
+from holdtrue.reach.charts.chart import ANY_EVENT, Assign, Dialect, State, Transition, common_ancestor
 from holdtrue.reach.charts.expressions import In, leaves
 from holdtrue.reach.charts.inputs import Inputs, conditions_in, overlaps
 
@@ -50,6 +50,7 @@ class Slicer:
         self.footprints: dict[State, Footprint] = defaultdict(Footprint)
         for state in self._chart.states:
             self._record(state, self.footprints[state.region])
+        self._parallels = [state for state in self._chart.states if state.kind == "parallel"]
         self._needs = {region: self._needed_by(region) for region in list(self.footprints)}
 
     def cone(self, states: Iterable[State]) -> frozenset[State]:
@@ -99,7 +100,7 @@ class Slicer:
             if any(target.region is not own for target in transition.targets):
                 yield self._chart.root
         elif transition.targets:
-            yield domain_of(transition, transition.targets).region
+            yield domain_of(transition, transition.targets, self._chart.dialect).region
         for ancestor in list(own.lineage())[1:]:
             if any(self._yields_to(rival, source, events) for rival in self._inputs.outgoing[ancestor.number]):
                 yield ancestor.region
@@ -115,6 +116,8 @@ class Slicer:
     def _needed_by(self, region: State) -> set[State]:
         own = self.footprints[region]
         needed = own.watches | self._awaited_by(region) | ({region.parent.region} if region.parent else set())
+        if self._chart.dialect == "pytransitions" and own.moves - {region}:  # a region that was left may still move
+            needed.update(other for other, theirs in self.footprints.items() if own.takes & theirs.takes)
         for other, theirs in self.footprints.items():
             is_heard = not own.reacts_to.isdisjoint(theirs.makes) or (own.reacts_to and ANY_EVENT in theirs.makes)
             if is_heard or region in theirs.moves or not own.reads.isdisjoint(theirs.writes):
@@ -123,8 +126,9 @@ class Slicer:
 
     def _awaited_by(self, region: State) -> set[State]:
         own = self.footprints[region]
-        parallels = (state for state in self._chart.states if state.kind == "parallel") if own.reacts_to else ()
-        heard = (each for each in parallels if self._inputs.standing_for(f"done.state.{each.name}") in own.reacts_to)
+        heard = (
+            each for each in self._parallels if self._inputs.standing_for(f"done.state.{each.name}") in own.reacts_to
+        )
         return own.awaits.union(*map(_regions_to_finish, heard))
 
     def _errands(
@@ -150,7 +154,7 @@ class Slicer:
     def _moves_others(self, region: State) -> bool:
         """Tell whether the region moves another without leaving its parallel state, as pytransitions lets it."""
         return self._chart.dialect == "pytransitions" or any(
-            domain_of(each, each.targets).kind == "parallel"
+            domain_of(each, each.targets, self._chart.dialect).kind == "parallel"
             for state in self.footprints[region].states
             for each in self._inputs.outgoing[state.number]
             if each.targets
@@ -197,11 +201,14 @@ def _regions_to_finish(state: State) -> set[State]:
     return set(regions).union(*map(_regions_to_finish, regions))
 
 
-def domain_of(transition: Transition, targets: Sequence[State]) -> State:
-    """Find the state within which all is left and entered: SCXML's getTransitionDomain."""
+def domain_of(transition: Transition, targets: Sequence[State], dialect: Dialect) -> State:
+    """Find the state within which all is left and entered: SCXML's getTransitionDomain.
+
+    XState stays in a parallel state that SCXML would leave and enter again.
+    """
     source = transition.source
     if transition.internal and all(target is source or source.holds(target) for target in targets):
         return source
     around = common_ancestor([source, *targets])
     candidates = list(around.lineage())[around is source or around in targets :] or [around]
-    return next(each for each in candidates if each.kind != "parallel" or not each.parent)
+    return next(each for each in candidates if each.kind != "parallel" or dialect == "xstate" or not each.parent)

@@ -143,6 +143,7 @@ class Step(Execution):
         self.taken: list[Transition] = []
         self._picked: list[Transition] = []
         self.early_guesses = 0  # how many were made in choosing the transitions
+        self._microsteps = 0
         self.failure: Impossible | None = None
 
     def after(self) -> Situation:
@@ -150,7 +151,7 @@ class Step(Execution):
 
     def start(self, targets: Sequence[State] | None) -> None:
         root = self.scope.inputs.chart.root
-        self._enter(self._configurations.entries([(root, targets or [root])], self.histories))
+        self._enter(self._configurations.entries([(root, targets or [root])], self.histories, is_start=True))
 
     def advance(self, outlook: Outlook) -> None:
         if self._dialect == "drawing":
@@ -159,13 +160,24 @@ class Step(Execution):
                 self.taken = [self._required(outlook.eventless[choice - 1])]
         elif outlook.eventless:
             self.taken = self._selected(outlook, None)
+            # XState goes on to the events once such a step has changed nothing, where SCXML would loop for ever.
+            if self._dialect == "xstate" and self.taken and self._stays() and self.choose(2):
+                self.taken = []
         if not self.taken and self.queue:
             self.event = self.queue.pop(0)
             self.taken = self._selected(outlook, self.event)
         elif not self.taken:
             self._take_offer(outlook)
         self.early_guesses = len(self.guesses)
-        self._microstep()
+        for together in ([each] for each in self.taken) if self._dialect == "pytransitions" else [self.taken]:
+            self._microstep(together)
+
+    def _stays(self) -> bool:
+        exits = set().union(*map(self._exits, self.taken))
+        histories = self._configurations.remembered(exits, self.active, self.histories)
+        return (
+            self.active - exits | self._configurations.entries(self._ways(self.taken), histories).keys() == self.active
+        )
 
     def _take_offer(self, outlook: Outlook) -> None:
         if not outlook.offers:
@@ -212,7 +224,7 @@ class Step(Execution):
         return picked
 
     def progress(self) -> Hashable:
-        return self.event, len(self.active), *(self.taken or self._picked)
+        return self.event, len(self.active), self._microsteps, *(self.taken or self._picked)
 
     def _alternative(self, rivals: Sequence[Transition]) -> list[Transition]:
         """Take any one that is enabled, or none if none is."""
@@ -228,6 +240,11 @@ class Step(Execution):
         return transition
 
     def _without_conflicts(self, selected: list[Transition]) -> list[Transition]:
+        if (
+            self._dialect == "pytransitions"
+        ):  # it takes them in turn, the deepest first, even from a state that it has left
+            innermost = [each for each in selected if not any(each.source.holds(other.source) for other in selected)]
+            return sorted(innermost, key=lambda each: -len(list(each.source.lineage())))
         exits = {each: self._exits(each) for each in selected}
         kept: list[Transition] = []
         for new in selected:
@@ -243,7 +260,7 @@ class Step(Execution):
     def _wins(self, new: Transition, old: Transition) -> bool:
         if old.source.holds(new.source) or new.source.holds(old.source):
             return old.source.holds(new.source)
-        return self._dialect in ("drawing", "pytransitions") and bool(self.choose(2))  # these rank no regions
+        return self._dialect == "drawing" and bool(self.choose(2))  # a drawing ranks no regions
 
     def _exits(self, transition: Transition) -> set[State]:
         if not transition.targets:
@@ -252,18 +269,22 @@ class Step(Execution):
         first, last = (only.number, only.last) if only else (domain.number + 1, domain.last)
         return {state for state in self.active if first <= state.number <= last}
 
-    def _microstep(self) -> None:
-        moves = [each for each in self.taken if each.targets]
-        domains = [self._configurations.domain(each, self.active, self.histories) for each in moves]
-        exits = sorted(set().union(*map(self._exits, moves)), key=_NUMBER, reverse=True)
+    def _ways(self, taken: Sequence[Transition]) -> list[tuple[State, Sequence[State]]]:
+        domains = (
+            (self._configurations.domain(each, self.active, self.histories), each) for each in taken if each.targets
+        )
+        return [(only or domain, each.targets) for (domain, only), each in domains]
+
+    def _microstep(self, taken: Sequence[Transition]) -> None:
+        self._microsteps += 1
+        ways, exits = self._ways(taken), sorted(set().union(*map(self._exits, taken)), key=_NUMBER, reverse=True)
         self.histories = self._configurations.remembered(exits, self.active, self.histories)
         for state in exits:
             if state.on_exit:
                 self.run(state, state.on_exit)
             self.active.remove(state)
-        for transition in self.taken:
+        for transition in taken:
             self.run(transition.source, [transition.actions])
-        ways = [(only or domain, each.targets) for each, (domain, only) in zip(moves, domains, strict=True)]
         self._enter(self._configurations.entries(ways, self.histories))
 
     def _enter(self, entries: dict[State, list[Transition]]) -> None:

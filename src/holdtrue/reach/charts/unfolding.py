@@ -142,7 +142,7 @@ class _Unfolder:
         budget, slices = budget + _STEPS_PER_TRANSITION * len(self._inputs.transitions), []
         for done, part in enumerate(parts):
             share = budget // (len(parts) - done)
-            slices.append(self._add_slice(part, share, subjects[part]))
+            slices.append(self._add_slice(part, share, subjects[part], goals[part]))
             budget -= share - max(slices[-1].exploration.budget, 0)
         may_enter = self._add_structure([each for each in slices if each.exploration.doubt])
         for part, unfolded in zip(parts, slices, strict=True):
@@ -164,9 +164,10 @@ class _Unfolder:
         """A machine that may be found anywhere has not run its errands in order."""
         return part if self._at is None else Slice(part.regions)
 
-    def _add_slice(self, part: Slice, budget: int, subjects: Sequence[State]) -> Unfolded:
+    def _add_slice(self, part: Slice, budget: int, subjects: Sequence[State], goals: Sequence[Combination]) -> Unfolded:
         builder, start = self._builder, self._machine.start
-        exploration = Exploration(Stepper(Scope(self._inputs, self._slicer, part, self._may_be_on)), budget)
+        scope = Scope(self._inputs, self._slicer, part, self._may_be_on)
+        exploration = Exploration(Stepper(scope), budget, [frozenset(each.states) for each in goals if each.states[1:]])
         entries = {self._start: exploration.enter(start.states if start else None)}
         entries |= {builder.numbers[name]: exploration.resume(each.states) for name, each in (self._at or {}).items()}
         beyond = builder.node()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from holdtrue.core import Finding, Location
 from holdtrue.reach.charts.chart import State
-from holdtrue.reach.charts.endings import can_end, has_ended
+from holdtrue.reach.charts.endings import can_end, has_ended, has_own_end
 from holdtrue.reach.charts.naming import own_leaves, shown_name
 from holdtrue.reach.charts.unfolding import ChartModel, Unfolded
 from holdtrue.reach.findings.witness import Paths, path_evidence
@@ -48,6 +48,7 @@ def flaws_of(model: Model, paths: Paths) -> Flaws:
 
 def _of_chart(model: ChartModel, paths: Paths) -> Flaws:
     chart, graph, has_finals = model.chart, model.graph, can_end(model.chart)
+    only_at_top = has_own_end(chart)
     dead_ends: list[list[int]] = []
     traps: list[list[int]] = []
     culprits: dict[int, list[State]] = {}
@@ -56,8 +57,14 @@ def _of_chart(model: ChartModel, paths: Paths) -> Flaws:
         subjects.setdefault(part.exploration.stepper.scope.regions, set()).update(part.subjects)
     for part in model.slices:
         if regions := subjects.pop(part.exploration.stepper.scope.regions, None):
-            own = {node: _culprits(model, part, node, regions) for node in part.nodes if node in paths.arrivals}
-            ends = {node for node in own if has_ended(model.active[node], part.exploration.stepper.configurations)}
+            own = {
+                node: _culprits(model, part, node, regions, has_finals) for node in part.nodes if node in paths.arrivals
+            }
+            ends = {
+                node
+                for node in own
+                if has_ended(model.active[node], part.exploration.stepper.configurations, only_at_top=only_at_top)
+            }
             still = {node for node in own.keys() - ends if not any(_is_a_step(model, e) for e in graph.outgoing[node])}
             dead_ends += ([node] for node in still)
             traps += _traps(model, own, {*ends, *still, part.beyond}) if has_finals else []
@@ -85,14 +92,14 @@ def _is_a_step(model: ChartModel, edge: Edge) -> bool:
     return edge.target != edge.source or bool(edge in model.moves and model.moves[edge].taken)
 
 
-def _culprits(model: ChartModel, part: Unfolded, node: int, regions: Collection[State]) -> list[State]:
+def _culprits(model: ChartModel, part: Unfolded, node: int, regions: Collection[State], must_end: bool) -> list[State]:
     """List the states to name if the machine is stuck here. The other regions are judged in slices of their own."""
     active, stepper = model.active[node], part.exploration.stepper
     leaves = [state for state in active - stepper.waiting(active) if not state.children and state.region in regions]
     named = [next(iter(own_leaves(set(leaf.lineage()))), leaf) if leaf.kind == "final" else leaf for leaf in leaves]
     moving = [leaf for leaf in leaves if leaf.kind != "final" and not leaf.hidden and not leaf.is_region]
     # A machine can also be stuck in final states, if what holds them has a way on that never opens.
-    return moving or (named if len(leaves) == sum(map(stepper.configurations.is_leaf, active)) else [])
+    return moving or (named if must_end or len(leaves) == sum(map(stepper.configurations.is_leaf, active)) else [])
 
 
 def _traps(model: Model, states: Iterable[int], exits: Collection[int]) -> list[list[int]]:

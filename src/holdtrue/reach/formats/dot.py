@@ -17,7 +17,7 @@ from holdtrue.reach.model.model import Model, ModelBuilder, Source
 
 _ESCAPE = re.compile(r"(?P<entity>&#?\w{1,40};)|(?P<backslash>\\\\)|\\[nlr]|\n")
 _LOOKS = ("dir", "arrowhead", "arrowtail", "lhead", "ltail", "style")
-_ATTRIBUTES_READ = ("bad", "label", "xlabel", *_LOOKS)
+_ATTRIBUTES_READ = ("bad", "label", "xlabel", "shape", *_LOOKS)
 
 _Attributes: TypeAlias = dict[str, Token]
 _NO_LOOKS: _Attributes = {}
@@ -45,6 +45,7 @@ def read_dot(source: Source) -> Model:
             states[name] = builder.state(name, line)
             if mark and is_marked(mark.text, source, mark.line):
                 builder.bad.add(states[name])
+    builder.final = {states[name] for name in parser.final if name in states}
     for tail, head, label in Arrows(source, parser.edges.values(), clusters):
         if head not in states:
             raise SourceError(f"{head} marks the start, so no edge may enter it", source.location(label.line))
@@ -80,6 +81,7 @@ class _Parser:
         self.edges: dict[object, DotEdge] = {}  # a strict graph has one edge for each pair of ends
         self._source = source
         self._scanner = Scanner(source)
+        self.final: set[str] = set()  # drawn with a double circle, as automata are
         self._strict = False
         self._clusters: dict[str, list[_Scope]] = {}
         self._mentions: list[str] = []  # of nodes, in the order of the file
@@ -123,7 +125,8 @@ class _Parser:
     def _plain_statements(self, scope: _Scope) -> None:
         self._skip(";")
         default, looks = _label(scope.defaults["edge"]), _looks(scope.defaults["edge"])
-        for tail, head, label, line in self._scanner.plain_statements():
+        is_final = "shape" in scope.defaults["node"] and scope.defaults["node"]["shape"].text == "doublecircle"
+        for tail, head, label, line in () if is_final else self._scanner.plain_statements():
             self._mention(tail, line, scope)
             if head is not None:
                 self._mention(head, line, scope)
@@ -155,6 +158,8 @@ class _Parser:
         if first and len(ends) == 1:
             for name in self._members(ends[0]) if "bad" in attributes else ():
                 self.nodes[name] = self.nodes[name][0], attributes["bad"]
+            for name in self._members(ends[0]) if "shape" in attributes else ():
+                self._shape(name, attributes["shape"])
         else:
             self._refuse_mark(attributes)
             if len(ends) > 1:
@@ -191,7 +196,12 @@ class _Parser:
         self._mentions.append(name)
         if name not in self.nodes:
             self.nodes[name] = line, scope.defaults["node"].get("bad")
+            if shape := scope.defaults["node"].get("shape"):
+                self._shape(name, shape)
             self._grow(0, line)
+
+    def _shape(self, name: str, shape: Token) -> None:
+        (self.final.add if shape.text == "doublecircle" else self.final.discard)(name)
 
     def _members(self, end: list[slice]) -> list[str]:
         return list(dict.fromkeys(name for stretch in end for name in self._mentions[stretch]))

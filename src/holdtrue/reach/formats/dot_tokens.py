@@ -26,7 +26,7 @@ _TOKEN = re.compile(
 )
 # Most of a large file is `a -> b [label="x"];`. Taking that at one go is three times as fast as word by word.
 _PLAIN_NAME = rf"""(?: "[^"\\\n]*+" | (?!(?i:{"|".join(sorted(_KEYWORDS))})\b) [A-Za-z0-9_]++ )"""
-_MEANINGFUL = r"""(?i:bad|x?label|dir|arrow(?:head|tail)|lhead|ltail)\b | (?i:style)="?[\w, ]*invis"""
+_MEANINGFUL = r"""(?i:bad|x?label|dir|arrow(?:head|tail)|lhead|ltail)\b | (?i:style)="?[\w, ]*invis | shape="?double"""
 _LOOKS = rf"""(?: (?!{_MEANINGFUL}|") {_PLAIN_NAME}={_PLAIN_NAME} ,?[ ]*+ )*+"""
 _PLAIN_STATEMENT = re.compile(
     rf"""

@@ -234,7 +234,10 @@ class Drawing:
     def _read_actions(self, arrows: Sequence[Transition], acting: Sequence[tuple[Transition, str]]) -> None:
         operands = (leaf for each in arrows for condition in each.conditions for leaf in leaves(condition.expression))
         names = (name for leaf in operands for name in (leaf.names if isinstance(leaf, Opaque) else [leaf.text]))
-        words = Vocabulary({event for each in arrows for event in each.events}, {n.partition(".")[0] for n in names})
+        has_regions = bool(self._bars) or any(state.kind == "parallel" for state in self.chart.states)
+        words = Vocabulary(
+            {event for each in arrows for event in each.events}, {n.partition(".")[0] for n in names}, has_regions
+        )
         for arrow, action in acting:
             arrow.actions = words.actions(action, self.source.location(arrow.line))
         for state, text, line in self._descriptions:

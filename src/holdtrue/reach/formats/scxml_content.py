@@ -195,6 +195,8 @@ class Content:
             self._emit(state, event, guess)
         entry: list[Action] = [Assign(location)] if (location := element.attributes.get("idlocation")) else []
         state.on_entry = [*state.on_entry, [*entry, self._failure(element)]]
+        # It may have ended just before its state was left, and the event then comes later.
+        state.on_exit = [*state.on_exit, [Maybe(guess, [Send(f"done.invoke.{name}", delayed=True)])]]
         for finalize in (child for tag, child in self.children(element) if tag == "finalize"):
             returned = " ".join(
                 each.attributes.get(key, "") for each in (element, *element.children) for key in _RETURNED

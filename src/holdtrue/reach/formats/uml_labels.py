@@ -95,6 +95,7 @@ class Vocabulary:
 
     events: set[str]
     variables: set[str]
+    has_regions: bool
 
     def actions(self, text: str, place: Location | None) -> list[Action]:
         return [action for each in statements_in(text, ";,\n") for action in self._statement(each, place)]
@@ -108,7 +109,7 @@ class Vocabulary:
             yield assignment
         elif (signal := _SIGNAL.fullmatch(statement)) and signal[1] in self.events:
             yield Raise(signal[1]) if statement.lower().startswith("raise") else Send(signal[1])
-        elif name in self.events:  # as in Harel's statecharts, where an action is an event for the other regions
+        elif name in self.events and self.has_regions:  # as with Harel, an action is an event for the other regions
             yield Send(name)
         else:
             words = changed_by_code(statement, arguments=True) | (
