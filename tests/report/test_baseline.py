@@ -226,6 +226,10 @@ def test_a_baseline_without_steps_still_hides_every_way(against):
     Path("known.jsonl").write_bytes((Path(__file__).parent / "baselines-1" / "reach-check.jsonl").read_bytes())
     write(m_dot="digraph { __start0 -> a; a -> b [label=p]; a -> b [label=q]; b [bad=true] }", log_csv="p,q\n1,1\n")
     assert against("reach", "check", "m.dot", "log.csv") == (0, 0, 1, 0)
+    # The transition of the known path is now outranked, and the other one is taken.
+    steps = '<transition event="p" target="c"/><transition event="p" target="b"/><transition event="q" target="b"/>'
+    write(m_scxml=f'<scxml><state id="a">{steps}</state><state id="b" bad="true"/><state id="c"/></scxml>')
+    assert against("reach", "check", "m.scxml", "log.csv") == (0, 0, 1, 0)
 
 
 def test_a_transformed_model_with_many_violations(adopt, against, folder):

@@ -119,6 +119,8 @@ class Sieve:
             bases = self._bases.get(tuple(map(printable, own[0].subjects)), {})
             others = (replace(own[0], digest=digest) for digest in other_digests(violation, bases))
             own = list(islice((each for each in others if self._seen[each] < self._before[each]), 1)) or own
+        if own and not self._updating and violation.evidence.get("statechart"):
+            own = self._by_any_path(own[0])
         self._seen.update([*own, *steps])
         own += (step for step in steps if tuple(map(printable, step.subjects)) in self._with_steps)
         is_known = self._updating or all(self._seen[identity] <= self._before[identity] for identity in own)
@@ -126,6 +128,14 @@ class Sieve:
             (self._known if is_known else self._new).update((None, *names_in(violation)))
         self._fails |= not is_known and severity(violation) == "violated"
         return is_known
+
+    def _by_any_path(self, identity: Identity) -> list[Identity]:
+        """A baseline without steps holds paths that took no account of priority or actions, so they may differ."""
+        subjects = tuple(map(printable, identity.subjects))
+        if identity in self._before or subjects in self._with_steps:
+            return [identity]
+        unused = (each for each in self._before if each.subjects == subjects and self._seen[each] < self._before[each])
+        return [next(unused, identity)]
 
     def sifted(self, findings: Iterable[Finding], limit: int | None, *, is_partial: bool) -> Iterator[Finding]:
         """Without the known violations, and with at most `limit` findings of a kind about one subject.

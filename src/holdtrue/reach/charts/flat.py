@@ -40,7 +40,10 @@ def flat_model(machine: Statechart, inputs: Inputs, *, by_priority: bool) -> Mod
                 builder.add_edge(source, each.targets[0].number - 1, builder.switch((name,), each.line))
             continue
         ranked = by_priority and chart.dialect != "drawing" and len(transitions) > 1
-        for transition, event, unless in _ranked(inputs, transitions) if ranked else _alternatives(inputs, transitions):
+        alternatives = list(_alternatives(inputs, transitions))
+        ways = list(_ranked(inputs, transitions)) if ranked else alternatives
+        builder.is_plain &= len(ways) == len(alternatives) and not any(unless for _, _, unless in ways)
+        for transition, event, unless in ways:
             if event is None or inputs.from_outside(event) is not None:
                 target = transition.targets[0].number - 1 if transition.targets else source
                 label = (*inputs.parts_of(transition, event), *unless)

@@ -115,6 +115,7 @@ class _Unfolder:
         self._machine, self._chart, self._inputs = machine, machine.chart, inputs
         self._slicer, self._builder = Slicer(inputs), ModelBuilder(machine.source)
         self._at = None if at is None else {name: self._chart.combination(name) for name in at}
+        self._builder.is_plain = False
         self._active: dict[int, frozenset[State]] = {}
         self._moves: dict[Edge, Move] = {}
         self._start = self._builder.node(machine.start.name if machine.start else start_name(self._chart.root))

@@ -116,7 +116,7 @@ class LogCheck:
             assert (answer == _REACHABLE) == (goal in paths.arrivals), "the engine disagrees with plain search"
             if answer == _REACHABLE:
                 self._reported[bad] = _Report(row, path := paths.to(goal), model, block.wiring)
-                more = {"steps": self._ways[bad].listing(path)} if self._ways else {}
+                more = self._ways[bad].listing(path) if self._ways else {}
                 yield reachable_finding(model, situation, path, self._cutter, row, place, **more)
             elif answer == _UNKNOWN:
                 yield unknown_finding(model, goal, row, place)
@@ -130,5 +130,4 @@ class LogCheck:
     def _other_ways(ways: Ways, edges: list[Edge], situation: Situation, block: Block, index: int) -> Iterator[Finding]:
         row, place = block.first_row + index, block.location(index)
         for path in ways.paths_through(edges, situation.on, situation.start) if edges else ():
-            steps = ways.listing(path)
-            yield reachable_finding(block.model, situation, path, None, row, place, steps=steps, further=True)
+            yield reachable_finding(block.model, situation, path, None, row, place, further=True, **ways.listing(path))

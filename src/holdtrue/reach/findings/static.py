@@ -62,10 +62,10 @@ def _bad_states(model: Model, paths: Paths, tallies: list[Tally], options: Optio
             yield from [reachable_finding(model, situation, paths.to(goal), cutter, None, place)] * (options.limit != 0)
             continue
         ways, path = Ways(model, goal, model.start, set()), paths.to(goal)
-        yield reachable_finding(model, situation, path, cutter, None, place, steps=ways.listing(path))
+        yield reachable_finding(model, situation, path, cutter, None, place, **ways.listing(path))
         edges = ways.first_uses(np.ones((model.graph.switch_count, 1), bool), np.array([model.start]))[0]
         for path in ways.paths_through(edges, situation.on, situation.start):
-            yield reachable_finding(model, situation, path, None, None, place, steps=ways.listing(path), further=True)
+            yield reachable_finding(model, situation, path, None, None, place, further=True, **ways.listing(path))
 
 
 def _judged(last: Finding, flaws: Flaws, has_values: bool) -> Finding:

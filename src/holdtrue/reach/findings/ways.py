@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -59,9 +60,9 @@ class Ways:
                 rest = [self._original[each] for each in reversed(path_to(edge.target, after))]
                 yield [*path_to(edge.source, before), edge, *rest]
 
-    def listing(self, path: Sequence[Edge]) -> list[str]:
-        """Give the names of the path's steps that are new, and note them as listed."""
+    def listing(self, path: Sequence[Edge]) -> dict[str, Any]:
+        """Give the evidence for a baseline: the path's steps that are new. They count as listed from now on."""
         names = dict.fromkeys(name for edge in path if (name := self._model.step_name(edge)))
         new = [name for name in names if name not in self._listed]
         self._listed.update(new)
-        return new
+        return {"steps": new} if self._model.is_plain else {"steps": new, "statechart": True}

@@ -88,6 +88,7 @@ class Model:
     warnings: Sequence[str]
     # For a bad state whose exploration was cut short: a node that is reached whenever it may be, and the reason.
     doubts: Mapping[int, tuple[int, str]]
+    is_plain: bool  # each transition is an edge, and needs nothing but its label
 
     @property
     def start(self) -> int:
@@ -151,6 +152,7 @@ class ModelBuilder:
     final: set[int] = field(default_factory=set)
     numbers: dict[str, int] = field(default_factory=dict)
     doubts: dict[int, tuple[int, str]] = field(default_factory=dict)
+    is_plain: bool = True
     _names: list[str] = field(default_factory=list)
     _state_lines: list[int | None] = field(default_factory=list)
     _edges: list[Edge] = field(default_factory=list)
@@ -218,4 +220,5 @@ class ModelBuilder:
             guesses=self._guesses,
             warnings=warnings,
             doubts=self.doubts,
+            is_plain=self.is_plain,
         )

@@ -133,7 +133,7 @@ def _column_hint(name: str, label: str, columns: Collection[str]) -> str:
 
 def _wiring(model: Model, guard_for: Callable[[str | Part, int], Guard], *, fractions: bool = False) -> Wiring:
     """With `fractions`, the names that would be Boolean are probabilities."""
-    guards = [
+    guards: list[Guard] = [
         guard_for(label[0], switch) if len(label) == 1 else And(tuple(guard_for(part, switch) for part in label))
         for switch, label in enumerate(model.labels)
     ]
