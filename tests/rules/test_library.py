@@ -27,7 +27,7 @@ RECORDS = [
 def test_the_public_names():
     assert {name for name in dir(holdtrue) if getattr(holdtrue, name).__doc__} == {
         *("check", "Monitor", "Result", "Finding", "HoldtrueError", "rule", "source", "before", "implies"),
-        *("seconds", "minutes", "hours", "days", "distance_km", "inside", "assert_holds"),
+        *("seconds", "minutes", "hours", "days", "distance_km", "inside", "previous", "quantile", "assert_holds"),
     }
 
 

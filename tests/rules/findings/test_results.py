@@ -94,7 +94,7 @@ def test_deadlines():
 
 def test_a_run_that_checked_nothing_says_so():
     text = one_rule("all(r.x > 0 for r in w)", f"{TIMED}; w = s.window(where=lambda r: r.x == 5)")
-    assert "nothing was checked" in check(text, []).summary.evidence["warnings"][0]
+    assert [(f.kind, f.message) for f in check(text, []).findings[:-1]] == [("unknown", "'s' has no records")]
     assert "nothing to check in w" in check(text, [{"t": at(0), "x": 1}]).summary.evidence["warnings"][0]
 
 

@@ -32,8 +32,8 @@ def value_of(predicate, helpers=""):
     text = one_rule(f"all(({predicate}) for r in s)", f"{helpers}\ns = source('s')")
     text += f"@rule\ndef negated():\n    return all(not ({predicate}) for r in s)\n"
     result = check(text, [RECORD])
-    assert [rule["complete"] for rule in result.summary.evidence["rules"]] == [True, True]
-    return {(): None, ("tested",): False, ("negated",): True}[tuple(name for _, name, _ in links(result))]
+    verdicts = tuple(rule["verdict"] for rule in result.summary.evidence["rules"])
+    return {("unknown", "unknown"): None, ("violated", "holds"): False, ("holds", "violated"): True}[verdicts]
 
 
 @pytest.mark.parametrize(
