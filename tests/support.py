@@ -44,13 +44,14 @@ def rules_file(text):
 
 
 @contextmanager
-def accepted_rules(text):
-    """For random rules: another is drawn if one is refused for a window that is too short."""
+def accepted_rules(text, also=None):
+    """For random rules: another is drawn if one is refused for a window that is too short, or `also` refuses it."""
     with rules_file(text) as path:
         try:
-            load(path)
+            for formula in load(path).formulas:
+                also and also(formula)
         except SourceError as error:
-            if "window" not in error.message:
+            if "window" not in error.message and "deadline" not in error.message:
                 raise
             reject()
         yield path

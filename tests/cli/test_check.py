@@ -55,13 +55,15 @@ rising  (rules.py:6)
   links of (a, b)
     a in recent
     b in recent
-    for each new b: index on a.meter
+    for each new b: hash on a.meter; a range of time; minima and maxima of a.kwh
+    keeps recent: a row for 1m
   in Python: nothing
 
 named  (rules.py:11)
   links of (r)
     r in recent where not re.fullmatch('m[0-9]', r.meter)
-  in Python: re.fullmatch('m[0-9]', r.meter), once a row
+    keeps recent: a row for its instant
+  in Python: nothing
 
 planned 2 rules; no data was checked
 """

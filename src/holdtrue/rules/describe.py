@@ -8,6 +8,7 @@ from holdtrue.core import Finding, counted
 from holdtrue.expr import show_duration
 from holdtrue.rules.cluster.splits import split_of
 from holdtrue.rules.kernels.native_terms import has_native_head
+from holdtrue.rules.kernels.routines import FOREVER
 from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.language.loading import RuleSet
 from holdtrue.rules.language.operations import is_display
@@ -51,7 +52,8 @@ def _branch_lines(branch: Branch) -> Iterator[str]:
             yield f"  for each new {seed.scan.variable.name}: {', then '.join(_lookup(level.scan) for level in inner)}"
     for part in parts_of(branch.gate):
         if isinstance(part, Search):
-            yield f"  needs {'some' if part.wanted else 'no'} {_rows(part.scan.variable, part.scan.view)}: {_lookup(part.scan)}"
+            rows = _rows(part.scan.variable, part.scan.view)
+            yield f"  needs {'some' if part.wanted else 'no'} {rows}: {_lookup(part.scan)}"
         elif isinstance(part, Fold):
             cost = "each row is visited again" if part.element else "it costs by the change"
             yield f"  {show(part.term)}: {_lookup(part.scan, 'all its rows')}; {cost}"
@@ -66,9 +68,8 @@ def _branch_lines(branch: Branch) -> Iterator[str]:
     for name in dict.fromkeys(scan.variable.window_name for scan in looped if _is_unbounded(scan)):
         yield f"  it visits all pairs: no condition narrows the search in {name}"
     variables = dict.fromkeys((*branch.views, *(scan.variable for scan in branch.scans())))
-    yield from dict.fromkeys(
-        f"  keeps {v.window_name}: {_keeping(v, branch)}" for v in variables if v.timed and v.binds
-    )
+    by_need = sorted((v for v in variables if v.timed and v.binds), key=lambda v: _span(v, branch))
+    yield from {v.window_name: f"  keeps {v.window_name}: {_keeping(v, branch)}" for v in by_need}.values()
     if branch.gate_changes and len(branch.views) > 1:
         keyed = all(level.scan.equal for join in branch.joins for level in join.levels[1:])
         sizes = " x ".join(f"len({variable.window_name})" for variable in branch.views)
@@ -94,18 +95,20 @@ def _moment(term: Term) -> str:
     return " ".join(f"{'+' if sign > 0 else '-'} {show(atom)}" for sign, atom in ordered).removeprefix("+ ")
 
 
+def _span(variable: Variable, branch: Branch) -> int:
+    spans = (variable.window.extent.reach, branch.kept.get(variable))
+    return min((span for span in spans if span is not None), default=FOREVER)
+
+
 def _keeping(variable: Variable, branch: Branch) -> str:
-    extent, span = variable.window.extent, branch.kept.get(variable)
+    extent, span = variable.window.extent, _span(variable, branch)
     if extent.last:
         return f"the last {extent.last}{' of each key' * bool(extent.per)}"
-    if not (spans := [each for each in (extent.reach, span) if each is not None]):
+    if span == FOREVER:
         return "every row, for good"
-    waits = " and while a question that needs it is open" * (branch.gate_changes and min(spans) != extent.reach)
-    return (
-        f"a row for {show_duration(MICROSECOND * min(spans))}{waits}"
-        if min(spans) > 0
-        else f"a row for its instant{waits}"
-    )
+    waits = span != extent.reach and any(isinstance(part, Deadline) for part in parts_of(branch.gate))
+    length = show_duration(MICROSECOND * span) if span > 0 else "its instant"
+    return f"a row for {length}{', and while a question that needs it is open' * waits}"
 
 
 def _rows(variable: Variable, view: View) -> str:
@@ -114,7 +117,7 @@ def _rows(variable: Variable, view: View) -> str:
 
 
 def _lookup(scan: Scan, otherwise: str | None = None) -> str:
-    return " and ".join(scan.paths) or otherwise or f"scan {scan.variable.name}"
+    return "; ".join(scan.paths) or otherwise or f"scan {scan.variable.name}"
 
 
 def _python_parts(formula: Formula) -> Iterator[str]:

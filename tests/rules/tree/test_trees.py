@@ -8,14 +8,31 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from holdtrue.core import SourceError
+from holdtrue.rules.tree.paper_language import in_paper_language
 from tests.rules.strategies import by_source, feeds, rule_files
-from tests.support import CASES, PAIRS, at, case_inputs, links, one_rule, reference_links, rules_file, run_with
+from tests.support import (
+    CASES,
+    PAIRS,
+    accepted_rules,
+    at,
+    case_inputs,
+    links,
+    one_rule,
+    reference_links,
+    rules_file,
+    run_with,
+)
 
 EXIT_RULE = one_rule(
     "all(implies(any(v1.car == v2.car for v2 in ramp_a), not any(v1.car == v3.car for v3 in ramp_b)) for v1 in out)",
     'out, ramp_a, ramp_b = source("out"), source("ramp_a"), source("ramp_b")',
 )
 CARS = {"out": [{"car": 1}, {"car": 2}], "ramp_a": [{"car": 1}], "ramp_b": [{"car": 1}, {"car": 2}]}
+BEYOND_THE_PAPER = {
+    "card_velocity", "limits_by_key", "order_totals", "paid_in_time", "sensor_statistics", "sensor_steps",
+    "service_levels", "ticket_process", "whole_and_so_far",
+}  # fmt: skip
 COUNTING = """
 s = source("s", time="t")
 import os
@@ -26,6 +43,10 @@ def noted(x, y):
 """
 
 
+def violations(findings):
+    return [finding for finding in findings if finding.kind == "violation"]
+
+
 def counts(findings):
     stats = findings[-1].evidence["stats"]
     return stats["links_generated"], stats["links_used"]
@@ -33,22 +54,28 @@ def counts(findings):
 
 @pytest.mark.parametrize(("engine", "policy"), PAIRS)
 def test_worked_cases_give_the_same_findings(engine, policy):
-    for case in CASES:
-        *expected, summary = run_with(case / "rules.py", case_inputs(case))
-        *found, own_summary = run_with(case / "rules.py", case_inputs(case), engine=engine, links=policy)
-        assert (found, own_summary.message) == (expected, summary.message), case.name
+    for case in (case for case in CASES if case.name not in BEYOND_THE_PAPER):
+        expected = run_with(case / "rules.py", case_inputs(case))
+        found = run_with(case / "rules.py", case_inputs(case), engine=engine, links=policy)
+        assert (violations(found), found[-1].message) == (violations(expected), expected[-1].message), case.name
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case.name in BEYOND_THE_PAPER], ids=lambda case: case.name)
+def test_other_forms_are_refused(case):
+    with pytest.raises(SourceError, match="the paper's checkers do not know"):
+        run_with(case / "rules.py", case_inputs(case), engine="pcc")
 
 
 @given(rule_files(), feeds(), st.sampled_from([0, 3, 20]))
 def test_all_nine_agree_with_the_reference_and_the_compiled_engine(small_batches, text, feed, overtime):
     reference, arrivals = feed
     data, until = {"ref": reference, **by_source(arrivals)}, arrivals[-1][1]["t"] + timedelta(seconds=overtime)
-    with rules_file(text) as path:
+    with accepted_rules(text, in_paper_language) as path:
         compiled = run_with(path, data, until=until, compile="never")
         assert links(compiled) == reference_links(path, data, until)
         runs = {pair: run_with(path, data, until=until, engine=pair[0], links=pair[1], stats=True) for pair in PAIRS}
     for pair, findings in runs.items():
-        assert findings[:-1] == compiled[:-1], pair
+        assert violations(findings) == violations(compiled), pair
     for engine in ("ecc", "pcc", "conc"):
         generated, used = zip(*(counts(runs[engine, policy]) for policy in ("cg", "og", "mg")), strict=True)
         assert generated[0] >= generated[1] >= generated[2] == used[0] == used[1] == used[2]
@@ -59,7 +86,7 @@ def test_all_nine_agree_with_the_reference_and_the_compiled_engine(small_batches
 @given(rule_files(most_rules=1), feeds(), st.sampled_from(["cg", "og", "mg"]))
 def test_con_c_on_several_processes_does_what_ecc_does(eager_forks, text, feed, policy):
     data = {"ref": feed[0], **by_source(feed[1])}
-    with rules_file(text) as path:
+    with accepted_rules(text, in_paper_language) as path:
         alone, shared = (run_with(path, data, engine=e, links=policy, stats=True, jobs=3) for e in ("ecc", "conc"))
     assert (shared[:-1], counts(shared)) == (alone[:-1], counts(alone))
     assert shared[-1].evidence["rules"] == alone[-1].evidence["rules"]

@@ -55,7 +55,8 @@ def _closing(term: Quantifier | Aggregate, outside: Sequence[Variable]) -> Closi
     if any(record.window.extent.length or record.window.extent.last for record in outside):
         return None
     if uppers:
-        return Closing(bounds=uppers)
+        anchors = (bound.anchor for bound in bounds if bound.upper and bound.anchor)
+        return Closing(bounds=uppers, is_past=any(record in outside and offset <= 0 for record, offset in anchors))
     if isinstance(term, Aggregate) or any(bound.anchor for bound in lowers):
         return Closing(at_end=True) if lowers else None
     tests_ahead = [

@@ -116,6 +116,7 @@ class Closing:
     bounds: tuple[Term, ...] = ()  # at the earliest of these moments
     at_end: bool = False  # at the last instant
     provided: Term | None = None  # unless this is true, it is never open
+    is_past: bool = False  # one of the bounds is no later than a record outside, so it is never open
 
 
 @dataclass(frozen=True)

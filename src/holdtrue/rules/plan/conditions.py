@@ -124,7 +124,7 @@ def has_value(term: Term, value: bool, *, surely: bool = True) -> Condition:
             deciding = all_of(
                 [passing(variable, guard, surely=certain), has_value(body, not universal, surely=certain)]
             )
-            settled = ALWAYS if closing is None or certain else Closed(closing)
+            settled = ALWAYS if closing is None or closing.is_past or certain else Closed(closing)
             none = all_of([settled, ALWAYS if deciding == NEVER else Exists(variable, deciding, False, term)])
             return all_of([*map(Test, list_tests(guard)), none if value is universal else opposite(none)])
     plain = without_records(term)
@@ -142,7 +142,7 @@ def _settled(test: Term) -> Condition:
     """When every aggregate in it has its value."""
     parts: list[Condition] = []
     for term in aggregates_in(test):
-        parts += [Closed(term.closing)] if term.closing and not term.closing.filled else []
+        parts += [Closed(term.closing)] if term.closing and not (term.closing.filled or term.closing.is_past) else []
         sure, possible = (passing(term.variable, term.args[0], surely=surely) for surely in (True, False))
         unsettled = any_of([NEVER if sure == possible else opposite(sure), opposite(_settled(term.args[1]))])
         parts += [] if unsettled == NEVER else [Exists(term.variable, all_of([possible, unsettled]), wanted=False)]

@@ -31,7 +31,7 @@ def in_paper_language(formula: Formula) -> Formula:
             term.with_args(closed(term.args[0], is_decided), closed(term.args[1], wanted)),
             wording=Wording("{0}", (term,)),
         )
-        if is_decided or term.closing is None:
+        if is_decided or term.closing is None or term.closing.is_past:
             return inner
         if term.closing.bounds or term.closing.provided:
             raise _refusal("a deadline", term, formula)
