@@ -5,9 +5,12 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-
 HERE = Path(__file__).parent
+MACROS = """
+CREATE MACRO rows(n) AS (n * {scale})::BIGINT;
+CREATE MACRO pick(i, salt, n) AS (hash(hash(i) // 2 + salt) % n::UBIGINT)::BIGINT;
+CREATE MACRO moment(micros) AS TIMESTAMP '2025-03-10' + to_microseconds(micros);
+"""
 
 
 def _once(path: Path, write: Callable[[Path], object]) -> Path:
@@ -32,27 +35,16 @@ def taxis(folder: Path, records: int) -> Path:
     return _once(folder / f"taxis-{records}.jsonl", write)
 
 
-def snapshot(folder: Path, orders: int) -> Path:
-    """Orders in random order with text references, and a fifth as many customers. 1 in 10,000 breaks each key."""
-    folder = folder / f"snapshot-{orders}"
-    folder.mkdir(exist_ok=True)
-    random, customers, faults = np.random.default_rng(1), orders // 5, orders // 10_000
+def made_by_sql(folder: Path, script: Path, scale: float) -> Path:
+    """A folder with a file for each source."""
 
-    def write_customers(path: Path) -> None:
-        with path.open("w") as stream:
-            stream.write("id,name\n")
-            stream.writelines(f"{number},Customer {number}\n" for number in known.tolist())
+    def write(path: Path) -> None:
+        path.mkdir(exist_ok=True)
+        program = [
+            "-c",
+            "import duckdb, sys; duckdb.execute(sys.argv[1])",
+            MACROS.format(scale=scale) + script.read_text(),
+        ]
+        subprocess.run([sys.executable, *program], cwd=path, check=True, stdout=subprocess.DEVNULL)
 
-    def write_orders(path: Path) -> None:
-        references, buyers = random.permutation(orders), random.integers(0, customers, orders)
-        references[random.integers(0, orders, faults)] = random.integers(0, orders, faults)
-        buyers[random.integers(0, orders, faults)] += customers
-        rows = zip(references.tolist(), buyers.tolist(), random.integers(100, 99_999, orders).tolist(), strict=True)
-        with path.open("w") as stream:
-            stream.write("reference,customer,total\n")
-            stream.writelines(f"ORD-{reference:09},{buyer},{cents / 100}\n" for reference, buyer, cents in rows)
-
-    known = random.permutation(customers)
-    _once(folder / "customers.csv", write_customers)
-    _once(folder / "orders.csv", write_orders)
-    return folder
+    return _once(folder / f"{script.parent.name}-{round(100 * scale)}", write)

@@ -10,7 +10,7 @@ NEED_A_PEER_OR_AN_EXTRA = {"benchmarks.requirements.spot_verdicts", "benchmarks.
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts)
     for path in (ROOT / "benchmarks").rglob("*.py")
-    if path.parent.name != "rules"
+    if not path.is_relative_to(ROOT / "benchmarks" / "rules")
 }
 
 

@@ -7,8 +7,10 @@ with other stages. It returns 0 when it is done, or 1 to pause; the next call go
 from __future__ import annotations
 
 import ctypes
+import mmap
 import weakref
 from collections.abc import Callable, Generator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -20,7 +22,19 @@ from holdtrue.core.jit.types import Ints
 
 _ADDRESS, _CAPACITY, _WANTED = range(3)
 _FAILED = -1
-_QUADRUPLED_UP_TO = 1 << 28  # bytes; pages that are never written cost nothing, and copies do
+# From a length on, by what factor a vector grows. Pages that are never written cost nothing, and copies do.
+_GROWTH = ((1 << 25, 2), (1 << 21, 4), (1 << 19, 16), (0, 4))
+_HUGE_PAGE = 1 << 21  # bytes
+
+
+def _zeros(size: int, dtype: np.dtype[Any]) -> Any:
+    """Page faults are most of what a large vector costs, and NumPy asks for huge pages only in `empty`."""
+    if size * dtype.itemsize < 2 * _HUGE_PAGE or not hasattr(mmap, "MADV_HUGEPAGE"):
+        return np.zeros(size, dtype)
+    pages = mmap.mmap(-1, size * dtype.itemsize, mmap.MAP_PRIVATE)
+    with suppress(OSError):  # a kernel without them
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(pages, dtype)
 
 
 class _Owned(np.ndarray[Any, Any]):
@@ -54,7 +68,8 @@ class Vector:
     def reserve(self, size: int) -> Vector:
         old = self.array
         if size > len(old):
-            grown = np.zeros(max(size, 16, len(old) * (4 if old.nbytes < _QUADRUPLED_UP_TO else 2)), old.dtype)
+            factor = next(factor for length, factor in _GROWTH if len(old) >= length)
+            grown = _zeros(max(size, 16, len(old) * factor), old.dtype)
             grown[: len(old)] = old
             self.hold(grown)
         return self
@@ -84,7 +99,7 @@ class Stage:
             answers = _answers(self._arguments, self._questions, self.errors)
             next(answers)
             callback = NativeCallback(answers.send)
-            slots = [ctypes.cast(callback, ctypes.c_void_p).value, *map(_slot, self._arguments)]
+            slots = [ctypes.cast(callback, ctypes.c_void_p).value or 0, *map(_slot, self._arguments)]
             self._linked = self._kernel.address, (ctypes.c_int64 * len(slots))(*slots), callback
         return self._linked[0], ctypes.addressof(self._linked[1])
 

@@ -29,7 +29,8 @@ def why_unknown(checker: Checker, formula: Formula, tally: Tally) -> Finding | N
 
 def _raised(formula: Formula, tally: Tally) -> Finding:
     first = tally.examples[0] if tally.examples else None
-    message = f"a test raised, and left {counted(tally.exceptions, 'record')} undecided{f': {first.message}' if first else ''}"
+    message = f"a test raised, and left {counted(tally.exceptions, 'record')} undecided"
+    message += f": {first.message}" if first else ""
     records = [
         {key: value for key, value in asdict(each).items() if key in ("message", "time", "bindings")}
         for each in tally.examples

@@ -57,6 +57,10 @@ def members_of(state: State, scratch: Scratch, fold: Fold) -> Members:
     return Members(index, index.arena, cells, extent, index.arena)
 
 
+def _cells(vector: str, first: str, count: int) -> str:
+    return ", ".join(f"{vector}[{first} + {offset}]" for offset in range(count))
+
+
 class FoldWriter:
     def __init__(self, loops: Loops, gate: Callable[[Gate, bool, list[str]], str]) -> None:
         self._loops, self._writer, self._gate = loops, loops.writer, gate
@@ -124,7 +128,9 @@ class FoldWriter:
     def _visit(self, fold: Fold, members: Members, rows: list[str]) -> None:
         """List the rows that pass, newest first, with their values."""
         writer, loops, scan, index = self._writer, self._loops, fold.scan, members.index
-        assert fold.guard and fold.element and members.cells
+        assert fold.guard
+        assert fold.element
+        assert members.cells
         inner, cells = [*rows, loops.row(scan.variable)], members.cells
         passes, fails = (self._gate(fold.guard, wanted, inner) for wanted in (True, False))
         nested = [self.function(each, inner) for each in fold.element.inputs if isinstance(each, Fold)]
@@ -268,19 +274,15 @@ class FoldWriter:
                 writer.reserve(f"{_CURSOR} * (group + 1)", cursors)
                 writer.write(
                     f"at = {_CURSOR} * group",
-                    f"base, middle, start = first + int({cursor}[at]), first + int({cursor}[at + 1]), first + int({cursor}[at + 2])",
+                    f"base, middle, start = {', '.join(f'first + int({cursor}[at + {n}])' for n in range(3))}",
                 )
                 with writer.block("if low < base or low > middle or high < start"):
                     writer.reserve(f"3 * {arena}[high - 1] + 3", suffixes)
                     with writer.block("for back in range(count)"):
                         writer.write(f"row = {arena}[high - 1 - back]", f"{take}(row)")
-                        writer.write(
-                            f"{suffix}[3 * row], {suffix}[3 * row + 1], {suffix}[3 * row + 2] = major, minor, errors"
-                        )
+                        writer.write(f"{_cells(suffix, '3 * row', 3)} = major, minor, errors")
                     writer.write("base, middle, start, work = low, high, high, work + count", afresh)
-                writer.write(
-                    f"else: taken, major, minor, errors = start - middle, {cursor}[at + 3], {cursor}[at + 4], {cursor}[at + 5]"
-                )
+                writer.write(f"else: taken, major, minor, errors = start - middle, {_cells(cursor, 'at + 3', 3)}")
         writer.write(f"for slot in range(start, high): {take}({arena}[slot])")
         if not fold.element:
             with writer.block(f"if count > {_FEW}"):
@@ -288,9 +290,7 @@ class FoldWriter:
                 writer.write(
                     *(f"{cursor}[at + {offset}] = {value}" for offset, value in enumerate(saved)), f"row = {arena}[low]"
                 )
-                writer.write(
-                    f"if low < middle: {merge}(middle - low, {suffix}[3 * row], {suffix}[3 * row + 1], {suffix}[3 * row + 2])"
-                )
+                writer.write(f"if low < middle: {merge}(middle - low, {_cells(suffix, '3 * row', 3)})")
         return self._result(function, cells)
 
     def _result(self, function: str, cells: Cells) -> Typed:
@@ -323,13 +323,13 @@ class FoldWriter:
         )
 
     def _sliding(self, fold: Fold, members: Members, add: str, remove: str) -> str:
-        """Move the group's cursor to the range. Its cells are both ends, the `held` of add and remove, and a count of odd rows."""
+        """Move the group's cursor to the range. It has both ends, what `add` has `held`, and a count of odd rows."""
         writer, arena = self._writer, self._writer.bind(members.arena, "arena")
         cursors = self._cursor(fold, members, "range", np.int32)
         cursor = writer.bind(cursors, "cursors")
         writer.reserve("4 * (group + 1)", cursors)
         writer.write(
-            f"base, top, held, odd = first + {cursor}[4 * group], first + {cursor}[4 * group + 1], {cursor}[4 * group + 2], {cursor}[4 * group + 3]"
+            f"base, top, held, odd = {_cells(cursor, '4 * group', 4)}", "base, top = first + base, first + top"
         )
         with writer.block("while count and (base != low or top != high)"):
             writer.write("if base == top: base = top = low", "work += 1")
@@ -345,9 +345,7 @@ class FoldWriter:
                 writer.write(*remove.split("\n"))
             with writer.block("else"):
                 writer.write(*add.split("\n"))
-        writer.write(
-            f"if count: {cursor}[4 * group], {cursor}[4 * group + 1], {cursor}[4 * group + 2], {cursor}[4 * group + 3] = base - first, top - first, held, odd"
-        )
+        writer.write(f"if count: {_cells(cursor, '4 * group', 4)} = base - first, top - first, held, odd")
         return "held"
 
     def _distinct(self, fold: Fold, members: Members) -> str:
@@ -380,7 +378,8 @@ class FoldWriter:
         writer.write("result, error, is_one = 0.0, 0.0, True")
         with writer.block("if count"):
             writer.write(
-                f"result, error, gap = {keys}[lesser], {self._number(cells, 'lesser - 1')[1]}, {keys}[greater] - {keys}[lesser]"
+                f"result, gap = {keys}[lesser], {keys}[greater] - {keys}[lesser]",
+                f"error = {self._number(cells, 'lesser - 1')[1]}",
             )
             with writer.block("if gap != 0 and lesser != greater"):
                 writer.write(
@@ -410,7 +409,5 @@ class FoldWriter:
             chosen = ", ".join(
                 f"select_node({writer.bind(order)}, {keys}, count, {rank})" for rank in ("rank", "next_rank")
             )
-            writer.write(f"{cursor}[3 * group], {cursor}[3 * group + 1], {cursor}[3 * group + 2] = {chosen}, odd")
-        writer.write(
-            f"if count: lesser, greater, odd = {cursor}[3 * group], {cursor}[3 * group + 1], {cursor}[3 * group + 2]"
-        )
+            writer.write(f"{_cells(cursor, '3 * group', 3)} = {chosen}, odd")
+        writer.write(f"if count: lesser, greater, odd = {_cells(cursor, '3 * group', 3)}")

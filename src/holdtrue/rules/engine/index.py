@@ -1,5 +1,7 @@
 """The rows of a store by key. Each group is a block of the arena, in the store's order, and doubles when it is full.
 
+Reference data is placed once it is all there, so its blocks have just their sizes.
+
 Beside the blocks, it may keep what lets a scan pass over many rows at once:
 - runs, of rows that are alike in a second key;
 - boxes, the minimum of an edge over each aligned block of slots;
@@ -91,29 +93,46 @@ class Index:
         writer.reserve(f"2 * {counts}[{GROUPS}]", self.groups)
         writer.reserve("size", *self.runs.values(), *[self._ranks] * bool(self.burials))
         ids = self.ids and writer.bind(self.ids, "ids")
-        with writer.block(f"for row in range({counts}[{INDEXED}], size)"):
+        lacks = " or ".join(["group < 0", *(_lacks(writer, need) for need in self._needs)])
+
+        def each_row(*ahead: str) -> None:
             writer.write(f"group = {ids}[row]" if ids else "group = 0")
             if ids and compiled:
-                writer.write(f"prefetch({groups}, 2 * {ids}[min(row + 2 * AHEAD, size - 1)])")
-                writer.write(f"soon = 2 * max({ids}[min(row + AHEAD, size - 1)], 0)")
-                writer.write(f"if {counts}[{GROUPS}]: prefetch({arena}, {groups}[soon] + {groups}[soon + 1])")
-            lacks = ["group < 0", *(_lacks(writer, need) for need in self._needs)]
-            writer.write(
-                *[f"{writer.bind(self._ranks)}[row] = -1"] * bool(self.burials), f"if {' or '.join(lacks)}: continue"
+                writer.write(f"prefetch({groups}, 2 * {ids}[min(row + 2 * AHEAD, size - 1)])", *ahead)
+            writer.write(*[f"{writer.bind(self._ranks)}[row] = -1"] * bool(self.burials), f"if {lacks}: continue")
+
+        if not store.view.timed:
+            writer.write(f"if {counts}[{INDEXED}] == size: return 0")
+            with writer.block("for row in range(size)"):
+                each_row()
+                writer.write(f"{groups}[2 * group + 1] += 1")
+            with writer.block(f"for group in range({counts}[{GROUPS}])"):
+                writer.write(f"{groups}[2 * group], used = used, used + {groups}[2 * group + 1]")
+                writer.write(f"{groups}[2 * group + 1] = 0")
+            writer.reserve("used + 1", self.arena)
+            writer.reserve("used // 2 + 2", *self.boxes.values())
+        with writer.block(f"for row in range({counts}[{INDEXED}], size)"):
+            each_row(
+                f"soon = 2 * max({ids}[min(row + AHEAD, size - 1)], 0)",
+                f"if {counts}[{GROUPS}]: prefetch({arena}, {groups}[soon] + {groups}[soon + 1])",
             )
             writer.write(f"start, count = {groups}[2 * group], {groups}[2 * group + 1]", "fresh = start + count")
-            with writer.block("if not count & (count - 1)"):
-                writer.write("fresh = start + count if count and start + count == used else used")
-                writer.reserve("used + 2 * count + 1", self.arena)
-                writer.reserve("used // 2 + count + 2", *self.boxes.values())
-                with writer.block("if not (count and start + count == used)"):
-                    writer.write(f"for slot in range(count): {arena}[used + slot] = {arena}[start + slot]")
-                    writer.write(f"start = {groups}[2 * group] = used")
-                writer.write("used = start + max(2 * count, 1)")
+            if store.view.timed:
+                self._make_room(writer, arena, groups)
             writer.write(f"{arena}[start + count], {groups}[2 * group + 1] = row, count + 1")
             self._beside(writer, arena)
         writer.write(f"{counts}[{INDEXED}], {counts}[{USED}] = size, used")
         return writer.stage()
+
+    def _make_room(self, writer: Writer, arena: str, groups: str) -> None:
+        with writer.block("if not count & (count - 1)"):
+            writer.write("fresh = start + count if count and start + count == used else used")
+            writer.reserve("used + 2 * count + 1", self.arena)
+            writer.reserve("used // 2 + count + 2", *self.boxes.values())
+            with writer.block("if not (count and start + count == used)"):
+                writer.write(f"for slot in range(count): {arena}[used + slot] = {arena}[start + slot]")
+                writer.write(f"start = {groups}[2 * group] = used")
+            writer.write("used = start + max(2 * count, 1)")
 
     def _beside(self, writer: Writer, arena: str) -> None:
         store = self.store
@@ -123,12 +142,10 @@ class Index:
             writer.write(f"{lengths}[row] = {lengths}[before] + 1 if count and {ids}[before] == {ids}[row] else 0")
         for cells, boxes in self.boxes.items():
             with writer.block("for stop in range(fresh + 1, start + count + 2)"):
-                with writer.block("if stop % BOX == 0 and stop - BOX >= start"):
-                    writer.write("least = INFINITY")
-                    writer.write(
-                        f"for slot in range(stop - BOX, stop): least = min(least, {edge_at(writer, cells, f'{arena}[slot]')})"
-                    )
-                    writer.write(f"close_boxes({writer.bind(boxes, 'boxes')}, start, stop, least)")
+                edge = edge_at(writer, cells, f"{arena}[slot]")
+                writer.write("if stop % BOX or stop - BOX < start: continue", "least = INFINITY")
+                writer.write(f"for slot in range(stop - BOX, stop): least = min(least, {edge})")
+                writer.write(f"close_boxes({writer.bind(boxes, 'boxes')}, start, stop, least)")
         if self.burials:
             writer.write(f"{writer.bind(self._ranks)}[row] = count")
         if self.ousts and store.ousted and store.ousted_by:
@@ -142,7 +159,8 @@ class Index:
     def burying(self, clock: Vector, compiled: bool) -> Stage:
         """It comes after every row before the horizon has pushed out what it will."""
         writer, store = Writer(compiled), self.store
-        assert self.burials and store.ousted
+        assert self.burials
+        assert store.ousted
         counts, arena, ousted = (
             writer.bind(self.counts, "counts"),
             writer.bind(self.arena, "arena"),
@@ -165,10 +183,14 @@ class Index:
         writer.write(f"{counts}[{BURIED}] = row")
         return writer.stage()
 
+    def floor(self, cells: Cells, of_later: bool) -> Vector:
+        """The edge that rows are sorted by becomes its own floor: any edge may be lowered, and this hardly is."""
+        return cells.values if of_later else self.floors[cells, of_later]
+
     def flooring(self, cells: Cells, of_later: bool, compiled: bool) -> Stage:
         """For reference data, once it is all there."""
         writer = Writer(compiled)
-        groups, floors = writer.bind(self.groups, "groups"), self.floors[cells, of_later]
+        groups, floors = writer.bind(self.groups, "groups"), self.floor(cells, of_later)
         writer.reserve(f"{writer.bind(self.store.size, 'size')}[0]", floors)
         with writer.block(f"for group in range({writer.bind(self.counts, 'counts')}[{GROUPS}])"):
             writer.write(f"start, count, least = {groups}[2 * group], {groups}[2 * group + 1], INFINITY")

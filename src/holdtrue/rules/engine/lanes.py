@@ -1,6 +1,6 @@
 """One branch at work: joins find candidates, and its gate makes each a link, drops it, or lets it wait.
 
-A branch may have several lanes, which take turns at blocks of new rows and share nothing that they write.
+A branch may have several lanes, which split the new rows by blocks or by keys, and share nothing that they write.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from holdtrue.rules.engine.state import State
 from holdtrue.rules.engine.store import Store
 from holdtrue.rules.kernels.routines import FOREVER, GONE, NEXT, ROWS, TIME
 from holdtrue.rules.kernels.writer import Writer
-from holdtrue.rules.plan.nodes import Branch, Cell, Fold, Join, Match, parts_of
+from holdtrue.rules.plan.nodes import Branch, Cell, Fold, Join, Match, Scan, parts_of
 from holdtrue.tables import Array
 
 # What a lane counts. Then come its places in the stores: one for each join, and for each scan that it watches.
@@ -50,6 +50,23 @@ def watched_key(branch: Branch) -> Match | None:
     if len(probes) > 1 or any(scan.view.window.ends_early for scan in scans):
         return None
     return next((scan.equal for scan in scans if scan.equal and scan.equal.variable in branch.views), None)
+
+
+def _sliding_scans(branch: Branch) -> list[Scan]:
+    folds = (part for part in parts_of(branch.gate) if isinstance(part, Fold) and not part.element)
+    return [fold.scan for fold in folds if fold.scan.view.timed or fold.scan.bounds]
+
+
+def sliding_key(branch: Branch) -> Match | None:
+    """The key of a branch's one variable by which its sliding aggregates are all grouped."""
+    matches = [scan.equal for scan in _sliding_scans(branch)]
+    probes = {match and (match.variable, match.other) for match in matches}
+    return matches[0] if len(probes) == 1 and matches[0] and [matches[0].variable] == list(branch.views) else None
+
+
+def can_be_shared(branch: Branch) -> bool:
+    """Each lane would slide an aggregate over all its rows, unless the lanes share out the keys."""
+    return bool(branch.views) and (not _sliding_scans(branch) or sliding_key(branch) is not None)
 
 
 @dataclass(eq=False)
@@ -165,12 +182,9 @@ class Lane:
             writer.reserve(
                 f"{writer.bind(store.dictionary_of(scan.equal.own).counts, 'entries')}[ENTRIES]", self._heads
             )
-            with writer.block(
-                f"while {cursor} < {writer.bind(store.size, 'size')}[0] and {loops.born(scan.variable, store, cursor)} < horizon"
-            ):
-                writer.write(
-                    f"born, key = {loops.born(scan.variable, store, cursor)}, {writer.bind(store.ids(scan.equal.own), 'ids')}[{cursor}]"
-                )
+            born, ids = loops.born(scan.variable, store, cursor), writer.bind(store.ids(scan.equal.own), "ids")
+            with writer.block(f"while {cursor} < {writer.bind(store.size, 'size')}[0] and {born} < horizon"):
+                writer.write(f"born, key = {born}, {ids}[{cursor}]")
                 writer.write(f"{cursor} += 1")
                 with writer.block(f"while key >= 0 and {heads}[key]"):
                     writer.write(f"place = {heads}[key] - 1", f"{heads}[key] = {records}[place + NEXT]")
@@ -199,7 +213,8 @@ class Lane:
         store, rows = state.store(seed.view), [loops.row(level.scan.variable) for level in join.levels]
         made = "buffered" if branch.gate else "emitted"
         turn = f"{writer.bind(store.numbers.values, 'numbers')}[{rows[0]}]" if branch.in_turn else None
-        deeper = f"{propose}(max(born, {writer.bind(state.clock)}[BEGIN]), known * (known > PASSES), 0, {', '.join(map(loops.row, branch.views))})"
+        found = f"max(born, {writer.bind(state.clock)}[BEGIN]), known * (known > PASSES), 0"
+        deeper = f"{propose}({found}, {', '.join(map(loops.row, branch.views))})"
         for depth in reversed(range(1, len(rows))):
             level = join.levels[depth]
             index = index_for(state, level.scan)
@@ -216,12 +231,17 @@ class Lane:
                     writer.write("known = max(known, worst)", deeper, f"if {made} > most: return")
             deeper = f"{name}({', '.join(rows[:depth])}, born, known, most)"
         size = f"{writer.bind(store.size, 'size')}[0]"
-        newest = f"count_up_to({writer.bind(store.times.values)}, {cursor}, {size}, horizon - 1 - {loops.after(seed.variable)})"
+        latest = f"horizon - 1 - {loops.after(seed.variable)}"
+        newest = f"count_up_to({writer.bind(store.times.values)}, {cursor}, {size}, {latest})"
         writer.write(f"cursor, limit = {cursor}, {newest if seed.view.timed else size}")
         with writer.block(
             f"while cursor < limit and work <= budget and buffered < {BUFFERED} and emitted < {OUT_ROOM}"
         ):
-            if self.lanes > 1:
+            if self.lanes > 1 and (match := sliding_key(branch)):
+                key = f"{writer.bind(store.ids(match.other), 'ids')}[cursor]"
+                with writer.block(f"if ({key} + 1) % {self.lanes} != {writer.bind(self.number)}"):
+                    writer.write("cursor += 1", "continue")
+            elif self.lanes > 1:
                 with writer.block(f"if cursor // {BLOCK} % {writer.bind(self.lanes)} != {writer.bind(self.number)}"):
                     writer.write(f"cursor = min(limit, (cursor // {BLOCK} + 1) * {BLOCK})", "continue")
             writer.write(
@@ -287,9 +307,7 @@ class Lane:
         writer.write(f"place, following = {counts}[{RECORDS}] * {self.width}, {UNWATCHED}")
         if match := self._watched:
             heads = writer.bind(self._heads)
-            writer.write(
-                f"key = {writer.bind(self.state.store(match.view).ids(match.other), 'ids')}[{loops.row(match.variable)}]"
-            )
+            writer.write(f"key = {loops.key_of(match)}")
             with writer.block("if time == horizon and key >= 0"):
                 writer.write(f"time, following, {heads}[key] = recheck, {heads}[key], place + 1")
         writer.reserve(f"place + {self.width}", self._records)

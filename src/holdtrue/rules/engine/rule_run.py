@@ -11,7 +11,7 @@ import numpy as np
 
 from holdtrue.core import Vector
 from holdtrue.rules.engine.gates import UNDECIDED
-from holdtrue.rules.engine.lanes import ANSWERS, MOST, OVERFLOWED, WAITING, Lane, declare
+from holdtrue.rules.engine.lanes import ANSWERS, MOST, OVERFLOWED, WAITING, Lane, can_be_shared, declare
 from holdtrue.rules.engine.results import RAISED_SHOWN, Earlier, Links, Met, RuleState
 from holdtrue.rules.engine.selections import TOTAL, UNDECIDED_TOTAL, Faults, Selection
 from holdtrue.rules.engine.skipped import Skipped
@@ -64,8 +64,7 @@ class BranchRun:
         declare(state, branch)
         self.branch, self._state = branch, state
         self.calls_python = any(expression.term.calls_python for expression in branch.expressions())
-        has_folds = any(isinstance(part, Fold) for part in parts_of(branch.gate))
-        lanes = 1 if self.calls_python or has_folds or not branch.views else lanes
+        lanes = lanes if can_be_shared(branch) and not self.calls_python else 1
         self.lanes = [Lane(branch, state, number, lanes) for number in range(lanes)]
         self.stores = dict(zip(branch.views, self.lanes[0].stores, strict=True))
         self.witnesses = Witnesses(self.lanes[0])

@@ -21,7 +21,7 @@ from holdtrue.rules.kernels.python_terms import function_of
 from holdtrue.rules.kernels.routines import FAILS, NO_ANSWER, PASSES, STOPPING
 from holdtrue.rules.kernels.writer import Writer
 from holdtrue.rules.language.terms import Variable, about_any_row
-from holdtrue.rules.plan.nodes import Cell, Expression, Fold, Match, Scan
+from holdtrue.rules.plan.nodes import Cell, Expression, Fold, Limit, Match, Scan
 from holdtrue.tables import MISSING, Kind
 
 _FEW = 4  # rows of a group, for which no finger is kept
@@ -69,13 +69,19 @@ def index_for(state: State, scan: Scan, needs: Sequence[Cells | Vector] = ()) ->
         index.runs.setdefault(other, Vector(np.int32))
     for position, clause in enumerate(scan.limits):
         for limit in clause:
-            index.boxes.setdefault(store.column(limit.edge), Vector(np.float64))
-            if scan.view.order and len(clause) == 1:
-                is_sorted = position == 0 and scan.view.order[1] == limit.edge
+            has_floor = scan.view.order is not None and len(clause) == 1
+            is_sorted = has_floor and position == 0 and _is_sorted_by(scan, limit)
+            if has_floor:
                 index.floors.setdefault((store.column(limit.edge), is_sorted), Vector(np.float64))
+            if not is_sorted:
+                index.boxes.setdefault(store.column(limit.edge), Vector(np.float64))
     if store.ousted and not dies_in_order(scan):
         index.burials = index.burials or Vector(np.int32)
     return index
+
+
+def _is_sorted_by(scan: Scan, limit: Limit) -> bool:
+    return scan.view.order is not None and scan.view.order[1] == limit.edge
 
 
 def dies_in_order(scan: Scan) -> bool:
@@ -196,11 +202,12 @@ class Loops:
         self.evaluate(expression, register)
         value, status = writer.name("value"), writer.name("why")
         writer.write(
-            f"{value}, {status} = {writer.bind(register.values, 'register')}[0], {writer.bind(register.status, 'register_status')}[0]"
+            f"{value} = {writer.bind(register.values, 'register')}[0]",
+            f"{status} = {writer.bind(register.status, 'register_status')}[0]",
         )
         return value, status
 
-    def _id(self, match: Match) -> str:
+    def key_of(self, match: Match) -> str:
         ids = self.state.store(match.view).ids(match.other)
         return f"{self.writer.bind(ids, 'ids')}[{self.row(match.variable)}]"
 
@@ -226,8 +233,8 @@ class Loops:
         writer, write = self.writer, self.writer.write
         self.bounds(scan)
         write(
-            f"key = {self._id(scan.equal) if scan.equal else 0}",
-            f"other = {self._id(scan.unequal) if scan.unequal else 0}",
+            f"key = {self.key_of(scan.equal) if scan.equal else 0}",
+            f"other = {self.key_of(scan.unequal) if scan.unequal else 0}",
         )
         for position, limit in enumerate(limit for clause in scan.limits for limit in clause):
             value, why = self.value(limit.other, Kind.FLOAT)
@@ -239,6 +246,11 @@ class Loops:
                 self._cells(scan, index, blocks)
             groups = writer.bind(index.groups, "groups")
             write(f"first, stop = {groups}[2 * group], {groups}[2 * group] + {groups}[2 * group + 1]")
+            if scan.unequal:  # most groups are one run, and need no search
+                ids = index.store.ids(scan.unequal.own)
+                last, runs = f"{writer.bind(index.arena, 'arena')}[stop - 1]", writer.bind(index.runs[ids], "runs")
+                is_alike = f"{writer.bind(ids, 'other')}[{last}] == other and {runs}[{last}] == stop - first - 1"
+                write(f"if stop > first and {is_alike}: stop = first")
             yield
 
     def _cells(self, scan: Scan, index: Index, blocks: ExitStack) -> None:
@@ -264,7 +276,8 @@ class Loops:
     def order(self, index: Index, times: Vector | None = None) -> str:
         """The first arguments of `seek` and `is_after`."""
         bind, store = self.writer.bind, index.store
-        return f"{bind(index.arena, 'arena')}, {bind(times or store.times.values, 'times')}, {bind(store.numbers.values, 'numbers')}"
+        times = times or store.times.values
+        return f"{bind(index.arena, 'arena')}, {bind(times, 'times')}, {bind(store.numbers.values, 'numbers')}"
 
     def seek(self, slot: str, call: str, finger: object) -> None:
         """`call` lacks the hint, which is where the last search in this group ended."""
@@ -302,7 +315,7 @@ class Loops:
         self.alive_at(scan, time)
         floors = [(index.floors, clause[0]) for clause in limits if len(clause) == 1 and scan.view.order]
         for _, (cells, name, strict) in (floor for floor in floors[:1] if (floor[1][0], True) in index.floors):
-            later = writer.bind(index.floors[cells, True], "floors")
+            later = writer.bind(index.floor(cells, of_later=True), "floors")
             self.seek("slot", f"seek_floor({arena}, {later}, first, slot, {{}}, {name}, {strict})", (scan, "floor"))
         with writer.block("while slot > first"):
             write("work += 1", f"{row} = {arena}[slot - 1]")
@@ -312,8 +325,8 @@ class Loops:
                 write(
                     f"if not {writer.bind(index.floors[cells, False], 'floors')}[{row}] {_below(name, strict)}: break"
                 )
-            if limits:
-                self._pass_boxes(index, limits)
+            if boxed := [clause for clause in limits if all(cells in index.boxes for cells, _, _ in clause)]:
+                self._pass_boxes(index, boxed)
             write("slot -= 1")
             if store.ousted and store.ousted_by:
                 ousted = f"{writer.bind(store.ousted, 'ousted')}[{row}]"
@@ -331,9 +344,8 @@ class Loops:
                 with writer.block(f"if {writer.bind(ids, 'other')}[{row}] == other"):
                     write(f"slot -= {writer.bind(index.runs[ids], 'runs')}[{row}]", "continue")
             for clause in limits:
-                write(
-                    f"if not ({' or '.join(f'{edge_at(writer, c, row)} {_below(n, s)}' for c, n, s in clause)}): continue"
-                )
+                tests = (f"{edge_at(writer, cells, row)} {_below(name, strict)}" for cells, name, strict in clause)
+                write(f"if not ({' or '.join(tests)}): continue")
             yield
 
     def _limits(self, scan: Scan, store: Store) -> list[list[tuple[Cells, str, bool]]]:

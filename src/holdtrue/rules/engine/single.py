@@ -36,7 +36,7 @@ class SingleRecords:
     """It serves while the engine's `version` stays, once `attach` has been called after the source's last batch.
 
     `push(record)` gives None, and changes nothing, if the record needs the reader: if it is late, say, or has a value
-    of a new type. Otherwise it adds a copy to `records`, and gives what `on_links` makes of the links, or an empty list.
+    of a new type. Otherwise it adds a copy to `records`, and gives what `on_links` makes of any links.
     """
 
     def __init__(

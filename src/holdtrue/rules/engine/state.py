@@ -8,19 +8,20 @@ from functools import cached_property
 
 import numpy as np
 
-from holdtrue.core import CompileMode, Pipeline, Stage, Vector, Workers, should_compile
+from holdtrue.core import CompileMode, Pipeline, Stage, Vector, Workers, kernel_of, should_compile
 from holdtrue.rules.engine.derived import item_batch, joined_batches
 from holdtrue.rules.engine.filling import Dictionary
 from holdtrue.rules.engine.index import Index
 from holdtrue.rules.engine.intake import Inbox
 from holdtrue.rules.engine.store import Store, Successions
 from holdtrue.rules.kernels.cells import Cells
+from holdtrue.rules.kernels.ranks import sort_words
 from holdtrue.rules.kernels.routines import CLOCK_SIZE, END, LAST, ROOM
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.language.terms import ROW, Apply, Field, Step, Window, about_any_row, any_row, walk
 from holdtrue.rules.plan.nodes import Key, View
-from holdtrue.tables import MISSING, Array, Batch, stable_order
+from holdtrue.tables import MISSING, Array, Batch
 
 LARGE_INPUT = 10_000  # rows
 SLACK = 4096  # rows that may be kept for no reason
@@ -136,11 +137,7 @@ class State:
 
     def pipeline(self, source: Source) -> Pipeline:
         if source not in self._pipelines or self._pipelines[source][0] != self.version:
-            stages = self.intake(source)
-            if not source.timed:  # this is done while the next batch is read
-                own = [i for i in self.indexes.values() if i.store.inbox.source is source and not i.store.view.order]
-                stages += [stage for index in own for stage in index.stages(self.compiled)]
-            self._pipelines[source] = self.version, Pipeline(stages, compiled=self.compiled)
+            self._pipelines[source] = self.version, Pipeline(self.intake(source), compiled=self.compiled)
         return self._pipelines[source][1]
 
     def indexing(self) -> list[Stage]:
@@ -159,7 +156,7 @@ class State:
                 self.add(source, joined_batches(batches))
         for store in self.stores.values():
             if store.view.order and len(store):
-                self.each(store.keeping(_sorted_rows(store)))
+                self.each(store.keeping(_sorted_rows(store, compiled=self.compiled)))
         if floored := [(index, floor) for index in self.indexes.values() for floor in index.floors]:
             Pipeline(self.indexing(), compiled=self.compiled).run()
             self.each(
@@ -228,16 +225,15 @@ def _conversions(formulas: Sequence[Formula]) -> set[Apply]:
     return {term for term, count in uses.items() if count >= _SHARED_FROM and isinstance(term, Apply)}
 
 
-def _sorted_rows(store: Store) -> Array:
+def _sorted_rows(store: Store, *, compiled: bool) -> Array:
     """By key, and then roughly by the edge. Only speed depends on that order, so the edge may lose its last bits."""
     assert store.view.order
     key, edge = store.view.order
-    bits = store.cells(store.column(edge)).astype(np.float64).view(np.int64)
-    bits ^= (bits >> 63) & np.int64((1 << 63) - 1)  # now they are in the order of the floats
-    groups = store.keys[key].array[: len(store)] if key else np.zeros(1, np.int32)
-    room = max(62 - len(store).bit_length() - int(groups.max()).bit_length(), 20)
-    bits >>= 1
-    bits -= bits.min()
-    bits >>= max(int(bits.max()).bit_length() - room, 0)
-    bits |= (groups + np.int64(1)) << room
-    return stable_order(bits)
+    bits, size = store.cells(store.column(edge)).astype(np.float64, copy=False).view(np.int64), len(store)
+    groups = store.keys[key].array[:size] if key else np.zeros(size, np.int32)
+    words, row_bits = np.empty(size, np.int64), size.bit_length()
+    room = 63 - row_bits - (int(groups.max()) + 1).bit_length()
+    kernel_of(sort_words).run(bits, groups, words, size, room, row_bits, compiled=compiled)
+    words.sort()
+    words &= (1 << row_bits) - 1
+    return words

@@ -138,7 +138,7 @@ class Cells:
             self.put(row, value)
 
     def append_texts(self, first: int, count: int, indices: Array, values: Sequence[Any]) -> None:
-        """Fill so many cells of text from `first` on. The values are for those at the `indices`; the others stay empty."""
+        """Fill `count` cells of text from `first` on: those at the `indices` with the values, the others empty."""
         encoded, sizes = [], np.zeros(count, np.int64)
         for index, value in zip(indices.tolist(), values, strict=True):
             if type(value) is str and (value.isascii() or value.isprintable()):  # half a surrogate pair is neither
@@ -181,7 +181,8 @@ class Cells:
         else:
             keep_cells(self.values, rows)
         for vector in (self.status, *[self.errors] * self.shape.is_rounded):
-            keep_cells(vector, rows)
+            if len(rows) and vector.array[: int(rows.max()) + 1].any():
+                keep_cells(vector, rows)
         boxed = np.flatnonzero(self.status.array[: len(rows)] == ASK) if self.boxes else rows[:0]
         self.boxes = {new: self.boxes[old] for new, old in zip(boxed.tolist(), rows[boxed].tolist(), strict=True)}
 

@@ -28,7 +28,7 @@ from holdtrue.rules.language.terms import Apply, Const
 from holdtrue.rules.plan.access import MARGIN
 from holdtrue.tables import EARLIEST, EXACT_IN_FLOAT, LATEST, MICROSECOND, Kind
 
-# The values are those of the term's args. A constant that has no type of its own is an OBJECT, and is read from the term.
+# The values are those of the term's args. A constant with no type of its own is an OBJECT, read from the term.
 Operation: TypeAlias = Callable[[Code, Apply, Sequence[Typed]], Typed]
 
 _MICROS = {function.__name__: function(1) // MICROSECOND for function in DURATIONS}

@@ -4,7 +4,7 @@ A window that slides keeps its values in a treap, so that a change and a questio
 is a row plus one, zero is no node, and a node's priority is a hash of its number.
 """
 
-from holdtrue.core import Floats, Int32s, mix
+from holdtrue.core import Floats, Int32s, Ints, mix
 
 LEFT, RIGHT, ABOVE, SIZE, NODE = range(5)
 
@@ -84,3 +84,17 @@ def select_node(order: Int32s, keys: Floats, count: int, rank: int) -> int:
                 left, right = left + 1, right - 1
         low, high = left if rank > right else low, right if rank < left else high
     return order[rank]
+
+
+def sort_words(floats: Ints, groups: Int32s, words: Ints, size: int, room: int, row_bits: int) -> int:
+    """For each row a word of its group, `room` bits that order its float, and its place."""
+    least, most = 1 << 62, -(1 << 62)
+    for row in range(size):
+        words[row] = (floats[row] ^ (floats[row] >> 63 & 0x7FFFFFFFFFFFFFFF)) >> 1
+        least, most = min(least, words[row]), max(most, words[row])
+    shift = 0
+    while (most - least) >> shift >> room:
+        shift += 1
+    for row in range(size):
+        words[row] = ((groups[row] + 1) << room | (words[row] - least) >> shift) << row_bits | row
+    return 0

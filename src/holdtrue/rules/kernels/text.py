@@ -48,7 +48,7 @@ def text_prefix(data: Bytes, start: int, size: int) -> int:
 
 
 def contains(data: Bytes, start: int, size: int, part: Bytes, part_start: int, part_size: int) -> bool:
-    for at in range(size - part_size + 1):  # noqa: SIM110 - the loop language has no generators
+    for at in range(size - part_size + 1):
         if same_text(data, start + at, part_size, part, part_start, part_size):
             return True
     return False

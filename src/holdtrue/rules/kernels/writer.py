@@ -83,7 +83,7 @@ class Writer:
     def function(
         self, stem: str, parameters: Sequence[str], returns: str = "int", *, is_unique: bool = False
     ) -> Iterator[str]:
-        """A nested function, whatever is being written when it starts. Parameters are ints unless they say otherwise."""
+        """Write a nested function, and then go on where the writer was. Parameters without a type are ints."""
         name, interrupted = stem if is_unique else self.name(stem), (self._lines, self._depth)
         self._lines, self._depth = [], 2
         yield name

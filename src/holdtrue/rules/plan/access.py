@@ -90,10 +90,11 @@ def _add_equalities(access: Access, variable: Variable, tests: Sequence[Term]) -
     by_outer: dict[frozenset[Variable], dict[Term, tuple[Term, Term]]] = {}
     for test in tests:
         is_plain = isinstance(test, Apply) and test.plain
-        if (pair := _pair(sides_of_equality(test), variable)) and (is_plain or not any(map(is_rounded, pair))):
-            # An item's time only tells how long to keep it.
-            if not (variable.source.role == "items" and time_bounds(test, variable)[0] and variable.source.timed):
-                by_outer.setdefault(pair[1].variables, {})[test] = pair
+        # An item's time only tells how long to keep it.
+        is_time_of_item = variable.source.role == "items" and variable.source.timed and time_bounds(test, variable)[0]
+        pair = None if is_time_of_item else _pair(sides_of_equality(test), variable)
+        if pair and (is_plain or not any(map(is_rounded, pair))):
+            by_outer.setdefault(pair[1].variables, {})[test] = pair
     if best := max(by_outer.values(), key=len, default=None):
         access.equal = sorted(best.values(), key=lambda pair: show(pair[0]))
         access.settled += best

@@ -12,7 +12,7 @@ from holdtrue.rules.language.terms import Aggregate, Closing, Term, Variable, Wi
 
 @dataclass(frozen=True)
 class Key:
-    """Some terms about `any_row`. A column of it numbers their distinct values, and keys that are compared share ids."""
+    """Some terms about `any_row`. Each distinct value gets an id, and keys that are compared share their ids."""
 
     source: Source
     parts: tuple[Term, ...]

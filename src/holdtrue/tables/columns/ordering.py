@@ -8,7 +8,7 @@ from holdtrue.tables.columns.text import Array
 
 
 def stable_order(values: Array) -> Array:
-    """Like a stable `argsort`. Where a value and its index fit in one word, NumPy's sort of words is several times faster."""
+    """Like a stable `argsort`, and several times faster where a value and its index fit in one word."""
     bits = len(values).bit_length()
     if values.dtype.kind not in "iu" or not len(values) or (int(values.max()) - int(values.min())) >> (63 - bits):
         return np.argsort(values, kind="stable")

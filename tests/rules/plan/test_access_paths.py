@@ -1,0 +1,61 @@
+"""Each access path is chosen however its condition is arranged, and finds just what the reference finds."""
+
+import random
+from math import inf
+
+import pytest
+
+import holdtrue
+from holdtrue.rules.describe import describe_plans
+from holdtrue.rules.language.loading import load
+from tests.support import at, links, one_rule, reference_links, rules_file, tiny_buffers
+
+CONDITIONS = [
+    ("a.k == b.k and a.x == b.y", "hash on"),
+    ("a.k.lower() == b.k.lower() and not a.x != b.x", "hash on"),
+    ("a.k == b.k or a.x == b.y", "hash on"),
+    ("a.k == b.k and a.x != b.x", "grouped by"),
+    ("a.k == b.k and (a.x != b.x or a.y != b.y)", "grouped by"),
+    ("a.k == b.k and a.x > b.x + 3", "sorted by|minima and maxima"),
+    ("not (a.y <= b.x or b.y <= a.x)", "sorted by|minima and maxima"),
+    ("max(a.x, b.x) < min(a.y, b.y) and before(a, b)", "sorted by|minima and maxima"),
+    ("b.x - a.x >= 0.1 + 0.2 and a.k < b.k", "sorted by|minima and maxima"),
+    ("distance_km(a.lat, a.lon, b.lat, b.lon) < 30", "grid on"),
+    ("30_000 >= distance_km(b.lat, b.lon, a.lat, a.lon) * 1000 and a.k == b.k", "grid on"),
+    ("math.hypot(a.x - b.x, a.y - b.y) <= 0.5", "grid on"),
+]
+SOURCES = {"table": 's = w = source("s")', "window": 's = source("s", time="t"); w = s.window("9s")'}
+NUMBERS = [None, inf, -inf, 0.1, 0.3, 0.4, -0.0, 1e300, *range(6), *range(6)]
+PLACES = [(90, 0), (89.9, 170), (-89.9, -45), (-89.95, 135), (0, 179.9), (0.1, -179.95), (0, 180), (0, -180), (None, 3)]
+
+
+def records(seed):
+    pick, now = random.Random(seed).choice, 0
+    for _ in range(45):
+        now += pick([0, 0, 1])
+        lat, lon = pick(PLACES)
+        key = pick(["a", "A", "é", "a long key of many bytes", None])
+        yield {"t": at(now), "k": key, "x": pick(NUMBERS), "y": pick(NUMBERS), "lat": lat, "lon": lon}
+
+
+@pytest.mark.parametrize("declared", SOURCES)
+@pytest.mark.parametrize(("condition", "paths"), CONDITIONS)
+def test_in_a_join_and_in_a_gate(condition, paths, declared):
+    text = one_rule(f"not any({condition} for a in w for b in w)", SOURCES[declared])
+    text += f"@rule\ndef searched():\n    return all(any(a != b and ({condition}) for b in w) for a in w)\n"
+    with rules_file(text) as path:
+        *plans, _ = describe_plans(load(path))
+        for plan in plans:
+            assert any(name in plan.message for name in paths.split("|"))
+            assert "all pairs" not in plan.message
+        data = list(records(condition))
+        expected = reference_links(path, {"s": data})
+        assert {name for _, name, _ in expected} == {"tested", "searched"}
+        assert links(holdtrue.check(path, data, compile="always")) == expected
+        with tiny_buffers():
+            assert links(holdtrue.check(path, data, compile="never")) == expected
+
+
+def test_the_plan_says_when_all_pairs_are_visited():
+    with rules_file(one_rule("all(a.x * b.x < 9 for a in s for b in s)")) as path:
+        assert "it visits all pairs" in next(describe_plans(load(path))).message
