@@ -69,7 +69,7 @@ def _bearing(rule: Mapping[str, Any]) -> Verdict:
 
 def _rule_entry(formula: Formula, tally: Tally, unknown: Finding | None) -> dict[str, Any]:
     options, is_complete = formula.options, not (tally.failed or unknown)
-    entry = {
+    entry: dict[str, Any] = {
         "name": formula.name,
         "verdict": "violated" if not tally.is_tolerated(formula) else "holds" if is_complete else "unknown",
         "violations": tally.violations,

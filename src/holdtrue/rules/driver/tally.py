@@ -40,14 +40,10 @@ class Tally:
     def of(cls, rule: RuleState, reasons: Reasons, moment: Callable[[int], datetime | None]) -> Tally:
         met, formula, examples = rule.met(), rule.formula, []
         for raised in rule.first_raised:
-            span, bindings = (
-                raised.failure.span_in(formula),
-                {v.name: reasons.binding(v, row) for v, row in raised.rows.items()},
-            )
+            place = span.location if (span := raised.failure.span_in(formula)) else None
+            bindings = {variable.name: reasons.binding(variable, row) for variable, row in raised.rows.items()}
             time = moment(raised.time) if any(variable.source.timed for variable in raised.rows) else None
-            examples.append(
-                RaisedExample(raised.failure.reason, raised.failure.advice, span and span.location, time, bindings)
-            )
+            examples.append(RaisedExample(raised.failure.reason, raised.failure.advice, place, time, bindings))
         counts = (rule.violations, rule.at_fault(), rule.raised, rule.doubted, rule.open_questions)
         flags = (rule.compiled, rule.failure is not None, rule.is_never_decided)
         return cls(tuple(met.get(variable, Met()) for variable in formula.variables), *counts, *flags, tuple(examples))
@@ -62,13 +58,10 @@ class Tally:
         )
 
     def _with(self, other: Tally, combine: Callable[[int, int], int]) -> Tally:
-        return Tally(
-            tuple(
-                Met(*map(combine, astuple(own), astuple(more))) for own, more in zip(self.met, other.met, strict=True)
-            ),
-            *(combine(getattr(self, name), getattr(other, name)) for name in _COUNTS),
-            *(getattr(self, name) or getattr(other, name) for name in ("compiled", "failed", "is_never_decided")),
-        )
+        met = (Met(*map(combine, astuple(own), astuple(more))) for own, more in zip(self.met, other.met, strict=True))
+        fields: dict[str, Any] = {name: combine(getattr(self, name), getattr(other, name)) for name in _COUNTS}
+        fields |= {n: getattr(self, n) or getattr(other, n) for n in ("compiled", "failed", "is_never_decided")}
+        return Tally(tuple(met), **fields)
 
     @property
     def open_deadlines(self) -> int:

@@ -25,6 +25,7 @@ from holdtrue.rules.plan.nodes import Fold, Gate
 from holdtrue.tables import EXACT_IN_FLOAT, MISSING, WHOLE, Array, Kind
 
 _FEW = 8  # rows, which are added up afresh
+_FEW_STILL = 48  # the same, where they do not slide: most such groups are asked for only once
 _NUMBERS = frozenset({Kind.EMPTY, Kind.BOOL, Kind.INT, Kind.FLOAT, Kind.NUMBER})
 _CLOCKS = {"sum": {Kind.SPAN}, "min": {Kind.TIME, Kind.SPAN}, "max": {Kind.TIME, Kind.SPAN}}
 _TOTALS = ("sum", "mean", "min", "max", "stdev", "pstdev")
@@ -264,13 +265,14 @@ class FoldWriter:
             writer.write(f"{merge}(1, {number}, {error if is_extreme else 0.0}, INFINITY if {is_odd} else {weight})")
         afresh = "taken, major, minor, errors = 0, 0.0, 0.0, 0.0"
         writer.write(afresh, "start = low")
+        few = _FEW if fold.scan.view.timed or fold.scan.bounds else _FEW_STILL
         if not fold.element:
             cursors, suffixes = (
                 self._cursor(fold, members, "totals"),
                 self._loops.scratch.vector((fold, "suffixes"), np.float64),
             )
             cursor, suffix = writer.bind(cursors, "cursors"), writer.bind(suffixes, "suffixes")
-            with writer.block(f"if count > {_FEW}"):
+            with writer.block(f"if count > {few}"):
                 writer.reserve(f"{_CURSOR} * (group + 1)", cursors)
                 writer.write(
                     f"at = {_CURSOR} * group",
@@ -285,7 +287,7 @@ class FoldWriter:
                 writer.write(f"else: taken, major, minor, errors = start - middle, {_cells(cursor, 'at + 3', 3)}")
         writer.write(f"for slot in range(start, high): {take}({arena}[slot])")
         if not fold.element:
-            with writer.block(f"if count > {_FEW}"):
+            with writer.block(f"if count > {few}"):
                 saved = ("base - first", "middle - first", "high - first", "major", "minor", "errors")
                 writer.write(
                     *(f"{cursor}[at + {offset}] = {value}" for offset, value in enumerate(saved)), f"row = {arena}[low]"

@@ -85,7 +85,7 @@ class Index:
             writer.bind(self.arena, "arena"),
             writer.bind(self.groups, "groups"),
         )
-        dictionary = self.cells if self._grid else self._key and store.dictionary_of(self._key)
+        dictionary = self.cells if self._grid else store.dictionary_of(self._key) if self._key else None
         entries = "1" if dictionary is None else f"{writer.bind(dictionary.counts, 'entries')}[{codes.ENTRIES}]"
         writer.write(
             f"size, used = {writer.bind(store.size, 'size')}[0], {counts}[{USED}]", f"{counts}[{GROUPS}] = {entries}"

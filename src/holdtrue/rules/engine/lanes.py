@@ -96,7 +96,7 @@ class Lane:
 
     def waiting(self) -> Array:
         records: Array = self._records.array[: self.counts.view[RECORDS] * self.width].reshape(-1, self.width)
-        return records[records[:, TIME] != GONE]
+        return records.compress(records[:, TIME] != GONE, axis=0)
 
     def wait_with(self, records: Array, latest: int = FOREVER) -> None:
         """Replace the candidates. One that waited for a key is looked at again at the latest by then."""

@@ -134,9 +134,8 @@ class Links:
         return len(self.times)
 
     def __getitem__(self, part: slice) -> Links:
-        numbers, earlier = (
-            {name: cells[part] for name, cells in each.items()} for each in (self.numbers, self.earlier)
-        )
+        numbers = {variable: cells[part] for variable, cells in self.numbers.items()}
+        earlier = {name: cells[part] for name, cells in self.earlier.items()}
         return Links(self.rule, self.value, self.times[part], numbers, earlier, self.witnesses and self.witnesses[part])
 
     def records_needed(self) -> dict[Source, Array]:
@@ -168,9 +167,8 @@ def _ranked(links: Links, archives: Mapping[Source, Archive], rank: int) -> Iter
     for first in range(0, len(links), _LINKS_PER_LOOKUP):
         part = links[first : first + _LINKS_PER_LOOKUP]
         records = {source: archives[source].rows(numbers) for source, numbers in part.records_needed().items()}
-        numbers, earlier = (
-            {name: cells.tolist() for name, cells in each.items()} for each in (part.numbers, part.earlier)
-        )
+        numbers = {variable: cells.tolist() for variable, cells in part.numbers.items()}
+        earlier = {name: cells.tolist() for name, cells in part.earlier.items()}
         for index, time in enumerate(part.times.tolist()):
             rows = {variable: records[variable.source][cells[index]] for variable, cells in numbers.items()}
             others: dict[Any, Row | None] = {

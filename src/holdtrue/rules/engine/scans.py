@@ -59,12 +59,12 @@ def index_for(state: State, scan: Scan, needs: Sequence[Cells | Vector] = ()) ->
     for match in filter(None, (scan.equal, scan.unequal)):
         state.share_ids(match.own, match.other)
         state.store(match.view).ids(match.other)
-    other = scan.unequal and store.ids(scan.unequal.own)
+    other = store.ids(scan.unequal.own) if scan.unequal else None
     needs = [*needs, *filter(None, [other]), *([state.firsts(scan.view)] if window.keys else [])]
     axes = [store.column(term, notes_faults=True) for term in scan.grid.coordinates] if scan.grid else []
     for cell in scan.grid.centre if scan.grid else ():
         state.store(cell.view).column(cell.column, notes_faults=True)
-    index = state.index(store, scan.equal and scan.equal.own, needs, axes)
+    index = state.index(store, scan.equal.own if scan.equal else None, needs, axes)
     if other:
         index.runs.setdefault(other, Vector(np.int32))
     for position, clause in enumerate(scan.limits):

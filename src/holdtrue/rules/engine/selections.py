@@ -72,7 +72,7 @@ class Faults:
     found: list[tuple[int, int | None, Fault]] = field(default_factory=list)  # row number, time and fault
 
     def note(self, row: int, fault: Fault) -> None:
-        self.found.append((self.numbers.values.view[row], self.times and self.times.values.view[row], fault))
+        self.found.append((self.numbers.values.view[row], self.times.values.view[row] if self.times else None, fault))
         self.clock.view[ROOM] = -1
 
 

@@ -71,7 +71,7 @@ class SingleRecords:
         names |= {"field_of": field_of, "read_time": read_time, "missing": self.missing, "error": struct.error}
         names |= {"append": self.records.append, "start": self._pipeline.start, "finish": self._finish}
         exec("\n".join(self._lines(source)), names)
-        self.push: Callable[[Any], list[Any] | None] = names["push"]  # type: ignore[assignment]
+        self.push: Callable[[Any], list[Any] | None] = names["push"]
 
     @staticmethod
     def suits(engine: Engine, source: Source) -> bool:

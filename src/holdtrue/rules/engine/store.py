@@ -39,7 +39,8 @@ class Store:
         self.times = self.column(Field(row, time)) if time else self.numbers
         self.raised = self.columns[None] = Cells(Kind.BOOL)  # true, or why a filter could not tell
         # When a later row pushed each out, and that row's number.
-        self.ousted, self.ousted_by = (Vector(), Vector()) if view.window.ends_early else (None, None)
+        self.ousted = Vector() if view.window.ends_early else None
+        self.ousted_by = Vector() if view.window.ends_early else None
         inbox.closing_parts.append(self._closing)
 
     def __len__(self) -> int:

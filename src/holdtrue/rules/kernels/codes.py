@@ -165,7 +165,7 @@ def code_of(value: Any) -> tuple[int, int]:
     if type(value) is date:
         return value.toordinal(), DAY
     if isinstance(value, tuple | list):
-        return reduce(paired, map(code_of, value), (isinstance(value, list), OTHER))
+        return reduce(paired, map(code_of, value), (int(isinstance(value, list)), OTHER))
     if isinstance(value, dict) and getattr(value, "_place", None) is None:
         return paired((2, OTHER), code_of(sorted(code_of(item) for item in dict.items(value))))
     try:

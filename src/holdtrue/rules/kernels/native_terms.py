@@ -135,7 +135,8 @@ class _Lowering:
 
     def key(self, display: Term) -> Typed:
         code, secrets = self.code, self.code.constant(codes.SECRETS)
-        halves, values = [], []
+        halves: list[tuple[str, str]] = []
+        values = []
         for part in display.args:
             value = self.checked(part.args[0] if isinstance(part, terms.OrBlank) else part)
             low, high = self._code(value, secrets)

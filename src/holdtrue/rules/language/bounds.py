@@ -133,6 +133,9 @@ def inequalities(test: Term) -> tuple[list[list[Inequality]], bool]:
     strict = name in ("<", ">")
     if name == "==":
         return [[Inequality((*_atoms(left, sign), *_atoms(right, -sign)), False)] for sign in (1, -1)], exact
+    if _is_extreme(left, "max") or _is_extreme(right, "min"):
+        lows, highs = (side.args if _is_extreme(side, n) else [side] for side, n in ((left, "max"), (right, "min")))
+        return [[Inequality((*_atoms(low, 1), *_atoms(high, -1)), strict)] for low in lows for high in highs], False
     if _is_call(left, "abs"):
         return [[Inequality((*_atoms(left.args[0], sign), *_atoms(right, -1)), strict)] for sign in (1, -1)], exact
     if _is_call(right, "abs"):
@@ -142,6 +145,10 @@ def inequalities(test: Term) -> tuple[list[list[Inequality]], bool]:
 
 def _is_call(term: Term, name: str) -> bool:
     return isinstance(term, Apply) and term.name == name and not term.opaque
+
+
+def _is_extreme(term: Term, name: str) -> bool:
+    return _is_call(term, name) and isinstance(term, Apply) and len(term.args) > 1 and not term.keywords
 
 
 def _atoms(term: Term, sign: int) -> Iterator[tuple[int, Term]]:

@@ -82,7 +82,7 @@ def is_count(term: Term) -> bool:
         return False
     match term.function, term.args[1]:
         case "sum", Const(value):
-            return value == 1
+            return bool(value == 1)
         case "sum", terms.Apply(name):
             return name in _TESTS
         case "sum", terms.If(args=(_, Const(1 | 0), Const(1 | 0))):

@@ -143,11 +143,11 @@ def _edge(signs: Sequence[int], is_bare: bool, *values: Any) -> float:
             value, error = int.from_bytes(prefix, "big"), 1.0
         elif isinstance(value, timedelta) or (isinstance(value, datetime) and value.tzinfo):
             value = value // MICROSECOND if isinstance(value, timedelta) else to_micros(value)
-        if not isinstance(value, int | float | Decimal) or (not isinstance(value, float) and abs(value) > 1e300):
+        if not isinstance(value, int | float | Decimal) or not (isinstance(value, float) or -1e300 < value < 1e300):
             return -math.inf
         if isinstance(value, float):
             error += error_of(value) if is_bare else operand_error(value)
-        elif type(value) is Decimal or abs(value) >= EXACT_IN_FLOAT >> 2:
+        elif type(value) is Decimal or abs(int(value)) >= EXACT_IN_FLOAT >> 2:
             error += abs(float(value)) * EPSILON
         total += sign * float(value)
     return total - MARGIN * error if math.isfinite(total) else -math.inf

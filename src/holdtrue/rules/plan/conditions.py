@@ -130,12 +130,12 @@ def has_value(term: Term, value: bool, *, surely: bool = True) -> Condition:
     plain = without_records(term)
     if isinstance(plain, terms.Const | terms.And):
         return has_value(plain, value)
-    test = Test(plain if value else negation(plain))
+    check = Test(plain if value else negation(plain))
     if not term.aggregated:
-        return test
+        return check
     filled = (any_of([Closed(closing), Untrue(without_records(low))]) for closing, low in too_low(term))
-    settled = all_of([_settled(term), *filled])
-    return all_of([settled, test]) if surely else any_of([opposite(settled), test])
+    has_values = all_of([_settled(term), *filled])
+    return all_of([has_values, check]) if surely else any_of([opposite(has_values), check])
 
 
 def _settled(test: Term) -> Condition:

@@ -173,7 +173,7 @@ class _Planner:
             return self._expression(term, views, as_condition=False)
 
         view = views[variable]
-        bounds = [Bound(b.upper, b.strict, value(b.limit), b.row and value(b.row)) for b in access.bounds]
+        bounds = [Bound(b.upper, b.strict, value(b.limit), value(b.row) if b.row else None) for b in access.bounds]
         limits = [
             tuple(Limit(about_any_row(own), value(other), strict) for own, other, strict in c) for c in access.limits
         ]
@@ -248,7 +248,7 @@ class _Planner:
         done = [Test(test) for test in _tests(conditions) if test not in tests or test in access.settled]
         rest = [condition for condition in conditions if condition not in done]
         own = [test for test in tests if test.variables == {variable} and test not in access.bounded]
-        is_range = not access.unequal and all(c in map(Test, (*own, *access.bounded)) for c in rest)
+        is_range = not access.unequal and set(rest) <= set(map(Test, (*own, *access.bounded)))
         is_own = element.variables <= {variable} and not element.aggregated
         if is_range and is_own and _dies_in_order(variable, access):
             scan = self._scan(variable, access, {**outer, variable: view}, tests)
@@ -288,8 +288,7 @@ class _Planner:
 
 
 def _is_filter(test: Term, views: Views) -> bool:
-    variable = next(iter(test.variables), None)
-    return len(test.variables) == 1 and variable in views and about_any_row(test) in views[variable].filters
+    return any(test.variables == {v} and about_any_row(test) in view.filters for v, view in views.items())
 
 
 def _raised(variable: Variable, view: View) -> tuple[Expression, ...]:

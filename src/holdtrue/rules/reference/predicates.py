@@ -111,7 +111,8 @@ def _meaning(term: Term) -> _Meaning:
 @lru_cache(maxsize=16384)
 def _condition(term: Term) -> _Meaning:
     if isinstance(term, terms.If):
-        return partial(_choice, *map(_condition, term.args))
+        test, yes, no = map(_condition, term.args)
+        return partial(_choice, test, yes, no)
     meaning = _meaning(term)
 
     def truth(on: Evaluation) -> Any:

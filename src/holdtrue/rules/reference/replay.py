@@ -56,7 +56,7 @@ def replay(
     for instant in _instants(formulas, tables, times, first, last):
         for formula in formulas:
             links = _links(formula, tables, instant, first, last)
-            is_warming = instant and instant < first + MICROSECOND * formula.options.warmup
+            is_warming = first and instant < first + MICROSECOND * formula.options.warmup
             lasting = {link for link in reported[formula] | links if any(variable.timed for variable, _ in link)}
             if not is_warming:
                 found = [_violation(instant, formula, link) for link in links - reported[formula]]

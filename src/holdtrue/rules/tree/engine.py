@@ -163,7 +163,7 @@ class TreeEngine:
         changes = sorted(self._changes(first, horizon, is_last), key=itemgetter(0, 1))
         changes = [(max(time, start), *rest) for time, *rest in changes]  # type: ignore[misc]
         instants = {time: list(own) for time, own in groupby(changes, itemgetter(0))}
-        for time, own in ({start: []} | instants if is_first else instants).items():
+        for time, own in ({start: instants.get(start, []), **instants} if is_first else instants).items():
             for rule in self.rules:
                 rule.fail_if_due_before(time + 1)
             found = self._check(time, own, everything=is_first and time == start)
