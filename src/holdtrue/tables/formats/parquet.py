@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -112,9 +112,20 @@ def _batch(pieces: Sequence[tuple[_Group, Any]], leaves: list[int] | None, schem
     tables = [at_hand if isinstance(at_hand, pa.Table) else group.read(leaves, at_hand) for group, at_hand in pieces]
     with explained(file.origin.file):
         raw = arrow_batch(pa.concat_tables(tables), request.fields, request.clock)
-    stored = Deferred(partial(_whole_records, groups, request.clock)) if file.is_lasting else raw.stored
+    load_piece = partial(_one_group, groups, request.clock) if len(groups) > 1 else None
+    stored = (
+        Deferred(partial(_whole_records, groups, request.clock), None, load_piece) if file.is_lasting else raw.stored
+    )
     origins, size = [(group.file.origin, group.rows) for group in groups], sum(group.rows for group in groups)
     return replace(raw, stored=stored, size=size, header=tuple(schema.names), origins=origins)
+
+
+def _one_group(groups: Sequence[_Group], clock: Clock, first: int, last: int) -> tuple[int, StoredTable] | None:
+    """The records of the one group that has these rows, so that a finding in a lake opens only its own file."""
+    for group, end in zip(groups, accumulate(group.rows for group in groups), strict=True):
+        if end - group.rows <= first <= last < end:
+            return end - group.rows, _whole_records([group], clock)
+    return None
 
 
 def _whole_records(groups: Sequence[_Group], clock: Clock) -> StoredTable:

@@ -71,14 +71,22 @@ class Deferred:
 
     load: Callable[[], Stored]
     indices: Array | range | None = None
+    load_piece: Callable[[int, int], tuple[int, Stored] | None] | None = None  # with the rows before it
 
     def take(self, indices: Array | range) -> Deferred:
         if isinstance(self.indices, range):
-            return Deferred(self.load, as_array(indices) + self.indices.start)
-        return Deferred(self.load, indices if self.indices is None else self.indices[as_array(indices)])
+            return Deferred(self.load, as_array(indices) + self.indices.start, self.load_piece)
+        return Deferred(
+            self.load, indices if self.indices is None else self.indices[as_array(indices)], self.load_piece
+        )
 
     def _loaded(self) -> Stored:
-        return _load(self.load) if self.indices is None else _load(self.load).take(as_array(self.indices))
+        if self.indices is None:
+            return _load(self.load)
+        indices = as_array(self.indices)
+        piece = self.load_piece(indices.min(), indices.max()) if self.load_piece and len(indices) else None
+        before, stored = piece or (0, _load(self.load))
+        return stored.take(indices - before)
 
     def decode(self) -> list[dict[str, Any]]:
         return self._loaded().decode()

@@ -19,14 +19,15 @@ from holdtrue.tables.reading.batch import Chunk
 def partition_of(origin: Origin, raw: RawBatch, wanted: Collection[str]) -> dict[str, Any]:
     """The fields that the records of this file gain. A column of the file itself comes first."""
     fields = origin.cells if raw.untyped else origin.values
-    own = set(raw.header or ()) | raw.columns.keys() - raw.partitions if fields else ()
+    own = raw.header if raw.header is not None else raw.columns.keys() - raw.partitions
     return {name: value for name, value in fields.items() if name not in own and (origin.is_listed or name in wanted)}
 
 
 def with_partitions(raw: RawBatch, wanted: Collection[str]) -> RawBatch:
-    partitions = [partition_of(origin, raw, wanted) for origin, _ in raw.origins]
-    if not (names := list(dict.fromkeys(name for partition in partitions for name in partition))):
+    if not any(origin.cells for origin, _ in raw.origins):
         return raw
+    partitions = [partition_of(origin, raw, wanted) for origin, _ in raw.origins]
+    names = list(dict.fromkeys(name for partition in partitions for name in partition))
     which = np.repeat(np.arange(len(partitions)), [count for _, count in raw.origins])[: raw.size]
     columns = {name: column_of([each.get(name) for each in partitions]).take(which) for name in names if name in wanted}
     return replace(raw, columns=raw.columns | columns, nested=[*raw.nested, *names], partitions=frozenset(names))
