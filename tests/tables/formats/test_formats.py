@@ -122,8 +122,8 @@ def test_the_cell_that_made_a_column_text_is_named():
     name = written("a.csv", "x,ok\n" + "1,true\n" * 60 + "oops,NA\n2,false\n")
     with pytest.raises(HoldtrueError, match=r"'oops' at a\.csv:62 makes column 'x' text"):
         check(one_rule("all(r.x < 5 for r in s)"), name)
-    (warning,) = check(one_rule("all(r.ok for r in s)"), name).summary.evidence["warnings"]
-    assert warning.startswith("'NA' at a.csv:62 makes column 'ok' text")
+    with pytest.raises(HoldtrueError, match=r"'NA' at a\.csv:62 makes column 'ok' text"):
+        check(one_rule("all(r.ok for r in s)"), name)
 
 
 def test_a_file_that_lacks_a_column_of_the_others_gets_a_warning():

@@ -83,10 +83,10 @@ def test_a_time_in_1970_among_later_ones_gets_a_warning(stray):
 @pytest.mark.parametrize(
     ("cells", "test", "warning"),
     [
-        (["on", "off"], "r.x", "text such as 'on', so in rule"),
+        (["on", "off"], "r.x", "text such as 'on', so it"),
         (["No", "No"], "r.n > 0 or not r.x", 'types={"x": bool}'),
-        (["1", "0", "#DIV/0!"], "r.x", "'#DIV/0!' at a.csv:4 makes column 'x' text, so in rule"),
-        (["9.5", "I/O Timeout", "12.5"], "all(r.x <= q.x for q in s)", "is ordered as text"),
+        (["1", "0", "#DIV/0!"], "r.x", "'#DIV/0!' at a.csv:4 makes column 'x' text, so it"),
+        (["9.5", "I/O Timeout", "12.5"], "all(r.x <= q.x for q in s)", "ordered as text"),
         (["9%", "12%"], "all(max(r.x, q.x) == q.x for q in s)", 'types={"x": float}'),
         (["on", "off"], "r.x == 'on'", None),
         (["Ann", "No", "Bob"], "r.x and r.x < 'Z'", None),
@@ -95,7 +95,10 @@ def test_a_time_in_1970_among_later_ones_gets_a_warning(stray):
 def test_text_that_a_rule_takes_for_something_else(cells, test, warning):
     def warned(options):
         rules = one_rule(f"all({test} for r in s)", f's = source("s", {options})')
-        return "".join(check(rules, written(cells)).summary.evidence["warnings"])
+        try:
+            return "".join(check(rules, written(cells)).summary.evidence["warnings"])
+        except HoldtrueError as error:
+            return str(error)
 
     assert warning in warned("") if warning else not warned("")
     assert not warned("types={'x': str}")
