@@ -5,6 +5,7 @@
 | `console` | print, for each `$ command`, the lines below it. A line `...` stands for any lines |
 | `sh` | succeed line by line, but for the lines that CI's own scripts run |
 | `python` | succeed, and print the `text` block that comes next, or nothing |
+| any with `append=PATH` | be the next part of that file, which a command of the page then uses |
 | any with `file=PATH` | be that file, which a command of the page then uses |
 """
 
@@ -41,6 +42,9 @@ class Reader:
             kind, text = blocks.pop(0)
             if path := kind.partition(" file=")[2]:
                 assert text == (ROOT / path).read_text("utf-8"), f"the page does not show {path} as it is"
+            elif path := kind.partition(" append=")[2]:
+                with (self.folder / path).open("a", encoding="utf-8") as file:
+                    file.write(text)
             elif kind == "console":
                 self.session(text)
             elif kind == "sh":

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -58,6 +59,38 @@ def test_the_starter_finds_a_later_fault_and_takes_any_name(holdtrue):
     assert holdtrue("inspect", "1.csv", "--starter", "rules.py")[0] == 0
     assert [holdtrue("check", "rules.py", name)[0] for name in ("1.csv", "2.csv")] == [0, 1]
     assert "would be lost" in holdtrue("inspect", "1.csv", "--starter", "rules.py")[2]
+
+
+def starter_rules(holdtrue, header, rows):
+    Path("a.csv").write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]))
+    assert holdtrue("inspect", "a.csv", "--starter", "rules.py")[0] == 0
+    assert holdtrue("check", "rules.py", "a.csv")[0] == 0
+    return set(re.findall(r"def (\w+)", Path("rules.py").read_text()))
+
+
+def test_the_starter_relates_the_readings_of_each_device(holdtrue):
+    rows = [(1741593600 + 30 * n, n, "pq"[n % 2], n // 2 * 3 + 100 * (n % 2), abs(n - 30) / 2) for n in range(60)]
+    assert starter_rules(holdtrue, "time,id,device,energy,level", rows) >= {
+        "id_is_unique",
+        "id_has_no_gaps",
+        "device_is_known",
+        "energy_never_falls",
+        "level_does_not_jump",
+        "each_device_has_no_gap",
+        "each_device_keeps_its_rate",
+    }
+
+
+def test_the_starter_finds_totals(holdtrue):
+    lines = [(order, count, 0.1 * order) for order in range(1, 8) for count in (3, 1)]
+    rows = [(order, count, f"{price:.2f}", f"{count * price:.2f}", f"{4 * price:.2f}") for order, count, price in lines]
+    assert starter_rules(holdtrue, "order,count,price,amount,total", rows) >= {"amount_adds_up", "total_is_the_sum"}
+
+
+def test_the_starter_drops_what_a_later_record_breaks(holdtrue, monkeypatch):
+    monkeypatch.setattr("holdtrue.tables.profiling.profile._SAMPLED", 20)
+    found = starter_rules(holdtrue, "id,n", [(n % 30, 2 * n) for n in range(40)])
+    assert ("id_is_unique" in found, "n_never_falls" in found) == (False, True)
 
 
 def test_a_doubt_and_a_bad_record_are_shown(holdtrue):

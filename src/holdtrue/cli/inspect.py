@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
@@ -37,13 +40,24 @@ def inspect(file: str, *, starter: Path | None, time: str | None, report: Report
         raise UsageError("this file exists, and its rules would be lost", Location(str(starter)), "name another")
     with kept_on_disk(file) as inputs:
         profile = profile_of(inputs, Conventions(**said), time)
-    profile.file = profile.file if len(inputs) == 1 else without_passwords(file)
-    if starter and not (profile.records or profile.bad):
-        raise UsageError("the file has no record to make rules from", Location(profile.file))
+        profile.file = profile.file if len(inputs) == 1 else without_passwords(file)
+        if starter and not (profile.records or profile.bad):
+            raise UsageError("the file has no record to make rules from", Location(profile.file))
+        lines = starter_lines(profile, partial(_holding, inputs)) if starter else []
     status = report(profile_findings(profile), inspect_report)
     if starter:
         with destination(starter) as stream:
-            write_lines(starter_lines(profile), stream)
+            write_lines(lines, stream)
         command = shlex.join(["holdtrue", "check", str(starter), file, *["--on-error=skip"] * bool(profile.bad)])
         complain(f"wrote {starter}; run it with: {command}")
     return status
+
+
+def _holding(inputs: Sequence[Any], lines: list[str]) -> list[str]:
+    from holdtrue.rules import check
+
+    with TemporaryDirectory() as folder:
+        rules = Path(folder, "rules.py")
+        rules.write_text("\n".join(lines), "utf-8")
+        summary = check(rules, list(inputs), limit=0, on_error="skip").summary
+    return [rule["name"] for rule in summary.evidence["rules"] if rule["verdict"] == "holds"]

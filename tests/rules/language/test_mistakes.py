@@ -164,6 +164,12 @@ def test_in_a_definition(definitions, line, says):
     assert says in str(error)
 
 
+def test_a_reason_keeps_a_chain_and_names_an_earlier_row():
+    text = one_rule("all(previous(r) is None or any(r.x < o.x <= 9 for o in s) for r in s)")
+    (found,) = check(text, [{"x": 1}, {"x": 2}]).violations
+    assert found.message == "previous(r) is None is false: row 1 is None; no o in s satisfies 2 < o.x <= 9"
+
+
 def test_the_message_underlines_the_place():
     error = error_of(one_rule("all(r.x == None for r in s)", DECLARATIONS))
     assert str(error).splitlines()[1:3] == ["  return all(r.x == None for r in s)", "             ^^^^^^^^^^^"]

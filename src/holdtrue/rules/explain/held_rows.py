@@ -162,7 +162,7 @@ def _of_rows(window: Window) -> Window:
 
 
 def _hashable(value: Any) -> Hashable:
-    return repr(value) if isinstance(value, list | dict) else value  # type: ignore[no-any-return]
+    return repr(value) if isinstance(value, list | dict) else value
 
 
 def _required(term: Quantifier | Aggregate) -> Iterator[Term]:

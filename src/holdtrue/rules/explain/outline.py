@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import reduce
@@ -188,7 +188,7 @@ class Outline:
         world.budget = budget
         return _quantifier(term, truth, note, children)
 
-    def _undecided(self, term: Quantifier, each: list[Bindings]) -> list[Entry]:
+    def _undecided(self, term: Quantifier, each: Sequence[Bindings]) -> list[Entry]:
         """Where the whole rule is shown, the first rows that `all` has passed over for a missing value."""
 
         def is_undecided(inner: Bindings) -> bool:
@@ -201,7 +201,7 @@ class Outline:
             else [self._example(term, inner) for inner in islice(filter(is_undecided, each), _MOST_ROWS)]
         )
 
-    def _nearest_misses(self, term: Quantifier, each: list[Bindings]) -> list[Entry]:
+    def _nearest_misses(self, term: Quantifier, each: Sequence[Bindings]) -> list[Entry]:
         scores = [(*self._nearness(term, inner), index) for index, inner in enumerate(each)]
         nearest, entries = heapq.nlargest(_MOST_ROWS, scores), []
         for *_, index in [score for score in nearest if score[0]] or nearest[:1]:

@@ -58,7 +58,7 @@ def explain_violation(
     moment = None if first is None or seen.at is None else from_micros(seen.at)
     if wanted is not None:
         _require_in_the_data(from_micros(wanted), first, last)
-        unknown = [each for each in unknown if (each.evidence["time"] or moment) <= moment]
+        unknown = [each for each in unknown if not each.evidence["time"] or to_micros(each.evidence["time"]) <= wanted]
     seen.held.fix(seen.at if seen.at is not None else to_micros(last) if last else 0)
     outline = Outline(formula, World(seen.held, moment or last, first, last))
     found = list(islice(_violations(formula, seen, outline, moment), limit + 1))

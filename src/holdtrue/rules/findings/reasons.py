@@ -283,7 +283,7 @@ class Sentence:
 
 
 def _shown(term: Term, on: Evaluation) -> str:
-    if isinstance(term, terms.Whole):
+    if isinstance(term, terms.Whole) or (isinstance(term, terms.Field) and term.name == terms.ROW):
         return f"row {row.number}" if (row := on.row(term)) else "missing"
     if isinstance(term, terms.If) and _is_named_test(term):
         term = term.args[2]

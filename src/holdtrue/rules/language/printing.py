@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import pairwise
 from keyword import iskeyword
 from typing import assert_never
 
-from holdtrue.expr import show_value
+from holdtrue.expr import COMPARE, show_value
 from holdtrue.rules.language import terms
 from holdtrue.rules.language.declarations import ITEM
 from holdtrue.rules.language.terms import Apply, Term
@@ -30,6 +31,16 @@ def _record(variable: terms.Variable, steps: tuple[terms.Step, ...]) -> str:
         per = f", per={step.per[0] if len(step.per) == 1 else step.per!r}" if step.per else ""
         text = f"previous({text}{per}{f', order_by={step.order_by!r}' if step.order_by else ''})"
     return text
+
+
+def _is_chain(term: Term) -> bool:
+    """Whether an `and` was written as in `a <= b <= c`."""
+    links = term.args
+    if len(links) < 2 or not all(isinstance(link, Apply) and link.name in COMPARE for link in links):
+        return False
+    return term.span is not None and all(
+        link.span == term.span and link.args[1] == following.args[0] for link, following in pairwise(links)
+    )
 
 
 class _Printer:
@@ -86,6 +97,10 @@ class _Printer:
                 return f"not {at(term.args[0], _BINDING['not'])}", _BINDING["not"]
             case terms.Implies(args=(terms.Not(args=(premise,)), conclusion)):
                 return f"implies({self._list((premise, conclusion))})", _ATOM
+            case terms.And(args=links) if _is_chain(term):
+                first = at(links[0].args[0], comparison + 1)
+                rest = (f"{link.name} {at(link.args[1], comparison + 1)}" for link in links if isinstance(link, Apply))
+                return " ".join([first, *rest]), comparison
             case terms.And() | terms.Or():
                 word = "and" if isinstance(term, terms.And) else "or"
                 if len(term.args) < 2:

@@ -28,6 +28,7 @@ from holdtrue.tables.values.styles import ADVICE, UNSETTLED, Style
 from holdtrue.tables.values.times import Clock, likeliest_unit, unlike_seconds
 
 _GLANCED_AT = 1000  # records
+_SAMPLED = 50_000  # records
 _BAD_SHOWN = 3
 _NAMES_A_TIME = re.compile(r"(?i)(?:^|[\W_])(?:t|ts|(?:date)?time(?:stamp)?|epoch)(?:$|[\W_](?:[mun]?s|utc)\W?$)")
 
@@ -70,9 +71,12 @@ class Profile:
     first_bad: list[BadRecord] = field(default_factory=list)
     longest_gap: int | None = 0  # between times, in microseconds; None if they are not in order
     warnings: list[str] = field(default_factory=list)
+    sample: list[Batch] = field(default_factory=list)  # the first records
     _latest: int | None = None
 
     def note(self, batch: Batch) -> None:
+        if self.records < _SAMPLED:
+            self.sample.append(batch.take(np.arange(min(len(batch), _SAMPLED - self.records))))
         self.records += len(batch)
         for name, column in batch.columns.items():
             self.columns[name].note(column)

@@ -2,31 +2,46 @@
 
 from __future__ import annotations
 
-import json
-import keyword
 import math
 import os
-import re
-import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from holdtrue.tables.columns.column import NUMERIC
 from holdtrue.tables.conventions import CHOICES
+from holdtrue.tables.profiling.patterns import pattern_rules
 from holdtrue.tables.profiling.profile import Profile
+from holdtrue.tables.profiling.rule_text import Proposal, field, identifier, literal, rounded_length
 
 _MOST_REQUIRED, _MOST_RANGES = 8, 3
-_SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 
 
-def starter_lines(profile: Profile) -> Iterator[str]:
+def starter_lines(profile: Profile, holding: Callable[[list[str]], Collection[str]]) -> list[str]:
+    """`holding` checks the lines of a rules file on the whole table, and names the rules that hold."""
+    rules = _with_own_names([*_rules(profile), *(patterns := pattern_rules(profile))])
+    sure, seen = rules[: len(rules) - len(patterns)], rules[len(rules) - len(patterns) :]
+    held = holding(list(_lines(profile, seen))) if seen else ()
+    rules = sure + [rule for rule in seen if rule.name in held]
+    return list(_lines(profile, rules or [Proposal("has_records", "There is a record.", "any(True for r in records)")]))
+
+
+def _with_own_names(rules: Sequence[Proposal]) -> list[Proposal]:
+    named: dict[str, Proposal] = {}
+    for number, rule in enumerate(rules, 1):
+        name = f"{rule.name}_{number}" if rule.name in named else rule.name
+        named[name] = rule._replace(name=name)
+    return list(named.values())
+
+
+def _lines(profile: Profile, rules: Sequence[Proposal]) -> Iterator[str]:
+    used = {name for rule in rules for name in rule.imports}
     yield '"""Rules to start from. They hold on the file that they were made from: change them to what must hold."""'
-    yield from ("", "from holdtrue import rule, source", "")
+    yield from ("", f"from holdtrue import {', '.join(sorted({'rule', 'source', *used}))}", "")
     yield from (f"# {remark}" for remark in _remarks(profile))
     yield f"records = source({', '.join(_arguments(profile))})"
-    rules = list(_rules(profile)) or [("has_records", "There is a record.", "any(True for r in records)")]
-    for name, description, formula in rules:
-        yield from ("", "", "@rule", f"def {name}():", f'    """{description}"""')
-        yield from f"    return {formula}".split("\n")
+    for rule in rules:
+        yield from ("", "", "@rule", f"def {rule.name}():", f'    """{rule.description}"""')
+        yield from (f"    {line}" for line in rule.before)
+        yield from f"    return {rule.formula}".split("\n")
 
 
 def _remarks(profile: Profile) -> Iterator[str]:
@@ -34,55 +49,36 @@ def _remarks(profile: Profile) -> Iterator[str]:
         yield "The file has bad records: fix them, or check it with --on-error skip."
     for column in profile.columns.values():
         if column.ambiguity:
-            choices = " or ".join(f"{column.ambiguity}={_literal(choice)}" for choice in CHOICES[column.ambiguity][:2])
-            yield f"Before a rule reads {_literal(column.name)}, add {choices}."
+            choices = " or ".join(f"{column.ambiguity}={literal(choice)}" for choice in CHOICES[column.ambiguity][:2])
+            yield f"Before a rule reads {literal(column.name)}, add {choices}."
     if profile.schema.time is not None:
         yield 'Times that name no zone are in UTC, unless you add one such as tz="Europe/Berlin".'
 
 
 def _arguments(profile: Profile) -> Iterator[str]:
     schema = profile.schema
-    yield _literal(_identifier(os.path.basename(profile.file).partition(".")[0]) or "data")
+    yield literal(identifier(os.path.basename(profile.file).partition(".")[0], "data"))
     given = {"time": schema.time, "unit": None if schema.clock.unit == "s" else schema.clock.unit}
     for name, value in {**given, **schema.conventions.said()}.items():
         if value is not None:
-            yield f"{name}={_literal(value) if isinstance(value, str) else value}"
+            yield f"{name}={literal(value) if isinstance(value, str) else value}"
 
 
-def _rules(profile: Profile) -> Iterator[tuple[str, str, str]]:
+def _rules(profile: Profile) -> Iterator[Proposal]:
+    """Those that the counts of the whole table prove."""
     columns = [
         column for column in profile.columns.values() if column.name != profile.schema.time and not column.ambiguity
     ]
     if required := [column.name for column in columns if not column.missing][:_MOST_REQUIRED]:
-        tests = "\n        and ".join(f"{_field(name)} is not None" for name in required)
+        tests = "\n        and ".join(f"{field(name)} is not None" for name in required)
         formula = f"all(\n        {tests}\n        for r in records\n    )"
-        yield "nothing_is_missing", "These fields always have a value.", formula
+        yield Proposal("nothing_is_missing", "These fields always have a value.", formula)
     numbers = [c for c in columns if c.kind in NUMERIC and math.isfinite(c.lowest) and math.isfinite(c.highest)]
-    taken = set()
-    for number, column in enumerate(numbers[:_MOST_RANGES], 1):
-        name = _identifier(column.name)
-        taken.add(name := name if name and name not in taken else f"column_{name}{number}")
-        formula = f"all({column.lowest!r} <= {_field(column.name)} <= {column.highest!r} for r in records)"
-        yield f"{name}_is_in_range", "The value stays within what has been seen so far.", formula
+    for column in numbers[:_MOST_RANGES]:
+        formula = f"all({column.lowest!r} <= {field(column.name)} <= {column.highest!r} for r in records)"
+        name = f"{identifier(column.name, 'column')}_is_in_range"
+        yield Proposal(name, "The value stays within what has been seen so far.", formula)
     if profile.schema.time is not None and profile.longest_gap:
-        seconds = 2 * profile.longest_gap / 1e6
-        unit = next((unit for unit, size in _SECONDS.items() if size <= seconds), "s")
-        formula = f'any(True for r in records.window("{math.ceil(seconds / _SECONDS[unit])}{unit}"))'
-        yield "records_keep_coming", "No silence lasts much longer than the longest so far.", formula
-
-
-def _field(name: str) -> str:
-    is_plain = all(
-        re.fullmatch(r"[A-Za-z]\w*", part, re.ASCII) and not keyword.iskeyword(part) for part in name.split(".")
-    )
-    return f"r.{name}" if is_plain else f"r[{_literal(name)}]"
-
-
-def _identifier(text: str) -> str:
-    letters = unicodedata.normalize("NFKD", text.casefold()).encode("ascii", "ignore").decode()
-    return re.sub(r"[^a-z0-9]+", "_", letters).lstrip("_0123456789").rstrip("_")
-
-
-def _literal(text: str) -> str:
-    """Write text as a Python literal, in double quotes where that is simple."""
-    return json.dumps(text, ensure_ascii=False) if text.isprintable() else repr(text)
+        count, unit = rounded_length(2 * profile.longest_gap / 1e6)
+        formula = f'any(True for r in records.window("{count}{unit[0]}"))'
+        yield Proposal("records_keep_coming", "No silence lasts much longer than the longest so far.", formula)
