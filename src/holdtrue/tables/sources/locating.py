@@ -38,7 +38,7 @@ def inputs_of(data: Any, table: str | None = None, clock: Clock | None = None) -
             raise UsageError(f"data must be a path, a data frame or a list of dicts, not {type(data).__name__}")
         data = list(data)
         if data and isinstance(data[0], FileInput | DatabaseInput):  # from `kept_on_disk`
-            return data
+            return list(data)
         if not (data and all(isinstance(item, str | os.PathLike) or is_frame(item) for item in data)):
             return [MemoryInput(data)]
     inputs: list[Input] = []
