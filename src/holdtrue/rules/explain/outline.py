@@ -235,10 +235,12 @@ class Outline:
             if record.variable.binds and (row := on.row(record))
         ]
         is_look_up = isinstance(term, terms.Apply) and term.name == "found"  # its count is no value of the user's
-        aggregates = [self._aggregate(each, bound) for each in aggregates_in(term.args[0] if is_look_up else term)]
+        aggregates = [
+            self._aggregate(each, bound, is_open) for each in aggregates_in(term.args[0] if is_look_up else term)
+        ]
         return _node("predicate", show(term), truth, f"so far {values}" if is_open else values, [*earlier, *aggregates])
 
-    def _aggregate(self, term: Aggregate, bound: Bindings) -> Entry:
+    def _aggregate(self, term: Aggregate, bound: Bindings, is_open: bool) -> Entry:
         world, variable = self._world, term.variable
         if self._link and term in world.given:
             summed = self._link.witness.aggregates[term]
@@ -250,7 +252,8 @@ class Outline:
             size = len(rows)
         value = world.aggregate(term, bound)
         shown = value.name if type(value) is NoValue else show_value(plain(value))
-        notes = [f"{shown}, from {counted(size, 'row' if variable.binds else 'item')}", *self._until(term, bound)]
+        notes = [f"{shown}, from {counted(size, 'row' if variable.binds else 'item')}"]
+        notes += self._until(term, bound) if is_open else []
         has_records = variable.binds and not variable.window.keys and variable.source.role != "columns"
         notes += [f"the latest {LATEST_ROWS} are"] * (has_records and size > LATEST_ROWS)
         latest = [self._record(variable.name, variable, row) for row in rows[-LATEST_ROWS:] if has_records]
