@@ -35,6 +35,6 @@ def assert_holds(
         raise AssertionError("\n".join(lines))
     for warning in (
         *warnings,
-        *(f"{each.subjects[0]}: {each.message}" for each in result.findings[:-1] if "severity" in each.evidence),
+        *(f"{each.subjects[0]}: {each.message}" for each in result.findings if "severity" in each.evidence),
     ):
         warn(warning, stacklevel=2)

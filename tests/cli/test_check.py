@@ -42,9 +42,9 @@ rising: 3 violations  (rules.py:6)
 
   ... and 2 more (--limit shows them)
 
-rule    verdict   violations
-rising  violated           3
-named   holds              0
+rule    verdict   violations  checked  undecided
+rising  violated           3        3          1
+named   holds              0        4          0
 
 s: 4 records; missing values: kwh 1
 checked from 2025-03-10T08:00:00Z to 2025-03-10T08:00:30Z

@@ -29,7 +29,7 @@ def test_junit_has_each_rule_and_an_unknown_is_no_pass(holdtrue):
 
 
 def test_junit_skips_what_the_data_never_tried(holdtrue):
-    assert junit(holdtrue, *orders()) == (0, {"positive": "skipped", "modest": "skipped"})
+    assert junit(holdtrue, *orders()) == (3, {"positive": "error", "modest": "error"})
     write(sheet_csv=SHEET, trace_csv="x,y,z,w\n1,1,0,0\n")
     outcomes = {"A": "passed", "B": "failure", "C": "skipped"}
     assert junit(holdtrue, "requirements", "monitor", "sheet.csv", "trace.csv") == (1, outcomes)
@@ -87,10 +87,8 @@ def test_sarif_is_empty_only_for_a_pass(holdtrue):
     assert sarif_run(holdtrue(*orders("a,1"), "--format", "sarif")[1])["results"] == []
     output = holdtrue(*orders("a,-1"), "--format", "sarif", "--limit", 0)[1]
     assert [result["ruleId"] for result in sarif_run(output)["results"]] == ["positive"]
-    untested = sarif_run(holdtrue(*orders(), "--format", "sarif")[1])["results"]
-    assert [(each["level"], each["message"]["text"]) for each in untested] == [
-        ("warning", f"{rule}: untested: there are no records") for rule in ("positive", "modest")
-    ]
+    unknown = sarif_run(holdtrue(*orders(), "--format", "sarif")[1])["results"]
+    assert [(each["level"], each["ruleId"]) for each in unknown] == [("error", "unknown")] * 2
     with pytest.raises(ValidationError):
         sarif_run(output.replace('"error"', '"fatal"'))
 

@@ -7,6 +7,7 @@ import pytest
 
 from tests.report.browser import UNFOLD, chromium, viewer
 from tests.report.support import BROKEN_RULE, orders, write, write_contracts
+from tests.report.test_verdicts import ROWS, RULES
 from tests.support import ROOT
 from tests.texts.test_hostile_text import REPORTS, run
 
@@ -127,7 +128,7 @@ def test_unknown_and_untested_are_no_pass(show):
     page = show(*orders("a,1", more_rules=BROKEN_RULE))
     assert texts(page, "h1 .verdict") == ["unknown"]
     assert rows(page, "#overview table")[1][:2] == ["broken", "unknown"]
-    assert texts(show(*orders()), "h1 .verdict") == ["untested"]
+    assert texts(show(*orders()), "h1 .verdict") == ["unknown"]
     write_contracts()
     page = show("contracts", "check", "saved", "trace")
     assert [row[-1] for row in rows(page, "#overview table")[1:]] == ["violated", "unknown", "holds"]
@@ -158,7 +159,7 @@ def test_a_baseline_shows(holdtrue, show):
     page = show(*orders("a,-1", "c,-3"), "--baseline", "known")
     page.evaluate(UNFOLD)
     assert "1 new violation, 1 known, 1 gone" in page.text_content("h1")
-    assert {"violated (1 known)", "o: total=-2"} <= {*texts(page, "#overview td")}
+    assert {"violated (1 known)", "o: id='b' total=-2"} <= {*texts(page, "#overview td")}
     assert "id='c'" in page.text_content(".finding")
 
 
@@ -178,6 +179,65 @@ def test_filtering_and_paging_from_the_keyboard(show):
     assert page.locator(".finding").count() == 20
     page.focus(".lane .link")
     assert press("Tab", "ArrowRight", "Enter") == "2 of 120 listed findings, in the bar of 1970-01-01T00:02:00Z"
+
+
+def test_the_address_holds_the_filters_and_the_open_finding(show):
+    page = show(*readings([99] * 200))
+    page.set_viewport_size({"width": 360, "height": 700})
+
+    def state():
+        page.wait_for_selector("main:not([aria-busy])")
+        return (
+            page.input_value("[name=words]"),
+            page.text_content("#count"),
+            texts(page, ".finding:focus-within .faint"),
+        )
+
+    for key in ("/", *"tag1", "ArrowDown", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    page.wait_for_selector(".finding:focus-within a")
+    opened = state()
+    assert (page.url.partition("#")[2], opened[1]) == ("open=11&words=tag1", "111 of 200 listed findings")
+    page.reload()
+    assert state() == opened
+    page.click(".bars button >> nth=3")
+    page.reload()
+    assert "of 200 listed findings, in the bar of" in state()[1]
+    page.go_back()
+    assert state() == opened
+    page.go_back()
+    page.go_back()
+    assert state()[:2] == ("", "200 listed findings")
+
+
+def test_a_finding_has_a_link_to_copy(show):
+    page = show(*readings([99] * 200))
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.fill("[name=words]", "tag177")
+    page.press(".finding a", "Enter")
+    page.wait_for_selector("text=copied")
+    page.goto(page.evaluate("navigator.clipboard.readText()"))
+    page.reload()
+    page.wait_for_selector("main:not([aria-busy])")
+    assert page.text_content("#count") == "200 listed findings"
+    assert "tag='tag177'" in page.text_content(".finding[open]:focus-within")
+
+
+def test_the_search_finds_any_value_of_a_record(show):
+    command = orders()
+    write(orders_csv=f"id,total,note\na,-1,{'x' * 200} C:\\needle\nb,-2,\n")
+    page = show(*command)
+    page.fill("[name=words]", "c:\\needle")
+    assert page.text_content("#count") == "1 of 2 listed findings"
+
+
+def test_suspects_come_first_and_all_fits_a_phone(show):
+    write(rules_py=RULES, s_csv=ROWS)
+    page = show("check", "rules.py", "s.csv")
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.evaluate(UNFOLD)
+    assert rows(page, "#overview table")[1][:3] == ["one_code", "s row 3 (s.csv:4)", "code='ERR'"]
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
 def test_filtering_by_subject_and_kind(show):

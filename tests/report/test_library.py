@@ -42,34 +42,25 @@ def test_an_unknown_fails():
         assert_holds(broken, [{"total": 1}])
 
 
-def test_a_pass_with_undecided_records_warns():
-    @rule
+def test_a_rule_that_only_warns_passes_with_a_warning():
+    @rule(severity="warning")
     def small():
-        return all(1 / o.total < 2 for o in orders)
+        return all(o.total < 2 for o in orders)
 
-    with pytest.warns(UserWarning, match="no exception left it undecided"):
-        assert_holds(small, [{"total": 1}, {"total": 0}])
-
-
-def test_a_pass_on_a_field_without_values_warns():
-    with pytest.warns(UserWarning, match="'total' is missing in every record"):
-        assert_holds(positive, [{"total": None}])
-    assert check(positive, [{"total": None}]).summary.evidence["warnings"] == [
-        "'total' is missing in every record of 'orders'"
-    ]
+    with pytest.warns(UserWarning, match="small: o.total < 2 is false: 3 < 2"):
+        assert_holds(small, [{"total": 1}, {"total": 3}])
 
 
 def test_checking_nothing_fails():
-    with pytest.raises(AssertionError, match=r"^nothing was checked"):
-        assert_holds(positive, [])
-    with pytest.raises(AssertionError, match=r"^nothing was checked"):
-        assert_holds(never_refunded, {"orders": [], "refunds": [{"total": 1}]})
-    with pytest.warns(UserWarning, match="refunds"):
+    with pytest.raises(AssertionError, match="undecided for every record"):
+        assert_holds(positive, [{"total": None}])
+    with pytest.raises(AssertionError, match="'refunds' has no records"):
         assert_holds(never_refunded, {"orders": [{"total": 1}], "refunds": []})
 
 
 def rows_of(result):
-    return [[cell.text for cell in row] for row in ElementTree.fromstring(result._repr_html_()).findall(".//tbody/tr")]
+    last = ElementTree.fromstring(result._repr_html_()).findall(".//tbody")[-1]
+    return [[cell.text for cell in row] for row in last]
 
 
 def test_a_result_is_a_short_table():

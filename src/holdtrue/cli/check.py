@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, redirect_stdout
 from pathlib import Path
 from typing import Any, Literal
@@ -24,8 +24,9 @@ from holdtrue.cli.live import Live, live_options
 from holdtrue.cli.output import Progress, concluded, destination
 from holdtrue.cli.report import Report, report_options
 from holdtrue.cli.settings import CommandWithSettings
+from holdtrue.cli.split import split_files, split_options, split_writer
 from holdtrue.cli.table_options import table_options
-from holdtrue.core import Finding, UsageError
+from holdtrue.core import Found, UsageError
 
 _SHOWN_AS_TEXT = 3
 
@@ -46,6 +47,7 @@ _SHOWN_AS_TEXT = 3
 @table_options()
 @on_error_option
 @click.option("--skipped", type=FILE, help="With --on-error skip, write the skipped lines here.")
+@split_options
 @live_options
 @click.option("-j", "--jobs", type=click.IntRange(1), metavar="N", help="Cores to use.  [default: all]")
 @cluster_option
@@ -81,6 +83,8 @@ def check(
     plan: bool,
     on_error: Literal["stop", "skip"],
     skipped: Path | None,
+    clean: tuple[str, ...],
+    held: tuple[str, ...],
     live: Live,
     cluster: str | None,
     **tuning: Any,
@@ -101,13 +105,17 @@ def check(
     with redirect_stdout(sys.stderr):  # what the user's code prints is not a result
         rules = load(rules_file, only or None)
     files = files_by_source(data, rules.sources)
-    report.about(rules_file, *(file for group in files.values() for file in group), also_written=[skipped, live.late])
+    to_write = split_files(clean, held, rules.sources)
+    written = [skipped, live.late, *(file.path for file in to_write)]
+    report.about(rules_file, *(file for group in files.values() for file in group), also_written=written)
     report.is_partial, output = bool(only), report.address or report.output
     if plan and report.baseline:
         raise UsageError("--plan checks nothing, so it takes no --baseline")
     if cluster is not None and live.is_asked_for(files, output):
         raise UsageError("--cluster checks files, and cannot go with a live feed or its options")
-    if not plan and cluster is None and live.applies_to(rules, files, report):
+    if to_write and (plan or cluster is not None or tuning["engine"] != "compiled" or live.is_asked_for(files, output)):
+        raise UsageError("--clean and --held cannot go with --plan, --cluster, --engine or a live feed")
+    if not plan and not to_write and cluster is None and live.applies_to(rules, files, report):
         from holdtrue.cli.live_check import check_live
 
         options = Options.checked(limit=limit, on_error=on_error, **tuning)
@@ -120,7 +128,8 @@ def check(
         report.command += " --plan"
     limit = report.limit_for_checker(_SHOWN_AS_TEXT if limit is None and report.form == "text" else limit)
     options = Options.checked(limit=limit, on_error=on_error, **tuning)
-    progress = Progress()
+    progress, report.jobs = Progress(), options.jobs
+    write_split = split_writer(to_write)
     with ExitStack() as stack:
         write = stack.enter_context(report.opened())
         stack.enter_context(redirect_stdout(sys.stderr))
@@ -132,16 +141,26 @@ def check(
             return 0
         skipped_lines = stack.enter_context(destination(skipped)) if skipped else None
         if cluster is None:
-            run = Run(rules, files, options, until=until, on_progress=progress.update, skipped_lines=skipped_lines)
-            found = run.findings()
+            run = Run(
+                rules,
+                files,
+                options,
+                until=until,
+                on_progress=progress.update,
+                skipped_lines=skipped_lines,
+                to_split=[file.source for file in to_write],
+            )
+            found: Generator[Found, None, None] = run.pages()
         else:
             found = cluster_findings(cluster, rules, files, options, progress, until=until, skipped_lines=skipped_lines)
 
-        def after_the_bar(findings: Iterable[Finding]) -> Iterator[Finding]:
+        def after_the_bar(findings: Iterable[Found]) -> Iterator[Found]:
             for finding in findings:
                 progress.close()
                 yield finding
 
         findings = after_the_bar(stack.enter_context(closing(found)))
         summary = write(findings, check_report)
+        if to_write:
+            write_split(run, summary)
     return concluded(summary)

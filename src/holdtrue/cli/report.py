@@ -14,7 +14,7 @@ import click
 
 from holdtrue.cli.arguments import FILE, output_option, refuse_overwriting
 from holdtrue.cli.output import concluded, destination, wants_colour, write_lines
-from holdtrue.core import Finding, UsageError, without_passwords
+from holdtrue.core import Finding, Found, UsageError, one_by_one, without_passwords
 from holdtrue.report import FORMATS, AsText, Context, Style
 
 if TYPE_CHECKING:
@@ -38,7 +38,9 @@ class Report:
     updates_baseline: bool = False
     files: tuple[str, ...] = ()
     is_partial: bool = False  # some rules or questions were left out, so their known violations are not gone
+    jobs: int = 1  # the cores that writing may use
     _limit: int | None = None
+    _stated_limit: int | None = None
 
     def about(self, *files: str | Path | None, also_written: Sequence[Path | None] = ()) -> None:
         """Name the files that the command reads, the main one first, so that none is overwritten."""
@@ -47,6 +49,7 @@ class Report:
 
     def limit_for_checker(self, limit: int | None) -> int | None:
         """A baseline must see every violation, or new ones could hide behind known ones. Then `write` limits them."""
+        self._stated_limit = limit
         self._limit = FORMATS[self.form].limit if limit is None else limit
         return None if self.baseline else self._limit
 
@@ -62,7 +65,7 @@ class Report:
             raise UsageError(f"{self.form} is written at the end, so a live run cannot use it", hint=f"use {usable}")
 
     def sieve(self) -> Sieve:
-        """A new one, for one run."""
+        """Read the baseline anew, for one run."""
         from holdtrue.report import Sieve
 
         assert self.baseline
@@ -81,18 +84,20 @@ class Report:
             yield partial(self.write, stream, Style(wants_colour(self.output)))
 
     def write(
-        self, stream: BinaryIO, style: Style, findings: Iterable[Finding], as_text: AsText, **extras: Callable[[], Any]
+        self, stream: BinaryIO, style: Style, findings: Iterable[Found], as_text: AsText, **extras: Callable[[], Any]
     ) -> Finding:
         """Return the last finding, which is the summary."""
         last: deque[Finding] = deque(maxlen=1)
         sieve = self.sieve() if self.baseline else None
 
-        def watched() -> Iterator[Finding]:
-            for finding in sieve.sifted(findings, self._limit, is_partial=self.is_partial) if sieve else findings:
-                last.append(finding)
+        def watched() -> Iterator[Found]:
+            sifted = sieve and sieve.sifted(one_by_one(findings), self._limit, is_partial=self.is_partial)
+            for finding in sifted or findings:
+                if isinstance(finding, Finding):
+                    last.append(finding)
                 yield finding
 
-        context = Context(self.command, as_text, style, self.files, extras)
+        context = Context(self.command, as_text, style, self.files, extras, self._stated_limit, self.jobs)
         # Opened first, so that no report tells of an update that then fails.
         with destination(self.baseline) if self.updates_baseline else nullcontext() as updated:
             stream.writelines(FORMATS[self.form].write(watched(), context))

@@ -82,8 +82,16 @@ def spot_comment(text: str) -> str:
 
 
 def csv_text(text: str) -> str:
+    return spreadsheet_text(printable(text))
+
+
+def spreadsheet_text(text: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, quoted or not, unless an apostrophe comes first."""
-    return _FORMULA_START.sub("'", printable(text))
+    return text if text[:1].isalnum() and ";" not in text else _FORMULA_START.sub("'", text)
+
+
+def csv_cell(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"' if "," in text or '"' in text or "\n" in text or "\r" in text else text
 
 
 def sarif_text(text: str) -> str:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from functools import cached_property
+from typing import Any, cast
 
 from holdtrue.core.finding import Finding, Location, Verdict
 from holdtrue.core.notebook import findings_table
+from holdtrue.core.pages import Findings, Found, Page, only
 from holdtrue.core.quoting import encodable, printable
 from holdtrue.core.severities import severity
 
@@ -14,17 +16,22 @@ from holdtrue.core.severities import severity
 class Result:
     """What a checker found."""
 
-    def __init__(self, _findings: Iterable[Finding], /) -> None:
-        self._findings = tuple(_findings)
+    def __init__(self, _findings: Iterable[Found], /) -> None:
+        self._found = tuple(_findings)
+        self._has_pages = Page in map(type, self._found)
 
     @property
     def findings(self) -> Sequence[Finding]:
         """Those of `--format jsonl`, with the summary last."""
-        return self._findings
+        return self._on_demand if self._has_pages else cast("Sequence[Finding]", self._found)
+
+    @cached_property
+    def _on_demand(self) -> Findings:
+        return Findings(self._found)
 
     @property
     def summary(self) -> Finding:
-        return self.findings[-1]
+        return cast("Finding", self._found[-1])
 
     @property
     def verdict(self) -> Verdict:
@@ -33,9 +40,13 @@ class Result:
         return verdict
 
     @property
-    def violations(self) -> list[Finding]:
+    def violations(self) -> Sequence[Finding]:
         """The findings that make the verdict "violated"."""
-        return [finding for finding in self.findings if severity(finding) == "violated"]
+        return self._violations if self._has_pages else list(self._violations)
+
+    @cached_property
+    def _violations(self) -> Findings:
+        return Findings(only(self._found, lambda finding: severity(finding) == "violated"))
 
     def __bool__(self) -> bool:
         """Whether everything holds, so that `assert check(...)` means what it says."""
@@ -46,7 +57,7 @@ class Result:
         return f"<holdtrue.Result: {printable(self.summary.message)}{warnings}>"
 
     def _repr_html_(self) -> str:
-        return findings_table(self.findings[:-1], self.summary)
+        return findings_table(self.findings, self.summary)
 
     def to_arrow(self) -> Any:
         """One row for each finding but the summary: `kind`, `severity`, `subjects`, `message`, `file` and `line`."""

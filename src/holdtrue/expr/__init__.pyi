@@ -15,6 +15,7 @@ from .parsing import Expression as Expression
 from .parsing import Respelling as Respelling
 from .parsing import Snippet as Snippet
 from .parsing import parse_expression as parse_expression
+from .printing import PLAINLY_SHOWN as PLAINLY_SHOWN
 from .printing import show_duration as show_duration
 from .printing import show_time as show_time
 from .printing import show_value as show_value

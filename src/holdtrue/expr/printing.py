@@ -5,6 +5,7 @@ from __future__ import annotations
 from datetime import UTC, datetime, timedelta
 
 _LONGEST = 80
+PLAINLY_SHOWN = _LONGEST - 2  # a text of up to this length is shown whole, in its quotes
 
 
 def show_time(moment: datetime) -> str:

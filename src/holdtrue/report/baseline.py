@@ -182,6 +182,8 @@ class Sieve:
             unseen = (self._before - self._seen).items()
             self._gone = Counter({each: count for each, count in unseen if undecided.isdisjoint(each.subjects)})
         evidence |= {key: list(map(self._entry, entries))} if key else {}
+        if "suspects" in evidence:
+            evidence["suspects"] = [each for each in evidence["suspects"] if self._new[each["rule"]]]
         evidence |= {"unlisted": unlisted} if "unlisted" in evidence else {}
         counts = {"new": self._new[None], "known": self._known[None], "gone": _violations(self._gone)}
         gone = [{"subjects": each.subjects, "what": each.what, "count": count} for each, count in self._gone.items()]

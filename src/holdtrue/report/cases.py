@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from holdtrue.core import Finding, Location, counted, severity
+from holdtrue.report.evidence import rule_counts, rule_notes, rule_verdict
 
 Entry: TypeAlias = Mapping[str, Any]
 
@@ -24,8 +25,6 @@ _PASSES = (
 )  # of things that the summary does not list
 _CAVEATS = {
     "known": "known violations",
-    "exceptions": "exceptions taken as undecided",
-    "open_deadlines": "deadlines beyond the last instant",
 }
 _LISTS = ("rules", "requirements", "bad_states", "checked")
 
@@ -61,10 +60,12 @@ class Case:
     """One rule, requirement, bad state, contract or postcondition. "untested" means that the data never tried it."""
 
     name: str
-    verdict: Literal["violated", "unknown", "untested", "holds"]
+    verdict: Literal["violated", "unknown", "untested", "warning", "holds"]
     remark: str = ""  # what the summary adds to the findings
     location: Location | None = None
     findings: list[Finding] = field(default_factory=list)  # without the mere information
+    suspects: Entry | None = None
+    violations: int = 0  # listed or not
 
     def add(self, finding: Finding) -> None:
         self.location = self.location or finding.location
@@ -97,6 +98,13 @@ def cases(findings: Iterable[Finding]) -> list[Case]:
 
 def _case(entry: Entry, summary: Finding) -> Case:
     name, verdict = name_of(entry), entry.get("verdict", "holds")
+    if "sources" in summary.evidence:  # a rule of `check`
+        remark = "; ".join(
+            [rule_counts(entry), *([f"{entry['known']:,} known"] if entry.get("known") else []), *rule_notes(entry)]
+        )
+        suspects = next((each for each in summary.evidence.get("suspects", ()) if each["rule"] == name), None)
+        graded: Any = "unknown" if rule_verdict(entry) == "warning" and not entry["complete"] else rule_verdict(entry)
+        return Case(name, graded, remark, suspects=suspects, violations=entry["violations"])
     if verdict == "violated":
         return Case(
             name, verdict, counted(entry["violations"], "violation") if "violations" in entry else "it is violated"
@@ -105,8 +113,6 @@ def _case(entry: Entry, summary: Finding) -> Case:
         return Case(name, "unknown", "it was not checked to the end")
     if 0 in (summary.evidence.get("records"), summary.evidence.get("rows")):
         return Case(name, "untested", "there are no records")
-    if entry.get("empty_windows"):
-        return Case(name, "untested", f"no rows in {', '.join(entry['empty_windows'])}")
     if entry.get("triggers") == 0:
         return Case(name, "untested", "never triggered")
     return Case(

@@ -5,21 +5,29 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from holdtrue.core import Finding, counted, printable
-from holdtrue.expr import show_time, show_value
-from holdtrue.report.terminal import Style, table
-from holdtrue.tables import ABSENT, field_of
+from holdtrue.core import Finding, Found, Page, counted, only, printable, shapes, size_of
+from holdtrue.expr import show_time
+from holdtrue.report.evidence import evidence_lines, inert, raised_lines, rule_notes, rule_verdict, suspect_lines
+from holdtrue.report.pages import written
+from holdtrue.report.terminal import PLAIN, Style, known_note, table
+from holdtrue.tables import joined_words
 
 
-def check_report(findings: Iterable[Finding], style: Style) -> Iterator[str]:
+def check_report(findings: Iterable[Found], style: Style) -> Iterator[Any]:
+    """Yield lines, and for a page of findings its bytes."""
     *results, summary = findings
-    by_rule: dict[str, list[Finding]] = {}
-    for finding in results:
-        by_rule.setdefault(finding.subjects[0], []).append(finding)
-    rules = summary.evidence.get("rules")
+    assert isinstance(summary, Finding)
+    by_rule: dict[str, list[Found]] = {}
+    for found in results:
+        for name in dict.fromkeys(each.subjects[0] for each in shapes([found])):
+            by_rule.setdefault(name, []).extend(only([found], lambda each, name=name: each.subjects[0] == name))  # type: ignore[misc]
+    rules, suspects = (
+        summary.evidence.get("rules"),
+        {each["rule"]: each for each in summary.evidence.get("suspects", ())},
+    )
     totals = dict.fromkeys(by_rule, 0) if rules is None else {rule["name"]: rule["violations"] for rule in rules}
     for name, total in totals.items():
-        yield from _rule_section(by_rule.get(name, []), total, style)
+        yield from _rule_section(by_rule.get(name, []), total, suspects.get(name), style)
     yield from [summary.message] if rules is None else _summary(summary, style)
 
 
@@ -30,7 +38,7 @@ def live_lines(finding: Finding, style: Style) -> Iterator[str]:
     elif finding.kind == "unknown":
         yield from (*unknown_rule(finding, style), "")
     else:
-        yield _heading(finding, ": violation", "violated", style)
+        yield _graded_heading(finding, "violation", style)
         yield from (*_description(finding), *_violation(finding, style), "")
 
 
@@ -38,22 +46,27 @@ def _description(finding: Finding) -> Iterator[str]:
     return (f"  {printable(line)}".rstrip() for line in finding.evidence["description"].splitlines())
 
 
-def _rule_section(findings: list[Finding], total: int, style: Style) -> Iterator[str]:
-    violations = [finding for finding in findings if finding.kind == "violation"]
-    if violations:
-        yield _heading(violations[0], f": {counted(total, 'violation')}", "violated", style)
-        yield from _description(violations[0])
-        for finding in violations:
-            yield ""
-            yield from _violation(finding, style)
-        if total > len(violations):
-            yield from ("", style.faint(f"  ... and {total - len(violations):,} more (--limit shows them)"))
-        yield ""
-    for finding in findings:
+def _rule_section(found: list[Found], total: int, suspects: Mapping[str, Any] | None, style: Style) -> Iterator[Any]:
+    violations = only(found, lambda finding: finding.kind == "violation")
+    if first := next(shapes(violations), None):
+        yield _graded_heading(first, counted(total, "violation"), style)
+        yield from _description(first)
+    if suspects:
+        yield "" if first else style.verdict(suspects["rule"], "violated")
+        yield from (f"  {line}" for line in suspect_lines(suspects, style))
+    for each in violations:
+        if isinstance(each, Page):
+            yield written(each, lambda part: "\n" + joined_words("\n", list(_violation(part, style))) + "\n")
+        else:
+            yield from ("", *_violation(each, style))
+    if first and (more := total - sum(map(size_of, shapes(violations)))) > 0:
+        yield from ("", style.faint(f"  ... and {more:,} more (--limit shows them)"))
+    yield from [""] if first or suspects else []
+    for finding in shapes(found):
         if finding.kind == "unknown":
             yield from (*unknown_rule(finding, style), "")
         elif finding.kind == "plan":
-            yield _heading(finding, "", "holds", Style(colour=False))
+            yield _heading(finding, "", "holds", PLAIN)
             yield from (*(f"  {printable(line)}" for line in finding.message.split("\n")), "")
 
 
@@ -61,6 +74,7 @@ def unknown_rule(finding: Finding, style: Style) -> Iterator[str]:
     time = finding.evidence["time"]
     yield _heading(finding, f": unknown from {show_time(time)} on" if time else ": unknown", "unknown", style)
     yield f"  {printable(finding.message)}"
+    yield from (f"    {line}" for line in raised_lines(finding.evidence, style))
     if advice := finding.evidence["advice"]:
         yield f"  help: {printable(advice)}"
 
@@ -70,51 +84,30 @@ def _heading(finding: Finding, suffix: str, verdict: str, style: Style) -> str:
     return f"{style.verdict(finding.subjects[0] + suffix, verdict)}  {place}"
 
 
-def _violation(finding: Finding, style: Style) -> Iterator[str]:
-    yield from record_lines(finding, style)
-    yield from (f"    {printable(reason)}" for reason in finding.evidence["reasons"] or [finding.message])
+def _graded_heading(violation: Finding, count: str, style: Style) -> str:
+    evidence = violation.evidence
+    grade = ", tolerated" if "tolerated" in evidence else ", as a warning" if "severity" in evidence else ""
+    return _heading(violation, f": {count}{grade}", "warning" if grade else "violated", style)
 
 
-def record_lines(finding: Finding, style: Style) -> Iterator[str]:
-    if time := finding.evidence["time"]:
-        yield f"  at {show_time(time)}"
-    rows = [
-        [printable(name), style.faint(binding_place(binding)), printable(binding_fields(binding))]
-        for name, binding in finding.evidence["bindings"].items()
-    ]
-    yield from (f"    {line}" for line in table(rows))
-
-
-def binding_place(binding: Mapping[str, Any]) -> str:
-    row = f"{binding['source']} row {binding['row']}"
-    return f"{row} ({binding['file']}:{binding['line']})" if binding.get("line") is not None else row
-
-
-def binding_fields(binding: Mapping[str, Any]) -> str:
-    record = binding["record"]
-    return named_values((name, field_of(record, name)) for name in binding["fields"] or record)
-
-
-def named_values(values: Iterable[tuple[str, Any]]) -> str:
-    return " ".join(
-        f"{name}={'missing' if value is None or value is ABSENT or value != value else show_value(value)}"
-        for name, value in values
-    )
+def _violation(finding: Finding, style: Style) -> Iterator[Any]:
+    yield from ("  " * depth + line for depth, line in evidence_lines(finding.evidence, style))
+    yield from ("    " + inert(reason) for reason in finding.evidence["reasons"] or [finding.message])
 
 
 def _summary(summary: Finding, style: Style) -> Iterator[str]:
-    evidence = summary.evidence
+    evidence, counts = summary.evidence, ("violations", "checked", "undecided")
     rows = [
         [
             printable(rule["name"]),
-            style.verdict_on(rule),
-            f"{rule['violations']:,}",
-            "; ".join(_notes(rule)),
+            style.verdict(rule_verdict(rule) + known_note(rule), rule_verdict(rule)),
+            *(f"{rule[key]:,}" for key in counts),
+            printable("; ".join(rule_notes(rule))),
         ]
         for rule in evidence["rules"]
     ]
     yield from table(
-        [[style.faint(title) for title in ("rule", "verdict", "violations", "")], *rows], right_aligned={2}
+        [[style.faint(title) for title in ("rule", "verdict", *counts, "")], *rows], right_aligned={2, 3, 4}
     )
     yield ""
     yield from data_lines(summary)
@@ -154,16 +147,3 @@ def stats_lines(stats: Mapping[str, Any]) -> Iterator[str]:
             ],
         ]
     )
-
-
-def _notes(rule: Mapping[str, Any]) -> Iterator[str]:
-    if gaps := rule.get("not_checked"):
-        yield printable(f"not checked: {'; '.join(gaps)}")
-    elif rule["violations"] and not rule["complete"]:
-        yield "not checked to the end"
-    if rule["empty_windows"] and rule["complete"]:
-        yield printable(f"no rows in {', '.join(rule['empty_windows'])}")
-    if rule["open_deadlines"]:
-        yield f"{counted(rule['open_deadlines'], 'deadline')} beyond the last instant"
-    if rule["exceptions"]:
-        yield f"{counted(rule['exceptions'], 'exception')} taken as undecided"

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from textwrap import dedent
 
 from holdtrue.core import Finding, Location, printable
-from holdtrue.report.check_text import binding_fields, record_lines
 from holdtrue.report.contracts_text import break_lines, claim_note
+from holdtrue.report.evidence import binding_fields, evidence_lines, raised_lines, records_in
 from holdtrue.report.reach_text import reach_lines
 from holdtrue.report.requirements_steps import show_values
 from holdtrue.report.requirements_text import requirement_lines
-from holdtrue.report.terminal import Style
+from holdtrue.report.terminal import PLAIN
 from holdtrue.report.transform_text import transform_lines
 
 
@@ -23,7 +23,10 @@ def details(finding: Finding) -> list[str]:
 def _lines(finding: Finding) -> Iterator[str]:
     match finding.evidence:
         case {"bindings": _}:
-            yield from record_lines(finding, Style(colour=False))
+            yield from ("  " * depth + line for depth, line in evidence_lines(finding.evidence, PLAIN))
+        case {"raised": list(), "advice": advice}:
+            yield from raised_lines(finding.evidence, PLAIN)
+            yield from [f"help: {advice}"] if advice else []
         case {"advice": str(advice)}:
             yield f"help: {advice}"
         case {"failing_row": _, "values": values}:
@@ -42,6 +45,12 @@ def _lines(finding: Finding) -> Iterator[str]:
 
 def record_places(finding: Finding) -> Iterator[tuple[Location, str]]:
     """The records of a violation that came from files, each with its variable and values."""
-    for name, binding in finding.evidence.get("bindings", {}).items():
+    evidence = finding.evidence
+    places = list(records_in(evidence).items()) if "bindings" in evidence else []
+    places += ((each["text"], binding) for each in evidence.get("aggregates", ()) for binding in each["latest"])
+    places += (
+        bound for each in evidence.get("raised", ()) if "advice" in evidence for bound in each["bindings"].items()
+    )
+    for name, binding in places:
         if "file" in binding:
             yield Location(binding["file"], binding["line"]), f"{name}: {binding_fields(binding)}"

@@ -15,13 +15,13 @@ from functools import lru_cache
 from hashlib import sha256
 from typing import NamedTuple
 
-from holdtrue.core import Finding
+from holdtrue.core import Finding, FindingColumns, size_of, spread
 from holdtrue.expr import show_time
 from holdtrue.report.cases import names_in
-from holdtrue.report.check_text import binding_fields, named_values
+from holdtrue.report.evidence import binding_fields, field_in, named_values
 from holdtrue.report.requirements_steps import show_values
 from holdtrue.report.requirements_trace import show_moment
-from holdtrue.tables import ABSENT, NO_NUMBER, field_of
+from holdtrue.tables import ABSENT, NO_NUMBER
 
 _STEP = "on the way: "
 _FRACTION = re.compile(r"[-+]?[0-9]{0,15}\.[0-9]+")
@@ -79,6 +79,10 @@ def fingerprint(finding: Finding) -> str:
     )
 
 
+def fingerprints(violations: FindingColumns) -> list[str]:
+    return _digests_on(violations, basis_of(violations))
+
+
 def other_digests(finding: Finding, bases: Iterable[Basis | None]) -> Iterator[str]:
     """Yield the digests under which a baseline may also know a violation. It has these `bases` for the subject."""
     match finding.kind, finding.evidence:
@@ -125,15 +129,24 @@ def _digest(finding: Finding, key: object) -> str:
 
 
 def _digest_on(violation: Finding, basis: Basis) -> str:
+    return _digests_on(violation, basis)[0]
+
+
+def _digests_on(violation: Finding, basis: Basis) -> list[str]:
     """The instant counts only for records that can be reported again: it moves with windows and with the first row."""
-    evidence, fields = violation.evidence, dict(basis.fields)
-    time = [_plain(evidence["time"])] if evidence.get("recurs") else []
+    evidence, fields, size = violation.evidence, dict(basis.fields), size_of(violation)
+
+    def texts(values: list[object]) -> Iterable[str]:
+        columns = [map(_plain, spread(value, size)) for value in values]
+        return map(ascii, map(list, zip(*columns, strict=True))) if columns else ["[]"] * size
+
     shared = json.dumps([violation.subjects, basis, list(map(_plain, evidence.get("keys", {}).values()))])
     records = (
-        ascii([_plain(field_of(binding["record"], name)) for name in fields.get(binding["source"], ())])
+        texts([field_in(binding["record"], name) for name in fields.get(binding["source"], ())])
         for binding in evidence["bindings"].values()
     )
-    return sha256("".join([shared, ascii(time), *sorted(records)]).encode()).hexdigest()[:16]
+    rows = zip(texts([evidence["time"]] if evidence.get("recurs") else []), *records, strict=True)
+    return [sha256("".join([shared, time, *sorted(own)]).encode()).hexdigest()[:16] for time, *own in rows]
 
 
 def _in_short(violation: Finding, basis: Basis) -> str:
@@ -177,6 +190,14 @@ def _unordered(values: Iterable[object]) -> list[object]:
 def _plain(value: object) -> object:
     """As text, since one new row can change the type of a whole column. A missing field is like an absent one."""
     match value:
+        case str():
+            return _as_if_typed(value)
+        case datetime():
+            return (value.astimezone(UTC) if value.tzinfo else value).isoformat().removesuffix("+00:00")
+        case float() if value.is_integer():
+            return str(int(value))
+        case int() | float() if type(value) is not bool and 1e-4 <= abs(value) < 1e15:
+            return str(value)
         case Mapping():
             fields = {str(key): _plain(each) for key, each in value.items()}
             return [[key, fields[key]] for key in sorted(fields) if fields[key] is not None]
@@ -184,10 +205,6 @@ def _plain(value: object) -> object:
             return list(map(_plain, value))
         case set() | frozenset():
             return _unordered(value)
-        case datetime():
-            return (value.astimezone(UTC) if value.tzinfo else value).replace(tzinfo=None).isoformat()
-        case float() if value.is_integer():
-            return str(int(value))
     return None if value is None or value is ABSENT else _as_if_typed(str(value))
 
 

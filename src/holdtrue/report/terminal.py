@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import click
 
 from holdtrue.core import printable, width_of
 
-_STYLES = {"violated": "red", "unknown": "yellow", "holds": "green"}
+_STYLES = {"violated": "red", "unknown": "yellow", "warning": "yellow", "holds": "green"}
 _OWN_CODES = re.compile(r"(\x1b\[(?:[012]|3[123])m)")  # those that `Style` writes
 
 
@@ -22,9 +22,12 @@ def guarded(line: str) -> str:
     return "".join(part if at % 2 else printable(part) for at, part in enumerate(_OWN_CODES.split(line)))
 
 
-def encoded_lines(lines: Iterable[str]) -> Iterator[bytes]:
-    """In UTF-8, whatever the locale. Should a name reach here unquoted, it still cannot end its line or act."""
-    return (f"{guarded(line)}\n".encode() for line in lines)
+def encoded_lines(lines: Iterable[str | memoryview]) -> Iterator[bytes]:
+    """In UTF-8, whatever the locale. Should a name reach here unquoted, it still cannot end its line or act.
+
+    A view of memory holds whole lines that are ready to be written.
+    """
+    return (f"{guarded(line)}\n".encode() if isinstance(line, str) else cast("bytes", line) for line in lines)
 
 
 def known_note(entry: Mapping[str, Any]) -> str:
@@ -44,6 +47,9 @@ class Style:
 
     def faint(self, text: str) -> str:
         return click.style(printable(text), dim=True) if self.colour else printable(text)
+
+
+PLAIN = Style(colour=False)
 
 
 def table(rows: Sequence[Sequence[str]], right_aligned: Container[int] = ()) -> Iterator[str]:

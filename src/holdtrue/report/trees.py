@@ -18,7 +18,8 @@ from holdtrue.core import (
     printable,
 )
 from holdtrue.expr import show_time, show_value
-from holdtrue.report.check_text import binding_fields, binding_place, unknown_rule
+from holdtrue.report.check_text import unknown_rule
+from holdtrue.report.evidence import binding_fields, binding_place
 from holdtrue.report.terminal import Style, encoded_lines
 
 _Entry: TypeAlias = Mapping[str, Any]

@@ -9,6 +9,7 @@ from .describe import describe_plans as describe_plans
 from .driver.run import Run as Run
 from .driver.run import data_by_source as data_by_source
 from .explain.run import explain_violation as explain_violation
+from .findings.split_files import SPLIT_WRITERS as SPLIT_WRITERS
 from .infuse.constraints import ConstraintFiles as ConstraintFiles
 from .infuse.offline import check_file as check_file
 from .infuse.online import Listener as Listener

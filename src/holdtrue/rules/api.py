@@ -3,25 +3,56 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, Literal
 
-from holdtrue.core import CompileMode, Finding, Result, UsageError, Workers
+from holdtrue.core import CompileMode, Finding, Result, UsageError, Workers, only
 from holdtrue.rules.driver.checker import Checker
 from holdtrue.rules.driver.pushes import Pushes
-from holdtrue.rules.driver.run import Run, source_named
+from holdtrue.rules.driver.run import Run, data_by_source, source_named
 from holdtrue.rules.driver.summary import conclusion
 from holdtrue.rules.findings.table import violation_table
 from holdtrue.rules.language.declarations import Source
-from holdtrue.rules.language.loading import Rules, load
+from holdtrue.rules.language.loading import Rules, RuleSet, load
 from holdtrue.rules.options import Options, instant
 from holdtrue.tables import Batch, in_time_order, inputs_of
 
 
-class _RulesResult(Result):
+class CheckResult(Result):
+    """What `check` found."""
+
+    def __init__(self, rules: RuleSet, data: Any, options: Options, until: str | datetime | None) -> None:
+        super().__init__(Run(rules, data, options, until=until).pages(lazily=True))
+        self._asked: tuple[RuleSet, Any, Options, str | datetime | None] | None = rules, data, options, until
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_asked": None}
+
     def to_arrow(self) -> Any:
         """One row for each violation: `rule`, `time`, `message`, and then `a.row` and `a.FIELD` for each variable."""
-        return violation_table(self.violations)
+        violations = only(self._found, lambda finding: finding.kind == "violation")
+        return violation_table(violations, self.summary.evidence["rules"])
+
+    def split(self, source: str | None = None) -> tuple[Any, Any]:
+        """Return the source's rows without the suspects, and the suspects with the rules that they break.
+
+        They are the kind of frame that was given, or else Arrow tables. The data is checked again for this.
+        """
+        if self._asked is None:
+            raise UsageError("a result that was pickled or copied no longer has its data")
+        rules, data, options, until = self._asked
+        wanted = source_named(source, rules)
+        run = Run(rules, data, replace(options, limit=0), until=until, to_split=[wanted.name])
+        *_, summary = run.findings()
+        if _counts(summary) != _counts(self.summary):
+            hint = "check it again; read a pipe, an iterator or a stream into a table first"
+            raise UsageError("the data has changed since it was checked, or can be read only once", hint=hint)
+        return run.split(wanted.name, summary).like(data_by_source(rules, data).get(wanted, []))
+
+
+def _counts(summary: Finding) -> list[int]:
+    return [summary.evidence["records"], *(rule["violations"] for rule in summary.evidence["rules"])]
 
 
 def rule_names(only: str | Iterable[str] | None) -> list[str] | None:
@@ -39,7 +70,7 @@ def check(
     jobs: int | None = None,
     compile: CompileMode | None = None,
     max_pending: int | None = None,
-) -> Result:
+) -> CheckResult:
     """Check `rules` (a path, a module, a rule or several) on all of `data`.
 
     `data` is a path, an Arrow table, a pandas or Polars frame, a list of dicts, or a list of paths and frames.
@@ -47,7 +78,7 @@ def check(
     Bad rules or data raise `HoldtrueError`.
     """
     options = Options.checked(limit=limit, on_error=on_error, compile=compile, jobs=jobs, max_pending=max_pending)
-    return _RulesResult(Run(load(rules, rule_names(only)), data, options, until=until).findings())
+    return CheckResult(load(rules, rule_names(only)), data, options, until)
 
 
 class Monitor:

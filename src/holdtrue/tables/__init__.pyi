@@ -21,6 +21,12 @@ from .columns.fields import with_field as with_field
 from .columns.growing import GrowingArray as GrowingArray
 from .columns.growing import GrowingColumn as GrowingColumn
 from .columns.ordering import stable_order as stable_order
+from .columns.phrases import Phrases as Phrases
+from .columns.phrases import Values as Values
+from .columns.phrases import Words as Words
+from .columns.phrases import compared as compared
+from .columns.phrases import joined_words as joined_words
+from .columns.phrases import replaced as replaced
 from .columns.text import Array as Array
 from .columns.text import Text as Text
 from .conventions import CHOICES as CHOICES

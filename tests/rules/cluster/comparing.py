@@ -41,6 +41,7 @@ def outcome(rules, files, pool=None, *, notes=None, until=None, **options):
             findings = list(run.findings(pool))
         else:
             findings = list(Run(load(rules), files, checked, **common).findings())
+            findings[-1].evidence.pop("suspects", None)  # a cluster names none
     except HoldtrueError as error:
         return str(error)
     return findings, skipped.getvalue()

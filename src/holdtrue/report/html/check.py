@@ -2,24 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from holdtrue.core import Finding
 from holdtrue.expr import show_time
-from holdtrue.report.check_text import binding_fields, binding_place, data_lines, stats_lines
+from holdtrue.report.check_text import data_lines, stats_lines
+from holdtrue.report.evidence import (
+    aggregate_line,
+    binding_fields,
+    binding_place,
+    in_full,
+    named_values,
+    records_in,
+    shown,
+    suspect_note,
+    suspects_heading,
+)
 from holdtrue.report.html.blocks import Block, Cell, Lines, Section, Table, Text, Tree
 from holdtrue.report.html.counting import CountingView
 from holdtrue.report.html.timeline import Axis, Span, seconds
-from holdtrue.report.html.view import View
+from holdtrue.report.html.view import View, link
 from holdtrue.report.inspect_text import column_cells, file_facts
 from holdtrue.report.trees import entry_class, entry_lines
+from holdtrue.tables import Column, Kind, Values
 
 
 class Check(CountingView):
     noun = "rule"
 
     def overview(self) -> Iterator[Block]:
+        if suspects := self.evidence.get("suspects"):
+            yield Section("Suspects", [block for each in suspects for block in _suspects(each)])
         yield from super().overview()
         if first := self.evidence["first_instant"]:
             yield from self.over("Violations over time", Axis.of_time(first, self.evidence["last_instant"]))
@@ -27,19 +41,29 @@ class Check(CountingView):
         yield Section("Data", [Lines([*data_lines(self.summary), *stats])], folded=True)
 
     def when(self, finding: Finding) -> tuple[str, Span] | None:
-        time = finding.evidence.get("time")
-        return (show_time(time), (seconds(time),) * 2) if time else None
+        if not (time := finding.evidence.get("time")):
+            return None
+        at: Any = Values(Column(Kind.FLOAT, time.column.array / 1e6)) if isinstance(time, Values) else seconds(time)
+        return shown(time, show_time), (at, at)
+
+    def headline(self, finding: Finding) -> str:
+        keys = finding.evidence.get("keys")
+        return f"for {named_values(keys.items())}: {finding.message}" if keys else finding.message
 
     def explanation(self, finding: Finding) -> Iterator[Block]:
         evidence = finding.evidence
         if finding.kind != "violation":
-            yield from super().explanation(finding)
-        else:
-            yield from [Text(" ".join(evidence["description"].split()))] if evidence["description"] else ()
-            yield from self._reasons(finding)
-            if rows := [_record(name, binding) for name, binding in evidence["bindings"].items()]:
-                others = "other fields" if any(row[-1].text for row in rows) else ""
-                yield Table(["", "record", "what the rule reads", others], rows, "code")
+            for example in evidence.get("raised", ()):
+                yield from (Text(example["message"]), *_records(example["bindings"].items()))
+            yield from [Text(f"help: {evidence['advice']}")] if evidence.get("advice") else ()
+            return
+        yield from [Text(" ".join(evidence["description"].split()))] if evidence["description"] else ()
+        yield from [Text("It is within the rule's allowance.", "faint")] if "tolerated" in evidence else ()
+        yield from self._reasons(finding)
+        yield from _records(records_in(evidence).items())
+        for aggregate in evidence.get("aggregates", ()):
+            yield Text(aggregate_line(aggregate), "code")
+            yield from _records(("", binding) for binding in aggregate["latest"])
 
     def _reasons(self, violation: Finding) -> Iterator[Block]:
         if len(reasons := violation.evidence["reasons"]) > 1:  # one alone is the headline
@@ -82,10 +106,21 @@ class Inspect(View):
             yield Section("Columns", [Table(["column", "type", "missing", "values"], columns, "grid")])
 
 
-def _record(name: str, binding: Mapping[str, Any]) -> tuple[str, str, str, Cell]:
-    others = [field for field in binding["record"] if field not in (binding["fields"] or binding["record"])]
-    rest = binding_fields({**binding, "fields": others}) if others else ""
-    return name, binding_place(binding), binding_fields(binding), Cell(rest, "faint")
+def _suspects(suspects: Mapping[str, Any]) -> Iterator[Block]:
+    yield Text(f"{suspects['rule']}: {suspects_heading(suspects)}.")
+    rows = [[link(suspects["rule"]), binding_place(s), binding_fields(s), suspect_note(s)] for s in suspects["first"]]
+    yield Table(["rule", "record", "what the rule reads", ""], rows, "code")
+
+
+def _records(bindings: Iterable[tuple[str, Mapping[str, Any]]]) -> Iterator[Block]:
+    """No value is cut short, so that the search finds it."""
+    rows = []
+    for name, binding in bindings:
+        others = [field for field in binding["record"] if field not in (binding["fields"] or binding["record"])]
+        rest = binding_fields({**binding, "fields": others}, in_full) if others else ""
+        rows.append((name, binding_place(binding), binding_fields(binding, in_full), Cell(rest, "faint")))
+    if rows:
+        yield Table(["", "record", "what the rule reads", "other fields" * any(r[-1].text for r in rows)], rows, "code")
 
 
 def _tree(entry: Mapping[str, Any]) -> Tree:

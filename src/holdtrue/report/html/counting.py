@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from holdtrue.core import counted
+from holdtrue.core import counted, size_of, spread_each
 from holdtrue.report.cases import Case
 from holdtrue.report.html.blocks import Block, Lane, Section, Text
 from holdtrue.report.html.timeline import Axis, Span
@@ -28,7 +28,7 @@ class CountingView(View):
         spans: dict[str, list[Span]] = {"violation": [], "unknown": []}
         for finding in case.findings:
             if finding.kind in spans and (when := self.when(finding)):
-                spans[finding.kind].append(when[1])
+                spans[finding.kind] += spread_each(when[1], size_of(finding))
         drawn = spans["violation"]
         if total > len(drawn):
             gap = max(drawn)[0] if drawn else axis.start, "not listed"

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import TypeAlias
 
+import numpy as np
+
 from holdtrue.core import counted
 from holdtrue.expr import show_duration, show_time
 from holdtrue.report.html.blocks import Lane, Timeline
@@ -66,11 +68,11 @@ class Axis:
 
     def counts(self, spans: Iterable[Span]) -> list[int]:
         """A stretch of rows counts once for each."""
-        counts = [0] * self.size
-        for first, last in spans:
-            if first == last:
-                counts[self.index(first)] += 1
-                continue
+        bounds = np.array(list(spans), float).reshape(-1, 2)
+        is_instant = bounds[:, 0] == bounds[:, 1]
+        periods = np.clip(np.floor((bounds[is_instant, 0] - self.start) / self.step), 0, self.size - 1)
+        counts: list[int] = np.bincount(periods.astype(int), minlength=self.size).tolist()
+        for first, last in bounds[~is_instant].tolist():
             for index in range(self.index(first), self.index(last) + 1):
                 opening = self.start + index * self.step
                 counts[index] += int(min(last + 1, opening + self.step) - max(first, opening))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from holdtrue.core import Finding, severity
+from holdtrue.core import Finding, severity, size_of
 from holdtrue.report.cases import Case, cases, listed, name_of
 from holdtrue.report.details import details
 from holdtrue.report.formats import Context
@@ -52,7 +52,7 @@ class View:
     def left_out(self) -> int:
         """How many findings were counted but not listed."""
         counted = sum(entry.get("violations", 0) for entry in self.entries.values())
-        given = sum(finding.kind == "violation" for finding in self.results)
+        given = sum(size_of(finding) for finding in self.results if finding.kind == "violation")
         return int(self.evidence.get("unlisted") or max(counted - given, 0))
 
     def notices(self) -> Iterator[str]:

@@ -6,7 +6,7 @@ It owns the clock and the counts. Files, `Monitor`, live feeds and a cluster's s
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -54,7 +54,9 @@ class Checker:
         surveyed: Mapping[Source, Reader] | None = None,
         on_skip: Callable[[Source, bytes], object] = lambda *_: None,
         finder: MakeFinder = link_finder,
+        to_split: Collection[Source] = (),
     ) -> None:
+        self._to_split = to_split  # their records are read whole
         self.rules, self.options, self._on_skip = rules, options, on_skip
         self.engine = finder(rules, options, workers)
         self.readers = {source: self._reader(source, (surveyed or {}).get(source)) for source in rules.sources.values()}
@@ -73,7 +75,7 @@ class Checker:
         self._reported_unknown: set[RuleState] = set()
 
     def _reader(self, source: Source, surveyed: Reader | None) -> Reader:
-        whole = self.rules.passes_whole_records(source)
+        whole = self.rules.passes_whole_records(source) or source in self._to_split
         fields, options = self.rules.fields(source), self.options
         request = Request(fields, whole, source.schema.clock, options.compile, options.conventions)
         return Reader(source.schema, request, partial(self.on_bad, source), surveyed)
@@ -200,15 +202,17 @@ class Checker:
         return self.links((self.latest_time or 0) + 1, is_last=True)
 
     def violations(self, links: Iterable[Link]) -> Iterator[Finding]:
-        for link in links:
-            rule = link.rule
-            if finding := self.reasons(rule.formula).violation(link, self.moment(link.time)):
-                yield self._graded(finding, rule)
-            else:
-                rule.violations -= 1
-                reason = "a violation did not stand up when its records were evaluated again"
-                advice = "a function that a rule calls must always give the same answer for the same arguments"
-                rule.failure = rule.failure or RuleFailure(reason, None, advice)
+        return filter(None, map(self.violation, links))
+
+    def violation(self, link: Link) -> Finding | None:
+        rule = link.rule
+        if finding := self.reasons(rule.formula).violation(link, self.moment(link.time)):
+            return self._graded(finding, rule)
+        rule.violations -= 1
+        reason = "a violation did not stand up when its records were evaluated again"
+        advice = "a function that a rule calls must always give the same answer for the same arguments"
+        rule.failure = rule.failure or RuleFailure(reason, None, advice)
+        return None
 
     def _graded(self, finding: Finding, rule: RuleState) -> Finding:
         options = rule.formula.options

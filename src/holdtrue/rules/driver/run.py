@@ -8,17 +8,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Container, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import chain
 from tempfile import SpooledTemporaryFile
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, TypeAlias, TypeVar
 
-from holdtrue.core import Finding, UsageError, Workers, name_hint
+from holdtrue.core import Finding, Found, UsageError, Workers, name_hint, one_by_one
 from holdtrue.expr import show_time
 from holdtrue.rules.driver.checker import Checker, MakeFinder, link_finder
+from holdtrue.rules.driver.pages import pages
 from holdtrue.rules.driver.summary import conclusion
 from holdtrue.rules.engine.results import Link, Violations
+from holdtrue.rules.findings.split import Split, refuse_unchecked
+from holdtrue.rules.findings.suspects import Suspects
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.loading import RuleSet
 from holdtrue.rules.language.text_misuse import tested_fields
@@ -26,6 +29,7 @@ from holdtrue.rules.options import Options, instant
 from holdtrue.tables import Batch, Input, Kind, Reader, from_micros, in_time_order, inputs_of, is_database
 
 OnSkip: TypeAlias = Callable[[Source, bytes], object]
+_Found = TypeVar("_Found", bound=Found)
 
 _SHUFFLED = 0.01  # of the rows in the first batch
 _HELD_IN_MEMORY = 8 << 20  # bytes
@@ -145,20 +149,35 @@ class Run:
         on_progress: Callable[[int, int, int], None] = lambda *_: None,
         skipped_lines: IO[bytes] | None = None,
         finder: MakeFinder = link_finder,
+        to_split: Collection[str] = (),
     ) -> None:
         self._rules, self._options, self._finder = rules, options, finder
         self._inputs = inputs_by_source(rules, data)
         self._on_progress, self._skipped_lines = on_progress, skipped_lines
         self._until = None if until is None else instant(until, rules.clock)
         self._known = _Knowledge()
+        self._to_split = [source_named(name, rules) for name in to_split]
         self._warnings: list[str] = []
 
     def findings(self) -> Generator[Finding, None, None]:
         """The violations, the unknown rules, and last the summary."""
+        with closing(self.pages()) as found:
+            yield from one_by_one(found)
+
+    def split(self, name: str | None, summary: Finding) -> Split:
+        """After the run, for a source that was named in `to_split`."""
+        source = source_named(name, self._rules)
+        refuse_unchecked(source, self._rules, summary)
+        reader = self._readers[source]
+        return Split.of(source, self._suspects, list(reader.statistics.names), reader.numbered)
+
+    def pages(self, *, lazily: bool = False) -> Generator[Found, None, None]:
+        """The same as `findings`, but many violations come as pages. If `lazily`, those are made when they are used."""
         with closing(Workers(self._options.jobs)) as workers:
+            makers = None if lazily else workers
             if all(part.rereadable for parts in self._inputs.values() for part in parts):
                 checker, steps = self._of_files(workers)
-                found = chain.from_iterable(checker.violations(links) for links in steps)
+                found = pages(checker, steps, makers)
                 ending = chain(checker.failures(), self._conclusion(checker))
                 yield from unknown_last(chain(found, ending), self._rules)
                 return
@@ -166,7 +185,7 @@ class Run:
             self._survey(*self._open(workers, writing_to(None)))
             checker, feeds = self._open(workers, writing_to(self._skipped_lines))
             for links in self._pass(checker, feeds):
-                yield from checker.violations(links)
+                yield from pages(checker, [links], makers)
                 yield from checker.failures()
             yield from self._conclusion(checker)
 
@@ -183,7 +202,10 @@ class Run:
                 return checker, [_without(links, checker.unfit) for links in steps]
 
     def _conclusion(self, checker: Checker) -> Iterator[Finding]:
-        yield from conclusion(checker, self._warnings)
+        *unknown, summary = conclusion(checker, self._warnings)
+        if suspects := self._suspects.evidence(checker.reasons):
+            summary = replace(summary, evidence={**summary.evidence, "suspects": suspects})
+        yield from (*unknown, summary)
 
     @contextmanager
     def _skipped_by_source(self) -> Iterator[OnSkip]:
@@ -201,8 +223,15 @@ class Run:
 
     def _open(self, workers: Workers, on_skip: OnSkip) -> tuple[Checker, list[_Feed]]:
         checker = Checker(
-            self._rules, self._options, workers, surveyed=self._known.readers, on_skip=on_skip, finder=self._finder
+            self._rules,
+            self._options,
+            workers,
+            surveyed=self._known.readers,
+            on_skip=on_skip,
+            finder=self._finder,
+            to_split=self._to_split,
         )
+        self._suspects, self._readers = Suspects(checker.engine.rules, self._to_split), checker.readers
         return checker, [
             _Feed(source, inputs, checker.readers[source], workers, source in self._known.unsorted)
             for source, inputs in self._inputs.items()
@@ -247,6 +276,7 @@ class Run:
             return False
         self._vet(feed, checker, feeds)
         checker.add(feed.source, batch)
+        self._suspects.keep(feed.source, batch)
         self._report_progress(checker)
         return True
 
@@ -286,14 +316,14 @@ def _without(links: Iterable[Link], rules: Container[str]) -> Iterable[Link]:
     return [link for link in links if link.rule.formula.name not in rules]
 
 
-def unknown_last(findings: Iterable[Finding], rules: RuleSet) -> Iterator[Finding]:
+def unknown_last(findings: Iterable[_Found], rules: RuleSet) -> Iterator[_Found | Finding]:
     """Just before the summary, as declared. Otherwise the size of the batches would decide their place."""
     unknown: dict[str, Finding] = {}
     for finding in findings:
-        if finding.kind == "unknown":
+        if isinstance(finding, Finding) and finding.kind == "unknown":
             unknown[finding.subjects[0]] = finding
             continue
-        if finding.kind == "summary":
+        if isinstance(finding, Finding) and finding.kind == "summary":
             yield from (unknown[formula.name] for formula in rules.formulas if formula.name in unknown)
         yield finding
 

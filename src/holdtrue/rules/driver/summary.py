@@ -64,7 +64,8 @@ def _summary(checker: Checker, rules: list[dict[str, Any]], warnings: list[str])
 def _bearing(rule: Mapping[str, Any]) -> Verdict:
     """What a rule's verdict does to the check's."""
     verdict: Verdict = rule["verdict"]
-    return "holds" if verdict == "violated" and rule["severity"] == "warning" else verdict
+    only_warns = verdict == "violated" and rule["severity"] == "warning"
+    return verdict if not only_warns else "holds" if rule["complete"] else "unknown"
 
 
 def _rule_entry(formula: Formula, tally: Tally, unknown: Finding | None) -> dict[str, Any]:

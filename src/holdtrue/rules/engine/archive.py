@@ -18,6 +18,13 @@ class Archive:
         self._to_come = 0  # a sorted source brings all its records at once, ahead of their rows
         self.take_in: Callable[[], None] = lambda: None  # it adds the records that were pushed one by one
 
+    @property
+    def chunks(self) -> Sequence[Chunk]:
+        return self._chunks
+
+    def loaded(self) -> Archive:
+        return Archive(chunk.loaded() for chunk in self._chunks)
+
     def add(self, batch: Batch) -> None:
         self._chunks += batch.chunks
         self._to_come += sum(len(chunk.row_numbers) for chunk in batch.chunks) - len(batch)

@@ -133,10 +133,11 @@ class Links:
     def __len__(self) -> int:
         return len(self.times)
 
-    def __getitem__(self, part: slice) -> Links:
+    def __getitem__(self, part: slice | Array) -> Links:
         numbers = {variable: cells[part] for variable, cells in self.numbers.items()}
         earlier = {name: cells[part] for name, cells in self.earlier.items()}
-        return Links(self.rule, self.value, self.times[part], numbers, earlier, self.witnesses and self.witnesses[part])
+        witnesses = self.witnesses and [self.witnesses[at] for at in np.arange(len(self))[part].tolist()]
+        return Links(self.rule, self.value, self.times[part], numbers, earlier, witnesses)
 
     def records_needed(self) -> dict[Source, Array]:
         needed: dict[Source, list[Any]] = {}

@@ -113,6 +113,7 @@ class RuleRun(RuleState):
     branches: list[BranchRun] = field(default_factory=list)
     counters: list[Counter] = field(default_factory=list)
     culprits: list[Array] = field(default_factory=list)  # rows of the first variable, if a share is tolerated
+    on_links: Callable[[dict[Variable, Array]], None] | None = None  # it hears of all, whatever the limit
     lock: threading.Lock = field(default_factory=threading.Lock)
     faults: list[tuple[Variable, Faults]] = field(default_factory=list)
 
@@ -161,6 +162,8 @@ class RuleRun(RuleState):
             first = next(iter(self.formula.variables), None)
             if isinstance(self.formula.options.tolerate, Fraction) and first in run.stores and len(found):
                 self.culprits.append(run.numbers(found)[first])
+            if self.on_links and len(found):
+                self.on_links(run.numbers(found))
             run.found += [found.copy()] if len(found) else []
             if self.limit is not None and sum(map(len, run.found)) > self.limit + _MOST_UNSORTED:
                 links = np.concatenate(run.found)

@@ -22,7 +22,7 @@ from holdtrue.rules.language.rounding import Rounded, shortest
 from holdtrue.rules.language.terms import Aggregate, Step, Term, Variable, any_row, walk
 from holdtrue.rules.reference.predicates import UNDECIDED, Bindings, Evaluation, NoValue
 from holdtrue.rules.reference.tables import item_rows
-from holdtrue.tables import Row
+from holdtrue.tables import Row, Words
 
 
 class _Cause(NamedTuple):
@@ -42,7 +42,7 @@ class Reasons:
     """`is_text` says whether a field's column is text."""
 
     def __init__(self, formula: Formula, is_text: Callable[[terms.Field], bool] = lambda _: False) -> None:
-        self._formula, self._is_text = formula, is_text
+        self._formula, self.is_text = formula, is_text
         self._fields = {variable: fields_read(formula, variable) for variable in formula.variables}
         self._is_timed = any(variable.source.timed for variable in formula.variables)
         self._sentences: dict[tuple[int, bool], Sentence] = {}
@@ -51,16 +51,25 @@ class Reasons:
             (each.variable, each.steps): each for each in wholes if isinstance(each, terms.Whole) and each.steps
         }
 
+    def _causes(self, link: Link, witness: _Witness) -> list[_Cause] | None:
+        bound = frozenset(variable.name for variable in link.rows)
+        return witness.supports(self._formula.term, False, witness.on).get(bound)
+
+    def of(self, link: Link) -> list[tuple[Sentence, Evaluation]]:
+        causes = self._causes(link, _Witness(link, self.is_text)) or ()
+        return [(self._sentence(cause.term, cause.wanted), cause.on) for cause in causes]
+
+    def label(self, earlier: tuple[Variable, tuple[Step, ...]]) -> str:
+        """How the rule names a record before a bound one."""
+        return show(self._earlier.get(earlier) or terms.Whole(*earlier))
+
     def violation(self, link: Link, time: datetime | None) -> Finding | None:
         """None if the records do not bear the link out."""
-        formula, witness = self._formula, _Witness(link, self._is_text)
-        causes = witness.supports(formula.term, False, witness.on).get(
-            frozenset(variable.name for variable in link.rows)
-        )
-        if causes is None:
+        formula, witness = self._formula, _Witness(link, self.is_text)
+        if (causes := self._causes(link, witness)) is None:
             return None
         sentences = [(self._sentence(cause.term, cause.wanted), cause.on) for cause in causes]
-        reasons = list(dict.fromkeys(sentence.filled(on, time) for sentence, on in sentences))
+        reasons = list(dict.fromkeys(sentence.on(on, time) for sentence, on in sentences))
         evidence: dict[str, Any] = {
             "time": time,
             "bindings": {v.name: self.binding(v, row) for v, row in link.rows.items() if not v.window.keys},
@@ -86,7 +95,7 @@ class Reasons:
                     else {own.labels[0]: values}
                 )
         earlier = {
-            show(self._earlier.get(name) or terms.Whole(*name)): self.binding(name[0], row)
+            self.label((name[0], name[1])): self.binding(name[0], row)
             for name, row in link.others.items()
             if row and isinstance(name[0], Variable) and isinstance(name[1], tuple)
         }
@@ -99,9 +108,9 @@ class Reasons:
                 "value": plain(summed.value) if term.function not in ("list", "set", "chain") else None,
                 "count": summed.count,
                 "latest": [
-                    self.binding(term.variable, row)
+                    self.binding(term.variable, each)
                     for n in summed.latest
-                    if (row := link.others[term.variable.source, n])
+                    if (each := link.others[term.variable.source, n])
                 ],
             }
             for term in used
@@ -274,15 +283,17 @@ class Sentence:
         self.holes.append(term)
         return f"{_HOLE}{_HOLE}"
 
-    def filled(self, on: Evaluation, time: datetime | None) -> str:
-        text = (
-            "".join(part + _shown(hole, on) for part, hole in zip(self.parts, self.holes, strict=False))
-            + self.parts[-1]
-        )
-        return f"{text}, up to {show_time(time)}" if self._is_so_far and time else text
+    def on(self, on: Evaluation, time: datetime | None) -> str:
+        return str(self.filled([shown(hole, on) for hole in self.holes], time and self._is_so_far and show_time(time)))
+
+    def filled(self, values: Sequence[Words], time: Any) -> Words:
+        text: Words = self.parts[0]
+        for value, part in zip(values, self.parts[1:], strict=True):
+            text = text + value + part
+        return text + ", up to " + time if self._is_so_far and time else text
 
 
-def _shown(term: Term, on: Evaluation) -> str:
+def shown(term: Term, on: Evaluation) -> str:
     if isinstance(term, terms.Whole) or (isinstance(term, terms.Field) and term.name == terms.ROW):
         return f"row {row.number}" if (row := on.row(term)) else "missing"
     if isinstance(term, terms.If) and _is_named_test(term):

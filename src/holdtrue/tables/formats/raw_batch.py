@@ -80,7 +80,7 @@ class Deferred:
             self.load, indices if self.indices is None else self.indices[as_array(indices)], self.load_piece
         )
 
-    def _loaded(self) -> Stored:
+    def loaded(self) -> Stored:
         if self.indices is None:
             return _load(self.load)
         indices = as_array(self.indices)
@@ -89,13 +89,13 @@ class Deferred:
         return stored.take(indices - before)
 
     def decode(self) -> list[dict[str, Any]]:
-        return self._loaded().decode()
+        return self.loaded().decode()
 
     def as_written(self) -> list[bytes]:
-        return self._loaded().as_written()
+        return self.loaded().as_written()
 
     def to_arrow(self) -> Any:
-        return stored_table(self._loaded())
+        return stored_table(self.loaded())
 
 
 @lru_cache(maxsize=4)  # findings that follow each other mostly show records of the same few batches

@@ -18,8 +18,10 @@ from holdtrue.tables.columns.fields import with_field
 from holdtrue.tables.columns.growing import GrowingColumn
 from holdtrue.tables.columns.ordering import stable_order
 from holdtrue.tables.columns.text import Array
+from holdtrue.tables.formats.arrow import column_from
 from holdtrue.tables.formats.raw_batch import Deferred, Stored, as_array, stored_table
 from holdtrue.tables.reading.schema import Typing
+from holdtrue.tables.values.times import Clock
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,18 +80,46 @@ class Chunk:
                 record = with_field(record, name, time)
             yield Row(number, record, self.location(index))
 
+    @property
+    def is_deferred(self) -> bool:
+        """Whether its records stay in their file, and take no memory."""
+        return isinstance(self.stored, Deferred)
+
+    @property
+    def is_text(self) -> bool:
+        """Whether its cells are stored as text that has yet to be given types."""
+        return isinstance(self.typed, Typing) and self.typed.untyped
+
+    def loaded(self) -> Chunk:
+        """The same records, no longer in need of their file."""
+        return replace(self, stored=self.stored.loaded()) if isinstance(self.stored, Deferred) else self
+
     def to_arrow(self) -> Any:
         """The records of `rows` as a table, or None if they have no one schema. A field that one lacks is null."""
         with suppress(pa.ArrowException, OverflowError):
-            if isinstance(self.typed, Typing) and not self.settled and (table := self.as_stored()) is not None:
-                named = zip(table.schema.names, table.columns, strict=True)
-                arrays = [self.typed.array(name, cells.combine_chunks()) for name, cells in named]
-                if all(array is not None for array in arrays):
-                    return pa.Table.from_arrays(arrays, table.schema.names)
-            records = [row.record for row in self.rows()]
-            names = list(dict.fromkeys(name for record in records for name in record))
-            return pa.Table.from_arrays([column_of([r.get(name) for r in records]).to_arrow() for name in names], names)
+            if (arrays := self._typed_arrays()) is None:
+                records = [row.record for row in self.rows()]
+                names = dict.fromkeys(name for record in records for name in record)
+                arrays = {name: column_of([record.get(name) for record in records]).to_arrow() for name in names}
+            return pa.Table.from_arrays(list(arrays.values()), list(arrays))
         return None
+
+    def columns(self) -> dict[str, Column] | None:
+        """The very values of `rows`, or None if the records differ in their fields."""
+        with suppress(pa.ArrowException, OverflowError):
+            if (arrays := self._typed_arrays()) is not None:
+                return {name: column_from(array, Clock()) for name, array in arrays.items()}
+        records = [row.record for row in self.rows()]
+        if len(set(map(tuple, records))) != 1:
+            return None
+        return {name: column_of([record[name] for record in records]) for name in records[0]}
+
+    def _typed_arrays(self) -> dict[str, Any] | None:
+        if not isinstance(self.typed, Typing) or self.settled or (table := self.as_stored()) is None:
+            return None
+        named = zip(table.schema.names, table.columns, strict=True)
+        arrays = {name: self.typed.array(name, cells.combine_chunks()) for name, cells in named}
+        return None if any(array is None for array in arrays.values()) else arrays
 
     def as_stored(self) -> Any:
         """A table of the values as they came: CSV's cells as text, and Arrow's in their own types. It may be None."""

@@ -37,7 +37,7 @@ function folding(className, summary, isOpen, content) {
 }
 
 // One page of the items at a time, so that the document stays small however many there are.
-function paged(items, draw, size = PAGE_SIZE) {
+function paged(items, draw, size = PAGE_SIZE, first = 0) {
   const pages = Math.ceil(items.length / size);
   if (pages <= 1) return html("div", {}, draw(items));
   const view = html("div");
@@ -51,6 +51,7 @@ function paged(items, draw, size = PAGE_SIZE) {
     next.setAttribute("aria-disabled", page === pages);
     view.replaceChildren(html("div", {}, draw(items.slice((page - 1) * size, page * size))));
   }
+  field.value = Math.floor(first / size) + 1;
   turn(0);
   const label = html("label", {}, "page ", field, ` of ${number(pages)}`);
   return html("div", {}, html("div", { class: "pager" }, previous, next, label), view);

@@ -17,7 +17,7 @@ try {
   const findings = [];
   for (const piece of pieces) {
     for (const [mark, kind, subjects, headline, when, span, place, blocks] of await unpacked(piece)) {
-      findings.push({ mark, kind, subjects, headline, when, span, place, blocks });
+      findings.push({ id: String(findings.length + 1), mark, kind, subjects, headline, when, span, place, blocks });
     }
   }
   startList(findings);

@@ -17,12 +17,12 @@ function drawLane({ subject, note, violated, unknown, gap }, { noun, start, step
   const bars = periods.flatMap((name, at) => {
     if (!violated[at] && !unknown[at]) return [];
     const title = `${name}: ${counted(violated[at], noun)}${unknown[at] ? `, ${number(unknown[at])} unknown` : ""}`;
-    const onclick = () =>
-      choose(subject, { name, includes: ([first, last]) => periodOf(first) <= at && at <= periodOf(last) });
+    const from = at ? start + at * step : -Infinity;
+    const to = at < periods.length - 1 ? start + (at + 1) * step : Infinity;
+    const onclick = () => choose(subject, { bar: name, from, to });
     const style = { left: percent(at / periods.length), width: percent(1 / periods.length) };
     return html("button", { title, style, onclick, tabindex: -1 }, part(violated[at]), part(unknown[at], "unknown"));
   });
-  const periodOf = (at) => Math.min(Math.max(Math.floor((at - start) / step), 0), periods.length - 1);
   bars[0]?.setAttribute("tabindex", 0); // one stop for the Tab key; the arrows reach the others
   const hatched =
     gap && html("div", { class: "gap", style: { left: percent(gap[0] / periods.length) } }, html("span", {}, gap[1]));

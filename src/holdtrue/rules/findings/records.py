@@ -1,0 +1,54 @@
+"""The whole records that a run of links binds, as columns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from holdtrue.tables import Array, Chunk, Column, GrowingColumn, Kind, Values, column_of
+
+
+@dataclass(frozen=True, slots=True)
+class Records:
+    numbers: Array
+    fields: dict[str, Column]
+    files: Column | None
+    lines: Array | None
+
+    @classmethod
+    def of(cls, chunks: Sequence[Chunk]) -> Records | None:
+        """None unless all the records have the same fields, and the same kind of place."""
+        tables = [chunk.columns() for chunk in chunks]
+        layouts = {
+            (t and tuple(t), c.file is None, c.line_numbers is None) for t, c in zip(tables, chunks, strict=True)
+        }
+        if len(layouts) != 1 or not tables[0]:
+            return None
+        fields = {name: GrowingColumn() for name in tables[0]}
+        for table in filter(None, tables):
+            for name, column in table.items():
+                fields[name].extend(column)
+        origins = np.repeat(np.arange(len(chunks)), [len(chunk.row_numbers) for chunk in chunks])
+        files = None if chunks[0].file is None else column_of([chunk.file for chunk in chunks]).take(origins)
+        lines = [chunk.lines for chunk in chunks if chunk.lines is not None]
+        numbers, columns = np.concatenate([c.numbers for c in chunks]), {n: c.column for n, c in fields.items()}
+        return cls(numbers, columns, files, np.concatenate(lines) if lines else None)
+
+    def numbered(self, numbers: Array) -> Records:
+        """The numbers of this one must be ascending."""
+        return self if np.array_equal(numbers, self.numbers) else self.take(self.numbers.searchsorted(numbers))
+
+    def take(self, rows: Array) -> Records:
+        fields = {name: column.take(rows) for name, column in self.fields.items()}
+        lines = None if self.lines is None else self.lines[rows]
+        return Records(self.numbers[rows], fields, self.files and self.files.take(rows), lines)
+
+    def as_binding(self) -> dict[str, Any]:
+        """The entries of a binding that differ by row."""
+        binding: dict[str, Any] = {"row": Values(Column(Kind.INT, self.numbers))}
+        binding |= {} if self.files is None else {"file": Values(self.files)}
+        binding |= {} if self.lines is None else {"line": Values(Column(Kind.INT, self.lines.astype(np.int64)))}
+        return binding | {"record": {name: Values(column) for name, column in self.fields.items()}}
