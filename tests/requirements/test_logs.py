@@ -158,7 +158,7 @@ def test_the_hour_that_the_clocks_repeat(monitor):
     ("trace", "options", "complaint"),
     [
         (tall([(0, "high", 0), (0, "valv", 1)]), [], "the trace has no tag 'valve'\n  help: did you mean 'valv'?"),
-        (tall([(0, "high", 0), (1, "valve", "Bad")]), [], "trace:3: error: row 2: 'valve': 'Bad' is not true or false"),
+        (tall([(0, "high", 0), (1, "valve", "Bad")]), [], "trace:3: error: row 2: field 'valve': 'Bad' is not true or false"),
         (tall([(0, "high", 0), (1, "valve", "")]), [], "row 2: 'valve' has no value"),
         ("tag,value\nhigh,1\n", [], "needs a column of times"),
         ("high,valve\n0,1\n", [], "a timer needs the cycle time"),

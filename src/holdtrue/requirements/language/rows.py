@@ -11,7 +11,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from holdtrue.core import SourceError
-from holdtrue.expr import Expression
+from holdtrue.expr import Expression, Snippet
 from holdtrue.requirements.language.declarations import Declarations
 from holdtrue.requirements.language.formulas import (
     FALSE,
@@ -58,6 +58,7 @@ class Rows:
     ) -> None:
         self._semantics, self._first_step, self._cycle, self._is_typed = semantics, first_step, cycle, is_typed
         self._names = declared.names
+        self._trees: dict[str, Expression] = {}  # by their text, for most cells of a sheet repeat
         definitions = {
             name: Definition(parse_cell(cell, declared.names), parameters)
             for name, (cell, parameters) in declared.definitions.items()
@@ -80,12 +81,17 @@ class Rows:
 
     def _parsed(self, entry: Entry) -> dict[str, Expression] | str:
         try:
-            cells = {title: parse_cell(cell, self._names) for title, cell in entry.cells.items() if title in _FORMULAS}
+            cells = {title: self._cell(cell) for title, cell in entry.cells.items() if title in _FORMULAS}
         except SourceError as error:
             if self._is_typed:
                 raise
             return error.message
         return entry.text("unsupported") or cells
+
+    def _cell(self, cell: Snippet) -> Expression:
+        if known := self._trees.get(cell.text):
+            return replace(known, snippet=cell)
+        return self._trees.setdefault(cell.text, parse_cell(cell, self._names))
 
     def _row(self, entry: Entry, cells: dict[str, Expression] | str) -> Requirement:
         if (mark := entry.text("assumption").lower()) not in _IS_ASSUMED:

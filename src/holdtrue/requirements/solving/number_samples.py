@@ -6,6 +6,7 @@ import math
 import random
 from collections.abc import Iterable
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
@@ -25,7 +26,7 @@ class NumberSamples:
 
     def __init__(self, arithmetic: Arithmetic, runs: int, steps: int) -> None:
         self._arithmetic, self._runs, self._steps = arithmetic, runs, steps
-        self._random, self._generator = random.Random(0), np.random.default_rng(0)
+        self._random = random.Random(0)
         self._group_of: dict[Wire, int] = {}
         self._pools: list[list[dict[Unknown, Fraction]]] = []
         self._picks: list[Array] = []
@@ -36,9 +37,10 @@ class NumberSamples:
         )
         usable = [wire for wire, bound in arithmetic.bounds.items() if self._is_usable(bound)]
         for group in groups(usable, lambda wire: (each.name for each in self._unknowns(arithmetic.bounds[wire]))):
-            self._group_of |= dict.fromkeys(group, len(self._pools))
-            self._pools.append(self._pool([arithmetic.bounds[wire] for wire in group]))
-            self._picks.append(self._picked(len(self._pools[-1])))
+            if pool := self._pool([arithmetic.bounds[wire] for wire in group]):
+                self._group_of |= dict.fromkeys(group, len(self._pools))
+                self._pools.append(pool)
+                self._picks.append(self._picked(len(pool)))
 
     def cover(self, nodes: Iterable[int]) -> bool:
         return all(node in self._group_of for node in nodes if node in self._arithmetic.bounds)
@@ -68,6 +70,10 @@ class NumberSamples:
         opaque = (unknown for unknown, _ in bound.form if unknown.name in self._arithmetic.applications)
         return not any(unknown.lag for unknown in self._arithmetic.unknowns_under(opaque))
 
+    @cached_property
+    def _generator(self) -> np.random.Generator:
+        return np.random.default_rng(0)  # a sheet without arithmetic need not wait for its import
+
     def _picked(self, points: int) -> Array:
         picks = self._generator.integers(points, size=(self._steps, self._runs))
         for step in range(1, self._steps):  # many requirements let a number change only a little
@@ -93,13 +99,7 @@ class NumberSamples:
                 )
             if self._complete(point):
                 pool.append(point)
-        return pool or self._unusable(bounds, point)
-
-    def _unusable(self, bounds: list[Bound], point: dict[Unknown, Fraction]) -> list[dict[Unknown, Fraction]]:
-        self._group_of = {
-            wire: group for wire, group in self._group_of.items() if self._arithmetic.bounds[wire] not in bounds
-        }
-        return [point]
+        return pool
 
     def _complete(self, point: dict[Unknown, Fraction]) -> bool:
         """Give the terms that are not linear their true values, and tell whether all have one."""

@@ -56,6 +56,8 @@ class Activations:
         return type(self)(*(getattr(self, each.name)[which] for each in fields(self)))
 
     def joined(self, later: Activations) -> Activations:
+        if not len(self.starts):
+            return later
         return Activations(*(np.append(getattr(self, each.name), getattr(later, each.name)) for each in fields(self)))
 
     def cut(self, cuts: Array) -> Activations:
@@ -100,10 +102,12 @@ class _Timed:
 
     def __init__(self, formula: Formula) -> None:
         self.ages = [0, *timers(formula)]
-        self.formulas = [at_age(formula, age) for age in self.ages]
+        self.formulas = [at_age(formula, age) for age in self.ages] if len(self.ages) > 1 else [formula]
 
     def first(self, window: Window, starts: Array, zeros: Array) -> Array:
         """Return the first step from each of `starts` on at which it is true, if its clock started at `zeros`."""
+        if len(self.ages) == 1:
+            return window.truth(self.formulas[0]).next_true(starts, window.end)
         found = np.full(len(starts), window.end)
         for young, old, formula in zip(self.ages, [*self.ages[1:], None], self.formulas, strict=True):
             steps = window.truth(formula).next_true(np.maximum(starts, zeros + young), window.end)
@@ -171,7 +175,7 @@ class Follower:
             live = live.cut(distinct((steps - self._offsets[:, None]).ravel()) if len(self._offsets) > 1 else steps)
         finals, stops, fates = self._fates(window, live.starts, live.finals)
         last_finals, last_stops = finals, stops
-        if is_wide:
+        if is_wide and (live.ends - live.starts > 1).any():
             last_finals, last_stops, _ = self._fates(window, live.ends - 1, live.last_finals)
         self._note_doubts(window, live.starts, last_stops)
         is_open, failed = fates == _OPEN, fates > _DONE
@@ -224,7 +228,7 @@ class Follower:
 
     def _merged(self, pending: Activations, end: int) -> Activations:
         """Join the activations that no later step can tell apart, and the stretches that were cut for nothing."""
-        if len(pending.starts) < 1:
+        if not len(pending.starts):
             return pending
         is_waiting = pending.finals == _NOT_YET
         is_old = (pending.ends - 1 + self._oldest <= end) & (

@@ -102,6 +102,8 @@ def layout_of(raw: RawBatch, sheet: Sheet, options: TraceOptions, file: str) -> 
         if pair:
             raise DataError("a trace of tags and values needs a column of times", place, "name it with --time")
         return Layout()
+    if time in sheet.logged:
+        raise UsageError(f"{time!r} is a signal, so it cannot also be the column of times", place)
     stamps = cells.get(time) or cells.get(time.rpartition("+")[2]) or [None]
     is_full = not pair and all(len(cells.get(name, ())) == len(records) for name in sheet.logged)
     if is_full and 2 * len(set(stamps)) < len(stamps) - 2 and any(row.timed for row in sheet.rows) and not options.time:

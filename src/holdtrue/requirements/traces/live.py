@@ -75,7 +75,7 @@ class _Feed:
 
     def _first_look(self, raw: RawBatch, origin: str) -> tuple[Layout, TraceReader]:
         layout = layout_of(raw, self._sheet, self._options, origin)
-        return layout, TraceReader(self._sheet, layout, self._options.said, origin, untyped=raw.untyped)
+        return layout, TraceReader(self._sheet, layout, self._options.said, origin, untyped=raw.untyped, is_feed=True)
 
     def _require_order(self, records: Records) -> None:
         if records.times is not None:

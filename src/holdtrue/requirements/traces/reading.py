@@ -16,6 +16,7 @@ from holdtrue.requirements.language.signals import Signal, signal_name
 from holdtrue.requirements.traces.layout import Layout, missing_signal
 from holdtrue.requirements.traces.records import LINES_PER_FILE, Records
 from holdtrue.tables import (
+    NUMERIC,
     Array,
     BadRecord,
     Batch,
@@ -34,13 +35,18 @@ _TAGS_REMEMBERED = 10_000  # for hints
 
 
 class TraceReader:
-    def __init__(self, sheet: Sheet, layout: Layout, said: Conventions, file: str, *, untyped: bool) -> None:
+    def __init__(
+        self, sheet: Sheet, layout: Layout, said: Conventions, file: str, *, untyped: bool, is_feed: bool = False
+    ) -> None:
         """In an `untyped` table, all cells are text."""
+        self._is_feed = is_feed
         self._sheet, self._signals, self._layout, self.file = sheet, sheet.logged, layout, file
         if pair := layout.tag_and_value:
             types, fields = dict.fromkeys(pair[: 1 + untyped], Kind.TEXT), list(pair)
         else:
             types, fields = {name: _KINDS[signal.type] for name, signal in self._signals.items()}, list(self._signals)
+            if untyped and not is_feed:  # 0 and 1 are read far quicker as the numbers that they look like
+                types = {name: kind for name, kind in types.items() if kind is not Kind.BOOL}
         if layout.time:
             types[layout.time] = Kind.TEXT if layout.is_time_of_day else Kind.TIME
             fields.append(layout.time)
@@ -52,7 +58,7 @@ class TraceReader:
         self._tags: set[str] = set()
 
     def records(self, inputs: Iterable[Input], workers: Workers) -> Iterator[Records]:
-        with closing(self.reader.batches(inputs, workers, once=True)) as batches:
+        with closing(self.reader.batches(inputs, workers, once=self._is_feed)) as batches:
             yield from map(self._records, batches)
 
     def require_all_signals(self) -> None:
@@ -76,7 +82,7 @@ class TraceReader:
     def _by_column(self, batch: Batch) -> Iterator[tuple[str, tuple[Array, Array]]]:
         every_row = np.arange(len(batch))
         for name, signal in self._signals.items():
-            column, positions = batch.columns[name], every_row
+            column, positions = self._typed(batch, every_row, batch.columns[name], signal), every_row
             if column.count_missing():
                 if not self._layout.time:
                     if name not in self.reader.statistics.found:
@@ -104,11 +110,7 @@ class TraceReader:
         groups = np.split(by_row.argsort(kind="stable"), np.bincount(by_row, minlength=len(codes)).cumsum()[:-1])
         for name, positions in list(zip(codes, groups, strict=True))[1:]:
             signal = self._signals[name]
-            column, misfits = convert(
-                cells.take(positions), _KINDS[signal.type], self._layout.clock, self._layout.decimal
-            )
-            for misfit in misfits:
-                self._refuse(batch, positions[misfit.index], f"{name!r}: {misfit.value!r:.80} {misfit.reason}")
+            column = self._typed(batch, positions, cells.take(positions), signal)
             if column.count_missing():
                 self._refuse(batch, positions[column.present().argmin()], f"{name!r} has no value")
             yield name, (positions, self._fitting(batch, positions, column, signal))
@@ -123,6 +125,15 @@ class TraceReader:
         for misfit in misfits:
             self._refuse(batch, misfit.index, f"{cells.tolist()[misfit.index]!r:.80} is no time of day")
         return column.array
+
+    def _typed(self, batch: Batch, positions: Array, cells: Column, signal: Signal) -> Column:
+        if signal.type == "bool" and cells.kind in NUMERIC and ((ones := cells.array == 1) | (cells.array == 0)).all():
+            return Column(Kind.BOOL, ones, cells.status)
+        column, misfits = convert(cells, _KINDS[signal.type], self._layout.clock, self._layout.decimal)
+        for misfit in misfits:
+            message = f"field {signal.name!r}: {str(misfit.value)!r:.80} {misfit.reason}"
+            self._refuse(batch, positions[misfit.index], message)
+        return column
 
     def _fitting(self, batch: Batch, positions: Array, column: Column, signal: Signal) -> Array:
         values: Array

@@ -56,7 +56,7 @@ def monitor_file(
 
 
 def _first_look(inputs: list[Input], sheet: Sheet, options: TraceOptions) -> tuple[Layout, bool]:
-    request = Request(options.likely_columns(sheet), False, Clock(), "never", options.said)
+    request = Request(options.likely_columns(sheet), False, Clock(), "auto", options.said)
     for source in inputs:
         with closing(task() for task in source.raw_batches(request)) as batches:
             for raw in batches:

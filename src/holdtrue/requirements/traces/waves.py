@@ -54,7 +54,7 @@ class Wave:
     def combined(cls, function: Callable[..., Any], waves: Sequence[Wave]) -> Wave:
         steps = union([wave.steps for wave in waves])
         values = function(*(wave.values if len(wave.steps) == len(steps) else wave.at(steps) for wave in waves))
-        return cls._compressed(steps, np.broadcast_to(values, steps.shape))
+        return cls._compressed(steps, values)
 
     def at(self, steps: Any) -> Any:
         return self.values[self.steps.searchsorted(steps, "right") - 1]
@@ -70,11 +70,11 @@ class Wave:
     def next_true(self, steps: Array, end: int) -> Array:
         """Return the first step from each of `steps` on at which a truth is true, or else `end`."""
         index = self.steps.searchsorted(steps, "right")
-        return np.where(self.values[index - 1], steps, np.append(self.steps, end)[index])
+        return np.where(self.values[index - 1], steps, np.concatenate((self.steps, (end,)))[index])
 
     def stretches(self, end: int) -> tuple[Array, Array]:
         """Return the starts and ends of the stretches in which a truth is true."""
-        return self.steps[self.values], np.append(self.steps[1:], end)[self.values]
+        return self.steps[self.values], np.concatenate((self.steps[1:], (end,)))[self.values]
 
 
 def union(ascending: Sequence[Array]) -> Array:
@@ -105,7 +105,7 @@ class Window:
     _known: dict[Any, Wave] = field(default_factory=dict)
 
     def truth(self, formula: Formula) -> Wave:
-        """The formula holds no `Passed`."""
+        """Return the wave of a formula that holds no `Passed`."""
         if (wave := self._known.get(id(formula))) is None:
             wave = self._known[id(formula)] = self._truth(formula)
         return wave
