@@ -6,7 +6,9 @@ import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 from holdtrue import HoldtrueError
 from holdtrue.requirements import Monitor
@@ -62,6 +64,9 @@ LAYOUTS = {
     "other titles and case": tall([(t, tag.upper(), v) for t, tag, v in CHANGES], header="DateTime,TagName,Value"),
     "epoch milliseconds": tall(CHANGES, lambda seconds: int(at(seconds).timestamp() * 1000)),
     "date and time": tall(CHANGES, lambda s: f"{at(s):%d.%m.%Y;%H:%M:%S,%f}", "Datum;Uhrzeit;VarName;VarValue", ";"),
+    "milliseconds apart": tall(
+        CHANGES, lambda s: f"{at(s):%Y-%m-%d,%X},{int(s % 1 * 1000)}", "Date,Time,Millitm,Tag,Value"
+    ),
     "sparse": sparse(CHANGES),
     "json": as_json(CHANGES),
     "json tags": "".join(json.dumps({"ts": at(t).timestamp(), "tag": tag, "value": v}) + "\n" for t, tag, v in CHANGES),
@@ -86,6 +91,7 @@ def test_order_does_not_hang_on_blocks(monitor, small_batches, monkeypatch, layo
     ("header", "stamp", "first"),
     [
         ("time", lambda seconds: seconds, 30),
+        ("sec", lambda seconds: seconds, 30),
         ("Time [ms]", lambda seconds: int(seconds * 1000), 30),
         ("Time", lambda seconds: f"0:01:{seconds:04.1f}", 90),
     ],
@@ -102,6 +108,22 @@ def test_a_folder_of_logs_in_any_order(folder, holdtrue):
     status, output, _ = holdtrue("requirements", "monitor", "sheet.csv", "logs", "--format=json")
     found = json.loads(output)
     assert (status, times(found), found[0]["location"]) == (1, LATE, {"file": "logs/a.csv", "line": 2})
+
+
+def test_lengths_of_time_in_parquet(folder, holdtrue):
+    Path("sheet.csv").write_text(HEADER + VALVE)
+    columns = {"elapsed": [timedelta(seconds=each) for each in (0, 5, 8)], "high": [0, 1, 1], "valve": [1, 1, 0]}
+    parquet.write_table(pa.table(columns), "log.parquet")
+    assert times(json.loads(holdtrue("requirements", "monitor", "sheet.csv", "log.parquet", "--format=json")[1])) == [
+        (5, 7)
+    ]
+
+
+@pytest.mark.parametrize(("good", "bad"), [("Good", "Bad_CommFailure"), (192, 24)])
+def test_a_value_of_bad_quality_is_no_pass(monitor, good, bad):
+    for tag, status in (("other", 0), ("valve", 3)):
+        changes = [*((time, name, f"{value},{good}") for time, name, value in CHANGES[:6]), (25, tag, f"???,{bad}")]
+        assert monitor(tall(changes, header="time,tag,value,quality"))[0] == status
 
 
 def test_a_fast_log_gets_no_false_alarm(monitor):
@@ -158,7 +180,11 @@ def test_the_hour_that_the_clocks_repeat(monitor):
     ("trace", "options", "complaint"),
     [
         (tall([(0, "high", 0), (0, "valv", 1)]), [], "the trace has no tag 'valve'\n  help: did you mean 'valv'?"),
-        (tall([(0, "high", 0), (1, "valve", "Bad")]), [], "trace:3: error: row 2: field 'valve': 'Bad' is not true or false"),
+        (
+            tall([(0, "high", 0), (1, "valve", "Bad")]),
+            [],
+            "trace:3: error: row 2: field 'valve': 'Bad' is not true or false",
+        ),
         (tall([(0, "high", 0), (1, "valve", "")]), [], "row 2: 'valve' has no value"),
         ("tag,value\nhigh,1\n", [], "needs a column of times"),
         ("high,valve\n0,1\n", [], "a timer needs the cycle time"),

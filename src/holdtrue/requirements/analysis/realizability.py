@@ -17,7 +17,7 @@ from holdtrue.requirements.solving.prover import ANY_RUN, Prover, Refutation, Se
 
 _SHARE_FOR_A_GUESS = 0.25  # of the time left, for a game on which no verdict depends
 _SHARE_WITH_EARLIER_NUMBERS = 0.08  # with a bound left out, such a game may never end
-_SECONDS_FOR_A_PLAY = 5
+_SECONDS_FOR_A_GUESS, _SECONDS_FOR_A_PLAY = 2, 5
 _GAMES_PER_SET = 20
 
 
@@ -105,7 +105,8 @@ class Realizability:
         has_inputs = any(name in (self._sheet.inputs or ()) for row in involved for name in row.signals)
         if any(row.earlier_numbers for row in involved) or model.opaque_terms(involved):
             # These games are slow or stay open. But without inputs any run is a controller, and without a run none is.
-            (answer,) = Search(self._prover.within(budget)).answers(rows, [ANY_RUN]).values()
+            part = budget.part(_SHARE_FOR_A_GUESS, most_seconds=_SECONDS_FOR_A_GUESS) if has_inputs else budget
+            (answer,) = Search(self._prover.within(part)).answers(rows, [ANY_RUN]).values()
             if isinstance(answer, Refutation):
                 return [row for row in rows if row in answer.rows]
             if isinstance(answer, Undecided) and not has_inputs:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -64,9 +64,19 @@ class BlockwiseMonitor:
             clock.close()
         return self._violations(at_once=True)
 
-    def status(self, warnings: tuple[str, ...] = (), *, require_triggers: bool = False) -> list[Finding]:
+    def status(
+        self,
+        warnings: tuple[str, ...] = (),
+        unreliable: Mapping[str, int] | None = None,
+        *,
+        require_triggers: bool = False,
+    ) -> list[Finding]:
+        """A requirement is unknown if it reads an `unreliable` signal: one with a value of bad quality, in that row."""
         judges = {judge.row: judge for judges in self._clocks.values() for judge in judges}
         tallies = [judges[row].tally() if row in judges else Tally(row) for row in self._sheet.rows]
+        for name, row in (unreliable or {}).items():
+            reason = f"the log gives {name!r} a bad quality in row {row}, so its value there is not known"
+            tallies = [replace(each, unchecked=reason) if name in each.requirement.logged else each for each in tallies]
         sheet, span = replace(self._sheet, warnings=(*self._sheet.warnings, *warnings)), None
         if self._instants and self._span:
             first, last = (Moment(0, from_micros(time) if self._has_dates else time / 10**6) for time in self._span)

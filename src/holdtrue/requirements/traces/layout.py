@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import pairwise
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -30,11 +30,14 @@ from holdtrue.tables import (
 
 _TAGS = ("tag", "tagname", "tag name", "tag_name", "signal", "variable", "varname", "point", "item", "name", "topic")
 _VALUES = ("value", "val", "varvalue", "tagvalue", "tag value", "tag_value", "reading")
+_QUALITIES = ("quality", "opc quality", "opcquality", "status", "statuscode", "status code")
+_MILLISECONDS = ("millitm", "ms", "msec", "millis", "millisecond", "milliseconds")
+GOOD_IN_OPC = 192
 _TIMES = ("time", "timestamp", "datetime", "date", "ts", "t")
-_UNIT = r"(?:[\W_]*(?:in )?(?P<unit>[mun]?s|μs|sec|seconds|millis|utc)\W?)?"
-_NAMES_A_TIME = re.compile(rf"(?:.*[\W_])?(?:(?:date ?)?time(?: ?stamp)?|epoch|elapsed|zeit|t|ts){_UNIT}")
+_UNIT = r"(?:[\W_]*(?:in )?(?P<unit>[mun]?s|μs|secs?|seconds|millis|milliseconds|utc)\W?)?"
+_NAMES_A_TIME = re.compile(rf"(?:(?:.*[\W_])?(?:(?:date ?)?time(?: ?stamp)?|epoch|elapsed|uptime|zeit|t|ts))?{_UNIT}")
 _ONLY_TIME = re.compile(rf"(?:(?:date[ _]?)?time(?:[ _]?stamp)?|epoch){_UNIT}")
-_UNITS = {"μs": "us", "sec": "s", "seconds": "s", "millis": "ms", "utc": None}
+_UNITS = {"μs": "us", "sec": "s", "secs": "s", "seconds": "s", "millis": "ms", "milliseconds": "ms", "utc": None}
 _TIME_OF_DAY = re.compile(r"\s*\d\d?:\d\d(:\d\d([.,]\d+)?)?\s*")
 _DATE = re.compile(r"\s*\d{1,4}[-./ ]\w{1,9}[-./ ]\d{1,4}")
 _DECIMAL_COMMA = re.compile(r"\s*-?\d+,(\d\d?|\d{4,})\s*")
@@ -77,10 +80,18 @@ class TraceOptions:
 class Layout:
     time: str | None = None  # `Date+Time` joins two columns
     clock: Clock = field(default_factory=Clock)
-    is_time_of_day: bool = False
+    is_time_of_day: bool = False  # or a length of time, in a format that has such
     has_dates: bool = True
     tag_and_value: tuple[str, str] | None = None
     decimal: str | None = None  # of the column of values
+    milliseconds: str | None = None  # a column that adds to time stamps in whole seconds
+    quality: str | None = None
+    is_opc_quality: bool = False  # it is a number, which is good from 192 on
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that are read, besides the signals' own."""
+        return [name for name in (self.time, *(self.tag_and_value or ()), self.milliseconds, self.quality) if name]
 
 
 def layout_of(raw: RawBatch, sheet: Sheet, options: TraceOptions, file: str) -> Layout:
@@ -106,16 +117,35 @@ def layout_of(raw: RawBatch, sheet: Sheet, options: TraceOptions, file: str) -> 
         raise UsageError(f"{time!r} is a signal, so it cannot also be the column of times", place)
     stamps = cells.get(time) or cells.get(time.rpartition("+")[2]) or [None]
     is_full = not pair and all(len(cells.get(name, ())) == len(records) for name in sheet.logged)
+    is_stamp = not _numbers(stamps) and not any(re.search(r":\d\d[.,]\d*[1-9]", str(stamp)) for stamp in stamps)
+    milliseconds = _titled(others, _MILLISECONDS) if is_stamp else None
+    if (
+        milliseconds
+        and not 0 <= min(_numbers(cells[milliseconds]) or [-1]) <= max(_numbers(cells[milliseconds])) < 1000
+    ):
+        milliseconds = None
+    is_full &= not milliseconds
     if is_full and 2 * len(set(stamps)) < len(stamps) - 2 and any(row.timed for row in sheet.rows) and not options.time:
         hint = f"{_NO_TIME}; to go by these times all the same, give --time {time!r}"
         raise DataError(f"most rows share their time in {time!r} with others, so it is too coarse", place, hint)
     numbers = _numbers(stamps)
     unit = options.time_unit or (_unit(time, numbers, sheet, place) if numbers else "s")
-    is_time_of_day = "+" not in time and bool(_TIME_OF_DAY.fullmatch(str(stamps[0])))
+    is_time_of_day = "+" not in time and (
+        isinstance(stamps[0], timedelta) or bool(_TIME_OF_DAY.fullmatch(str(stamps[0])))
+    )
     has_dates = not is_time_of_day and (not numbers or numbers[0] * MICROS_PER_UNIT[unit] >= _SINCE_1970 * 10**6)
     has_comma = pair and any(_DECIMAL_COMMA.fullmatch(str(cell)) for cell in cells[pair[1]])
     decimal = options.said.decimal or ("," if has_comma else None)
-    return Layout(time, Clock(options.zone(), unit), is_time_of_day, has_dates, pair, decimal)
+    quality = _titled(names, _QUALITIES) if pair else None
+    is_opc = bool(quality and GOOD_IN_OPC in _numbers(cells[quality]))
+    return Layout(
+        time, Clock(options.zone(), unit), is_time_of_day, has_dates, pair, decimal, milliseconds, quality, is_opc
+    )
+
+
+def _titled(names: Iterable[str], titles: Sequence[str]) -> str | None:
+    by_title = {folded(name): name for name in names}
+    return next((by_title[title] for title in titles if title in by_title), None)
 
 
 def missing_signal(name: str, noun: str, found: Collection[str], sheet: Sheet, place: Location) -> DataError:
@@ -129,11 +159,7 @@ def cell_of(record: Mapping[str, Any], name: str) -> Any:
 
 
 def _tag_and_value(names: Sequence[str], signals: Collection[str], options: TraceOptions) -> tuple[str, str] | None:
-    by_title = {folded(name): name for name in names}
-    tag, value = (
-        given or next((by_title[title] for title in titles if title in by_title), None)
-        for given, titles in ((options.tag, _TAGS), (options.value, _VALUES))
-    )
+    tag, value = options.tag or _titled(names, _TAGS), options.value or _titled(names, _VALUES)
     if options.tag or options.value:
         if not (tag and value) and names:
             raise UsageError("--tag and --value name two columns, so give both")
@@ -146,7 +172,7 @@ def _time_column(cells: Mapping[str, list[Any]]) -> str | None:
     """Other columns, such as `start_time` or `t`, may look like one. They count only if they rise as times do."""
     ranks = {}
     dates = [name for name, own in cells.items() if _DATE.match(str(own[0])) and ":" not in str(own[0])]
-    for name, own in cells.items():
+    for name, own in ((name, own) for name, own in cells.items() if name):
         is_named, is_plain = (bool(pattern.fullmatch(folded(name))) for pattern in (_NAMES_A_TIME, _ONLY_TIME))
         is_stamp = isinstance(own[0], datetime) or bool(_DATE.match(str(own[0])) and ":" in str(own[0]))
         if is_stamp and (is_plain or len(set(own)) > 1 or len(own) == 1):

@@ -36,8 +36,12 @@ def monitor_feed(
             else:
                 by_time = by_time or BlockwiseMonitor(sheet, is_timed=True, has_dates=feed.has_dates, limit=limit)
                 yield from by_time.feed(records)
-    yield from by_time.finish() if by_time else ()
-    yield from (by_cycle or by_time or BlockwiseMonitor(sheet, is_timed=True)).status(require_triggers=require_triggers)
+    if by_cycle:
+        yield from by_cycle.status(require_triggers=require_triggers)
+    else:
+        by_time = by_time or BlockwiseMonitor(sheet, is_timed=True)
+        yield from by_time.finish()
+        yield from by_time.status((), feed.unreliable, require_triggers=require_triggers)
 
 
 def _row_by_row(monitor: StepwiseMonitor, records: Records) -> Iterator[Finding]:
@@ -56,6 +60,7 @@ class _Feed:
         self._known: tuple[Layout, TraceReader] | None = None
         self._latest: int | None = None
         self.has_dates = True
+        self.unreliable: dict[str, int] = {}
 
     def read(self, raw: RawBatch, origin: str, _first_row: int) -> list[Records]:
         if not raw.size:
@@ -70,7 +75,7 @@ class _Feed:
         except DataError:
             restore()
             raise
-        self._known, self.has_dates = (layout, reader), layout.has_dates
+        self._known, self.has_dates, self.unreliable = (layout, reader), layout.has_dates, reader.unreliable
         return blocks
 
     def _first_look(self, raw: RawBatch, origin: str) -> tuple[Layout, TraceReader]:
@@ -86,9 +91,7 @@ class _Feed:
 
 def _with_columns(raw: RawBatch, layout: Layout) -> RawBatch:
     """The feed was opened before the layout was known, and so may not have been asked for its columns."""
-    if not (
-        missing := [name for name in (layout.time, *(layout.tag_and_value or ())) if name and name not in raw.columns]
-    ):
+    if not (missing := [name for name in layout.columns if name not in raw.columns]):
         return raw
     records = raw.stored.decode()
 

@@ -13,7 +13,7 @@ import numpy as np
 from holdtrue.core import DataError, Location, Workers
 from holdtrue.requirements.language.sheet import Sheet
 from holdtrue.requirements.language.signals import Signal, signal_name
-from holdtrue.requirements.traces.layout import Layout, missing_signal
+from holdtrue.requirements.traces.layout import GOOD_IN_OPC, Layout, missing_signal
 from holdtrue.requirements.traces.records import LINES_PER_FILE, Records
 from holdtrue.tables import (
     NUMERIC,
@@ -27,10 +27,12 @@ from holdtrue.tables import (
     Reader,
     Request,
     Schema,
+    column_of,
     convert,
 )
 
 _KINDS = {"bool": Kind.BOOL, "int": Kind.INT, "real": Kind.FLOAT, "enum": Kind.TEXT}
+_BAD_QUALITY = r"(?i)^\s*(bad|uncertain|questionable|invalid)"
 _TAGS_REMEMBERED = 10_000  # for hints
 
 
@@ -42,18 +44,21 @@ class TraceReader:
         self._is_feed = is_feed
         self._sheet, self._signals, self._layout, self.file = sheet, sheet.logged, layout, file
         if pair := layout.tag_and_value:
-            types, fields = dict.fromkeys(pair[: 1 + untyped], Kind.TEXT), list(pair)
+            types, fields = dict.fromkeys(pair[: 1 + untyped], Kind.TEXT), layout.columns
         else:
-            types, fields = {name: _KINDS[signal.type] for name, signal in self._signals.items()}, list(self._signals)
+            types = {name: _KINDS[signal.type] for name, signal in self._signals.items()}
+            fields = [*self._signals, *layout.columns]
             if untyped and not is_feed:  # 0 and 1 are read far quicker as the numbers that they look like
                 types = {name: kind for name, kind in types.items() if kind is not Kind.BOOL}
-        if layout.time:
+        if layout.time and (untyped or not layout.is_time_of_day):
             types[layout.time] = Kind.TEXT if layout.is_time_of_day else Kind.TIME
-            fields.append(layout.time)
+        types |= {layout.milliseconds: Kind.INT} if layout.milliseconds else {}
+        types |= {layout.quality: Kind.INT if layout.is_opc_quality else Kind.TEXT} if layout.quality else {}
         schema = Schema(None if layout.is_time_of_day else layout.time, types, layout.clock)
         self.reader = Reader(schema, Request(fields, False, layout.clock, "auto", said), _refuse)
         self._by_folded_name = {name.casefold(): name for name in self._signals}
         self._files: dict[str, int] = {}
+        self.unreliable: dict[str, int] = {}  # by signal, the first row that gives it a bad quality
         self._seen: set[str] = set()
         self._tags: set[str] = set()
 
@@ -65,11 +70,15 @@ class TraceReader:
         """Refuse a trace, once it has been read, that has no value at all for some signal."""
         noun, found = ("tag", self._tags) if self._layout.tag_and_value else ("value for", self.reader.statistics.names)
         for name in self._signals if self.reader.statistics.records else ():
-            if name not in self._seen:
+            if name not in self._seen and name not in self.unreliable:
                 raise missing_signal(name, noun, found, self._sheet, Location(self.file))
 
     def _records(self, batch: Batch) -> Records:
         times = self._times_of_day(batch) if self._layout.is_time_of_day else batch.times
+        if times is not None and self._layout.milliseconds:
+            if (fractions := batch.columns[self._layout.milliseconds]).count_missing():
+                self._refuse(batch, int(fractions.present().argmin()), f"{self._layout.milliseconds!r} has no value")
+            times = times + 1000 * fractions.array
         values = dict(self._by_tag(batch) if self._layout.tag_and_value else self._by_column(batch))
         self._seen.update(values)
         if times is not None and ((steps := np.diff(times)) >= 0).all() | (steps <= 0).all():
@@ -108,17 +117,33 @@ class TraceReader:
         codes = {name: code for code, name in enumerate(dict.fromkeys(["", *names]))}
         by_row = np.array([codes[name] for name in names], np.min_scalar_type(len(codes)))[which]
         groups = np.split(by_row.argsort(kind="stable"), np.bincount(by_row, minlength=len(codes)).cumsum()[:-1])
-        for name, positions in list(zip(codes, groups, strict=True))[1:]:
-            signal = self._signals[name]
+        is_bad = self._of_bad_quality(batch)
+        for name, own in list(zip(codes, groups, strict=True))[1:]:
+            signal, positions = self._signals[name], own[~is_bad[own]]
+            if len(positions) < len(own):
+                self.unreliable.setdefault(name, int(batch.numbers[own[is_bad[own].argmax()]]))
+            if not len(positions):
+                continue
             column = self._typed(batch, positions, cells.take(positions), signal)
             if column.count_missing():
                 self._refuse(batch, positions[column.present().argmin()], f"{name!r} has no value")
             yield name, (positions, self._fitting(batch, positions, column, signal))
 
+    def _of_bad_quality(self, batch: Batch) -> Array:
+        is_bad: Array = np.zeros(len(batch), bool)
+        if self._layout.quality and (cells := batch.columns[self._layout.quality]).kind is not Kind.EMPTY:
+            is_bad = cells.array < GOOD_IN_OPC if self._layout.is_opc_quality else cells.text.matching(_BAD_QUALITY)
+            is_bad = is_bad & cells.present()
+        return is_bad
+
     def _times_of_day(self, batch: Batch) -> Array:
         cells = batch.columns[self._layout.time or ""]
         if cells.count_missing():
             self._refuse(batch, int(cells.present().argmin()), "it has no time")
+        if cells.kind is Kind.SPAN:
+            return cells.array
+        if cells.kind is not Kind.TEXT:
+            cells = column_of(list(map(str, cells.tolist())))
         padded = cells.text.trimmed().through("replace_substring_regex", pattern=r"^(\d):", replacement=r"0\1:")
         dated = padded.through("utf8_replace_slice", start=0, stop=0, replacement="1970-01-01 ")
         column, misfits = convert(replace(cells, cells=dated), Kind.TIME, replace(self._layout.clock, zone=UTC))

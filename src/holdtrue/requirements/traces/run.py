@@ -52,7 +52,9 @@ def monitor_file(
     yield from monitor.finish()
     if excerpts is not None:
         excerpts |= monitor.excerpts
-    yield from monitor.status(tuple(reader.reader.statistics.losses), require_triggers=require_triggers)
+    yield from monitor.status(
+        tuple(reader.reader.statistics.losses), reader.unreliable, require_triggers=require_triggers
+    )
 
 
 def _first_look(inputs: list[Input], sheet: Sheet, options: TraceOptions) -> tuple[Layout, bool]:
