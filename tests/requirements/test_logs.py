@@ -228,6 +228,12 @@ def test_a_feed_is_judged_by_its_times_as_it_comes(folder, trace):
         assert json.loads(process.stdout.read())["evidence"]["skipped"] == 1
 
 
+def test_further_rows_of_one_time_stamp_are_no_further_cycles():
+    monitor = Monitor(sheet("R,rise(a),,true,passed(cycles=2),not a,"))
+    found = [monitor.step(values, time) for time in range(4) for values in ({"a": time > 0}, {}, {"other": 1})]
+    assert [index for index, each in enumerate(found) if each] == [9]
+
+
 def test_the_library_takes_times():
     monitor = Monitor(sheet(VALVE))
     monitor.step({"high": 0, "valve": 1}, at(0))

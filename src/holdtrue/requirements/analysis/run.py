@@ -138,13 +138,6 @@ class _Analysis:
             for index, pair in enumerate(self._small.clashes(alive)):
                 suspects.append(pair)
                 yield self._clash(pair, explained=index < _CLASHES_EXPLAINED)
-        if kinds & {"trivial", "redundant"}:
-            trivial, demanding = self._partition("trivial", self._small.is_trivial, rows)
-            yield from map(wording.trivial, trivial) if "trivial" in kinds else ()
-            if "redundant" in kinds:
-                yield from (wording.redundant(*pair) for pair in self._small.implications(alive, demanding))
-        if "vacuous" in kinds:
-            yield from self._vacuous(alive, whole_sheet)
         if "unrealizable" in kinds and self._sheet.inputs is not None:
             realizability = Realizability(self._prover, self.unknowns)
             defeats = list(realizability.defeats(suspects))
@@ -152,6 +145,13 @@ class _Analysis:
             self.capped |= realizability.capped
             yield from map(wording.unrealizable, defeats)
             self.warnings += wording.assumed_outputs(defeats, self._sheet)
+        if kinds & {"trivial", "redundant"}:
+            trivial, demanding = self._partition("trivial", self._small.is_trivial, rows)
+            yield from map(wording.trivial, trivial) if "trivial" in kinds else ()
+            if "redundant" in kinds:
+                yield from (wording.redundant(*pair) for pair in self._small.implications(alive, demanding))
+        if "vacuous" in kinds:
+            yield from self._vacuous(alive, whole_sheet)
 
     def relate(self, one: Requirement, other: Requirement) -> Relation:
         if one not in self._left_out and other not in self._left_out:

@@ -15,7 +15,7 @@ from holdtrue.requirements.automata.arithmetic import Application, Arithmetic, D
 from holdtrue.requirements.automata.linear import Bound, Form, Sum, Unknown
 
 _CONFLICTS_BETWEEN_CHECKS = 5000
-_SECONDS_FOR_TRUE_VALUES = 4
+_SHARE_FOR_TRUE_VALUES, _SECONDS_FOR_TRUE_VALUES = 0.05, 2
 _PLAIN = tuple(map(Fraction, (0, 1)))
 _SPREAD = tuple(Fraction(size) * sign for size in ("0.1", "0.5", 1, "1.5", 2, 3, 5, 10, 100) for sign in (1, -1))
 
@@ -154,13 +154,14 @@ class Smt:
         if not (opaque := [name for name in self._numbers if name in applications]):
             is_drifting = any(map(solution.drift, self._numbers))
             return (self._also(still, self._budget) if is_drifting else None) or solution
-        for effort in range(4):
-            budget = self._budget.part(most_seconds=_SECONDS_FOR_TRUE_VALUES)
+        is_partial = any(applications[name].function in ("/", "sqrt") for name in opaque)
+        for effort in range(3 + is_partial):
+            budget = self._budget.part(_SHARE_FOR_TRUE_VALUES, most_seconds=_SECONDS_FOR_TRUE_VALUES)
             pins = [
                 self._pin(name, applications[name], step, solution, effort)
                 for name, step in product(opaque, range(self._depth))
             ]
-            if found := self._also([*pins, *still], budget) or (effort == 1 and self._also(pins, budget)):
+            if found := self._also([*pins, *still], budget) or (effort == 1 and self._returns and self._also(pins, budget)):
                 return found
         raise Undecided("no run was found with the true values of the terms that are not linear")
 

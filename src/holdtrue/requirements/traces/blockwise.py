@@ -53,6 +53,8 @@ class BlockwiseMonitor:
         self._span = self._span[0] if self._span else int(times[0]), int(times[-1])
         last = len(times) - 1
         is_complete |= sum(positions[-1] == last for positions, _ in records.values.values()) == len(self._signals)
+        if self._instants:
+            self._instants.is_complete = is_complete
         for clock in self._clocks:
             clock.take(records, times)
             if is_complete and clock.step != "cycle":
@@ -196,9 +198,14 @@ class _Judge:
             yield Violation(self.row, trigger, failure, is_late, count, dict(zip(names, values, strict=True)), place)
 
     def _excerpt(self, window: Window, trigger: int, failure: int) -> Excerpt:
-        """What lies before the window, or between many changes, has no values."""
+        """Collect the signals around a violation. What lies before the window, or amid many changes, has no values."""
         clock, names = self._clock, self.row.signals
         first, end = max(trigger - _STEPS_AROUND, window.start), min(failure + _STEPS_AROUND + 1, window.end)
+        if clock.step != "row":  # up to the next change, which shows how late a reaction came
+            later = (
+                int(step) for name in names for step in window.signals[name].within(failure, window.end).steps[1:2]
+            )
+            end = max(end, min(later, default=0) + 1)
         steps = union([np.array([first]), *(window.signals[name].within(first, end).steps for name in names)])
         is_shortened = len(steps) > 2 * _CHANGES_AT_EACH_END + 1
         if is_shortened:

@@ -41,6 +41,7 @@ class Instants:
         self._last: dict[str, tuple[int, object]] = {}  # each signal's latest time stamp and value
         self._stamp: int | None = None
         self._instant = 0
+        self.is_complete = False  # the last instant has been judged, so any further change comes after it
 
     def of(self, records: Records) -> Array:
         times = records.times
@@ -50,7 +51,7 @@ class Instants:
             own = times[positions]
             again[positions[1:][(own[1:] == own[:-1]) & (values[1:] != values[:-1])]] = True
             stamp, value = self._last.get(name, (None, None))
-            again[positions[0]] |= stamp == own[0] and value != values[0]
+            again[positions[0]] |= own[0] == (self._stamp if self.is_complete else stamp) and value != values[0]
             self._last[name] = int(own[-1]), values[-1]
         instants = times
         if again.any():
@@ -80,17 +81,17 @@ class Clock:
         self.first_change: dict[str, int] = {}
 
     def take(self, records: Records, times: Array) -> None:
-        """The last step stays open, for further rows may belong to it."""
+        """Take rows with their instants. The last step stays open, for further rows may belong to it."""
         if not len(self._steps):
             self._origin = int(times[0])
         self._files = max(self._files, records.files, key=len)
-        steps = np.maximum(self._steps_at(records, times), self.end)
+        steps = self._steps_at(records, times)
         for name, wave in self.waves.items():
             if len(wave.steps) > 1:
                 self.waves[name] = wave.within(self.end, self.end + 1)
         for name in self._names & records.values.keys():
             positions, values = records.values[name]
-            own = steps[positions]
+            own = np.maximum(steps[positions], self.end)  # what is written for a complete step changes nothing
             if earlier := self.waves.get(name):
                 own, values = np.append(earlier.steps, own), np.append(earlier.values, values)
             self.waves[name] = wave = Wave.of(own, values)
@@ -99,7 +100,7 @@ class Clock:
                 self.first_change.setdefault(name, int(wave.steps[1]))
         self._steps, self._rows = np.append(self._steps, steps), np.append(self._rows, records.rows)
         self._places, self._times = np.append(self._places, records.places), np.append(self._times, times)
-        self.end = int(steps[-1])
+        self.end = max(self.end, int(steps[-1]))
 
     def close(self) -> None:
         """Take the last step as complete."""
