@@ -47,7 +47,9 @@ _SHEET_OPTIONS = (
     ),
     click.option("--skip", metavar="ID", multiple=True, help="Leave out these rows; * is a wildcard. May be repeated."),
     click.option("--inputs", metavar="A,B,...", multiple=True, help="The signals that the controller cannot set."),
-    click.option("--signals", type=INPUT, metavar="FILE", help="A table with the columns signal, type and direction."),
+    click.option(
+        "--signals", type=INPUT, metavar="FILE", help="A table with the columns signal, type, direction, definition."
+    ),
     click.option("--worksheet", metavar="NAME", help="Read the requirements of this worksheet.  [default: all]"),
     click.option("--component", metavar="NAME", help="Read only this component of FRET's export.  [default: all]"),
     table_options(only=("encoding",)),

@@ -10,14 +10,14 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from holdtrue.core import Undecided
+from holdtrue.core import Budget, Undecided
 from holdtrue.requirements.analysis.unknowns import Unknowns
 from holdtrue.requirements.language.sheet import Requirement
 from holdtrue.requirements.solving.prover import Answer, Prover, Refutation, Search
 
 # The tree can be far larger than the list of conflicts. A node's cost grows with the sheet.
 _ROWS_SEARCHED_PER_CONFLICT = 2000
-_COST_OF_EARLIER_NUMBERS = 500
+_COST_OF_EARLIER_NUMBERS, _SHARE_WITH_EARLIER_NUMBERS = 500, 0.2
 
 
 @dataclass(slots=True, eq=False)
@@ -29,7 +29,7 @@ class Conflict:
 
 
 class Conflicts:
-    """Among `rows`, none of which is dead."""
+    """Finds the conflicts among `rows`, none of which is dead."""
 
     def __init__(self, prover: Prover, search: Search, rows: Sequence[Requirement], unknowns: Unknowns) -> None:
         self._prover, self._search, self._rows, self._unknowns = prover, search, rows, unknowns
@@ -43,11 +43,13 @@ class Conflicts:
 
     def find_more(self, most: int) -> None:
         effort = most * _ROWS_SEARCHED_PER_CONFLICT
-        effort //= _COST_OF_EARLIER_NUMBERS if self._prover.model.reads_earlier_numbers else 1
+        patience = Budget()
+        if self._prover.model.reads_earlier_numbers:  # each search is slow, and the other questions need their time
+            effort, patience = effort // _COST_OF_EARLIER_NUMBERS, self._prover.budget.part(_SHARE_WITH_EARLIER_NUMBERS)
         seen: set[tuple[frozenset[Requirement], Requirement]] = set()
         queue = deque(self._branches(frozenset(), list(self._causes)))
         while queue:
-            if len(self.found) >= most or effort < 0:
+            if len(self.found) >= most or effort < 0 or patience.spent:
                 self.capped = True
                 return
             left_out, triggers = queue.popleft()

@@ -74,7 +74,7 @@ class _Derivation:
         self.cut_short = False
 
     def cases(self, facts: list[_Fact], stale: set[Demand]) -> list[_Case]:
-        """`stale` are the demands that may force something which is not yet among the `facts`."""
+        """Derive facts until two collide. `stale` are the demands that may force something which is not yet among the `facts`."""
         facts = list(facts)
         while stale:
             in_turn = [demand for demand in self._window.demands if demand in stale]
@@ -115,7 +115,7 @@ class _Derivation:
                 yield step, atom
 
     def _forced(self, demand: Demand, facts: list[_Fact], steps: Sequence[int]) -> list[_Fact]:
-        """What the demand adds to the facts, which allow it."""
+        """Return what the demand adds to the facts, which allow it."""
         solver, known = self._solver, _literals(facts)
         solver.solve([*demand.literals, *known])
         is_true, forced = solver.solution(), []

@@ -29,7 +29,7 @@ class SmallQuestions:
         return not (self._samples.violate(row) or self._possible([], Goal("violation", (row,))))
 
     def are_consistent(self, one: Requirement, other: Requirement) -> bool:
-        """Whether each can be triggered while both hold."""
+        """Tell whether each can be triggered while both hold."""
         return all(
             self._samples.trigger_under(row, partner) or self._possible([one, other], triggering(row))
             for row, partner in ((one, other), (other, one))

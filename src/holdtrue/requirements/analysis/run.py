@@ -58,9 +58,9 @@ def check(
 
     findings: list[Finding] = []
     warnings, capped, budget = list[str](), False, Budget(timeout)
-    components = list(sheet.components.values()) or [sheet]
+    components = sorted(sheet.components.values(), key=lambda each: sum(len(row.parts) for row in each.rows)) or [sheet]
     for done, component in enumerate(components):
-        # Most components take next to no time, so each may use more than its even share.
+        # Most take next to no time, so each may use more than its even share, and the largest get what is left.
         analysis = _Analysis(component, budget.part(min(_SHARES_OF_A_COMPONENT / (len(components) - done), 1)))
         with analysis.unknowns.about("anything", component.requirements):
             analysis.check_assumptions()

@@ -55,7 +55,7 @@ def window_for(sheet: Sheet, triggered: Sequence[Requirement], budget: Budget) -
 
 
 def _shortest(model: Model, solver: Unrolling, triggered: Sequence[Requirement], grace: int | None) -> Window | None:
-    """With `grace`, no reaction may be owed so many steps after the trigger."""
+    """Find the shortest window. With `grace`, no reaction may be owed so many steps after the trigger."""
     rows = model.sheet.requirements
     formulas = [formula for row in rows for formula in row.formulas]
     triggers = {row: solver.steps(model[row].trigger) for row in triggered}

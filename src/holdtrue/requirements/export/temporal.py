@@ -63,7 +63,7 @@ class Dialect(ABC):
 
     @abstractmethod
     def weak_until(self, hold: str, goal: str) -> str:
-        """Neither is a constant."""
+        """Say `hold W goal`, of which neither is a constant."""
 
     def requirement(self, row: Requirement) -> str:
         ages, delays = longest_timer(row.invariant, row.final, row.release), longest_timer(row.delay, row.reaction)

@@ -68,7 +68,7 @@ class Edge:
 
 @dataclass(frozen=True, slots=True)
 class Before:
-    """The operand's truth on the step before."""
+    """True if the operand was true on the step before. On the first step it is `initially`."""
 
     operand: Formula
     initially: bool = False

@@ -38,7 +38,7 @@ def _typos(sheet: Sheet, declared: Collection[str]) -> Iterator[str]:
 
 
 def _remainders(name: str) -> set[str]:
-    """Names that are one letter apart have one of these in common."""
+    """Return the name less each one letter. Names that are one letter apart have one of these in common."""
     if len(folded := name.casefold()) > _LONGEST_TYPO:
         return set()
     return {folded[:index] + folded[index + 1 :] for index in range(len(folded) + 1)}

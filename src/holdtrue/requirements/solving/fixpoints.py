@@ -14,9 +14,9 @@ _MOST_LEAPING = 4  # counters, each of which then needs an adder
 
 
 def run_exists(model: Model, obeyed: Sequence[Automaton], target: Target, budget: Budget, *, surely: bool) -> bool:
-    """With `surely`, a yes can be trusted, and without it a no. For exact automata the two are the same.
+    """Tell whether some run meets the target. With `surely`, a yes can be trusted, and without it a no.
 
-    In rough time, and with terms that are not linear, only a no can be trusted.
+    For exact automata the two are the same. In rough time, or with terms that are not linear, only a no holds.
     """
     automata = [*obeyed, *target.obeyed]
     involved = list(dict.fromkeys([*obeyed, *target.watched]))

@@ -19,7 +19,7 @@ _MOST_BOUNDS = 2000
 
 
 class Regions:
-    """One serves all questions about a model, and remembers its answers."""
+    """Answers all of one model's questions about regions, and remembers the answers."""
 
     _by_model: ClassVar[WeakKeyDictionary[Arithmetic, Regions]] = WeakKeyDictionary()
 

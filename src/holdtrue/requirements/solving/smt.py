@@ -15,7 +15,8 @@ from holdtrue.requirements.automata.arithmetic import Application, Arithmetic, D
 from holdtrue.requirements.automata.linear import Bound, Form, Sum, Unknown
 
 _CONFLICTS_BETWEEN_CHECKS = 5000
-_SHARE_FOR_TRUE_VALUES, _SECONDS_FOR_TRUE_VALUES = 0.05, 2
+_SHARE_FOR_POLYNOMIALS, _SECONDS_FOR_POLYNOMIALS = 0.03, 2
+_MOST_PINS = (2000, 40, 40, 40)  # by effort; more would take seconds, and seldom help
 _PLAIN = tuple(map(Fraction, (0, 1)))
 _SPREAD = tuple(Fraction(size) * sign for size in ("0.1", "0.5", 1, "1.5", 2, 3, 5, 10, 100) for sign in (1, -1))
 
@@ -154,14 +155,27 @@ class Smt:
         if not (opaque := [name for name in self._numbers if name in applications]):
             is_drifting = any(map(solution.drift, self._numbers))
             return (self._also(still, self._budget) if is_drifting else None) or solution
+        constant = [
+            f"(= x{index}_{step} x{index}_0)"
+            for name, index in self._numbers.items()
+            for step in range(self._earliest[name], self._depth)
+        ]
         is_partial = any(applications[name].function in ("/", "sqrt") for name in opaque)
-        for effort in range(3 + is_partial):
-            budget = self._budget.part(_SHARE_FOR_TRUE_VALUES, most_seconds=_SECONDS_FOR_TRUE_VALUES)
+        for effort, steps in product(range(3 + is_partial), (1, self._depth)):  # numbers that stay are found sooner
+            if len(opaque) * steps > _MOST_PINS[effort] and (steps > 1 or effort == 1):
+                continue
             pins = [
                 self._pin(name, applications[name], step, solution, effort)
-                for name, step in product(opaque, range(self._depth))
+                for name, step in product(opaque, range(steps))
             ]
-            if found := self._also([*pins, *still], budget) or (effort == 1 and self._returns and self._also(pins, budget)):
+            # Linear attempts end after so many conflicts, but nothing but the clock stops those on polynomials.
+            budget = (
+                self._budget.part(_SHARE_FOR_POLYNOMIALS, most_seconds=_SECONDS_FOR_POLYNOMIALS)
+                if effort > 1
+                else self._budget
+            )
+            found = self._also([*pins, *still, *(constant if steps == 1 else ())], budget)
+            if found := found or (self._also(pins, budget) if self._returns and steps > 1 else None):
                 return found
         raise Undecided("no run was found with the true values of the terms that are not linear")
 

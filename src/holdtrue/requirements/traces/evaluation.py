@@ -31,7 +31,7 @@ from holdtrue.requirements.traces.waves import Wave, union
 
 class Evaluator:
     def __init__(self, row: Requirement, first_step: FirstStep, *formulas: Formula) -> None:
-        """It can evaluate the `formulas`, and computes the row's derived signals."""
+        """Prepare to evaluate the `formulas`, and to compute the row's derived signals."""
         parts = {id(part): part for part in walk(*formulas, *row.derived.values())}.values()
         self._derived, self._is_steady = row.derived, first_step == "steady"
         self._looking_back = [part for part in parts if isinstance(part, Edge | Before | Since | Held)]

@@ -90,12 +90,12 @@ class Layout:
 
     @property
     def columns(self) -> list[str]:
-        """Those that are read, besides the signals' own."""
+        """The columns that are read, besides the signals' own."""
         return [name for name in (self.time, *(self.tag_and_value or ()), self.milliseconds, self.quality) if name]
 
 
 def layout_of(raw: RawBatch, sheet: Sheet, options: TraceOptions, file: str) -> Layout:
-    """A batch without rows can only show that a column is missing."""
+    """Work out the layout from the first rows. A batch without rows can only show that a column is missing."""
     records, place = raw.stored.take(np.arange(min(raw.size, _SAMPLE))).decode(), Location(file)
     names = list(raw.header or dict.fromkeys(name for record in records for name in field_names(record)))
     cells = {name: [cell for record in records if (cell := cell_of(record, name)) is not None] for name in names}

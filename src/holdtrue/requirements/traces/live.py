@@ -53,7 +53,7 @@ def _row_by_row(monitor: StepwiseMonitor, records: Records) -> Iterator[Finding]
 
 
 class _Feed:
-    """Its first good message shows the layout of all."""
+    """Reads the batches of a feed, whose first good message shows the layout of all."""
 
     def __init__(self, sheet: Sheet, options: TraceOptions) -> None:
         self._sheet, self._options, self._workers = sheet, options, Workers(1)

@@ -36,7 +36,7 @@ class Wave:
 
     @classmethod
     def of(cls, steps: Array, values: Array) -> Wave:
-        """Of several values for one step, the last counts."""
+        """Make a wave of any values by step. Of several values for one step, the last counts."""
         if len(steps) > 1 and (overwritten := steps[1:] == steps[:-1]).any():
             last = np.append(~overwritten, True)
             steps, values = steps[last], values[last]
