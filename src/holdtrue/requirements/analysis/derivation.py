@@ -74,7 +74,7 @@ class _Derivation:
         self.cut_short = False
 
     def cases(self, facts: list[_Fact], stale: set[Demand]) -> list[_Case]:
-        """Derive facts until two collide. `stale` are the demands that may force something which is not yet among the `facts`."""
+        """Derive facts until two collide. The `stale` demands may force something that is not yet among them."""
         facts = list(facts)
         while stale:
             in_turn = [demand for demand in self._window.demands if demand in stale]
