@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import combinations, permutations
 from typing import TypeAlias
 
 from holdtrue.requirements.analysis.unknowns import Unknowns
@@ -36,12 +35,11 @@ class SmallQuestions:
         )
 
     def clashes(self, rows: Sequence[Requirement]) -> Iterator[Pair]:
-        suspects = (pair for pair in combinations(rows, 2) if not self._samples.trigger_together(*pair))
-        return self._those("clash", self._clash, suspects, rows)
+        return self._those("clash", self._clash, self._samples.never_together(rows), rows)
 
     def implications(self, stronger: Sequence[Requirement], weaker: Iterable[Requirement]) -> Iterator[Pair]:
         candidates = set(weaker)
-        suspects = (pair for pair in permutations(stronger, 2) if not self._samples.separate(*pair))
+        suspects = self._samples.never_apart(stronger)
         return self._those("redundant", self._implies, (pair for pair in suspects if pair[1] in candidates), stronger)
 
     def _those(

@@ -13,9 +13,7 @@ from holdtrue.requirements.analysis import wording
 from holdtrue.requirements.analysis.conflicts import Conflict, Conflicts
 from holdtrue.requirements.analysis.derivation import explain
 from holdtrue.requirements.analysis.pairs import Pair, SmallQuestions
-from holdtrue.requirements.analysis.realizability import Realizability
 from holdtrue.requirements.analysis.unknowns import Unknowns
-from holdtrue.requirements.analysis.witnesses import witnesses
 from holdtrue.requirements.automata.encoding import Encoding
 from holdtrue.requirements.automata.model import Goal, Model, triggering
 from holdtrue.requirements.language.formulas import FALSE, TRUE, timers
@@ -131,6 +129,8 @@ class _Analysis:
             yield from map(self._conflict, conflicts.found)
             whole_sheet = conflicts.answers if len(alive) == len(rows) else None
         if whole_sheet and not self._left_out and len(runs := _runs(whole_sheet)) == len(rows):
+            from holdtrue.requirements.analysis.witnesses import witnesses  # it loads the monitor
+
             with self.unknowns.about("conflict", rows):
                 yield from list(witnesses(self._sheet, runs))
 
@@ -139,6 +139,8 @@ class _Analysis:
                 suspects.append(pair)
                 yield self._clash(pair, explained=index < _CLASHES_EXPLAINED)
         if "unrealizable" in kinds and self._sheet.inputs is not None:
+            from holdtrue.requirements.analysis.realizability import Realizability
+
             realizability = Realizability(self._prover, self.unknowns)
             defeats = list(realizability.defeats(suspects))
             defeats += list(realizability.overlapping(defeats, max_conflicts)) if overlapping else []

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from holdtrue.core import Finding, counted
 from holdtrue.requirements.analysis.conflicts import Conflict
-from holdtrue.requirements.analysis.realizability import Defeat
 from holdtrue.requirements.language.sheet import DEFINITION, Requirement, Sheet
+
+if TYPE_CHECKING:
+    from holdtrue.requirements.analysis.realizability import Defeat
 
 VIOLATIONS = ("dead", "conflict", "unrealizable")
 KINDS = (*VIOLATIONS, "clash", "trivial", "redundant", "vacuous")

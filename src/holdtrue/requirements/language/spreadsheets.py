@@ -30,7 +30,13 @@ def read_spreadsheet(
     tables = _requirement_tables(grids, worksheet)
     others = [grid for grid in grids if with_signals and all(grid is not table.grid for table in tables)]
     declared = read_declarations(_signal_tables(others))
-    return [entry for table in tables for entry in _entries(table)], declared, list(_passed_over(tables))
+    entries, warnings = list[Entry](), list[str]()
+    for table in tables:
+        table.refuse_misspellings(_TITLES, _ALIASES)
+        found = list(table.entries())
+        entries += _with_formulas(table, found)
+        warnings += _passed_over(table, found)
+    return entries, declared, warnings
 
 
 def read_signal_file(path: str, said: Conventions) -> Declarations:
@@ -58,9 +64,8 @@ def _signal_tables(grids: list[Grid]) -> list[Table]:
     return [table for grid in grids if (table := table_in(grid, SIGNAL_TITLES)) and "signal" in table.columns]
 
 
-def _entries(table: Table) -> Iterator[Entry]:
-    table.refuse_misspellings(_TITLES, _ALIASES)
-    for entry in table.entries():
+def _with_formulas(table: Table, entries: list[Entry]) -> Iterator[Entry]:
+    for entry in entries:
         if entry.cells.keys() & DEFAULTS:
             if "id" in table.columns and not entry.text("id"):
                 raise entry.error("id", "the requirement has no id")
@@ -80,13 +85,12 @@ def _completed(entry: Entry, table: Table) -> Entry:
     elif re.fullmatch(r"[\d.,]+", delay) and (delay != "1" or table.heading("delay") == "within"):
         raise entry.error("delay", "the delay has no unit", DURATION_HINT)
     cells = {title: Snippet(text, entry.location, entry.place) for title, text in implied.items()}
-    return replace(entry, cells={**entry.cells, **cells})
+    return replace(entry, cells={**entry.cells, **cells}) if cells else entry
 
 
-def _passed_over(tables: list[Table]) -> Iterator[str]:
-    for table in tables:
-        if table.unread:
-            yield f"{table.grid.file}: these columns are not read: {', '.join(map(repr, table.unread))}"
-        for entry in table.entries():
-            if "id" in entry.cells and not entry.cells.keys() & DEFAULTS:
-                yield f"{entry.location}: {entry.text('id')!r} has no formula, and is left out"
+def _passed_over(table: Table, entries: list[Entry]) -> Iterator[str]:
+    if table.unread:
+        yield f"{table.grid.file}: these columns are not read: {', '.join(map(repr, table.unread))}"
+    for entry in entries:
+        if "id" in entry.cells and not entry.cells.keys() & DEFAULTS:
+            yield f"{entry.location}: {entry.text('id')!r} has no formula, and is left out"

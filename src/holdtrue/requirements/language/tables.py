@@ -50,6 +50,7 @@ class Table:
 
     def entries(self) -> Iterator[Entry]:
         self._check_header()
+        headings = {title: self.heading(title) for title in self.columns}
         for row in self.rows:
             if row.cells == self.header.cells:  # repeated at the top of each printed page
                 continue
@@ -58,7 +59,7 @@ class Table:
                 message = f"the header has {len(self.header.cells)} columns, but this row has {len(row.cells)}"
                 raise SourceError(message, location, "put a cell that holds a comma in double quotes")
             cells = {
-                title: Snippet(row.cell(index), location, f"{self.grid.describe(row, index)} ({self.heading(title)})")
+                title: Snippet(row.cell(index), location, f"{self.grid.describe(row, index)} ({headings[title]})")
                 for title, index in self.columns.items()
                 if row.cell(index)
             }

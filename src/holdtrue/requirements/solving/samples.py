@@ -6,6 +6,7 @@ They settle nearly all questions about one or two requirements whose answer is "
 from __future__ import annotations
 
 import random
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from holdtrue.requirements.automata.circuit import ON, Wire
@@ -18,6 +19,7 @@ _ALL = (1 << _RUNS) - 1
 _RANDOM_STEPS = 3  # the values of the last are then held for ever
 _MOST_ATTEMPTS = 400
 _REPAIRS = 25
+_FEW = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,9 +50,10 @@ class Samples:
         """Tell whether some run satisfies the row and triggers it."""
         return bool(self._triggered[row])
 
-    def trigger_together(self, one: Requirement, other: Requirement) -> bool:
-        """Tell whether some run satisfies both, and triggers both on one step."""
-        return bool(self._triggered[one] & self._triggered[other])
+    def never_together(self, rows: Sequence[Requirement]) -> Iterator[tuple[Requirement, Requirement]]:
+        """Yield the pairs that no run satisfies and triggers on one step."""
+        runs = [self._triggered[row] for row in rows]
+        return ((rows[one], rows[other]) for one, other in _disjoint(runs, runs, only_later=True))
 
     def trigger_under(self, row: Requirement, other: Requirement) -> bool:
         """Tell whether some run satisfies both, and triggers the first."""
@@ -59,8 +62,12 @@ class Samples:
     def violate(self, row: Requirement) -> bool:
         return bool(self._violated[row])
 
-    def separate(self, satisfied: Requirement, violated: Requirement) -> bool:
-        return bool(self._satisfied[satisfied] & self._violated[violated])
+    def never_apart(self, rows: Sequence[Requirement]) -> Iterator[tuple[Requirement, Requirement]]:
+        """Yield the pairs of which no run satisfies the first and violates the second."""
+        pairs = _disjoint(
+            [self._satisfied[row] for row in rows], [self._violated[row] for row in rows], only_later=False
+        )
+        return ((rows[one], rows[other]) for one, other in pairs if one != other)
 
     def _obey_assumptions(self) -> int:
         """Few random runs obey many assumptions, so draw the signals of each broken one again (Moser and Tardos)."""
@@ -127,3 +134,16 @@ class Samples:
                 runs = by_step[min(step, len(by_step) - 1)]
             values[node], values[-node] = runs, _ALL ^ runs
         return values
+
+
+def _disjoint(firsts: list[int], seconds: list[int], *, only_later: bool) -> Iterator[tuple[int, int]]:
+    """Yield the indices of the sets that have no run in common. A few runs of each step rule out nearly all pairs."""
+    few = [_few_of(runs) for runs in seconds]
+    for one, runs in enumerate(firsts):
+        own, start = _few_of(runs), (one + 1) * only_later
+        others = [other for other in range(start, len(few)) if not own & few[other]]
+        yield from ((one, other) for other in others if not runs & seconds[other])
+
+
+def _few_of(runs: int) -> int:
+    return sum((runs >> (step * _RUNS) & ((1 << _FEW) - 1)) << (step * _FEW) for step in range(_RANDOM_STEPS))
