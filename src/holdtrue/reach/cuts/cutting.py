@@ -51,7 +51,7 @@ class Cutter:
         self._one_name_per_edge = len({guard.text for guard in labelled if isinstance(guard, Name)}) == len(labelled)
 
     def cut(self, situation: Situation, goal: int) -> Changes | None:
-        """New values, of which none can be left out. None if there are none, or none were found."""
+        """Find new values, of which none can be left out. The result is None if there are none, or none were found."""
         problem = _Problem(self._graph, self._wiring, situation, goal)
         changes = problem.along_paths() if self._is_product else problem.along_edge_cuts()
         if self._is_product or not self._one_name_per_edge:  # otherwise edges are values, and the answer is exact
@@ -120,7 +120,7 @@ class _Problem:
                 yield changes | {name: value}
 
     def _turning_off(self, switch: int, changes: Changes) -> Changes | None:
-        """The fewest further changes that make its guard false."""
+        """Find the fewest further changes that make the guard of a switch false."""
         guard, value_of = self.wiring.guards[switch], self._values(changes)
         options = {name: alternatives(name, self.wiring, value_of) for name in names_in(guard) if name not in changes}
         candidates = (

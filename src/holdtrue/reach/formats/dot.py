@@ -57,7 +57,7 @@ def read_dot(source: Source) -> Model:
 
 
 def _shown(label: str) -> str:
-    """A label as Graphviz draws it, but on one line."""
+    """Give a label as Graphviz draws it, but on one line."""
     return _ESCAPE.sub(_unescaped, label)
 
 
@@ -187,7 +187,7 @@ class _Parser:
         self.edges[key] = DotEdge(tail, head, label or fallback, {**usual, **looks} if looks else usual)
 
     def _grow(self, edges: int, line: int) -> None:
-        """Before they are made: one short statement can join thousands of nodes to thousands."""
+        """Count edges before they are made, since one short statement can join thousands of nodes to thousands."""
         self._edge_count += edges
         if self._edge_count + len(self.nodes) > self._most_parts:
             raise MODEL_SIZE.passed_by("the model", self._source.location(line))
@@ -207,7 +207,7 @@ class _Parser:
         return list(dict.fromkeys(name for stretch in end for name in self._mentions[stretch]))
 
     def _end(self, scope: _Scope) -> list[slice]:
-        """The mentions of the nodes at one end of an edge."""
+        """Read the mentions of the nodes at one end of an edge."""
         return self._subgraph(scope) if self._next.kind in ("subgraph", "{") else self._nodes(self._name(), scope)
 
     def _nodes(self, node: Token, scope: _Scope) -> list[slice]:

@@ -81,7 +81,7 @@ def _declare(drawing: Drawing, declaration: re.Match[str], line: int) -> State:
 
 
 def _statements(source: Source) -> Iterator[tuple[int, str]]:
-    """The lines after the header, from a diagram by itself or from the one in a Markdown page."""
+    """Give the lines after the header, from a diagram by itself or from the one in a Markdown page."""
     page = "\n".join(line.rstrip() for line in source.text.split("\n"))
     fenced = [block for block in _FENCED.finditer(page if "mermaid" in page else "") if "stateDiagram" in block[2]]
     if len(fenced) > 1:

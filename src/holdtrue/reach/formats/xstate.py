@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
+from unicodedata import normalize
 
 from holdtrue.core import Location, SourceError, did_you_mean
 from holdtrue.reach.charts.chart import (
@@ -63,6 +64,11 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
+def _composed(name: Any) -> str:
+    """An accent may be typed apart from its letter."""
+    return normalize("NFC", str(name))
+
+
 class _Reader:
     def __init__(self, source: Source, config: dict[str, Any]) -> None:
         self._chart, self._source = Chart(source, "xstate"), source
@@ -100,16 +106,16 @@ class _Reader:
         STATE_NESTING.check(len(path), "the machine", self._source.location())
         self._configs[path] = self._object(config, "a state", _STATE_KEYS)
         machine = self._configs[()].get("id", "(machine)")
-        self._ids[str(config.get("id", ".".join([str(machine), *path])))] = path
+        self._ids[_composed(config.get("id", ".".join([str(machine), *path])))] = path
         for key, inner in self._object(config.get("states", {}), '"states"').items():
-            self._collect((*path, key), inner)
+            self._collect((*path, _composed(key)), inner)
 
     def _lines(self) -> dict[_Path, int]:
         """Python's JSON reader keeps no places, so each state's key is looked for after the one before it."""
         text, position, line, lines = self._source.text, 0, 1, {}
         openings = re.finditer(r'("(?:[^"\\]|\\.)*+")\s*:\s*\{', text)
         for path in list(self._configs)[1:]:
-            if found := next((each for each in openings if json.loads(each[1]) == path[-1]), None):
+            if found := next((each for each in openings if _composed(json.loads(each[1])) == path[-1]), None):
                 position, line = found.start(), line + text.count("\n", position, found.start())
             lines[path] = line
         return lines
@@ -201,7 +207,7 @@ class _Reader:
             self._chart.connect(transition)
 
     def _target(self, name: Any, start: _Path | None = None) -> State:
-        name = str(name)
+        name = _composed(name)
         keys = [key.replace("\\.", ".") for key in re.split(r"(?<!\\)\.", name.removeprefix("#"))]
         if name.startswith("#"):
             heads = ((".".join(keys[:size]), keys[size:]) for size in range(len(keys), 0, -1))

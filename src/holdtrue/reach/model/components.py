@@ -10,7 +10,7 @@ from holdtrue.reach.model.graph import Graph
 
 
 def components_in_order(graph: Graph, states: Collection[int]) -> list[list[int]]:
-    """Those among `states`, so that every edge between two of them leads forward."""
+    """Find the components among `states`, ordered so that every edge between two of them leads forward."""
     from scipy.sparse import coo_array  # slow to import, and most runs never get here
     from scipy.sparse.csgraph import connected_components
 

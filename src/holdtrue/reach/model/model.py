@@ -52,7 +52,7 @@ class Source:
         return None if self.file is None else Location(self.file, line)
 
     def place(self, line: int | None, word: str) -> Location | Span | None:
-        """The line, with `word` underlined if it stands there."""
+        """Give the line, with `word` underlined if it stands there."""
         excerpt = self.text.split("\n")[line - 1] if line and self.text else ""
         if self.file is None or not word or max(len(word), len(excerpt)) > _LONGEST_EXCERPT:
             return self.location(line)
@@ -133,7 +133,7 @@ class Model:
         return {"states": self.graph.state_count, "edges": len(self.graph.edges)}
 
     def outline(self) -> dict[str, object]:
-        """As plain data, for a report to draw."""
+        """Give the model as plain data, for a report to draw."""
         edges = [(edge.source, edge.target, self.label_text(edge.switch)) for edge in self.graph.edges]
         return {"states": list(self.states), "starts": list(self.starts), "bad": list(self.bad), "edges": edges}
 

@@ -149,7 +149,7 @@ class _Rows:
         return self.file, None if self.raw.lines is None else self.raw.lines + self.first_line
 
     def column_names(self) -> dict[str, None]:
-        """Those that the model could use, and for hints the others too."""
+        """List the columns that the model could use, and for hints the others too."""
         first = [] if self.raw.header else self.raw.stored.take(np.arange(min(self.raw.size, 1))).decode()
         others = self.raw.header or [name for record in first for name in field_names(record)]
         return dict.fromkeys([*others, *self.raw.columns])

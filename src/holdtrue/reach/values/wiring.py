@@ -41,7 +41,7 @@ class Wiring:
         return bytearray(holds(guard, value_of) for guard in self.guards)
 
     def settings(self, column_of: ValueOf, rows: int) -> Array:
-        """A line for each switch, with its truth in each row."""
+        """Give a line for each switch, with its truth in each row."""
         on = np.empty((len(self.guards), rows), bool)
         for switch, guard in enumerate(self.guards):
             on[switch] = holds(guard, column_of)
@@ -49,7 +49,7 @@ class Wiring:
 
 
 def wire_as_guards(model: Model) -> Wiring:
-    """For when there are no values yet."""
+    """Read each label as a guard where it is one, as must be done before there are any columns."""
     return _wiring(model, partial(_guard_or_name, model))
 
 
@@ -76,7 +76,7 @@ def _is_negative(part: str | Part) -> bool:
 
 
 def possible_columns(model: Model) -> dict[str, None]:
-    """Every column that `wire_to_columns` could use."""
+    """List every column that `wire_to_columns` could use."""
     switches = {part: switch for switch, label in enumerate(model.labels) for part in label}
     guards = (_guard_or_name(model, part, switch) for part, switch in switches.items())
     return dict.fromkeys([*map(text_of, switches), *(name for guard in guards for name in names_in(guard))])

@@ -42,9 +42,8 @@ class Reach(View):
     def left_out(self) -> int:
         if self.evidence.get("rows", 0) is not None or "baseline" in self.evidence:
             return super().left_out()
-        return int(
-            sum(self.evidence[key] for key in ("reachable", "unreachable", "dead_ends", "traps")) - len(self.results)
-        )
+        found = sum(self.evidence[key] for key in ("reachable", "unreachable", "dead_ends", "traps"))
+        return int(found - sum(finding.kind != "unknown" for finding in self.results))
 
     def model(self) -> Graph:
         graph = machine_graph(outline := self.context.extras["model"]())
