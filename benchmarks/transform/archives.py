@@ -20,7 +20,7 @@ from holdtrue import HoldtrueError
 from holdtrue.core.text import read_text
 from holdtrue.transform import Transformation
 from holdtrue.transform.language.declarations import Unit
-from holdtrue.transform.language.expressions import TypeName, walk
+from holdtrue.transform.language.expressions import Navigation, TypeName, walk
 from holdtrue.transform.language.parser import parse
 from holdtrue.transform.models.documents import Documents
 from holdtrue.transform.models.ecore import read_metamodel
@@ -46,11 +46,15 @@ class Module:
         named = {
             side: {each.metamodel: self.metamodels[each.metamodel] for each in models} for side, models in sides.items()
         }
-        wanted = (f"{used.name}.atl".lower() for used in self.unit.libraries)
-        libraries = [next((file for file in self.files if file.name.lower() == name), None) for name in wanted]
-        return Transformation(
-            self.unit.file, **named, contracts=contracts, library=list(filter(None, libraries)), include=include
-        )
+        libraries, users = [], [self.unit]
+        for name in (f"{used.name}.atl".lower() for user in users for used in user.libraries):  # the list grows
+            if (file := next((each for each in self.files if each.name.lower() == name), None)) not in (
+                None,
+                *libraries,
+            ):
+                libraries.append(file)
+                users.append(parse(read_text(str(file)), str(file)))
+        return Transformation(self.unit.file, **named, contracts=contracts, library=libraries, include=include)
 
     def samples(self, metamodel_name: str) -> list[Path]:
         """The archive's models of this metamodel."""
@@ -109,7 +113,8 @@ def _shared(one, other) -> int:
 
 
 def _best(unit: Unit, name: str, near: list[Path], everywhere: list[str]) -> str | None:
-    nodes = (node for part in (*unit.rules, *unit.helpers) for node in walk(part))
+    nodes = [node for part in (*unit.rules, *unit.helpers) for node in walk(part)]
+    read = {node.name for node in nodes if isinstance(node, Navigation)}
     used = {node.name for node in nodes if isinstance(node, TypeName) and node.metamodel == name}
     bound = {
         (each.type.name, binding.feature)
@@ -122,6 +127,7 @@ def _best(unit: Unit, name: str, near: list[Path], everywhere: list[str]) -> str
     def score(file: str):
         classes = _metamodel(file).by_name if _metamodel(file) else {}
         features = sum(cls in classes and feature in classes[cls].features for cls, feature in bound)
+        features += len(read & {feature for cls in used & classes.keys() for feature in classes[cls].features})
         return len(used & classes.keys()), features, Path(file).stem.lower() == name.lower()
 
     for files in (_ecore_files(near), everywhere):

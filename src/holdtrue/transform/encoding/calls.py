@@ -40,7 +40,7 @@ class _Site:
 
 @dataclass(eq=False, slots=True)
 class Calls:
-    """Those of one rule."""
+    """The calls of one rule, and the places that make them."""
 
     rule: Rule
     variable: Variable = field(default_factory=Variable)

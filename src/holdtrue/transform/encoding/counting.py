@@ -54,7 +54,7 @@ def size(collection: Value, exact_below: int, construct: str, position: Symbol, 
     """Exact for a set of fewer than `exact_below` items. Otherwise some number no less than its different items."""
     while exact_below > 1 and (collection.shape != "set" or _is_too_many(collection, exact_below)):
         exact_below, larger_matter = exact_below - 1, True
-    counted = _counted(collection, position)
+    counted = _counted(collection, position) if larger_matter or exact_below > 1 else integer(exact_below)
     reaches = [at_least(collection, count) for count in range(exact_below + 1)]
     reaches[2:] = [hinted(term, arithmetic("<=", integer(count), counted)) for count, term in enumerate(reaches)][2:]
     options = [
@@ -88,7 +88,8 @@ def _counted(collection: Value, position: Symbol) -> Term:
     for index, option in enumerate(collection.options):
         repeats = []
         if collection.shape == "set":
-            earlier = [other.substituted({}) for other in collection.options[:index]]
+            alike = (other for other in collection.options[:index] if same(other.item, option.item) is not FALSE)
+            earlier = [other.substituted({}) for other in alike]
             if not set(option.variables) <= set(terms_of(option.item)):
                 twin = option.substituted({})
                 earlier.append(twin.where(precedes(twin.variables, option.variables, position)))

@@ -67,7 +67,7 @@ class Opaque:
         return self._value(kinds, _Functions(symbols, terms, request.reason.place), request)
 
     def of_kinds(self, kinds: Kinds, request: Request, *, is_rough: bool = True) -> Value:
-        """Without `is_rough`, axioms elsewhere say what it is."""
+        """A new opaque value. Without `is_rough`, axioms elsewhere say what it is."""
         return self._value(
             kinds, _Functions({}, request.path.variables, request.reason.place if is_rough else None), request
         )
@@ -78,9 +78,17 @@ class Opaque:
             (isinstance(each, ast.Navigation) and program.is_assigned(each.name))
             or (isinstance(each, ast.Variable) and each.name == "super")
             or (isinstance(each, ast.Call) and each.name in ("refGetValue", "resolveTemp"))
+            or (
+                isinstance(each, ast.Call) and each.name.startswith("allInstances") and self._may_be_target(each.source)
+            )
             or any(isinstance(atom, Output) or atom == flow.NEW for _, atom in kinds.get(each, ()))
             for each in program.reached(node)
         )
+
+    def _may_be_target(self, node: ast.Expression) -> bool:
+        """The instances of such a class are others in a rule than in a postcondition."""
+        cls = self._program.class_named(node)
+        return cls is None or bool(self._program.targets_of(cls))
 
     def _value(self, kinds: Kinds, functions: _Functions, request: Request) -> Value:
         atoms, slots = flow.tops(kinds), []

@@ -78,13 +78,13 @@ class Rules:
         return self.translator(_Running(self, phase, not strict), path, strict=strict)
 
     def given(self, cls: Class, model: str | None) -> Value:
-        """Its instances in the source models, or in the one that is asked for."""
+        """The instances of a class in the source models, or in the one that is asked for."""
         return self.source.instances(
             cls.concrete, [each for each in self.program.sources_of(cls) if model in (None, each)]
         )
 
     def candidates(self, rule: Rule) -> Pattern:
-        """Its inputs, before the guard."""
+        """The rule's pattern, without its guard."""
         variables = tuple(Variable() for _ in rule.inputs)
         classes = (self.program.class_of(given.type).concrete for given in rule.inputs)
         return self._typed(rule, variables, tuple(map(Given, variables, classes)))
@@ -166,7 +166,7 @@ class Rules:
         return found
 
     def variables(self, rule: Rule) -> Scope:
-        """Its inputs and those under `using`, for the variables of `pattern(rule)`."""
+        """The values of the rule's inputs and `using` variables, for the variables of `pattern(rule)`."""
         pattern = self.pattern(rule)
         scope = _inputs(rule, pattern.match) if rule.is_matched else dict(self.parameters(rule))
         if rule not in self._variables:
@@ -180,7 +180,7 @@ class Rules:
         return self._variables[rule]
 
     def scope(self, rule: Rule) -> Scope:
-        """With its outputs."""
+        """The values of all the rule's variables, with its outputs."""
         if rule not in self._scopes:
             scope = dict(self.variables(rule))
             for output in rule.outputs:
@@ -203,7 +203,7 @@ class Rules:
 
     @staticmethod
     def _either(parts: list[tuple[Term, Value]]) -> Value:
-        """Without a match it is undefined, which a collection is not."""
+        """Join the results of the rules that may match. Where none does, the value is undefined."""
         return cases(*parts, (not_(any_of(condition for condition, _ in parts)), UNDEFINED))
 
     def _resolutions(

@@ -66,7 +66,7 @@ class Script:
 
     @property
     def own_text(self) -> str:
-        """Without that of the script which it continues."""
+        """The text without that of the script which it continues."""
         return "".join(f"{line}\n" for line in self._lines)
 
     def declare(self, symbol: Symbol) -> str:

@@ -12,6 +12,10 @@ from holdtrue.core import Undecided
 _SECONDS_PER_STEP = 2e-6
 
 
+class TooLarge(Undecided):
+    """The work ran out while a formula was being built."""
+
+
 class Work:
     """Measured in seconds of a typical core, into which each user converts its own steps."""
 
@@ -19,7 +23,7 @@ class Work:
         self.left, self._whole = seconds, whole
 
     def part(self, share: float = 1, *, most: float = math.inf) -> Work:
-        """For an attempt that must leave some for others. What the part spends, the whole does too."""
+        """Allow an attempt a share of what is left. What the part spends, the whole does too."""
         return Work(min(share * self.left, most), self)
 
     def spend(self, seconds: float) -> None:
@@ -29,7 +33,7 @@ class Work:
 
     @contextmanager
     def building(self) -> Iterator[None]:
-        """Count the steps of building formulas on this thread. They raise Undecided once nothing is left."""
+        """Count the steps of building formulas on this thread. They raise TooLarge once nothing is left."""
         token = _building.set(self)
         try:
             yield
@@ -44,4 +48,4 @@ def step(count: int = 1) -> None:
     if work := _building.get():
         work.left -= count * _SECONDS_PER_STEP
         if work.left <= 0:
-            raise Undecided("the formula is too large to build within the timeout")
+            raise TooLarge("the formula is too large to build within the timeout")

@@ -41,7 +41,7 @@ class Write:
 
     @cached_property
     def time(self) -> Symbol:
-        """For where the order of writes is not known."""
+        """The moment of each write, which orders those whose order is not known."""
         return on_objects(len(self.variables), "Integer")
 
 

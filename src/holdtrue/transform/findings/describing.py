@@ -24,7 +24,7 @@ class Describer:
         return (isinstance(value, Element) and self._labels.get(value)) or shown(value)
 
     def located(self, value: Value) -> str:
-        """With its line in the source file, if it has one."""
+        """Label a value, with its line in the source file if it has one."""
         place = value.location if isinstance(value, Element) else None
         return f"{self.label(value)} at {place.file}:{place.line}" if place else self.label(value)
 

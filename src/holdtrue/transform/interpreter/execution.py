@@ -27,8 +27,8 @@ from holdtrue.transform.language import declarations as ast
 from holdtrue.transform.language.expressions import Call, Navigation, Node, Variable, is_this_module
 from holdtrue.transform.language.printing import printed
 from holdtrue.transform.language.program import Program
-from holdtrue.transform.models.metamodel import Attribute, Class, Reference
-from holdtrue.transform.models.model import Element, Model, Models
+from holdtrue.transform.models.metamodel import XMI_ID, Attribute, Class, Reference
+from holdtrue.transform.models.model import Element, Model, Models, elements_of
 
 T = TypeVar("T")
 
@@ -88,13 +88,15 @@ class Execution:
     def match(self, rules: Iterable[ast.Rule]) -> list[Match]:
         """Rules that share an ancestor match together, in the order of the source, but apply one after another."""
         found: dict[ast.Rule, list[Match]] = {rule: [] for rule in rules if rule.is_matched}
-        families: dict[str, list[tuple[ast.Rule, tuple[Element, ...]]]] = {}
+        families: dict[str, list[ast.Rule]] = {}
         for rule in found:
-            families.setdefault(rule.family or rule.name, []).extend((rule, each) for each in self._fitting(rule))
-        order = {element: index for model in self.sources.values() for index, element in enumerate(model.elements)}
-        for fitting in families.values():
-            if fitting and fitting[0][0].family:
-                fitting.sort(key=lambda pair: [order[element] for element in pair[1]])
+            families.setdefault(rule.family or rule.name, []).append(rule)
+        order = {element: index for index, element in enumerate(elements_of(self.sources))}
+        for members in families.values():
+            fitting: Iterable[tuple[ast.Rule, tuple[Element, ...]]]
+            fitting = ((rule, inputs) for rule in members for inputs in self._fitting(rule))
+            if len(members) > 1:
+                fitting = sorted(fitting, key=lambda pair: [order[element] for element in pair[1]])
             for rule, inputs in fitting:
                 found[rule].append(self._traced(self._instantiate(rule, inputs)))
         return [match for matches in found.values() for match in matches]
@@ -276,7 +278,7 @@ class Execution:
         raise Fault(f"only a target element can be changed, not {shown(owner)}", site.span)
 
     def _store(self, element: Element, name: str, value: Value, site: Node, *, replaces: bool = False) -> None:
-        if name == "__xmiID__":
+        if name == XMI_ID:
             element.identifier = None if value is None else str(value)
             return
         feature = _feature(element.cls, name, site)
@@ -359,10 +361,8 @@ def _feature(cls: Class, name: str, site: Node) -> Attribute | Reference:
     """The feature that stores what is bound to this name."""
     if (feature := cls.features.get(name)) is None:
         raise SourceError(f"{cls} has no feature {name!r}", site.span, name_hint(name, cls.features, "features"))
-    if feature.derivation is None or feature.setter:
-        return feature
-    if isinstance(feature, Reference) and len(feature.supersets) == 1:
-        return feature.supersets[0]
+    if written := feature.written:
+        return written
     raise SourceError(
         f"{feature} is derived, so it cannot be set", site.span, "set the features that it is derived from"
     )

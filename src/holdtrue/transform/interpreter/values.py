@@ -50,7 +50,7 @@ class Collection:
         return tuple(map(key, self.items)) if bool in map(type, self.items) else self.items
 
     def of(self, items: Iterable[Value]) -> Collection:
-        """Another of the same kind."""
+        """Make a collection of the same kind from these items."""
         return collection(items, self.kind)
 
 

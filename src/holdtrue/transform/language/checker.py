@@ -12,7 +12,7 @@ from holdtrue.transform.language.expression_types import Inference, Scope
 from holdtrue.transform.language.expressions import Definition, Expression, Navigation, TypeName, Variable
 from holdtrue.transform.language.program import Program
 from holdtrue.transform.language.types import Many, Type, innermost, may_be, type_of_feature
-from holdtrue.transform.models.metamodel import Class
+from holdtrue.transform.models.metamodel import XMI_ID, Class
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,12 +138,14 @@ class _Checker:
                 raise SourceError(f"no {side} model of {cls.metamodel.name} is named {name!r}", user.span, hint)
 
     def _binding(self, cls: Class, binding: ast.Binding, scope: Scope) -> None:
-        if binding.feature not in cls.features:
-            nearest = name_hint(binding.feature, cls.features, "features")
-            self.inference.mistake(f"{cls} has no feature {binding.feature!r}", binding.span, nearest)
-            self.inference.infer(binding.value, scope)
+        feature, actual = cls.features.get(binding.feature), self.inference.infer(binding.value, scope)
+        if feature is None:
+            if binding.feature != XMI_ID:
+                nearest = name_hint(binding.feature, cls.features, "features")
+                self.inference.mistake(f"{cls} has no feature {binding.feature!r}", binding.span, nearest)
             return
-        feature, actual = cls.features[binding.feature], self.inference.infer(binding.value, scope)
+        if feature.written is None:
+            self.inference.mistake(f"{feature} is derived, so it cannot be set", binding.span)
         wanted = innermost(type_of_feature(feature))
         if actual == "OclType":  # modules write `name <- String` for "no value"
             return

@@ -138,7 +138,7 @@ class Inference:
         raise SourceError(f"no variable is named {node.name!r}", node.span, hint)
 
     def _helpers(self, receiver: Type, name: str, *, is_call: bool) -> list[Helper]:
-        """All that may answer, since the receiver may turn out to be of a subclass."""
+        """The helpers that may answer, since the receiver may turn out to be of a subclass."""
         receivers: Sequence[Class | str | None]
         if receiver == ANY:
             receivers = [

@@ -31,7 +31,7 @@ class Setting:
     documents: Documents
 
     def program(self, module: Unit) -> Program:
-        """Not yet type-checked."""
+        """Put the module together with these files. Its types are not yet checked."""
         program = Program(module, self.metamodels, self.libraries, self.superimposed, self.contracts)
         if self.contracts:
             program = replace(program, contracts=tuple(contracts_of(self.contracts, program)))

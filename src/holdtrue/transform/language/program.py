@@ -31,12 +31,12 @@ class Program:
 
     @cached_property
     def source_metamodels(self) -> dict[str, Metamodel]:
-        """By the name of the model."""
+        """The metamodel of each source model, by the model's name."""
         return {model.name: self.metamodels[model.metamodel] for model in self.module.sources}
 
     @cached_property
     def target_metamodels(self) -> dict[str, Metamodel]:
-        """By the name of the model."""
+        """The metamodel of each target model, by the model's name."""
         return {model.name: self.metamodels[model.metamodel] for model in self.module.targets}
 
     @property
@@ -57,7 +57,7 @@ class Program:
 
     @cached_property
     def own_helpers(self) -> list[Helper]:
-        """Those of the transformation. As in ATL's engine, a module's helper takes the place of a library's."""
+        """The transformation's helpers. As in ATL's engine, a module's helper takes the place of a library's."""
         layers = [*self.libraries, self.module, *self.superimposed]
         merged = {key: helper for unit in layers for key, helper in self._by_signature(unit.helpers).items()}
         return [*merged.values(), *self._flattened[1]]
@@ -140,7 +140,7 @@ class Program:
 
     @cached_property
     def _own_nodes(self) -> list[Node]:
-        """Those of the rules and helpers, unless the text shows that none is reflective or assigns."""
+        """The nodes of the rules and helpers, unless the text shows that none is reflective or assigns."""
         units = (self.module, *self.superimposed, *self.libraries)
         if not any(word in unit.text for unit in units for word in EFFECTS) and not any(
             rule.action for rule in self.rules.values()
@@ -155,7 +155,7 @@ class Program:
 
     @cached_property
     def setters(self) -> list[Setter]:
-        """Those of the target's derived features that the module may set."""
+        """The setters of the target's derived features that the module may set."""
         features = (each for one in self.target_metamodels.values() for cls in one.classes for each in cls.own_features)
         texts = [unit.text for unit in (self.module, *self.superimposed, *self.libraries)]
         return [

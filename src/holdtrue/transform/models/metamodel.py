@@ -18,6 +18,8 @@ class EnumValue:
     name: str
 
 
+XMI_ID = "__xmiID__"  # ATL binds an element's xmi:id under this name
+
 Scalar: TypeAlias = str | int | float | bool | EnumValue
 ScalarKind: TypeAlias = Literal["String", "Integer", "Real", "Boolean", "Enum"]
 
@@ -109,6 +111,11 @@ class Attribute(Feature):
     unique: bool
     identifies: bool  # XMI may point to an element by this value
 
+    @property
+    def written(self) -> Attribute | None:
+        """Itself, unless it is derived and cannot be set."""
+        return self if self.derivation is None or self.setter else None
+
 
 @dataclass(eq=False)
 class Reference(Feature):
@@ -116,6 +123,13 @@ class Reference(Feature):
     containment: bool
     opposite: Reference | None = field(default=None, repr=False)
     supersets: list[Reference] = field(default_factory=list, repr=False)  # in UML2, they get what this one gets
+
+    @property
+    def written(self) -> Reference | None:
+        """What a binding of it sets: itself, or the one superset from which it is derived."""
+        if self.derivation is None or self.setter:
+            return self
+        return self.supersets[0] if len(self.supersets) == 1 else None
 
     @property
     def loses_children(self) -> bool:
@@ -188,7 +202,7 @@ class Metamodel:
 
     @cached_property
     def features(self) -> list[Attribute | Reference]:
-        """Those that are not derived."""
+        """The stored features of all its classes."""
         return [feature for cls in self.classes for feature in cls.own_features if feature.derivation is None]
 
     @cached_property

@@ -21,7 +21,7 @@ class Element:
     _links: dict[Reference, dict[Element, None]] = field(default_factory=dict, repr=False)  # ordered sets
 
     def stored(self, attribute: Attribute) -> list[Scalar]:
-        """Without the default."""
+        """The values that were set, without the default."""
         return list(self._values[attribute].values()) if attribute in self._values else []
 
     def values(self, attribute: Attribute) -> list[Scalar]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import cache
-from xml.sax.saxutils import quoteattr
+from html import escape
 
 from holdtrue.core import XmlElement, parse_xml
 
@@ -161,7 +161,7 @@ def _feature(name: str, type_: str, many: str, owns: str, opposite: str, default
     }
     inside = ""
     if name in _ECORE_DERIVED:
-        detail = f'<details key="derivation" value={quoteattr(_ECORE_DERIVED[name])}/>'
+        detail = f'<details key="derivation" value="{escape(_ECORE_DERIVED[name])}"/>'
         inside = f'<eAnnotations source="{ECORE}/OCL">{detail}</eAnnotations>'
     spelt = " ".join(f'{key}="{value}"' for key, value in attributes.items() if value)
     return f"<eStructuralFeatures {spelt}>{inside}</eStructuralFeatures>"

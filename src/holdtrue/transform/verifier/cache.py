@@ -46,7 +46,7 @@ def digest(*texts: str) -> str:
 
 
 class Cache:
-    """Without a folder, it remembers nothing."""
+    """A folder of answers. Without a folder, it remembers nothing."""
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 
 from holdtrue.core import Undecided, Workers
 from holdtrue.transform.encoding.logic import Term, any_of, not_
+from holdtrue.transform.encoding.work import TooLarge
+from holdtrue.transform.interpreter.checking import breaches
 from holdtrue.transform.language.checker import check
 from holdtrue.transform.language.declarations import Contract
-from holdtrue.transform.language.expressions import Iteration
+from holdtrue.transform.language.expressions import Constant, Iteration
 from holdtrue.transform.language.printing import printed
 from holdtrue.transform.language.program import Program
 from holdtrue.transform.verifier.background import Background
 from holdtrue.transform.verifier.cache import Cache
 from holdtrue.transform.verifier.history import History
 from holdtrue.transform.verifier.prover import Answer, Prover
-from holdtrue.transform.verifier.questions import Obligation, Questions
+from holdtrue.transform.verifier.questions import Obligation, Question, Questions
 from holdtrue.transform.verifier.subgoals import Splitter, SubGoal
 
 _GLANCE_SECONDS = 0.2
@@ -86,19 +88,33 @@ class Verification:
         self, goals: list[SubGoal], questions: Questions, prover: Prover, preferred: Term
     ) -> dict[SubGoal, Answer]:
         asked = [goal for goal in goals if not (self.reuse_by_trace and self.history.untouched(goal))]
-        found = prover.answers((questions.violated(goal.claim) for goal in asked), preferred)
+        found = prover.answers(_encoded(asked, questions), preferred)
         answers = dict.fromkeys(goals, Answer("trace")) | dict(zip(asked, found, strict=True))
         self.history.save({goal: answer.verdict == "verified" for goal, answer in answers.items()})
         return answers
+
+
+def _encoded(goals: Iterable[SubGoal], questions: Questions) -> Iterator[Question]:
+    """Once a sub-goal is too large to build, its postcondition cannot be verified, and its others are as large."""
+    too_large: dict[Contract, Question] = {}
+    for goal in goals:
+        question = too_large.get(goal.contract) or questions.violated(goal.claim)
+        if isinstance(question.formula, TooLarge):
+            too_large[goal.contract] = question
+        yield question
 
 
 def _check_vacuity(outcome: Outcome, questions: Questions, prover: Prover) -> None:
     """Preconditions that contradict each other for one class still allow models, but none with an instance of it."""
     unproved = {goal.contract for goal, answer in outcome.goals.items() if answer.verdict != "verified"}
     proved = (goal.contract for goal in outcome.goals if goal.contract not in unproved)
+    runs = [answer.witness.execution for answer in outcome.goals.values() if answer.witness]
     ranges: dict[tuple[str, bool], tuple[Iteration, list[Contract]]] = {}
     for contract in (*(each for each in outcome.assumed if not each.of_metamodel), *dict.fromkeys(proved)):
         if isinstance(claim := contract.claim, Iteration) and claim.name == "forAll":
+            nothing = replace(claim, body=Constant(claim.span, False))
+            if any(not each.fault for run in runs for each in breaches(nothing, run, is_post=contract.is_post)):
+                continue  # a counterexample already has an item there
             ranges.setdefault((printed(claim.source), contract.is_post), (claim, []))[1].append(contract)
     formulas = [questions.inhabited(claim.source, is_post=is_post) for (_, is_post), (claim, _) in ranges.items()]
     for (text, is_post), is_empty in zip(ranges, prover.impossible(formulas), strict=True):

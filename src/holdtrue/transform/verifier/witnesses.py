@@ -50,7 +50,7 @@ def reversed_order(records: Sequence[SavedElement]) -> list[SavedElement]:
 
 
 def tidied(program: Program, question: Question, witness: Witness) -> Witness:
-    """Without the links and values that play no part, and with short strings and small numbers."""
+    """Remove the links and values that play no part, and make strings short and numbers small."""
     tries = iter(range(_MOST_TRIES))
     for simplify in (_emptied, _with_all_strings, _with_less, _with_plainer_values):
         improved = True
