@@ -7,6 +7,7 @@ The first run writes 3 GB of inputs. It needs Linux. The exit status is 1 if a t
 
 import argparse
 import json
+import resource
 import statistics
 import subprocess
 import sys
@@ -135,6 +136,11 @@ def command_delays(day: Path, findings_by_record: list[int]) -> Iterator[float]:
         process.wait()
 
 
+def children_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def pipe(folder: Path) -> Iterator[Row]:
     """One rule on a million readings, a thousand to the second. The time is that of the whole command."""
     readings = [(1_741_593_600 + n / 1000, f"d{n % 100}", 95.5 if n % 100_000 == 99 else 20.5) for n in range(PIPED)]
@@ -146,12 +152,13 @@ def pipe(folder: Path) -> Iterator[Row]:
         (rules := folder / "piped.py").write_text(PIPED_HEAD + body)
         with tempfile.TemporaryDirectory() as state:
             arguments = [sys.executable, "-m", "holdtrue", "check", rules, "-", "--state", state, "--limit=0"]
-            data, began = text.encode(), time.perf_counter()
+            data, began, spent = text.encode(), time.perf_counter(), children_seconds()
             done = subprocess.run(arguments, input=data, capture_output=True)
-            rate = PIPED / (time.perf_counter() - began)
+            rate, of_cpu = PIPED / (time.perf_counter() - began), PIPED / (children_seconds() - spent)
         if f"in {PIPED:,} records; rules: 1 violated".encode() not in done.stdout:
             sys.exit(f"the check of the pipe went wrong: {done.stderr.decode()}")
-        yield f"a pipe of {form} with `--state`, {kind}", f"{rate:,.0f} records/s", rate >= 100_000
+        figures = f"{rate:,.0f} records/s; {of_cpu:,.0f} for each second of CPU time"
+        yield f"a pipe of {form} with `--state`, {kind}", figures, rate >= 100_000
 
 
 def flatness(work: str, readings: list[float], more: str = "") -> Row:

@@ -45,6 +45,8 @@ class Engines:
         side.add([records])
         findings = side.advance(int(records.times[-1]) + 1)
         side.forget_records()
+        if not comes_again:
+            self.reported.links -= {self.reported.key(finding) for finding in findings if finding.kind == "violation"}
         for rule, (formula, tally) in zip(side.engine.rules, side.checker.tallies().items(), strict=True):
             more = lasting(tally - before[formula])
             only_found = replace(nothing_for(formula), violations=more.violations, at_fault=more.at_fault)

@@ -160,7 +160,8 @@ class LiveCheck:
         records, bad = self.screens[source].records(rows, messages)
         for row, message, reason, _ in bad:
             self._put_aside("bad", source, row, message, reason)
-        if bad and self._setup.options.on_error == "skip":
+        all_alone = len(self.engines.orderless) == len(self._setup.rules.formulas)
+        if bad and self._setup.options.on_error == "skip" and not all_alone:
             self._note_skipped(self._setup.rules.sources[source], records, bad)
         return records
 

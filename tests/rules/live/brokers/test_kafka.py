@@ -2,18 +2,21 @@
 
 import io
 import json
+import sqlite3
 import threading
 import time
 from contextlib import ExitStack, closing
 from datetime import datetime
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import fastavro
 import pytest
 from confluent_kafka import KafkaError
 
 from holdtrue.core.errors import DataError, UsageError
+from holdtrue.rules.live.state import State
 from holdtrue.tables.feeds.address import Address
 from holdtrue.tables.feeds.kafka.reader import KafkaFeed
 from tests.rules.live.brokers.checks import OUT, findings, readings, rules, summary, violators
@@ -259,18 +262,52 @@ def test_a_framed_value_without_a_registry_names_the_setting(broker, start):
     assert start(rules(), broker.address, *OUT).says("HOLDTRUE_KAFKA_SCHEMA_REGISTRY_URL").stop() == 3
 
 
-def test_rules_read_the_key_and_the_timestamp_over_a_restart(broker, start):
-    body = "all(q.value <= r.value for q in recent for r in recent if q._key == r._key and before(q, r))"
-    arguments = (rules(body, "'1m'", time="_arrival"), broker.address, "--state=s", "--idle=never", *OUT)
-    for second, key, value in [(0, b"a", b"5"), (1, b"b", b"4"), (2, b"b", b"3"), (3, b"a", b"2")]:
+STATES = Path(__file__).parent.parent
+KEYED = (
+    "all(q.value <= r.value for q in recent for r in recent if q._key == r._key and before(q, r))",
+    "'1m'",
+    "_arrival",
+)
+KEYED_MESSAGES = [(0, b"a", b"5"), (1, b"b", b"4"), (2, b"b", b"3"), (3, b"a", b"2")]
+
+
+def publish_keyed(broker, messages):
+    for second, key, value in messages:
         broker.publish([value], key=key, timestamp=1000 * int(at(second).timestamp()))
+
+
+def test_rules_read_the_key_and_the_timestamp_over_a_restart(broker, start):
+    arguments = (rules(*KEYED), broker.address, "--state=s", "--idle=never", *OUT)
+    publish_keyed(broker, KEYED_MESSAGES)
     start(*arguments).wait_for(findings).stop()
-    broker.publish([b"9"], timestamp=1000 * int(at(4).timestamp()))
+    publish_keyed(broker, [(4, b"c", b"9")])
     start(*arguments).wait_for(lambda: len(findings()) == 2).stop()
     assert [binding["record"] for binding in findings()[1]["evidence"]["bindings"].values()] == [
         {"_arrival": "2025-03-10T08:00:00Z", "_key": "a", "value": 5},
         {"_arrival": "2025-03-10T08:00:03Z", "_key": "a", "value": 2},
     ]
+
+
+def test_a_state_of_format_2_opens_whole(broker, start, folder):
+    """It was kept after the first four messages, with one violation reported and one record waiting."""
+    (folder / "s").mkdir()
+    with closing(sqlite3.connect("s/state.sqlite")) as database:
+        database.executescript((STATES / "state_2.sql").read_text("utf-8").replace("<FEED>", broker.address))
+    publish_keyed(broker, [*KEYED_MESSAGES, (4, b"c", b"9")])
+    assert start(rules(*KEYED), broker.address, "--state=s", "--idle=never", *OUT).wait_for(findings).stop() == 1
+    assert [[binding["line"] for binding in f["evidence"]["bindings"].values()] for f in findings()] == [[0, 3]]
+    assert (summary()["violations"], summary()["records"], summary()["sources"][0]["losses"]) == (2, 5, [])
+
+
+def test_the_offsets_in_a_state_of_format_1_are_kept(broker, feed_of, tmp_path):
+    name = f"position s={broker.address}"
+    with closing(sqlite3.connect(tmp_path / "state.sqlite")) as database, database:
+        database.executescript((STATES / "state_1" / "state.sql").read_text("utf-8"))
+        database.execute("INSERT INTO facts VALUES (?, ?)", (ascii(name), b'{"0":3}'))
+    broker.publish(words("old", 5))
+    with closing(State(tmp_path)) as state:
+        (feed := feed_of()).resume(state.raw_fact(name))
+    assert texts(feed) == [b"old3", b"old4"]
 
 
 def test_a_check_finds_the_violations_in_a_topic_that_was_created_anew(broker, start):
