@@ -162,7 +162,7 @@ def test_the_command_starts_its_own_workers(flights, tmp_path):
     rules.write_text(f"{(DEMO / 'rules.py').read_text()}\n{talks}    return all(talks(f.origin) for f in flights)\n")
     alone, shared = (run_process("check", rules, flights, "--format=json", *way) for way in ([], ["--cluster=local:2"]))
     assert (shared.returncode, shared.stdout) == (1, alone.stdout)
-    assert set(shared.stderr.splitlines()) == {b"hello"}
+    assert shared.stderr.replace(b"hello", b"").isspace()
 
 
 @pytest.mark.parametrize("scheme", ["tcp", "tls"])

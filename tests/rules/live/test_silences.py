@@ -171,3 +171,8 @@ def test_a_stop_decides_no_question_that_a_later_run_could_answer(tmp_path):
     with closing(State(tmp_path)) as state:
         assert stopped_after(3, text, state, s=records(5, 6, 7))[1]["verdict"] == "unknown"
         assert stopped_after(3, text, state, s=records(8, 9))[1]["verdict"] == "holds"
+
+
+def test_a_stop_before_the_feed_is_read_decides_no_open_question():
+    text = one_rule("any(r.x > 7 for r in s)", 's = source("s", time="t")')
+    assert [stopped_after(steps, text, s=records(4, 5, 6))[1]["verdict"] for steps in (2, 4)] == ["unknown", "violated"]

@@ -117,7 +117,7 @@ class LiveCheck:
     def finish(self, drained: Mapping[str, bool], now: int, until: int | None) -> list[Finding]:
         """Check what has come, as at the end of a file, but not beyond a lane that may still hold unread records."""
         self.orderer.close_all(drained, now, until)
-        findings = self._check(is_last=True)
+        findings = self._check(is_last=all(drained.values()))  # an unread record may answer an open question
         return findings + self.check_waiting(comes_again=False)
 
     def check_waiting(self, *, comes_again: bool) -> list[Finding]:

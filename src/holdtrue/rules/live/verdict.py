@@ -50,6 +50,8 @@ def live_conclusion(stage: Stage, aside: Aside, ending: Ending, orderless: Colle
         if not is_orderless and not (ending.goes_on and checker.first_instant is not None):
             counts = ((source.name, ending.waiting[source.name]) for source in formula.sources)
             reasons += (f"{counted(count, 'waiting record')} of {name!r}" for name, count in counts if count)
+        if checker.horizon is None and not any(source.timed for source in formula.sources):
+            reasons.append("the reference data, which waits for the first instant")
         if reasons and rule.failure is None:
             rule.failure = RuleFailure(f"it could not check {'; '.join(reasons)}")
     warnings = [*aside.warnings(), *_advice(aside), *ending.outages.values()]
