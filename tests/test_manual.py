@@ -38,6 +38,7 @@ def anchors(page):
         *GUIDES,
         "docs/infuse.md",
         "docs/live.md",
+        "docs/pipeline.md",
         "docs/recipes.md",
         "docs/reports.md",
         "docs/sources.md",
