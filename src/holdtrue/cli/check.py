@@ -35,7 +35,14 @@ _SHOWN_AS_TEXT = 3
 @click.argument("rules_file", type=INPUT, metavar="RULES.py")
 @click.argument("data", type=INPUT, nargs=-1)
 @report_options("check", output=file_or_topic_option)
-@click.option("--only", "--rule", "only", metavar="NAME", multiple=True, help="Check only this rule. May be repeated.")
+@click.option(
+    "--only",
+    "--rule",
+    "only",
+    metavar="NAME",
+    multiple=True,
+    help="Check only the rules with this name, tag or pattern. May be repeated.",
+)
 @click.option(
     "--limit",
     type=click.IntRange(0),

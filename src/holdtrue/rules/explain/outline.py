@@ -228,7 +228,7 @@ class Outline:
 
     def _predicate(self, term: Term, truth: bool | None, bound: Bindings, *, is_open: bool) -> Entry:
         on = Evaluation(bound, self._world)
-        values = Sentence(term, None).filled(on, None) if term.variables or term.aggregated else None
+        values = Sentence(term, None).on(on, None) if term.variables or term.aggregated else None
         earlier = [
             self._record(show(record), record.variable, row)
             for record in _earlier_records(term)
