@@ -27,6 +27,8 @@ BODIES = [
     "all(any(o.n > r.n + 3 for o in s) for r in s)",
     "all(a.n < 7 for a in s) and all(b.n < 5 for b in s if b.name)",
     "all(sum(o.n for o in w) < r.n for r in s)",
+    "all(max((o.x for o in w if o.name == 'plain'), default=0) < r.n or any(o.n > 7 for o in w) for r in s)",
+    "all(len([o for o in w if o.n == n]) < 1 for n in {o.n for o in w})",
     "all(r.t.second < 20 for r in s)",
 ]
 NAMES = ["plain", "plain", "", "o'k", 'say "no", \\', "=1+1;@x", "größe 漢", "two\nlines\u202e", "long" * 30]
@@ -89,7 +91,15 @@ def test_a_result_needs_no_file_and_makes_findings_on_demand(data, both_ways):
     result, expected = both_ways(lambda: library.check("rules.py", data))
     Path(data).unlink()
     parts = [part for page in result._found if isinstance(page, Page) for part, _ in page.parts]
-    assert {part.subjects[0] for part in parts if isinstance(part, FindingColumns)} >= {"r0", "r2", "r3", "r4", "r8"}
+    assert {part.subjects[0] for part in parts if isinstance(part, FindingColumns)} >= {
+        "r0",
+        "r2",
+        "r3",
+        "r4",
+        "r7",
+        "r8",
+        "r9",
+    }
     assert result.findings == expected.findings == pickle.loads(pickle.dumps(result)).findings
     assert (result.violations[-3:], result.violations[7]) == (expected.violations[-3:], expected.violations[7])
     assert result.to_arrow().to_pylist() == expected.to_arrow().to_pylist()

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from textwrap import dedent
+from typing import Any
 
-from holdtrue.core import Finding, Location, printable
+from holdtrue.core import Finding, printable
 from holdtrue.report.contracts_text import break_lines, claim_note
 from holdtrue.report.evidence import binding_fields, evidence_lines, raised_lines, records_in
 from holdtrue.report.reach_text import reach_lines
@@ -43,8 +44,8 @@ def _lines(finding: Finding) -> Iterator[str]:
             yield from transform_lines(finding.evidence, list_subgoals=False)
 
 
-def record_places(finding: Finding) -> Iterator[tuple[Location, str]]:
-    """The records of a violation that came from files, each with its variable and values."""
+def record_places(finding: Finding) -> Iterator[tuple[Any, Any, Any]]:
+    """Yield the file, the line and the values of each record of a finding that came from a file."""
     evidence = finding.evidence
     places = list(records_in(evidence).items()) if "bindings" in evidence else []
     places += ((each["text"], binding) for each in evidence.get("aggregates", ()) for binding in each["latest"])
@@ -53,4 +54,4 @@ def record_places(finding: Finding) -> Iterator[tuple[Location, str]]:
     )
     for name, binding in places:
         if "file" in binding:
-            yield Location(binding["file"], binding["line"]), f"{name}: {binding_fields(binding)}"
+            yield binding["file"], binding["line"], f"{name}: " + binding_fields(binding)

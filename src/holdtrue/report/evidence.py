@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -67,11 +68,16 @@ def records_in(evidence: Mapping[str, Any]) -> dict[str, Binding]:
     return {**evidence["bindings"], **evidence.get("previous", {})}
 
 
-def aggregate_line(aggregate: Mapping[str, Any]) -> str:
-    value = "" if aggregate["value"] is None else f" = {show_value(aggregate['value'])}"
+def aggregate_line(aggregate: Mapping[str, Any]) -> Any:
     latest = len(aggregate["latest"])
-    which = "" if not latest else ":" if latest == aggregate["count"] else f", the latest {latest}:"
-    return f"{aggregate['text']}{value}, of {counted(aggregate['count'], 'row')}{which}"
+
+    def rows(count: int) -> str:
+        return counted(count, "row") + ("" if not latest else ":" if latest == count else f", the latest {latest}:")
+
+    count = aggregate["count"]
+    value = "" if aggregate["value"] is None else " = " + shown(aggregate["value"], show_value)
+    counts = Phrases(Text.of(list(map(cache(rows), count.tolist())))) if isinstance(count, Values) else rows(count)
+    return aggregate["text"] + value + ", of " + counts
 
 
 def evidence_lines(evidence: Mapping[str, Any], style: Style) -> Iterator[tuple[int, Any]]:
@@ -83,7 +89,7 @@ def evidence_lines(evidence: Mapping[str, Any], style: Style) -> Iterator[tuple[
     for line in record_table(records_in(evidence).items(), style):
         yield 2, line
     for aggregate in evidence.get("aggregates", ()):
-        yield 2, printable(aggregate_line(aggregate))
+        yield 2, inert(aggregate_line(aggregate))
         yield from ((3, line) for line in record_table([("", each) for each in aggregate["latest"]], style))
 
 

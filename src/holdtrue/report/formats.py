@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import Any, TypeAlias
 
-from holdtrue.core import Finding, Found, one_by_one
+from holdtrue.core import Finding, Found
 from holdtrue.report.terminal import Style, encoded_lines
 
 AsText: TypeAlias = Callable[[Iterable[Finding], Style], Iterable[str]]
@@ -34,10 +34,8 @@ class Format:
     resumes: bool = False  # it also has no opening, so that a live run can add to an earlier one's output
     command: str | None = None  # the only one that has it
     limit: int | None = None  # the findings about one subject that it lists, unless --limit says otherwise
-    takes_pages: bool = True  # besides single findings
 
     def write(self, findings: Iterable[Found], context: Context) -> Iterable[bytes]:
-        findings = findings if self.takes_pages else one_by_one(findings)
         chunks: Iterable[bytes] = resolve_name(f"{__package__}.{self.function}")(findings, context)
         return chunks
 
@@ -47,8 +45,8 @@ FORMATS = {
     "json": Format("json:json_document", ".json", streams=True),
     "jsonl": Format("json:json_lines", ".jsonl", streams=True, resumes=True),
     "csv": Format("csv:csv_rows", ".csv", streams=True),
-    "junit": Format("junit:junit", ".xml", limit=100, takes_pages=False),
-    "sarif": Format("sarif:sarif", ".sarif", limit=5000, takes_pages=False),
+    "junit": Format("junit:junit", ".xml", limit=100),
+    "sarif": Format("sarif:sarif", ".sarif", limit=5000),
     "html": Format("html.page:html_page", ".html", limit=100_000),
     "dot": Format("trees:tree_dot", ".dot", command="explain"),
     "mermaid": Format("trees:tree_mermaid", ".mmd", command="explain"),

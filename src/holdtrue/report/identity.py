@@ -140,13 +140,16 @@ def _digests_on(violation: Finding, basis: Basis) -> list[str]:
         columns = [map(_plain, spread(value, size)) for value in values]
         return map(ascii, map(list, zip(*columns, strict=True))) if columns else ["[]"] * size
 
-    shared = json.dumps([violation.subjects, basis, list(map(_plain, evidence.get("keys", {}).values()))])
+    rule, keys = json.dumps([violation.subjects, basis])[:-1], list(evidence.get("keys", {}).values())
+    openings = (
+        (f"{rule}, {json.dumps(_plain(each))}]" for each in spread(keys, size)) if keys else [f"{rule}, []]"] * size
+    )
     records = (
         texts([field_in(binding["record"], name) for name in fields.get(binding["source"], ())])
         for binding in evidence["bindings"].values()
     )
-    rows = zip(texts([evidence["time"]] if evidence.get("recurs") else []), *records, strict=True)
-    return [sha256("".join([shared, time, *sorted(own)]).encode()).hexdigest()[:16] for time, *own in rows]
+    rows = zip(openings, texts([evidence["time"]] if evidence.get("recurs") else []), *records, strict=True)
+    return [sha256("".join([opening, time, *sorted(own)]).encode()).hexdigest()[:16] for opening, time, *own in rows]
 
 
 def _in_short(violation: Finding, basis: Basis) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from holdtrue.core import Finding, printable, severity
+from holdtrue.core import Finding, Found, one_by_one, printable, severity
 from holdtrue.report.cases import Case, cases
 from holdtrue.report.details import details
 from holdtrue.report.evidence import suspect_lines
@@ -21,8 +21,8 @@ _ALL_TEXT, _LONGEST_TEXT, _LONGEST_MESSAGE = 4_000_000, 100_000, 500
 _MOST_FILES = 6
 
 
-def junit(findings: Iterable[Finding], context: Context) -> Iterator[bytes]:
-    findings = list(findings)
+def junit(results: Iterable[Found], context: Context) -> Iterator[bytes]:
+    findings = list(one_by_one(results))
     summary, found = findings[-1], cases(findings)
     verdicts = Counter[str](case.verdict for case in found)
     totals = {"tests": str(len(found))} | {total: str(verdicts[verdict]) for verdict, total in _TOTALS.items()}

@@ -27,6 +27,7 @@ from .columns.phrases import Words as Words
 from .columns.phrases import compared as compared
 from .columns.phrases import joined_words as joined_words
 from .columns.phrases import replaced as replaced
+from .columns.phrases import rows_with as rows_with
 from .columns.text import Array as Array
 from .columns.text import Text as Text
 from .conventions import CHOICES as CHOICES

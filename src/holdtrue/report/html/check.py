@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 from holdtrue.core import Finding
 from holdtrue.expr import show_time
@@ -48,7 +48,7 @@ class Check(CountingView):
 
     def headline(self, finding: Finding) -> str:
         keys = finding.evidence.get("keys")
-        return f"for {named_values(keys.items())}: {finding.message}" if keys else finding.message
+        return cast("str", "for " + named_values(keys.items()) + ": " + finding.message) if keys else finding.message
 
     def explanation(self, finding: Finding) -> Iterator[Block]:
         evidence = finding.evidence

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -18,18 +19,21 @@ import pyarrow as pa
 from holdtrue.core import Finding, FindingColumns, Part, encodable, spread
 from holdtrue.expr import PLAINLY_SHOWN, show_time, show_value
 from holdtrue.rules.engine.archive import Archive
-from holdtrue.rules.engine.results import Link, Links, Violations
-from holdtrue.rules.findings.reasons import Reasons, shown
+from holdtrue.rules.engine.results import Earlier, Link, Links, Violations
+from holdtrue.rules.engine.witnesses import LATEST_ROWS, Summed
+from holdtrue.rules.findings.reasons import Reasons, plain, shown
 from holdtrue.rules.findings.records import Records
 from holdtrue.rules.language import terms
 from holdtrue.rules.language.declarations import Source
-from holdtrue.rules.language.terms import Step, Term, Variable
+from holdtrue.rules.language.printing import show
+from holdtrue.rules.language.terms import Aggregate, Step, Term, Variable
 from holdtrue.rules.reference.predicates import Evaluation
 from holdtrue.tables import Array, Column, Kind, Phrases, Row, Text, Values, Words, column_of, compared, joined_words
 
 _WORTH_COLUMNS = 32  # links
 _UNDECIDED = 2
-_Place = tuple[Variable, tuple[Step, ...]]  # a bound record, or one before it
+# A bound record, one that lies some steps before it, or the nth of the latest rows of an aggregate.
+_Place = tuple[Variable, tuple[Step, ...] | int]
 
 
 def violation_parts(
@@ -56,29 +60,46 @@ def violation_parts(
 def _alike(links: Links, archives: Mapping[Source, Archive], reasons: Reasons) -> Iterator[tuple[Array, _Bound]]:
     """Yield the large groups of links that have the same reasons."""
     variables = links.rule.formula.variables
-    is_plain = all(v.binds for v in variables) and not any(v.window.keys for v in links.numbers)
-    if len(links) < _WORTH_COLUMNS or links.witnesses or not (is_plain and links.numbers):
+    is_plain = all(v.binds for v in variables) and not (links.earlier and any(v.window.keys for v in variables))
+    if len(links) < _WORTH_COLUMNS or not (is_plain and links.numbers):
         return
     tables = {source: Records.of(archive.chunks) for source, archive in archives.items()}
-    places = {(variable, ()): numbers for variable, numbers in links.numbers.items()} | links.earlier
-    tests = list(dict.fromkeys(t for t in _tests(links.rule.formula.term) if t.variables <= links.numbers.keys()))
-    for rows in _groups(np.arange(len(links)), [numbers > 0 for numbers in links.earlier.values()]):
+    places: dict[_Place, Array] = {(variable, ()): numbers for variable, numbers in links.numbers.items()}
+    places |= links.earlier.items()
+    witnesses, summed = links.witnesses or [], {}
+    for term in dict.fromkeys(term for witness in witnesses for term in witness.aggregates):
+        if term.function in ("list", "set", "chain") or not all(term in witness.aggregates for witness in witnesses):
+            return
+        own = [witness.aggregates[term] for witness in witnesses]
+        latest = np.array([[*each.latest, *[0] * (LATEST_ROWS - len(each.latest))] for each in own])
+        places |= {(term.variable, at): latest[:, at] for at in range(LATEST_ROWS)}
+        summed[term] = own
+    traits = [numbers > 0 for numbers in places.values()]
+    traits += (np.array([each.value is None for each in own]) for own in summed.values())
+    for search in dict.fromkeys(term for witness in witnesses for term in witness.found_no_row):
+        traits.append(np.array([witness.found_no_row.get(search, True) for witness in witnesses]))
+    tests = [test for test in dict.fromkeys(_tests(links.rule.formula.term)) if test.variables <= links.numbers.keys()]
+    for rows in _groups(np.arange(len(links)), traits):
         records = {}
         for place, numbers in places.items():
-            if not (table := tables[place[0].source]):
-                return
             if numbers[rows[0]]:
+                if not (table := tables[place[0].source]):
+                    return
                 records[place] = table.numbered(numbers[rows])
-        bound = _Bound(records, links.times[rows], reasons)
+        bound = _Bound(records, links.times[rows], _taken(summed, rows), reasons)
         for alike in _groups(np.arange(len(rows)), list(map(bound.truths, tests))):
             yield rows[alike], bound.take(alike)
+
+
+def _taken(summed: Mapping[Aggregate, list[Summed]], rows: Array) -> dict[Aggregate, list[Summed]]:
+    return {term: [own[row] for row in rows.tolist()] for term, own in summed.items()}
 
 
 def _tests(term: Term) -> Iterator[Term]:
     if isinstance(term, terms.Quantifier | terms.Not | terms.And | terms.Or | terms.Sure | terms.If):
         for arg in term.args:
             yield from _tests(arg)
-    elif term.variables and not term.aggregated:
+    elif term.variables or term.aggregated:
         yield term
 
 
@@ -90,17 +111,25 @@ def _groups(rows: Array, traits: Sequence[Array]) -> list[Array]:
 
 
 class _Bound:
-    """The records of some links. It is also the world of their evaluations."""
+    """The records and aggregates of some links."""
 
-    def __init__(self, records: Mapping[_Place, Records], times: Array, reasons: Reasons) -> None:
-        self._records, self._times, self._reasons = records, times, reasons
-        self.is_text = reasons.is_text
-        self._earlier: dict[tuple[Variable, int, tuple[Step, ...]], Row] = {}
+    def __init__(
+        self,
+        records: Mapping[_Place, Records],
+        times: Array,
+        summed: Mapping[Aggregate, list[Summed]],
+        reasons: Reasons,
+    ) -> None:
+        self._records, self._times, self._summed, self._reasons = records, times, summed, reasons
+        self._known: dict[Term, list[Any] | None] = {}
 
     def take(self, rows: Array) -> _Bound:
         if len(rows) == len(self._times):
             return self
-        return _Bound({p: records.take(rows) for p, records in self._records.items()}, self._times[rows], self._reasons)
+        records = {place: each.take(rows) for place, each in self._records.items()}
+        part, chosen = _Bound(records, self._times[rows], _taken(self._summed, rows), self._reasons), rows.tolist()
+        part._known = {term: values and [values[row] for row in chosen] for term, values in self._known.items()}
+        return part
 
     def truths(self, test: Term) -> Array:
         """0, 1 or undecided for each link."""
@@ -121,6 +150,8 @@ class _Bound:
                 if time in first.fields and first.fields[time].kind is Kind.TIME:
                     gap = second.fields[time].array - first.fields[time].array
                     return (gap > 0) | ((gap == 0) & (first.numbers < second.numbers))
+        if (values := self._values(test)) and set(map(type, values)) == {bool}:
+            return np.array(values)
         return np.array([_UNDECIDED if (truth := on.truth(test)) is None else truth for on in self._evaluations], int)
 
     def like(self, first: Finding, link: Link) -> FindingColumns:
@@ -128,9 +159,19 @@ class _Bound:
         own = {place: records.as_binding() for place, records in self._records.items()}
         evidence = dict(first.evidence)
         evidence["time"] = evidence["time"] and self._instants(own)
-        evidence["bindings"] = {v.name: evidence["bindings"][v.name] | own[v, ()] for v in link.rows}
-        if earlier := {self._reasons.label(place): binding for place, binding in own.items() if place[1]}:
+        evidence["bindings"] = {
+            v.name: evidence["bindings"][v.name] | own[v, ()] for v in link.rows if not v.window.keys
+        }
+        if "keys" in evidence:
+            keys = list(map(self._reasons.keys, self._evaluations))
+            evidence["keys"] = {label: Values(column_of([each[label] for each in keys])) for label in keys[0]}
+        if earlier := {self._reasons.label(place): binding for place, binding in _earlier(own)}:
             evidence["previous"] = {label: binding | earlier[label] for label, binding in evidence["previous"].items()}
+        if "aggregates" in evidence:
+            by_text = {show(term): term for term in self._summed}
+            evidence["aggregates"] = [
+                self._aggregate(by_text[each["text"]], each, own) for each in evidence["aggregates"]
+            ]
         causes = {(*sentence.parts, *sentence.holes): (sentence, on) for sentence, on in self._reasons.of(link)}
         until = evidence["time"] and evidence["time"].shown(show_time)
         reasons = [
@@ -140,6 +181,14 @@ class _Bound:
         message: Any = joined_words("; ", reasons) or first.message
         evidence["reasons"] = reasons
         return FindingColumns(first.kind, first.subjects, message, first.location, evidence, size=len(self._times))
+
+    def _aggregate(self, term: Aggregate, first: dict[str, Any], bindings: Mapping[_Place, Any]) -> dict[str, Any]:
+        values = [plain(each.value) for each in self._summed[term]]
+        return first | {
+            "value": None if first["value"] is None else Values(column_of(values)),
+            "count": Values(column_of([each.count for each in self._summed[term]])),
+            "latest": [binding | bindings[term.variable, at] for at, binding in enumerate(first["latest"])],
+        }
 
     def _instants(self, bindings: Mapping[_Place, dict[str, Any]]) -> Values:
         """They are mostly the times of a bound record, and then they are written out only once."""
@@ -151,11 +200,13 @@ class _Bound:
 
     def _shown(self, hole: Term, bindings: Mapping[_Place, dict[str, Any]]) -> Words | None:
         """None if it is the same for all links."""
-        if not hole.variables:
+        if not (hole.variables or hole.aggregated):
             return None
         if isinstance(hole, terms.Field) and self._column(hole):
             values: Values = bindings[hole.variable, hole.steps]["record"][hole.name]
             return values.shown(lambda value: "missing" if value is None else show_value(value), PLAINLY_SHOWN)
+        if values_of_hole := self._values(hole):
+            return Values(column_of(list(map(plain, values_of_hole)))).shown(show_value, PLAINLY_SHOWN)
         return Phrases(Text.of([encodable(shown(hole, on)) for on in self._evaluations]))
 
     def _column(self, term: Term) -> Column | None:
@@ -165,20 +216,37 @@ class _Bound:
             column = records.fields.get(term.name)
         return column if column and column.kind is not Kind.OBJECT else None
 
+    def _values(self, term: Term) -> list[Any] | None:
+        """Work out operators on numbers, times and text a column at a time. None unless each link has a value."""
+        if term not in self._known:
+            values: list[Any] | None = None
+            if isinstance(term, Aggregate) and term in self._summed:
+                values = [each.value for each in self._summed[term]]
+            elif column := self._column(term):
+                values = column.tolist() * (len(self._times) if isinstance(term, terms.Const) else 1)
+            elif isinstance(term, terms.Apply) and term.args and not (term.opaque or term.keywords):
+                operands = list(filter(None, map(self._values, term.args)))
+                with suppress(Exception):  # the reference evaluator says what becomes of it
+                    values = list(map(term.function, *operands)) if len(operands) == len(term.args) else None
+            self._known[term] = None if values is None or any(v is None or v != v for v in values) else values
+        return self._known[term]
+
     @cached_property
     def _evaluations(self) -> list[Evaluation]:
-        rows: dict[Variable, list[Row]] = {}
-        for (variable, steps), records in self._records.items():
-            fields = spread(records.as_binding()["record"], len(self._times))
-            own = [Row(number, record, None) for number, record in zip(records.numbers.tolist(), fields, strict=True)]
-            if steps:
-                self._earlier |= {
-                    (variable, at.number, steps): row for at, row in zip(rows[variable], own, strict=True)
-                }
-            else:
-                rows[variable] = own
-        world: Any = self  # no test here has an aggregate
-        return [Evaluation(dict(zip(rows, bound, strict=True)), world) for bound in zip(*rows.values(), strict=True)]
+        rows = {}
+        for place, records in self._records.items():
+            if not isinstance(place[1], int):
+                fields = spread(records.as_binding()["record"], len(self._times))
+                rows[place] = list(map(Row, records.numbers.tolist(), fields, repeat(None)))
+        return [
+            self._reasons.evaluation(
+                {place[0]: own[at] for place, own in rows.items() if not place[1]},
+                {place: own[at] for place, own in _earlier(rows)},
+                {term: own[at] for term, own in self._summed.items()},
+            )
+            for at in range(len(self._times))
+        ]
 
-    def earlier(self, variable: Variable, row: Row, steps: Sequence[Step]) -> Row | None:
-        return self._earlier.get((variable, row.number, tuple(steps)))
+
+def _earlier(by_place: Mapping[_Place, Any]) -> list[tuple[Earlier, Any]]:
+    return [((v, steps), each) for (v, steps), each in by_place.items() if steps and isinstance(steps, tuple)]

@@ -5,7 +5,7 @@ The reference evaluator works the predicates out again on the whole records, so 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import reduce
@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 from holdtrue.core import Finding
 from holdtrue.expr import show_time, show_value
 from holdtrue.rules.engine.results import Link
+from holdtrue.rules.engine.witnesses import Summed, Witness
 from holdtrue.rules.language import terms
 from holdtrue.rules.language.formulas import Formula, window_terms
 from holdtrue.rules.language.printing import show
@@ -56,8 +57,11 @@ class Reasons:
         return witness.supports(self._formula.term, False, witness.on).get(bound)
 
     def of(self, link: Link) -> list[tuple[Sentence, Evaluation]]:
-        causes = self._causes(link, _Witness(link, self.is_text)) or ()
+        causes = self._causes(link, _Witness(link.rows, link.others, link.witness, self.is_text)) or ()
         return [(self._sentence(cause.term, cause.wanted), cause.on) for cause in causes]
+
+    def evaluation(self, rows: Bindings, earlier: Mapping[Any, Row], aggregates: dict[Aggregate, Summed]) -> Evaluation:
+        return _Witness(rows, earlier, Witness({}, aggregates), self.is_text).on
 
     def label(self, earlier: tuple[Variable, tuple[Step, ...]]) -> str:
         """How the rule names a record before a bound one."""
@@ -65,7 +69,7 @@ class Reasons:
 
     def violation(self, link: Link, time: datetime | None) -> Finding | None:
         """None if the records do not bear the link out."""
-        formula, witness = self._formula, _Witness(link, self.is_text)
+        formula, witness = self._formula, _Witness(link.rows, link.others, link.witness, self.is_text)
         if (causes := self._causes(link, witness)) is None:
             return None
         sentences = [(self._sentence(cause.term, cause.wanted), cause.on) for cause in causes]
@@ -83,17 +87,18 @@ class Reasons:
         message = "; ".join(reasons) or "the rule is false"
         return Finding("violation", (formula.name,), message, formula.location, evidence)
 
-    def _beside(self, link: Link, witness: _Witness, causes: Sequence[_Cause]) -> dict[str, Any]:
+    def keys(self, link: Evaluation) -> dict[str, Any]:
+        """Return the values of the keys that are bound, by their labels."""
         keys: dict[str, Any] = {}
-        for variable, row in link.rows.items():
+        for variable, row in link.bound.items():
             if own := variable.window.keys:
-                on = Evaluation({any_row(variable.source): row, variable: row}, witness)
+                on = Evaluation({any_row(variable.source): row, variable: row}, link.world)
                 values = [plain(on.value(part)) for part in own.parts[: own.shown]]
-                keys |= (
-                    dict(zip(own.labels, values, strict=True))
-                    if len(own.labels) == own.shown
-                    else {own.labels[0]: values}
-                )
+                is_one_each = len(own.labels) == own.shown
+                keys |= dict(zip(own.labels, values, strict=True)) if is_one_each else {own.labels[0]: values}
+        return keys
+
+    def _beside(self, link: Link, witness: _Witness, causes: Sequence[_Cause]) -> dict[str, Any]:
         earlier = {
             self.label((name[0], name[1])): self.binding(name[0], row)
             for name, row in link.others.items()
@@ -116,7 +121,7 @@ class Reasons:
             for term in used
             if (summed := link.witness.aggregates.get(term)) and term.variable.source.role != "columns"
         ]
-        return {"keys": keys, "previous": earlier, "aggregates": aggregates}
+        return {"keys": self.keys(witness.on), "previous": earlier, "aggregates": aggregates}
 
     def binding(self, variable: Variable, row: Row) -> dict[str, Any]:
         place = {"file": row.location.file, "line": row.location.line} if row.location else {}
@@ -147,16 +152,18 @@ def fields_read(formula: Formula, variable: Variable) -> tuple[str, ...] | None:
 class _Witness:
     """It is also the world of its evaluations: the engine has found the earlier records and the aggregates."""
 
-    def __init__(self, link: Link, is_text: Callable[[terms.Field], bool]) -> None:
-        self._link, self.is_text = link, is_text
-        self.on = Evaluation(link.rows, self)
+    def __init__(
+        self, rows: Bindings, others: Mapping[Any, Row | None], found: Witness, is_text: Callable[[terms.Field], bool]
+    ) -> None:
+        self._rows, self._others, self._found, self.is_text = rows, others, found, is_text
+        self.on = Evaluation(rows, self)
 
     def earlier(self, variable: Variable, row: Row, steps: Sequence[Step]) -> Row | None:
-        owner = next((v for v, bound in self._link.rows.items() if bound is row and v.window.keys), variable)
-        return self._link.others.get((variable if variable in self._link.rows else owner, tuple(steps)))
+        owner = next((v for v, bound in self._rows.items() if bound is row and v.window.keys), variable)
+        return self._others.get((variable if variable in self._rows else owner, tuple(steps)))
 
     def aggregate(self, term: Aggregate, bound: Bindings) -> Any:
-        summed = self._link.witness.aggregates.get(term)
+        summed = self._found.aggregates.get(term)
         if summed and summed.value is None and len(term.args) > 2:
             return Evaluation(bound, self).value(term.args[2])
         return UNDECIDED if summed is None or summed.value is None else summed.value
@@ -166,7 +173,7 @@ class _Witness:
             return {_UNBOUND: self._deciding(term, wanted, on)} if on.truth(term) is wanted else {}
         if isinstance(term, terms.Quantifier):
             if wanted is term.universal:
-                return {_UNBOUND: [_Cause(term, wanted, on)]} if self._link.witness.found_no_row.get(term, True) else {}
+                return {_UNBOUND: [_Cause(term, wanted, on)]} if self._found.found_no_row.get(term, True) else {}
             if not term.variable.binds:
                 return self._of_items(term, wanted, on)
             guard, body = term.args

@@ -7,6 +7,7 @@ floats, so those must stay within the loop language.
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from decimal import Context, Decimal, localcontext
@@ -37,7 +38,10 @@ def shortest(value: Rounded) -> float:
     """The float with the fewest digits that lies within the error."""
     if abs(value) <= value.error:
         return 0.0
-    candidates = (float(f"{value:.{digits}g}") for digits in range(1, 17))
+    # Rounding to digits that the error does not reach also finds any float within it that has fewer.
+    share = value.error / abs(value)
+    sure = min(max(int(-math.log10(share)) - 1, 1), 15) if share > 0 else 15
+    candidates = (float(f"{value:.{digits}g}") for digits in range(sure, 17))
     return next((each for each in candidates if abs(each - value) <= value.error), float(value)) + 0.0
 
 
