@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from holdtrue.core import Pipeline, Vector
-from holdtrue.rules.engine.folds import members_of
+from holdtrue.rules.engine.folds import Members, members_of
 from holdtrue.rules.engine.gates import Gates
 from holdtrue.rules.engine.lanes import Lane
 from holdtrue.rules.engine.scans import Loops
+from holdtrue.rules.kernels.cells import Cells
 from holdtrue.rules.kernels.gaps import Gap
 from holdtrue.rules.kernels.routines import ROWS
 from holdtrue.rules.kernels.writer import Writer
@@ -78,9 +79,9 @@ class Witnesses:
                 )
                 writer.write(f"if not holds: {writer.ask(partial(self._note_row, search))}")
             for fold in self._folds:
-                writer.write(
-                    f"{gates.folds.function(fold, rows)}time, time + 1)", writer.ask(partial(self._note_value, fold))
-                )
+                call = f"{gates.folds.function(fold, rows)}time, time + 1)"
+                members, register = members_of(lane.state, lane.scratch, fold), lane.scratch.register(fold)
+                writer.write(call, writer.ask(partial(self._note_value, fold, members, register)))
         return Pipeline([writer.stage()], compiled=compiled)
 
     def _note_row(self, search: Search) -> int:
@@ -88,9 +89,8 @@ class Witnesses:
         self._found[self._count.view[1]].found_no_row[search.written] = False
         return 0
 
-    def _note_value(self, fold: Fold) -> int:
-        lane = self._lane
-        members, value = members_of(lane.state, lane.scratch, fold), lane.scratch.register(fold).get(0)
+    def _note_value(self, fold: Fold, members: Members, register: Cells) -> int:
+        value = register.get(0)
         rows, numbers = members.rows.array[members.slots()], members.index.store.numbers.values.view
         latest = np.sort(rows)[-LATEST_ROWS:] if fold.element else rows[-LATEST_ROWS:]
         is_shown = fold.term.variable.binds and not fold.term.variable.window.keys
