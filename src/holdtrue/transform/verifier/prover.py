@@ -130,6 +130,10 @@ class Prover:
                 script.text, allowed, search.is_cancelled, is_thorough=is_thorough
             )
 
+        if search.question.is_likely:
+            search.up_to(_SMALL, work.part(0.2))
+            if search.witness:
+                return False
         short = max(_SHORT_PROOF_SECONDS, search.cost(2))  # on a large metamodel, no search is short
         if any(symbol.is_detail for symbol in goal.symbols):
             rough = background.lean.continued(search.formula, is_rough=True)

@@ -36,6 +36,7 @@ class Witness:
 class Question:
     formula: Term | Undecided  # some source model satisfies it if the answer is yes
     replay: Callable[[Execution], Witness | None]  # given a run that has not begun
+    is_likely: bool = False  # then a witness is looked for before a proof
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -68,7 +69,9 @@ class Questions:
     def satisfiable(self) -> Question:
         """The empty model meets every `forAll`, so it does not count."""
         return Question(
-            self.theory.is_inhabited(), lambda run: Witness(run, None) if elements_of(run.sources) else None
+            self.theory.is_inhabited(),
+            lambda run: Witness(run, None) if elements_of(run.sources) else None,
+            is_likely=True,
         )
 
     def inhabited(self, collection: Expression, *, is_post: bool) -> Term | Undecided:

@@ -31,11 +31,14 @@ class Search:
 
     def up_to(self, largest: int, work: Work) -> None:
         """A later call goes on where this one stops."""
-        digits = self.background.theory.has_only_digits()
         try:
             while self.witness is None and self.searched < largest and self.refused < _MOST_REFUSED:
                 self.witness = self._among(self.searched + 1, self.formula, work)
-                if self.witness is None and self.refused and digits is not TRUE:  # for these, more hints are right
+                if (
+                    self.witness is None
+                    and self.refused
+                    and (digits := self.background.theory.has_only_digits()) is not TRUE
+                ):  # for these, more hints are right
                     self.witness = self._among(self.searched + 1, and_(self.formula, digits), work)
                 self.searched += 1
                 if self.witness and self.witness.execution.faults and self.preferred is not TRUE:
