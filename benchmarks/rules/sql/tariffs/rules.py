@@ -1,7 +1,9 @@
+from datetime import datetime
+
 from holdtrue import rule, source
 
-sales = source("sales", types={"sold": "datetime"})
-tariffs = source("tariffs", types={"since": "datetime", "until": "datetime"})
+sales = source("sales", types={"sold": datetime})
+tariffs = source("tariffs", types={"since": datetime, "until": datetime})
 
 
 @rule

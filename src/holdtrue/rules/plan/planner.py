@@ -148,7 +148,7 @@ class _Planner:
         )
         filters = next((index for index, test in enumerate(own) if test not in self._filters), len(own))
         tests = tuple(map(about_any_row, own))
-        if variable.binds and not isinstance(variable.origin, Variable):
+        if variable.source.role != "columns" and not isinstance(variable.origin, Variable):
             self._tallies.append(Tally(variable, tests, filters, tuple(dict.fromkeys(map(about_any_row, needs)))))
         # `last` counts the rows that a filter would drop, and one row stands for a key whatever it holds.
         takes_filters = not (variable.window.extent.last or variable.window.keys)
