@@ -5,15 +5,15 @@ from __future__ import annotations
 import ast
 import linecache
 import os
-from dataclasses import dataclass
 from functools import lru_cache
 from types import CodeType, FunctionType
+
+from msgspec import Struct
 
 from holdtrue.core import Location, SourceError, Span
 
 
-@dataclass(frozen=True, slots=True)
-class FunctionSource:
+class FunctionSource(Struct, frozen=True):
     node: ast.FunctionDef | ast.Lambda
     file: str
     lines: tuple[str, ...]
@@ -46,8 +46,7 @@ def source_of(function: FunctionType) -> FunctionSource | None:
     return FunctionSource(candidates[0], short_path(code.co_filename), lines) if candidates else None
 
 
-@dataclass(frozen=True, slots=True)
-class _Lines:
+class _Lines(Struct, frozen=True):
     """`linecache` hands out one list for a file, which need not be read through again for each of its functions."""
 
     lines: list[str]

@@ -75,7 +75,11 @@ class Vector:
         return self
 
     def clear(self) -> None:
-        self.hold(np.zeros(0, self.array.dtype))
+        """Memory that has been touched is cheaper to wipe than to get again, unless most of it never was."""
+        if self.array.nbytes <= 4 * _HUGE_PAGE:
+            self.array.fill(0)
+        else:
+            self.hold(np.zeros(0, self.array.dtype))
 
 
 class Stage:

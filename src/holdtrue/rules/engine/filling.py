@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from holdtrue.core import Stage, Vector, kernel_of
 from holdtrue.rules.engine.selections import Faults, OverRows, Selection, over_inputs
@@ -20,8 +21,7 @@ from holdtrue.tables import MISSING, Array, Kind
 _TESTS = (terms.Not, terms.And, terms.Or, terms.IsNone, terms.Lacks, terms.Sure)
 
 
-@dataclass(frozen=True)
-class Fill:
+class Fill(Struct, frozen=True):
     """The cells go from `base[0]` on. If the selection has `holes`, a negative row stands for no record."""
 
     value: OverRows
@@ -106,8 +106,7 @@ class Dictionary:
         self.counts.view[codes.ENTRIES], self.counts.view[codes.PLACED] = len(ids), -1
 
 
-@dataclass(frozen=True)
-class Encode:
+class Encode(Struct, frozen=True):
     """The term of `value` is a display of a key's parts. `given` gets their codes."""
 
     value: OverRows

@@ -8,10 +8,10 @@ is ever subtracted, so nothing drifts. Distinct values keep a count of each, and
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from holdtrue.core import Vector
 from holdtrue.rules.engine.index import Index
@@ -32,8 +32,7 @@ _TOTALS = ("sum", "mean", "min", "max", "stdev", "pstdev")
 _CURSOR = 8  # cells for each group
 
 
-@dataclass(frozen=True)
-class Members:
+class Members(Struct, frozen=True):
     """The values of the latest evaluation are those of `cells` in the rows `arena[low:high]`, with both in `extent`."""
 
     index: Index

@@ -43,7 +43,7 @@ class Index:
         self.boxes: dict[Cells, Vector] = {}
         self.floors: dict[tuple[Cells, bool], Vector] = {}  # by whether they are over the later rows
         self.burials: Vector | None = None
-        self._ranks = Vector(np.int32)
+        self.ranks: Vector | None = None  # each row's place in its group, or -1
         self.ousts = 0  # the `last` of a window whose groups these are
         self.cursors: list[Vector] = []  # what others remember of its groups
 
@@ -91,7 +91,7 @@ class Index:
             f"size, used = {writer.bind(store.size, 'size')}[0], {counts}[{USED}]", f"{counts}[{GROUPS}] = {entries}"
         )
         writer.reserve(f"2 * {counts}[{GROUPS}]", self.groups)
-        writer.reserve("size", *self.runs.values(), *[self._ranks] * bool(self.burials))
+        writer.reserve("size", *self.runs.values(), *filter(None, [self.ranks]))
         ids = self.ids and writer.bind(self.ids, "ids")
         lacks = " or ".join(["group < 0", *(_lacks(writer, need) for need in self._needs)])
 
@@ -99,7 +99,7 @@ class Index:
             writer.write(f"group = {ids}[row]" if ids else "group = 0")
             if ids and compiled:
                 writer.write(f"prefetch({groups}, 2 * {ids}[min(row + 2 * AHEAD, size - 1)])", *ahead)
-            writer.write(*[f"{writer.bind(self._ranks)}[row] = -1"] * bool(self.burials), f"if {lacks}: continue")
+            writer.write(*([f"{writer.bind(self.ranks)}[row] = -1"] if self.ranks else []), f"if {lacks}: continue")
 
         if not store.view.timed:
             writer.write(f"if {counts}[{INDEXED}] == size: return 0")
@@ -146,8 +146,8 @@ class Index:
                 writer.write("if stop % BOX or stop - BOX < start: continue", "least = INFINITY")
                 writer.write(f"for slot in range(stop - BOX, stop): least = min(least, {edge})")
                 writer.write(f"close_boxes({writer.bind(boxes, 'boxes')}, start, stop, least)")
-        if self.burials:
-            writer.write(f"{writer.bind(self._ranks)}[row] = count")
+        if self.ranks:
+            writer.write(f"{writer.bind(self.ranks)}[row] = count")
         if self.ousts and store.ousted and store.ousted_by:
             ousted, ousted_by = writer.bind(store.ousted, "ousted"), writer.bind(store.ousted_by, "ousted_by")
             last = writer.bind(self.ousts, "last")
@@ -160,6 +160,7 @@ class Index:
         """It comes after every row before the horizon has pushed out what it will."""
         writer, store = Writer(compiled), self.store
         assert self.burials
+        assert self.ranks
         assert store.ousted
         counts, arena, ousted = (
             writer.bind(self.counts, "counts"),
@@ -173,7 +174,7 @@ class Index:
         )
         writer.reserve("size", self.burials)
         with writer.block(f"while row < size and {times}[row] < horizon"):
-            writer.write(f"rank, passed = {writer.bind(self._ranks, 'ranks')}[row], 0")
+            writer.write(f"rank, passed = {writer.bind(self.ranks, 'ranks')}[row], 0")
             with writer.block(f"if rank > 0 and {ousted}[row] < horizon"):
                 group = f"{writer.bind(self.ids, 'ids')}[row]" if self.ids else "0"
                 writer.write(f"slot = {writer.bind(self.groups, 'groups')}[2 * {group}] + rank - 1")

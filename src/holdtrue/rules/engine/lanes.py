@@ -105,8 +105,9 @@ class Lane:
         )
         records[:, NEXT] = UNWATCHED
         order = np.argsort(records[:, TIME])  # what is sorted is a heap
-        self._records.hold(records.reshape(-1).copy())
-        self._heap.hold(np.stack([records[order, TIME], order * self.width], axis=1).reshape(-1))
+        self._records.reserve(records.size).array[: records.size] = records.reshape(-1)
+        heap = self._heap.reserve(2 * len(order)).array[: 2 * len(order)]
+        heap[::2], heap[1::2] = records[order, TIME], order * self.width
         self._heads.clear()
         self.counts.array[[RECORDS, HEAP, WAITING]] = len(records)
 

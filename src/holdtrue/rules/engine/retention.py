@@ -94,8 +94,10 @@ class Retention:
         rows: Array = np.arange(first, len(store))
         if store.ousted:
             rows = rows[store.ousted.array[first : len(store)] > now]
-        older = [part[part < first] for part in pinned if len(part) and part.min() < first]
-        return np.concatenate([np.unique(np.concatenate(older)), rows]) if older else rows
+        is_pinned = np.zeros(len(store), bool)
+        for part in pinned:
+            is_pinned[part] = True
+        return np.concatenate([np.flatnonzero(is_pinned[:first]), rows])
 
     def _keys(self, store: Store, since: int) -> Array:
         """The row that stands for a key stays while any row with that key does."""

@@ -77,7 +77,17 @@ def index_for(state: State, scan: Scan, needs: Sequence[Cells | Vector] = ()) ->
                 index.boxes.setdefault(store.column(limit.edge), Vector(np.float64))
     if store.ousted and not dies_in_order(scan):
         index.burials = index.burials or Vector(np.int32)
+    if index.burials or _is_among_its_own(scan):
+        index.ranks = index.ranks or Vector(np.int32)
     return index
+
+
+def _is_among_its_own(scan: Scan) -> bool:
+    """Whether the outer row is in the group that is searched by time, where its place is a good first guess."""
+    match = scan.equal
+    if match is None or scan.grid or not scan.view.timed or (match.view, match.other) != (scan.view, match.own):
+        return False
+    return match.variable.window.extent.after == scan.variable.window.extent.after
 
 
 def _is_sorted_by(scan: Scan, limit: Limit) -> bool:
@@ -300,7 +310,15 @@ class Loops:
             writer.write(
                 f"if now < upper or (now == upper and {number} < upper_row): latest, latest_row = now, {number}"
             )
-        self.seek(slot, f"seek({self.order(index)}, first, stop, {{}}, latest, latest_row)", (scan, "upper"))
+        call = f"seek({self.order(index)}, first, stop, {{}}, latest, latest_row)"
+        if index.ranks and scan.equal and _is_among_its_own(scan):
+            rank = f"{writer.bind(index.ranks, 'ranks')}[{self.row(scan.equal.variable)}]"
+            with writer.block(f"if {rank} >= 0"):
+                writer.write(f"{slot} = {call.format(f'first + {rank}')}")
+            with writer.block("else"):
+                self.seek(slot, call, (scan, "upper"))
+        else:
+            self.seek(slot, call, (scan, "upper"))
 
     def alive_at(self, scan: Scan, time: str) -> None:
         """Raise the lower bound above the rows that are too old by then."""

@@ -12,6 +12,7 @@ from functools import lru_cache, partial
 from typing import TypeAlias
 
 import numpy as np
+from msgspec import Struct
 
 from holdtrue.core import Stage, Vector
 from holdtrue.rules.kernels.cells import Cells
@@ -41,8 +42,7 @@ def over_inputs(term: Term, is_input: Callable[[Term], bool]) -> tuple[Term, lis
     return replaced(term), list(parts)
 
 
-@dataclass(frozen=True)
-class OverRows:
+class OverRows(Struct, frozen=True):
     """A term about one row, with the cells that its inputs stand for."""
 
     term: Term

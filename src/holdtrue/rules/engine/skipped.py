@@ -13,6 +13,7 @@ from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
+from msgspec import Struct
 
 from holdtrue.rules.engine.lanes import Lane
 from holdtrue.rules.kernels.cells import Cells
@@ -26,8 +27,7 @@ from holdtrue.tables import ABSENT, Array, field_of
 _Code: TypeAlias = tuple[int, int] | None  # None stands for any key
 
 
-@dataclass(frozen=True, slots=True)
-class SkippedRecord:
+class SkippedRecord(Struct, frozen=True):
     number: int
     time: int  # its own, or that of a record beside it
     fields: Mapping[str, object]

@@ -177,7 +177,8 @@ class State:
             for store, ids in columns:  # the ids of reference data stay as they are, and so do its indexes
                 used[ids if store.view.timed else slice(int(ids.max(initial=-1)) + 1)] = True
             if 2 * len(ids := np.flatnonzero(used[:-1])) < len(dictionary):
-                renumbered = np.append(np.cumsum(used[:-1], dtype=np.int32) - 1, np.int32(-1))
+                renumbered = np.full(len(used), -1, np.int32)
+                renumbered[ids] = np.arange(len(ids))
                 dictionary.keep(ids)
                 for store, old in columns:
                     old[:] = renumbered.take(old) if store.view.timed else old

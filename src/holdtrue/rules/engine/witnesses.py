@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from holdtrue.core import Pipeline, Vector
 from holdtrue.rules.engine.folds import Members, members_of
@@ -24,8 +25,7 @@ from holdtrue.tables import Array
 LATEST_ROWS = 3
 
 
-@dataclass(frozen=True, slots=True)
-class Summed:
+class Summed(Struct, frozen=True):
     value: Any  # None if it has none
     count: int
     latest: list[int]  # row numbers, ascending

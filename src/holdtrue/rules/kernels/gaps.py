@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
+from msgspec import Struct
+
 from holdtrue.core import HoldtrueError, Span, describe_exception
 from holdtrue.expr import show_value
 from holdtrue.rules.language.formulas import Formula
@@ -39,8 +41,7 @@ class OverLimit(RuleFailure):
     """It needs more than the compiled engine allows. No record is to blame."""
 
 
-@dataclass(frozen=True, slots=True)
-class DueFailure:
+class DueFailure(Struct, frozen=True):
     """The instants before `time` can still be checked."""
 
     time: int

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC
 from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
+from msgspec import Struct
 
 from holdtrue.rules.kernels import codes
 from holdtrue.rules.kernels.cells import Shape
@@ -31,8 +32,7 @@ _TAGS = {
 Use = Literal["value", "condition", "key"]
 
 
-@dataclass(frozen=True, slots=True)
-class Lowered:
+class Lowered(Struct, frozen=True):
     """`lines` compute `result` from the constants and the vectors of the inputs, with input i at the index `at{i}`.
 
     A key is a display of its parts, and its result is the two halves of its code.

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, TypeAlias
+
+from msgspec import Struct
 
 from holdtrue.rules.language import functions
 from holdtrue.rules.language.terms import (
@@ -34,8 +35,7 @@ _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 PARENT = "\0parent"  # the field of an item that has its record's row number
 
 
-@dataclass(frozen=True)
-class Inequality:
+class Inequality(Struct, frozen=True):
     """The atoms add up to less than zero or, unless it is `strict`, to zero."""
 
     atoms: Atoms
@@ -49,8 +49,7 @@ class Inequality:
         return own, tuple(atom for atom in self.atoms if atom not in own)
 
 
-@dataclass(frozen=True)
-class TimeBound:
+class TimeBound(Struct, frozen=True):
     """A limit on a row's time, or in a source without one, on its row number."""
 
     upper: bool

@@ -13,6 +13,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeAlias, assert_never
 
+from msgspec import Struct
+
 from holdtrue.rules.language import terms
 from holdtrue.rules.language.bounds import without_records
 from holdtrue.rules.language.questions import aggregates_in, too_low
@@ -26,25 +28,21 @@ class TooManyBranches(Exception):
     advice = "split it into several rules"
 
 
-@dataclass(frozen=True)
-class Test:
+class Test(Struct, frozen=True):
     """The term is true: neither false nor undecided."""
 
     term: Term
 
 
-@dataclass(frozen=True)
-class Untrue:
+class Untrue(Struct, frozen=True):
     term: Term
 
 
-@dataclass(frozen=True)
-class AllOf:
+class AllOf(Struct, frozen=True):
     parts: tuple[Condition, ...]
 
 
-@dataclass(frozen=True)
-class AnyOf:
+class AnyOf(Struct, frozen=True):
     parts: tuple[Condition, ...]
 
 

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from msgspec import Struct
+
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.terms import Aggregate, Closing, Term, Variable, Window
 
 
-@dataclass(frozen=True)
-class Key:
+class Key(Struct, frozen=True):
     """Some terms about `any_row`. Each distinct value gets an id, and keys that are compared share their ids."""
 
     source: Source
@@ -36,8 +37,7 @@ class View:
         return self.window.source.timed
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(Struct, frozen=True):
     """What a variable's row has in one column of its view. The column None says whether its filters raised."""
 
     variable: Variable
@@ -52,8 +52,7 @@ class Expression:
     written: Term = field(compare=False)
 
 
-@dataclass(frozen=True)
-class Match:
+class Match(Struct, frozen=True):
     """A key of the scanned row, and that of an outer variable's row."""
 
     own: Key
@@ -62,8 +61,7 @@ class Match:
     other: Key
 
 
-@dataclass(frozen=True)
-class Bound:
+class Bound(Struct, frozen=True):
     """A limit on the rows' time, or in a source without one, on their row numbers."""
 
     upper: bool
@@ -72,8 +70,7 @@ class Bound:
     row: Expression | None
 
 
-@dataclass(frozen=True)
-class Limit:
+class Limit(Struct, frozen=True):
     """A row can pass only if its `edge` and `other` add up to less than zero or, unless it is `strict`, to zero."""
 
     edge: Term
@@ -81,8 +78,7 @@ class Limit:
     strict: bool
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(Struct, frozen=True):
     """A row can pass only if each of its coordinates is within 1 of the outer one."""
 
     coordinates: tuple[Term, ...]
@@ -103,8 +99,7 @@ class Scan:
     paths: tuple[str, ...] = field(default=(), compare=False)  # in words
 
 
-@dataclass(frozen=True)
-class Fold:
+class Fold(Struct, frozen=True):
     """An aggregate. With a `column` or `distinct` it slides over a range of rows, and otherwise it visits each."""
 
     term: Aggregate
@@ -116,15 +111,13 @@ class Fold:
     element: Expression | None = None
 
 
-@dataclass(frozen=True)
-class Level:
+class Level(Struct, frozen=True):
     scan: Scan
     tests: tuple[Expression, ...]
     older: bool  # born before the first level's row, and not merely with it
 
 
-@dataclass(frozen=True)
-class Join:
+class Join(Struct, frozen=True):
     """Finds the combinations of rows in which the first level's row is the newest.
 
     Ties go to the later variable, so the joins of a branch together visit each combination once.
@@ -133,21 +126,18 @@ class Join:
     levels: tuple[Level, ...]
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(Struct, frozen=True):
     """All the tests are true or, if not `wanted`, one is not."""
 
     tests: tuple[Expression, ...]
     wanted: bool = True
 
 
-@dataclass(frozen=True)
-class Every:
+class Every(Struct, frozen=True):
     parts: tuple[Gate, ...]
 
 
-@dataclass(frozen=True)
-class Either:
+class Either(Struct, frozen=True):
     parts: tuple[Gate, ...]
 
 
@@ -162,8 +152,7 @@ class Search:
     written: Term | None = field(compare=False)
 
 
-@dataclass(frozen=True)
-class Deadline:
+class Deadline(Struct, frozen=True):
     """The time has come at which a question closes or, if not `wanted`, it has not."""
 
     closing: Closing
@@ -175,8 +164,7 @@ class Deadline:
 Gate: TypeAlias = Check | Every | Either | Search | Deadline
 
 
-@dataclass(frozen=True)
-class Tally:
+class Tally(Struct, frozen=True):
     """How to count the records that a variable meets, and those that their missing values leave undecided."""
 
     variable: Variable

@@ -6,9 +6,10 @@ Each term becomes a closure once, because every listed violation is evaluated ag
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any, Protocol, TypeAlias
+
+from msgspec import Struct
 
 from holdtrue.rules.language import terms
 from holdtrue.rules.language.bounds import PARENT
@@ -19,8 +20,7 @@ from holdtrue.tables import ABSENT, Row, field_of
 Bindings: TypeAlias = Mapping[Variable, Row]
 
 
-@dataclass(frozen=True, slots=True)
-class NoValue:
+class NoValue(Struct, frozen=True):
     name: str
     raised: bool = False
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import product
 from typing import Any, NamedTuple, TypeAlias
+
+from msgspec import Struct
 
 from holdtrue.rules.language import terms
 from holdtrue.rules.language.aggregates import NoRows, aggregate_of
@@ -23,8 +24,7 @@ Link: TypeAlias = frozenset[tuple[Variable, Hashable]]  # each variable with its
 _NO_BINDINGS: Link = frozenset()
 
 
-@dataclass(frozen=True, slots=True)
-class Violation:
+class Violation(Struct, frozen=True):
     time: datetime | None
     rule: str
     rows: tuple[tuple[str, int], ...]  # sorted by variable name

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from holdtrue.tables.bytes.lines import positions_of
 from holdtrue.tables.conventions import how_to_say
@@ -30,8 +31,7 @@ _LINE_ENDS = re.compile(rb"[\r\n]*")
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
 
 
-@dataclass(frozen=True, slots=True)
-class CsvRecord:
+class CsvRecord(Struct, frozen=True):
     line: int  # from 0
     text: str
     cells: list[str]

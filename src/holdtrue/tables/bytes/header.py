@@ -6,8 +6,9 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from enum import IntEnum
+
+from msgspec import Struct
 
 from holdtrue.tables.bytes.csv_records import VALUE, CsvRecord
 
@@ -43,8 +44,7 @@ class Likeness(IntEnum):
     FULL = 2  # each column has a name, except perhaps the first
 
 
-@dataclass(frozen=True, slots=True)
-class Header:
+class Header(Struct, frozen=True):
     index: int
     matches: int  # with the wanted names
     likeness: Likeness

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from enum import Enum
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from msgspec import Struct
 
 from holdtrue.tables.columns.text import Array, Text, arrow_of
 
@@ -62,8 +62,7 @@ def from_micros(micros: int) -> datetime:
     return EPOCH + MICROSECOND * micros
 
 
-@dataclass(frozen=True, slots=True)
-class Column:
+class Column(Struct, frozen=True):
     kind: Kind
     cells: Array | Text  # a cell with no value holds any valid value of the kind, but never NaN
     status: Array | None = None  # uint8; None if every cell is PRESENT

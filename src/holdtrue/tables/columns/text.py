@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+from msgspec import Struct
 from numpy.typing import DTypeLike, NDArray
 from pyarrow._compute import CastOptions, call_function  # `pyarrow.compute` takes 40 ms to wrap every function
 
@@ -56,8 +56,7 @@ def taken(data: Any, indices: Any) -> Any:
     return call_function("take", [data, indices])
 
 
-@dataclass(frozen=True, slots=True)
-class Text:
+class Text(Struct, frozen=True):
     offsets: Array  # int64; string i is data[offsets[i]:offsets[i + 1]]
     data: Array  # UTF-8
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from functools import partial
@@ -13,6 +12,7 @@ from typing import Any
 import msgspec
 import numpy as np
 import pyarrow as pa
+from msgspec import Struct
 
 from holdtrue.core import DataError
 from holdtrue.tables.bytes.lines import ROWS_PER_BATCH
@@ -269,8 +269,7 @@ def as_json_lines(records: list[dict[str, Any]]) -> list[bytes]:
     return [msgspec.json.encode(record, enc_hook=str) + b"\n" for record in records]
 
 
-@dataclass(frozen=True, slots=True)
-class StoredTable:
+class StoredTable(Struct, frozen=True):
     table: Any
     clock: Clock
 

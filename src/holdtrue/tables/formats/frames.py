@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
+from msgspec import Struct
 
 from holdtrue.core import UsageError
 from holdtrue.tables.bytes.lines import ROWS_PER_BATCH
@@ -67,8 +67,7 @@ def _record_batch(given: Sequence[Any], wanted: Collection[str], clock: Clock) -
     return RawBatch(StoredRecords(records), len(records), columns_of(records, wanted))
 
 
-@dataclass(frozen=True, slots=True)
-class StoredRecords:
+class StoredRecords(Struct, frozen=True):
     records: list[Any]
 
     def take(self, indices: Array) -> StoredRecords:

@@ -10,6 +10,7 @@ from operator import itemgetter
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
+from msgspec import Struct
 
 from holdtrue.core import CompileMode
 from holdtrue.tables.bytes.layout import Layout
@@ -65,8 +66,7 @@ def stored_table(stored: Stored) -> Any:
     return stored.to_arrow() if isinstance(stored, Tabular) else None
 
 
-@dataclass(frozen=True, slots=True)
-class Deferred:
+class Deferred(Struct, frozen=True):
     """Records that stay in their file until they are asked for."""
 
     load: Callable[[], Stored]

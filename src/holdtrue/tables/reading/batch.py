@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from msgspec import Struct
 
 from holdtrue.core import Location
 from holdtrue.tables.bytes.lines import ROWS_PER_BATCH
@@ -24,8 +25,7 @@ from holdtrue.tables.reading.schema import Typing
 from holdtrue.tables.values.times import Clock
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(Struct, frozen=True):
     number: int
     record: dict[str, Any]
     location: Location | None

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from msgspec import Struct
 
 from holdtrue.tables.columns.column import EXACT_IN_FLOAT, NUMERIC, Column, Kind, column_of, float_column
 from holdtrue.tables.columns.text import Array, Text
@@ -60,8 +60,7 @@ LONG_NUMBER = Kind.OBJECT
 NUMBERS = NUMERIC | {LONG_NUMBER}
 
 
-@dataclass(frozen=True, slots=True)
-class Misfit:
+class Misfit(Struct, frozen=True):
     index: int
     value: Any
     reason: str  # completes a sentence about the value

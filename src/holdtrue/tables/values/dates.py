@@ -42,8 +42,8 @@ _HALF_AND_ZONE = rf" ?(?:(?P<half>[ap])\.? ?m\.?)? ?(?P<utc>z|utc|gmt)? ?{_OFFSE
 _BEFORE_TIME = r"(?:(?:,? |t|:|_| at | - )(?=\d\d?(?::| ?[ap]|\.\d\d\.\d\d))|-(?=\d\d[:.]\d\d[:.]\d\d))"
 _THEN_TIME = rf"(?:{_BEFORE_TIME}{_TIME}{_HALF_AND_ZONE})?"
 _PLC_TYPE = r"(?:(?:l?dt|dtl|d|date|date_and_time)#)?"  # as in IEC 61131-3
-_FORMS = [
-    re.compile(_WEEKDAY + form, re.ASCII)
+_FORMS = [  # most files need none, so they are compiled on first use
+    _WEEKDAY + form
     for form in (
         rf"{_PLC_TYPE}(?P<y>\d{{4}})(?P<mark>[-/.])(?P<m>\d\d?)(?P=mark)(?P<d>\d\d?){_THEN_TIME}",
         r"(?P<one>\d\d?)(?P<mark>[-/]|\. ?)(?P<two>\d\d?)(?P=mark)(?P<three>\d{4}|\d\d)" + _THEN_TIME,
@@ -68,7 +68,7 @@ def parse_text(text: str, order: str) -> datetime:
     # Windows puts marks of direction around the parts of a date that it shows.
     text = text.replace("\N{LEFT-TO-RIGHT MARK}", "").replace("\N{RIGHT-TO-LEFT MARK}", "")
     for form in _FORMS if len(text) <= _LONGEST else ():
-        if match := form.fullmatch(text):
+        if match := re.fullmatch(form, text, re.ASCII):
             try:
                 return _moment({name: part for name, part in match.groupdict().items() if part}, order)
             except (KeyError, OverflowError):
