@@ -108,7 +108,7 @@ class RuleWriter:
         name, window, source = self.row()
         tests = [self.predicate([*scope, (name, source)]) for _ in range(self.pick([0, 1, 1, 2]))]
         timed = [outer for outer, its_source in scope if its_source in TIMED]
-        if timed and source in TIMED and "(" not in self.declared[window][1].replace("(where", ""):
+        if timed and source in TIMED and not any(word in self.declared[window][1] for word in ('s"', "last=")):
             tests.append(self.pick(BOUNDS).format(a=self.pick(timed), r=name))
         rows = f"for {name} in window{window}" + "".join(f" if ({test})" for test in tests)
         limits = ["0", "1", "2", "0.3", *(f"{outer}.y" for outer, its_source in scope if its_source)]

@@ -4,7 +4,7 @@ from datetime import timedelta
 from itertools import pairwise
 from unittest.mock import patch
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import holdtrue
@@ -40,16 +40,21 @@ def assert_agreement(text, feed, cuts, overtime, forms):
         assert verdicts[0] == verdicts[-1]
 
 
+compiling = settings(max_examples=settings().max_examples // 2)  # each example takes a second
+
+
 def scenarios(**forms):
     cuts = st.one_of(st.just(set()), st.sets(st.integers(1, 13)))
     return given(rule_files(**forms), feeds(with_infinities=True), cuts, st.sampled_from([0, 0, 3, 20]))
 
 
+@compiling
 @scenarios()
 def test_all_three_agree(text, feed, cuts, overtime):
     assert_agreement(text, feed, cuts, overtime, ["never", "always"])
 
 
+@compiling
 @scenarios(most_rules=1, new_forms=True)
 def test_all_three_agree_on_aggregates_keys_and_options(text, feed, cuts, overtime):
     assert_agreement(text, feed, cuts, overtime, ["never", "always"])

@@ -24,7 +24,7 @@ from holdtrue.rules.kernels.gaps import ASK
 from holdtrue.rules.kernels.routines import HORIZON
 from holdtrue.rules.kernels.writer import Writer
 from holdtrue.rules.plan.nodes import Key
-from holdtrue.tables import MISSING
+from holdtrue.tables import MISSING, Kind
 
 INDEXED, USED, GROUPS, BURIED = range(4)  # what an index counts
 
@@ -186,7 +186,7 @@ class Index:
 
     def floor(self, cells: Cells, of_later: bool) -> Vector:
         """The edge that rows are sorted by becomes its own floor: any edge may be lowered, and this hardly is."""
-        return cells.values if of_later else self.floors[cells, of_later]
+        return cells.values if of_later and cells.kind is not Kind.EMPTY else self.floors[cells, of_later]
 
     def flooring(self, cells: Cells, of_later: bool, compiled: bool) -> Stage:
         """For reference data, once it is all there."""
