@@ -1,4 +1,4 @@
-"""A tree shows a link that the rule has at that instant, and every such link has one."""
+"""`explain` agrees with `check`, and has a tree for each reported link that the rule has at that instant."""
 
 from unittest.mock import patch
 

@@ -43,7 +43,7 @@ class Outline:
         self._formula, self._world, self.reasons = formula, world, Reasons(formula, world.is_text)
         self._link: Link | None = None
         self._is_new = False
-        self._spare = self._left = _MOST_VISITS
+        self._spare = self._left = _MOST_VISITS  # rows: for all later evaluations, and what the last one left
 
     def of(self, link: Link, *, is_new: bool) -> Entry | None:
         """None if the rule no longer has that link. The engine vouches for a new one. Raises TooLarge."""
