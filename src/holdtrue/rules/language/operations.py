@@ -277,7 +277,8 @@ def condition(term: Term) -> Term:
 
 def _as_condition(term: Term) -> Term:
     if isinstance(term, Whole) and term.steps:
-        return negation(IsNone(args=(term.field(ROW),), span=term.span))
+        row = replace(term.field(ROW), wording=Wording("{}", (term,)))
+        return negation(IsNone(args=(row,), span=term.span))
     if isinstance(term, Aggregate) and term.function in ("list", "set"):  # it is true if it has a row
         element = Const(1) if isinstance(term.args[1], Whole) else term.args[1]
         return replace(term, function="count", args=(term.args[0], element), wording=Wording("len({})", (term,)))

@@ -218,8 +218,8 @@ class Translator:
                 ]
                 return apply("dict", dict, [display(as_tuple, self._spread(pairs), span)], span)
             case ast.GeneratorExp(element, clauses) | ast.ListComp(element, clauses) | ast.SetComp(element, clauses):
-                if (values := self._collection(element, clauses, span)) is not None:
-                    return comprehensions.as_set(values, span) if isinstance(node, ast.SetComp) else values
+                if (rows := self._collection(element, clauses, span)) is not None:
+                    return comprehensions.as_set(rows, span) if isinstance(node, ast.SetComp) else rows
                 return display(_DISPLAYS[type(node)], list(self._elements(element, clauses)), span)
             case ast.JoinedStr(parts):
                 joined = apply("''.join", "".join, [display(as_tuple, list(map(term, parts)), span)], span)
