@@ -16,7 +16,6 @@ from holdtrue.requirements.language.signals import Signal, signal_name
 from holdtrue.requirements.traces.layout import GOOD_IN_OPC, Layout, missing_signal
 from holdtrue.requirements.traces.records import LINES_PER_FILE, Records
 from holdtrue.tables import (
-    NUMERIC,
     Array,
     BadRecord,
     Batch,
@@ -48,8 +47,6 @@ class TraceReader:
         else:
             types = {name: _KINDS[signal.type] for name, signal in self._signals.items()}
             fields = [*self._signals, *layout.columns]
-            if untyped and not is_feed:  # 0 and 1 are read far quicker as the numbers that they look like
-                types = {name: kind for name, kind in types.items() if kind is not Kind.BOOL}
         if layout.time and (untyped or not layout.is_time_of_day):
             types[layout.time] = Kind.TEXT if layout.is_time_of_day else Kind.TIME
         types |= {layout.milliseconds: Kind.INT} if layout.milliseconds else {}
@@ -152,8 +149,6 @@ class TraceReader:
         return column.array
 
     def _typed(self, batch: Batch, positions: Array, cells: Column, signal: Signal) -> Column:
-        if signal.type == "bool" and cells.kind in NUMERIC and ((ones := cells.array == 1) | (cells.array == 0)).all():
-            return Column(Kind.BOOL, ones, cells.status)
         column, misfits = convert(cells, _KINDS[signal.type], self._layout.clock, self._layout.decimal)
         for misfit in misfits:
             message = f"field {signal.name!r}: {str(misfit.value)!r:.80} {misfit.reason}"

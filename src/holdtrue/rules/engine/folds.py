@@ -300,8 +300,8 @@ class FoldWriter:
         if function in ("sum", "mean"):
             write("result = major + minor", "error = total_error(errors, count)")
             if function == "mean":
-                write("size = float(max(count, 1))", "error = float_error(result, error) if errors else 0.0")
-                write("error = quotient_error(result, error, size, 0.0, result / size)", "result = result / size")
+                write("divisor = float(max(count, 1))", "error = float_error(result, error) if errors else 0.0")
+                write("error = quotient_error(result, error, divisor, 0.0, result / divisor)", "result /= divisor")
         elif function in ("min", "max"):
             write("result, error = major, minor")
         else:

@@ -135,7 +135,7 @@ class _Lowering:
 
     def key(self, display: Term) -> Typed:
         code, secrets = self.code, self.code.constant(codes.SECRETS)
-        halves: list[tuple[str, str]] = []
+        halves: list[str] = []
         values = []
         for part in display.args:
             value = self.checked(part.args[0] if isinstance(part, terms.OrBlank) else part)

@@ -37,7 +37,9 @@ from holdtrue.tables.values.times import Clock, ClockChange
 
 UNREAD_SAMPLE = 200
 # From these numbers, a conversion gives what it would from their text.
-_AS_FROM_TEXT = {(Kind.INT, LONG_NUMBER), (Kind.INT, Kind.FLOAT), (Kind.INT, Kind.TIME), (Kind.FLOAT, Kind.TIME)}
+_AS_FROM_TEXT = {(Kind.INT, kind) for kind in (LONG_NUMBER, Kind.FLOAT, Kind.TIME, Kind.BOOL)} | {
+    (Kind.FLOAT, Kind.TIME)
+}
 
 
 @dataclass(frozen=True, slots=True)
