@@ -38,10 +38,7 @@ def split_files(clean: tuple[str, ...], held: tuple[str, ...], sources: Collecti
     files = []
     for given, is_held in ((clean, False), (held, True)):
         for argument in given:
-            named, _, rest = argument.partition("=")
-            ((source, (path,)),) = (
-                [(named, [rest])] if named in sources and rest else files_by_source([argument], sources).items()
-            )
+            ((source, (path,)),) = files_by_source([argument], sources).items()
             if source not in sources or source is None:
                 raise UsageError(
                     f"say which source {path} is for, as NAME={path}", hint=name_hint(source or "", sources, "sources")

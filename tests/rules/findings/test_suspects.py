@@ -40,6 +40,12 @@ def test_exactly_the_mistyped_rows_are_held_whatever_the_limit(kind):
     ]
 
 
+def test_a_lazy_frame_and_a_file_are_split_too(folder):
+    assert check(ONE_CITY, pl.LazyFrame(addresses(70))).split()[1].collect()["id"].to_list() == [3, 65]
+    pl.DataFrame(addresses(70)).write_csv("s.csv")
+    assert check(ONE_CITY, "s.csv").split()[1]["id"].to_pylist() == [3, 65]
+
+
 def test_the_summary_has_the_suspects_with_what_the_others_agree_on():
     (suspects,) = check(ONE_CITY, addresses(), limit=0).summary.evidence["suspects"]
     assert [(s["row"], s["violations"], s["others"], s["tie"]) for s in suspects["first"]] == [

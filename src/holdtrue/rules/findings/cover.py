@@ -17,7 +17,6 @@ from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.language.terms import Variable
 from holdtrue.tables import Array
 
-MOST_LISTED = 5
 _MOST_PARTNERS = 500
 _MOST_WAITING = 1 << 20  # links. Then they are covered and forgotten, so memory does not follow their number
 
@@ -34,7 +33,7 @@ class Cover:
     ids: Array = field(default_factory=lambda: np.empty(0, np.int64))  # of the suspects, ascending
     counts: Array = field(default_factory=lambda: np.empty(0, np.int64))  # the violations that each is in
     ties: Array = field(default_factory=lambda: np.empty(0, bool))  # it clashes with a record that is in as many
-    partners: dict[int, Array] = field(default_factory=dict)  # of the leading suspects: some that they clash with
+    _samples: list[list[Array]] = field(default_factory=list)  # the first and the last links that were covered
     _waiting: list[list[Array]] = field(default_factory=list)
     _size: int = 0
 
@@ -53,6 +52,14 @@ class Cover:
         is_own = positions == self.formula.sources.index(source)
         return is_own, numbers[is_own]
 
+    def partners(self, suspect: int) -> Array:
+        """Return the ids of some records that it clashes with, and that are no suspects."""
+        found = [self.ids[:0]]
+        for links in self._samples:
+            has_it = reduce(np.logical_or, (column == suspect for column in links))
+            found += (column[has_it] for column in links)
+        return np.setdiff1d(np.concatenate(found), np.append(self.ids, 0))[:_MOST_PARTNERS]
+
     def settle(self) -> None:
         """Choose suspects for the links that have none yet."""
         if not self._waiting:
@@ -65,10 +72,14 @@ class Cover:
         for at, column in enumerate(links):  # a record that is bound twice counts once
             for earlier in links[:at]:
                 column[column == earlier] = 0
-        hits = [np.isin(column, self.ids) for column in links]
-        for column, hit in zip(links, hits, strict=True):
-            self.counts += np.bincount(self.ids.searchsorted(column[hit]), minlength=len(self.ids))
-        is_open = ~reduce(np.logical_or, hits)
+        self._samples[1:] = [links]
+        is_open = np.ones(len(links[0]), bool)
+        for column in links if len(self.ids) else ():
+            degrees = np.bincount(column, minlength=self.ids[-1] + 1)
+            self.counts += degrees[self.ids]
+            is_free = np.ones(len(degrees), bool)
+            is_free[self.ids] = False
+            is_open &= is_free[column]
         if is_open.any():
             self._choose(np.stack([column[is_open] for column in links]))
 
@@ -85,9 +96,6 @@ class Cover:
         degrees = np.zeros_like(staying)
         degrees[chosen] = counts
         ties = np.isin(chosen, links[degrees[links] <= staying[links].max(axis=0)])
-        for suspect in chosen[np.argsort(-counts, kind="stable")[:MOST_LISTED]]:
-            others = np.setdiff1d(links[:, (links == suspect).any(axis=0)], np.append(chosen, 0))
-            self.partners[int(ids[suspect])] = ids[others[:_MOST_PARTNERS]]
         order = np.argsort(np.append(self.ids, ids[chosen]), kind="stable")
         self.ids, self.counts, self.ties = (
             np.append(*both)[order] for both in ((self.ids, ids[chosen]), (self.counts, counts), (self.ties, ties))

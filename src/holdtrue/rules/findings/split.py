@@ -90,6 +90,10 @@ class Split:
 
     def like(self, given: Any) -> tuple[Any, Any]:
         """Return both tables as the kind of frame that was given, or else in Arrow."""
+        if hasattr(given, "collect_schema") and not is_in_memory(given):
+            import polars
+
+            return polars.LazyFrame(self.table(held=False)), polars.LazyFrame(self.table(held=True))
         if not is_in_memory(given):
             return self.table(held=False), self.table(held=True)
         held, library = self.held - 1, type(given).__module__.partition(".")[0]

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, BinaryIO
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 
 from holdtrue.core import counted, csv_cell, encodable, spreadsheet_text
@@ -64,18 +65,10 @@ def _csv(split: Split, stream: BinaryIO, held: bool) -> list[str]:
     def typed(column: Column) -> Words:
         return Phrases(Text.of(list(map(cell, column.tolist()))))
 
-    parts = list(split.parts(held=held))
-    names = list(
-        dict.fromkeys(
-            [
-                *(name for chunk in split.chunks for name in _names(chunk)),
-                *split.fields[: None if not split.chunks else 0],
-            ]
-        )
-    )
+    names = list(dict.fromkeys(name for chunk in split.chunks for name in _names(chunk)) or split.fields)
     header = [*names, *split.names(held=held)[len(split.fields) :]]
     stream.write(encodable(",".join(csv_cell(guard(name)) for name in header) + "\n").encode())
-    for chunk, added in parts:
+    for chunk, added in split.parts(held=held):
         table, blank = chunk.as_stored(), Phrases(Text.of([""] * len(chunk.row_numbers)))
         if chunk.is_text and table is not None:
             cells = {
@@ -96,7 +89,7 @@ def _csv(split: Split, stream: BinaryIO, held: bool) -> list[str]:
 
 
 def _names(chunk: Chunk) -> list[str]:
-    table = chunk.take(chunk.numbers[:1] * 0).as_stored()
+    table = chunk.take(np.arange(1)).as_stored()
     return list(dict.fromkeys(n for r in _stored_records(chunk) for n in r)) if table is None else table.schema.names
 
 

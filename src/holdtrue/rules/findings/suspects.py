@@ -11,12 +11,13 @@ import numpy as np
 from holdtrue.rules.engine.archive import Archive
 from holdtrue.rules.engine.results import RuleState
 from holdtrue.rules.engine.rule_run import RuleRun
-from holdtrue.rules.findings.cover import MOST_LISTED, Cover, names_records
+from holdtrue.rules.findings.cover import Cover, names_records
 from holdtrue.rules.findings.reasons import Reasons
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.formulas import Formula
 from holdtrue.tables import ABSENT, Array, Batch, Chunk, Row, field_of
 
+_MOST_LISTED = 5
 _MOST_IN_MEMORY = 200_000  # rows of a timed source that cannot be read again; a later suspect shows only its number
 _MOST_BLOCKS_READ = 3  # for the partners of one suspect
 
@@ -57,7 +58,7 @@ class Suspects:
                 "count": len(cover.ids),
                 "first": [
                     self._described(cover, at, reasons(rule.formula))
-                    for at in np.argsort(-cover.counts, kind="stable")[:MOST_LISTED]
+                    for at in np.argsort(-cover.counts, kind="stable")[:_MOST_LISTED]
                 ],
             }
             for rule, cover in self.of_violated_rules()
@@ -72,7 +73,7 @@ class Suspects:
             reasons.binding(v, row) for v in cover.formula.variables if names_records(v) and v.source.declared is source
         ]
         fields = [name for binding in own for name in binding["fields"] or row.record] if row.record else []
-        partners = self._rows(source, cover.rows_of(source, cover.partners.get(int(cover.ids[at]), cover.ids[:0]))[1])
+        partners = self._rows(source, cover.rows_of(source, cover.partners(cover.ids[at]))[1])
         others = {}
         for name in fields if len(partners) > 1 else ():
             first, *rest = (field_of(partner.record, name) for partner in partners)
