@@ -95,6 +95,8 @@ class _Settings:
         values = value if parameter.multiple and isinstance(value, list) else [value]
         self._require(not any(isinstance(each, list | dict) for each in values), f"{key} takes one plain value")
         texts = [self._path(each) if isinstance(parameter.type, click.Path) else str(each) for each in values]
+        if parameter.metavar == "[NAME=]FILE":
+            texts = [name + sign + self._path(file) for name, sign, file in (text.rpartition("=") for text in texts)]
         try:
             parameter.type_cast_value(ctx, value := texts if parameter.multiple else texts[0])
         except click.BadParameter as error:

@@ -33,7 +33,7 @@ def findings_table(findings: Sequence[Finding], summary: Finding) -> str:
 def _cells(finding: Finding) -> tuple[str, ...]:
     evidence, kind = finding.evidence, finding.kind
     bound = [evidence.get("bindings", {}), evidence.get("previous", {})]
-    bound += (each["bindings"] for each in evidence.get("raised", ()) if kind == "unknown")
+    bound += (each["bindings"] for each in (evidence.get("raised", ()) if "advice" in evidence else ()))
     places = [f"{name}={value!r}" for name, value in evidence.get("keys", {}).items()]
     places += (_place(each) for bindings in bound for each in bindings.values())
     for aggregate in evidence.get("aggregates", ()):

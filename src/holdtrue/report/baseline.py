@@ -16,7 +16,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
-from holdtrue.core import DataError, Finding, Location, UsageError, counted, encodable, lines_of, printable, severity
+from holdtrue.core import DataError, Finding, Location, UsageError, counted, lines_of, printable, severity
 from holdtrue.report.cases import Entry, listed, name_of, names_in
 from holdtrue.report.identity import Basis, Identity, identities, other_digests, steps_of
 
@@ -83,7 +83,7 @@ def _lines(known: Counter[Identity], command: str) -> Iterator[str]:
         }
         line |= {"count": known[identity]} if known[identity] > 1 else {}
         line |= {"failed": identity.basis.failed, "fields": dict(identity.basis.fields)} if identity.basis else {}
-        yield encodable(json.dumps(line | {"fingerprint": identity.digest}, ensure_ascii=False))
+        yield json.dumps(line | {"fingerprint": identity.digest}, ensure_ascii=False)
 
 
 def _violations(counts: Counter[Identity]) -> int:

@@ -49,9 +49,8 @@ def record_places(finding: Finding) -> Iterator[tuple[Any, Any, Any]]:
     evidence = finding.evidence
     places = list(records_in(evidence).items()) if "bindings" in evidence else []
     places += ((each["text"], binding) for each in evidence.get("aggregates", ()) for binding in each["latest"])
-    places += (
-        bound for each in evidence.get("raised", ()) if "advice" in evidence for bound in each["bindings"].items()
-    )
+    for example in evidence.get("raised", ()) if "advice" in evidence else ():
+        places += example["bindings"].items()
     for name, binding in places:
         if "file" in binding:
             yield binding["file"], binding["line"], f"{name}: " + binding_fields(binding)

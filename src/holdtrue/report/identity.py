@@ -15,10 +15,10 @@ from functools import lru_cache
 from hashlib import sha256
 from typing import NamedTuple
 
-from holdtrue.core import Finding, FindingColumns, size_of, spread
+from holdtrue.core import Finding, FindingColumns, printable, size_of, spread
 from holdtrue.expr import show_time
 from holdtrue.report.cases import names_in
-from holdtrue.report.evidence import binding_fields, field_in, named_values
+from holdtrue.report.evidence import Binding, binding_fields, field_in, named_values
 from holdtrue.report.requirements_steps import show_values
 from holdtrue.report.requirements_trace import show_moment
 from holdtrue.tables import ABSENT, NO_NUMBER
@@ -103,9 +103,16 @@ def basis_of(violation: Finding) -> Basis:
     evidence, fields = violation.evidence, dict[str, set[str]]()
     for binding in evidence["bindings"].values():
         names = tuple(map(str, binding["record"]))
-        fields.setdefault(binding["source"], set()).update(binding["fields"] or names, _identifying(names))
+        wanted = (*(binding["fields"] or names), *_identifying(names))
+        fields.setdefault(printable(binding["source"]), set()).update(map(printable, wanted))
     failed = _without_variables(tuple(evidence.get("failed", ())), tuple(evidence["bindings"]))
     return Basis(failed, tuple((source, tuple(sorted(fields[source]))) for source in sorted(fields)))
+
+
+def _fields_of(binding: Binding, basis: Basis) -> list[str]:
+    """A basis has all names in printable form."""
+    actual = {printable(name): name for name in (*map(str, binding["record"]), *(binding["fields"] or ()))}
+    return [actual.get(name, name) for name in dict(basis.fields).get(printable(binding["source"]), ())]
 
 
 def _is_of_a_rule(finding: Finding) -> bool:
@@ -121,7 +128,9 @@ def _identifying(names: tuple[str, ...]) -> tuple[str, ...]:
 @lru_cache(maxsize=1024)
 def _without_variables(parts: tuple[str, ...], bound: tuple[str, ...]) -> tuple[str, ...]:
     names = {*bound, *re.findall(r"\bfor (\w+) in ", " ".join(parts))}
-    return tuple(sorted({_WORD.sub(lambda word: "_" if word[1] in names else word[0], part) for part in parts}))
+    return tuple(
+        sorted({_WORD.sub(lambda word: "_" if word[1] in names else word[0], printable(part)) for part in parts})
+    )
 
 
 def _digest(finding: Finding, key: object) -> str:
@@ -134,7 +143,7 @@ def _digest_on(violation: Finding, basis: Basis) -> str:
 
 def _digests_on(violation: Finding, basis: Basis) -> list[str]:
     """The instant counts only for records that can be reported again: it moves with windows and with the first row."""
-    evidence, fields, size = violation.evidence, dict(basis.fields), size_of(violation)
+    evidence, size = violation.evidence, size_of(violation)
 
     def texts(values: list[object]) -> Iterable[str]:
         columns = [map(_plain, spread(value, size)) for value in values]
@@ -145,7 +154,7 @@ def _digests_on(violation: Finding, basis: Basis) -> list[str]:
         (f"{rule}, {json.dumps(_plain(each))}]" for each in spread(keys, size)) if keys else [f"{rule}, []]"] * size
     )
     records = (
-        texts([field_in(binding["record"], name) for name in fields.get(binding["source"], ())])
+        texts([field_in(binding["record"], name) for name in _fields_of(binding, basis)])
         for binding in evidence["bindings"].values()
     )
     rows = zip(openings, texts([evidence["time"]] if evidence.get("recurs") else []), *records, strict=True)
@@ -153,11 +162,11 @@ def _digests_on(violation: Finding, basis: Basis) -> list[str]:
 
 
 def _in_short(violation: Finding, basis: Basis) -> str:
-    evidence, fields = violation.evidence, dict(basis.fields)
+    evidence = violation.evidence
     parts = [f"at {show_time(evidence['time'])}"] if evidence.get("recurs") and evidence["time"] else []
     parts += [named_values(evidence["keys"].items())] if "keys" in evidence else []
     for name, binding in evidence["bindings"].items():
-        parts.append(f"{name}: {binding_fields({**binding, 'fields': fields[binding['source']]})}")
+        parts.append(f"{name}: {binding_fields({**binding, 'fields': _fields_of(binding, basis)})}")
     return "; ".join(parts) or violation.message
 
 

@@ -4,7 +4,9 @@ import csv
 import json
 from decimal import Decimal
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -15,6 +17,7 @@ from hypothesis import strategies as st
 
 from holdtrue import HoldtrueError
 from holdtrue.rules.findings import cover
+from holdtrue.rules.language.terms import Variable, Window
 from tests.report.support import write
 from tests.support import check, one_rule
 
@@ -55,6 +58,19 @@ def test_the_summary_has_the_suspects_with_what_the_others_agree_on():
     even = [{"zip": 1, "city": city} for city in "abab"]
     (suspects,) = check(ONE_CITY, even).summary.evidence["suspects"]
     assert [(s["row"], s["tie"]) for s in suspects["first"]] == [(2, True), (4, True)]
+
+
+def test_links_that_are_covered_in_turns_give_the_same_suspects():
+    found = cover.Cover(SimpleNamespace(sources=[source := SimpleNamespace(role="rows")]))
+    source.declared = source
+    a, b = (Variable(name, Window(source)) for name in "ab")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cover, "_MOST_WAITING", 1003)
+        for good in range(1, 2000):  # the second culprit begins just before a turn
+            for culprit in (5000, 5001)[: 1 + (good > 1001)]:
+                found.add({a: np.array([good]), b: np.array([culprit])})
+        found.settle()
+    assert (found.ids.tolist(), found.counts.tolist()) == ([5000, 5001], [1999, 998])
 
 
 def test_the_first_of_many_duplicates_stays():

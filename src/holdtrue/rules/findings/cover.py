@@ -18,6 +18,7 @@ from holdtrue.rules.language.terms import Variable
 from holdtrue.tables import Array
 
 _MOST_PARTNERS = 500
+_SHARE_SETTLED = 0.75
 _MOST_WAITING = 1 << 20  # links. Then they are covered and forgotten, so memory does not follow their number
 
 
@@ -44,7 +45,7 @@ class Cover:
             self._waiting.append(columns)
             self._size += len(columns[0])
         if self._size >= _MOST_WAITING:
-            self.settle()
+            self.settle(is_last=False)
 
     def rows_of(self, source: Source, ids: Array) -> tuple[Array, Array]:
         """Return which of the ids belong to the source, and their row numbers."""
@@ -60,8 +61,8 @@ class Cover:
             found += (column[has_it] for column in links)
         return np.setdiff1d(np.concatenate(found), np.append(self.ids, 0))[:_MOST_PARTNERS]
 
-    def settle(self) -> None:
-        """Choose suspects for the links that have none yet."""
+    def settle(self, *, is_last: bool = True) -> None:
+        """Choose suspects for the links that have none yet. If more are to come, the doubtful ones wait for them."""
         if not self._waiting:
             return
         waiting, self._waiting, self._size = self._waiting, [], 0
@@ -81,9 +82,9 @@ class Cover:
             is_free[self.ids] = False
             is_open &= is_free[column]
         if is_open.any():
-            self._choose(np.stack([column[is_open] for column in links]))
+            self._choose(np.stack([column[is_open] for column in links]), is_last)
 
-    def _choose(self, links: Array) -> None:
+    def _choose(self, links: Array, is_last: bool) -> None:
         if links.max() > 2 * links.size:
             ids = np.union1d(links, [0])
             links = ids.searchsorted(links)
@@ -92,6 +93,12 @@ class Cover:
         numbers, positions = np.divmod(ids, len(self.formula.sources))
         chosen = _greedy(links, (len(self.formula.sources) - positions) * (numbers.max() + 1) + numbers)
         staying = np.bincount(links.reshape(-1))
+        if not is_last:  # a culprit whose links have only begun to come is in fewer of them than some good records
+            chosen = chosen[np.argsort(-staying[chosen], kind="stable")]
+            shares = staying[chosen].cumsum() / staying[chosen].sum()
+            chosen = chosen[: shares.searchsorted(_SHARE_SETTLED) + 1]
+            self._waiting = [list(ids[links[:, ~np.isin(links, chosen).any(axis=0)]])]
+            self._size = min(len(self._waiting[0][0]), _MOST_WAITING // 2)
         counts, staying[chosen], staying[0] = staying[chosen], 0, 0
         degrees = np.zeros_like(staying)
         degrees[chosen] = counts
