@@ -149,7 +149,7 @@ class _Bound:
                     return first.numbers < second.numbers
                 if time in first.fields and first.fields[time].kind is Kind.TIME:
                     gap = second.fields[time].array - first.fields[time].array
-                    return (gap > 0) | ((gap == 0) & (first.numbers < second.numbers))
+                    return np.asarray((gap > 0) | ((gap == 0) & (first.numbers < second.numbers)))
         if (values := self._values(test)) and set(map(type, values)) == {bool}:
             return np.array(values)
         return np.array([_UNDECIDED if (truth := on.truth(test)) is None else truth for on in self._evaluations], int)
