@@ -14,7 +14,7 @@ from holdtrue.core import FindingColumns, Page
 from holdtrue.rules.driver import pages
 from holdtrue.rules.findings import columns
 from tests.report.browser import embedded
-from tests.report.support import write
+from tests.report.support import RULES, write
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -85,6 +85,15 @@ def test_each_format(form, data, both_ways, holdtrue):
     found, expected = both_ways(report)
     for each, wanted in zip(found, expected, strict=True):
         assert each == wanted
+
+
+@pytest.mark.parametrize("form", ["jsonl", "text", "sarif"])
+def test_records_of_several_files(form, both_ways, holdtrue):
+    write(rules_py=RULES, a_csv="total\n" + "-1\n" * 20, longer_csv="total\n" + "-2\n" * 20)
+    found, expected = both_ways(
+        lambda: holdtrue("check", "rules.py", "a.csv", "longer.csv", "--format", form, "--limit", 99)
+    )
+    assert (found, "longer.csv" in found[1]) == (expected, True)
 
 
 def test_a_result_needs_no_file_and_makes_findings_on_demand(data, both_ways):

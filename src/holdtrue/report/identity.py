@@ -32,6 +32,7 @@ _OWN_IDS = (
     re.compile(r"(?i:(.*[\W_])?(id|uuid|guid|key|sku|serial))|.*[a-z](Id|ID)"),
 )
 _WORD = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?<![.\w])(\w+)""")
+_Layout = tuple[str, tuple[str, ...], tuple[str, ...]]  # a record's source, its fields, and those that are read
 
 
 class Basis(NamedTuple):
@@ -100,32 +101,40 @@ def other_digests(finding: Finding, bases: Iterable[Basis | None]) -> Iterator[s
 
 
 def basis_of(violation: Finding) -> Basis:
-    evidence, fields = violation.evidence, dict[str, set[str]]()
-    for binding in evidence["bindings"].values():
-        names = tuple(map(str, binding["record"]))
-        wanted = (*(binding["fields"] or names), *_identifying(names))
-        fields.setdefault(printable(binding["source"]), set()).update(map(printable, wanted))
-    failed = _without_variables(tuple(evidence.get("failed", ())), tuple(evidence["bindings"]))
-    return Basis(failed, tuple((source, tuple(sorted(fields[source]))) for source in sorted(fields)))
+    bindings = violation.evidence["bindings"]
+    return _basis(tuple(violation.evidence.get("failed", ())), tuple(bindings), tuple(map(_layout, bindings.values())))
 
 
-def _fields_of(binding: Binding, basis: Basis) -> list[str]:
+def _layout(binding: Binding) -> _Layout:
+    return binding["source"], tuple(binding["record"]), tuple(binding["fields"] or binding["record"])
+
+
+@lru_cache(maxsize=1024)
+def _basis(failed: tuple[str, ...], variables: tuple[str, ...], layouts: tuple[_Layout, ...]) -> Basis:
+    fields: dict[str, set[str]] = {}
+    for source, names, read in layouts:
+        fields.setdefault(printable(source), set()).update(map(printable, (*read, *_identifying(names))))
+    by_source = tuple((source, tuple(sorted(fields[source]))) for source in sorted(fields))
+    return Basis(_without_variables(failed, variables), by_source)
+
+
+@lru_cache(maxsize=1024)
+def _fields_of(layout: _Layout, basis: Basis) -> list[str]:
     """A basis has all names in printable form."""
-    actual = {printable(name): name for name in (*map(str, binding["record"]), *(binding["fields"] or ()))}
-    return [actual.get(name, name) for name in dict(basis.fields).get(printable(binding["source"]), ())]
+    source, names, read = layout
+    actual = {printable(name): name for name in (*names, *read)}
+    return [actual.get(name, name) for name in dict(basis.fields).get(printable(source), ())]
 
 
 def _is_of_a_rule(finding: Finding) -> bool:
     return finding.kind == "violation" and "bindings" in finding.evidence
 
 
-@lru_cache(maxsize=1024)
 def _identifying(names: tuple[str, ...]) -> tuple[str, ...]:
     """Where no field is named like an id, all are taken: a false alarm is better than a hidden violation."""
     return next(filter(None, (tuple(filter(pattern.fullmatch, names)) for pattern in _OWN_IDS)), names)
 
 
-@lru_cache(maxsize=1024)
 def _without_variables(parts: tuple[str, ...], bound: tuple[str, ...]) -> tuple[str, ...]:
     names = {*bound, *re.findall(r"\bfor (\w+) in ", " ".join(parts))}
     return tuple(
@@ -146,6 +155,8 @@ def _digests_on(violation: Finding, basis: Basis) -> list[str]:
     evidence, size = violation.evidence, size_of(violation)
 
     def texts(values: list[object]) -> Iterable[str]:
+        if not isinstance(violation, FindingColumns):
+            return [ascii(list(map(_plain, values)))]
         columns = [map(_plain, spread(value, size)) for value in values]
         return map(ascii, map(list, zip(*columns, strict=True))) if columns else ["[]"] * size
 
@@ -154,7 +165,7 @@ def _digests_on(violation: Finding, basis: Basis) -> list[str]:
         (f"{rule}, {json.dumps(_plain(each))}]" for each in spread(keys, size)) if keys else [f"{rule}, []]"] * size
     )
     records = (
-        texts([field_in(binding["record"], name) for name in _fields_of(binding, basis)])
+        texts([field_in(binding["record"], name) for name in _fields_of(_layout(binding), basis)])
         for binding in evidence["bindings"].values()
     )
     rows = zip(openings, texts([evidence["time"]] if evidence.get("recurs") else []), *records, strict=True)
@@ -166,7 +177,7 @@ def _in_short(violation: Finding, basis: Basis) -> str:
     parts = [f"at {show_time(evidence['time'])}"] if evidence.get("recurs") and evidence["time"] else []
     parts += [named_values(evidence["keys"].items())] if "keys" in evidence else []
     for name, binding in evidence["bindings"].items():
-        parts.append(f"{name}: {binding_fields({**binding, 'fields': _fields_of(binding, basis)})}")
+        parts.append(f"{name}: {binding_fields({**binding, 'fields': _fields_of(_layout(binding), basis)})}")
     return "; ".join(parts) or violation.message
 
 

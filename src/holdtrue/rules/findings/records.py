@@ -15,7 +15,7 @@ from holdtrue.tables import Array, Chunk, Column, GrowingColumn, Kind, Values, c
 class Records:
     numbers: Array
     fields: dict[str, Column]
-    files: Column | None
+    files: Column | str | None  # a name if all are in one
     lines: Array | None
 
     @classmethod
@@ -31,8 +31,8 @@ class Records:
         for table in filter(None, tables):
             for name, column in table.items():
                 fields[name].extend(column)
-        origins = np.repeat(np.arange(len(chunks)), [len(chunk.row_numbers) for chunk in chunks])
-        files = None if chunks[0].file is None else column_of([chunk.file for chunk in chunks]).take(origins)
+        names, sizes = [chunk.file for chunk in chunks], [len(chunk.row_numbers) for chunk in chunks]
+        files = names[0] if len(set(names)) == 1 else column_of(names).take(np.arange(len(names)).repeat(sizes))
         lines = [chunk.lines for chunk in chunks if chunk.lines is not None]
         numbers, columns = np.concatenate([c.numbers for c in chunks]), {n: c.column for n, c in fields.items()}
         return cls(numbers, columns, files, np.concatenate(lines) if lines else None)
@@ -44,11 +44,12 @@ class Records:
     def take(self, rows: Array) -> Records:
         fields = {name: column.take(rows) for name, column in self.fields.items()}
         lines = None if self.lines is None else self.lines[rows]
-        return Records(self.numbers[rows], fields, self.files and self.files.take(rows), lines)
+        files = self.files.take(rows) if isinstance(self.files, Column) else self.files
+        return Records(self.numbers[rows], fields, files, lines)
 
     def as_binding(self) -> dict[str, Any]:
         """The entries of a binding that differ by row."""
         binding: dict[str, Any] = {"row": Values(Column(Kind.INT, self.numbers))}
-        binding |= {} if self.files is None else {"file": Values(self.files)}
+        binding |= {"file": Values(self.files)} if isinstance(self.files, Column) else {}
         binding |= {} if self.lines is None else {"line": Values(Column(Kind.INT, self.lines.astype(np.int64)))}
         return binding | {"record": {name: Values(column) for name, column in self.fields.items()}}
