@@ -113,7 +113,7 @@ class Sieve:
         """Each call uses up one of the duplicates that the baseline counts."""
         if self._updating:
             self._require_names(violation)
-        own, steps = identities(violation), steps_of(violation)
+        own, steps = identities(violation, described=self._updating), steps_of(violation)
         self._current.update([*own, *steps] if self._updating else ())
         if own and self._seen[own[0]] >= self._before[own[0]]:
             bases = self._bases.get(tuple(map(printable, own[0].subjects)), {})

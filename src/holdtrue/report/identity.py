@@ -54,12 +54,12 @@ class Identity:
         return self.what.startswith(_STEP)
 
 
-def identities(finding: Finding) -> list[Identity]:
+def identities(finding: Finding, *, described: bool = False) -> list[Identity]:
     """Return one, or for a refuted postcondition one for each sub-goal that fails."""
     subjects = tuple(sorted(names_in(finding)))
     if _is_of_a_rule(finding):
         basis = basis_of(finding)
-        return [Identity(_digest_on(finding, basis), subjects, _in_short(finding, basis), basis)]
+        return [Identity(_digest_on(finding, basis), subjects, _in_short(finding, basis) if described else "", basis)]
     return [Identity(_digest(finding, key), subjects, what) for key, what in _traits(finding)]
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from holdtrue.core import Finding, Found, one_by_one, printable, severity
+from holdtrue.core import Finding, Found, Page, printable, severity
 from holdtrue.report.cases import Case, cases
 from holdtrue.report.details import details
 from holdtrue.report.evidence import suspect_lines
@@ -18,11 +18,11 @@ _TAGS = {"violated": "failure", "unknown": "error", "untested": "skipped"}
 _TOTALS = {"violated": "failures", "unknown": "errors", "untested": "skipped"}
 # In characters, which take up to 5 bytes in XML. GitLab refuses a file of 30 MB, and libxml2 a text of 10 MB.
 _ALL_TEXT, _LONGEST_TEXT, _LONGEST_MESSAGE = 4_000_000, 100_000, 500
-_MOST_FILES = 6
+_MOST_FILES, _MOST_SHOWN = 6, 3000
 
 
 def junit(results: Iterable[Found], context: Context) -> Iterator[bytes]:
-    findings = list(one_by_one(results))
+    findings = list(_first_of_each(results))
     summary, found = findings[-1], cases(findings)
     verdicts = Counter[str](case.verdict for case in found)
     totals = {"tests": str(len(found))} | {total: str(verdicts[verdict]) for verdict, total in _TOTALS.items()}
@@ -40,6 +40,17 @@ def junit(results: Iterable[Found], context: Context) -> Iterator[bytes]:
     _add_text(suite, "system-err", [f"warning: {printable(text)}" for text in summary.evidence.get("warnings", ())])
     indent(root)
     yield tostring(root, "utf-8", xml_declaration=True) + b"\n"
+
+
+def _first_of_each(results: Iterable[Found]) -> Iterator[Finding]:
+    """Of pages, make no more findings than the text of a test could hold."""
+    seen = Counter[tuple[str, ...]]()
+    for found in results:
+        for finding in (
+            found.where(lambda part: seen[part.subjects] < _MOST_SHOWN) if isinstance(found, Page) else [found]
+        ):
+            seen[finding.subjects] += 1
+            yield finding
 
 
 def _test_case(case: Case, classname: str, room: int) -> Element:
@@ -63,9 +74,9 @@ def _test_case(case: Case, classname: str, room: int) -> Element:
 
 def _described(findings: Sequence[Finding], room: int) -> Iterator[str]:
     """Yield lines with about `room` characters in all."""
-    for at, finding in enumerate(findings):
+    for finding in findings:
         if room <= 0:
-            yield f"... and {len(findings) - at:,} more"
+            yield "... and more"
             return
         kind = "tolerated" if "tolerated" in finding.evidence else finding.evidence.get("severity", finding.kind)
         head = printable(f"{f'{finding.location}: ' if finding.location else ''}{kind}: {finding.message}")
