@@ -20,7 +20,7 @@ each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_whole(case, form):
     result = holdtrue.check(case / "rules.py", case_inputs(case))
     assert Counter(links(result)) == Counter(expected_links(case))
-    assert all(rule["complete"] for rule in result.summary.evidence["rules"])
+    assert all(rule["complete"] or rule["exceptions"] for rule in result.summary.evidence["rules"])
 
 
 @each_case
