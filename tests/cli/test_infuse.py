@@ -153,7 +153,7 @@ def test_a_pattern_that_nothing_enters_and_a_misspelt_field_get_warnings(holdtru
     Path("funcs.py").write_text(FUNCTIONS.replace("return car.lane", "assert lane\n    return car.lame"))
     status, _, errors = holdtrue(*OFFLINE)
     assert status == 0
-    assert "funcs.py:6:12: the first records have no field 'lame'; did you mean 'lane'?" in errors
+    assert "funcs.py:6:12: the records seen have no field 'lame'; did you mean 'lane'?" in errors
     assert "no context ever entered 'pat_a'" in errors
 
 

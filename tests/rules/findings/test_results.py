@@ -151,9 +151,11 @@ def test_a_failure_in_an_operand_that_was_not_needed_is_no_reason():
     assert [len(violation.evidence["reasons"]) for violation in result.violations] == [1, 1]
 
 
-def test_a_misspelt_field_in_plain_python_gets_a_warning():
+def test_a_misspelt_field_in_plain_python_is_no_pass():
     declarations = (
         's = source("s")\ndef fine(r):\n    for _ in ():\n        pass\n    return r.levl != r.get("x", r.level)'
     )
-    (warning,) = check(one_rule("all(fine(r) for r in s)", declarations), [{"level": 1}]).summary.evidence["warnings"]
-    assert warning.endswith("rules.py:6:12: the first records have no field 'levl'; did you mean 'level'?")
+    text = one_rule("all(fine(r) for r in s)", declarations)
+    assert check(text, [{"level": 1}] * 300 + [{"level": 1, "levl": 2}]).summary.evidence["verdict"] == "holds"
+    unknown, _ = check(text, [{"level": 1}]).findings
+    assert unknown.message.endswith("rules.py:6:12: the records seen have no field 'levl'; did you mean 'level'?")

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
 from functools import partial
 from itertools import chain, groupby
+from operator import call
 from typing import TypeAlias
 
 import numpy as np
@@ -15,7 +17,7 @@ from holdtrue.rules.engine.archive import Archive
 from holdtrue.rules.engine.results import Link, Links, Violations
 from holdtrue.rules.findings.columns import violation_parts
 from holdtrue.rules.language.declarations import Source
-from holdtrue.tables import Array
+from holdtrue.tables import Array, Chunk
 
 _WORTH_A_PAGE = 200  # links
 _LINKS_PER_PAGE = 1 << 15
@@ -27,10 +29,12 @@ def pages(checker: Checker, steps: Iterable[Iterable[Link]], workers: Workers | 
     # A user's function need not be thread-safe, and if it changes its answer then the verdict changes.
     calls_python = any(formula.term.calls_python for formula in checker.rules.formulas)
     for is_large, alike in groupby(steps, _is_large):
+        group = list(alike)
         if not is_large:
-            yield from checker.violations(chain.from_iterable(alike))
+            at_hand = _all_loaded(group, workers) if workers else group
+            yield from checker.violations(chain.from_iterable(at_hand))
             continue
-        large = (links for links in alike if isinstance(links, Violations))
+        large = (links for links in group if isinstance(links, Violations))
         if calls_python:
             yield from (_made(checker, slices) for links in large for slices in _cut(links))
         elif workers:
@@ -44,8 +48,20 @@ def _is_large(links: Iterable[Link]) -> bool:
     return isinstance(links, Violations) and sum(len(part) for part, _ in links.parts) >= _WORTH_A_PAGE
 
 
-def _loaded(links: Violations) -> Violations:
-    return Violations([(part, {source: own.loaded() for source, own in kept.items()}) for part, kept in links.parts])
+def _all_loaded(steps: list[Iterable[Link]], workers: Workers) -> Iterator[Iterable[Link]]:
+    """A few records cost a block of their file each, so all the threads fetch them."""
+    parts = (part for links in steps if isinstance(links, Violations) for part in links.parts)
+    tasks = (task for _, kept in parts for archive in kept.values() for task in archive.loading())
+    with closing(workers.ahead(tasks, may_block=False)) as chunks:
+        yield from (
+            _loaded(links, lambda _: next(chunks)) if isinstance(links, Violations) else links for links in steps
+        )
+
+
+def _loaded(links: Violations, load: Callable[[Callable[[], Chunk]], Chunk] = call) -> Violations:
+    return Violations(
+        [(part, {s: Archive(map(load, own.loading())) for s, own in kept.items()}) for part, kept in links.parts]
+    )
 
 
 def _made(checker: Checker, slices: list[_Slice]) -> Page:

@@ -8,7 +8,7 @@ from typing import Any
 from holdtrue.core import Finding, Verdict, counted, nearest_name
 from holdtrue.rules.driver.checker import Checker
 from holdtrue.rules.driver.tally import Tally
-from holdtrue.rules.driver.verdicts import misspellings, why_unknown
+from holdtrue.rules.driver.verdicts import why_unknown
 from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.language.short_windows import forgotten_answers
 
@@ -120,7 +120,6 @@ def _warnings(checker: Checker, tallies: Mapping[Formula, Tally]) -> Iterator[st
             if not misspelt and (empty := _empty_windows(formula, tally)):
                 yield f"rule {formula.name!r} had nothing to check in {', '.join(empty)}: no row was ever there"
         yield from (f"rule {formula.name!r} {each}" for each in dict.fromkeys(forgotten_answers(formula.term)))
-    yield from dict.fromkeys(each for formula in tallies for each in misspellings(checker, formula, surely=False))
 
 
 def _misspelt_values(checker: Checker, formula: Formula, tally: Tally) -> Iterator[str]:

@@ -40,6 +40,8 @@ def _raised(formula: Formula, tally: Tally) -> Finding:
 
 
 def _doubts(checker: Checker, formula: Formula, tally: Tally) -> Iterator[tuple[str, str | None]]:
+    for mistake in _misspellings(checker, formula):
+        yield mistake, None
     if tally.doubted:
         yield (
             f"skipped records may be the cause of {counted(tally.doubted, 'violation')}, so they are left out",
@@ -59,8 +61,6 @@ def _lacks(checker: Checker, formula: Formula, tally: Tally) -> Iterator[tuple[s
                 f"{source.name!r} has no records",
                 f'if that is fine, declare source("{source.name}", ..., may_be_empty=True)',
             )
-    for warning in misspellings(checker, formula, surely=True):
-        yield warning, None
     for variable, met in zip(formula.variables, tally.met, strict=True):
         if 0 < met.meant <= met.undecided:
             statistics = checker.readers[variable.source.declared].statistics
@@ -86,12 +86,17 @@ def _without_negation(term: terms.Term) -> terms.Term:
     return term.args[0] if isinstance(term, terms.Not) else term
 
 
-def misspellings(checker: Checker, formula: Formula, *, surely: bool) -> Iterator[str]:
-    """Of the fields that plain-Python functions read. Only a header shows `surely` that no record has one."""
+def _misspellings(checker: Checker, formula: Formula) -> Iterator[str]:
+    """Of the fields that plain-Python functions read, and that none of the records which they got has."""
     roots = formula.roots() if formula.records_passed else ()
     for call in (term for root in roots for term in terms.walk(root) if isinstance(term, terms.Apply)):
         for position, argument in enumerate(call.args[: len(call.args) - len(call.keywords)]):
             if isinstance(argument, terms.Whole):
-                statistics = checker.readers[argument.variable.source.declared].statistics
-                if bool(statistics.headers) is surely:
-                    yield from misspelt_fields(call.function, [position], statistics.names)
+                source = argument.variable.source
+                inbox, names = (
+                    checker.engine.state.inboxes.get(source),
+                    checker.readers[source.declared].statistics.names,
+                )
+                yield from misspelt_fields(
+                    call.function, [position], [*names, *sorted(inbox.names_passed if inbox else ())]
+                )

@@ -22,8 +22,9 @@ class Archive:
     def chunks(self) -> Sequence[Chunk]:
         return self._chunks
 
-    def loaded(self) -> Archive:
-        return Archive(chunk.loaded() for chunk in self._chunks)
+    def loading(self) -> list[Callable[[], Chunk]]:
+        """Independent tasks, each of which fetches one chunk's records from their file."""
+        return [chunk.loaded for chunk in self._chunks]
 
     def add(self, batch: Batch) -> None:
         self._chunks += batch.chunks

@@ -47,6 +47,7 @@ class _Records(Cells):
         inbox, source = self._inbox, self._inbox.source
         numbers = inbox.numbers.values.array[rows]
         records, times = inbox.archive.rows(numbers), inbox.times.take(rows) if inbox.times else [None] * len(rows)
+        inbox.names_passed.update(*(row.record for row in records.values()))
         return [
             FieldDict(records[n].record, (source.name, time, n))
             for n, time in zip(numbers.tolist(), times, strict=True)
@@ -72,6 +73,7 @@ class Inbox:
         self.window_faults: dict[Selection, Faults] = {}
         self.start, self.codes = Vector(np.int64, 1), Vector()
         self.kinds: dict[str, Kind] = {}
+        self.names_passed: set[str] = set()  # of the records that plain-Python functions have got
         self._no_gaps = np.zeros(0, np.uint8)
 
     def faults(self) -> Faults:

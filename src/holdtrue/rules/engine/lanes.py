@@ -243,7 +243,7 @@ class Lane:
                 with writer.block(f"if ({key} + 1) % {self.lanes} != {writer.bind(self.number)}"):
                     writer.write("cursor += 1", "continue")
             elif self.lanes > 1:
-                with writer.block(f"if cursor // {BLOCK} % {writer.bind(self.lanes)} != {writer.bind(self.number)}"):
+                with writer.block(f"if cursor // {BLOCK} % {self.lanes} != {writer.bind(self.number)}"):
                     writer.write(f"cursor = min(limit, (cursor // {BLOCK} + 1) * {BLOCK})", "continue")
             writer.write(
                 f"{rows[0]} = cursor",

@@ -207,6 +207,9 @@ class Stats:
 
 class LinkFinder(Protocol):
     @property
+    def state(self) -> State: ...
+
+    @property
     def rules(self) -> Sequence[RuleState]: ...
 
     @property

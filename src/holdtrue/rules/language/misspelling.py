@@ -11,7 +11,7 @@ from holdtrue.expr import source_of
 
 
 def misspelt_fields(function: object, records: Iterable[int], known: Collection[str]) -> Iterator[str]:
-    """Warnings. The arguments at the positions `records` are records, and `known` are some of their fields."""
+    """The arguments at the positions `records` are records, and `known` are some of their fields."""
     source = source_of(function) if isinstance(function, FunctionType) else None
     if source is None:
         return
@@ -23,4 +23,4 @@ def misspelt_fields(function: object, records: Iterable[int], known: Collection[
                 is_unknown = holder in names and field not in known and not hasattr(dict, field)
                 if is_unknown and (hint := did_you_mean(field, known)):
                     place = source.span(node).location
-                    yield f"{place}: the first records have no field {field!r}; {hint}"
+                    yield f"{place}: the records seen have no field {field!r}; {hint}"
