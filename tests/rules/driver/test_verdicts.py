@@ -7,6 +7,7 @@ import pytest
 from tests.support import at, check, links, one_rule, rows
 
 pytestmark = pytest.mark.usefixtures("form")
+PLUS = 's = source("s")\ndef plus(*numbers):\n    for _ in ():\n        pass\n    return sum(numbers)'
 TIMED = 's = source("s", time="t")'
 
 
@@ -30,6 +31,9 @@ def verdicts(result):
         ("r.a - r.b <= 0.10", [{"a": 100.10, "b": 100.00}], "holds"),
         ("r.a + r.b == r.c", [{"a": 1e9, "b": 0.2, "c": 1e9 + 0.21}], "violated"),
         ("r.a % 0.05 == 0 and int(r.a * 100) == 115 and r.a // 0.05 == 23", [{"a": 1.15}], "holds"),
+        ("(r.a * 100).is_integer() and divmod(r.a, 0.05)[1] == 0", [{"a": 1.15}], "holds"),
+        ("math.fsum([r.a, r.b]) == 0.3 and math.prod([r.a, r.b]) == 0.02", [{"a": 0.1, "b": 0.2}], "holds"),
+        ("plus(r.a, r.b) == r.c", [{"a": 0.1, "b": 0.2, "c": 0.3}], "holds"),
         ("round(r.a, 2) == 2.68", [{"a": 2.675}], "holds"),
         ("r.a == r.b", [{"a": 0.3, "b": 0.1 + 0.2}], "violated"),
         ("r.a == r.b", [{"a": Decimal("1.00000000000000000001"), "b": Decimal(1)}], "violated"),
@@ -43,7 +47,7 @@ def verdicts(result):
     ],
 )
 def test_of_one_record(predicate, records, verdict):
-    assert verdicts(check(one_rule(f"all({predicate} for r in s)"), records)) == [verdict]
+    assert verdicts(check(one_rule(f"all({predicate} for r in s)", PLUS), records)) == [verdict]
 
 
 def test_an_empty_source_may_be_allowed_and_hides_no_rule_about_reference_data():

@@ -164,6 +164,8 @@ def _in_units(term: Term) -> tuple[Term, float] | None:
     """The duration that a number counts, and the seconds in one of its units."""
     if _is_call(term, ".total_seconds"):
         return term.args[0], 1
+    if _is_call(term, "-") and all(_is_call(arg, ".timestamp") for arg in term.args):
+        return term.with_args(*(arg.args[0] for arg in term.args)), 1
     if _is_call(term, "abs") and isinstance(term, Apply) and (inner := _in_units(term.args[0])):
         return term.with_args(inner[0]), inner[1]
     if _is_call(term, "/") and isinstance(unit := term.args[1], Const):

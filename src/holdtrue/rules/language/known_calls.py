@@ -6,6 +6,7 @@ import ast
 import math
 from dataclasses import replace
 from functools import reduce
+from statistics import fmean, mean
 from typing import Any
 
 from holdtrue.core import SourceError, Span
@@ -16,6 +17,7 @@ from holdtrue.rules.language.operations import Mistake, apply, as_tuple, conditi
 from holdtrue.rules.language.terms import And, Const, Implies, Lacks, Or, Step, Term, Whole, Wording, negation
 from holdtrue.rules.language.times import with_zone
 
+_ARITHMETIC = (sum, math.fsum, math.prod, mean, fmean)  # written out, so that their rounding is known
 _NULL_TESTS = frozenset({"isnan", "isnat", "isna", "isnull", "notna", "notnull", "isfinite"})
 
 
@@ -80,9 +82,15 @@ def _special_call(function: Any, args: list[Term], span: Span) -> Term | None:
             return operations.member(record, name, span, attribute=True)
         case [value] if function is bool and not isinstance(value, Const):
             return operations.truth(value)
-        case [value] if function in (all, any, min, max, sum) and value.args and (items := items_of(value)):
-            if function is sum:
-                return reduce(lambda total, item: operations.binary(ast.Add(), total, item, span), items)
+        case [first, second] if function is divmod:
+            return display(
+                as_tuple, [operations.binary(op, first, second, span) for op in (ast.FloorDiv(), ast.Mod())], span
+            )
+        case [value] if function in _ARITHMETIC and value.args and (items := items_of(value)):
+            operator = ast.Mult() if function is math.prod else ast.Add()
+            total = reduce(lambda total, item: operations.binary(operator, total, item, span), items)
+            return operations.binary(ast.Div(), total, Const(len(items)), span) if function in (mean, fmean) else total
+        case [value] if function in (all, any, min, max) and value.args and (items := items_of(value)):
             if function in (all, any):
                 return (And if function is all else Or)(args=tuple(items), span=span)
             return apply(function.__name__, function, items, span) if len(items) > 1 else items[0]

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, lru_cache, reduce
+from functools import cache, lru_cache, partial, reduce
 from itertools import islice
 from typing import Any
 
@@ -18,7 +18,7 @@ from holdtrue.rules.language import functions
 from holdtrue.rules.language.declarations import DeclaredWindow, Source
 from holdtrue.rules.language.habits import for_method
 from holdtrue.rules.language.printing import show
-from holdtrue.rules.language.rounding import without_rounding
+from holdtrue.rules.language.rounding import COMPARISONS, compared_loosely, without_rounding
 from holdtrue.rules.language.terms import (
     ROW,
     Aggregate,
@@ -161,12 +161,23 @@ def _unpack(items: Any, count: int) -> tuple[Any, ...]:
 
 
 def apply(name: str, function: Callable[..., Any], args: Sequence[Term], span: Span | None, **options: Any) -> Term:
-    function = function if options.get("opaque") else _meaning(name, function)
+    if name in COMPARISONS and _is_computed_by_python(args):
+        function = _loosely(function)
+    elif not options.get("opaque"):
+        function = _meaning(name, function)
     term = Apply(name, function, **options, args=tuple(args), span=span)
     return _folded(term) or term.with_args(*(as_value(arg, records_allowed=term.opaque) for arg in args))
 
 
-_meaning = lru_cache(maxsize=1024)(without_rounding)  # equal operations must be equal terms
+# Equal operations must be equal terms.
+_meaning = lru_cache(maxsize=1024)(without_rounding)
+_loosely = lru_cache(maxsize=16)(partial(partial, compared_loosely))
+
+
+def _is_computed_by_python(sides: Sequence[Term]) -> bool:
+    """Only about one record: between records, the values of functions are keys, which must be exact."""
+    both = And(args=tuple(sides))
+    return both.calls_python and len(both.variables) == 1 and not both.aggregated
 
 
 def with_plain_rounding(term: Term) -> Term:

@@ -161,6 +161,12 @@ def _compared(function: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
     return function(a, b)
 
 
+def compared_loosely(function: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
+    """For a side that plain Python has computed. How is not known, so a float is allowed a few roundings."""
+    a, b = (rounded(float(x), error_of(x) + 4 * abs(x) * EPSILON) if isinstance(x, float) else x for x in (a, b))
+    return _compared(function, a, b)
+
+
 def _is_in(wanted: bool, item: Any, collection: Any) -> bool:
     if type(item) in (Rounded, Decimal) and not isinstance(collection, str | range):
         return any(_compared(operator.eq, item, member) for member in collection) is wanted
@@ -191,6 +197,7 @@ def _of_math(function: Callable[..., Any], *args: Any) -> Any:
     return rounded(result, abs(result) * (share + 2 * EPSILON))
 
 
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 ERRORS = {"+": sum_error, "-": sum_error, "*": product_error, "/": quotient_error, "**": power_error}
 ROUNDING_MATH = frozenset(
     f"math.{name}"
@@ -207,8 +214,8 @@ def without_rounding(name: str, function: Callable[..., Any]) -> Callable[..., A
     for names, meaning in (
         (("%", "//"), _division),
         (("abs", "math.fabs", "unary -", "unary +"), _signed),
-        (("==", "!=", "<", "<=", ">", ">="), _compared),
-        (("int", "math.floor", "math.ceil", "math.trunc"), _to_whole),
+        (COMPARISONS, _compared),
+        (("int", "math.floor", "math.ceil", "math.trunc", ".is_integer"), _to_whole),
         (ROUNDING_MATH, _of_math),
     ):
         if name in names:
