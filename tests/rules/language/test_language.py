@@ -33,7 +33,7 @@ def value_of(predicate, helpers=""):
     text += f"@rule\ndef negated():\n    return all(not ({predicate}) for r in s)\n"
     result = check(text, [RECORD])
     verdicts = tuple(rule["verdict"] for rule in result.summary.evidence["rules"])
-    return {("unknown", "unknown"): None, ("violated", "holds"): False, ("holds", "violated"): True}[verdicts]
+    return None if "unknown" in verdicts else {("violated", "holds"): False, ("holds", "violated"): True}[verdicts]
 
 
 @pytest.mark.parametrize(

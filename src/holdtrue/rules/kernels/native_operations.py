@@ -22,8 +22,8 @@ from holdtrue.rules.kernels.typed_code import (
     is_whole,
     require,
 )
-from holdtrue.rules.language.operations import COMPARISONS, DURATIONS
-from holdtrue.rules.language.rounding import ERRORS, ROUNDING_MATH
+from holdtrue.rules.language.operations import DURATIONS
+from holdtrue.rules.language.rounding import COMPARISONS, ERRORS, ROUNDING_MATH
 from holdtrue.rules.language.terms import Apply, Const
 from holdtrue.rules.plan.access import MARGIN
 from holdtrue.tables import EARLIEST, EXACT_IN_FLOAT, LATEST, MICROSECOND, Kind

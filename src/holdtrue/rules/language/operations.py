@@ -64,7 +64,6 @@ OPERATORS: dict[type[ast.AST], tuple[str, Callable[..., Any]]] = {
     ast.In: ("in", lambda item, collection: item in collection),
     ast.NotIn: ("not in", lambda item, collection: item not in collection),
 }
-COMPARISONS = frozenset(COMPARE)
 DURATIONS = (functions.seconds, functions.minutes, functions.hours, functions.days)
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     f"{prefix}{function.__name__}": function

@@ -197,7 +197,7 @@ def _of_math(function: Callable[..., Any], *args: Any) -> Any:
     return rounded(result, abs(result) * (share + 2 * EPSILON))
 
 
-COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+COMPARISONS = frozenset({"==", "!=", "<", "<=", ">", ">="})
 ERRORS = {"+": sum_error, "-": sum_error, "*": product_error, "/": quotient_error, "**": power_error}
 ROUNDING_MATH = frozenset(
     f"math.{name}"

@@ -9,9 +9,9 @@ from typing import Literal, TypeAlias
 
 from holdtrue.core import SourceError, did_you_mean
 from holdtrue.rules.language.formulas import Formula
-from holdtrue.rules.language.operations import COMPARISONS, DURATIONS, connective_as_value
+from holdtrue.rules.language.operations import DURATIONS, connective_as_value
 from holdtrue.rules.language.printing import show
-from holdtrue.rules.language.rounding import Rounded
+from holdtrue.rules.language.rounding import COMPARISONS, Rounded
 from holdtrue.rules.language.terms import Aggregate, And, Apply, Const, Field, If, Or, Term, walk
 from holdtrue.tables import Kind
 
