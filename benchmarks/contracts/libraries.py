@@ -68,7 +68,8 @@ def halves(library: Library) -> None:
     """Infer from every other test file and check on the rest, both ways round."""
     broken = tested = total = 0
     for learnt, checked in ((library.tests[::2], library.tests[1::2]), (library.tests[1::2], library.tests[::2])):
-        total += library.infer(learnt)[-1]["evidence"]["contracts"]
+        inferred = library.infer(learnt)[-1]["evidence"]
+        total += inferred["contracts"] + inferred.get("obvious", 0)
         *findings, summary = library.contracts("check", "saved", files=checked)
         broken += summary["evidence"]["broken"]
         tested += summary["evidence"]["broken"] + summary["evidence"]["held"]

@@ -36,8 +36,17 @@ def inferred_findings(specification: Specification, trace: Trace) -> list[Findin
     calls, functions = trace.call_count(), len(list(trace.called()))
     message = f"{counted(counts.total(), 'likely contract')} from {counted(calls, 'call')}"
     message += f" of {counted(functions, 'function')}"
+    obvious = sum(len(point.obvious) for point in specification.points.values())
+    if obvious:
+        message += f", and {counted(obvious, 'obvious one')} that only --save and --all show"
     verdict = "unknown" if trace.has_failed else "holds"
-    totals = {"verdict": verdict, "contracts": counts.total(), "calls": calls, "functions": functions}
+    totals = {
+        "verdict": verdict,
+        "contracts": counts.total(),
+        "obvious": obvious,
+        "calls": calls,
+        "functions": functions,
+    }
     evidence = {**totals, **{kind: counts[kind] for kind in get_args(Kind)}, "warnings": trace_warnings(trace)}
     return [*findings, Finding("summary", (), message, None, evidence)]
 
@@ -45,6 +54,8 @@ def inferred_findings(specification: Specification, trace: Trace) -> list[Findin
 def _of_point(point: Point, specification: Specification) -> Iterator[Finding]:
     stated = specification.invariants(point) if point.is_class else [(point, contract) for contract in point.shown]
     for owner, contract in stated:
+        if contract in owner.obvious:
+            continue
         evidence = {"module": point.module, "expr": contract.expr, "samples": contract.samples}
         extras = {
             "when": contract.guard,

@@ -17,6 +17,7 @@ from holdtrue.contracts.inference.points.raising import raising_conditions
 from holdtrue.contracts.inference.points.yields import yielded_values
 from holdtrue.contracts.inference.samples.cells import ENOUGH, Fact, whole
 from holdtrue.contracts.inference.samples.table import Table
+from holdtrue.contracts.inference.selection.obvious import is_obvious_of_function
 from holdtrue.contracts.inference.selection.proofs import Proofs
 from holdtrue.contracts.inference.selection.rules import (
     keeps_postcondition,
@@ -88,6 +89,8 @@ class FunctionInference:
         used = {ageless(name) for contract in point.contracts for name in variables(contract.expr)}
         point.sorts = {name: sort for name, sort in point.sorts.items() if name in used or not is_part(name)}
         point.members = {n: members for n, members in enum_members(entries).items() if n in used and not is_field(n)}
+        if hints.is_suite and (function := self._around.program.functions.get(point.key)):
+            point.obvious = [each for each in point.shown if is_obvious_of_function(each, point, function)]
         return point
 
     def _kept(self, facts: Iterable[Fact], table: Table, keeps: Callable[[Fact], bool]) -> Iterator[Fact]:

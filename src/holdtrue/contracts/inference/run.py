@@ -13,6 +13,7 @@ from holdtrue.contracts.inference.points.frames import seen_to_change
 from holdtrue.contracts.inference.points.invariants import invariants
 from holdtrue.contracts.inference.samples.cells import ENOUGH, whole
 from holdtrue.contracts.inference.samples.table import Table
+from holdtrue.contracts.inference.selection.obvious import is_obvious_of_class
 from holdtrue.contracts.inference.selection.rules import keeps_invariant
 from holdtrue.contracts.inference.subject import Subject
 from holdtrue.contracts.language.contract import Contract, Point, Specification
@@ -94,6 +95,9 @@ class _Inference:
             inherited = [contract for base in above for contract in base.of_kind("invariant")]
             known, fixed = self._add_invariants(point, table, subject, inherited)
             point.mutators = tuple(self._mutators(point, routines))
+            if plain.is_suite:
+                methods = [parsed for each in routines if (parsed := self._program.functions.get(each.point().key))]
+                point.obvious = [each for each in point.contracts if is_obvious_of_class(each, point, methods)]
             yield point
         for routine in sorted(own, key=lambda routine: (routine.location and routine.location.line) or 0):
             if routine.calls:

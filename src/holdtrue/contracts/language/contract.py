@@ -101,6 +101,7 @@ class Point:
     mutators: tuple[str, ...] | None = None  # the methods that may change a class's fields, if they are known
     is_class: bool = False
     is_concurrent: bool = False  # other calls used the object while one of these was under way
+    obvious: list[Contract] = field(default_factory=list, compare=False)  # those that `infer` does not print
 
     @staticmethod
     def named(key: str) -> Point:
