@@ -90,7 +90,7 @@ class Live:
 
 
 def is_feed(given: str, report: Report, *, follow: bool) -> bool:
-    """For a command that reads one table."""
+    """Whether the one table that a command reads is a live feed."""
     from holdtrue.tables import is_address, standard_input_trickles
 
     if follow or is_address(given):

@@ -24,11 +24,11 @@ class Budget:
 
     @property
     def seconds_left(self) -> float:
-        """For a solver that keeps its own clock."""
+        """The time that is left, for a solver that keeps its own clock."""
         return max(self._deadline - time.monotonic(), 0)
 
     def part(self, share: float = 1, *, most_seconds: float = math.inf) -> Budget:
-        """For an attempt that must leave time for others: a `share` of what is left."""
+        """A `share` of what is left, for an attempt that must leave time for others."""
         part, now = copy.copy(self), time.monotonic()
         part._deadline = now + min(share * (self._deadline - now), most_seconds)
         return part

@@ -6,5 +6,5 @@ _STACK_BYTES = 32 << 20
 
 
 def shrink_stack() -> None:
-    """Before a manager is made. Its thread takes 1 GB by default, which aborts a process whose memory is limited."""
+    """A manager's thread takes 1 GB by default, which aborts a process whose memory is limited. Call this first."""
     os.environ.setdefault("OXIDD_STACK_SIZE", str(_STACK_BYTES))

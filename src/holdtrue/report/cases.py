@@ -36,7 +36,7 @@ def listed(summary: Finding) -> tuple[str, Sequence[Entry]]:
 
 
 def name_of(entry: Entry) -> str:
-    """Of an entry of a summary's list. A contract's is that of its class or function, with the contract."""
+    """The name of an entry in a summary's list. A contract's is that of its class or function, with the contract."""
     name = entry["id"] if "id" in entry else entry["name"]
     return _contract_name(entry["module"], name, entry["kind"], entry["contract"]) if "contract" in entry else str(name)
 

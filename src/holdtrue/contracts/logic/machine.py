@@ -67,7 +67,7 @@ def machine_of(specification: Specification, owner: Point, tests: Sequence[str],
 
 
 def _methods(specification: Specification, owner: Point) -> list[Point]:
-    """Those that make or may change an object. One without contracts may move it anywhere."""
+    """The methods that make or may change an object. One without contracts may move it anywhere."""
     own = [point for point in specification.points.values() if point.owner_key == owner.key and not point.is_class]
     if owner.mutators is None:
         return [p for p in own if p.is_constructor or (not p.is_private and (p.fields or not p.sorts))]

@@ -37,7 +37,7 @@ class _Use:
 
 @dataclass(slots=True)
 class Effects:
-    """Those of the function's own statements."""
+    """The effects of a function's own statements."""
 
     assigned: set[str] = field(default_factory=set)  # fields
     touched: set[str] = field(default_factory=set)  # fields whose objects it may change in place

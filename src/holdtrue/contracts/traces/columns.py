@@ -57,7 +57,7 @@ def sort_of(column: Column, *, ignoring_none: bool = False) -> Sort:
 
 
 def where_is(column: Column, wanted: object) -> Rows:
-    """For None and MISSING."""
+    """The rows that hold None, or those that hold MISSING."""
     if column.dtype != object:
         return np.zeros(len(column), bool)
     return np.array([value is wanted for value in column.tolist()], bool)

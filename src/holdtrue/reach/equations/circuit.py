@@ -56,7 +56,7 @@ class CircuitBuilder:
         return wire
 
     def build(self, outputs: Sequence[Wire]) -> Circuit:
-        """Only the gates that the outputs depend on."""
+        """Build only the gates that the outputs depend on."""
         used = set(outputs)
         for (_, left, right), wire in reversed(self._wires.items()):
             if wire in used:

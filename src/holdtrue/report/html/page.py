@@ -77,7 +77,7 @@ def _in_order(found: list[Found], view: View) -> Sequence[Found]:
 
 
 def _listed(finding: Finding, view: View) -> tuple[object, ...]:
-    """In the order that `assets/main.js` reads."""
+    """A finding's parts, in the order that `assets/main.js` reads."""
     when, span = view.when(finding) or ("", None)
     about = view.mark(finding), finding.kind, finding.subjects, view.headline(finding)
     return *about, when, span, str(finding.location or ""), list(view.explanation(finding))

@@ -38,7 +38,7 @@ class Pool:
         return _closable(self.shuffle(deal, deals, takers))
 
     def in_batches(self, function: Callable[[A], B], items: Sequence[A]) -> Generator[B, None, None]:
-        """For work that is too short to be a task for each item."""
+        """Map work that is too short to be a task for each item."""
         size = min(len(items) // (self.size * _BATCHES_PER_WORKER) + 1, _LARGEST_BATCH)
         batches = [items[start : start + size] for start in range(0, len(items), size)]
         with closing(self.map(partial(_on_each, function), batches)) as results:

@@ -40,7 +40,7 @@ class Share:
 
 @dataclass(frozen=True)
 class Times:
-    """Of the whole run."""
+    """The times of the whole run."""
 
     first_record: int | None
     last_record: int | None
@@ -197,7 +197,7 @@ class _Replay:
     def _read(
         self, source: Source, stretches: Sequence[Stretch], since: int, stop: int
     ) -> Generator[Batch, None, None]:
-        """In the order of the files."""
+        """The batches come in the order of the files."""
         if (share := self._work.share) and source.name in share.fields:
             yield from batches_in(share.parcels, source.name)
             return

@@ -92,7 +92,7 @@ def _dealt(formula: Formula, key: Key) -> frozenset[tuple[Source, str | None]]:
 
 
 def _ends(sources: Sequence[Surveyed], count: int) -> list[int]:
-    """Of up to `count` stretches of time with about as much data in each. Together they cover all time."""
+    """The ends of up to `count` stretches of time with about as much data in each. Together they cover all time."""
     samples = [sample for of in sources for sample in zip(of.samples, of.stretches, strict=True)]
     if not samples:
         return [-FOREVER, FOREVER]

@@ -66,7 +66,7 @@ class Halo:
 
     @cached_property
     def held(self) -> list[Variable]:
-        """Those whose old rows matter."""
+        """The windows whose old rows matter."""
         return list(dict.fromkeys(variable for branch in self.branches for variable in _held_by(branch)))
 
     @property
@@ -94,7 +94,7 @@ def _forgetting(branch: Branch) -> list[Variable]:
 
 
 def _birth(branch: Branch, instant: int, oldest: Oldest) -> int:
-    """Of the oldest combination that can still become a link at the instant."""
+    """The birth of the oldest combination that can still become a link at the instant."""
     births = [_oldest(v.window, instant, oldest) + v.window.extent.after for v in _forgetting(branch)]
     return max(births) if births else instant - (_longest_wait(branch) or 0) - 1
 
@@ -111,7 +111,7 @@ def _longest_wait(branch: Branch) -> int | None:
 
 
 def _offsets(moments: Sequence[Term], branch: Branch) -> Iterator[int]:
-    """Of the moments that lie a constant after one of the branch's records."""
+    """The offsets of the moments that lie a constant after one of the branch's records."""
     for signs, *parts in (each.args for each in moments if isinstance(each, Apply) and each.name == "moment"):
         assert isinstance(signs, Const)
         if (anchor := anchor_of(tuple(zip(signs.value, parts, strict=True)))) and anchor[0] in branch.views:

@@ -17,7 +17,7 @@ from holdtrue.tables import ColumnStatistics, Kind
 def misfits(
     rules: RuleSet, statistics_of: Callable[[Field], ColumnStatistics], complete: Mapping[Source, ColumnStatistics]
 ) -> dict[str, SourceError]:
-    """By rule. Raises SourceError for a type that is declared for no field, and that no rule would show up."""
+    """Why rules do not fit the data. Raises SourceError for a declared type of no field, if no rule would show it."""
     for source, statistics in complete.items():
         for name in sorted(source.schema.types.keys() - rules.fields(source)):
             _require_field(source, name, source.location, statistics)

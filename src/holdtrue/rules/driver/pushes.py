@@ -64,7 +64,7 @@ class Pushes:
 
 
 def _read_time(clock: Clock, value: Any) -> int | None:
-    """Only the forms that cannot be read in two ways."""
+    """Read only the forms of a time that cannot be read in two ways."""
     if clock.format is not None:
         return None
     if type(value) is int:

@@ -48,7 +48,7 @@ def source_named(name: str | None, rules: RuleSet) -> Source:
 
 
 def data_by_source(rules: RuleSet, data: Any) -> dict[Source, Any]:
-    """As the sources were declared."""
+    """The data of each source, in the order in which they were declared."""
     named = data if isinstance(data, Mapping) else {None: data}
     bare = named.get(None)
     if is_database(bare[0] if isinstance(bare, list) and len(bare) == 1 else bare):  # it serves all the others

@@ -69,7 +69,7 @@ class Tally:
 
     @property
     def records(self) -> Met:
-        """Those of the rule's first variable stand for the rule's."""
+        """The records of the rule's first variable stand for the rule's."""
         return self.met[0] if self.met else Met()
 
     @property

@@ -18,7 +18,7 @@ _UNTIL = "--until runs the clock on, if nothing more is to come"
 
 
 def why_unknown(checker: Checker, formula: Formula, tally: Tally) -> Finding | None:
-    """For a rule that was checked to the end. If it is violated, only what may hide further violations counts."""
+    """Why a rule that ran to the end is incomplete. If it is violated, only what may falsify its count matters."""
     if tally.exceptions:
         return _raised(formula, tally)
     is_violated = not tally.is_tolerated(formula)

@@ -397,7 +397,7 @@ class FoldWriter:
         return Typed(Kind.NUMBER, "result", f"({ASK} if odd or result - result != 0 else 0)", is_whole, "error")
 
     def _select(self, fold: Fold, members: Members, keys: str, order: Vector) -> None:
-        """For a range that does not slide. Reference data keeps the answer for each group."""
+        """Choose the two ranks in a range that does not slide. Reference data keeps the answer for each group."""
         assert members.cells
         writer, cursors = self._writer, self._cursor(fold, members, "chosen", np.int32)
         cursor, (number, _, is_odd) = writer.bind(cursors, "cursors"), self._number(members.cells, "row")

@@ -107,7 +107,7 @@ class Inbox:
         return fill.out
 
     def passing(self, tests: Iterable[Term], among: Selection | None = None) -> Selection:
-        """With the rows that the tests leave undecided."""
+        """The rows that pass the tests, and those that the tests leave undecided."""
         selection = among or self.everything
         for test in tests:
             selection = self._narrowed(selection, test, lambda: selection.passing(self.over_rows(test)))  # noqa: B023

@@ -68,7 +68,7 @@ class RuleState:
         return self.violations
 
     def take_faults(self, noted: Iterable[tuple[Variable, Faults]], state: State) -> None:
-        """Those that were met on the way into the stores."""
+        """Note the faults that were met on the way into the stores."""
         seen = set()
         for variable, faults in noted:
             for number, time, fault in faults.found:

@@ -161,7 +161,7 @@ class Selection:
         return 0
 
     def settled(self, faults: Faults | None) -> tuple[Selection, Part]:
-        """Without the undecided rows. Those on which a test raised stay, unless they are noted in `faults`."""
+        """Drop the undecided rows. Those on which a test raised stay, unless they are noted in `faults`."""
         narrower = Selection(self._numbers, self)
         return narrower, partial(narrower._settling, self, faults)
 

@@ -89,7 +89,7 @@ class State:
         return key
 
     def dictionary(self, key: Key) -> Dictionary:
-        """Only once all the keys that share ids are known."""
+        """It may be asked for only once all the keys that share ids are known."""
         first = self._first_of(key)
         return (
             self._dictionaries[first]

@@ -130,7 +130,7 @@ def float_modulo(dividend: float, divisor: float) -> float:
 
 
 def float_floor_division(dividend: float, divisor: float) -> float:
-    """For quotients well within the range of integers."""
+    """The quotient must be well within the range of integers."""
     rest = math.fmod(dividend, divisor)
     whole = round((dividend - rest) / divisor) - ((rest != 0) & ((rest < 0) != (divisor < 0)))
     return math.copysign(whole, dividend / divisor)

@@ -62,7 +62,7 @@ class Formula:
 
     @cached_property
     def sources(self) -> list[Source]:
-        """Those that the user declared."""
+        """The declared sources that the rule reads."""
         return list(dict.fromkeys(variable.source.declared for variable in self.variables))
 
     def roots(self) -> Iterator[Term]:

@@ -105,7 +105,7 @@ def too_low(test: Term) -> Iterator[tuple[Closing, Term]]:
 
 
 def aggregates_in(term: Term) -> list[Aggregate]:
-    """Those that are not inside the comprehension of another. A default comes before its aggregate."""
+    """The aggregates that are not inside another's comprehension. A default comes before its aggregate."""
     if isinstance(term, Aggregate):
         return [*(found for default in term.args[2:] for found in aggregates_in(default)), term]
     return list(dict.fromkeys(found for arg in term.args if arg.aggregated for found in aggregates_in(arg)))

@@ -162,7 +162,7 @@ def _compared(function: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
 
 
 def compared_loosely(function: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
-    """For a side that plain Python has computed. How is not known, so a float is allowed a few roundings."""
+    """Compare what plain Python has computed. How is not known, so a float is allowed a few roundings."""
     a, b = (rounded(float(x), error_of(x) + 4 * abs(x) * EPSILON) if isinstance(x, float) else x for x in (a, b))
     return _compared(function, a, b)
 

@@ -237,7 +237,7 @@ class Screen:
         return None
 
     def _formulas(self) -> list[Formula]:
-        """Those that a record has to suit."""
+        """The rules that a record has to suit."""
         return [] if self._is_lenient else [rule.formula for rule in self._checker.engine.rules if not rule.failure]
 
     def _kind_of(self, chosen: list[Variable], kinds: Mapping[str, Kind], field: Field) -> Kind:

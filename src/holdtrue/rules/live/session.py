@@ -49,7 +49,7 @@ class Setup:
 
 @dataclass
 class Changes:
-    """To the records that a later process would need."""
+    """The changes to the records that a later process would need."""
 
     added: list[StoredRecords] = field(default_factory=list)
     dropped: list[tuple[str, Array]] = field(default_factory=list)  # sources and rows

@@ -191,7 +191,7 @@ class Stage:
         return dropped
 
     def forget_records(self) -> None:
-        """For a stage that is never built again."""
+        """Drop the records of a stage that is never built again."""
         self._kept.clear()
 
     @property

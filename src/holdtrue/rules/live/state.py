@@ -132,7 +132,7 @@ class State:
             return None if (value := self.raw_fact(name)) is None else msgspec.json.decode(value, type=kind)
 
     def records(self) -> list[StoredRecords]:
-        """By source and row. Small batches are joined, since each costs as much to read again as a large one."""
+        """The records by source and row. Small batches are joined, since each costs as much to read as a large one."""
         runs: list[tuple[str, bytearray, bytearray, list[Message]]] = []
         query = "SELECT source, rows, times, messages FROM batches ORDER BY source, first_row"
         with self._translating_errors():

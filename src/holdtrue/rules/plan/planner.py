@@ -86,7 +86,7 @@ def shared_window(window: Window) -> Window:
 
 
 def _tests(conditions: Sequence[Condition]) -> list[Term]:
-    """Those that depend on nothing but the rows at hand."""
+    """The tests that depend on nothing but the rows at hand."""
     return [condition.term for condition in conditions if isinstance(condition, Test) and not condition.term.aggregated]
 
 

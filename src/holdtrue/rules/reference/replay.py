@@ -109,7 +109,7 @@ class Instant:
         return self._tables.earlier(variable, row, steps)
 
     def rows(self, term: terms.Quantifier | Aggregate, bound: Bindings) -> list[Row]:
-        """Those that its window holds. A subclass may leave out some that cannot count."""
+        """The rows that its window holds. A subclass may leave out some that cannot count."""
         variable = term.variable
         if variable.window not in self._held:
             self._held[variable.window] = self._tables.held(variable.window, self._time, self._arrived)

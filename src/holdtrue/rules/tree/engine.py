@@ -252,7 +252,7 @@ def _new_links(rule: _Rule, changed: set[Pool], time: int) -> list[_Found]:
 
 
 def _found_no_row(shape: Shape, above: Bound, link: Mapping[Variable, Element]) -> Iterator[tuple[Term, bool]]:
-    """For the wording of a violation. These subtrees are grown again, because ECC and Con-C keep none."""
+    """Which quantifiers found no row, for a reason. These subtrees are grown again, because ECC and Con-C keep none."""
     if isinstance(shape, QuantifierShape) and isinstance(shape.term, Quantifier):
         written = (
             shape.term.wording.parts[0] if shape.term.wording and shape.term.wording.template == "{0}" else shape.term

@@ -30,7 +30,7 @@ class Node:
         self.truth = self.evaluate()
 
     def evaluate(self) -> Truth:
-        """From the truth values of the children."""
+        """Work out the node's truth from that of its children."""
         raise NotImplementedError
 
     def substantial(self) -> Iterable[Node]:

@@ -41,7 +41,7 @@ class Decoder:
         self._table = lru_cache(maxsize=16)(self._table_under)
 
     def is_header(self, text: bytes, line: int) -> bool:
-        """Of a line at the top of a table. The lines below it have not come yet, so its names must tell."""
+        """The line must be at the top of a table. The lines below it have not come yet, so its names must tell."""
         if self._conventions.header_row:
             return line == self._conventions.header_row
         cells = re.split(r'"?\s*[,;|\t]\s*"?', self._in_utf8(text).decode(errors="replace").strip().strip('"'))

@@ -87,7 +87,7 @@ class Feed(Inlet, ABC):
 
     @abstractmethod
     def resume(self, position: bytes) -> None:
-        """Only before the first `receive`."""
+        """It may be called only before the first `receive`."""
 
     def acknowledge(self) -> None:
         """All that was received is safe."""

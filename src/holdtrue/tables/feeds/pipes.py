@@ -49,7 +49,7 @@ def is_pipe(path: str) -> bool:
 
 
 def _opened(path: str, follow: bool) -> BinaryIO:
-    """Without waiting for a writer. A named pipe that is followed outlasts its writers, since we count as one."""
+    """It waits for no writer. A named pipe that is followed outlasts its writers, since we count as one."""
     lasts = follow and stat.S_ISFIFO(os.lstat(path).st_mode)
     try:
         descriptor = os.open(path, (os.O_RDWR if lasts else os.O_RDONLY) | os.O_NONBLOCK)

@@ -65,7 +65,7 @@ def _arguments(profile: Profile) -> Iterator[str]:
 
 
 def _rules(profile: Profile) -> Iterator[Proposal]:
-    """Those that the counts of the whole table prove."""
+    """The rules that the counts of the whole table prove."""
     columns = [
         column for column in profile.columns.values() if column.name != profile.schema.time and not column.ambiguity
     ]

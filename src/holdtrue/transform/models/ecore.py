@@ -50,7 +50,7 @@ _Part: TypeAlias = Package | Class | DataType | Attribute | Reference
 
 
 def read_metamodel(file: str, name: str, documents: Documents) -> Metamodel:
-    """With the packages that it points to. The URI of Ecore stands for Ecore itself."""
+    """Read a metamodel with the packages that it points to. The URI of Ecore stands for Ecore itself."""
     return _Reader(name, documents).read(file)
 
 
