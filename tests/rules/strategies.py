@@ -39,7 +39,7 @@ ON_TWO = [
 ]  # fmt: skip
 ON_TIMES = [
     "{a}.t - {b}.t < seconds(2)", "{a}.t <= {b}.t <= {a}.t + seconds(3)", "abs({a}.t - {b}.t) <= seconds(2)",
-    "{b}.t >= {a}.t", "{b}.t < {a}.t + seconds({a}.x)",
+    "{b}.t >= {a}.t", "{a}.t.date() == {b}.t.date()", "{b}.t < {a}.t + seconds({a}.x)",
 ]  # fmt: skip
 ON_PREVIOUS = [
     "previous({a}, {order}) is None", "previous({a}, per='k', {order}).x <= {a}.x",

@@ -9,6 +9,7 @@ from holdtrue.expr import show_duration
 from holdtrue.rules.cluster.splits import split_of
 from holdtrue.rules.kernels.native_terms import has_native_head
 from holdtrue.rules.kernels.routines import FOREVER
+from holdtrue.rules.language.bounds import without_records
 from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.language.loading import RuleSet
 from holdtrue.rules.language.operations import is_display
@@ -122,6 +123,7 @@ def _lookup(scan: Scan, otherwise: str | None = None) -> str:
 
 def _python_parts(formula: Formula) -> Iterator[str]:
     def parts(term: Term) -> Iterator[str]:
+        term = without_records(term) if isinstance(term, Apply) else term
         if isinstance(term, Apply) and not (has_native_head(term) or is_display(term)):
             often = "for each combination that gets so far" if len(term.variables) > 1 else "once a row"
             yield f"{show(term)}, {often}"

@@ -64,6 +64,7 @@ OTHERS = [
     "r.d // r.d2", "r.d % r.d2", "abs(r.d)", "r.d.total_seconds()", "max(r.t, r.t2)", "not r.d", "r.i if r.b else r.f",
     "(r.i if r.b else None) is None", "not (r.f if r.b else None)", "(r.f - r.f2) is None", "r.f or r.n and not r.i",
     "(r.i / r.i2 > 1) or r.b", "inside(r.f, r.n, [(0, 0), (3, 0), (3, 3), (1, 0.5), (0, 3)])",
+    "r.t.toordinal()", "r.t.timestamp()", "(r.t - r.t2).days", "(r.t - r.t2).seconds", "r.d.days",
     "r.n ** min(r.n2, 3)", "r.f + r.f2 == 0.6", "round(r.f * r.n, 2)", "r.f - r.f2 <= 0.4",
 ]  # fmt: skip
 TEXT = [

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import date
 from functools import reduce
 from typing import Any, TypeAlias
 
@@ -287,7 +288,7 @@ def _duration(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
 
 
 def _total_seconds(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
-    require(values, {Kind.SPAN}, 1)
+    require(values, {Kind.TIME if term.name == ".timestamp" else Kind.SPAN}, 1)
     (micros,), status = code.floats(values)
     return Typed(Kind.FLOAT, code.let(f"{micros} / 1e6"), status)
 
@@ -296,6 +297,19 @@ def _weekday(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
     require(values, {Kind.TIME}, 1)  # 1 January 1970 was a Thursday
     day = code.let(f"({values[0].code} // {_DAY} + 3) % 7 + {term.name == '.isoweekday'}")
     return Typed(Kind.INT, day, code.worst(*values))
+
+
+def _ordinal(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    require(values, {Kind.TIME}, 1)
+    return Typed(
+        Kind.INT, code.let(f"{values[0].code} // {_DAY} + {date(1970, 1, 1).toordinal()}"), code.worst(*values)
+    )
+
+
+def _part_of_duration(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    require(values, {Kind.SPAN}, 1)
+    part = f"// {_DAY}" if term.name.endswith("days") else f"% {_DAY} // 1000000"
+    return Typed(Kind.INT, code.let(f"{values[0].code} {part}"), code.worst(*values))
 
 
 def _inside(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
@@ -366,7 +380,9 @@ OPERATIONS: dict[str, Operation] = {
     **dict.fromkeys(_MICROS, _duration),
     "**": _power,
     "math.isclose": _is_close,
-    ".total_seconds": _total_seconds,
+    **dict.fromkeys((".total_seconds", ".timestamp"), _total_seconds),
+    **dict.fromkeys(("attribute days", "attribute seconds"), _part_of_duration),
+    ".toordinal": _ordinal,
     "inside": _inside,
     # These come from plans, and not from users.
     "before": _before,

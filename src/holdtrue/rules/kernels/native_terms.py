@@ -196,7 +196,9 @@ class _Lowering:
         operation = (TEXT_OPERATIONS.get(term.name) if values[0].kind is Kind.TEXT else None) or OPERATIONS.get(
             term.name
         )
-        if operation is None or (term.name.endswith("weekday") and any(s.zone is not UTC for s in self._shapes)):
+        if operation is None or (
+            term.name.endswith(("weekday", "toordinal")) and any(s.zone is not UTC for s in self._shapes)
+        ):
             raise NotNative
         return operation(self.code, term, values)
 

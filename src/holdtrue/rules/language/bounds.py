@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any, TypeAlias
 
 from msgspec import Struct
@@ -94,7 +94,7 @@ def _is_before(time: Any, row: int, other_time: Any, other_row: int) -> bool:
 
 
 def without_records(term: Term) -> Term:
-    """`before(a, b)`, `a == b` and an item's place in its record, as comparisons of fields."""
+    """`before(a, b)`, `a == b` and an item's place in its record, as comparisons of fields. Dates become numbers."""
     match term:
         case Before(args=(Whole() as a, Whole() as b)):
             wording, (time, other) = Wording("before({}, {})", term.args), map(clock_of, (a, b))
@@ -111,9 +111,22 @@ def without_records(term: Term) -> Term:
             pairs = [(item.field(PARENT), record.field(ROW))]
             pairs += [(clock_of(item), clock_of(record))] * item.variable.source.timed
             return And(args=tuple(Apply("==", operator.eq, args=pair) for pair in pairs))
+        case Apply(name, args=sides) if name in _OPPOSITE and all(days := list(map(_day_number, sides))):
+            return term.with_args(*filter(None, days))
         case Aggregate(args=(guard, *values)):  # its filter is lowered when it is planned
             return term.with_args(guard, *map(without_records, values))
     return term.with_args(*map(without_records, term.args)) if term.args else term
+
+
+def _day_number(term: Term) -> Term | None:
+    if isinstance(term, Const) and type(term.value) is date:
+        return Const(term.value.toordinal(), wording=Wording("{}", (term,)))
+    is_date = _is_call(term, ".date") and len(term.args) == 1 and not term.aggregated
+    return Apply(".toordinal", _ordinal, args=term.args, wording=Wording("{}.date()", term.args)) if is_date else None
+
+
+def _ordinal(moment: datetime) -> int:
+    return moment.date().toordinal()
 
 
 def inequalities(test: Term) -> tuple[list[list[Inequality]], bool]:
