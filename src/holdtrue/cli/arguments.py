@@ -55,7 +55,8 @@ def files_by_source(data: Iterable[str], sources: Collection[str]) -> dict[str |
         if equals and (name in sources or not (os.path.exists(argument) or os.sep in name or glob.glob(argument))):
             files.setdefault(name, []).append(file)
         else:
-            files.setdefault(only_source, []).append(argument)
+            stem = Path(argument).name.partition(".")[0]
+            files.setdefault(only_source or (stem if stem in sources else None), []).append(argument)
     return files
 
 

@@ -98,7 +98,7 @@ def check(
 ) -> int:
     """Check the rules in RULES.py on DATA: CSV, xlsx, JSON, Parquet or Arrow, compressed or not.
 
-    DATA is FILE, or NAME=FILE if the rules declare several sources. FILE may be - for standard input.
+    DATA is NAME=FILE, or FILE for the only source or the one of that name. FILE may be - for standard input.
     Several files for one source are read in the order given. FILE may be a folder, a pattern, a URL such as
     s3://BUCKET/PATH, or a database: SQLite, DuckDB or postgresql://USER@HOST/NAME.
 

@@ -159,3 +159,9 @@ def test_a_misspelt_field_in_plain_python_is_no_pass():
     assert check(text, [{"level": 1}] * 300 + [{"level": 1, "levl": 2}]).summary.evidence["verdict"] == "holds"
     unknown, _ = check(text, [{"level": 1}]).findings
     assert unknown.message.endswith("rules.py:6:12: the records seen have no field 'levl'; did you mean 'level'?")
+
+
+def test_a_look_up_is_not_shown_as_an_aggregate_of_no_rows():
+    text = one_rule("all(r.x in {o.y for o in s} for r in s)")
+    violations = check(text, [{"x": 1, "y": 2}] * 300).violations
+    assert {(v.message, "aggregates" in v.evidence) for v in violations} == {(violations[0].message, False)}

@@ -104,9 +104,12 @@ class Reasons:
             for name, row in link.others.items()
             if row and isinstance(name[0], Variable) and isinstance(name[1], tuple)
         }
-        used = dict.fromkeys(
-            term for cause in causes if not cause.term.quantified for term in aggregates_in(cause.term)
+        tests = [cause.term for cause in causes if not cause.term.quantified]
+        look_ups = (
+            part for test in tests for part in walk(test) if isinstance(part, terms.Apply) and part.name == "found"
         )
+        matches = {term for look_up in look_ups for term in aggregates_in(look_up.args[1])}  # the reason says it all
+        used = dict.fromkeys(term for test in tests for term in aggregates_in(test) if term not in matches)
         aggregates = [
             {
                 "text": show(term),
