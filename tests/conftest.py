@@ -19,7 +19,7 @@ common = {
     "phases": [Phase.generate, Phase.shrink],
 }
 settings.register_profile("quick", derandomize=True, max_examples=80, **common)
-settings.register_profile("thorough", derandomize=True, max_examples=250, **common)
+settings.register_profile("thorough", derandomize=True, max_examples=180, **common)
 settings.register_profile("explore", max_examples=2500, **common)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 

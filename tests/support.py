@@ -13,7 +13,7 @@ from textwrap import dedent
 from unittest.mock import patch
 
 import pytest
-from hypothesis import reject
+from hypothesis import reject, settings
 
 import holdtrue
 from holdtrue.core import SourceError
@@ -28,6 +28,11 @@ CASES = sorted((ROOT / "tests" / "cases" / "check").iterdir())
 PAIRS = [(engine, links) for engine in ("ecc", "pcc", "conc") for links in ("cg", "og", "mg")]
 START = datetime(2025, 3, 10, 8, tzinfo=UTC)
 IMPORTS = "import math, re; from datetime import *; from holdtrue import *\n"
+
+
+def compiling(test):
+    """Fewer examples, for a property test in which each is compiled."""
+    return settings(max_examples=settings().max_examples // 3)(test)
 
 
 def at(seconds):

@@ -4,13 +4,13 @@ from datetime import timedelta
 from itertools import pairwise
 from unittest.mock import patch
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import holdtrue
 from holdtrue.rules.engine import rule_run
 from tests.rules.strategies import by_source, feeds, rule_files
-from tests.support import accepted_rules, links, reference_links, rules_file, run_with, tiny_buffers
+from tests.support import accepted_rules, compiling, links, reference_links, rules_file, run_with, tiny_buffers
 
 
 def monitored(path, reference, arrivals, cuts, until, form):
@@ -38,9 +38,6 @@ def assert_agreement(text, feed, cuts, overtime, forms):
             rules = findings[-1].evidence["rules"]
             verdicts.append([(r["verdict"], r["checked"], r["undecided"], r["open_deadlines"]) for r in rules])
         assert verdicts[0] == verdicts[-1]
-
-
-compiling = settings(max_examples=settings().max_examples // 2)  # each example takes a second
 
 
 def scenarios(**forms):

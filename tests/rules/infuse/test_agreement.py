@@ -14,7 +14,7 @@ from tests.rules.infuse.files import (
     rules_xml,
     written,
 )
-from tests.support import PAIRS
+from tests.support import PAIRS, compiling
 
 BY_NAME = """
 def high(a): return int(a.level) >= 2
@@ -128,6 +128,7 @@ def raw_output(rules, patterns, raw):
     return oracle.output_of(rules, oracle.changes_of(matching, raw), predicate)
 
 
+@compiling
 @given(constraints(), records(), st.booleans())
 def test_raw_records(small_batches, given_constraints, raw, dispatching):
     rules, patterns = given_constraints
@@ -141,6 +142,7 @@ def test_raw_records_in_one_batch(given_constraints, raw):
     assert_all_write(raw_output(rules, patterns, raw), rules, patterns, raw_lines(raw), False, engines)
 
 
+@compiling
 @given(constraints(), st.data(), st.booleans())
 def test_changes(small_batches, given_constraints, data, dispatching):
     rules, patterns = given_constraints

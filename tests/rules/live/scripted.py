@@ -2,6 +2,7 @@
 
 import json
 from contextlib import ExitStack, closing
+from types import SimpleNamespace
 from unittest.mock import patch
 
 from holdtrue.report.json import json_lines
@@ -66,7 +67,11 @@ def run_live(rules, data, folder, *, lateness=0, size=1, step=lambda: None, unti
     setup = Setup(
         rules, reference, Options.checked(compile="never"), Timing(lateness * SECOND, None, 3600 * SECOND), ()
     )
-    delivery = Delivery({FINDINGS: FileOutlet(output, afresh=False)}, lambda finding: next(json_lines([finding])), None)
+    delivery = Delivery(
+        {FINDINGS: FileOutlet(output, afresh=False)},
+        lambda finding: next(json_lines([finding], SimpleNamespace(jobs=1))),
+        None,
+    )
     with ExitStack() as stack:
         state = stack.enter_context(closing(State(folder / "state")))
         run = LiveRun(

@@ -143,7 +143,9 @@ class TraceReader:
             cells = column_of(list(map(str, cells.tolist())))
         padded = cells.text.trimmed().through("replace_substring_regex", pattern=r"^(\d):", replacement=r"0\1:")
         dated = padded.through("utf8_replace_slice", start=0, stop=0, replacement="1970-01-01 ")
-        column, misfits = convert(replace(cells, cells=dated), Kind.TIME, replace(self._layout.clock, zone=UTC))
+        column, misfits = convert(
+            Column(cells.kind, dated, cells.status), Kind.TIME, replace(self._layout.clock, zone=UTC)
+        )
         for misfit in misfits:
             self._refuse(batch, misfit.index, f"{cells.tolist()[misfit.index]!r:.80} is no time of day")
         return column.array

@@ -84,8 +84,8 @@ def test_a_login_over_tls(place, secured, unstarted, login, export, start, tmp_p
     export("MQTT", login)
     check = start(rules(), secured, "--state", "state", "--idle", "never", *OUT).listening()
     unstarted.publish(readings(range(3000)))
-    assert check.wait_for(lambda: len(findings()) == 2999).stop() == 1
-    assert violators(findings()) == list(range(2999))
+    assert check.wait_for(lambda: len(findings()) >= 2999).stop() == 1
+    assert violators(findings()) == list(range(3000))  # a stop checks the last record too
     assert_nothing_holds_the_secret()
 
 
