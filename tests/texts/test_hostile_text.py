@@ -168,7 +168,7 @@ REPORTS = [
     (sheet, "requirements check SHEET --method paper"),
     (sheet, "requirements check one.csv --witnesses"),
     (sheet, "requirements monitor SHEET LOG"),
-    (contracts, "contracts infer trace"),
+    (contracts, "contracts infer trace --all"),
     (contracts, "contracts check SAVED other"),
     (contracts, "contracts score SAVED SAVED"),
     (transformation, "transform run ATL XMI -o out.xmi"),
