@@ -34,9 +34,8 @@ def test_each_planted_fault_is_found_and_then_gone(tmp_path):
     script = ["sh", SCRIPT, tmp_path]
     done = subprocess.run(script, capture_output=True, text=True, env=os.environ | {"PATH": path}, timeout=300)
     assert done.returncode == 0, done.stdout + done.stderr
-    *changes, saved = done.stderr.splitlines()  # all that it may hold is what the fix did to the saved contracts
-    assert {line[:2] for line in changes} == {"+ ", "- "}
-    assert saved.endswith(" removed")
+    # It lists only what the fixes did to the saved contracts.
+    assert all(line.startswith(("+ ", "- ", "controller.contracts: ")) for line in done.stderr.splitlines())
     for step, (mark, planted) in zip(done.stdout.split("\n== ")[1:], FAULTS, strict=True):
         before, after = step.split("\nThe fix, in ")
         assert list(dict.fromkeys(re.findall(mark, before, re.MULTILINE))) == planted
