@@ -102,7 +102,7 @@ class Checkpoint(msgspec.Struct):
             aside.losses,
             aside.lateness_needed,
             session.orderer.floor,
-            [each for each in session.engines.reported.returns.items() if each[1] >= (session.orderer.floor or 0)],
+            list(session.engines.reported.returns_since(session.orderer.floor or 0).items()),
         )
 
     def restore(

@@ -43,9 +43,13 @@ class Reported:
         self.returns[key] = time
         return True
 
+    def returns_since(self, floor: int) -> dict[LinkKey, int]:
+        """The instant just before the floor counts too: if it was the last, a later run ends there again."""
+        return {key: time for key, time in self.returns.items() if time >= floor - 1}
+
     def forget(self, dropped: Mapping[str, Array], floor: int) -> None:
         """Those rows are gone, and no instant before `floor` will be checked again."""
-        self.returns = {key: time for key, time in self.returns.items() if time >= floor}
+        self.returns = self.returns_since(floor)
         if self.links:
             gone = {source: set(rows.tolist()) for source, rows in dropped.items()}
             self.links = {key for key in self.links if not any(row in gone.get(s, ()) for _, s, row in key[1])}
