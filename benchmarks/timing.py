@@ -10,6 +10,8 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
+_MOST_OUTPUT = 1 << 26  # bytes that are kept, from the end: a child's peak memory starts at this process's
+
 
 def peak_megabytes(usage: resource.struct_rusage) -> float:
     return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
@@ -32,7 +34,7 @@ class Side:
         return statistics.median(self.times)
 
     def run(self, warm_cache: str) -> None:
-        with tempfile.TemporaryDirectory() as empty_cache, tempfile.TemporaryFile("w+") as output:
+        with tempfile.TemporaryDirectory() as empty_cache, tempfile.TemporaryFile() as output:
             environment = {**os.environ, "HOLDTRUE_CACHE_DIR": empty_cache if self.cold else warm_cache}
             environment.pop("PYTHONDONTWRITEBYTECODE", None)
             start = time.perf_counter()
@@ -43,8 +45,8 @@ class Side:
             if process.returncode not in self.statuses:
                 sys.exit(f"{self.command} ended with status {process.returncode}")
             self.megabytes = max(self.megabytes, peak_megabytes(usage))
-            output.seek(0)
-            self.output = output.read()
+            output.seek(max(output.seek(0, os.SEEK_END) - _MOST_OUTPUT, 0))
+            self.output = output.read().decode(errors="replace")
 
 
 @dataclass(frozen=True)
