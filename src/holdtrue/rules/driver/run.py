@@ -178,7 +178,7 @@ class Run:
             if all(part.rereadable for parts in self._inputs.values() for part in parts):
                 checker, steps = self._of_files(workers)
                 found = pages(checker, steps, makers)
-                ending = chain(checker.failures(), self._conclusion(checker))
+                ending = chain(checker.failures(), self._conclusion(checker, workers))
                 yield from unknown_last(chain(found, ending), self._rules)
                 return
             # A pipe cannot start again, so the files beside it are surveyed first.
@@ -187,7 +187,7 @@ class Run:
             for links in self._pass(checker, feeds):
                 yield from pages(checker, [links], makers)
                 yield from checker.failures()
-            yield from self._conclusion(checker)
+            yield from self._conclusion(checker, workers)
 
     def _of_files(self, workers: Workers) -> tuple[Checker, list[Iterable[Link]]]:
         """All that is still to do is to look the records of the links up."""
@@ -201,9 +201,9 @@ class Run:
                     rule.violations = 0  # only the last record could show that it has read a field that none has
                 return checker, [_without(links, checker.unfit) for links in steps]
 
-    def _conclusion(self, checker: Checker) -> Iterator[Finding]:
+    def _conclusion(self, checker: Checker, workers: Workers) -> Iterator[Finding]:
         *unknown, summary = conclusion(checker, self._warnings)
-        if suspects := self._suspects.evidence(checker.reasons):
+        if suspects := self._suspects.evidence(checker.reasons, workers):
             summary = replace(summary, evidence={**summary.evidence, "suspects": suspects})
         yield from (*unknown, summary)
 

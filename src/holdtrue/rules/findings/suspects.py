@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from holdtrue.core import Workers
 from holdtrue.rules.engine.archive import Archive
 from holdtrue.rules.engine.results import RuleState
 from holdtrue.rules.engine.rule_run import RuleRun
@@ -20,6 +21,13 @@ from holdtrue.tables import ABSENT, Array, Batch, Chunk, Row, field_of
 _MOST_LISTED = 5
 _MOST_IN_MEMORY = 200_000  # rows of a timed source that cannot be read again; a later suspect shows only its number
 _MOST_BLOCKS_READ = 3  # for the partners of one suspect
+
+
+class _Listed(NamedTuple):
+    at: int  # its place in its cover
+    source: Source
+    number: int
+    partners: list[int]
 
 
 class Suspects:
@@ -49,43 +57,65 @@ class Suspects:
                 cover.settle()
                 yield rule, cover
 
-    def evidence(self, reasons: Callable[[Formula], Reasons]) -> list[dict[str, Any]]:
+    def evidence(self, reasons: Callable[[Formula], Reasons], workers: Workers) -> list[dict[str, Any]]:
         """An entry for each rule whose suspects are at most half as many as its violations."""
+        listed = {
+            rule: [self._listed(cover, at) for at in np.argsort(-cover.counts, kind="stable")[:_MOST_LISTED].tolist()]
+            for rule, cover in self.of_violated_rules()
+            if 0 < 2 * len(cover.ids) <= rule.violations
+        }
+        rows = self._fetched([each for suspects in listed.values() for each in suspects], workers)
         return [
             {
                 "rule": rule.formula.name,
                 "violations": rule.violations,
-                "count": len(cover.ids),
+                "count": len(self.covers[rule].ids),
                 "first": [
-                    self._described(cover, at, reasons(rule.formula))
-                    for at in np.argsort(-cover.counts, kind="stable")[:_MOST_LISTED]
+                    _described(self.covers[rule], each, rows[each.source], reasons(rule.formula)) for each in own
                 ],
             }
-            for rule, cover in self.of_violated_rules()
-            if 0 < 2 * len(cover.ids) <= rule.violations
+            for rule, own in listed.items()
         ]
 
-    def _described(self, cover: Cover, at: int, reasons: Reasons) -> dict[str, Any]:
+    def _listed(self, cover: Cover, at: int) -> _Listed:
         number, position = divmod(int(cover.ids[at]), len(cover.formula.sources))
         source = cover.formula.sources[position]
-        row = next(iter(self._rows(source, np.array([number]))), Row(number, {}, None))
-        own = [
-            reasons.binding(v, row) for v in cover.formula.variables if names_records(v) and v.source.declared is source
-        ]
-        fields = [name for binding in own for name in binding["fields"] or row.record] if row.record else []
-        partners = self._rows(source, cover.rows_of(source, cover.partners(cover.ids[at]))[1])
-        others = {}
-        for name in fields if len(partners) > 1 else ():
-            first, *rest = (field_of(partner.record, name) for partner in partners)
-            if first is not ABSENT and first != field_of(row.record, name) and all(each == first for each in rest):
-                others[name] = first
-        counts = {"violations": int(cover.counts[at]), "tie": bool(cover.ties[at])}
-        return own[0] | {"fields": tuple(dict.fromkeys(fields)), **counts, "others": others, "compared": len(partners)}
+        partners = cover.rows_of(source, cover.partners(cover.ids[at]))[1]
+        return _Listed(at, source, number, self._at_hand(source, np.unique(partners)))
 
-    def _rows(self, source: Source, numbers: Array) -> list[Row]:
-        kept = [
-            c for c in self.chunks[source] if ((numbers >= c.row_numbers[0]) & (numbers <= c.row_numbers[-1])).any()
-        ]
-        kept = kept[:_MOST_BLOCKS_READ]
-        at_hand = numbers[np.isin(numbers, np.concatenate([chunk.numbers for chunk in kept]))] if kept else numbers[:0]
-        return list(Archive(kept).rows(at_hand).values())
+    def _at_hand(self, source: Source, numbers: Array) -> list[int]:
+        """The ascending numbers whose records are in the first few kept chunks that have any."""
+        found: list[list[int]] = []
+        for own in (chunk.row_numbers for chunk in self.chunks[source]):
+            within = numbers[numbers.searchsorted(own[0]) : numbers.searchsorted(own[-1], "right")]
+            if len(within) and len(found) < _MOST_BLOCKS_READ:
+                found.append((within if isinstance(own, range) else within[np.isin(within, own)]).tolist())
+        return [number for part in found for number in part]
+
+    def _fetched(self, suspects: list[_Listed], workers: Workers) -> dict[Source, dict[int, Row]]:
+        """All at once, so that no block of a file is read twice."""
+        wanted: dict[Source, list[int]] = {}
+        for each in suspects:
+            wanted.setdefault(each.source, []).extend(
+                [*self._at_hand(each.source, np.array([each.number])), *each.partners]
+            )
+        rows = {}
+        for source, numbers in wanted.items():
+            chunks = Archive(self.chunks[source]).only(np.array(numbers, np.int64))
+            loaded = workers.ahead((chunk.loaded for chunk in chunks), may_block=False)
+            rows[source] = Archive(loaded).rows(np.array(numbers, np.int64))
+        return rows
+
+
+def _described(cover: Cover, suspect: _Listed, rows: Mapping[int, Row], reasons: Reasons) -> dict[str, Any]:
+    at, source, number, _ = suspect
+    row, partners = rows.get(number, Row(number, {}, None)), [rows[each] for each in suspect.partners]
+    own = [reasons.binding(v, row) for v in cover.formula.variables if names_records(v) and v.source.declared is source]
+    fields = [name for binding in own for name in binding["fields"] or row.record] if row.record else []
+    others = {}
+    for name in fields if len(partners) > 1 else ():
+        first, *rest = (field_of(partner.record, name) for partner in partners)
+        if first is not ABSENT and first != field_of(row.record, name) and all(each == first for each in rest):
+            others[name] = first
+    counts = {"violations": int(cover.counts[at]), "tie": bool(cover.ties[at])}
+    return own[0] | {"fields": tuple(dict.fromkeys(fields)), **counts, "others": others, "compared": len(partners)}
