@@ -6,7 +6,6 @@ import shlex
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
@@ -54,6 +53,8 @@ def inspect(file: str, *, starter: Path | None, time: str | None, report: Report
 
 
 def _holding(inputs: Sequence[Any], lines: list[str]) -> list[str]:
+    from tempfile import TemporaryDirectory
+
     from holdtrue.rules import check
 
     with TemporaryDirectory() as folder:

@@ -94,3 +94,9 @@ def test_columns_and_whole_sources():
     assert verdicts(check(one_rule("'y' in s.columns"), [{"x": 1}])) == ["violated"]
     text = one_rule("all(r.x < max(o.x for o in s.whole()) for r in s)", TIMED)
     assert rows(check(text, [{"t": at(0), "x": 1}, {"t": at(1), "x": 3}, {"t": at(2), "x": 2}])) == [{"r": 2}]
+
+
+def test_a_record_of_a_window_waits_for_what_only_the_last_instant_decides():
+    body = "not (any(a.x == 1 for a in w) and all(b.x > 0 for b in s))"
+    result = check(one_rule(body, f'{TIMED}; w = s.window("9s")'), [{"t": at(0), "x": 1}, {"t": at(5), "x": 2}])
+    assert links(result) == [(at(5), "tested", (("a", 1),))]

@@ -18,7 +18,7 @@ from holdtrue.rules.engine.state import State
 from holdtrue.rules.engine.store import Store
 from holdtrue.rules.kernels.routines import FOREVER, GONE, NEXT, ROWS, TIME
 from holdtrue.rules.kernels.writer import Writer
-from holdtrue.rules.plan.nodes import Branch, Cell, Fold, Join, Match, Scan, parts_of
+from holdtrue.rules.plan.nodes import Branch, Cell, Deadline, Fold, Join, Match, Scan, parts_of
 from holdtrue.tables import Array
 
 # What a lane counts. Then come its places in the stores: one for each join, and for each scan that it watches.
@@ -299,7 +299,9 @@ class Lane:
                 with writer.block("if time < until"):
                     writer.write(f"{emit}(time, cause, 0{each})", "holding = 1" if branch.repeats else "time = FOREVER")
             if branch.gate_changes:
-                with writer.block("if time < ends"):
+                # The last instant is not known yet, so it may come while the candidate is alive.
+                may_end = any(isinstance(part, Deadline) and part.closing.at_end for part in parts_of(branch.gate))
+                with writer.block(f"if time < ends{' or (time < FOREVER and horizon <= ends)' * may_end}"):
                     self._park(loops, rows)
 
     def _park(self, loops: Loops, rows: list[str]) -> None:
