@@ -78,7 +78,7 @@ def test_deep_json(command, name, around, holdtrue, monkeypatch):
 
 @pytest.mark.parametrize("command", [*OF_VALUES, "check rules.py --format=json"])
 @pytest.mark.parametrize("depth", [200, 201, 900])
-def test_the_depth_that_python_can_follow(command, depth, holdtrue):
+def test_the_depth_that_python_can_follow(command, depth, holdtrue, form):
     Path("a.jsonl").write_text('{"x":0,"n":' + '{"n":' * (depth - 1) + "1" + "}" * depth)
     status, out, err = holdtrue(*command.split(), "a.jsonl")
     assert ("more than 200 levels" in out + err, status > 1) == (depth > 200, depth > 200)
@@ -149,3 +149,10 @@ def test_a_large_gzip_streams_in_less_memory_than_its_size():
     name = packed("a.csv.gz", (b"x,note\n", 1), ((b"1," + b"n" * 1021 + b"\n") * 8192, 300))
     status, out, err = capped("reach check model.dot", name)
     assert (status, "2,457,600 rows" in out) == (0, True), err
+
+
+def test_a_deep_field_is_read_in_machine_code_too(holdtrue):
+    Path("a.jsonl").write_text('{"n":' * 60 + "1" + "}" * 60)
+    rule = f"all(r{'.n' * 60} > 1 for r in s)"
+    Path("deep.py").write_text(f"from holdtrue import *\ns = source('s')\n@rule\ndef deep():\n    return {rule}\n")
+    assert holdtrue("check", "deep.py", "a.jsonl", "--compile=always")[0] == 1

@@ -35,6 +35,7 @@ TOO_MUCH_FOR_PYTHON = "the record is nested too deeply, or holds a number with t
 _DEEPEST = 200  # whatever the limit, for records are walked by recursion
 _STEPS = bytes.maketrans(b"{[}]", b"\x01\x01\xff\xff")
 _NOT_BRACKETS = bytes(set(range(256)).difference(b"{[}]"))
+_MOST_DOTS = 8  # each may or may not part two keys, and the scanner lists all those readings of a name
 _FILLED_LINE = re.compile(rb"[^\n]++\n")
 _LONG_NUMBER = re.compile(rb"[:,[] ?(-?(?=[\d.]{17})\d+(?:\.\d+)?)(?=[ ,\]}])")
 _DATE = re.compile(rb'"\d{4}-')
@@ -141,7 +142,7 @@ def raw_batch_of(
 
 
 def scanned_batch(block: bytearray, wanted: Collection[str]) -> RawBatch | None:
-    if not is_utf8(block):
+    if not is_utf8(block) or any(name.count(".") > _MOST_DOTS for name in wanted):
         return None
     data = np.frombuffer(block, np.uint8)
     line_count = count_lines(block)
