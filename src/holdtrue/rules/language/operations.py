@@ -75,7 +75,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 _KNOWN_FUNCTIONS = {id(function): name for name, function in _FUNCTIONS.items()}
 _PYTHONS_OWN = _FUNCTIONS | dict(OPERATORS.values())
-_TESTS = COMPARISONS | {"is", "is not", "in", "not in", "inside", "found"}
+TESTS = COMPARISONS | {"is", "is not", "in", "not in", "inside", "found"}
 _KEEP_EMPTY = frozenset({".strip", ".lstrip", ".rstrip", ".lower", ".upper", ".casefold", ".title"})
 _LONGEST_ITERATOR = 1_000_000
 
@@ -227,7 +227,7 @@ def _is_boolean(term: Term) -> bool:
     if isinstance(term, And | Or | If):
         return all(map(_is_boolean, term.args[isinstance(term, If) :]))
     if isinstance(term, Apply):
-        return term.name in _TESTS
+        return term.name in TESTS
     if isinstance(term, Const):
         return type(term.value) is bool
     return isinstance(term, Field | Not | IsNone | Lacks | Before | Same)

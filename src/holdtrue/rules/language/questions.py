@@ -9,10 +9,9 @@ from dataclasses import replace
 from holdtrue.core import SourceError
 from holdtrue.rules.language import terms
 from holdtrue.rules.language.bounds import clock_of, comparison_in, conjuncts_of, moment, time_bounds, without_records
+from holdtrue.rules.language.operations import TESTS
 from holdtrue.rules.language.printing import show
 from holdtrue.rules.language.terms import Aggregate, Closing, Const, Quantifier, Term, Variable, Whole
-
-_TESTS = frozenset({"==", "!=", "<", "<=", ">", ">=", "in", "not in", "is", "is not", "inside", "found"})
 
 
 def with_closings(term: Term, outside: Sequence[Variable] = ()) -> Term:
@@ -84,7 +83,7 @@ def is_count(term: Term) -> bool:
         case "sum", Const(value):
             return bool(value == 1)
         case "sum", terms.Apply(name):
-            return name in _TESTS
+            return name in TESTS
         case "sum", terms.If(args=(_, Const(1 | 0), Const(1 | 0))):
             return True
         case "sum", element:

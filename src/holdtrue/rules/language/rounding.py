@@ -14,6 +14,8 @@ from decimal import Context, Decimal, localcontext
 from functools import partial
 from typing import Any
 
+from holdtrue.expr import COMPARE
+
 # Twice the rounding of one operation, so that a column that was itself computed in floats also fits in the bound.
 EPSILON = 2.0**-52
 _WHOLE_FLOATS = 2.0**52
@@ -197,7 +199,7 @@ def _of_math(function: Callable[..., Any], *args: Any) -> Any:
     return rounded(result, abs(result) * (share + 2 * EPSILON))
 
 
-COMPARISONS = frozenset({"==", "!=", "<", "<=", ">", ">="})
+COMPARISONS = frozenset(COMPARE)
 ERRORS = {"+": sum_error, "-": sum_error, "*": product_error, "/": quotient_error, "**": power_error}
 ROUNDING_MATH = frozenset(
     f"math.{name}"
