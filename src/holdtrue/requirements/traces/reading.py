@@ -19,6 +19,7 @@ from holdtrue.tables import (
     Array,
     BadRecord,
     Batch,
+    Chunk,
     Column,
     Conventions,
     Input,
@@ -80,10 +81,12 @@ class TraceReader:
         self._seen.update(values)
         if times is not None and ((steps := np.diff(times)) >= 0).all() | (steps <= 0).all():
             values = {name: _ends_of_runs(*own) for name, own in values.items()}
-        (chunk,) = batch.chunks
-        index = self._files.setdefault(chunk.file or self.file, len(self._files))
-        places = index * LINES_PER_FILE + (np.zeros_like(batch.numbers) if chunk.lines is None else chunk.lines)
+        places = np.concatenate(list(map(self._places, batch.chunks)))
         return Records(tuple(self._files), batch.numbers, places, times, values)
+
+    def _places(self, chunk: Chunk) -> Array:
+        index = self._files.setdefault(chunk.file or self.file, len(self._files))
+        return index * LINES_PER_FILE + (np.zeros_like(chunk.numbers) if chunk.lines is None else chunk.lines)
 
     def _by_column(self, batch: Batch) -> Iterator[tuple[str, tuple[Array, Array]]]:
         every_row = np.arange(len(batch))
@@ -174,7 +177,7 @@ class TraceReader:
         return values
 
     def _refuse(self, batch: Batch, position: int, message: str, hint: str | None = None) -> NoReturn:
-        raise DataError(f"row {batch.numbers[position]}: {message}", batch.chunks[0].location(position), hint)
+        raise DataError(f"row {batch.numbers[position]}: {message}", batch.location(position), hint)
 
 
 def _ends_of_runs(positions: Array, values: Array) -> tuple[Array, Array]:

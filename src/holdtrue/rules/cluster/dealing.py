@@ -52,8 +52,7 @@ def dealt(deal: Deal) -> list[Parcel]:
                     parcels, np.split(order, shares[order].searchsorted(range(1, deal.shares))), strict=True
                 ):
                     if len(rows):
-                        own = replace(batch.take(rows), chunks=(batch.chunks[0].take(rows),))
-                        parcel[name].append(cloudpickle.dumps(own))
+                        parcel[name].append(cloudpickle.dumps(batch.only(rows)))
     return parcels
 
 

@@ -207,7 +207,7 @@ class _Replay:
                 if batch.times is None or (wanted := (since <= batch.times) & (batch.times < stop)).all():
                     yield batch
                 elif len(kept := np.flatnonzero(wanted)):
-                    yield replace(batch.take(kept), chunks=(batch.chunks[0].take(kept),))
+                    yield batch.only(kept)
 
     def _oldest(self, window: Window, instant: int) -> int:
         """Read back from `instant`, until no earlier part can hold one of the window's `last` rows."""

@@ -89,7 +89,7 @@ class InfuseCheck:
         for rule in self._engine.rules:
             if rule.failed_at is not None and rule not in self._stops:
                 index = self._ticks.record_at(rule.failed_at)
-                self._stops[rule] = str(batch.chunks[0].location(index) or f"record {batch.numbers[index]}")
+                self._stops[rule] = str(batch.location(index) or f"record {batch.numbers[index]}")
 
     def flush(self) -> bool:
         """Whether the end of the input changed any pattern."""

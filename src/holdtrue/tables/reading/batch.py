@@ -149,6 +149,15 @@ class Batch:
         columns = {name: column.take(indices) for name, column in self.columns.items()}
         return Batch(self.numbers[indices], None if self.times is None else self.times[indices], columns, self.chunks)
 
+    def only(self, indices: Array) -> Batch:
+        """Those rows with just their own records. The indices ascend, and the batch is as the reader gave it."""
+        starts = np.cumsum([0, *(len(chunk.row_numbers) for chunk in self.chunks[:-1])])
+        parts = zip(self.chunks, starts, np.split(indices, indices.searchsorted(starts[1:])), strict=True)
+        return replace(self.take(indices), chunks=tuple(c.take(own - start) for c, start, own in parts if len(own)))
+
+    def location(self, index: int) -> Location | None:
+        return self.only(np.array([index])).chunks[0].location(0)
+
 
 def in_time_order(batches: Iterable[Batch]) -> Iterator[Batch]:
     """Sort the rows of all the batches, in memory. Equal times keep their order."""
