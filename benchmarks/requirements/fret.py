@@ -55,6 +55,7 @@ def random_trace(rng: random.Random, sheet: Any, numbers: list[float]) -> list[d
 def agreement(path: Path, traces: int) -> Counter[str]:
     export, counts, rng = json.loads(path.read_text()), Counter[str](), random.Random(0)
     whole, meanings = requirements.load(path), {each["reqid"]: each["semantics"] for each in export["requirements"]}
+    whole = whole.given(whole.calls)
     for row in (row for row in whole.rows if not row.unsupported):
         formula, component = meanings[row.id]["ptExpanded"], meanings[row.id]["component_name"]
         own = (each for each in export["variables"] if each.get("component_name") == component)
@@ -63,6 +64,8 @@ def agreement(path: Path, traces: int) -> Counter[str]:
         numbers = [0.0, 1.0, 2.0, *map(float, re.findall(r"\b\d+\.?\d*", constants))]
         numbers += [*(number + 1 for number in numbers), *(-number for number in numbers)]
         sheet, seen = replace(whole, requirements=(row,), assumptions=()), set()
+        columns = iter(row.calls)
+        known = {text: next(columns) for text in past_time.foreign_calls(formula)}
         for _ in range(traces):
             monitor, trace = requirements.Monitor(sheet), random_trace(rng, sheet, numbers)
             trace = trace if "[0,100]" in formula else trace[:20]
@@ -72,7 +75,7 @@ def agreement(path: Path, traces: int) -> Counter[str]:
             # FRET takes the end of a trace for the end of the run, where what is still owed has failed.
             ours = not any(finding.kind in ("violation", "unknown") for finding in found)
             try:
-                theirs = past_time.holds(formula, trace, assignments)
+                theirs = past_time.holds(formula, trace, assignments, known)
             except (ZeroDivisionError, ValueError):
                 continue
             counts.update(traces=1, disagree=ours != theirs)

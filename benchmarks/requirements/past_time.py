@@ -16,6 +16,7 @@ _TOKEN = re.compile(r"\[[^]]*\]|\d+\.?\d*(?:[eE]-?\d+)?|\w+|<->|->|=>|<=|>=|!=|<
 _LEVELS = [["S"], ["<->"], ["->", "=>"], ["xor"], ["|", "or"], ["&", "and"], ["=", "!=", "<>", "<", "<=", ">", ">="]]
 _LEVELS += [["+", "-"], ["*", "/"]]
 _LEVEL = {symbol: level for level, symbols in enumerate(_LEVELS) for symbol in symbols}
+_OWN_WORDS = ("constant", "name", "if", "pre", "Y", "Z", "H", "O", "preReal", "preInt", "preBool")
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "<->": operator.eq,
     "xor": operator.ne,
@@ -90,8 +91,21 @@ def _distances(bound: str) -> range:
     return range(numbers[0] if relation in ("", "=") else 0, last + 1)
 
 
-def holds(formula: str, trace: Sequence[Mapping[str, Any]], assignments: Mapping[str, str]) -> bool:
-    """Evaluate the formula on the last step."""
+def foreign_calls(formula: str) -> list[Tree]:
+    """List the different calls of functions that FRET does not define, from left to right."""
+
+    def within(tree: Tree) -> list[Tree]:
+        if tree[0] not in (*_FUNCTIONS, *_LEVEL, *_OWN_WORDS):
+            return [tree]
+        return [call for part in tree[1:] if isinstance(part, tuple) for call in within(part)]
+
+    return list(dict.fromkeys(within(parsed(formula))))
+
+
+def holds(
+    formula: str, trace: Sequence[Mapping[str, Any]], assignments: Mapping[str, str], columns: Mapping[Tree, str]
+) -> bool:
+    """Evaluate the formula on the last step. The trace has the values of foreign calls in these `columns`."""
 
     def at(tree: Tree, step: int, *, lustre: bool = False) -> Any:
         def value(part: Tree, when: int = step) -> Any:
@@ -128,6 +142,8 @@ def holds(formula: str, trace: Sequence[Mapping[str, Any]], assignments: Mapping
                     if not value(hold, step - back):
                         break
                 return False
+        if tree in columns:
+            return trace[step][columns[tree]]
         operands = list(map(value, tree[1:]))
         if tree[0] in _LEVELS[_LEVEL["="]] and math.isclose(*operands, rel_tol=1e-13, abs_tol=1e-14):
             operands = [0, 0]  # they differ by rounding alone

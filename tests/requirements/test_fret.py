@@ -1,6 +1,8 @@
 """Exports of FRET. `benchmarks/requirements/fret.py` holds the same reading against FRET's own formulas."""
 
 import json
+import subprocess
+import sys
 from itertools import groupby, pairwise, product
 from pathlib import Path
 from random import Random
@@ -154,7 +156,7 @@ def test_components_are_checked_apart_with_their_own_inputs(folder):
 @pytest.mark.parametrize(
     ("odd", "reason"),
     [
-        (requirement("R", "mag(v) > 1"), "there is no function 'mag'"),
+        (requirement("R", "mag(v) > 1"), "the export does not define 'mag': give --define"),
         (requirement("R", "persists(3, a)"), "looks into the future"),
         (requirement("R", "a", probability="bound"), "it states a probability"),
         ({"reqid": "R", "project": "p", "fulltext": '"Be nice."', "semantics": {}}, "FRET has not formalised it"),
@@ -171,6 +173,53 @@ def test_what_cannot_be_read_is_unknown(folder, odd, reason):
             (("R",), True)
         ]
         assert summary.evidence["verdict"] == "unknown"
+
+
+LONG = "det(a * a + b * b, a * b - b * a, a + b + 1, a - b - 1)"
+CALLING = [requirement("ok", "a < 9"), requirement("M", "mag(v + w) > r"), requirement("D", f"a > 0 -> {LONG}")]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "verdicts"),
+    [
+        ("t.csv", "a\n1\n2\n", "holds unknown unknown"),
+        ("t.csv", "a,r,mag(v + w)\n1,1,2\n2,1,1\n", "holds violated unknown"),
+        ("t.csv", "time,a,r,mag(v + w),det@D\n0,1,1,2,1\n1,,,3,0\n", "holds holds violated"),
+        ("t.csv", "time,tag,value\n0,a,1\n1,a,9\n", "violated unknown unknown"),
+        ("t.csv", "time,tag,value\n0,a,1\n0,r,1\n0,mag(v + w),2\n1,mag(v + w),0\n", "holds violated unknown"),
+        ("t.jsonl", '{"a": 1, "det@D": true}\n', "holds unknown holds"),
+        ("t.jsonl", '{"time": 0, "a": 1}\n{"time": 1, "a": 2}\n', "holds unknown unknown"),
+    ],
+)
+@pytest.mark.parametrize("is_live", [False, True])
+def test_a_trace_may_give_the_values_of_calls(folder, name, text, verdicts, is_live):
+    export(CALLING)
+    Path(name).write_text(text)
+    words = ["requirements", "monitor", "fret.json", "-" if is_live else name, "--format=jsonl"]
+    done = subprocess.run([sys.executable, "-m", "holdtrue", *words], input=text, capture_output=True, text=True)
+    *findings, summary = map(json.loads, done.stdout.splitlines())
+    assert [row["verdict"] for row in summary["evidence"]["requirements"]] == verdicts.split()
+    assert all(
+        "or monitor a trace with values for" in each["message"] for each in findings if each["kind"] == "unknown"
+    )
+
+
+@pytest.mark.parametrize("time", [None, 0])
+def test_a_step_may_give_the_values_of_calls(folder, time):
+    monitor = Monitor(export(CALLING))
+    assert subjects(monitor.step({"a": 1, "r": 2, "mag(v + w)": 1}, time), "violation") == [["M"]]
+    assert subjects(monitor.status(), "unknown") == [["D"]]
+
+
+def test_definitions_give_functions_and_predicates(folder):
+    loaded = export(CALLING, define=["mag(x) = abs(x)", "det(p, q, s, t) = p * t > q * s"])
+    monitor, values = Monitor(loaded), {"a": 3, "b": 0, "v": -3, "w": 1, "r": 1}
+    assert not monitor.step(values)
+    assert subjects(monitor.step(values | {"a": 1, "r": 2}), "violation") == [["D"], ["M"]]
+
+
+def test_variables_without_types_are_numbers(folder):
+    assert check(export([requirement("A", "x = y"), requirement("B", "x = z")]), only="conflict")
 
 
 @pytest.mark.parametrize(("cycle", "time", "late"), [(None, None, 3), ("500ms", None, 5), (None, 0.25, 9)])

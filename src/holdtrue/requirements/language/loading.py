@@ -15,7 +15,7 @@ from holdtrue.requirements.language.declarations import Declarations
 from holdtrue.requirements.language.lints import lint
 from holdtrue.requirements.language.rows import Rows, id_of
 from holdtrue.requirements.language.sheet import FirstStep, Semantics, Sheet
-from holdtrue.requirements.language.signals import NOUNS, Signal, signal_name
+from holdtrue.requirements.language.signals import in_one_trace, signal_name
 from holdtrue.requirements.language.spreadsheets import read_signal_file, read_spreadsheet
 from holdtrue.requirements.language.tables import Entry
 from holdtrue.tables import Conventions
@@ -130,7 +130,7 @@ def _sheet(entries: list[Entry], declared: Declarations, empty: Sheet, *, is_exp
         if (earlier := first.setdefault(id_of(entry), entry)) is not entry:
             raise entry.error("id", f"duplicate id {id_of(entry)!r}", f"it is also the id of {earlier.place}")
     read = Rows(entries, declared, empty.semantics, empty.first_step, empty.cycle, is_typed=not is_export)
-    signals, inputs = read.signals(), frozenset(declared.inputs) or None
+    signals, inputs = read.signals(read.rows), frozenset(declared.inputs) or None
     warnings = list(read.vocabulary.warnings)
     if is_export:
         unmapped = sorted(signals.keys() - declared.inputs - declared.outputs - declared.definitions.keys())
@@ -148,23 +148,13 @@ def _sheet(entries: list[Entry], declared: Declarations, empty: Sheet, *, is_exp
 
 
 def _joined(sheets: Mapping[str, Sheet]) -> Sheet:
-    """Components are checked one by one, but a trace has one column for all their signals of one name."""
-    signals: dict[str, Signal] = {}
-    for signal in (signal for sheet in sheets.values() for signal in sheet.signals.values()):
-        if (other := signals.setdefault(signal.name, signal)).type != signal.type:
-            if {other.type, signal.type} != {"int", "real"}:
-                message = (
-                    f"{signal.name!r} is {NOUNS[other.type]} in one component, and {NOUNS[signal.type]} in another"
-                )
-                raise UsageError(message, None, "choose one with --component")
-            signals[signal.name] = Signal(signal.name, "real")
     parts = list(sheets.values())
     declared = [sheet.inputs for sheet in parts if sheet.inputs is not None]
     return replace(
         parts[0],
         requirements=tuple(row for sheet in parts for row in sheet.requirements),
         assumptions=tuple({row.id: row for sheet in parts for row in sheet.assumptions}.values()),
-        signals=signals,
+        signals=in_one_trace(signal for sheet in parts for signal in sheet.signals.values()),
         inputs=frozenset().union(*declared) if declared else None,
         warnings=tuple(dict.fromkeys(warning for sheet in parts for warning in sheet.warnings)),
         components=sheets,

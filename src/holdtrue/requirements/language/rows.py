@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import timedelta
 from functools import cache
@@ -12,6 +12,7 @@ from typing import Any
 
 from holdtrue.core import SourceError
 from holdtrue.expr import Expression, Snippet
+from holdtrue.requirements.language.calls import Calls
 from holdtrue.requirements.language.declarations import Declarations
 from holdtrue.requirements.language.formulas import (
     FALSE,
@@ -58,22 +59,23 @@ class Rows:
     ) -> None:
         self._semantics, self._first_step, self._cycle, self._is_typed = semantics, first_step, cycle, is_typed
         self._names = declared.names
+        self._calls = Calls({name for name, (_, parameters) in declared.definitions.items() if parameters})
         self._trees: dict[str, Expression] = {}  # by their text, for most cells of a sheet repeat
         definitions = {
-            name: Definition(parse_cell(cell, declared.names), parameters)
+            name: Definition(parse_cell(cell, declared.names) if parameters else self._cell(cell, name), parameters)
             for name, (cell, parameters) in declared.definitions.items()
         }
         parsed = list(map(self._parsed, entries))
         cells = (cell for each in parsed if isinstance(each, dict) for cell in each.values())
-        self.vocabulary = Vocabulary(declared.typed, definitions, cells)
+        self.vocabulary = Vocabulary(declared.typed, definitions, cells, has_text=is_typed)
         self._definition = cache(self._translated_definition)
         self.rows = [self._row(entry, each) for entry, each in zip(entries, parsed, strict=True)]
         if is_typed:
             self.vocabulary.refuse_other_cases(declared.names)
 
-    def signals(self) -> dict[str, Signal]:
+    def signals(self, rows: Iterable[Requirement]) -> dict[str, Signal]:
         constants: defaultdict[str, list[Value]] = defaultdict(list)
-        for row in self.rows:
+        for row in rows:
             for part in (*row.parts, *walk(*row.derived.values())):
                 if isinstance(part, Atom | Variable):
                     constants[part.signal] += [part.constant] if isinstance(part, Atom) else []
@@ -81,14 +83,16 @@ class Rows:
 
     def _parsed(self, entry: Entry) -> dict[str, Expression] | str:
         try:
-            cells = {title: self._cell(cell) for title, cell in entry.cells.items() if title in _FORMULAS}
+            cells = {title: self._cell(cell, entry.place) for title, cell in entry.cells.items() if title in _FORMULAS}
         except SourceError as error:
             if self._is_typed:
                 raise
             return error.message
         return entry.text("unsupported") or cells
 
-    def _cell(self, cell: Snippet) -> Expression:
+    def _cell(self, cell: Snippet, owner: str) -> Expression:
+        if not self._is_typed:
+            return self._calls.as_signals(parse_cell(cell, self._names), owner)
         if known := self._trees.get(cell.text):
             return replace(known, snippet=cell)
         return self._trees.setdefault(cell.text, parse_cell(cell, self._names))
@@ -111,9 +115,12 @@ class Rows:
                 raise
             return replace(row, unsupported=error.message.partition(": ")[2])
         written = {title: entry.text(title) for title, usual in DEFAULTS.items() if formulas.get(title, usual) != usual}
-        row = replace(row, **formulas, written=written, derived=derived, must_react="must_react" in entry.cells)
-        self._require_a_due_reaction(row, entry)
-        return with_steps(row, self._cycle)
+        read = replace(row, **formulas, written=written, derived=derived, must_react="must_react" in entry.cells)
+        self._require_a_due_reaction(read, entry)
+        if not (calls := {name: self._calls.functions[name] for name in read.logged if name in self._calls.functions}):
+            return with_steps(read, self._cycle)
+        read = with_steps(replace(read, calls=calls), self._cycle)
+        return replace(row, unsupported=read.without(list(calls)), given_calls=(read, self.signals([read])))
 
     def _require_a_due_reaction(self, row: Requirement, entry: Entry) -> None:
         """A row that no run can break for want of a cell would be consistent with anything."""

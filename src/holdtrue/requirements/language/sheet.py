@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cached_property
@@ -28,7 +28,7 @@ from holdtrue.requirements.language.formulas import (
     walk,
 )
 from holdtrue.requirements.language.functions import undefined
-from holdtrue.requirements.language.signals import Signal
+from holdtrue.requirements.language.signals import Signal, in_one_trace
 
 Semantics: TypeAlias = Literal["default", "strong", "handover", "paper"]
 FirstStep: TypeAlias = Literal["steady", "from-false"]
@@ -61,6 +61,8 @@ class Requirement:
     at_end: Formula = TRUE  # what an open activation needs on the last step of a trace
     derived: Mapping[str, Any] = field(default_factory=dict)  # the signals that it computes step by step, in order
     unsupported: str | None = None  # why it could not be read. Then it has no formulas
+    calls: Mapping[str, str] = field(default_factory=dict)  # the signals that stand for calls, with their functions
+    given_calls: tuple[Requirement, Mapping[str, Signal]] | None = None  # the row and its signals, if a trace has those
     in_time: Requirement | None = None  # with microseconds for steps, if it has lengths of time
     refusal: SourceError | None = None  # why its timers cannot be counted in cycles. Then it only serves `in_time`
     roundings: tuple[str, ...] = ()  # warnings that hold where its timers are counted in cycles
@@ -109,6 +111,15 @@ class Requirement:
         when_open += (And((doubt, Not(self.release))) for doubt in owed if doubt != FALSE)
         return _at_any_age([undefined(self.trigger)]), _at_any_age([undefined(self.release), *when_open])
 
+    def without(self, calls: Sequence[str]) -> str:
+        """Say why the requirement is unknown while these calls have no values, and how to supply them."""
+        functions = list(dict.fromkeys(self.calls[name] for name in calls))
+        example = f"{functions[0]}(a, b, ...) = FORMULA"
+        return (
+            f"the export does not define {' or '.join(map(repr, functions))}: give --define {example!r}, "
+            f"or monitor a trace with values for {', '.join(map(repr, calls))}"
+        )
+
     def as_evidence(self) -> dict[str, Any]:
         return {"id": self.id, "description": self.description, "assumed": self.assumed, **self.written}
 
@@ -139,6 +150,23 @@ class Sheet:
         """The signals that a trace must have."""
         needed = {name for row in self.rows for name in row.logged}
         return {name: signal for name, signal in self.signals.items() if name in needed}
+
+    @property
+    def calls(self) -> frozenset[str]:
+        """The calls of functions that the export does not define. A trace may give their values."""
+        return frozenset(name for row in self.rows if row.given_calls for name in row.given_calls[0].calls)
+
+    def given(self, names: Container[str]) -> Sheet:
+        """Return the sheet for a trace that has values for these calls."""
+        known = {row: row.given_calls for row in self.rows if row.given_calls}
+        known = {row: given for row, given in known.items() if all(name in names for name in given[0].calls)}
+        further = (signal for _, signals in known.values() for signal in signals.values())
+        return replace(
+            self,
+            requirements=tuple(known[row][0] if row in known else row for row in self.requirements),
+            assumptions=tuple(known[row][0] if row in known else row for row in self.assumptions),
+            signals=in_one_trace([*self.signals.values(), *further]),
+        )
 
     def must_react(self, row: Requirement) -> bool:
         return row.must_react or self.semantics in ("strong", "paper")

@@ -10,6 +10,7 @@ from itertools import pairwise
 from numbers import Real
 from typing import Any, Literal, TypeAlias
 
+from holdtrue.core import UsageError
 from holdtrue.requirements.language.formulas import Value
 
 SignalType: TypeAlias = Literal["bool", "int", "real", "enum"]
@@ -59,6 +60,18 @@ class Signal:
             return f"one of {', '.join(map(repr, self.members))}"
         start = f" from {self.lowest}" if math.isfinite(self.lowest) else ""
         return NOUNS[self.type] + start + (f" to {self.highest}" if math.isfinite(self.highest) else "")
+
+
+def in_one_trace(signals: Iterable[Signal]) -> dict[str, Signal]:
+    """Components are checked one by one, but a trace has one column for all their signals of one name."""
+    found: dict[str, Signal] = {}
+    for signal in signals:
+        if (other := found.setdefault(signal.name, signal)).type != signal.type:
+            if {other.type, signal.type} != {"int", "real"}:
+                kinds = f"{NOUNS[other.type]} in one component, and {NOUNS[signal.type]} in another"
+                raise UsageError(f"{signal.name!r} is {kinds}", None, "choose one with --component")
+            found[signal.name] = Signal(signal.name, "real")
+    return found
 
 
 def _between(low: float, high: float) -> float:

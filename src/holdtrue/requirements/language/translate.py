@@ -96,6 +96,9 @@ class Translator:
             case ast.Call(ast.Name(function)) if function.lower() in (*LOGICAL, "prev"):
                 return self._logical(function.lower(), node)
             case ast.Call(ast.Name()):
+                if applied := self._applied(node, numeric=False):
+                    truth: Formula = applied
+                    return truth
                 self._function(node)
             case ast.IfExp(test, then, otherwise):
                 return self._bounded(choose(*map(self._formula, (test, then, otherwise))))
@@ -270,12 +273,19 @@ class Translator:
             return Choice(self._formula(node), _ONE, _ZERO)
         return self._term(node)
 
+    def _applied(self, call: ast.Call, *, numeric: bool) -> Any:
+        """Write out a call of a function that the user has defined. For any other, return None."""
+        name = self._expression.written(call.func)
+        if not ((definition := self._vocabulary.definitions.get(name)) and definition.parameters):
+            return None
+        operands = map(self._term, self._operands(call, len(definition.parameters)))
+        return self._written_out(call, name, numeric, dict(zip(definition.parameters, operands, strict=True)))
+
     def _function(self, call: ast.Call) -> Term:
-        written = self._expression.written(call.func)
-        if (definition := self._vocabulary.definitions.get(written)) and definition.parameters:
-            operands = map(self._term, self._operands(call, len(definition.parameters)))
-            term: Term = self._written_out(call, written, True, dict(zip(definition.parameters, operands, strict=True)))
+        if applied := self._applied(call, numeric=True):
+            term: Term = applied
             return term
+        written = self._expression.written(call.func)
         if (function := {"ln": "log"}.get(written.lower(), written.lower())) not in FUNCTIONS:
             known = [*LOGICAL, "prev", *filter(str.isidentifier, FUNCTIONS)]
             raise self._error(call.func, f"there is no function {written!r}", name_hint(function, known, "functions"))

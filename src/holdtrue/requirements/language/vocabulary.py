@@ -18,7 +18,7 @@ LOGICAL = (*EDGES, *TIMERS, "implies", "iff", "xor", "once", "since", "first")
 
 @dataclass(frozen=True, slots=True)
 class Definition:
-    """A name for a constant or a formula. With `parameters`, it is a function of numbers."""
+    """A name for a constant or a formula. With `parameters`, it is a function or predicate of numbers."""
 
     expression: Expression
     parameters: tuple[str, ...] = ()
@@ -34,9 +34,14 @@ class Vocabulary:
     """`a == b` and `a == 1` can only be read once it is known how all the cells use `a`."""
 
     def __init__(
-        self, declared: Mapping[str, Signal], definitions: Mapping[str, Definition], cells: Iterable[Expression]
+        self,
+        declared: Mapping[str, Signal],
+        definitions: Mapping[str, Definition],
+        cells: Iterable[Expression],
+        *,
+        has_text: bool,
     ) -> None:
-        self.signals, self.definitions = dict(declared), definitions
+        self.signals, self.definitions, self._has_text = dict(declared), definitions, has_text
         self.warnings: list[str] = []
         self.written_out: dict[str, tuple[Node, int]] = {}  # the definitions translated so far, with their sizes
         self._origins = dict.fromkeys(declared, "by its declaration")
@@ -171,10 +176,10 @@ class Vocabulary:
             for node in nodes:
                 self._assign(_Use(expression, node), "real")
                 partners[node.id].update(names)
-                if len(partners[node.id]) > 2:
+                if self._has_text and len(partners[node.id]) > 2:
                     hint = 'quote text, as in mode == "heat"; or declare the types in a table of signals'
                     raise expression.error(other, f"nothing shows whether {names[-1]!r} is a signal or a value", hint)
-            if len(names) > 1:
+            if self._has_text and len(names) > 1:
                 place = expression.snippet.location
                 self.warnings.append(f"{place}: {names[0]!r} and {names[1]!r} are taken to be numeric signals")
 

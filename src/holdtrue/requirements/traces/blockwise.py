@@ -117,8 +117,10 @@ class _Judge:
     def tally(self) -> Tally:
         clock, follower = self._clock, self.follower
         if follower is None:
-            missing = next((name for name in self.row.logged if name not in clock.first_known), None)
-            return Tally(self.row, unchecked=missing and f"no value came for {missing!r}")
+            missing = [name for name in self.row.logged if name not in clock.first_known]
+            if calls := [name for name in missing if name in self.row.calls]:
+                return Tally(self.row, unchecked=self.row.without(calls))
+            return Tally(self.row, unchecked=f"no value came for {missing[0]!r}" if missing else None)
         triggers, pending = follower.triggers, int(follower.pending.counts.sum())
         if clock.step != "row":
             triggers, pending = follower.stretches_triggered, min(pending, 1)

@@ -71,7 +71,7 @@ class TraceOptions:
     def likely_columns(self, sheet: Sheet) -> list[str]:
         """Return the names by which a header can be told from the lines above it."""
         given = [*(self.time or "").split("+"), self.tag, self.value]
-        names = [*sheet.logged, *filter(None, given)]
+        names = [*sheet.given(sheet.calls).logged, *filter(None, given)]
         taken = set(map(folded, names))
         return [*names, *(name for name in (*_TIMES, *_TAGS, *_VALUES) if name not in taken)]
 
@@ -87,6 +87,7 @@ class Layout:
     milliseconds: str | None = None  # a column that adds to time stamps in whole seconds
     quality: str | None = None
     is_opc_quality: bool = False  # it is a number, which is good from 192 on
+    calls: frozenset[str] = frozenset()  # those of the sheet for which the trace may have values
 
     @property
     def columns(self) -> list[str]:
@@ -102,6 +103,9 @@ def layout_of(raw: RawBatch, sheet: Sheet, options: TraceOptions, file: str) -> 
     for name in filter(None, (*(options.time or "").split("+"), options.tag, options.value)):
         if names and name not in names and options.time not in names:
             raise DataError(f"the trace has no column {name!r}", place, name_hint(name, names, "columns"))
+    possible, titles = sheet.calls, set(map(folded, names))
+    calls = frozenset(name for name in possible if folded(name) in titles)
+    sheet = sheet.given(calls)
     pair = _tag_and_value(names, sheet.logged, options)
     for name in sheet.logged if raw.header and not pair else ():
         if name not in raw.columns:
@@ -112,7 +116,7 @@ def layout_of(raw: RawBatch, sheet: Sheet, options: TraceOptions, file: str) -> 
     if options.no_time or not (time := options.time or _time_column(others)):
         if pair:
             raise DataError("a trace of tags and values needs a column of times", place, "name it with --time")
-        return Layout()
+        return Layout(calls=calls)
     if time in sheet.logged:
         raise UsageError(f"{time!r} is a signal, so it cannot also be the column of times", place)
     stamps = cells.get(time) or cells.get(time.rpartition("+")[2]) or [None]
@@ -138,9 +142,8 @@ def layout_of(raw: RawBatch, sheet: Sheet, options: TraceOptions, file: str) -> 
     decimal = options.said.decimal or ("," if has_comma else None)
     quality = _titled(names, _QUALITIES) if pair else None
     is_opc = bool(quality and GOOD_IN_OPC in _numbers(cells[quality]))
-    return Layout(
-        time, Clock(options.zone(), unit), is_time_of_day, has_dates, pair, decimal, milliseconds, quality, is_opc
-    )
+    clock, calls = Clock(options.zone(), unit), calls if raw.header and not pair else possible
+    return Layout(time, clock, is_time_of_day, has_dates, pair, decimal, milliseconds, quality, is_opc, calls)
 
 
 def _titled(names: Iterable[str], titles: Sequence[str]) -> str | None:
@@ -163,7 +166,7 @@ def _tag_and_value(names: Sequence[str], signals: Collection[str], options: Trac
     if options.tag or options.value:
         if not (tag and value) and names:
             raise UsageError("--tag and --value name two columns, so give both")
-    elif any(name in names and name not in (tag, value) for name in signals) or set(signals) <= set(names):
+    elif any(name in names and name not in (tag, value) for name in signals) or set() < set(signals) <= set(names):
         return None
     return (tag, value) if tag and value else None
 

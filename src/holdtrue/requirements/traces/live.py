@@ -29,12 +29,12 @@ def monitor_feed(
     for blocks in table.read(Request(options.likely_columns(sheet), False, Clock(), "never", options.said), feed.read):
         for records in blocks:
             if records.times is None:  # a few rows are quicker one by one
-                by_cycle = by_cycle or StepwiseMonitor(sheet)
+                by_cycle = by_cycle or StepwiseMonitor(feed.sheet)
                 for finding in _row_by_row(by_cycle, records):
                     listed[finding.subjects] += 1
                     yield from [finding] if limit is None or listed[finding.subjects] <= limit else ()
             else:
-                by_time = by_time or BlockwiseMonitor(sheet, is_timed=True, has_dates=feed.has_dates, limit=limit)
+                by_time = by_time or BlockwiseMonitor(feed.sheet, is_timed=True, has_dates=feed.has_dates, limit=limit)
                 yield from by_time.feed(records)
     if by_cycle:
         yield from by_cycle.status(require_triggers=require_triggers)
@@ -56,7 +56,7 @@ class _Feed:
     """Reads the batches of a feed, whose first good message shows the layout of all."""
 
     def __init__(self, sheet: Sheet, options: TraceOptions) -> None:
-        self._sheet, self._options, self._workers = sheet, options, Workers(1)
+        self.sheet, self._options, self._workers = sheet, options, Workers(1)
         self._known: tuple[Layout, TraceReader] | None = None
         self._latest: int | None = None
         self.has_dates = True
@@ -64,7 +64,7 @@ class _Feed:
 
     def read(self, raw: RawBatch, origin: str, _first_row: int) -> list[Records]:
         if not raw.size:
-            layout_of(raw, self._sheet, self._options, origin)
+            layout_of(raw, self.sheet, self._options, origin)
             return []
         layout, reader = self._known or self._first_look(raw, origin)
         restore, reader.file = reader.reader.checkpoint(), origin
@@ -75,12 +75,15 @@ class _Feed:
         except DataError:
             restore()
             raise
+        if not self._known:
+            self.sheet = self.sheet.given(layout.calls)
         self._known, self.has_dates, self.unreliable = (layout, reader), layout.has_dates, reader.unreliable
         return blocks
 
     def _first_look(self, raw: RawBatch, origin: str) -> tuple[Layout, TraceReader]:
-        layout = layout_of(raw, self._sheet, self._options, origin)
-        return layout, TraceReader(self._sheet, layout, self._options.said, origin, untyped=raw.untyped, is_feed=True)
+        layout = layout_of(raw, self.sheet, self._options, origin)
+        sheet = self.sheet.given(layout.calls)
+        return layout, TraceReader(sheet, layout, self._options.said, origin, untyped=raw.untyped, is_feed=True)
 
     def _require_order(self, records: Records) -> None:
         if records.times is not None:

@@ -13,6 +13,7 @@ import numpy as np
 from holdtrue.core import DataError, Finding, UsageError, name_hint
 from holdtrue.requirements.language.loading import loaded
 from holdtrue.requirements.language.sheet import Sheet
+from holdtrue.requirements.language.signals import Signal
 from holdtrue.requirements.traces.blockwise import BlockwiseMonitor
 from holdtrue.requirements.traces.findings import Tally, closing_findings
 from holdtrue.requirements.traces.records import Records
@@ -27,8 +28,8 @@ class Monitor:
     """Checks the requirements of a sheet on values that arrive one cycle, or one instant, at a time."""
 
     def __init__(self, sheet: Sheet | str | os.PathLike[str]) -> None:
-        self._sheet = loaded(sheet)
-        self._signals = self._sheet.logged
+        self._sheet = self._as_loaded = loaded(sheet)
+        self._signals: Mapping[str, Signal] = {}
         self._by_cycle: StepwiseMonitor | None = None
         self._by_time: BlockwiseMonitor | None = None
         self._rows = self._latest = 0
@@ -41,6 +42,9 @@ class Monitor:
         """
         if self._by_time if time is None else self._by_cycle:
             raise UsageError("give a time with every step, or with none")
+        if not self._rows:
+            self._sheet = self._as_loaded.given(values if time is None else self._as_loaded.calls)
+            self._signals = self._sheet.logged
         for name, signal in self._signals.items():
             if name not in values and time is None:
                 hint = name_hint(name, map(str, values), "signals given")

@@ -65,10 +65,11 @@ class TraceReader:
             yield from map(self._records, batches)
 
     def require_all_signals(self) -> None:
-        """Refuse a trace, once it has been read, that has no value at all for some signal."""
+        """Refuse a trace, once it has been read, that has no value at all for some signal. Calls are optional."""
         noun, found = ("tag", self._tags) if self._layout.tag_and_value else ("value for", self.reader.statistics.names)
+        needed = {name for row in self._sheet.rows if not row.calls for name in row.logged}
         for name in self._signals if self.reader.statistics.records else ():
-            if name not in self._seen and name not in self.unreliable:
+            if name in needed and name not in self._seen and name not in self.unreliable:
                 raise missing_signal(name, noun, found, self._sheet, Location(self.file))
 
     def _records(self, batch: Batch) -> Records:

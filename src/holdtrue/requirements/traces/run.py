@@ -31,6 +31,7 @@ def monitor_file(
     options = options or TraceOptions()
     with kept_on_disk(path) as inputs, closing(Workers(available_cores())) as workers:
         layout, untyped = _first_look(inputs, sheet, options)
+        sheet = sheet.given(layout.calls)
         name = inputs[0].file if len(inputs) == 1 else None
         reader = TraceReader(sheet, layout, options.said, name or path, untyped=untyped)
 
