@@ -9,7 +9,12 @@ from holdtrue.contracts.language.evaluation import is_true
 from holdtrue.contracts.language.values import Opaque, Sized, Unrecorded
 
 SHOP = """
-    import asyncio, contextlib, threading
+    import asyncio, contextlib, enum, threading
+    class Level(enum.IntEnum):
+        OFF, ON = 0, 1
+    class Side(enum.Enum):
+        LEFT, RIGHT = 0, 1
+    def same(x): return x
     TABLE = {0: 0, 1: 2}
     def double(x): return TABLE[x]
     def countdown(n):
@@ -71,6 +76,27 @@ CASES = {
         "double",
         {"post y > 0 and result > 5": "broken", "post y > 0 and result > 0": "unknown", "post y or result": "held"},
         "double(1)",
+    ),
+    "members": (
+        "same",
+        {
+            "post result is Side.LEFT": "held",
+            "post x is not Side.LEFT": "broken",
+            "post x == 0": "broken",
+            "post x": "held",
+        },
+        "same(Side.LEFT)",
+    ),
+    "members that are numbers": (
+        "same",
+        {"post x in {0, 2}": "held", "post x != 0": "broken", "post not x": "held", "post x is not Level.ON": "held"},
+        "same(Level.OFF)",
+    ),
+    "numbers that equal members": ("same", {"pre x == Level.ON": "held", "pre x is Level.ON": "broken"}, "same(1)"),
+    "identity": (
+        "same",
+        {"post result is x": "unknown", "post result is not x": "unknown", "post x is not True": "held"},
+        "same([1]); same(object())",
     ),
     "classes of one name": ("Up", {"invariant self.n > 0": "held"}, "[local(base)().get() for base in (Up, Down)]"),
     "private names": ("Up", {"invariant len(self.__log) == 0": "held"}, "Up()"),

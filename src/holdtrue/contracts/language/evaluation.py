@@ -6,21 +6,40 @@
 from __future__ import annotations
 
 import ast
+import re
 import warnings
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
 from holdtrue.contracts.language.expressions import FUNCTIONS, parsed, substituted, variables, written
-from holdtrue.contracts.language.values import MISSING, Member, Opaque, Unrecorded
+from holdtrue.contracts.language.values import MISSING, Member, Opaque, Unrecorded, is_identical
 from holdtrue.expr import links
 
 EVALUATION_ERRORS = (ArithmeticError, LookupError, NameError, TypeError, ValueError)
+_IDENTITY = re.compile(r" is (?!(not )?None\b)")
+
+
+class _Identities(ast.NodeTransformer):
+    """Recorded values are copies, so Python's own `is` would be false of them all."""
+
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        self.generic_visit(node)
+        steps: list[ast.expr] = []
+        for left, test, right in links(node):
+            if isinstance(test, ast.Is | ast.IsNot) and written(right) != "None":
+                call = ast.Call(ast.Name("__identical"), [left, right], [])
+                steps.append(call if isinstance(test, ast.Is) else ast.UnaryOp(ast.Not(), call))
+            else:
+                steps.append(ast.Compare(left, [test], [right]))
+        return ast.BoolOp(ast.And(), steps) if len(steps) > 1 else steps[0]
 
 
 def _function(parameters: str, body: str) -> Callable[..., Any]:
+    body = ast.unparse(_Identities().visit(ast.parse(body))) if _IDENTITY.search(body) else body
+    scope = {"__builtins__": FUNCTIONS, "__identical": is_identical}
     with warnings.catch_warnings(action="ignore"):  # such as for `None[0]`, which raises in due course
-        function: Callable[..., Any] = eval(f"lambda {parameters}: ({body})", {"__builtins__": FUNCTIONS})
+        function: Callable[..., Any] = eval(f"lambda {parameters}: ({body})", scope)
     return function
 
 

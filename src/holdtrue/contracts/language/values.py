@@ -15,11 +15,23 @@ class Unrecorded(Exception):
     """An expression needs more than the trace holds."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Member:
-    """A member of an Enum."""
+    """A member of an Enum. One that is also a number or a string, as in an IntEnum, equals its `value`."""
 
     name: str  # module:Class.MEMBER
+    value: object = None
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Member):
+            return self.name == other.name or (self.value is not None and self.value == other.value)
+        return NotImplemented if self.value is None else self.value == other
+
+    def __hash__(self) -> int:
+        return hash(self.name if self.value is None else self.value)
+
+    def __bool__(self) -> bool:
+        return self.value is None or bool(self.value)
 
     def __repr__(self) -> str:
         return self.name.rpartition(":")[2]
@@ -94,6 +106,15 @@ MISSING = Opaque("no value")  # an attribute that is not set, or an expression t
 
 _SORTS: dict[type, Sort] = {bool: "bool", int: "int", float: "float", str: "str", Member: "enum"}
 _SORTS |= dict.fromkeys((list, tuple, deque, set, frozenset, Sized), "sized")
+
+
+def is_identical(one: object, other: object) -> bool:
+    """Only of None, True, False and the members of Enums does a trace show the identity."""
+    if isinstance(one, Member) or isinstance(other, Member):
+        return isinstance(one, Member) and isinstance(other, Member) and one.name == other.name
+    if isinstance(one, bool | None) or isinstance(other, bool | None):
+        return one is other
+    raise Unrecorded("the identity of an object is not recorded")
 
 
 def is_instance(value: object, kinds: object) -> bool:

@@ -26,8 +26,16 @@ class Journal:
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._leave_segment)
 
-    def write(self, entry: object) -> None:
-        line = (_encode(entry) + "\n").encode()
+    def write(self, entry: object) -> bytes:
+        """Return the line, which `repeat` can take."""
+        self._append(line := (_encode(entry) + "\n").encode())
+        return line
+
+    def repeat(self, line: bytes, count: int) -> None:
+        """Write the line of a call again, for so many more calls."""
+        self._append(b"%b,%d]\n" % (line[:-2], count))
+
+    def _append(self, line: bytes) -> None:
         segment = self._segment
         if segment is not None:
             try:

@@ -8,7 +8,7 @@ from types import CodeType
 from typing import Any
 
 from .layouts import layout_of
-from .snapshots import MOST_ITEMS, Snapshots
+from .snapshots import GREATEST, LEAST, MOST_ITEMS, Snapshots
 
 UNSET = ("unset",)
 _QUICKLY = (
@@ -24,9 +24,13 @@ class Readers:
         self._snapshots = snapshots
 
     def named(self, names: Sequence[str], values: Sequence[Any]) -> dict[str, Any]:
-        """What a reader gave, as the trace has it."""
-        pairs = zip(names, values, strict=False)
-        return {name: self._snapshots.value(v) if type(v) is int else v for name, v in pairs if v is not UNSET}
+        """Return what a reader gave, as the trace has it."""
+        found = {}
+        for name, value in zip(names, values):  # noqa: B905 - a keyword makes the call three times as slow
+            if value is not UNSET:
+                is_long = type(value) is int and not LEAST <= value <= GREATEST
+                found[name] = self._snapshots.value(value) if is_long else value
+        return found
 
     def slowly(self, value: Any) -> Any:
         kind = type(value)

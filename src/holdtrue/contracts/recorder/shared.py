@@ -22,7 +22,7 @@ _read_environment = os.environ.get  # bound now, like the imported functions, si
 
 class Shared:
     def __init__(self, journal: Journal, strings: bool, is_watched: Callable[[str], bool]) -> None:
-        self._journal = journal
+        self.journal = journal
         self.snapshots = Snapshots(strings, is_watched, self.write)
         self.pending: dict[int, Call] = {}  # by the id of the frame
         self.under_way: dict[int, list[Call]] = {}  # by the id of the object
@@ -34,10 +34,10 @@ class Shared:
         self._enclosing_test = self.test
         self._problems: set[str] = set()
 
-    def write(self, entry: object) -> None:
+    def write(self, entry: object) -> bytes:
         self.busy.add(thread := get_ident())
         try:
-            self._journal.write(entry)
+            return self.journal.write(entry)
         finally:
             self.busy.discard(thread)
 

@@ -14,7 +14,7 @@ _LONGEST_STRING = 64
 
 
 class Snapshots:
-    def __init__(self, strings: bool, is_watched: Callable[[str], bool], write: Callable[[object], None]) -> None:
+    def __init__(self, strings: bool, is_watched: Callable[[str], bool], write: Callable[[object], object]) -> None:
         self._strings, self._is_watched, self._write = strings, is_watched, write
         self._has_parts: dict[str, bool] = {}  # for each class that the trace has declared
 
@@ -74,9 +74,11 @@ class Snapshots:
         if layout.key not in self._has_parts:
             self.class_of(kind)
         if layout.is_enum:
-            member = layout.attributes(value).get("_name_")
+            member = (attributes := layout.attributes(value)).get("_name_")
             if type(member) is str and member.isidentifier():  # a union of flags has no such name
-                return "enum", f"{layout.key}.{member}"
+                own = (attributes.get("_value_"),)
+                is_its_value = issubclass(kind, int | float | str) and self._are_scalars(own)
+                return "enum", f"{layout.key}.{member}", *([own] if is_its_value else ())
         return "object", layout.key
 
     def _are_scalars(self, items: tuple[Any, ...]) -> bool:

@@ -223,8 +223,7 @@ class TallyingProbe(Probe):
         """The first call is written at once, so a crash loses only counts."""
         if len(self._tallies) >= _MOST_TALLIES:
             self._write_tallies()
-        self.shared.write(line)
-        self._tallies[key] = [0, line]
+        self._tallies[key] = [0, self.shared.write(line)]
 
     def _write_tallies(self) -> None:
         tallies, self._tallies = self._tallies, {}
@@ -234,7 +233,7 @@ class TallyingProbe(Probe):
             self._counter.returns = 0
         for count, line in list(tallies.values()):
             if count:
-                self.shared.write([*line, count])
+                self.shared.journal.repeat(line, count)
 
     def _new_reader(self, kind: type, is_outermost: bool) -> _Reader:
         readers, key = self._readers[is_outermost], id(kind)

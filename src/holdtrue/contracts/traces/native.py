@@ -25,7 +25,6 @@ _NAMED: dict[str, Callable[[str], object]] = {
     "int": partial(int, base=16),
     "float": float,
     "bool": "True".__eq__,
-    "enum": Member,
 }
 _CONTAINERS = {
     f"builtins:{name}" for name in ("str", "bytes", "bytearray", "list", "tuple", "dict", "set", "frozenset")
@@ -258,6 +257,8 @@ def _unboxed(value: _Value) -> Any:
         return value
     kind, detail, items = value.kind, value.detail, value.items
     if isinstance(detail, str):
+        if kind == "enum":
+            return Member(detail, items[0] if items else None)
         return _NAMED.get(kind, Opaque)(detail)
     return _COPIED[kind](items) if kind in _COPIED and items is not None else Sized(kind, detail, items)
 
