@@ -156,7 +156,7 @@ def test_components_are_checked_apart_with_their_own_inputs(folder):
 @pytest.mark.parametrize(
     ("odd", "reason"),
     [
-        (requirement("R", "mag(v) > 1"), "the export does not define 'mag': give --define"),
+        (requirement("R", "mag(v) > 1"), "the export does not define 'mag'; give --define"),
         (requirement("R", "persists(3, a)"), "looks into the future"),
         (requirement("R", "a", probability="bound"), "it states a probability"),
         ({"reqid": "R", "project": "p", "fulltext": '"Be nice."', "semantics": {}}, "FRET has not formalised it"),

@@ -256,3 +256,15 @@ def test_a_baseline_that_was_made_without_the_times_still_holds(monitor, last):
     assert monitor(trace, *known, "--update-baseline", "--no-time", "--cycle=1s")[0] == 0
     status, findings = monitor(trace, *known, "--cycle=1s")
     assert (status, findings[-1]["evidence"]["baseline"]["known"]) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("trace", "expected"),
+    [
+        ("time,high,valve\n23:59:58,0,1\n23:59:59,1,1\n00:00:05,1,0\n", (86_399, 86_401)),
+        ("time,tag,value\n23:00:00,high,0\n23:00:00,valve,1\n00:00:01,high,1\n00:00:05,valve,0\n", (86_401, 86_403)),
+        ("time,tag,value\n00:00:00,high,0\n20:00:00,high,1\n00:00:00,valve,1\n20:00:05,valve,0\n", (72_000, 72_002)),
+    ],
+)
+def test_times_of_day_may_pass_midnight(monitor, trace, expected):
+    assert times(monitor(trace)[1]) == [expected]

@@ -156,7 +156,6 @@ def check(
     """Decide exactly whether the requirements in FILE can all hold, and each be triggered."""
     from holdtrue.report import sheet_report
     from holdtrue.requirements import check as check_exactly
-    from holdtrue.requirements import check_as_in_the_paper
 
     _refuse_unused_options(method, sheet_options["semantics"])
     report.about(file, sheet_options["signals"])
@@ -165,6 +164,8 @@ def check(
 
     def findings() -> Iterator[Finding]:
         if method == "paper":
+            from holdtrue.requirements import check_as_in_the_paper
+
             yield from check_as_in_the_paper(sheet, reading, timeout)
         else:
             yield from check_exactly(

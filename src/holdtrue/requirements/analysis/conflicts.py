@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from holdtrue.core import Budget, Undecided
 from holdtrue.requirements.analysis.unknowns import Unknowns
@@ -20,8 +21,7 @@ _ROWS_SEARCHED_PER_CONFLICT = 2000
 _COST_OF_EARLIER_NUMBERS, _SHARE_WITH_EARLIER_NUMBERS = 500, 0.2
 
 
-@dataclass(slots=True, eq=False)
-class Conflict:
+class Conflict(Struct, eq=False):
     rows: list[Requirement]
     blocked: dict[Requirement, Refutation]  # the members that cannot be triggered
     minimal: bool  # false if that could not be shown

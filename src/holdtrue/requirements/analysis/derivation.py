@@ -7,9 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import product
 from typing import Any
+
+from msgspec import Struct
 
 from holdtrue.core import Budget, Undecided
 from holdtrue.requirements.analysis.scale import Scale
@@ -41,8 +42,7 @@ def explain(
     return None
 
 
-@dataclass(frozen=True, slots=True)
-class _Fact:
+class _Fact(Struct, frozen=True):
     step: int
     atom: Atom | Comparison
     truth: bool
@@ -55,8 +55,7 @@ class _Fact:
         return {"step": self.step + 1, "by": by, "role": role, "fact": self.atom.text(self.truth)}
 
 
-@dataclass(frozen=True, slots=True)
-class _Case:
+class _Case(Struct, frozen=True):
     facts: list[_Fact]
     unmet: Demand
     collision: tuple[_Fact, _Fact] | None  # what the unmet demand needs, and the fact against that

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from holdtrue.core import Undecided
 from holdtrue.requirements.analysis.plays import play_against
@@ -21,8 +22,7 @@ _SECONDS_FOR_A_GUESS, _SECONDS_FOR_A_PLAY = 2, 5
 _GAMES_PER_SET = 20
 
 
-@dataclass(frozen=True, slots=True)
-class Defeat:
+class Defeat(Struct, frozen=True):
     rows: Sequence[Requirement]
     assumed: Sequence[Requirement]
     minimal: bool  # false if that could not be shown

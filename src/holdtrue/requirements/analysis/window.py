@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import product
+
+from msgspec import Struct
 
 from holdtrue.core import Budget
 from holdtrue.requirements.automata.by_age import latches_by_age
@@ -18,8 +19,7 @@ _MOST_AGES = 200
 _DEPTHS = (4, 16, 64, 160)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Demand:
+class Demand(Struct, frozen=True, eq=False):
     """What one row asks of the window, or what it takes to trigger it."""
 
     row: Requirement
@@ -28,8 +28,7 @@ class Demand:
     atoms: list[Atom | Comparison]  # those that it may be said to force
 
 
-@dataclass(frozen=True, slots=True)
-class Window:
+class Window(Struct, frozen=True):
     solver: Unrolling
     demands: list[Demand]  # they cannot all be met; the most natural to reason from come first
     literals: dict[Atom | Comparison, range]  # by step

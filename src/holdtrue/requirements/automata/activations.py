@@ -5,8 +5,9 @@ It first awaits the final, and then the reaction. Activations that no timer tell
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from holdtrue.requirements.automata.circuit import OFF, ON, Wire, Word
 from holdtrue.requirements.automata.encoding import Clock, Encoding, stopped_at
@@ -15,8 +16,7 @@ from holdtrue.requirements.language.formulas import FALSE, TRUE, timers
 from holdtrue.requirements.language.sheet import Requirement
 
 
-@dataclass(frozen=True, slots=True)
-class Tracking:
+class Tracking(Struct, frozen=True):
     """What a circuit that remembers a requirement's activations says of each step."""
 
     ok: Wire  # no activation fails

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
 from itertools import product
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from msgspec import Struct
 
 from holdtrue.core import Undecided
 from holdtrue.requirements.automata.circuit import OFF, ON, Circuit, Wire
@@ -30,8 +30,7 @@ _RANGES = {"sin": (-1, 1), "cos": (-1, 1), "sqrt": (0, None), "exp": (0, None), 
 _Cases: TypeAlias = dict[Sum, Wire]  # exactly one of the wires is true
 
 
-@dataclass(frozen=True, slots=True)
-class Domain:
+class Domain(Struct, frozen=True):
     is_whole: bool = False
     lowest: Fraction | None = None
     highest: Fraction | None = None

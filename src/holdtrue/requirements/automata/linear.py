@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
+
+from msgspec import Struct
 
 
 class Unknown(NamedTuple):
@@ -34,8 +35,7 @@ class Bound(NamedTuple):
 Signed: TypeAlias = tuple[Bound, bool]  # a bound, and its truth
 
 
-@dataclass(frozen=True, slots=True)
-class Sum:
+class Sum(Struct, frozen=True):
     terms: tuple[tuple[Unknown, Fraction], ...] = ()  # in order, and none with the factor zero
     constant: Fraction = Fraction(0)
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, assert_never
 
+from msgspec import Struct
+
 from holdtrue.core import Undecided
 from holdtrue.requirements.automata.activations import Activations, as_in_the_paper
 from holdtrue.requirements.automata.by_age import by_age, latches_by_age
@@ -49,8 +51,7 @@ class Automaton:
         return [*(watch.bits for watch in self.stopwatches), *self.queues]
 
 
-@dataclass(frozen=True, slots=True)
-class Goal:
+class Goal(Struct, frozen=True):
     """What is to happen on some step to all of `rows` at once."""
 
     event: Literal["trigger", "activation", "final", "violation"]
@@ -61,8 +62,7 @@ def triggering(*rows: Requirement) -> Goal:
     return Goal("trigger", rows)
 
 
-@dataclass(frozen=True, slots=True)
-class Target:
+class Target(Struct, frozen=True):
     """A goal as wires: it is met on a step with `surely`, and only in a run with `possibly`."""
 
     surely: Wire

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from holdtrue.core import Location, UsageError
 from holdtrue.expr import Snippet
@@ -18,8 +19,7 @@ _FUNCTION = re.compile(r"(\w+)\((\s*\w+\s*(?:,\s*\w+\s*)*)\)")
 _IS_INPUT = {"input": True, "in": True, "output": False, "out": False, "": False}
 
 
-@dataclass(slots=True)
-class Declarations:
+class Declarations(Struct):
     names: set[str] = field(default_factory=set)
     typed: dict[str, Signal] = field(default_factory=dict)
     inputs: set[str] = field(default_factory=set)

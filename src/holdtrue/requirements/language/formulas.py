@@ -8,6 +8,8 @@ from datetime import timedelta
 from fractions import Fraction
 from typing import Any, Literal, TypeAlias, TypeVar
 
+from msgspec import Struct, structs
+
 from holdtrue.core import SourceError
 from holdtrue.expr import COMPARE, And, Boolean, Not, Or
 
@@ -24,13 +26,11 @@ EDGES: dict[EdgeKind, tuple[bool, bool]] = {
 _OPPOSITES = {"==": "!=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 
 
-@dataclass(frozen=True, slots=True)
-class Constant:
+class Constant(Struct, frozen=True):
     value: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Atom:
+class Atom(Struct, frozen=True):
     """A signal compared with a constant. A Boolean signal `p` is `p == True`."""
 
     signal: str
@@ -60,22 +60,19 @@ class Comparison:
         return f" {self.operator if truth else _OPPOSITES[self.operator]} ".join(self.sides)
 
 
-@dataclass(frozen=True, slots=True)
-class Edge:
+class Edge(Struct, frozen=True):
     kind: EdgeKind
     operand: Formula  # holds no `Passed`, like all that look back
 
 
-@dataclass(frozen=True, slots=True)
-class Before:
+class Before(Struct, frozen=True):
     """True if the operand was true on the step before. On the first step it is `initially`."""
 
     operand: Formula
     initially: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Since:
+class Since(Struct, frozen=True):
     """The event has occurred, now or earlier, and `hold` was true on each step after that."""
 
     hold: Formula
@@ -91,16 +88,14 @@ class Length:
     error: Callable[[str, str | None], SourceError] = field(compare=False)
 
 
-@dataclass(frozen=True, slots=True)
-class Passed:
+class Passed(Struct, frozen=True):
     """True once the attribute's clock has run for so many steps, which is at least one."""
 
     steps: int
     length: Length | None = None  # only until `timing` has worked out the steps
 
 
-@dataclass(frozen=True, slots=True)
-class Held:
+class Held(Struct, frozen=True):
     """The operand is true on this step, and was on so many before it, which is at least one."""
 
     operand: Formula
@@ -108,27 +103,23 @@ class Held:
     length: Length | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Number:
+class Number(Struct, frozen=True):
     value: Fraction
 
 
-@dataclass(frozen=True, slots=True)
-class Variable:
+class Variable(Struct, frozen=True):
     """A signal's value `lag` steps ago. A `Choice` around it keeps it from being read before the first step."""
 
     signal: str
     lag: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Operation:
+class Operation(Struct, frozen=True):
     function: str
     operands: tuple[Term, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Choice:
+class Choice(Struct, frozen=True):
     condition: Formula
     then: Term
     otherwise: Term
@@ -140,6 +131,7 @@ Node: TypeAlias = Formula | Term
 Timer: TypeAlias = Passed | Held
 N = TypeVar("N")
 
+_LEAVES = Atom, Constant
 TRUE, FALSE = Constant(True), Constant(False)
 FIRST = Before(FALSE, initially=True)
 
@@ -172,13 +164,15 @@ def operands_of(node: Node) -> tuple[Node, ...]:
 def with_operands(node: N, change: Callable[[Any], Any]) -> N:
     given: Any = node
     match node:
-        case Not() | Edge() | Before() | Held():
-            given = replace(given, operand=change(given.operand))
-        case And() | Or() | Operation():
-            given = replace(given, operands=tuple(map(change, given.operands)))
+        case Edge() | Before() | Held():
+            given = structs.replace(given, operand=change(given.operand))
+        case And() | Or():
+            given = type(given)(tuple(map(change, given.operands)))
+        case Operation():
+            given = Operation(given.function, tuple(map(change, given.operands)))
         case Comparison():
             given = replace(given, left=change(given.left), right=change(given.right))
-        case Since() | Choice():
+        case Not() | Since() | Choice():
             given = type(given)(*map(change, operands_of(given)))
     changed: N = given
     return changed
@@ -189,7 +183,7 @@ def walk(*nodes: Node) -> Iterator[Node]:
     pending = list(reversed(nodes))
     while pending:
         yield (node := pending.pop())
-        if not isinstance(node, Atom | Constant):
+        if not isinstance(node, _LEAVES):
             pending += reversed(operands_of(node))
 
 
@@ -220,7 +214,13 @@ def look_back(*nodes: Node) -> int:
 
 def timers(*formulas: Formula) -> list[int]:
     """Return the lengths of the timers that run on an activation's clock, ascending."""
-    return sorted({part.steps for part in walk(*formulas) if isinstance(part, Passed)})
+    found, pending = set(), list[Node](formulas)
+    for part in pending:
+        if isinstance(part, Passed):
+            found.add(part.steps)
+        elif not isinstance(part, _LEAVES):
+            pending += operands_of(part)
+    return sorted(found)
 
 
 def longest_timer(*formulas: Formula) -> int:

@@ -113,12 +113,9 @@ class Requirement:
 
     def without(self, calls: Sequence[str]) -> str:
         """Say why the requirement is unknown while these calls have no values, and how to supply them."""
-        functions = list(dict.fromkeys(self.calls[name] for name in calls))
-        example = f"{functions[0]}(a, b, ...) = FORMULA"
-        return (
-            f"the export does not define {' or '.join(map(repr, functions))}: give --define {example!r}, "
-            f"or monitor a trace with values for {', '.join(map(repr, calls))}"
-        )
+        functions = " or ".join(dict.fromkeys(repr(self.calls[name]) for name in calls))
+        ways = f"give --define 'NAME(a, b) = FORMULA', or monitor a trace with values for {', '.join(map(repr, calls))}"
+        return f"the export does not define {functions}; {ways}"
 
     def as_evidence(self) -> dict[str, Any]:
         return {"id": self.id, "description": self.description, "assumed": self.assumed, **self.written}

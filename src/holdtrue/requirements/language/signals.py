@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from itertools import pairwise
 from numbers import Real
 from typing import Any, Literal, TypeAlias
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from holdtrue.core import UsageError
 from holdtrue.requirements.language.formulas import Value
@@ -24,8 +26,7 @@ def signal_name(typed: str) -> str:
     return unicodedata.normalize("NFC", typed).translate(_FROM_FULL_WIDTH)
 
 
-@dataclass(frozen=True, slots=True)
-class Signal:
+class Signal(Struct, frozen=True):
     name: str
     type: SignalType
     members: tuple[str, ...] = ()  # of an enumeration that was declared; without any, all text is allowed

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from holdtrue.core import Location, SourceError, UsageError, name_hint
 from holdtrue.expr import DURATION_HINT, Snippet

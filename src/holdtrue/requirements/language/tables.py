@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from holdtrue.core import Location, SourceError, did_you_mean
 from holdtrue.expr import Snippet
@@ -12,8 +13,7 @@ from holdtrue.tables import Grid, SheetRow, folded
 _MISSPELT = 0.8
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(Struct, frozen=True):
     """One row. Empty cells are left out."""
 
     cells: Mapping[str, Snippet]
@@ -29,8 +29,7 @@ class Entry:
         return self.cells[title].error(message, 0, len(self.text(title)), hint)
 
 
-@dataclass(frozen=True, slots=True)
-class Table:
+class Table(Struct, frozen=True):
     grid: Grid
     header: SheetRow
     rows: tuple[SheetRow, ...]

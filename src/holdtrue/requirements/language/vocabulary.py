@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from holdtrue.expr import Expression, links
 from holdtrue.requirements.language.formulas import EDGES, Node
@@ -16,16 +17,14 @@ from holdtrue.requirements.language.signals import NOUNS, Signal, SignalType
 LOGICAL = (*EDGES, *TIMERS, "implies", "iff", "xor", "once", "since", "first")
 
 
-@dataclass(frozen=True, slots=True)
-class Definition:
+class Definition(Struct, frozen=True):
     """A name for a constant or a formula. With `parameters`, it is a function or predicate of numbers."""
 
     expression: Expression
     parameters: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class _Use:
+class _Use(Struct, frozen=True):
     expression: Expression
     node: ast.Name
 

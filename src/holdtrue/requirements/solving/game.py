@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from fractions import Fraction
+
+from msgspec import Struct
 
 from holdtrue.core import Budget, Undecided
 from holdtrue.requirements.automata.arithmetic import shown
@@ -27,8 +28,7 @@ NOT_LINEAR = "the answer hangs on the values of terms that are not linear"
 _SHARE_FOR_ROUGH_TIME = 0.5
 
 
-@dataclass(frozen=True, slots=True)
-class Move:
+class Move(Struct, frozen=True):
     inputs: dict[str, Value]
     outputs: dict[str, Value] | None  # None on the last step, where none will do
 

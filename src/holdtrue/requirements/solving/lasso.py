@@ -8,6 +8,8 @@ from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
+
 from holdtrue.core import Budget
 from holdtrue.requirements.automata.arithmetic import shown
 from holdtrue.requirements.automata.circuit import ON, Wire
@@ -20,8 +22,7 @@ if TYPE_CHECKING:
     from holdtrue.requirements.solving.smt import Solution
 
 
-@dataclass(frozen=True, slots=True)
-class Stretch:
+class Stretch(Struct, frozen=True):
     steps: int
     values: Mapping[str, Value]
 

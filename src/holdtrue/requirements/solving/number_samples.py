@@ -7,6 +7,7 @@ import random
 from collections.abc import Iterable
 from fractions import Fraction
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,7 +15,9 @@ from holdtrue.requirements.automata.arithmetic import Arithmetic
 from holdtrue.requirements.automata.circuit import Wire
 from holdtrue.requirements.automata.linear import Bound, Sum, Unknown
 from holdtrue.requirements.solving.groups import groups
-from holdtrue.tables import Array
+
+if TYPE_CHECKING:
+    from holdtrue.tables import Array
 
 _POINTS_PER_BOUND, _MOST_POINTS = 8, 256
 _OFFSETS = tuple(Fraction(halves, 2) for halves in (0, 0, 0, 1, -1, 2, -2))

@@ -10,8 +10,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass
 from typing import TypeAlias
+
+from msgspec import Struct
 
 from holdtrue.core import Budget, Undecided
 from holdtrue.requirements.automata.circuit import OFF
@@ -31,8 +32,7 @@ _SECONDS_BEFORE_Z3 = 0.5
 _ATTEMPTS = 5
 
 
-@dataclass(frozen=True, slots=True)
-class Refutation:
+class Refutation(Struct, frozen=True):
     """No run that satisfies these rows meets the goal."""
 
     rows: tuple[Requirement, ...]

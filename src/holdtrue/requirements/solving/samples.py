@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from holdtrue.requirements.automata.circuit import ON, Wire
 from holdtrue.requirements.automata.model import Automaton, Model
@@ -22,8 +23,7 @@ _REPAIRS = 25
 _FEW = 256
 
 
-@dataclass(frozen=True, slots=True)
-class _Outcome:
+class _Outcome(Struct, frozen=True):
     """Sets of runs. A run that has not come to rest in time may be in neither of the first two."""
 
     satisfied: int

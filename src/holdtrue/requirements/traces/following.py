@@ -9,11 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import dataclass, fields
 from itertools import product
 from typing import NamedTuple, Self
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from holdtrue.expr import And, Not, Or
 from holdtrue.requirements.language.formulas import (
@@ -37,8 +38,7 @@ _NOT_YET = -1
 _OPEN, _DONE, _BROKEN, _LATE = range(4)
 
 
-@dataclass(frozen=True, slots=True)
-class Activations:
+class Activations(Struct, frozen=True):
     """Stretches of consecutive activations, known by the steps of their triggers, in order."""
 
     starts: Array
@@ -53,12 +53,12 @@ class Activations:
         return cls(starts, ends, np.ones(size, np.int64), np.full(size, _NOT_YET), np.zeros(size, bool))
 
     def take(self, which: Array) -> Self:
-        return type(self)(*(getattr(self, each.name)[which] for each in fields(self)))
+        return type(self)(*(column[which] for column in astuple(self)))
 
     def joined(self, later: Activations) -> Activations:
         if not len(self.starts):
             return later
-        return Activations(*(np.append(getattr(self, each.name), getattr(later, each.name)) for each in fields(self)))
+        return Activations(*map(np.append, astuple(self), astuple(later)))
 
     def cut(self, cuts: Array) -> Activations:
         first = cuts.searchsorted(self.starts, "right")
@@ -234,7 +234,7 @@ class Follower:
         is_old = (pending.ends - 1 + self._oldest <= end) & (
             is_waiting | (pending.last_finals + self._longest_delay <= end)
         )
-        starts, ends, weights, finals, sliding = (getattr(pending, each.name).copy() for each in fields(pending))
+        starts, ends, weights, finals, sliding = (column.copy() for column in astuple(pending))
         kept = np.ones(len(starts), bool)
         for group in (is_old & is_waiting, is_old & ~is_waiting):
             if len(at := np.flatnonzero(group)):

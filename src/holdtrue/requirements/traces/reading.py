@@ -33,7 +33,8 @@ from holdtrue.tables import (
 
 _KINDS = {"bool": Kind.BOOL, "int": Kind.INT, "real": Kind.FLOAT, "enum": Kind.TEXT}
 _BAD_QUALITY = r"(?i)^\s*(bad|uncertain|questionable|invalid)"
-_TAGS_REMEMBERED = 10_000  # for hints
+_TAGS_REMEMBERED = 10_000
+_DAY = 86_400 * 10**6
 
 
 class TraceReader:
@@ -59,6 +60,7 @@ class TraceReader:
         self.unreliable: dict[str, int] = {}  # by signal, the first row that gives it a bad quality
         self._seen: set[str] = set()
         self._tags: set[str] = set()
+        self._time_of_day = self._days = 0  # of the last row, in a trace without dates
 
     def records(self, inputs: Iterable[Input], workers: Workers) -> Iterator[Records]:
         with closing(self.reader.batches(inputs, workers, once=self._is_feed)) as batches:
@@ -112,7 +114,7 @@ class TraceReader:
         if tags.count_missing():
             self._refuse(batch, int(tags.present().argmin()), "it names no tag")
         distinct, which = tags.text.distinct()
-        names = [signal_name(tag.strip().strip('"')) for tag in distinct.tolist()]
+        names = list(map(_tag, distinct.tolist()))
         self._tags.update(names if len(self._tags) < _TAGS_REMEMBERED else ())
         names = [name if name in self._signals else self._by_folded_name.get(name.casefold(), "") for name in names]
         codes = {name: code for code, name in enumerate(dict.fromkeys(["", *names]))}
@@ -152,7 +154,19 @@ class TraceReader:
         )
         for misfit in misfits:
             self._refuse(batch, misfit.index, f"{cells.tolist()[misfit.index]!r:.80} is no time of day")
-        return column.array
+        return self._across_midnight(batch, column.array)
+
+    def _across_midnight(self, batch: Batch, times: Array) -> Array:
+        """A step back of over half a day starts the next day. At a new tag it does not, for a log may go tag by tag."""
+        is_next_day = np.diff(times, prepend=self._time_of_day) < -_DAY // 2
+        if self._layout.tag_and_value and is_next_day.any():
+            tags = batch.columns[self._layout.tag_and_value[0]].tolist()
+            firsts = {tag: position for position, tag in reversed(list(enumerate(tags)))}
+            is_next_day[[position for tag, position in firsts.items() if _tag(tag or "") not in self._tags]] = False
+        days = self._days + is_next_day.cumsum()
+        self._time_of_day, self._days = int(times[-1]), int(days[-1])
+        dated: Array = times + days * _DAY
+        return dated
 
     def _typed(self, batch: Batch, positions: Array, cells: Column, signal: Signal) -> Column:
         column, misfits = convert(cells, _KINDS[signal.type], self._layout.clock, self._layout.decimal)
@@ -179,6 +193,10 @@ class TraceReader:
 
     def _refuse(self, batch: Batch, position: int, message: str, hint: str | None = None) -> NoReturn:
         raise DataError(f"row {batch.numbers[position]}: {message}", batch.location(position), hint)
+
+
+def _tag(cell: str) -> str:
+    return signal_name(cell.strip().strip('"'))
 
 
 def _ends_of_runs(positions: Array, values: Array) -> tuple[Array, Array]:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
 import numpy as np
+from msgspec import Struct, field
 
 from holdtrue.expr import And, Not, Or
 from holdtrue.requirements.language.formulas import (
@@ -27,8 +27,7 @@ from holdtrue.requirements.language.sheet import FirstStep
 from holdtrue.tables import Array
 
 
-@dataclass(frozen=True, slots=True)
-class Wave:
+class Wave(Struct, frozen=True):
     """Each value holds from its step to the next one. The first step is that of the window, and no value repeats."""
 
     steps: Array
@@ -90,8 +89,7 @@ def distinct(numbers: Array) -> Array:
     return kept
 
 
-@dataclass(slots=True)
-class Window:
+class Window(Struct):
     """The steps from `start` up to `end`. What looks back must be asked for in every window, to keep its `memory`.
 
     Formulas are known by their identity, which is quicker than by their value.
