@@ -29,14 +29,17 @@ def run(folder: Path, options) -> None:
 
 
 def prove(folder: Path, options) -> None:
+    """A name counts once, by its first version that is not refused."""
     outcomes: Counter[str] = Counter()
     verdicts: Counter[str] = Counter()
     for name, versions in _chosen(folder, options):
-        module = next((each for each in versions if all(each.metamodels.values())), None)
-        try:
-            outcome, detail, counts = _prove(module, options) if module else ("no metamodel", "", {})
-        except HoldtrueError as error:
-            outcome, detail, counts = "refused", f"{error.location}: {error.message}", {}
+        outcome, detail, counts = "no metamodel", "", {}
+        for module in (each for each in versions if all(each.metamodels.values())):
+            try:
+                outcome, detail, counts = _prove(module, options)
+                break
+            except HoldtrueError as error:
+                outcome, detail = "refused", f"{error.location}: {error.message}"
         outcomes[outcome] += 1
         verdicts.update(counts)
         print(f"  {name}: {outcome} {dict(counts) or ''} {detail}", flush=True)
@@ -104,8 +107,9 @@ def _prove(module: Module, options):
     )
     counts = {kind: summary.evidence[kind] for kind in ("verified", "refuted", "unknown")}
     if not any(counts.values()):
-        return "conflict", findings[0].message, {}
+        return "conflict", next(each.message for each in findings if each.kind == "conflict"), {}
     reasons = dict.fromkeys(each.message for each in findings if each.kind == "unknown")
+    counts["mistakes"] = sum(each.kind == "mistake" for each in findings)
     return "all unknown" if counts["unknown"] == len(claims) else "decided", " | ".join(reasons), counts
 
 

@@ -65,13 +65,15 @@ def test_a_bad_module(rules, place, words, holdtrue, folder):
         ("on <- if t.on then A!Bal.allInstances()->isEmpty() else true endif", "2:61", "did you mean 'Ball'?"),
     ],
 )
-def test_a_mistake_that_does_not_stop_the_engine_stops_only_verify(bindings, place, words, holdtrue, folder):
-    files = arguments(write(folder, RULE % bindings))
-    for command, wanted in ((["run", *files, xmi(folder, BALL)], 0), (["verify", *files], 2)):
-        status, _, errors = holdtrue("transform", *command)
+def test_a_mistake_that_the_run_does_not_meet_is_named_and_verify_does_not_pass(
+    bindings, place, words, holdtrue, folder
+):
+    files = arguments(write(folder, RULE % f"{bindings}, name <- 'a'", "context B!Item inv P: self.name = 'a'"))
+    for command, wanted in ((["run", *files, xmi(folder, BALL)], 0), (["verify", *files], 3)):
+        status, *streams = holdtrue("transform", *command)
         assert status == wanted
-        assert f"transform.atl:{place}: " in errors
-        assert words in errors
+        assert any(f"transform.atl:{place}" in line and words in line for line in "".join(streams).splitlines())
+    assert "1 verified, 0 refuted, 0 unknown; the module has 1 mistake\n" in streams[0]
 
 
 def test_a_wrong_declared_type_is_a_warning(holdtrue, folder):

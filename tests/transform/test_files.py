@@ -137,5 +137,4 @@ def test_no_element_is_lost_to_a_class_of_the_same_name(folder):
     files(source_ecore=ecore("A", "X =").replace("</ecore:EPackage>", f"{inner}</ecore:EPackage>"))
     with pytest.raises(HoldtrueError, match="no rule would match the A::p::X"):
         load(folder).run(xmi(folder, '<p:X xmlns:p="p"/>'))
-    with pytest.raises(HoldtrueError, match="several classes named 'X'"):
-        load(folder).verify()
+    assert "several classes named 'X'" in load(folder).verify().findings[0].message

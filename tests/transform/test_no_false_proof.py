@@ -82,6 +82,30 @@ def test_preconditions_that_leave_a_class_empty_prove_nothing_about_it(tmp_path)
     assert "A!Thing.allInstances() is empty" in result.summary.evidence["warnings"][0]
 
 
+@pytest.mark.parametrize("guard", ["t.onn", "t.oclIsKindOf(A!Bal)", "A!Bal.allInstances()->isEmpty()", "t.n"])
+def test_a_mistake_in_a_guard_proves_nothing_about_the_elements_that_it_keeps_out(guard, tmp_path):
+    result = load(write(tmp_path, ON.replace("t.on", guard), POSITIVE)).verify()
+    assert [finding.kind for finding in result.findings] == ["mistake", "undefined", "unknown", "summary"]
+
+
+def test_a_binding_of_a_missing_feature_is_a_hazard_and_hides_no_counterexample(tmp_path):
+    result = load(write(tmp_path, ON.replace("n <- t.n", "nn <- 1"), POSITIVE)).verify()
+    assert [finding.kind for finding in result.findings] == ["mistake", "ill-typed", "refuted", "summary"]
+
+
+def test_a_postcondition_reads_the_last_value_of_an_attribute_that_is_assigned_to(tmp_path):
+    rules = f"helper def: made : Integer = 0; {ON[:-1]} do {{ thisModule.made <- thisModule.made + 1; }} }}"
+    transformation = load(write(tmp_path, rules, "context B!Item inv P: thisModule.made = 0"))
+    assert transformation.run(xmi(tmp_path, '<Ball on="true"/>')).verdict == "violated"
+    assert verdicts(transformation.verify(timeout=0.3))["P"] != "verified"
+
+
+def test_undefined_has_a_type(tmp_path):
+    transformation = load(write(tmp_path, ON, "context B!Item inv P: self.next.oclType().oclIsUndefined()"))
+    assert transformation.run(xmi(tmp_path, '<Ball on="true"/>')).verdict == "violated"
+    assert verdicts(transformation.verify(timeout=0.3))["P"] != "verified"
+
+
 def test_the_contracts_cannot_change_what_a_rule_means(tmp_path):
     with pytest.raises(HoldtrueError, match="would change what 'n' means"):
         load(write(tmp_path, ON, "helper context A!Thing def: n : Integer = 1;\n" + POSITIVE))
@@ -118,3 +142,11 @@ def test_a_derived_feature_has_the_value_of_its_derivation(tmp_path):
     transformation = load(annotated(folder, 'name="n"', "derivation", "if on then 4 else 0 endif"))
     assert verdicts(transformation.verify()) == {"P": "verified"}
     assert 'n="4"' in transformation.run(xmi(tmp_path, '<Ball on="true"/>')).xmi
+
+
+def test_with_no_class_that_can_be_checked_only_the_empty_model_refutes(tmp_path):
+    contracts = "context B!M inv Some: B!M.allInstances()->notEmpty() inv Plus: self.long > 0"
+    folder = write(tmp_path, "rule R { from s : A!N to t : B!M (long <- s.long) }", contracts, **NUMBERS)
+    result = load(annotated(folder, 'name="N"', "Plus", "self.isPositive()")).verify(timeout=0.3)
+    assert verdicts(result) == {"Some": "refuted", "Plus": "unknown"}
+    assert "while invariants cannot be read" in result.findings[1].message

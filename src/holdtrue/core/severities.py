@@ -10,7 +10,7 @@ Severity: TypeAlias = Literal["violated", "unknown", "warning", "info"]
 
 _SEVERITIES: dict[Severity, tuple[str, ...]] = {
     "violated": ("violation", "dead", "conflict", "unrealizable", "reachable", "refuted"),
-    "unknown": ("unknown", "bad_record"),
+    "unknown": ("unknown", "bad_record", "mistake"),
     "warning": (
         *("clash", "trivial", "redundant", "vacuous", "untriggered"),
         *("unreachable", "dead_end", "trap", "undefined", "ill-typed", "undecided"),

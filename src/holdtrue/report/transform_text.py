@@ -49,7 +49,7 @@ def assumed_line(names: Sequence[str]) -> str:
 def _headline(finding: Finding, style: Style) -> str:
     word = "warning" if finding.kind in _WARNINGS else finding.kind
     label = style.verdict(f"{word:<9}", _COLOURS.get(finding.kind, "unknown"))
-    text = printable(f"{', '.join(finding.subjects)}: {finding.message}")
+    text = printable(": ".join(filter(None, [", ".join(finding.subjects), finding.message])))
     return f"{label} {text}  {style.faint(f'[{finding.location}]')}"
 
 

@@ -114,7 +114,7 @@ class Transformation:
         """Transform XMI files, and check the contracts on them and on the result. Each lists `limit` violations."""
         if limit is not None and limit < 1:
             raise UsageError(f"limit must be 1 or more, not {limit!r}")
-        program, checked = self._program, check(self._program, tolerant=True)
+        program, checked = self._program, check(self._program)
         files = by_name(_named(model), list(program.source_metamodels), "source model")
         typed = {name: (file, program.source_metamodels[name]) for name, file in files.items()}
         sources = read_models(typed, Documents(self._setting.documents.included), whole=program.module.refines)

@@ -12,7 +12,7 @@ from typing import TypeAlias, assert_never
 
 from holdtrue.transform.language import declarations as ast
 from holdtrue.transform.language import expressions as ocl
-from holdtrue.transform.language.operations import OPERATIONS
+from holdtrue.transform.language.operations import CONTAINER, OPERATIONS
 from holdtrue.transform.language.program import Program
 from holdtrue.transform.language.types import kind_of
 from holdtrue.transform.models.metamodel import Attribute, Class, Reference
@@ -197,22 +197,16 @@ class Flow:
         return one("Map")
 
     def _class(self, atom: Atom) -> Class | None:
-        return (
-            self._program.class_of(atom.type)
-            if isinstance(atom, ast.Output)
-            else atom
-            if isinstance(atom, Class)
-            else None
-        )
+        if isinstance(atom, ast.Output):
+            return self._program.class_of(atom.type)
+        return atom if isinstance(atom, Class) else None
 
     def _receivers(self, kinds: Kinds) -> Iterable[tuple[Atom, Class | str, Kinds]]:
         """Each atom at the top, with the context in which its helpers are found, and the kinds of just that."""
         for atom in tops(kinds):
             own = many(items(kinds)) if atom == COLLECTION else one(atom)
             if atom == NEW:
-                yield from (
-                    (atom, cls, own) for each in self._program.target_metamodels.values() for cls in each.classes
-                )
+                yield from ((atom, cls, own) for cls in self._program.target_classes)
             else:
                 built_in = "OclUndefined" if atom is None else "OclType" if atom == ocl.THIS_MODULE else str(atom)
                 yield atom, self._class(atom) or built_in, own
@@ -323,7 +317,7 @@ class Flow:
                 cls = program.class_named(node.source)
                 given = _NOTHING if named in program.target_metamodels else self._sources(cls)
                 return many(given | (_NOTHING if named in program.source_metamodels else self._targets(cls)))
-            case "refImmediateComposite" | "eContainer" | "oclContainer":
+            case name if name in CONTAINER:
                 return one(None) | (self._sources(None) if isinstance(atom, Class) else self._targets(None))
             case "newInstance" | "newInstanceIn":
                 return self._join(NEW, one(NEW))

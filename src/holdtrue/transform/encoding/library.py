@@ -22,12 +22,11 @@ from holdtrue.transform.encoding.values import (
     truth,
 )
 from holdtrue.transform.language.expressions import FLATTENED
-from holdtrue.transform.language.operations import EFFECTS
+from holdtrue.transform.language.operations import CONTAINER, EFFECTS
 from holdtrue.transform.models.metamodel import Class
 
 _EXACT_SIZES = 2
 _CONVERSIONS = ("asSet", "asSequence", "asBag", "asOrderedSet")
-_CONTAINER = ("refImmediateComposite", "eContainer", "oclContainer")
 
 
 class Library:
@@ -38,8 +37,8 @@ class Library:
     def operate(self, name: str, receiver: Value, arguments: Sequence[Value], construct: str) -> Value:
         if name in _CONVERSIONS and receiver.shape == "one":
             return replace(receiver, shape="set")
-        if name in EFFECTS:
-            raise Unsupported(name)
+        if name in (*EFFECTS, "refGetValue", "oclType"):
+            raise Unsupported(f"{name}()")
         if name == "debug":
             return receiver.unless(arguments[0].invalid)
         if name in ("=", "<>"):
@@ -84,9 +83,9 @@ class Library:
     def _on_items(self, name: str, items: list[Item], arguments: Sequence[Value]) -> Value:
         """`items` are the receiver and the arguments taken apart so far."""
         receiver = items[0]
-        if name in _CONTAINER and isinstance(receiver, Given):
+        if name in CONTAINER and isinstance(receiver, Given):
             return self._source.container(receiver)
-        if name in (*_CONTAINER, "refGetValue", "oclType"):
+        if name in CONTAINER:
             raise Unsupported(f"{name}()")
         if arguments and isinstance(receiver, Term):
             joins_text = receiver.sort == "String" and name in ("+", "concat")

@@ -199,11 +199,7 @@ class Rules:
 
     def resolve_temp(self, inputs: Mapping[str | None, Given], output_name: str | None) -> Value:
         """A single input has no name. Without `output_name`, this is implicit resolution, to the first output."""
-        return self._either(list(self._resolutions(inputs, output_name)))
-
-    @staticmethod
-    def _either(parts: list[tuple[Term, Value]]) -> Value:
-        """Join the results of the rules that may match. Where none does, the value is undefined."""
+        parts = list(self._resolutions(inputs, output_name))
         return cases(*parts, (not_(any_of(condition for condition, _ in parts)), UNDEFINED))
 
     def _resolutions(
@@ -302,8 +298,12 @@ class _Running:
     def is_contract(self) -> bool:
         return self.phase == "before"
 
+    @property
+    def has_begun(self) -> bool:
+        return self.phase != "before"
+
     def instances(self, cls: Class, model: str | None) -> Value:
-        if self.phase != "before" and any(model in (None, name) for name in self.rules.program.targets_of(cls)):
+        if self.has_begun and any(model in (None, name) for name in self.rules.program.targets_of(cls)):
             raise Unsupported("allInstances of the target model in a rule")
         return self.rules.given(cls, model)
 

@@ -6,6 +6,7 @@ by filling a single-valued end with another element, by giving the child another
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -61,7 +62,7 @@ class Link:
 
 
 class TargetTheory:
-    is_contract = True
+    is_contract = has_begun = True
 
     def __init__(self, rules: Rules) -> None:
         self._rules, self._program, self.writes = rules, rules.program, Writes(rules)
@@ -69,11 +70,23 @@ class TargetTheory:
         self._containments = [
             each for each in dict.fromkeys(features) if isinstance(each, Reference) and each.containment
         ]
+        self._instances: dict[tuple[Class, str | None, int], Value] = {}
+        self._mentions = Counter[tuple[Class, str | None]]()
         self._read: dict[tuple[Output, int, Feature], tuple[list[Variable], Value]] = {}
         self._written_links: dict[tuple[Reference, bool], list[tuple[Item, Link]]] = {}
         self._shared: dict[bool, list[Variable]] = {False: [], True: []}  # a link's, and its rivals'
 
+    def begin_formula(self) -> None:
+        """Within a formula, each mention of a class's instances needs its own variables. The next may reuse them."""
+        self._mentions.clear()
+
     def instances(self, cls: Class, model: str | None) -> Value:
+        self._mentions[cls, model] += 1
+        if (key := (cls, model, self._mentions[cls, model])) not in self._instances:
+            self._instances[key] = self._new_instances(cls, model)
+        return self._instances[key]
+
+    def _new_instances(self, cls: Class, model: str | None) -> Value:
         program = self._program
         if not (models := [name for name in program.targets_of(cls) if model in (None, name)]):
             return self._rules.given(cls, model)

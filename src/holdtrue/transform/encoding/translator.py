@@ -48,6 +48,8 @@ class World(Protocol):
 
     @property
     def is_contract(self) -> bool: ...
+    @property
+    def has_begun(self) -> bool: ...
     def instances(self, cls: Class, model: str | None) -> Value: ...
     def elements(self, output: Output) -> Sequence[Option]: ...
     def call(self, rule: Rule, arguments: Sequence[Value], path: Path) -> Value | None: ...
@@ -108,8 +110,10 @@ class Translator:
                 if isinstance(found := scope.get(node.name, Unsupported(f"{node.name} as a value")), Unsupported):
                     raise found
                 return found.copy()
+            case ast.TypeName(metamodel=str()) if not self.program.class_named(node):
+                return INVALID
             case ast.Navigation() if ast.is_this_module(node.source):
-                if self.program.is_assigned(node.name) and not self.world.is_contract:
+                if self.program.is_assigned(node.name) and self.world.has_begun:
                     raise Unsupported(f"thisModule.{node.name}, which is assigned to,")
                 return self._invoke(self.program.helper(None, node.name, is_call=False), None, ())
             case ast.Navigation():
@@ -213,8 +217,8 @@ class Translator:
             raise Unsupported("a derived feature that cannot be worked out")
         if node.name in ("not", *ast.CONNECTIVES):
             return self._connect(node, scope)
-        if isinstance(node.source, ast.TypeName) and node.name.startswith("allInstances"):
-            return self.world.instances(self.program.class_of(node.source), *map(_text, node.arguments or [None]))
+        if node.name.startswith("allInstances") and (cls := self.program.class_named(node.source)):
+            return self.world.instances(cls, *map(_text, node.arguments or [None]))
         if sized := self._compare_size(node, scope):
             return sized
         if ast.is_super(node.source, scope):
@@ -350,7 +354,8 @@ class Translator:
         wanted = node.arguments[0]
         if not isinstance(wanted, ast.TypeName) or wanted.metamodel is None or receiver.shape != "one":
             raise Unsupported(f"{node.name} other than of an element and a class")
-        return self.library.test_type(node.name, receiver, self.program.class_of(wanted))
+        cls = self.program.class_named(wanted)
+        return self.library.test_type(node.name, receiver, cls) if cls else INVALID
 
 
 def _text(node: ast.Expression | None) -> str | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
@@ -27,9 +27,8 @@ class Write:
     """It happens once for each choice of `variables` that meets `condition`. The rule's own variables come first."""
 
     rule: ast.Rule
-    step: tuple[
-        int, ...
-    ]  # rules apply in the order declared, and within one match so do outputs, bindings and statements
+    # Rules apply in the order declared, and within one match so do outputs, bindings and statements.
+    step: tuple[int, ...]
     variables: tuple[Variable, ...]
     condition: Term
     owner: Made
@@ -71,7 +70,7 @@ class Writes:
                 for binding in output.bindings:
                     if feature := program.class_of(output.type).features.get(binding.feature):
                         self.bindings.setdefault(feature, {}).setdefault(output, []).append(binding)
-            for name in dict.fromkeys(_written_names(rule)):
+            for name in dict.fromkeys(_written_names(site for site in sites if not isinstance(site, ast.Binding))):
                 self._acting.setdefault(name, []).append(rule)
         self._note_reflection()
         self._note_subsets()
@@ -180,30 +179,21 @@ class Writes:
     def _note_reflection(self) -> None:
         """These can touch any element, but only the features and classes that they name."""
         program = self._program
-        classes = [cls for metamodel in program.target_metamodels.values() for cls in metamodel.classes]
         for call in program.reflective_calls:
             reason = Unsupported(call.name, call)
             if call.name.startswith("newInstance"):
                 self.unknown_classes |= {
-                    cls: reason for cls in classes if program.class_named(call.source) in (None, cls)
+                    cls: reason for cls in program.target_classes if program.class_named(call.source) in (None, cls)
                 }
             elif not ocl.is_this_module(call.source):
                 named = (
                     call.arguments[0].value if call.arguments and isinstance(call.arguments[0], ocl.Constant) else None
                 )
-                self._unknown |= {
-                    each: reason for cls in classes for each in cls.own_features if named in (None, each.name)
-                }
+                self._unknown |= {each: reason for each in program.target_features if named in (None, each.name)}
 
     def _note_subsets(self) -> None:
         """UML2 passes what is written to a feature on to its supersets."""
-        features = (
-            each
-            for metamodel in self._program.target_metamodels.values()
-            for cls in metamodel.classes
-            for each in cls.own_features
-        )
-        references = [each for each in features if isinstance(each, Reference)]
+        references = [each for each in self._program.target_features if isinstance(each, Reference)]
         written = [
             each for each in references if each in self.bindings or each in self._unknown or each.name in self._acting
         ]
@@ -220,8 +210,8 @@ class Writes:
 
     def _note_removals(self) -> None:
         """An element that Ecore's containment loses is gone, with all that it holds and all links to it."""
-        program, units = self._program, (self._program.module, *self._program.others)
-        if any(word in unit.text for unit in units for word in ("<:=", "refUnsetValue")):
+        program = self._program
+        if program.mentions("<:=", "refUnsetValue"):
             for metamodel in (each for each in program.target_metamodels.values() if each.is_open):
                 reason = Unsupported("unsetting a feature in a model of Ecore", program.module.targets[0])
                 self.unknown_classes |= dict.fromkeys(metamodel.classes, reason)
@@ -231,7 +221,7 @@ class Writes:
         """The axioms of a rule's calls need every place that can call it, so these are not translated on demand."""
         rules, program = self._rules, self._program
         for rule, calls in rules.calls.items():
-            if rule.modifiers & {"entrypoint", "endpoint"} and not rule.inputs:
+            if not rule.inputs:
                 for _ in rule.modifiers & {"entrypoint", "endpoint"}:
                     calls.at(Path(), (), is_new=True)
         unseen: list[ocl.Node | None] = [
@@ -264,10 +254,11 @@ def phase_of(rule: ast.Rule, rules: Rules) -> Phase:
     return "match" if rule in rules.program.early_rules else "apply"
 
 
-def _written_names(rule: ast.Rule) -> Iterator[str]:
-    yield from (reverse.feature for output in rule.outputs for reverse in output.reverse)
-    for node in (node for statement in rule.action for node in ocl.walk(statement)):
+def _written_names(sites: Iterable[ocl.Node]) -> Iterator[str]:
+    for node in (node for site in sites for node in ocl.walk(site)):
         match node:
+            case ast.ReverseBinding():
+                yield node.feature
             case ast.Assignment(place=ocl.Navigation() as place) if not ocl.is_this_module(place.source):
                 yield place.name
 
@@ -321,10 +312,7 @@ class _Acting:
             if self._strict:
                 raise reason from None
             self._rules.leave_open(node, reason)
-            for part in ocl.walk(node):
-                match part:
-                    case ast.ReverseBinding(feature=name) | ast.Assignment(place=ocl.Navigation(name=name)):
-                        self._action.unknown[name] = reason
+            self._action.unknown |= dict.fromkeys(_written_names([node]), reason)
 
     def _fault(self, path: Path, condition: Term) -> None:
         if self._strict:

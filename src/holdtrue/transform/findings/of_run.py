@@ -10,7 +10,7 @@ from holdtrue.transform.findings.describing import Describer
 from holdtrue.transform.interpreter.checking import breaches
 from holdtrue.transform.interpreter.execution import Conflict, Execution
 from holdtrue.transform.interpreter.values import Fault
-from holdtrue.transform.language.checker import Checked
+from holdtrue.transform.language.checker import Checked, as_warnings
 from holdtrue.transform.language.declarations import Contract
 from holdtrue.transform.models.model import elements_of
 
@@ -45,7 +45,7 @@ def checked_run(execution: Execution, checked: Checked, limit: int | None) -> tu
         "violated": broken,
         "complete": finished,
         "checked": [{"name": each.name, "complete": finished or not each.is_post} for each in program.contracts],
-        "warnings": [*checked.warnings, *_warnings(execution)],
+        "warnings": [*as_warnings([*checked.mistakes, *checked.misdeclared]), *_warnings(execution)],
     }
     return [
         *found,

@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from holdtrue.core import Finding
+from holdtrue.core import Finding, SourceError
 from holdtrue.transform.findings.describing import Describer
 from holdtrue.transform.interpreter.checking import Breach
 from holdtrue.transform.interpreter.execution import Conflict
 from holdtrue.transform.interpreter.values import Fault
+from holdtrue.transform.language.checker import with_hint
 from holdtrue.transform.language.declarations import Contract
 from holdtrue.transform.language.printing import printed
 from holdtrue.transform.models.model import elements_of
@@ -26,10 +27,14 @@ _RISKS = {"conflict": "a conflict", "undefined": "an undefined value", "ill-type
 
 def findings(verification: Verification, outcome: Outcome) -> list[Finding]:
     """The summary comes last."""
-    found = list(_obligations(outcome))
+    found = [*map(_mistake, outcome.mistakes), *_obligations(outcome)]
     if not outcome.has_conflict:
         found += [_postcondition(contract, verification, outcome) for contract in verification.postconditions]
     return [*found, _summary(found, verification, outcome)]
+
+
+def _mistake(error: SourceError) -> Finding:
+    return Finding("mistake", (), with_hint(error), error.location)
 
 
 def _obligations(outcome: Outcome) -> Iterator[Finding]:
@@ -135,9 +140,11 @@ def _summary(found: list[Finding], verification: Verification, outcome: Outcome)
         warnings.append(outcome.obstacle or "there is no postcondition, so only the rules themselves were checked")
     if verification.reuse_by_trace:
         warnings.append(UNSOUND)
-    is_open = kinds["unknown"] or may_conflict or not verification.postconditions
+    is_open = kinds["unknown"] or kinds["mistake"] or may_conflict or not verification.postconditions
     counts = {kind: kinds[kind] for kind in ("verified", "refuted", "unknown")}
     message = ", ".join(f"{count} {kind}" for kind, count in counts.items())
+    if count := kinds["mistake"]:
+        message += f"; the module has {count} mistake{'s' * (count > 1)}"
     if outcome.has_conflict:
         message = "stopped: rules conflict, so no postcondition was checked"
     evidence = {

@@ -25,6 +25,8 @@ class Breach:
 def breaches(claim: Expression, execution: Execution, *, is_post: bool) -> Iterator[Breach]:
     """A precondition can be checked before the run."""
     evaluator = Evaluator(execution.program, _ReadOnly(execution, is_post), strict=False)
+    if is_post:
+        evaluator.assigned = execution.assigned
 
     def search(node: Expression, scope: dict[str, Value]) -> Iterator[Breach]:
         if (outcome := _outcome(evaluator, node, scope)) is True:

@@ -50,6 +50,7 @@ class World(Protocol):
 class Evaluator:
     def __init__(self, program: Program, world: World, *, strict: bool) -> None:
         self.strict = strict
+        self.assigned: dict[Helper, Value] = {}  # the module's attributes that a rule has changed
         self._program = program
         self._world = world
         self._attributes: dict[tuple[Helper, Value, type, bool], Value] = {}
@@ -71,7 +72,7 @@ class Evaluator:
             case ast.Constant():
                 return node.value
             case ast.TypeName():
-                return self._program.class_of(node) if node.metamodel else BuiltInType(node.name)
+                return self._class(node) if node.metamodel else BuiltInType(node.name)
             case ast.Iteration():
                 return self._iterate(node, scope)
             case ast.Fold():
@@ -105,6 +106,8 @@ class Evaluator:
 
     def attribute(self, helper: Helper, owner: Value) -> Value:
         """ATL works out an attribute once for each owner. A derived feature follows the changes of a target element."""
+        if helper in self.assigned:
+            return self.assigned[helper]
         if helper.feature and isinstance(owner, Element) and owner.model.name in self._program.target_metamodels:
             return self._invoke(helper, owner, ())
         if (slot := (helper, owner, type(owner), self.strict)) not in self._attributes:
@@ -112,7 +115,7 @@ class Evaluator:
         return self._attributes[slot]
 
     def assign_attribute(self, name: str, value: Value, node: ast.Node) -> None:
-        self._attributes[self._module_attribute(name, node), None, type(None), self.strict] = value
+        self.assigned[self._module_attribute(name, node)] = value
 
     def nested(self, name: str, node: ast.Node, body: Callable[[], Value]) -> Value:
         """Run the body of a helper or rule."""
@@ -126,6 +129,12 @@ class Evaluator:
             raise SourceError(f"{name} recurses too deeply", node.span, hint) from None
         finally:
             self._depth -= 1
+
+    def _class(self, node: ast.TypeName) -> Class:
+        try:
+            return self._program.class_of(node)
+        except SourceError as error:
+            raise Fault(error.message, node.span) from None
 
     def _module_attribute(self, name: str, node: ast.Node) -> Helper:
         if (helper := self._program.helper(None, name, is_call=False)) is None:

@@ -63,6 +63,7 @@ class Execution:
         self.dropped: dict[Node, list[Element]] = {}  # elements that a binding could not resolve into its own model
         self._keep_going = keep_going
         self._evaluator = Evaluator(program, self, strict=True)
+        self.assigned = self._evaluator.assigned
         self._trace: dict[Value, Match] = {}
         self._unique: dict[tuple[str, object], Value] = {}
         self._copies: dict[Element, Element] = {}  # in refining mode
@@ -281,7 +282,9 @@ class Execution:
         if name == XMI_ID:
             element.identifier = None if value is None else str(value)
             return
-        feature = _feature(element.cls, name, site)
+        if isinstance(feature := _feature(element.cls, name, site), Fault):
+            self._refuse(feature, site)
+            return
         if replaces:
             if isinstance(feature, Reference) and feature.loses_children:
                 self._taken_out += element.linked(feature)
@@ -291,10 +294,12 @@ class Execution:
         except OverflowError as error:
             raise Overflow(f"{feature} cannot hold {error}, which is too large for its type", site.span) from None
         for misfit in misfits:
-            fault = Fault(f"{feature} cannot hold {shown(misfit)}", site.span, "ill-typed")
-            if not self._keep_going or not isinstance(site, ast.Binding):
-                raise fault
-            self.faults.append((site, fault))
+            self._refuse(Fault(f"{feature} cannot hold {shown(misfit)}", site.span, "ill-typed"), site)
+
+    def _refuse(self, fault: Fault, site: Node) -> None:
+        if not self._keep_going or not isinstance(site, ast.Binding):
+            raise fault
+        self.faults.append((site, fault))
 
     def _resolve(self, value: Value) -> Value:
         if isinstance(value, Collection):
@@ -357,12 +362,10 @@ def _at(items: Sequence[Value], index: int, site: Node) -> Value:
     return items[index]
 
 
-def _feature(cls: Class, name: str, site: Node) -> Attribute | Reference:
-    """The feature that stores what is bound to this name."""
+def _feature(cls: Class, name: str, site: Node) -> Attribute | Reference | Fault:
+    """The feature that stores what is bound to this name, or why there is none."""
     if (feature := cls.features.get(name)) is None:
-        raise SourceError(f"{cls} has no feature {name!r}", site.span, name_hint(name, cls.features, "features"))
-    if written := feature.written:
-        return written
-    raise SourceError(
-        f"{feature} is derived, so it cannot be set", site.span, "set the features that it is derived from"
-    )
+        hint = name_hint(name, cls.features, "features")
+        return Fault(f"{cls} has no feature {name!r}", site.span, "ill-typed", hint)
+    hint = "set the features that it is derived from"
+    return feature.written or Fault(f"{feature} is derived, so it cannot be set", site.span, "ill-typed", hint)

@@ -21,6 +21,7 @@ from holdtrue.transform.interpreter.values import (
     type_name,
 )
 from holdtrue.transform.language.expressions import FLATTENED
+from holdtrue.transform.language.operations import CONTAINER
 from holdtrue.transform.models.metamodel import Class
 from holdtrue.transform.models.model import Element
 from holdtrue.transform.models.numbers import to_double
@@ -124,7 +125,7 @@ def _including(items: Collection, item: Value) -> Collection:
     return items.of([*items, item])
 
 
-def _aliases(names: list[str], operation: Callable[..., Value]) -> Operations:
+def _aliases(names: Iterable[str], operation: Callable[..., Value]) -> Operations:
     return dict.fromkeys(names, operation)
 
 
@@ -154,9 +155,7 @@ _ANY: Operations = {
     "oclAsType": _as_type,
     "oclType": _type_of,
     "toString": to_string,
-    **_aliases(
-        ["refImmediateComposite", "eContainer", "oclContainer"], lambda each: each.container and each.container[0]
-    ),
+    **_aliases(CONTAINER, lambda each: each.container and each.container[0]),
     **{f"as{kind}": partial(as_collection, kind=kind) for kind in ("Set", "Sequence", "Bag", "OrderedSet")},
     "debug": lambda value, _label: value,
 }

@@ -17,8 +17,10 @@ from holdtrue.transform.models.model import Element
 class Fault(SourceError):
     """ATL's engine stops here. OCL calls the value "invalid", and lets some operations recover from it."""
 
-    def __init__(self, message: str, span: Span, kind: Literal["undefined", "ill-typed"] = "undefined") -> None:
-        super().__init__(message, span)
+    def __init__(
+        self, message: str, span: Span, kind: Literal["undefined", "ill-typed"] = "undefined", hint: str | None = None
+    ) -> None:
+        super().__init__(message, span, hint)
         self.kind = kind
 
 

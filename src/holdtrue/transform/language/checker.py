@@ -21,16 +21,17 @@ class Checked:
     mistakes: Sequence[SourceError]  # ATL's engine overlooks them unless the run gets there
     misdeclared: Sequence[SourceError]  # it ignores declared types, and so do the interpreter and the encoding
 
-    @property
-    def warnings(self) -> list[str]:
-        return [
-            f"{each.location}: {each.message}" + (f" ({each.hint})" if each.hint else "")
-            for each in (*self.mistakes, *self.misdeclared)
-        ]
+
+def with_hint(error: SourceError) -> str:
+    return error.message + (f" ({error.hint})" if error.hint else "")
 
 
-def check(program: Program, *, tolerant: bool = False) -> Checked:
-    """Raises SourceError, but if `tolerant`, not for a mistake outside the contracts."""
+def as_warnings(errors: Iterable[SourceError]) -> list[str]:
+    return [f"{each.location}: {with_hint(each)}" for each in errors]
+
+
+def check(program: Program) -> Checked:
+    """Raises SourceError for what ATL's compiler refuses, and for a mistake in the contracts."""
     misdeclared: dict[TypeName, SourceError] = {}
     while True:  # a declaration may have been believed before it was found wrong
         inference = Inference(program, misdeclared)
@@ -40,7 +41,7 @@ def check(program: Program, *, tolerant: bool = False) -> Checked:
         misdeclared = inference.misdeclared
     contract_file = program.contracts_file and program.contracts_file.file
     for mistake in inference.mistakes:
-        if not tolerant or (mistake.location and mistake.location.file == contract_file):
+        if mistake.location and mistake.location.file == contract_file:
             raise mistake
     return Checked(inference.types, inference.mistakes, list(misdeclared.values()))
 

@@ -16,6 +16,7 @@ def _signatures(*rows: tuple[str, str, str]) -> dict[str, Signature]:
     return {name: Signature(tuple(taken.split()), result) for names, taken, result in rows for name in names.split()}
 
 
+CONTAINER = ("refImmediateComposite", "eContainer", "oclContainer")
 _NUMBER = _signatures(
     ("+ - * max min", "Real", "same"),
     ("/", "Real", "Real"),
@@ -30,7 +31,7 @@ OPERATIONS: dict[str, dict[str, Signature]] = {
         ("= <> oclIsKindOf oclIsTypeOf", "any", "Boolean"),
         ("oclIsUndefined", "", "Boolean"),
         ("toString", "", "String"),
-        ("oclType refImmediateComposite eContainer oclContainer", "", "any"),
+        (" ".join(["oclType", *CONTAINER]), "", "any"),
         ("oclAsType", "any", "any"),
         ("refGetValue", "String", "any"),
         ("refSetValue", "String any", "same"),

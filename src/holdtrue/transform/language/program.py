@@ -11,7 +11,7 @@ from holdtrue.transform.language.declarations import Assignment, Contract, Helpe
 from holdtrue.transform.language.expressions import Call, Constant, Navigation, Node, TypeName, is_this_module, walk
 from holdtrue.transform.language.inheritance import flattened
 from holdtrue.transform.language.operations import EFFECTS, OPERATIONS
-from holdtrue.transform.models.metamodel import Class, Metamodel, Setter
+from holdtrue.transform.models.metamodel import Attribute, Class, Metamodel, Reference, Setter
 
 COLLECTION_KINDS = ("Sequence", "Set", "OrderedSet", "Bag", "Collection")
 
@@ -38,6 +38,19 @@ class Program:
     def target_metamodels(self) -> dict[str, Metamodel]:
         """The metamodel of each target model, by the model's name."""
         return {model.name: self.metamodels[model.metamodel] for model in self.module.targets}
+
+    @cached_property
+    def target_classes(self) -> list[Class]:
+        return [cls for metamodel in dict.fromkeys(self.target_metamodels.values()) for cls in metamodel.classes]
+
+    @cached_property
+    def target_features(self) -> list[Attribute | Reference]:
+        """The features of the target's classes, derived ones too."""
+        return [feature for cls in self.target_classes for feature in cls.own_features]
+
+    def mentions(self, *words: str) -> bool:
+        """Whether the transformation's text has one of the words, if only in a comment."""
+        return any(word in unit.text for unit in (self.module, *self.superimposed, *self.libraries) for word in words)
 
     @property
     def others(self) -> list[Unit]:
@@ -99,8 +112,10 @@ class Program:
         return metamodel.by_name[type_name.name]
 
     def class_named(self, node: Node) -> Class | None:
-        """The class, if the expression is simply its name."""
-        return self.class_of(node) if isinstance(node, TypeName) and node.metamodel else None
+        """The class, if the expression is simply its name and there is such a class."""
+        if isinstance(node, TypeName) and (metamodel := self.metamodels.get(node.metamodel or "")):
+            return metamodel.by_name.get(node.name)
+        return None
 
     def sources_of(self, cls: Class) -> list[str]:
         """The source models that can hold an instance."""
@@ -141,10 +156,7 @@ class Program:
     @cached_property
     def _own_nodes(self) -> list[Node]:
         """The nodes of the rules and helpers, unless the text shows that none is reflective or assigns."""
-        units = (self.module, *self.superimposed, *self.libraries)
-        if not any(word in unit.text for unit in units for word in EFFECTS) and not any(
-            rule.action for rule in self.rules.values()
-        ):
+        if not self.mentions(*EFFECTS) and not any(rule.action for rule in self.rules.values()):
             return []
         return [node for owner in (*self.rules.values(), *self.own_helpers) for node in walk(owner)]
 
@@ -156,13 +168,8 @@ class Program:
     @cached_property
     def setters(self) -> list[Setter]:
         """The setters of the target's derived features that the module may set."""
-        features = (each for one in self.target_metamodels.values() for cls in one.classes for each in cls.own_features)
-        texts = [unit.text for unit in (self.module, *self.superimposed, *self.libraries)]
-        return [
-            each.setter
-            for each in features
-            if each.setter and (self.reflective_calls or any(each.name in text for text in texts))
-        ]
+        settable = ((each.name, each.setter) for each in self.target_features if each.setter)
+        return [setter for name, setter in settable if self.reflective_calls or self.mentions(name)]
 
     def is_assigned(self, name: str) -> bool:
         """Whether the module's attribute of this name can change during a run."""

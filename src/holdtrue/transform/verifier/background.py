@@ -25,6 +25,7 @@ class Background:
         # Only the axioms of the features that a formula mentions. On a large metamodel, proofs are far quicker so.
         self.lean = _printed(None, (), all_of(term for each, term in assumptions.items() if not each.of_metamodel))
         unchecked = frozenset(each for cls, _ in program.unread for each in cls.concrete)
+        self.has_checkable_class = not unchecked.issuperset(theory.classes)  # else only the empty model is a witness
         unseen = not_(theory.instances(unchecked, None).some())
         self._searched = and_(self._assumed, theory.is_self_contained(), unseen)
 

@@ -154,6 +154,8 @@ class Prover:
             f" and {len(rough) - _MOST_NAMED} more" if rough[_MOST_NAMED:] else ""
         )
         cause = f": {listed} can only be approximated" if rough else ""
+        if not self._background.has_checkable_class:
+            return "no proof within the timeout, and no counterexample counts while invariants cannot be read"
         if not search.refused:
             sizes = f" of size {search.searched} or less" if search.searched else " found"
             return f"no proof within the timeout, and no counterexample{sizes}{cause}"

@@ -23,6 +23,7 @@ from holdtrue.transform.interpreter.values import Fault
 from holdtrue.transform.language.declarations import Binding, Contract, Helper, Output, Rule
 from holdtrue.transform.language.expressions import Expression, Node
 from holdtrue.transform.language.program import Program
+from holdtrue.transform.models.metamodel import XMI_ID
 from holdtrue.transform.models.model import elements_of
 
 
@@ -117,6 +118,7 @@ class Questions:
                 yield self._hazard("undefined", rule, site, partial(self._action_fails, rule, site))
 
     def _encoded(self, encode: Callable[[], Term]) -> Term | Undecided:
+        self._target.begin_formula()
         try:
             with Work(self._seconds).building():
                 return encode()
@@ -177,9 +179,12 @@ class Questions:
         return any_of(self._target.writes.faults(rule).get(site, ()))
 
     def _misfits(self, output: Output, binding: Binding) -> Term:
-        if (feature := self._program.class_of(output.type).features.get(binding.feature)) is None:
+        if binding.feature == XMI_ID:
             return FALSE
         writes = self._target.writes.of_binding(output, binding)
+        feature = self._program.class_of(output.type).features.get(binding.feature)
+        if feature is None or feature.written is None:
+            return any_of(exists(each.variables, and_(each.condition, not_(each.value.invalid))) for each in writes)
         return any_of(
             exists(each.variables, and_(each.condition, self._target.misfits(each, feature))) for each in writes
         )

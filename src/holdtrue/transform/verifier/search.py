@@ -31,6 +31,9 @@ class Search:
 
     def up_to(self, largest: int, work: Work) -> None:
         """A later call goes on where this one stops."""
+        if not self.background.has_checkable_class:
+            self.witness = replayed(self.background.program, self.question, [])
+            return
         try:
             while self.witness is None and self.searched < largest and self.refused < _MOST_REFUSED:
                 self.witness = self._among(self.searched + 1, self.formula, work)

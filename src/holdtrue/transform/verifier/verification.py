@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from holdtrue.core import Undecided, Workers
-from holdtrue.transform.encoding.logic import Term, any_of, not_
+from holdtrue.core import SourceError, Undecided, Workers
+from holdtrue.transform.encoding.logic import FALSE, Term, any_of, not_
 from holdtrue.transform.encoding.work import TooLarge
 from holdtrue.transform.interpreter.checking import breaches
-from holdtrue.transform.language.checker import check
+from holdtrue.transform.language.checker import as_warnings, check
 from holdtrue.transform.language.declarations import Contract
 from holdtrue.transform.language.expressions import Constant, Iteration
 from holdtrue.transform.language.printing import printed
@@ -29,6 +29,7 @@ _VACUOUS = "no source model with an element meets the preconditions, so any post
 
 @dataclass(slots=True)
 class Outcome:
+    mistakes: Sequence[SourceError]
     obstacle: str | None = None  # why nothing can be said of any postcondition
     obligations: list[tuple[Obligation, Answer]] = field(default_factory=list)  # those not proved
     goals: dict[SubGoal, Answer] = field(default_factory=dict)
@@ -55,7 +56,8 @@ class Verification:
     def run(self, workers: Workers) -> Outcome:
         program = self.program
         checked = check(program)
-        outcome = Outcome(warnings=[*checked.warnings, *_first_of([reason for _, reason in program.unread])])
+        outcome = Outcome(checked.mistakes, warnings=as_warnings(checked.misdeclared))
+        outcome.warnings += _first_of([reason for _, reason in program.unread])
         try:
             questions = Questions(program, self.seconds)
         except Undecided as reason:
@@ -79,7 +81,7 @@ class Verification:
             splitter = Splitter(program, checked.types)
             goals = [goal for contract in self.postconditions for goal in splitter.subgoals(contract)]
             outcome.goals = self._prove(goals, questions, prover, _without(hazards))
-            if outcome.assumed:
+            if outcome.assumed or outcome.mistakes:
                 _check_vacuity(outcome, questions, prover)
         outcome.solver_calls = len(prover.asked)
         return outcome
@@ -105,7 +107,7 @@ def _encoded(goals: Iterable[SubGoal], questions: Questions) -> Iterator[Questio
 
 
 def _check_vacuity(outcome: Outcome, questions: Questions, prover: Prover) -> None:
-    """Preconditions that contradict each other for one class still allow models, but none with an instance of it."""
+    """Preconditions that contradict each other for one class, or a mistake in a guard, can leave a class empty."""
     unproved = {goal.contract for goal, answer in outcome.goals.items() if answer.verdict != "verified"}
     proved = (goal.contract for goal in outcome.goals if goal.contract not in unproved)
     runs = [answer.witness.execution for answer in outcome.goals.values() if answer.witness]
@@ -117,7 +119,8 @@ def _check_vacuity(outcome: Outcome, questions: Questions, prover: Prover) -> No
                 continue  # a counterexample already has an item there
             ranges.setdefault((printed(claim.source), contract.is_post), (claim, []))[1].append(contract)
     formulas = [questions.inhabited(claim.source, is_post=is_post) for (_, is_post), (claim, _) in ranges.items()]
-    for (text, is_post), is_empty in zip(ranges, prover.impossible(formulas), strict=True):
+    for (text, is_post), formula, is_proved in zip(ranges, formulas, prover.impossible(formulas), strict=True):
+        is_empty = is_proved or (formula is FALSE and bool(outcome.mistakes))  # else the rules mean to make none
         reason = f"{text} is empty for every source model that meets the preconditions"
         if is_empty and is_post:
             outcome.vacuous |= dict.fromkeys(
