@@ -13,6 +13,7 @@ from holdtrue.core.errors import HoldtrueError
 from holdtrue.core.workers import Workers
 from holdtrue.tables.bytes import lines
 from holdtrue.tables.bytes.csv_records import Dialect
+from holdtrue.tables.bytes.encodings import Recoder
 from holdtrue.tables.bytes.layout import Layout
 from holdtrue.tables.columns.column import Column, Kind
 from holdtrue.tables.columns.text import Text
@@ -65,7 +66,7 @@ def csv_is_the_same_wherever_it_is_cut(text, dialect, block_size):
 
 def an_array_is_read_as_python_reads_it(text, read_size):
     with patch.object(json_array, "_READ_SIZE", read_size):
-        raw_batches = [task() for task in json_array.json_array_batches("a.json", io.BytesIO(text.encode()), WANTED)]
+        raw_batches = [task() for task in json_array.json_array_batches(io.BytesIO(text.encode()), Recoder(""), WANTED)]
     try:
         items = json.loads(text)
     except (ValueError, RecursionError):

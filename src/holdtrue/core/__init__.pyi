@@ -88,9 +88,11 @@ from .text import bounded as bounded
 from .text import decoded as decoded
 from .text import encoding_of as encoding_of
 from .text import lines_of as lines_of
+from .text import phrases_beyond_ascii as phrases_beyond_ascii
 from .text import read_bytes as read_bytes
 from .text import read_text as read_text
 from .text import text_of as text_of
+from .text import unicode_form as unicode_form
 from .wording import counted as counted
 from .workers import Workers as Workers
 from .workers import available_cores as available_cores

@@ -17,26 +17,43 @@ from holdtrue.core.limits import LINE_LENGTH, UNPACKED_SIZE
 
 _PIECE_SIZE = 1 << 20
 _SAVE_AS_UTF8 = "save it as text in UTF-8"
-_WORD_BEYOND_ASCII = re.compile(rb"(?<![A-Za-z])[A-Za-z]{0,30}+[\x80-\xff][@-~\x80-\xff]*+")
-_WORDS_JUDGED = 2000
-_ODDS_OF_WESTERN = 4  # a few accents fit several code pages about equally well
+_PHRASE = re.compile(rb"[ @-~\x80-\xff]+")
+_PHRASES_JUDGED = 2000
+_TIE = 0.9  # of the best reading's confidence
 
 
-def encoding_of(data: bytes | bytearray) -> str:
-    """Unicode shows itself. Of other text, chardet gets the words beyond ASCII, which digits would drown."""
-    if (marked := json.detect_encoding(bytes(data[:4]))) != "utf-8" or data.isascii():
-        return marked
-    words = [word[0] for word in islice(_WORD_BEYOND_ASCII.finditer(data), _WORDS_JUDGED)]
-    if 10 * sum(word.decode(errors="ignore").encode() == word for word in words) >= len(words):
-        return "utf-8"  # perhaps damaged, which its reader then reports
+def phrases_beyond_ascii(data: bytes | bytearray) -> list[bytes]:
+    """Only these parts of a text show its encoding. A table's digits and repeated cells would drown them."""
+    phrases = (bytes(match[0]) for match in _PHRASE.finditer(data) if not match[0].isascii())
+    return list(dict.fromkeys(islice(phrases, _PHRASES_JUDGED)))
+
+
+def unicode_form(data: bytes | bytearray) -> str | None:
+    """Name the form of Unicode, which may be damaged. chardet would take 0.1 s to load, and a code page for that."""
+    if (form := json.detect_encoding(bytes(data[:4]))) != "utf-8" or data.isascii():
+        return form
+    is_valid = [phrase.decode(errors="ignore").encode() == phrase for phrase in phrases_beyond_ascii(data)]
+    return form if 10 * sum(is_valid) >= len(is_valid) else None
+
+
+def encoding_of(data: bytes | bytearray, place: Location, hint: str = _SAVE_AS_UTF8) -> str:
+    """Have chardet name the encoding of text that is not Unicode. Raises DataError if two readings are as likely."""
     import chardet
 
-    era = chardet.EncodingEra.MODERN_WEB
-    guesses = chardet.detect_all(
-        b" ".join(words), True, encoding_era=era, prefer_superset=True, exclude_encodings=["cp1257"]
+    best, *others = chardet.detect_all(
+        sample := b" ".join(phrases_beyond_ascii(data)),
+        ignore_threshold=True,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        exclude_encodings=["utf-8"],
+        prefer_superset=True,
+        compat_names=False,
     )
-    odds = {codecs.lookup(guess["encoding"] or "utf-8").name: guess["confidence"] for guess in reversed(guesses)}
-    return max(odds, key=lambda name: odds[name] * (_ODDS_OF_WESTERN if name == "cp1252" else 1))
+    for other in (other for other in others if other["confidence"] > _TIE * best["confidence"]):
+        one, two = (sample.decode(str(each["encoding"]), "replace").split(" ") for each in (best, other))
+        for word, rival in ((word, rival) for word, rival in zip(one, two, strict=False) if word != rival):
+            readings = f"{word!r:.40} in {best['encoding']}, or {rival!r:.40} in {other['encoding']}"
+            raise DataError(f"the encoding is unclear: this text has {readings}", place, hint)
+    return codecs.lookup(best["encoding"] or "utf-8").name
 
 
 def read_bytes(file: str | os.PathLike[str], error: type[HoldtrueError] = SourceError) -> bytes:
@@ -80,7 +97,7 @@ def decoded(
     pieces: Iterator[bytes], file: str, error: type[HoldtrueError] = DataError, errors: str = "strict"
 ) -> Iterator[str]:
     """Blocks of whole lines; only the last may lack its line feed. The first piece tells the encoding."""
-    encoding = encoding_of(head := next(pieces, b""))
+    encoding = unicode_form(head := next(pieces, b"")) or encoding_of(head, Location(file))
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), translate=True)
     longest, line = LINE_LENGTH.value, 1
     unfinished: list[str] = []

@@ -12,6 +12,7 @@ import pyarrow.feather
 import pytest
 
 from holdtrue import HoldtrueError
+from holdtrue.tables.bytes import lines
 from tests.support import check, one_rule
 
 pytestmark = pytest.mark.usefixtures("folder", "form")
@@ -109,14 +110,66 @@ def test_a_stated_time_format(cell, given):
         ("Москва", "cp1251"),
         ("Łódź Kraków", "cp1250"),
         ("東京 大阪", "cp932"),
-        ("Genève", "cp1252"),
-        ("naïve", "cp1252"),
+        ("Besançon", "cp1252"),
+        ("Größe", "cp1252"),
+        ("Rīga", "cp1257"),
     ],
 )
 @pytest.mark.parametrize("above", [0, 20_000], ids=["at once", "after much ASCII"])
 def test_encodings(text, encoding, above):
     content = ("name,v\n" + "x,1\n" * above + f"{text},0\n").encode(encoding)
     assert culprits(content) == [{"name": text, "v": 0}]
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [(word, "cp1252") for word in ("Genève", "naïve", "m³", "µm", "Città", "Forlì", "Nîmes", "Ærø", "café")]
+    + [("Plzeň", "cp1250"), ("Gdańsk", "cp1250"), ("Київ", "cp1251"), ("İzmir", "cp1254"), ("北京", "gbk")],
+)
+def test_one_word_is_never_taken_for_another(word, encoding):
+    content, test = f"name\nx\n{word}\n".encode(encoding), f"r.name not in {{{word!r}, 'y'}}"
+    assert culprits(content, f"encoding={encoding!r}", test=test) == [{"name": word}]
+    try:
+        outcome = culprits(content, test=test)
+    except HoldtrueError as error:
+        outcome = str(error)
+    assert outcome == [{"name": word}] or "--encoding" in outcome
+
+
+def test_a_file_has_one_encoding(monkeypatch):
+    monkeypatch.setattr(lines, "_BLOCK_SIZES", (1 << 16, 1 << 16))
+    filler = "x,1\n" * 40_000
+    content = f"name,v\n{filler}Łódź Kraków,1\n{filler}Gdańsk,0\n{filler}ń,0\n"
+    assert [each["name"] for each in culprits(content.encode("cp1250"))] == ["Gdańsk", "ń"]
+
+
+def in_files(*columns, given="", test="r.x is not None"):
+    for number, cells in enumerate(columns):
+        with open(f"{number}.csv", "w", encoding="utf-8") as stream:
+            stream.write("".join(f"{cell}\n" for cell in ["x", *cells]))
+    return check(one_rule(f"all({test} for r in s)", f's = source("s", {given})'), "*.csv")
+
+
+@pytest.mark.parametrize("given", ["", "time='x'"])
+@pytest.mark.parametrize(
+    "fractions",
+    [
+        (["1", "2"], ["200000001", "3"]),
+        (["100000001", "200000001"], ["2", "3"]),
+        (["100000001"], ["2"], ["3"], ["100000002"]),
+    ],
+)
+def test_times_that_merge_in_different_batches(fractions, given):
+    files = [[f"2025-03-10T08:00:00.{fraction}Z" for fraction in file] for file in fractions]
+    with pytest.raises(HoldtrueError, match="less than a microsecond"):
+        in_files(*files, given=given)
+    assert not in_files(*files, given="types={'x': datetime}").violations
+
+
+def test_currencies_that_differ_between_batches():
+    assert len(in_files(["$1"], ["2"], ["$3"], test="r.x < 3").violations) == 1
+    with pytest.raises(HoldtrueError, match=r"amounts in \$ and € make column 'x' text"):
+        in_files(["$1"], ["2"], ["€3"], test="r.x < 3")
 
 
 HOURS = "t,v\n" + "".join(f"2023-10-29 {time},1\n" for time in ["01:00", "02:00", "02:00", "02:30", "02:30", "03:00"])

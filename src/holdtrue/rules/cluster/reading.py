@@ -19,14 +19,12 @@ from holdtrue.tables import (
     ColumnStatistics,
     File,
     Inference,
-    Kind,
     Part,
     PartReader,
     Request,
     Schema,
     field_of,
     to_micros,
-    wider_guess,
 )
 
 _TIMES_PER_BATCH = 16
@@ -47,13 +45,8 @@ class Reading:
     def reader(self, on_bad: Callable[[BadRecord], None] = lambda _: None) -> PartReader:
         reader = PartReader(self.schema, self.request, on_bad, self.files)
         if self.types:
-            widen(reader.inference, self.types)
+            reader.inference.widen(self.types)
         return reader
-
-
-def widen(types: Inference, later: Inference) -> None:
-    types.kinds |= {name: wider_guess(types.kinds.get(name, Kind.EMPTY), kind) for name, kind in later.kinds.items()}
-    types.unread = later.unread | types.unread
 
 
 def settled_mode(mode: CompileMode, *, large: bool) -> CompileMode:

@@ -15,7 +15,7 @@ import numpy as np
 
 from holdtrue.core import Location, UsageError, Workers
 from holdtrue.rules.cluster.pool import Pool
-from holdtrue.rules.cluster.reading import UNPLACED, Reading, Seen, look_at, settled_mode, widen
+from holdtrue.rules.cluster.reading import UNPLACED, Reading, Seen, look_at, settled_mode
 from holdtrue.rules.engine.skipped import SkippedRecord
 from holdtrue.tables import (
     UNREAD_SAMPLE,
@@ -197,7 +197,9 @@ class Survey:
             if _turns_to_text(seen, final.kinds):  # the cell to blame shows only with the type until then
                 (again,) = self.pool.map(partial(look_at, replace(self.reading, types=final)), [seen.part])
                 self.statistics.why_text |= again.statistics.why_text
-            widen(final, seen.types)
+            final.widen(seen.types)
+        for name, signs in final.currencies.items():
+            self.statistics.note_currencies(name, signs)
         mistaken = [seen for seen in parts if _is_mistaken(seen.types, final.kinds)]
         looks = self.pool.in_batches(partial(look_at, replace(self.reading, types=final)), [s.part for s in mistaken])
         for seen, again in zip(mistaken, looks, strict=True):
@@ -212,6 +214,7 @@ class Survey:
             statistics.missing.update(own.missing)
             statistics.found |= own.found
             statistics.headers |= own.headers
+            statistics.guessed = own.guessed | statistics.guessed
             statistics.numberless |= own.numberless
             statistics.lookalikes = own.lookalikes | statistics.lookalikes
             statistics.unseen |= {

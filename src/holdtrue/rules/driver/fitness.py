@@ -9,7 +9,7 @@ from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.language.loading import RuleSet
 from holdtrue.rules.language.terms import Field
-from holdtrue.rules.language.text_misuse import check_uses_of_text
+from holdtrue.rules.language.text_misuse import check_encodings, check_uses_of_text
 from holdtrue.rules.language.typecheck import check_types
 from holdtrue.tables import ColumnStatistics, Kind
 
@@ -42,6 +42,7 @@ def _check(
         lambda field: statistics_of(field).why_text.get(field.name, (None, None))[1],
     )
     check_uses_of_text(formula, statistics_of)
+    check_encodings(formula, statistics_of)
 
 
 def _require_field(source: Source, name: str, place: Span | Location, statistics: ColumnStatistics) -> None:

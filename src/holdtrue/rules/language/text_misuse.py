@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from holdtrue.core import SourceError
 from holdtrue.rules.language.formulas import Formula
-from holdtrue.rules.language.terms import And, Apply, Field, If, Not, Or, Quantifier, Sure, Term, walk
+from holdtrue.rules.language.terms import And, Apply, Const, Field, If, Not, Or, Quantifier, Sure, Term, walk
 from holdtrue.tables import ColumnStatistics, Kind
 
 _ORDERING = ("<", "<=", ">", ">=", "min", "max")
@@ -30,6 +32,22 @@ def check_uses_of_text(formula: Formula, statistics_of: Callable[[Field], Column
             wanted = {Kind.BOOL: "bool", Kind.TIME: "datetime"}.get(kind, "float")
             hint = f'give {source.name!r} types={{"{field.name}": {wanted}}}, or str if it is meant as text'
             raise SourceError(f"{cause}, so it {effect}", field.span, hint)
+
+
+def check_encodings(formula: Formula, statistics_of: Callable[[Field], ColumnStatistics]) -> None:
+    """Raises SourceError if the rule's own text suggests that the encoding of a file was guessed wrongly."""
+    fields = (read for read in formula.reads if isinstance(read, Field))
+    for guessed in {guessed for field in fields for guessed in statistics_of(field).guessed.values()}:
+        for constant in (term for root in formula.roots() for term in walk(root) if isinstance(term, Const)):
+            for text in _texts_in(constant.value):
+                if misreading := guessed.misreading(text):
+                    raise SourceError(misreading, constant.span)
+
+
+def _texts_in(value: Any) -> list[str]:
+    if isinstance(value, set | frozenset | list | tuple | dict):
+        return [text for item in value for text in _texts_in(item)]
+    return [value] if isinstance(value, str) else [str(value.pattern)] if isinstance(value, re.Pattern) else []
 
 
 def tested_fields(formula: Formula) -> Iterator[Field]:

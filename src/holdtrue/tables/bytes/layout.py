@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal
 
-from holdtrue.core import LINE_LENGTH, DataError, Location, encoding_of
+from holdtrue.core import LINE_LENGTH, DataError, Location, unicode_form
 from holdtrue.tables.bytes.csv_records import ONE_COLUMN, CsvRecord, Dialect, with_line_feeds
+from holdtrue.tables.bytes.encodings import GuessedEncoding
 from holdtrue.tables.bytes.header import (
     ROWS_SEARCHED,
     Header,
@@ -22,7 +23,7 @@ from holdtrue.tables.bytes.header import (
     record_above,
     rows_of_units,
 )
-from holdtrue.tables.bytes.lines import guessed, overlong_line
+from holdtrue.tables.bytes.lines import overlong_line
 from holdtrue.tables.conventions import Conventions, how_to_say
 
 _SEPARATORS = ",;\t|"
@@ -37,6 +38,7 @@ class Layout:
 
     format: Literal["csv", "jsonl", "json", "parquet", "arrow", "xlsx", "database"]
     encoding: str = "utf-8"
+    guessed: GuessedEncoding | None = None
     line_end: str = "\n"
     start: int = 0  # the bytes of UTF-8 before the first record: a byte-order mark, titles and the header
     lines_above: int = 0  # the lines in those bytes
@@ -61,19 +63,14 @@ def suffix_of(path: str) -> str:
 def layout_of(head: bytes, file: str, wanted: Collection[str], said: Conventions, suffix: str = "") -> Layout:
     """`head` is the start of a text file, decompressed: all of it, or enough to hold the header and a few records."""
     has_mark = head.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    stated = None if has_mark else said.encoding
-    encoding = codecs.lookup(stated or encoding_of(head)).name.removesuffix("-sig")
+    known = (not has_mark and said.encoding) or unicode_form(head)
+    guessed = None if known else GuessedEncoding.of(head, file)
+    encoding = guessed.encoding if guessed else codecs.lookup(str(known)).name.removesuffix("-sig")
     if encoding != "utf-8":
         head = head.decode(encoding, "replace").encode()
     line_end = "\r\n" if b"\r\n" in head else "\r" if b"\r" in head[:-1] and b"\n" not in head else "\n"
     text = head.removeprefix(codecs.BOM_UTF8)
-    layout = Layout(
-        "csv",
-        encoding,
-        line_end,
-        len(head) - len(text),
-        warnings=() if stated or encoding.startswith("utf") else (*guessed(file, encoding),),
-    )
+    layout = Layout("csv", encoding, guessed, line_end, len(head) - len(text))
     may_be_json = suffix not in (".csv", ".tsv")
     if may_be_json and (_JSON_OVER_LINES.match(text) or _is_one_reply(text)):
         return replace(layout, format="json")
@@ -149,7 +146,7 @@ def with_header_row(
         header=tuple(said.columns or names),
         header_line=place.line,
         header_text=header.text,
-        warnings=(*layout.warnings, *units),
+        warnings=tuple(units),
         has_gaps_throughout=all(any(row.cells[column : column + 1] == [""] for row in below) for column in named),
     ), rows[last]
 

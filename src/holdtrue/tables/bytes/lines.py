@@ -9,10 +9,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from holdtrue.core import LINE_LENGTH, CompileMode, encoding_of, should_compile
+from holdtrue.core import LINE_LENGTH, CompileMode, should_compile
 from holdtrue.tables.bytes.malformed import Malformed
 from holdtrue.tables.columns.text import Array, Text
-from holdtrue.tables.conventions import how_to_say
 
 ROWS_PER_BATCH = 1 << 17
 NEWLINE = ord("\n")
@@ -103,20 +102,6 @@ def is_utf8(block: bytes | bytearray) -> bool:
     except ValueError:
         return False
     return True
-
-
-def in_utf8(block: bytearray, file: str) -> tuple[bytearray, list[str]]:
-    """The head of a file may be all ASCII, and so say nothing of its encoding. The second result has the warnings."""
-    if is_utf8(block) or (encoding := encoding_of(b"\n" * 4 + block)) == "utf-8":
-        return block, []
-    return bytearray(block.decode(encoding, "surrogateescape").encode(errors="surrogateescape")), guessed(
-        file, encoding
-    )
-
-
-def guessed(file: str, encoding: str) -> list[str]:
-    name = encoding.replace("cp12", "Windows-12")
-    return [f"{file} is read as {name}; for another encoding, give {how_to_say('encoding', 'NAME')}"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -137,7 +137,7 @@ def head_of(stream: BinaryIO, head: bytes = b"") -> bytes:
         if not (more := stream.read(max(HEAD_SIZE, min(len(head), LINE_LENGTH.value + 1 - len(head))))):
             break
         head += more
-    return head
+    return head + stream.readline(HEAD_SIZE) if head[-1:] >= b"\x80" else head  # so as not to end within a character
 
 
 def rejoined(head: bytes, stream: BinaryIO) -> BinaryIO:

@@ -15,9 +15,10 @@ import numpy as np
 
 from holdtrue.core import MESSAGE_SIZE, DataError
 from holdtrue.tables.bytes.csv_records import CsvRecord
+from holdtrue.tables.bytes.encodings import Recoder
 from holdtrue.tables.bytes.header import Likeness, find_header, folded
 from holdtrue.tables.bytes.layout import Layout, layout_of
-from holdtrue.tables.bytes.lines import in_utf8, is_utf8
+from holdtrue.tables.bytes.lines import is_utf8
 from holdtrue.tables.columns.column import missing_column
 from holdtrue.tables.columns.text import Array
 from holdtrue.tables.feeds.envelope import BARE_VALUE, envelope_fields
@@ -62,9 +63,8 @@ class Decoder:
         if message.header is None:
             return _json_fields(self._in_utf8(message.payload))
         table = self._table(message.header, message.origin)
-        record = next(
-            table.layout.dialect.records(in_utf8(bytearray(self._in_utf8(message.payload) + b"\n"), "")[0]), None
-        )
+        row = Recoder(message.origin)(bytearray(self._in_utf8(message.payload) + b"\n"))
+        record = next(table.layout.dialect.records(row), None)
         if record is None or (fault := record.fault or table.misfit(record.cells)):
             raise ValueError("it is empty" if record is None else fault)
         return table.named(record.cells)

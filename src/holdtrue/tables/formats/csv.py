@@ -17,14 +17,7 @@ from holdtrue.core import DataError, Location, kernel_of
 from holdtrue.tables.bytes.csv_records import CsvRecord, with_line_feeds
 from holdtrue.tables.bytes.header import as_asked
 from holdtrue.tables.bytes.layout import Layout
-from holdtrue.tables.bytes.lines import (
-    StoredLines,
-    count_lines,
-    in_utf8,
-    is_utf8,
-    overlong_line,
-    should_scan,
-)
+from holdtrue.tables.bytes.lines import StoredLines, count_lines, is_utf8, overlong_line, should_scan
 from holdtrue.tables.bytes.malformed import Malformed
 from holdtrue.tables.columns.column import MISSING, Column, Kind, missing_column
 from holdtrue.tables.columns.text import Array, Text, unwritten
@@ -67,18 +60,15 @@ class CsvTable:
         return cls(file, layout, request, names, wanted, keeps_empty_rows, joins)
 
     def raw(self, block: bytearray) -> RawBatch:
-        is_text = is_utf8(block)
-        block, warnings = (block, []) if is_text or self.request.conventions.encoding else in_utf8(block, self.file)
-        compiled = should_scan(self.request.compile, block) and (is_text or is_utf8(block))
-        raw = self._scanned_batch(block) if compiled and not overlong_line(block) else None
-        if raw is None:
-            if (with_feeds := with_line_feeds(block)) is not block:
-                raw = self.raw(with_feeds)
-                return replace(raw, losses=[*warnings, *raw.losses])
-            if overlong := overlong_line(block):
-                return replace(self.raw_batch_of([], 0), malformed=[overlong])
-            raw = self.raw_batch_of(self.layout.dialect.records(block), block.count(b"\n"))
-        return replace(raw, losses=[*warnings, *raw.losses])
+        overlong = overlong_line(block)
+        compiled = not overlong and should_scan(self.request.compile, block) and is_utf8(block)
+        if compiled and (raw := self._scanned_batch(block)):
+            return raw
+        if (with_feeds := with_line_feeds(block)) is not block:
+            return self.raw(with_feeds)
+        if overlong:
+            return replace(self.raw_batch_of([], 0), malformed=[overlong])
+        return self.raw_batch_of(self.layout.dialect.records(block), block.count(b"\n"))
 
     def raw_batch_of(self, records: Iterable[CsvRecord], line_count: int) -> RawBatch:
         good, malformed = [], []
@@ -122,7 +112,7 @@ class CsvTable:
             line_count,
             header=tuple(filter(None, self.names)),
             header_line=self.layout.header_line,
-            losses=losses,
+            losses=[*self.layout.warnings, *losses],
             untyped=True,
             layout=self.layout,
         )

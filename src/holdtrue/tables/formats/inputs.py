@@ -17,6 +17,7 @@ from typing import Any, BinaryIO, Protocol
 import pyarrow as pa
 
 from holdtrue.core import DataError, Location
+from holdtrue.tables.bytes.encodings import GuessedEncoding, Recoder
 from holdtrue.tables.bytes.layout import Layout, layout_of
 from holdtrue.tables.bytes.lines import blocks, last_line_end
 from holdtrue.tables.bytes.streams import (
@@ -114,8 +115,8 @@ class FileInput:
             self.position = self.size
 
     def _with_origin(self, task: RawBatchTask) -> RawBatch:
-        raw, warnings = task(), self.layout.warnings if self.layout else ()
-        return replace(raw, origins=[(self.origin, raw.size + len(raw.malformed))], losses=[*warnings, *raw.losses])
+        raw = task()
+        return replace(raw, origins=[(self.origin, raw.size + len(raw.malformed))])
 
     def _raw_batches(self, content: Opened, request: Request) -> Iterator[RawBatchTask]:
         reopen, suffix = self._reopen if content.rest is content.raw else None, self._suffix or content.suffix
@@ -189,18 +190,20 @@ def text_batches(
     reopen: Callable[[], Any] | None = None,
 ) -> Iterator[RawBatchTask]:
     """The records in `head` and then `rest`, which are UTF-8 and start with a record, anywhere below the header."""
+    recode = Recoder(file, layout.encoding != "utf-8" or bool(request.conventions.encoding), layout.guessed)
     if layout.format == "json":
         from holdtrue.tables.formats.json_array import json_array_batches
 
-        yield from json_array_batches(file, rejoined(head, rest), request.fields)
+        for task in json_array_batches(rejoined(head, rest), recode, request.fields):
+            yield partial(_with_guess, task, recode.guessed)
         return
     read: Callable[[bytearray], RawBatch]
     stored: Callable[[bytearray], Stored]
     if layout.format == "jsonl":
         from holdtrue.tables.formats.jsonl import jsonl_block
 
-        read, cut = partial(jsonl_block, file, request.compile, wanted=request.fields), last_line_end
-        stored = lambda block: jsonl_block(file, request.compile, block, ()).stored  # noqa: E731
+        read, cut = partial(jsonl_block, request.compile, wanted=request.fields), last_line_end
+        stored = lambda block: jsonl_block(request.compile, block, ()).stored  # noqa: E731
     elif layout.header:
         table = CsvTable.of(file, layout, request)
         read, stored, cut = table.raw, table.stored, layout.dialect.last_record_end
@@ -210,16 +213,21 @@ def text_batches(
     def fetched(start: int, size: int) -> Stored:
         assert reopen
         with explained(file), reopen() as stream:  # the last line may have been given its line feed
-            return stored(bytearray(stream.read_at(size - 1, start) + b"\n"))
+            return stored(recode(bytearray(stream.read_at(size - 1, start) + b"\n")))
 
-    def batch(block: bytearray, start: int, above: int) -> RawBatch:
-        lasting, raw = Deferred(partial(fetched, start, len(block))) if reopen else None, read(block).moved_down(above)
-        return replace(raw, lasting=lasting)
+    def batch(block: bytearray, above: int, lasting: Deferred | None) -> RawBatch:
+        return replace(read(block).moved_down(above), lasting=lasting)
 
     parts, start = blocks(head, rest, cut), layout.start
     for block in chain([next(parts, bytearray())], parts):
-        yield partial(batch, block, start, lines_above)
+        lasting = Deferred(partial(fetched, start, len(block))) if reopen else None
+        yield partial(_with_guess, partial(batch, recode(block), lines_above, lasting), recode.guessed)
         start, lines_above = start + len(block), 0
+
+
+def _with_guess(task: RawBatchTask, guessed: GuessedEncoding | None) -> RawBatch:
+    raw = task()
+    return replace(raw, guessed=guessed, losses=[guessed.warning(), *raw.losses]) if guessed else raw
 
 
 class LinesInput:

@@ -6,12 +6,11 @@ import json
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any, BinaryIO
 
 from holdtrue.core import LINE_LENGTH, DataError
-from holdtrue.tables.bytes.lines import in_utf8
+from holdtrue.tables.bytes.encodings import Recoder
 from holdtrue.tables.bytes.malformed import Malformed
 from holdtrue.tables.columns.fields import ABSENT, field_of
 from holdtrue.tables.formats.jsonl import TOO_MUCH_FOR_PYTHON, JsonRecord, exact_number, raw_batch_of, refusal_of_depth
@@ -24,9 +23,9 @@ _SPACE = re.compile(r"[ \t\r\n]*")
 _DECODER = json.JSONDecoder(parse_float=exact_number)
 
 
-def json_array_batches(file: str, stream: BinaryIO, fields: Collection[str]) -> Iterator[RawBatchTask]:
+def json_array_batches(stream: BinaryIO, recode: Recoder, fields: Collection[str]) -> Iterator[RawBatchTask]:
     """No record can be found after broken JSON, so that ends the reading."""
-    cursor, wanted = _Cursor(stream, file), list(fields)
+    cursor, wanted = _Cursor(stream, recode), list(fields)
     records: list[JsonRecord] = []
     malformed: list[Malformed] = []
     first_line = size = 0
@@ -44,7 +43,7 @@ def json_array_batches(file: str, stream: BinaryIO, fields: Collection[str]) -> 
                 records, malformed, first_line, size = [], [], line, 0
     except DataError as refusal:
         malformed.append(Malformed.fatal(cursor.line - first_line, refusal))
-    yield lambda: replace(raw_batch_of(records, wanted, 0, malformed), losses=cursor.warnings)
+    yield partial(raw_batch_of, records, wanted, 0, malformed)
 
 
 def _records_in(reply: dict[str, Any], written: str, wanted: Collection[str]) -> slice | None:
@@ -77,8 +76,8 @@ def _records_in(reply: dict[str, Any], written: str, wanted: Collection[str]) ->
 
 
 class _Cursor:
-    def __init__(self, stream: BinaryIO, file: str) -> None:
-        self._stream, self._file, self.warnings = stream, file, list[str]()
+    def __init__(self, stream: BinaryIO, recode: Recoder) -> None:
+        self._stream, self._recode = stream, recode
         self._text, self._at, self._start = "", 0, 0
         self.line = 0
 
@@ -139,8 +138,6 @@ class _Cursor:
         more = self._stream.read(max(_READ_SIZE, min(pending, LINE_LENGTH.value + 1 - pending)))
         while more[-1:] >= b"\x80" and len(more) <= LINE_LENGTH.value and (rest := self._stream.read(61)):
             more += rest  # so that it does not end within a character
-        block, warnings = in_utf8(bytearray(more), self._file)
-        text, self.warnings = block.decode(), warnings or self.warnings
         if more:
-            self._text, self._at = self._text[self._at :] + text, 0
+            self._text, self._at = self._text[self._at :] + self._recode(bytearray(more)).decode(), 0
         return bool(more)

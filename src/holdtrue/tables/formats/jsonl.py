@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from decimal import Decimal
 from typing import Any, TypeAlias
 
@@ -14,14 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from holdtrue.core import NESTING, CompileMode, DataError, kernel_of
-from holdtrue.tables.bytes.lines import (
-    StoredLines,
-    count_lines,
-    in_utf8,
-    is_utf8,
-    overlong_line,
-    should_scan,
-)
+from holdtrue.tables.bytes.lines import StoredLines, count_lines, is_utf8, overlong_line, should_scan
 from holdtrue.tables.bytes.malformed import Malformed
 from holdtrue.tables.columns.column import PRESENT, WHOLE, Column, Kind
 from holdtrue.tables.columns.fields import splits
@@ -43,12 +35,11 @@ _SHOWS_THE_TYPES = 1 << 16  # bytes
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 
 
-def jsonl_block(file: str, mode: CompileMode, block: bytearray, wanted: Collection[str]) -> RawBatch:
+def jsonl_block(mode: CompileMode, block: bytearray, wanted: Collection[str]) -> RawBatch:
     compiled = NESTING.value >= scanner.DEEPEST and should_scan(mode, block)
     if overlong := overlong_line(block):
         return raw_batch_of([], wanted, 0, [overlong])
-    block, warnings = in_utf8(block, file)
-    return replace((compiled and scanned_batch(block, wanted)) or decoded_batch(block, wanted), losses=warnings)
+    return (compiled and scanned_batch(block, wanted)) or decoded_batch(block, wanted)
 
 
 def refusal_of_depth(text: str, what: str) -> DataError | None:

@@ -13,6 +13,7 @@ import numpy as np
 from msgspec import Struct
 
 from holdtrue.core import CompileMode
+from holdtrue.tables.bytes.encodings import GuessedEncoding
 from holdtrue.tables.bytes.layout import Layout
 from holdtrue.tables.bytes.malformed import Malformed
 from holdtrue.tables.columns.column import Column
@@ -121,6 +122,7 @@ class RawBatch:
     nested: Sequence[str] = ()  # further names for hints: those with dots, and partitions
     header_line: int | None = None
     losses: Sequence[str] = ()  # warnings
+    guessed: GuessedEncoding | None = None
     untyped: bool = False  # the cells are text whose type is still to be inferred
     layout: Layout | None = None  # of those cells
     marks: Mapping[str, str] = field(default_factory=dict)  # the decimal marks that the format itself has written

@@ -183,7 +183,7 @@ class PartInput(FileInput):
     def _moved_down(self, task: RawBatchTask, shift: int) -> RawBatch:
         raw = task()
         self._line_counts.append(raw.line_count)
-        return replace(raw.moved_down(shift), losses=[*(raw.layout.warnings if raw.layout else ()), *raw.losses])
+        return raw.moved_down(shift)
 
 
 class _Excerpt(io.RawIOBase):

@@ -25,7 +25,7 @@ from holdtrue.tables.reading.dialects import Styles
 from holdtrue.tables.reading.partitions import by_file, partition_of, with_partitions
 from holdtrue.tables.reading.schema import Inference, Schema, TypedBatch, Typing, type_batch
 from holdtrue.tables.reading.statistics import ColumnStatistics
-from holdtrue.tables.reading.time_checks import first_time_warnings, refuse_merged_times
+from holdtrue.tables.reading.time_checks import MergedTimes, first_time_warnings
 from holdtrue.tables.values.clock_changes import ClockChanges
 from holdtrue.tables.values.convert import SOME_NUMBER, Misfit, composed
 from holdtrue.tables.values.date_and_time import parts_of
@@ -72,6 +72,7 @@ class Reader:
             schema, surveyed.inference.kinds if surveyed else {}, Styles(self.request)
         )
         self.clock_changes: dict[str, ClockChanges] = {}
+        self._merged_times = MergedTimes(schema.time, set(request.fields) - schema.in_microseconds)
         self.other_inputs: Sequence[Input] = ()  # of the same source: they may settle a doubt, but others read them
         self.earliest_allowed: int | None = None  # a record before this time is late
         self.statistics = ColumnStatistics()
@@ -79,14 +80,17 @@ class Reader:
             # A CSV column's earlier guesses say nothing of its final kind.
             kinds = {name: kind for name, kind in surveyed.statistics.kinds.items() if name not in self.inference.kinds}
             self.statistics = ColumnStatistics(kinds=kinds, why_text=surveyed.statistics.why_text)
+            self._merged_times.keeps_all = surveyed._merged_times.keeps_all
 
     def checkpoint(self) -> Callable[[], None]:
         """Return a function that makes the reader forget what it reads from now on."""
         numbered, statistics, csv_kinds = self.numbered, self.statistics.copy(), self.inference.kinds.copy()
         styles, clock_changes = self.inference.styles.copy(), deepcopy(self.clock_changes)
+        currencies, merged_times = self.inference.currencies.copy(), replace(self._merged_times)
 
         def restore() -> None:
             self.inference.styles, self.clock_changes = styles, clock_changes
+            self.inference.currencies, self._merged_times = currencies, merged_times
             self.numbered, self.statistics, self.inference.kinds = numbered, statistics, csv_kinds
 
         return restore
@@ -108,6 +112,7 @@ class Reader:
                     if batch:
                         yield batch
         self.inference.styles.end()
+        self._merged_times.end()
         for changes in self.clock_changes.values():
             changes.end_run()
 
@@ -174,14 +179,14 @@ class Reader:
                 self.statistics.numberless.add(name)
             elif self.inference.kinds[name] is Kind.TEXT is not (kind := earlier.get(name, Kind.EMPTY)):
                 self.statistics.note_text(name, kind, typed.raw.cells(name), typed.styles[name], chunk)
+                self.statistics.note_currencies(name, self.inference.currencies.get(name, ()))
                 self.statistics.note_looks(name, typed.raw.cells(name))
 
     def _settle_times(self, typed: TypedBatch, chunk: Chunk, once: bool) -> Chunk:
         self.statistics.losses |= dict.fromkeys(
             f"column {name!r} {CUT_TO_MICROSECONDS}" for name in sorted(typed.nanoseconds)
         )
-        if typed.nanoseconds.keys() & (exact := set(self._fields) - self._schema.in_microseconds):
-            refuse_merged_times(typed, exact, chunk.location)
+        self._merged_times.note(typed, chunk, once)
         if self._schema.clock.zone is UTC:
             return chunk
         settled: dict[int, dict[str, datetime]] = {}

@@ -32,6 +32,7 @@ from holdtrue.tables.values.convert import (
     wider_guess,
     with_accents_joined,
 )
+from holdtrue.tables.values.numbers import currencies_in
 from holdtrue.tables.values.styles import Style
 from holdtrue.tables.values.times import Clock, ClockChange
 
@@ -63,6 +64,7 @@ class TypedBatch:
     misfits: dict[int, tuple[str, Misfit]] = field(default_factory=dict)  # the first of each row
     at_clock_changes: dict[str, list[Misfit]] = field(default_factory=dict)
     nanoseconds: dict[str, Array] = field(default_factory=dict)  # what columns of times have lost
+    currencies: dict[str, str] = field(default_factory=dict)
 
     def note(self, name: str, misfits: list[Misfit]) -> None:
         for misfit in misfits:
@@ -117,7 +119,10 @@ def _in_styles(
             continue
         cells = raw.cells(name)
         del typed.columns[name]
-        typed.guesses[name], column = infer(cells if good is None else cells.take(good), schema.clock, styles[name])
+        cells = cells if good is None else cells.take(good)
+        typed.guesses[name], column = infer(cells, schema.clock, styles[name])
+        if column is None and typed.guesses[name] in NUMBERS:
+            typed.currencies[name] = currencies_in(cells.text.used_bytes().tobytes().decode())
         if column is not None and good is None:
             typed.columns[name] = column
     times = (name for name, kind in {**schema.types, **typed.guesses}.items() if kind is Kind.TIME)
@@ -135,6 +140,18 @@ class Inference:
         self.revised = False  # rows that were already given out would now be read differently
         self.composed: set[str] = set()  # the fields in which accents have been joined to their letters
         self.unread: dict[str, tuple[Kind, Style]] = {}
+        self.currencies: dict[str, str] = {}  # the signs beside each column's amounts
+
+    def widen(self, later: Inference) -> None:
+        """Take in what a later part of the source has shown."""
+        for name, kind in later.kinds.items():
+            self.kinds[name] = self._wider(name, kind, later.currencies.get(name, ""))
+        self.unread = later.unread | self.unread
+
+    def _wider(self, name: str, guess: Kind, signs: str) -> Kind:
+        """Amounts in several currencies do not compare, so they are text."""
+        self.currencies[name] = signs = "".join(dict.fromkeys(self.currencies.get(name, "") + signs))
+        return Kind.TEXT if len(signs) > 1 else wider_guess(self.kinds.get(name, Kind.EMPTY), guess)
 
     def in_settled_styles(self, typed: TypedBatch) -> TypedBatch:
         hints = {name: own for name, own in typed.hints.items() if self.kinds.get(name) is not Kind.TEXT}
@@ -147,7 +164,7 @@ class Inference:
         """Give the raw batch's columns their kinds. If those may not change, cells can become misfits."""
         for name, guess in sorted(typed.guesses.items()):
             before = self.kinds.get(name, Kind.EMPTY)
-            kind = wider_guess(before, guess)
+            kind = self._wider(name, guess, typed.currencies.get(name, ""))
             is_harmless = (before is SOME_NUMBER and kind in NUMBERS) or (before, kind) == (Kind.INT, LONG_NUMBER)
             if kind is not before and before is not Kind.EMPTY and not is_harmless:
                 if may_revise:
@@ -162,10 +179,11 @@ class Inference:
             sample = raw.stored.take(typed.good_rows()[:UNREAD_SAMPLE]).decode()
             self.unread = self.styles.at_a_glance(raw, sample) | self.unread
 
-    @staticmethod
-    def _keep_kind(typed: TypedBatch, name: str, kind: Kind) -> Kind:
+    def _keep_kind(self, typed: TypedBatch, name: str, kind: Kind) -> Kind:
         cells = typed.raw.cells(name).tolist()
         guesses = {cell: wider_guess(kind, guess_from([cell], typed.styles[name])) for cell in set(cells)}
+        self.currencies[name] = own = self.currencies[name][:1]
+        guesses |= {cell: Kind.TEXT for cell in guesses if own and currencies_in(cell or "") not in own}
         reason = f"does not fit the type that the first rows of the pipe gave it ({kind.value}); set types="
         typed.note(name, [Misfit(i, cell, reason) for i, cell in enumerate(cells) if guesses[cell] is Kind.TEXT])
         return reduce(wider_guess, set(guesses.values()) - {Kind.TEXT}, kind)

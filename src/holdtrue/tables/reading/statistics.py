@@ -12,6 +12,7 @@ from itertools import islice
 import numpy as np
 
 from holdtrue.core import Location, nearest_name
+from holdtrue.tables.bytes.encodings import GuessedEncoding
 from holdtrue.tables.columns.column import Column, Kind, common_kind
 from holdtrue.tables.columns.fields import field_names
 from holdtrue.tables.formats.raw_batch import RawBatch
@@ -37,6 +38,7 @@ class ColumnStatistics:
     unseen: dict[str, str] = field(default_factory=dict)  # by column: a warning of what a reader would overlook
     numberless: set[str] = field(default_factory=set)  # the columns in which a batch had only NA and the like
     losses: dict[str, None] = field(default_factory=dict)
+    guessed: dict[str, GuessedEncoding] = field(default_factory=dict)  # by file
 
     def copy(self) -> ColumnStatistics:
         return ColumnStatistics(**{name: copy(value) for name, value in vars(self).items()})
@@ -44,6 +46,8 @@ class ColumnStatistics:
     def note_batch(self, raw: RawBatch, file: str) -> None:
         self.found.update(raw.columns)
         self.losses |= dict.fromkeys(raw.losses)
+        if raw.guessed:
+            self.guessed[file] = raw.guessed
         if raw.header is not None:
             self.headers[file] = raw.header, set(raw.columns)
             self.names |= dict.fromkeys([*raw.header, *raw.nested])
@@ -75,6 +79,10 @@ class ColumnStatistics:
                     )
                 return
             kind = wider
+
+    def note_currencies(self, name: str, signs: Collection[str]) -> None:
+        if len(signs) > 1:
+            self.why_text.setdefault(name, (Kind.FLOAT, f"amounts in {' and '.join(signs)} make column {name!r} text"))
 
     def note_looks(self, name: str, cells: Column) -> None:
         if cells.kind is Kind.TEXT:

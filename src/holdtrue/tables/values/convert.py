@@ -243,12 +243,10 @@ def wider_guess(first: Kind, second: Kind) -> Kind:
 
 def guess_from(cells: Iterable[str | None], style: Style = None) -> Kind:
     """Guess the kind of CSV cells. Without a style, a cell may be in any."""
-    guess, distinct = Kind.EMPTY, [cell for cell in dict.fromkeys(cells) if cell is not None]
-    for cell in distinct:
+    guess = Kind.EMPTY
+    for cell in (cell for cell in dict.fromkeys(cells) if cell is not None):
         if (guess := wider_guess(guess, _guess_one(cell.strip().lower(), style))) is Kind.TEXT:
-            return guess
-    if len(set(CURRENCY.findall("".join(distinct)))) > 1:  # such amounts do not compare
-        return Kind.TEXT
+            break
     return guess
 
 

@@ -47,6 +47,10 @@ def plain_number(text: str, mark: str) -> str | None:
     return text.replace(mark, ".")
 
 
+def currencies_in(text: str) -> str:
+    return "".join(dict.fromkeys(CURRENCY.findall(text)))
+
+
 def loses_digits(number: str) -> bool:
     """Whether a float would lose what is written. It would not if this is just a float, printed at length."""
     if len(number) <= SURE_DIGITS or (printed := repr(value := float(number))) == number:
