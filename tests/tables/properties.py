@@ -2,12 +2,14 @@
 
 import io
 import json
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import replace
 from datetime import UTC
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
+import pyarrow as pa
 
 from holdtrue.core.errors import HoldtrueError
 from holdtrue.core.workers import Workers
@@ -21,7 +23,7 @@ from holdtrue.tables.conventions import Conventions
 from holdtrue.tables.formats import json_array
 from holdtrue.tables.formats.inputs import FileInput, text_batches
 from holdtrue.tables.formats.jsonl import decoded_batch, scanned_batch
-from holdtrue.tables.formats.raw_batch import Request
+from holdtrue.tables.formats.raw_batch import File, Request
 from holdtrue.tables.reading.reader import Reader
 from holdtrue.tables.reading.schema import Schema
 from holdtrue.tables.values.convert import convert, convert_value, guess_from, infer
@@ -92,17 +94,8 @@ def columns_are_read_as_their_cells_are(cells, style):
         assert infer(column, clock, style)[0] is guess_from(cells, style), (cells, style)
 
 
-class BytesInput(FileInput):
-    def __init__(self, content, name):
-        self._name(name)
-        self._content = content
-
-    @contextmanager
-    def _open(self):
-        yield io.BytesIO(self._content)
-
-    def again(self):
-        return BytesInput(self._content, self.file)
+def file_of(content, name):
+    return FileInput(File(name, partial(pa.BufferReader, content)))
 
 
 def any_file_is_read_or_refused(content, name="f"):
@@ -110,7 +103,7 @@ def any_file_is_read_or_refused(content, name="f"):
     reader = Reader(Schema(conventions=Conventions()), Request(["a", "b"], False, Clock(), "never"), lambda _: None)
     try:
         with closing(Workers(1)) as workers:
-            for batch in reader.batches([BytesInput(content, name)], workers, once=False):
+            for batch in reader.batches([file_of(content, name)], workers, once=False):
                 rows = list(batch.chunks[0].rows())
                 assert np.array_equal([row.number for row in rows], batch.numbers)
                 for field, column in batch.columns.items():

@@ -32,8 +32,8 @@ def unicode_form(data: bytes | bytearray) -> str | None:
     """Name the form of Unicode, which may be damaged. chardet would take 0.1 s to load, and a code page for that."""
     if (form := json.detect_encoding(bytes(data[:4]))) != "utf-8" or data.isascii():
         return form
-    is_valid = [phrase.decode(errors="ignore").encode() == phrase for phrase in phrases_beyond_ascii(data)]
-    return form if 10 * sum(is_valid) >= len(is_valid) else None
+    words = [word for phrase in phrases_beyond_ascii(data) for word in phrase.split() if not word.isascii()]
+    return form if 10 * sum(word.decode(errors="ignore").encode() == word for word in words) >= len(words) else None
 
 
 def encoding_of(data: bytes | bytearray, place: Location, hint: str = _SAVE_AS_UTF8) -> str:

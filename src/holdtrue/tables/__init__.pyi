@@ -8,8 +8,6 @@ from .columns.column import Column as Column
 from .columns.column import Kind as Kind
 from .columns.column import column_of as column_of
 from .columns.column import common_kind as common_kind
-from .columns.column import dtype_of as dtype_of
-from .columns.column import float_column as float_column
 from .columns.column import from_micros as from_micros
 from .columns.column import missing_column as missing_column
 from .columns.column import to_micros as to_micros
@@ -18,7 +16,6 @@ from .columns.fields import TIME_PARTS as TIME_PARTS
 from .columns.fields import field_names as field_names
 from .columns.fields import field_of as field_of
 from .columns.fields import with_field as with_field
-from .columns.growing import GrowingArray as GrowingArray
 from .columns.growing import GrowingColumn as GrowingColumn
 from .columns.ordering import stable_order as stable_order
 from .columns.phrases import Phrases as Phrases
@@ -58,9 +55,9 @@ from .feeds.outlets import StreamOutlet as StreamOutlet
 from .feeds.pipes import standard_input_trickles as standard_input_trickles
 from .feeds.table import LiveTable as LiveTable
 from .formats.frames import StoredRecords as StoredRecords
-from .formats.inputs import FileInput as FileInput
-from .formats.inputs import Input as Input
 from .formats.inputs import LinesInput as LinesInput
+from .formats.inputs import local_input as local_input
+from .formats.raw_batch import Input as Input
 from .formats.raw_batch import RawBatch as RawBatch
 from .formats.raw_batch import Request as Request
 from .formats.sheets import Grid as Grid
@@ -71,10 +68,11 @@ from .parts.cuts import Outline as Outline
 from .parts.cuts import breaks_in as breaks_in
 from .parts.cuts import may_be_cut as may_be_cut
 from .parts.cuts import outline_of as outline_of
-from .parts.slices import File as File
 from .parts.slices import Part as Part
 from .parts.slices import PartReader as PartReader
+from .parts.slices import SharedFile as SharedFile
 from .parts.slices import joined as joined
+from .parts.slices import shared_files as shared_files
 from .profiling.findings import profile_findings as profile_findings
 from .profiling.profile import profile_of as profile_of
 from .profiling.starter import starter_lines as starter_lines

@@ -7,6 +7,9 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import openpyxl
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
 import pytest
 
 from holdtrue.rules.cluster.pool import Pool
@@ -187,6 +190,26 @@ def test_urls(folder):
             assert repr(outcome(rules, {"s": [url]}, Pool(3))).replace(url, "data.csv") == expected
         assert "Protocol not known: nosuch" in outcome(rules, {"s": ["nosuch://data.csv"]}, Pool(3))
         assert "absent.csv: error: no such file" in outcome(rules, {"s": [f"file://{folder}/absent.csv"]}, Pool(3))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("data", ["lake", "lake/*/*", "file://{}/lake/"])
+def test_a_folder_with_partitions(folder, suffix, data):
+    for site in range(3):
+        (path := folder / "lake" / f"site={site}" / f"0.{suffix}").parent.mkdir(parents=True)
+        table = pa.table({"v": range(-site, 60)})
+        pq.write_table(table, path, row_group_size=10) if suffix == "parquet" else pyarrow.csv.write_csv(table, path)
+    text = 's = source("s")\n@rule\ndef positive():\n    return all(r.v >= 0 for r in s if r.site > 1)\n'
+    with rules_file(text) as rules, tiny_parts():
+        expected = repr(outcome(rules, {"s": [data.format(folder)]}))
+        assert f"site=2/0.{suffix}" in expected
+        assert repr(outcome(rules, {"s": [data.format(folder)]}, Pool(3))) == expected
+
+
+def test_a_database_is_refused_without_its_password():
+    with rules_file(RULE) as rules:
+        refusal = outcome(rules, {"s": ["postgresql://me:hunter2@127.0.0.1/shop"]}, Pool(3))
+    assert ("cannot read a pipe or a database" in refusal, "hunter2" in refusal) == (True, False)
 
 
 def test_a_file_that_changes_between_the_passes(folder):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from holdtrue import HoldtrueError
 from holdtrue.core import Workers
 from holdtrue.tables import Clock, Kind, Reader, Request, Schema, inputs_of
-from tests.tables.properties import BytesInput
+from tests.tables.properties import file_of
 
 FLOATS = st.floats(-1e6, 1e6) | st.floats(1e-9, 1e-3) | st.floats(1e13, 1e17)
 NUMBERS = st.one_of(
@@ -36,7 +36,7 @@ def read(content, mode, schema, fields=("a", "b")):
     bad = []
     reader = Reader(schema, Request(fields, False, schema.clock, mode), bad.append)
     with closing(Workers(1)) as workers:
-        inputs = [BytesInput(content, "f.csv")] if isinstance(content, bytes) else inputs_of(content)
+        inputs = [file_of(content, "f.csv")] if isinstance(content, bytes) else inputs_of(content)
         return list(reader.batches(inputs, workers, once=False)), bad
 
 

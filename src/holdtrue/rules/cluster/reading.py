@@ -17,12 +17,12 @@ from holdtrue.tables import (
     BadRecord,
     Batch,
     ColumnStatistics,
-    File,
     Inference,
     Part,
     PartReader,
     Request,
     Schema,
+    SharedFile,
     field_of,
     to_micros,
 )
@@ -37,7 +37,7 @@ class Reading:
 
     schema: Schema
     request: Request
-    files: Sequence[File]
+    files: Sequence[SharedFile]
     jobs: int
     stops: bool = False  # at the first bad record
     types: Inference | None = None  # what other parts have shown

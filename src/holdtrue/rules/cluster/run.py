@@ -12,7 +12,7 @@ from functools import partial
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-from holdtrue.core import Finding, Workers, without_passwords
+from holdtrue.core import Finding, Workers
 from holdtrue.rules.cluster.dealing import deals, dealt
 from holdtrue.rules.cluster.packing import packed
 from holdtrue.rules.cluster.pool import Pool
@@ -29,7 +29,7 @@ from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.language.loading import RuleSet
 from holdtrue.rules.options import Options, instant
-from holdtrue.tables import File
+from holdtrue.tables import shared_files
 
 
 @dataclass
@@ -57,10 +57,7 @@ class ClusterRun:
     ) -> None:
         self._rules, self._options = rules, options
         self._files = {
-            source: [
-                replace(File.named(name, position), name=without_passwords(name)) for position, name in enumerate(names)
-            ]
-            for source, names in data_by_source(rules, data).items()
+            source: shared_files(names, source.schema.clock) for source, names in data_by_source(rules, data).items()
         }
         self._until = None if until is None else instant(until, rules.clock)
         self._on_progress, self._on_note = on_progress, on_note

@@ -10,7 +10,7 @@ from holdtrue.rules.infuse.constraints import ConstraintFiles
 from holdtrue.rules.infuse.raw_ticks import TimeWentBack
 from holdtrue.rules.infuse.session import InfuseCheck, Report
 from holdtrue.rules.options import Options
-from holdtrue.tables import FileInput
+from holdtrue.tables import local_input
 
 
 def check_file(
@@ -22,7 +22,7 @@ def check_file(
     on_progress: Callable[[int, int, int], None] = lambda *_: None,
 ) -> Report:
     """Raises SourceError before any data is read. A fault in the data is in the report."""
-    data = FileInput(file, suffix=".jsonl")
+    data = local_input(file, suffix=".jsonl")
 
     def attempt(*, in_order: bool) -> Report:
         with closing(Workers(options.jobs)) as workers:

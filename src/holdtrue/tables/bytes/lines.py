@@ -119,13 +119,10 @@ class StoredLines:
         return cls(text.data, text.offsets[:-1], text.offsets[1:], *readers)
 
     def take(self, indices: Array) -> StoredLines:
-        return self.of(self._text(indices), self.parse, self.tabulate)
+        return self.of(Text.between(self.data, self.starts[indices], self.stops[indices]), self.parse, self.tabulate)
 
-    def _text(self, indices: Array | slice = slice(None)) -> Text:
-        starts, stops = self.starts[indices], self.stops[indices]
-        # Arrow takes strings from between any offsets, even if they are out of order.
-        bounds = np.append(np.column_stack([starts, stops]), len(self.data))
-        return Text(bounds, self.data).take(np.arange(0, 2 * len(starts), 2))
+    def _text(self) -> Text:
+        return Text.between(self.data, self.starts, self.stops)
 
     def decode(self) -> list[dict[str, object]]:
         return self.parse(self._text().tolist())

@@ -91,6 +91,10 @@ class Opened:
         return replace(self, head=stream.read(HEAD_SIZE), rest=self._stack.enter_context(stream), suffix=suffix)
 
 
+def open_local(path: str) -> Any:
+    return pa.OSFile(os.fsencode(path))
+
+
 def raw_stream(path: str) -> AbstractContextManager[BinaryIO]:
     return nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb")
 
@@ -120,7 +124,7 @@ def explained(file: str, others: tuple[type[Exception], ...] = ()) -> Iterator[N
             f"this is not text in {getattr(error, 'encoding', 'that encoding')}", Location(file), hint
         ) from None
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException, *others) as error:
-        reason = without_passwords(str(getattr(error, "strerror", None) or error))
+        reason = os.strerror(code) if (code := getattr(error, "errno", None)) else without_passwords(str(error))
         raise DataError(
             f"cannot read the file: {reason}",
             Location(file),

@@ -14,7 +14,7 @@ from pyarrow._compute import call_function
 
 from holdtrue.core import PerRow, width_of
 from holdtrue.tables.columns.column import EPOCH, MISSING, NUMERIC, Column, Kind
-from holdtrue.tables.columns.text import Array, Text, arrow_of, cast, taken, truths_of
+from holdtrue.tables.columns.text import Array, Text, arrow_of, cast, truths_of
 
 _PLAIN_FLOATS = 1e-4, 1e16  # between these, neither `repr` nor JSON uses an exponent
 _COMPARISONS = {
@@ -148,15 +148,10 @@ def _digits(column: Column) -> Text:
     if column.kind is Kind.FLOAT:  # Arrow would write 100.0 as 100
         data = np.frombuffer(msgspec.json.encode(column.array.tolist()), np.uint8)
         ends = np.append(np.flatnonzero(data == ord(",")), len(data) - 1)
-        return _pieces(data, np.append(1, ends[:-1] + 1), ends)
+        return Text.between(data, np.append(1, ends[:-1] + 1), ends)
     written = Text.from_arrow(cast(arrow_of(column.array, pa.timestamp("us")), pa.large_string()))
     letters, rows = np.empty((len(column), 27), np.uint8), np.arange(len(column))
     letters[:, :26] = written.used_bytes().reshape(-1, 26)  # 2025-03-10 08:00:00.000000
     sizes = np.where(column.array % 1_000_000, 27, 20)
     letters[:, 10], letters[rows, sizes - 1] = ord("T"), ord("Z")
-    return _pieces(letters.reshape(-1), rows * 27, rows * 27 + sizes)
-
-
-def _pieces(data: Array, starts: Array, ends: Array) -> Text:
-    with_gaps = Text(np.column_stack([starts, ends]).reshape(-1), data)
-    return Text.from_arrow(taken(with_gaps.to_arrow(), arrow_of(np.arange(0, len(with_gaps), 2), pa.int64())))
+    return Text.between(letters.reshape(-1), rows * 27, rows * 27 + sizes)

@@ -76,6 +76,11 @@ class Text(Struct, frozen=True):
         bounds = np.frombuffer(offsets, "i4" if array.type == pa.string() else "i8", array.offset + len(array) + 1)
         return cls(bounds[array.offset :].astype(np.int64, copy=False), np.frombuffer(data or b"", np.uint8))
 
+    @classmethod
+    def between(cls, data: Array, starts: Array, stops: Array) -> Text:
+        """Copy strings out of `data`. Arrow takes them from between any offsets, even if those are out of order."""
+        return cls(np.append(np.column_stack([starts, stops]), len(data)), data).take(np.arange(0, 2 * len(starts), 2))
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 

@@ -25,7 +25,7 @@ from holdtrue.tables.feeds.envelope import BARE_VALUE, envelope_fields
 from holdtrue.tables.feeds.feed import Message
 from holdtrue.tables.formats.csv import CsvTable
 from holdtrue.tables.formats.jsonl import decoded_batch
-from holdtrue.tables.formats.raw_batch import RawBatch, RawBatchTask, Request, columns_of
+from holdtrue.tables.formats.raw_batch import Input, RawBatch, RawBatchTask, Request, columns_of
 
 _OBJECTS = msgspec.json.Decoder(dict[str, Any])
 _OTHER_NUMBER = re.compile(r"[+-]?(?:\d+\.\d*|\.\d+|nan)|\+\d+", re.A | re.I)
@@ -171,13 +171,10 @@ class _StoredMessages:
         return [message.payload + b"\n" for message in self.messages]
 
 
-class OneBatch:
+class OneBatch(Input):
     """An input that goes on from the one before, as a feed's next batch does."""
 
-    file = None
     rereadable = False
-    size = 0
-    position = 0
 
     def __init__(self, raw: RawBatch) -> None:
         self._batch = raw

@@ -6,15 +6,12 @@ import io
 import os
 import stat
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from copy import copy
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from itertools import chain, groupby
-from typing import Any, BinaryIO, Protocol
-
-import pyarrow as pa
+from typing import Any, BinaryIO
 
 from holdtrue.core import DataError, Location
 from holdtrue.tables.bytes.encodings import GuessedEncoding, Recoder
@@ -28,6 +25,7 @@ from holdtrue.tables.bytes.streams import (
     as_utf8,
     explained,
     name_of,
+    open_local,
     opened,
     raw_stream,
     rejoined,
@@ -35,18 +33,13 @@ from holdtrue.tables.bytes.streams import (
 from holdtrue.tables.formats.arrow import arrow_batches, file_reader
 from holdtrue.tables.formats.csv import CsvTable
 from holdtrue.tables.formats.frames import is_frame, loaded_frame, record_batches
-from holdtrue.tables.formats.parquet import ParquetFile, parquet_batches
-from holdtrue.tables.formats.raw_batch import Deferred, Origin, RawBatch, RawBatchTask, Request, Stored
+from holdtrue.tables.formats.parquet import parquet_batches
+from holdtrue.tables.formats.raw_batch import Deferred, File, Input, RawBatch, RawBatchTask, Request, Share, Stored
 
 _WORTH_DEFERRING = 1 << 20  # bytes
 
 
-class MemoryInput:
-    file = None
-    rereadable = True
-    size = 0
-    position = 0
-
+class MemoryInput(Input):
     def __init__(self, data: Any) -> None:
         self._data = loaded_frame(data) if is_frame(data) else data
 
@@ -56,77 +49,44 @@ class MemoryInput:
         return arrow_batches(self._data, request.fields, request.clock)
 
 
-def _unchanged(file: str, path: str, then: os.stat_result) -> Any:
-    """Open a file again, as long as it has at most been appended to."""
-    now = os.stat(path)
-    if now.st_ino != then.st_ino or (now.st_size <= then.st_size and now.st_mtime_ns != then.st_mtime_ns):
-        raise DataError("the file changed while it was being read", Location(file))
-    return pa.OSFile(path)
+class FileInput(Input):
+    """A file in any format, wherever it is kept. A `suffix` names the format in place of the file's own."""
 
-
-class FileInput:
-    """A path, or `-` for standard input. A `suffix` names the format in place of the path's own."""
-
+    file: str
     layout: Layout | None = None  # once reading has begun
     worksheets: Sequence[str] = ()
-    _start: int | None = None  # of standard input, if that is a file
-    _reopen: Callable[[], Any] | None = None  # gives an Arrow file, from which records can be fetched later
+    defers = True  # whole records are left in the file, if they can be fetched from it later
 
-    def __init__(self, path: str, *, suffix: str | None = None, is_listed: bool = False) -> None:
-        self._name(path if is_listed else name_of(path), suffix, is_listed)
-        self._path = path
-        if path == "-":
-            self.rereadable = sys.stdin.buffer.seekable()
-            self._start = sys.stdin.buffer.tell() if self.rereadable else None
-            return
-        try:
-            status = os.stat(path)
-        except OSError as error:  # a link that leads nowhere
-            raise DataError(f"cannot read the file: {error.strerror}", Location(path)) from None
-        self.rereadable = stat.S_ISREG(status.st_mode)
-        self.size = status.st_size if self.rereadable else 0
-        self._reopen = partial(_unchanged, path, os.path.abspath(path), status) if self.size else None
+    def __init__(self, origin: File, suffix: str | None = None) -> None:
+        self.origin, self.file, self.size, self._suffix = origin, origin.name, origin.size, suffix
 
-    def _name(self, file: str, suffix: str | None = None, is_listed: bool = False) -> None:
-        """All that a subclass with an `_open` of its own has to set up."""
-        self.file, self._suffix, self.origin = file, suffix, Origin(file, is_listed=is_listed)
-        self.rereadable, self.size, self.position = True, 0, 0
-
-    @contextmanager
-    def _open(self) -> Iterator[BinaryIO]:
-        with raw_stream(self._path) as stream:
-            if self._start is not None:
-                stream.seek(self._start)
-            yield stream
-
-    def again(self) -> FileInput | None:
-        """The whole file, with a position of its own."""
-        return None if self._start is not None else copy(self)
-
-    def as_parquet(self) -> ParquetFile | None:
-        """A file whose name shows that it is Parquet can share batches with its neighbours."""
-        return ParquetFile(self.origin, self._reopen) if self._reopen and self.file.endswith(".parquet") else None
+    def _open(self) -> AbstractContextManager[BinaryIO]:
+        assert self.origin.open
+        return io.BufferedReader(self.origin.open())
 
     def raw_batches(self, request: Request) -> Iterator[RawBatchTask]:
+        return (partial(self._with_share, task) for task in self._tasks(request))
+
+    def _with_share(self, task: RawBatchTask) -> RawBatch:
+        raw = task()
+        return replace(raw, shares=raw.shares or [Share(self.origin, raw.size + len(raw.malformed), raw.stored)])
+
+    def _tasks(self, request: Request) -> Iterator[RawBatchTask]:
         with opened(self.file, self._open) as content:
             for task in self._raw_batches(content, request):
                 self.position = content.raw.tell() if self.size else 0
-                yield partial(self._with_origin, task)
+                yield task
             self.position = self.size
 
-    def _with_origin(self, task: RawBatchTask) -> RawBatch:
-        raw = task()
-        return replace(raw, origins=[(self.origin, raw.size + len(raw.malformed))])
-
     def _raw_batches(self, content: Opened, request: Request) -> Iterator[RawBatchTask]:
-        reopen, suffix = self._reopen if content.rest is content.raw else None, self._suffix or content.suffix
+        reopen = self.origin.open if self.defers and content.rest is content.raw else None
+        suffix = self._suffix or content.suffix
         if content.head.startswith(ARROW):
             self.layout = Layout("arrow")
             return arrow_batches(file_reader(content), request.fields, request.clock)
         if content.head.startswith(PARQUET) or suffix == ".parquet":
             self.layout = Layout("parquet")
-            stream = None if reopen else content.seekable()
-            return parquet_batches([ParquetFile(self.origin, reopen or (lambda: stream), bool(reopen))], request)
+            return parquet_batches([self.origin], request, None if reopen else content.seekable())
         if content.head.startswith(ZIP):
             from holdtrue.tables.formats.xlsx import Workbook
 
@@ -140,42 +100,56 @@ class FileInput:
         return text_batches(self.file, self.layout, head[start:], rest, request, above, reopen)
 
 
-class RemoteInput(FileInput):
-    """A file in object storage."""
+class PipeInput(FileInput):
+    """What cannot be opened twice: standard input, which is `-`, or a named pipe or a device."""
 
-    def __init__(self, url: str, open_file: Callable[[], Any], size: int, is_listed: bool = False) -> None:
-        self._name(url, is_listed=is_listed)
-        self._open_file, self._reopen, self.size = open_file, open_file, size
+    def __init__(self, path: str, suffix: str | None = None) -> None:
+        super().__init__(File(name_of(path)), suffix)
+        self._path, self.rereadable = path, path == "-" and sys.stdin.buffer.seekable()
+        self._start = sys.stdin.buffer.tell() if self.rereadable else 0
 
-    @contextmanager
-    def _open(self) -> Iterator[BinaryIO]:
-        with io.BufferedReader(self._open_file()) as stream:
-            yield stream
+    def _open(self) -> AbstractContextManager[BinaryIO]:
+        if self.rereadable:
+            sys.stdin.buffer.seek(self._start)
+        return raw_stream(self._path)
+
+    def again(self) -> None:
+        return None
 
 
-class Lake:
+def local_input(path: str, *, suffix: str | None = None, is_listed: bool = False) -> FileInput:
+    with explained(path if is_listed else name_of(path)):  # a link may lead nowhere
+        if path == "-" or not stat.S_ISREG((status := os.stat(path)).st_mode):
+            return PipeInput(path, suffix)
+    opener = partial(_unchanged, path, os.path.abspath(path), status)
+    return FileInput(File(path, opener, status.st_size, is_listed), suffix)
+
+
+def _unchanged(file: str, path: str, then: os.stat_result) -> Any:
+    """Open a file, as long as it has at most been appended to."""
+    now = os.stat(path)
+    if now.st_ino != then.st_ino or (now.st_size <= then.st_size and now.st_mtime_ns != then.st_mtime_ns):
+        raise DataError("the file changed while it was being read", Location(file))
+    return open_local(path)
+
+
+class Lake(Input):
     """Parquet files that are read as one, so that a thousand small ones cost little more than one large one."""
 
-    rereadable = True
-
     def __init__(self, files: Sequence[FileInput]) -> None:
-        self._files, self.file, self.size, self.position = files, files[0].file, 0, 0
-        self._by_name = {file.origin.file: file for file in files}
+        self._files, self.file = files, files[0].file
 
     def raw_batches(self, request: Request) -> Iterator[RawBatchTask]:
-        for task in parquet_batches(list(filter(None, (file.as_parquet() for file in self._files))), request):
-            yield partial(self._noting_progress, task)
+        return parquet_batches(self._noting_progress(), request, is_remote="://" in str(self.file))
 
-    def _noting_progress(self, task: RawBatchTask) -> RawBatch:
-        raw = task()
-        for origin, _ in raw.origins:
-            file = self._by_name[origin.file]
-            file.layout, file.position = Layout("parquet"), file.size
-        return raw
+    def _noting_progress(self) -> Iterator[File]:
+        for file in self._files:
+            yield file.origin
+            file.position = file.size
 
 
-def with_lakes(inputs: Sequence[Input]) -> Iterator[Input]:
-    for is_parquet, run in groupby(inputs, lambda each: isinstance(each, FileInput) and bool(each.as_parquet())):
+def with_lakes(inputs: Iterable[Input]) -> Iterator[Input]:
+    for is_parquet, run in groupby(inputs, lambda each: type(each) is FileInput and each.file.endswith(".parquet")):
         files: list[Any] = list(run)
         yield from [Lake(files)] if is_parquet else files
 
@@ -230,13 +204,8 @@ def _with_guess(task: RawBatchTask, guessed: GuessedEncoding | None) -> RawBatch
     return replace(raw, guessed=guessed, losses=[guessed.warning(), *raw.losses]) if guessed else raw
 
 
-class LinesInput:
+class LinesInput(Input):
     """JSON Lines that have been received, each without its line feed."""
-
-    file = None
-    rereadable = True
-    size = 0
-    position = 0
 
     def __init__(self, lines: Sequence[bytes]) -> None:
         self._lines = lines
@@ -245,27 +214,3 @@ class LinesInput:
         from holdtrue.tables.formats.jsonl import decoded_batch
 
         yield partial(decoded_batch, bytearray(b"\n").join([*self._lines, b""]), list(request.fields))
-
-
-class Input(Protocol):
-    @property
-    def file(self) -> str | None: ...
-
-    @property
-    def rereadable(self) -> bool: ...
-
-    @property
-    def size(self) -> int:
-        """The size in bytes, as `position` counts them, or zero if it is unknown."""
-
-    @property
-    def position(self) -> int: ...
-
-    def raw_batches(self, request: Request) -> Iterator[RawBatchTask]: ...
-
-
-def read_again(source: Input) -> Input | None:
-    """The same records, to be read while `source` is. None if that cannot be done."""
-    if not source.rereadable:
-        return None
-    return source.again() if isinstance(source, FileInput) else source

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from operator import itemgetter
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from msgspec import Struct
@@ -37,14 +38,15 @@ class Request:
     takes_parsed: bool = False  # columns of CSV may come as numbers and times, and not only as text
 
 
-@dataclass(frozen=True, slots=True)
-class Origin:
+class File(Struct, frozen=True):
     """A file, and the columns that Hive's folders in its path give it."""
 
-    file: str
-    cells: Mapping[str, str | None] = field(default_factory=dict)
-    values: Mapping[str, Any] = field(default_factory=dict)  # the same with types
+    name: str  # as messages show it
+    open: Callable[[], Any] | None = None  # gives it as an Arrow file, at any time; a pipe has none
+    size: int = 0
     is_listed: bool = False  # it was found in a folder or by a pattern, so its records show all those columns
+    cells: Mapping[str, str | None] = {}
+    values: Mapping[str, Any] = {}  # the same with types
 
 
 class Stored(Protocol):
@@ -57,37 +59,31 @@ class Stored(Protocol):
     def as_written(self) -> list[bytes]: ...
 
 
-@runtime_checkable
-class Tabular(Protocol):
-    def to_arrow(self) -> Any:
-        """Stored records as a table with the values that they came with, or None if they have no one schema."""
-
-
 def stored_table(stored: Stored) -> Any:
-    return stored.to_arrow() if isinstance(stored, Tabular) else None
+    """Return the records as a table with the values that they came with, or None if they have no one schema."""
+    return stored.to_arrow() if hasattr(stored, "to_arrow") else None
+
+
+class Share(Struct, frozen=True):
+    """The records of a batch that come from one file, or from one of its row groups."""
+
+    file: File
+    count: int
+    stored: Stored
+    partition: Mapping[str, Any] = {}  # the fields that they gain from its path
 
 
 class Deferred(Struct, frozen=True):
     """Records that stay in their file until they are asked for."""
 
     load: Callable[[], Stored]
-    indices: Array | range | None = None
-    load_piece: Callable[[int, int], tuple[int, Stored] | None] | None = None  # with the rows before it
+    indices: Array | None = None
 
-    def take(self, indices: Array | range) -> Deferred:
-        if isinstance(self.indices, range):
-            return Deferred(self.load, as_array(indices) + self.indices.start, self.load_piece)
-        return Deferred(
-            self.load, indices if self.indices is None else self.indices[as_array(indices)], self.load_piece
-        )
+    def take(self, indices: Array) -> Deferred:
+        return Deferred(self.load, indices if self.indices is None else self.indices[indices])
 
     def loaded(self) -> Stored:
-        if self.indices is None:
-            return _load(self.load)
-        indices = as_array(self.indices)
-        piece = self.load_piece(indices.min(), indices.max()) if self.load_piece and len(indices) else None
-        before, stored = piece or (0, _load(self.load))
-        return stored.take(indices - before)
+        return _load(self.load) if self.indices is None else _load(self.load).take(self.indices)
 
     def decode(self) -> list[dict[str, Any]]:
         return self.loaded().decode()
@@ -130,8 +126,7 @@ class RawBatch:
     parsed: Mapping[str, str | None] = field(default_factory=dict)  # the untyped columns that are not text, with marks
     as_text: Callable[[str], Column] | None = None  # reads one of those again
     nanoseconds: Mapping[str, Array] = field(default_factory=dict)  # what columns of times have lost
-    origins: Sequence[tuple[Origin, int]] = ()  # with their numbers of records, if there may be several
-    partitions: frozenset[str] = frozenset()  # the columns that come from the paths of those
+    shares: Sequence[Share] = ()
     lasting: Stored | None = None  # `stored` in a form that takes no memory
 
     def moved_down(self, count: int) -> RawBatch:
@@ -148,6 +143,21 @@ class RawBatch:
 
 # Cutting the input is sequential; the tasks that parse the parts may run on any thread.
 RawBatchTask: TypeAlias = Callable[[], RawBatch]
+
+
+class Input:
+    """A file, table or frame. `position` counts up to `size`, which is in bytes, or zero if it is unknown."""
+
+    file: str | None = None
+    rereadable = True
+    size = position = 0
+
+    def raw_batches(self, request: Request) -> Iterator[RawBatchTask]:
+        raise NotImplementedError
+
+    def again(self) -> Input | None:
+        """Return the same records, to be read while these are, or None if that cannot be done."""
+        return copy(self) if self.rereadable else None
 
 
 def columns_of(records: Sequence[Mapping[str, Any]], names: Iterable[str]) -> dict[str, Column]:

@@ -1,7 +1,8 @@
 """The cells of a workbook's sheets, as they stream.
 
 openpyxl finds the sheets and knows which styles are dates. Its own reader of cells is several times slower than this
-one, and calamine reads an error such as #NAME? as an empty cell, which would pass for an omitted one.
+one. calamine fills in every empty cell, so a stray one far away takes gigabytes, and it reads a formula that was never
+calculated as an empty cell, which would pass for an omitted one.
 """
 
 from __future__ import annotations

@@ -6,16 +6,17 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, groupby, pairwise
-from typing import BinaryIO
+from typing import Any
 
 import numpy as np
 
 from holdtrue.tables.bytes.csv_records import BROKEN_QUOTE
 from holdtrue.tables.bytes.layout import Layout, layout_of, suffix_of
 from holdtrue.tables.bytes.lines import NEWLINE, positions_of
-from holdtrue.tables.bytes.streams import ARROW, PARQUET, ZIP, opened
+from holdtrue.tables.bytes.streams import ARROW, PARQUET, ZIP, explained, opened
+from holdtrue.tables.formats.parquet import parquet_reader
 from holdtrue.tables.formats.raw_batch import Request
-from holdtrue.tables.parts.slices import File, Part
+from holdtrue.tables.parts.slices import Part, SharedFile
 
 _QUOTE = ord('"')
 
@@ -24,7 +25,7 @@ _QUOTE = ord('"')
 class Outline:
     """What the head of a file, or Parquet's directory, shows."""
 
-    file: File
+    file: SharedFile
     size: int
     text: Layout | None = None  # if it can be cut between lines
     group_sizes: Sequence[int] = ()  # of Parquet
@@ -66,7 +67,7 @@ class Breaks:
     odd_quotes: bool = False  # in the whole stretch
 
 
-def outline_of(file: File, request: Request) -> Outline:
+def outline_of(file: SharedFile, request: Request) -> Outline:
     with opened(file.name, file.opened) as content:
         size, suffix = content.raw.seek(0, os.SEEK_END), suffix_of(file.name)
         if content.rest is not content.raw or content.head.startswith((ZIP, *ARROW)):
@@ -74,7 +75,7 @@ def outline_of(file: File, request: Request) -> Outline:
                 file, size, obstacle="it is an Arrow file" if content.head.startswith(ARROW) else "it is compressed"
             )
         if content.head.startswith(PARQUET) or suffix == ".parquet":
-            groups = _group_sizes(content.raw)
+            groups = _group_sizes(parquet_reader(file.origin, content.raw).metadata)
             return Outline(file, size, group_sizes=groups, obstacle=None if groups[1:] else "it has one row group")
         layout = layout_of(content.head, file.name, request.fields, request.conventions, suffix)
     if layout.is_recoded or not (layout.format == "jsonl" or layout.header):
@@ -82,10 +83,7 @@ def outline_of(file: File, request: Request) -> Outline:
     return Outline(file, size, layout)
 
 
-def _group_sizes(stream: BinaryIO) -> list[int]:
-    from pyarrow.parquet import read_metadata
-
-    metadata = read_metadata(stream)
+def _group_sizes(metadata: Any) -> list[int]:
     return [max(metadata.row_group(group).total_byte_size, 1) for group in range(metadata.num_row_groups)]
 
 
@@ -98,7 +96,7 @@ def may_be_cut(fault: str) -> bool:
 
 
 def breaks_in(outline: Outline, stretch: range) -> Breaks:
-    with outline.file.opened() as stream:
+    with explained(outline.file.name), outline.file.opened() as stream:
         stream.seek(stretch.start)
         if outline.text and outline.text.format == "jsonl":
             line = stream.readline()

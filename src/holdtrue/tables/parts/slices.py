@@ -2,78 +2,82 @@
 
 from __future__ import annotations
 
+import glob
 import io
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC
 from functools import partial
 from typing import Any, BinaryIO, cast
 
 import numpy as np
-import pyarrow as pa
+from msgspec import structs
 
-from holdtrue.core import DataError, Location, UsageError, Workers
+from holdtrue.core import DataError, Location, UsageError, Workers, without_passwords
 from holdtrue.tables.bytes.layout import Layout
-from holdtrue.tables.bytes.streams import HEAD_SIZE
+from holdtrue.tables.bytes.streams import HEAD_SIZE, explained, open_local
 from holdtrue.tables.columns.column import Kind
 from holdtrue.tables.formats.inputs import FileInput, text_batches
-from holdtrue.tables.formats.parquet import ParquetFile, parquet_batches
-from holdtrue.tables.formats.raw_batch import Origin, RawBatch, RawBatchTask, Request
+from holdtrue.tables.formats.parquet import parquet_batches
+from holdtrue.tables.formats.raw_batch import File, Input, RawBatch, RawBatchTask, Request
 from holdtrue.tables.reading.batch import Batch, Chunk
 from holdtrue.tables.reading.reader import BadRecord, Reader
 from holdtrue.tables.reading.schema import Schema, TypedBatch
+from holdtrue.tables.sources.databases import is_database
+from holdtrue.tables.sources.locating import URL, Storage, give_partitions, inputs_named
+from holdtrue.tables.values.times import Clock
 
 
-@dataclass(frozen=True, slots=True)
-class File:
-    name: str  # as the user gave it
-    address: str  # an absolute path, or an fsspec URL
-    position: int  # among its source's files, for one may be given twice
+@dataclass(frozen=True)
+class SharedFile(Input):
+    """A file that a cluster's workers open themselves."""
 
-    @classmethod
-    def named(cls, name: str, position: int) -> File:
-        if not name:
-            raise UsageError("the name of a data file is empty")
-        is_url = "://" in name
-        if name == "-" or not (is_url or os.path.isfile(name) or os.path.isdir(name) or not os.path.exists(name)):
-            raise UsageError("a cluster's workers cannot read a pipe", Location(name), "save the data to a file first")
-        return cls(name, name if is_url else os.path.abspath(name), position)
+    name: str
+    index: int  # among its source's files, for one may be given twice
+    origin: File = field(compare=False)
 
-    @contextmanager
-    def opened(self) -> Iterator[BinaryIO]:
+    def opened(self) -> BinaryIO:
+        assert self.origin.open
         try:
-            with self._opener() as stream:
-                yield stream
-        except (FileNotFoundError, IsADirectoryError) as error:
-            if isinstance(error, IsADirectoryError):
-                raise DataError("this is a folder", Location(self.name)) from None
-            hint = f"the workers read the files themselves, and looked for {self.address}"
+            return io.BufferedReader(self.origin.open())
+        except FileNotFoundError:
+            hint = "the workers read the files themselves, at the absolute path; a folder's URL must end in /"
             raise DataError("no such file", Location(self.name), hint) from None
-        except (OSError, pa.ArrowException) as error:
-            reason = getattr(error, "strerror", None) or error
-            raise DataError(f"cannot read the file: {reason}", Location(self.name)) from error
 
-    def _opener(self) -> Any:
-        if "://" not in self.address:
-            return open(self.address, "rb")
-        from fsspec.core import OpenFile, url_to_fs
+    def again(self) -> PartInput:
+        return PartInput(Part(self, 0))
 
-        try:
-            system, path = url_to_fs(self.address)
-        except (ImportError, ValueError) as error:  # fsspec names the package that the scheme needs
-            raise DataError(f"cannot read the file: {error}", Location(self.name)) from None
-        return OpenFile(system, path, "rb")
+
+def shared_files(names: Iterable[str], clock: Clock) -> list[SharedFile]:
+    """Folders and patterns are listed here. A single file need only exist where the workers are."""
+    inputs = [each for name in names for each in _inputs_for_workers(os.fspath(name))]
+    give_partitions(inputs, clock)
+    for each in (each for each in inputs if not URL.match(each.file)):  # a worker may have a copy of its own
+        each.origin = structs.replace(each.origin, open=partial(open_local, os.path.abspath(each.file)))
+    return [SharedFile(each.file, index, each.origin) for index, each in enumerate(inputs)]
+
+
+def _inputs_for_workers(name: str) -> list[FileInput]:
+    address, is_url = name.partition("?")[0], bool(URL.match(name))
+    if is_url and not ("*" in address or address.endswith("/") or is_database(name)):
+        return [FileInput(File(without_passwords(address), Storage(name).open))]
+    if not (is_url or name in ("", "-") or os.path.exists(name) or glob.has_magic(name)):
+        return [FileInput(File(name))]
+    inputs = inputs_named(name)
+    for each in (each for each in inputs if type(each) is not FileInput):
+        hint = "save the data to a file first"
+        raise UsageError("a cluster's workers cannot read a pipe or a database", Location(str(each.file)), hint)
+    return cast(list[FileInput], inputs)
 
 
 @dataclass(frozen=True, slots=True)
 class Part:
-    file: File
+    file: SharedFile
     size: int  # in bytes
     extent: range | None = None  # bytes of text if there is a layout, or else Parquet's row groups; None is all
     layout: Layout | None = None
-    following: tuple[File, ...] = ()  # whole files that cannot be read without it
+    following: tuple[SharedFile, ...] = ()  # whole files that cannot be read without it
     rows_before: int = 0  # in its source
     lines_before: int = 0  # in its file
 
@@ -94,7 +98,7 @@ class PartReader(Reader):
     """A reader of one part, which numbers rows and lines as in the whole source of `files`."""
 
     def __init__(
-        self, schema: Schema, request: Request, on_bad: Callable[[BadRecord], None], files: Sequence[File]
+        self, schema: Schema, request: Request, on_bad: Callable[[BadRecord], None], files: Sequence[SharedFile]
     ) -> None:
         super().__init__(schema, request, on_bad)
         self._files = files
@@ -106,15 +110,14 @@ class PartReader(Reader):
     def read(self, part: Part, workers: Workers) -> Generator[Batch, None, None]:
         self.numbered, self._input = part.rows_before, PartInput(part)
         # In one pass, a file that leaves a column's style in doubt takes that of the last file that showed one.
-        at = part.file.position
-        others = () if part.following else (*reversed(self._files[:at]), *self._files[at + 1 :])
-        self.other_inputs = [PartInput(Part(file, 0)) for file in others]
-        inputs = [self._input, *(PartInput(Part(file, 0)) for file in part.following)]
+        at = part.file.index
+        self.other_inputs = () if part.following else (*reversed(self._files[:at]), *self._files[at + 1 :])
+        inputs = [self._input, *(file.again() for file in part.following)]
         yield from self.batches(inputs, workers, once=False)
 
     @property
     def line_count(self) -> int:
-        return self._input.line_count if self._input else 0
+        return sum(self._input.line_counts) if self._input else 0
 
     @property
     def bad_header(self) -> bytes:
@@ -144,36 +147,28 @@ class PartReader(Reader):
 
 
 class PartInput(FileInput):
+    defers = False  # its records may be sent to another worker
+
     def __init__(self, part: Part) -> None:
-        self._name(part.file.name)
-        self._part = part
-        self._line_counts: list[int] = []
+        super().__init__(part.file.origin)
+        self._part, self.line_counts = part, list[int]()
 
-    @property
-    def line_count(self) -> int:
-        """The number of lines that have been read."""
-        return sum(self._line_counts)
+    def _open(self) -> BinaryIO:
+        return self._part.file.opened()
 
-    @contextmanager
-    def _open(self) -> Iterator[BinaryIO]:
-        with self._part.file.opened() as stream:
-            yield stream
+    def again(self) -> PartInput:
+        return self._part.file.again()
 
-    def again(self) -> FileInput:
-        return PartInput(Part(self._part.file, self._part.size))
-
-    def raw_batches(self, request: Request) -> Iterator[RawBatchTask]:
+    def _tasks(self, request: Request) -> Iterator[RawBatchTask]:
         part = self._part
         if part.extent is None:
-            yield from super().raw_batches(request)
+            yield from super()._tasks(request)
             return
-        with self._open() as stream:
+        with explained(self.file), self._open() as stream:
             if part.layout is None:
-                yield from parquet_batches(
-                    [ParquetFile(Origin(self.file), lambda: stream, False, part.extent)], request
-                )
+                yield from parquet_batches([self.origin], request, stream, part.extent)
                 return
-            text = cast(BinaryIO, io.BufferedReader(_Excerpt(stream, part.extent)))
+            text = io.BufferedReader(cast(Any, stream).raw.get_stream(part.extent.start, len(part.extent)))
             above = part.layout.lines_above if part.extent.start == part.layout.start else 0
             shift = part.lines_before
             for task in text_batches(self.file, part.layout, text.read(HEAD_SIZE), text, request, above):
@@ -181,20 +176,5 @@ class PartInput(FileInput):
                 shift = 0
 
     def _moved_down(self, task: RawBatchTask, shift: int) -> RawBatch:
-        raw = task()
-        self._line_counts.append(raw.line_count)
+        self.line_counts.append((raw := task()).line_count)
         return raw.moved_down(shift)
-
-
-class _Excerpt(io.RawIOBase):
-    def __init__(self, stream: BinaryIO, extent: range) -> None:
-        stream.seek(extent.start)
-        self._stream, self._left = stream, len(extent)
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        count: int = self._stream.readinto(memoryview(buffer)[: self._left])  # type: ignore[attr-defined]
-        self._left -= count
-        return count

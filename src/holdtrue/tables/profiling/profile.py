@@ -16,10 +16,10 @@ from holdtrue.tables.bytes.layout import Layout
 from holdtrue.tables.columns.column import NUMERIC, Column, Kind, common_kind, to_micros
 from holdtrue.tables.columns.fields import ABSENT, field_names, field_of
 from holdtrue.tables.conventions import Conventions
-from holdtrue.tables.formats.inputs import FileInput, Input
-from holdtrue.tables.formats.raw_batch import Request
+from holdtrue.tables.formats.inputs import FileInput
+from holdtrue.tables.formats.raw_batch import Input, Request
 from holdtrue.tables.reading.batch import Batch
-from holdtrue.tables.reading.partitions import partition_of
+from holdtrue.tables.reading.partitions import with_partitions
 from holdtrue.tables.reading.reader import BadRecord, Reader
 from holdtrue.tables.reading.schema import Schema
 from holdtrue.tables.values.convert import convert_value, guess_from
@@ -135,7 +135,7 @@ def _glance(source: Input, said: Conventions, wanted: list[str]) -> tuple[Counte
     if raw is None:
         return Counter(), []
     records = raw.stored.take(np.arange(min(raw.size, _GLANCED_AT))).decode() if raw.size else []
-    partition = partition_of(raw.origins[0][0], raw, wanted) if raw.origins else {}
+    partition = dict(with_partitions(raw, wanted).shares[0].partition) if raw.shares else {}
     records = [record | partition for record in records]
     if raw.untyped or not records:
         return Counter([*(raw.header or ()), *partition]), records

@@ -57,15 +57,6 @@ class Chunk:
         stored = self.stored.take(indices)
         return replace(self, row_numbers=_at(self.row_numbers, indices), line_numbers=lines, stored=stored)
 
-    def part(self, start: int, stop: int, file: str, partition: Mapping[str, Any]) -> Chunk:
-        """The run of rows that came from one file."""
-        lines = None if self.line_numbers is None else self.line_numbers[start:stop]
-        run = range(start, stop)
-        stored = self.stored.take(run) if isinstance(self.stored, Deferred) else self.stored.take(as_array(run))
-        return Chunk(
-            self.row_numbers[start:stop], lines, file, stored, self.typed, settled=self.settled, partition=partition
-        )
-
     def location(self, index: int) -> Location | None:
         line = None if self.line_numbers is None else int(self.line_numbers[index])
         return None if self.file is None else Location(self.file, line)

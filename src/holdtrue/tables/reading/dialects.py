@@ -13,8 +13,7 @@ import numpy as np
 
 from holdtrue.tables.columns.column import Column, Kind
 from holdtrue.tables.columns.text import Text
-from holdtrue.tables.formats.inputs import Input, read_again
-from holdtrue.tables.formats.raw_batch import RawBatch, Request
+from holdtrue.tables.formats.raw_batch import Input, RawBatch, Request
 from holdtrue.tables.values.convert import NUMBERS, SAMPLE, guess_from, infer, without_marks
 from holdtrue.tables.values.dates import UNORDERED
 from holdtrue.tables.values.numbers import EITHER_WAY
@@ -212,7 +211,7 @@ def _agreed(hints: Mapping[str, DialectHints | None], raw: RawBatch, option: str
 
 
 def _raw_batches(inputs: Iterable[Input], request: Request) -> Generator[RawBatch, None, None]:
-    for source in filter(None, map(read_again, inputs)):
+    for source in filter(None, (each.again() for each in inputs)):
         with closing(task() for task in source.raw_batches(request)) as raw_batches:
             yield from (without_missing(raw, request.conventions.missing) for raw in raw_batches)
 

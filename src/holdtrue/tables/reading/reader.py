@@ -18,11 +18,11 @@ from holdtrue.tables.columns.column import Column, Kind, column_of, from_micros,
 from holdtrue.tables.columns.fields import ABSENT, TIME_PARTS
 from holdtrue.tables.columns.text import Array
 from holdtrue.tables.formats.frames import StoredRecords
-from holdtrue.tables.formats.inputs import Input, with_lakes
-from holdtrue.tables.formats.raw_batch import RawBatch, RawBatchTask, Request, as_array
+from holdtrue.tables.formats.inputs import with_lakes
+from holdtrue.tables.formats.raw_batch import Input, RawBatch, RawBatchTask, Request, as_array
 from holdtrue.tables.reading.batch import Batch, Chunk
 from holdtrue.tables.reading.dialects import Styles
-from holdtrue.tables.reading.partitions import by_file, partition_of, with_partitions
+from holdtrue.tables.reading.partitions import by_file, with_partitions
 from holdtrue.tables.reading.schema import Inference, Schema, TypedBatch, Typing, type_batch
 from holdtrue.tables.reading.statistics import ColumnStatistics
 from holdtrue.tables.reading.time_checks import MergedTimes, first_time_warnings
@@ -97,7 +97,7 @@ class Reader:
 
     def batches(self, inputs: Iterable[Input], workers: Workers, *, once: bool) -> Generator[Batch, None, None]:
         """Rows are in the order of the input. If they can be read only `once`, types are never revised."""
-        inputs = list(with_lakes(list(inputs)))
+        inputs = list(with_lakes(inputs))
         for source in inputs:
             self.inference.styles.begin(source, [*inputs, *self.other_inputs], goes_on=once and source.file is None)
             first_line = 1
@@ -106,8 +106,9 @@ class Reader:
                 for typed in raw_batches:
                     if fatal := next((line for line in typed.raw.malformed if line.refusal), None):
                         raise fatal.error(source.file, first_line)
-                    self._note_names(typed.raw, typed.raw.origins[0][0].file if typed.raw.origins else source.file)
-                    batch = self._batch(self.inference.in_settled_styles(typed), source.file, first_line, once)
+                    file = typed.raw.shares[0].file.name if typed.raw.shares else source.file
+                    self._note_names(typed.raw, file)
+                    batch = self._batch(self.inference.in_settled_styles(typed), file, first_line, once)
                     first_line += typed.raw.line_count
                     if batch:
                         yield batch
@@ -142,13 +143,13 @@ class Reader:
         numbers: Array | range = range(first_row, first_row + raw.size + len(raw.malformed))
         numbers = np.delete(as_array(numbers), [bad.ordinal for bad in raw.malformed]) if raw.malformed else numbers
         lines = None if raw.lines is None else _shifted(raw.lines, first_line)
-        partition = partition_of(raw.origins[0][0], raw, self.request.fields) if raw.origins else {}
+        partition = raw.shares[0].partition if raw.shares else {}
         typing = Typing(self.inference, typed.styles, raw.untyped)
         chunk = Chunk(numbers, lines, file, raw.stored, typing, partition=partition)
         self._settle_kinds(typed, chunk, once)
         chunk = self._settle_times(typed, chunk, once)
         self._reject_late(typed)
-        bad = list(_misfit_records(typed, by_file(chunk, raw, first_row, self.request.fields)))
+        bad = list(_misfit_records(typed, by_file(chunk, raw.shares, first_row)))
         for line in raw.malformed:
             place, legible = Location(file or "", first_line + line.line), _legible(typing(dict(line.fields)))
             bad.append(BadRecord(line.reason, first_row + line.ordinal, place, line.text, legible))
@@ -169,7 +170,7 @@ class Reader:
             self.statistics.note_stray_time(str(self._schema.time), chunk.location(stray))
         self.statistics.records += size
         fields = {name: self._field(name, columns, size) for name in self._fields}
-        return Batch(chunk.numbers, times, fields, tuple(by_file(chunk, raw, first_row, self.request.fields)))
+        return Batch(chunk.numbers, times, fields, tuple(by_file(chunk, raw.shares, first_row)))
 
     def _settle_kinds(self, typed: TypedBatch, chunk: Chunk, once: bool) -> None:
         earlier = self.inference.kinds.copy()

@@ -20,7 +20,7 @@ from holdtrue.tables.columns.column import Column
 from holdtrue.tables.columns.fields import outer_names
 from holdtrue.tables.columns.text import Array
 from holdtrue.tables.formats.arrow import arrow_batches, as_json_lines, plain
-from holdtrue.tables.formats.raw_batch import RawBatch, RawBatchTask, Request
+from holdtrue.tables.formats.raw_batch import Input, RawBatch, RawBatchTask, Request
 from holdtrue.tables.values.numbers import exact_column
 
 _POSTGRES = re.compile(r"(?is)postgres(?:ql)?(?:\+\w+)?://(?:(?P<login>[^?]*)@)?(?P<place>[^?]*)(?P<query>.*)")
@@ -151,13 +151,11 @@ class _Postgres(_Engine):
         return arrow_batches(self.cursor.fetch_record_batch(), request.fields, request.clock)
 
 
-class DatabaseInput:
+class DatabaseInput(Input):
     """A table or query. The primary key is selected beside the fields, so that a finding shows which record it is."""
 
     layout, worksheets = Layout("database"), ()
-    rereadable = True
-    size = 0
-    position = 0
+    file: str
 
     def __init__(self, name: str, table: str | None) -> None:
         self._name, self._table, self._secrets = name, table, list[str]()
