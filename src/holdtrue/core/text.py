@@ -19,12 +19,13 @@ _PIECE_SIZE = 1 << 20
 _SAVE_AS_UTF8 = "save it as text in UTF-8"
 _PHRASE = re.compile(rb"[ @-~\x80-\xff]+")
 _PHRASES_JUDGED = 2000
-_TIE = 0.9  # of the best reading's confidence
+# The share of the best reading's confidence that makes another as likely. Far more files are in Windows-1252.
+_TIE, _TIE_WITH_WESTERN = 0.9, 0.25
 
 
 def phrases_beyond_ascii(data: bytes | bytearray) -> list[bytes]:
     """Only these parts of a text show its encoding. A table's digits and repeated cells would drown them."""
-    phrases = (bytes(match[0]) for match in _PHRASE.finditer(data) if not match[0].isascii())
+    phrases = (bytes(match[0]).strip() for match in _PHRASE.finditer(data) if not match[0].isascii())
     return list(dict.fromkeys(islice(phrases, _PHRASES_JUDGED)))
 
 
@@ -48,11 +49,13 @@ def encoding_of(data: bytes | bytearray, place: Location, hint: str = _SAVE_AS_U
         prefer_superset=True,
         compat_names=False,
     )
-    for other in (other for other in others if other["confidence"] > _TIE * best["confidence"]):
+    for other in others:
+        tie = _TIE_WITH_WESTERN if other["encoding"] == "cp1252" else _TIE
         one, two = (sample.decode(str(each["encoding"]), "replace").split(" ") for each in (best, other))
-        for word, rival in ((word, rival) for word, rival in zip(one, two, strict=False) if word != rival):
-            readings = f"{word!r:.40} in {best['encoding']}, or {rival!r:.40} in {other['encoding']}"
-            raise DataError(f"the encoding is unclear: this text has {readings}", place, hint)
+        for word, rival in zip(one, two, strict=False):
+            if word != rival and other["confidence"] >= tie * best["confidence"]:
+                readings = f"{word!r:.40} in {best['encoding']}, or {rival!r:.40} in {other['encoding']}"
+                raise DataError(f"the encoding is unclear: this text has {readings}", place, hint)
     return codecs.lookup(best["encoding"] or "utf-8").name
 
 

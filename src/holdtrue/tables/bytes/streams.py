@@ -32,7 +32,10 @@ _COMPRESSED = re.compile(rb"(?P<gzip>\x1f\x8b)|(?P<zstd>\x28\xb5\x2f\xfd)|(?P<bz
 _MOST_LAYERS = 3
 _SAVE_AGAIN = "save it again, as the zip file or workbook is damaged"
 # Marks such as _SUCCESS, checksums, Excel's locks and notes. A partition's name may start with an underscore.
-NOT_DATA = re.compile(r"(?i)(?:^|/)(?:[._][^/=]*(?:/|$)|~\$|(?:readme|licen[cs]e)(?:\.txt)?$)|(?:\.md|_\$folder\$)$")
+NOT_DATA = re.compile(
+    r"(?i)(?:^|/)(?:[._][^/=]*(?:/|$)|~\$|(?:(?:readme|licen[cs]e)(?:\.txt)?|thumbs\.db|desktop\.ini)$)"
+    r"|(?:\.md|\.crc|_\$folder\$)$"
+)
 
 
 def name_of(path: str) -> str:

@@ -158,8 +158,9 @@ def missing_column(size: int) -> Column:
 
 def float_column(values: Array, status: Array | None = None) -> Column:
     """Make a column of floats, in which NaN is missing."""
-    if not (gaps := np.isnan(values)).any():
+    if not np.isnan(values.min(initial=0)):
         return Column(Kind.FLOAT, values, status)
+    gaps = np.isnan(values)
     status = gaps * np.uint8(MISSING) | (0 if status is None else status)
     return missing_column(len(values)) if status.all() else Column(Kind.FLOAT, np.where(gaps, 0.0, values), status)
 

@@ -216,7 +216,7 @@ def column_from(array: Any, clock: Clock) -> Column:
         return Column(_KINDS[given], cells, status)
     if given.tz:  # the source's own zone comes before the column's
         return Column(Kind.TIME, cells, status, _zone(given.tz) if clock.zone is UTC else UTC)
-    utc = clock.from_local(cells)
+    utc = cells if clock.zone is UTC else clock.from_local(cells)
     return column_of(_python_values(array, clock)) if utc is None else Column(Kind.TIME, utc, status)
 
 

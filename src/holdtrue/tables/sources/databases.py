@@ -187,7 +187,7 @@ class DatabaseInput(Input):
                             Location(self.file),
                             f"give --table; it has {', '.join(tables[:20])}",
                         )
-                    relation = relation if table else _quoted(tables[0])
+                    relation = _quoted(table or tables[0]) if not table or table in tables else relation
                     hint = None if table in tables else name_hint(table or "", tables, "tables")
                 columns, hint = database.columns(relation), None
                 needed = {*keys, *outer_names(request.fields)}
