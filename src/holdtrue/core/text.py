@@ -19,8 +19,8 @@ _PIECE_SIZE = 1 << 20
 _SAVE_AS_UTF8 = "save it as text in UTF-8"
 _PHRASE = re.compile(rb"[ @-~\x80-\xff]+")
 _PHRASES_JUDGED = 2000
-# The share of the best reading's confidence that makes another as likely. Far more files are in Windows-1252.
-_TIE, _TIE_WITH_WESTERN = 0.9, 0.25
+_WESTERN = "cp1252"  # far more files are in it than in any other, which chardet does not weigh
+_TIE, _TIE_WITH_WESTERN = 0.9, 0.25  # the share of the best confidence that makes another reading as likely
 
 
 def phrases_beyond_ascii(data: bytes | bytearray) -> list[bytes]:
@@ -49,14 +49,15 @@ def encoding_of(data: bytes | bytearray, place: Location, hint: str = _SAVE_AS_U
         prefer_superset=True,
         compat_names=False,
     )
+    readings = {each["encoding"]: sample.decode(each["encoding"] or "utf-8", "replace") for each in (best, *others)}
     for other in others:
-        tie = _TIE_WITH_WESTERN if other["encoding"] == "cp1252" else _TIE
-        one, two = (sample.decode(str(each["encoding"]), "replace").split(" ") for each in (best, other))
-        for word, rival in zip(one, two, strict=False):
-            if word != rival and other["confidence"] >= tie * best["confidence"]:
-                readings = f"{word!r:.40} in {best['encoding']}, or {rival!r:.40} in {other['encoding']}"
-                raise DataError(f"the encoding is unclear: this text has {readings}", place, hint)
-    return codecs.lookup(best["encoding"] or "utf-8").name
+        if other["confidence"] >= best["confidence"] * (_TIE_WITH_WESTERN if other["encoding"] == _WESTERN else _TIE):
+            words = zip(readings[best["encoding"]].split(" "), readings[other["encoding"]].split(" "), strict=False)
+            for word, rival in (pair for pair in words if pair[0] != pair[1]):
+                both = f"{word!r:.40} in {best['encoding']}, or {rival!r:.40} in {other['encoding']}"
+                raise DataError(f"the encoding is unclear: this text has {both}", place, hint)
+    is_alike = readings.get(_WESTERN) == readings[best["encoding"]]
+    return _WESTERN if is_alike else codecs.lookup(best["encoding"] or "utf-8").name
 
 
 def read_bytes(file: str | os.PathLike[str], error: type[HoldtrueError] = SourceError) -> bytes:
