@@ -108,7 +108,6 @@ def look_at(reading: Reading, part: Part) -> Seen:
     except DataError as error:
         seen.error = error
     seen.place_bad(reading.schema.time, None)
-    reader.inference.styles.end()
     seen.rows, seen.lines, seen.header = reader.numbered - part.rows_before, reader.line_count, reader.bad_header
     seen.near_repeated_hour, seen.skipped_hours = reader.near_repeated_hour, reader.skipped_hours
     return seen

@@ -125,6 +125,10 @@ class Styles:
         other.settled, other._elsewhere = dict(self.settled), dict(self._elsewhere)
         return other
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Each batch that a cluster sends on refers to this, and must not take a list of all the files along."""
+        return vars(self) | {"_inputs": ()}
+
     def differ_from(self, other: Styles) -> bool:
         return any(other.settled.get(key, style) != style for key, style in self.settled.items())
 
