@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import repeat
+from itertools import islice, repeat
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -15,7 +16,7 @@ from holdtrue.contracts.language.contract import Contract, Point, Specification
 from holdtrue.contracts.language.evaluation import EVALUATION_ERRORS, evaluate, function_of, is_true
 from holdtrue.contracts.language.expressions import aged, ageless, is_outcome, is_part, variables
 from holdtrue.contracts.language.values import MISSING, Opaque, Unrecorded
-from holdtrue.contracts.traces.columns import Rows
+from holdtrue.contracts.traces.columns import Rows, where_is
 from holdtrue.contracts.traces.trace import Calls, Routine, Trace, exception_name
 from holdtrue.expr import show_value
 
@@ -36,6 +37,11 @@ class _Calls:
         """Of the rows, those where the expression is true, and those where that is not known."""
         function, true, unknown = function_of(text), np.zeros_like(rows), np.zeros_like(rows)
         names = variables(text)
+        if names and not any(map(self._has_gaps, names)):
+            with suppress(Unrecorded, *EVALUATION_ERRORS):
+                answers = map(function, *(self._column(name, rows) for name in names))
+                true[rows] = list(map(bool, islice(answers, np.count_nonzero(rows))))
+                return true, unknown
         for row, *values in zip(np.flatnonzero(rows).tolist(), *(self._column(n, rows) for n in names), strict=False):
             try:
                 for value in values:
@@ -57,6 +63,10 @@ class _Calls:
             unknown[row] = before is after is MISSING and term not in self.calls.samples.columns
             same[row] = not unknown[row] and (before is after or is_recorded_alike(before, after))
         return same, unknown
+
+    def _has_gaps(self, name: str) -> bool:
+        column = self.calls.samples.columns.get(name)
+        return name not in self.constants if column is None else bool(where_is(column, MISSING).any())
 
     def _column(self, name: str, rows: Rows) -> Iterator[Any] | list[Any]:
         if (column := self.calls.samples.columns.get(name)) is None:

@@ -52,6 +52,8 @@ class Class:
 class Opaque:
     """An object of which only the type is known."""
 
+    __slots__ = ("kind",)
+
     def __init__(self, kind: str) -> None:
         self.kind = kind
 
@@ -77,9 +79,10 @@ class Opaque:
 class Sized(Opaque):
     """A container or string of which the length is known, and for a small dict the keys."""
 
+    __slots__ = ("_keys", "_size")
+
     def __init__(self, kind: str, size: int, keys: Sequence[object] | None = None) -> None:
-        super().__init__(kind)
-        self._size, self._keys = size, keys
+        self.kind, self._size, self._keys = kind, size, keys
 
     def __repr__(self) -> str:
         return f"<{self.kind} with keys {self._keys}>" if self._keys else f"<{self.kind} of length {self._size}>"

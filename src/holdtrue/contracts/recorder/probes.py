@@ -195,7 +195,7 @@ class Probe(ABC):
             if other is call:
                 continue
             is_here = other.thread == call.thread
-            if other.suspends and not (is_here and _is_on_the_stack(other, _getframe(2))):
+            if other.suspends and not (is_here and is_on_the_stack(other, _getframe(2))):
                 other.overlapped = True
                 call.overlapped |= call.suspends or not is_here
                 continue
@@ -210,9 +210,10 @@ class Probe(ABC):
             function.__code__ = new
 
 
-def _is_on_the_stack(call: Call, frame: FrameType | None) -> bool:
+def is_on_the_stack(call: Call, frame: FrameType | None) -> bool:
+    wanted = call.frame
     for _ in range(FRAMES_SEARCHED):
-        if frame is None or id(frame) == call.frame:
+        if frame is None or id(frame) == wanted:
             return frame is not None
         frame = frame.f_back
     return False

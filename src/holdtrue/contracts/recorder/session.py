@@ -16,6 +16,7 @@ from .imports import ImportWatcher
 from .journal import Journal
 from .layouts import full_name, namespace, qualified_name
 from .probes import YIELDS, Probe
+from .repeating import RepeatingProbe
 from .rewriting import Rewritten, rewrite_generated, rewrite_module
 from .sampling import SamplingProbe
 from .shared import Shared
@@ -141,7 +142,8 @@ class Recorder:
         if self._needs is None:
             return SamplingProbe(self._shared, function, rewritten, module, self._settings.budget)
         if rewritten.is_method or f"{module}:{rewritten.name}" in self._needs:  # any method may be an outer call
-            return TallyingProbe(self._shared, function, rewritten, module, self._needs)
+            parts = self._shared, function, rewritten, module, self._needs
+            return RepeatingProbe(*parts) if (probe := TallyingProbe(*parts)).only_reads_fields else probe
         return None
 
     def _constants(self, names: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

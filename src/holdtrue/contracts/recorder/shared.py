@@ -42,7 +42,7 @@ class Shared:
             self.busy.discard(thread)
 
     def origin(self, caller: FrameType | None) -> str:
-        """The test that is running, or else the calling line."""
+        """Return the test that is running, or else the calling line."""
         self.busy.add(thread := get_ident())
         try:
             test = self.unittest or _read_environment(CURRENT_TEST)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Mapping
+from functools import partial
 from typing import Any
+from weakref import ref
 
 from .layouts import Layout, layout_of
 
@@ -17,6 +19,8 @@ class Snapshots:
     def __init__(self, strings: bool, is_watched: Callable[[str], bool], write: Callable[[object], object]) -> None:
         self._strings, self._is_watched, self._write = strings, is_watched, write
         self._has_parts: dict[str, bool] = {}  # for each class that the trace has declared
+        self.opaque: dict[int, tuple[str, str]] = {}  # by the id of a class: what is recorded of all its objects
+        self._classes: dict[int, ref[type]] = {}
 
     def class_of(self, kind: type) -> Layout:
         """The trace names a class only after a line with its ancestors."""
@@ -79,6 +83,8 @@ class Snapshots:
                 own = (attributes.get("_value_"),)
                 is_its_value = issubclass(kind, int | float | str) and self._are_scalars(own)
                 return "enum", f"{layout.key}.{member}", *([own] if is_its_value else ())
+        elif (key := id(kind)) not in self.opaque:
+            self._classes[key], self.opaque[key] = ref(kind, partial(self.opaque.pop, key)), ("object", layout.key)
         return "object", layout.key
 
     def _are_scalars(self, items: tuple[Any, ...]) -> bool:

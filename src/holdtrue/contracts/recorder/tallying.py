@@ -1,20 +1,15 @@
-"""The probe for checking: it sees every call, but reads only what the contracts need, and writes equal calls once.
-
-A suite may make millions of calls, so the two commonest kinds have ways of their own: an inner call that only must not
-raise, and an outermost call of which only the fields matter.
-"""
+"""The probe for checking: it sees every call, but reads only what the contracts need, and writes equal calls once."""
 
 from __future__ import annotations
 
-from _thread import get_ident
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from sys import _getframe
 from types import FrameType, FunctionType
 from typing import Any
 from weakref import ref
 
 from .probes import UNRECORDED, Call, Probe
-from .readers import UNSET, Readers
+from .readers import UNSET, Expecting, Readers
 from .rewriting import Rewritten
 from .shared import Shared
 
@@ -23,36 +18,24 @@ Needs = Mapping[str, Sequence[str]]  # the variables of each class or function; 
 _MOST_TALLIES = 50_000
 
 
-class _Reader:
-    __slots__ = ("fields", "is_idle", "kind", "read", "returns", "spare")
+class Reader:
+    """Reads the fields that the contracts need of one class's objects, and knows the calls that only return."""
 
-    def __init__(self, kind: str | None, fields: list[str], read: Callable[[object], object], is_idle: bool) -> None:
-        self.kind, self.fields, self.read = kind, fields, read
+    __slots__ = ("_expecting", "fields", "is_idle", "kind", "read", "returns", "spare", "usual")
+
+    def __init__(self, kind: str | None, fields: list[str], expecting: Expecting, is_idle: bool) -> None:
+        self.kind, self.fields, self._expecting = kind, fields, expecting
+        self.read = expecting(None)
         self.is_idle = is_idle  # no contract is about such a call
-        self.returns: dict[object, list[Any]] = {}  # the tallies of `_Repeated` calls, by the fields before and after
-        self.spare: list[_Repeated] = []
+        self.spare: list[Any] = []
+        self.forget()
 
+    def forget(self) -> None:
+        self.returns: dict[object, list[Any]] = {}  # the tallies, by the fields before and after
+        self.usual: tuple[object, list[Any]] = None, []  # the fields that calls have lately left alone, and their tally
 
-class _Repeated(Call):
-    """An outermost call that is likely to repeat an earlier one. If it does, the object serves for the next."""
-
-    __slots__ = ("under_way",)
-    under_way: dict[int, list[Call]]
-
-    def __exit__(self, raised: type[BaseException] | None, error: object, traceback: object) -> None:
-        if raised is None and self.alone and not self.overlapped and len(self.company) == 1:  # type: ignore[arg-type]
-            try:
-                reader, before = self.reader, self.before
-                after = reader.read(self.instance)
-                reader.returns[before if after == before else (before, after)][0] += 1
-            except Exception:  # noqa: BLE001 - the usual way writes it, or reports what went wrong
-                pass
-            else:
-                self.under_way.pop(id(self.instance), None)
-                self.instance = self.shown = None
-                reader.spare.append(self)
-                return
-        super().__exit__(raised, error, traceback)
+    def expect(self, values: tuple[Any, ...], tally: list[Any]) -> None:
+        self.read, self.usual = self._expecting(values), (values, tally)
 
 
 class _Counter:
@@ -95,35 +78,13 @@ class TallyingProbe(Probe):
         self._read_result = values.reader(["result"], self._result_names)
         self.needs_result = bool(self._result_names) and not self._is_generator
         self.needs_frame = self.needs_result or self._suspends
-        self._readers: tuple[dict[int, _Reader], dict[int, _Reader]] = {}, {}  # for inner and outermost calls
-        if self._is_method and self._holds_arguments and not (self._given or self.needs_result):
-            self.enter = self._enter_quickly  # type: ignore[method-assign]
+        self._readers: tuple[dict[int, Reader], dict[int, Reader]] = {}, {}  # for inner and outermost calls
+        self._is_initializer = rewritten.name.endswith(".__init__")  # there are no fields yet, which is slow to find
+        needs_more = self._given or self.needs_result or self._is_initializer
+        self.only_reads_fields = self._is_method and self._holds_arguments and not needs_more
+        self._outermost, self._under_way, self._busy = self._readers[True], shared.under_way, shared.busy
         self._classes: list[ref[type]] = []
         self._tallies: dict[object, list[Any]] = {}  # the calls that are not written yet, and the line of the first
-
-    def _enter_quickly(self, instance: object, arguments: tuple[object, ...]) -> Any:
-        """Takes the place of `enter` for a method whose contracts need neither arguments nor the result."""
-        shared = self.shared
-        try:
-            if (company := shared.under_way.get(id(instance))) is not None:
-                if self.for_inner_calls and (outer := company[-1]).thread == get_ident() and not outer.suspends:
-                    return self.for_inner_calls
-            elif not shared.busy and not (reader := self._readers[True][id(type(instance))]).is_idle:
-                call = reader.spare.pop() if reader.spare else self._new_call(reader)
-                call.instance, call.shown, call.thread = instance, arguments, get_ident()
-                call.before = reader.read(instance)
-                if shared.under_way.setdefault(id(instance), call.company) is call.company:  # type: ignore[arg-type]
-                    return call
-        except Exception:  # noqa: BLE001 - the usual way deals with a new class, and with what goes wrong
-            pass
-        return Probe.enter(self, instance, arguments)
-
-    def _new_call(self, reader: _Reader) -> _Repeated:
-        call = _Repeated()
-        call.probe, call.reader, call.company, call.under_way = self, reader, [call], self.shared.under_way
-        call.alone, call.overlapped, call.suspends = True, False, False
-        call.frame, call.arguments, call.result = 0, (), None
-        return call
 
     def begin(self, call: Call, instance: object, arguments: tuple[object, ...]) -> None:
         try:
@@ -131,7 +92,7 @@ class TallyingProbe(Probe):
         except KeyError:
             call.reader = reader = self._new_reader(type(instance), call.alone)
         if not reader.is_idle:
-            call.before = reader.read(instance)
+            call.before = () if self._is_initializer else reader.read(instance)
             call.arguments = self._read_given(*arguments) if self._read_given else ()
             if self._holds_arguments:
                 call.shown = arguments
@@ -153,6 +114,7 @@ class TallyingProbe(Probe):
     def end(self, call: Call, instance: object, raised: type[BaseException] | None) -> None:
         reader = call.reader
         if reader.is_idle:
+            reader.returns[()] = [0]  # a tally that is never written
             return
         kind, fields, read = reader.kind, reader.fields, reader.read
         before = call.before
@@ -162,16 +124,17 @@ class TallyingProbe(Probe):
         key = kind, call.alone, before, call.arguments, after, result, ending, call.overlapped
         if tally := self._tallies.get(key):
             tally[0] += 1
-            if type(call) is _Repeated and raised is None and call.alone and not call.overlapped:
+            if self.only_reads_fields and raised is None and call.alone and not call.overlapped:
                 reader.returns[before if after == before else (before, after)] = tally
             return
-        parts = {"result": result[0]} if self._is_generator else self._values.named(self._result_names, result or ())
+        named = self._values.named
+        parts = {"result": result[0]} if self._is_generator else named(self._result_names, result) if result else {}
         sample = [
             kind,
             call.alone,
-            self._values.named(fields, before),
+            named(fields, before),
             self._arguments_of(call),
-            None if after == before else self._values.named(fields, after),
+            None if after == before else named(fields, after),
             parts.pop("result", None),
             ending,
             call.overlapped,
@@ -203,8 +166,8 @@ class TallyingProbe(Probe):
             self._counter.returns = 0
 
     def _forget_returns(self) -> None:
-        for reader in list(self._readers[True].values()):
-            reader.returns = {}
+        for reader in list(self._outermost.values()):
+            reader.forget()
 
     def _read_shown(self, *arguments: object) -> list[Any]:
         return list(map(self._values.slowly, arguments))
@@ -217,7 +180,8 @@ class TallyingProbe(Probe):
 
     def _arguments_of(self, call: Call) -> dict[str, Any]:
         shown = self._read_shown(*call.shown) if self._holds_arguments else call.shown
-        return self._values.named(self._parameters, shown) | self._values.named(self._given, call.arguments)
+        found = self._values.named(self._parameters, shown)
+        return found | self._values.named(self._given, call.arguments) if self._given else found
 
     def _open_tally(self, key: object, line: list[Any]) -> None:
         """The first call is written at once, so a crash loses only counts."""
@@ -235,16 +199,16 @@ class TallyingProbe(Probe):
             if count:
                 self.shared.journal.repeat(line, count)
 
-    def _new_reader(self, kind: type, is_outermost: bool) -> _Reader:
+    def _new_reader(self, kind: type, is_outermost: bool) -> Reader:
         readers, key = self._readers[is_outermost], id(kind)
         if not self._is_method:
-            readers[key] = _Reader(None, [], lambda _: (), False)
+            readers[key] = Reader(None, [], lambda _: lambda _: (), False)
             return readers[key]
         layout = self.shared.snapshots.class_of(kind)
         classes = [name for name in layout.lineage if name in self._needs and is_outermost]
         wanted = [*self._own, *(variable for name in classes for variable in self._needs[name])]
         fields = list(dict.fromkeys(name.removeprefix("self.") for name in wanted if name.startswith("self.")))
         is_idle = not (classes or self._name in self._needs)
-        readers[key] = _Reader(layout.key, fields, self._values.field_reader(kind, fields), is_idle)
+        readers[key] = Reader(layout.key, fields, self._values.field_reader(kind, fields), is_idle)
         self._classes.append(ref(kind, lambda _: readers.pop(key, None)))
         return readers[key]

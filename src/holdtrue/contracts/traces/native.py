@@ -25,6 +25,7 @@ _NAMED: dict[str, Callable[[str], object]] = {
     "int": partial(int, base=16),
     "float": float,
     "bool": "True".__eq__,
+    "enum": Member,
 }
 _CONTAINERS = {
     f"builtins:{name}" for name in ("str", "bytes", "bytearray", "list", "tuple", "dict", "set", "frozenset")
@@ -187,15 +188,16 @@ class _Reader:
         return self._bits[origin]
 
     def _take(self, line: _Line) -> None:
+        if type(line) is _Call or type(line) is _Yield:  # nearly all lines, and `match` is slow
+            if not 0 < line.count < 1 << 48:
+                raise ValueError(f"it stands for {line.count} calls")
+            tallies, key = (self._tallies if type(line) is _Call else self._yields)[line.subject], bytes(line.sample)
+            if (tally := tallies.get(key)) is None:
+                tally = tallies[key] = _Tally(_unboxed_sample(_decode_sample(key)), line.origin)
+            tally.count += line.count
+            tally.tests |= self._bits[line.origin] if line.origin in self._bits else self._bit(line.origin)
+            return
         match line:
-            case _Call(function, origin, raw, count) | _Yield(function, origin, raw, count):
-                if not 0 < count < 1 << 48:
-                    raise ValueError(f"it stands for {count} calls")
-                tallies, key = (self._tallies if type(line) is _Call else self._yields)[function], bytes(raw)
-                if (tally := tallies.get(key)) is None:
-                    tally = tallies[key] = _Tally(_unboxed_sample(_decode_sample(key)), origin)
-                tally.count += count
-                tally.tests |= self._bits[origin] if origin in self._bits else self._bit(origin)
             case _Function():
                 self._declare(line)
             case _Module(name, constants):
@@ -247,7 +249,9 @@ def _relative(place: str) -> str:
 
 def _unboxed_sample(sample: _Sample) -> _Sample:
     for values in (sample.before, sample.arguments, sample.after or {}, sample.parts):
-        values.update({name: _unboxed(value) for name, value in values.items() if type(value) is _Boxed})
+        for name, value in values.items():
+            if type(value) is _Boxed:
+                values[name] = _unboxed(value)
     sample.result = _unboxed(sample.result)
     return sample
 
@@ -257,10 +261,8 @@ def _unboxed(value: _Value) -> Any:
         return value
     kind, detail, items = value.kind, value.detail, value.items
     if isinstance(detail, str):
-        if kind == "enum":
-            return Member(detail, items[0] if items else None)
-        return _NAMED.get(kind, Opaque)(detail)
-    return _COPIED[kind](items) if kind in _COPIED and items is not None else Sized(kind, detail, items)
+        return Member(detail, items[0]) if items and kind == "enum" else _NAMED.get(kind, Opaque)(detail)
+    return Sized(kind, detail, items) if items is None or kind not in _COPIED else _COPIED[kind](items)
 
 
 def _calls(routine: Routine, tallies: list[_Tally], no_result: object) -> Calls:
