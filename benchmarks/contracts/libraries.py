@@ -16,6 +16,7 @@ from typing import Any
 
 from benchmarks.contracts.mutants import mutants
 
+_TESTS = "test*.py", "*_test.py"
 _MEMORY, _CPU_SECONDS = 4 << 30, 30  # a mutant may loop for ever
 
 
@@ -24,7 +25,9 @@ class Library:
 
     def __init__(self, options: argparse.Namespace, folder: Path) -> None:
         self.module, self.folder, self.options = options.module, folder, options
-        self.tests = sorted(str(file.relative_to(folder)) for file in (folder / options.tests).rglob("test*.py"))
+        self.tests = sorted(
+            {str(file.relative_to(folder)) for pattern in _TESTS for file in (folder / options.tests).rglob(pattern)}
+        )
         self.package = next(path for path in (folder / "src" / self.module, folder / self.module) if path.is_dir())
 
     def pytest(self, files: list[str] | None = None) -> list[str]:

@@ -38,6 +38,15 @@ SHOP = """
         def meet(self, barrier):
             self.n += 1
             barrier.wait(30)
+    class Pile:
+        def __init__(self): self.items, self.n = [0] * 40, 1
+        def add(self, really): self.items += [0] * really
+        def _dip(self): self.n = 0
+        def __iter__(self):
+            for n in range(40):
+                self._dip()
+                self.n = 1
+                yield n
     class Down(Base):
         def __init__(self): self.n = -1
     async def together(up): await asyncio.gather(up.slowly(), up.slowly())
@@ -104,6 +113,16 @@ CASES = {
         "Up",
         {"invariant self.n > 0": "broken", "invariant unchanged self.name": "held"},
         "up = Up(); [up.add(0) for _ in range(9)]; up.add(-1)",
+    ),
+    "after many equal calls": (
+        "Pile",
+        {"invariant len(self.items) < 41": "broken", "invariant self.n > 0": "broken", "invariant self.n < 2": "held"},
+        "p = Pile(); [p.add(n == 50) for n in range(99)]; p.n = 0; p.add(False); p.n = 1",
+    ),
+    "inside a loop over the object": (
+        "Pile",
+        {"invariant len(self.items) < 41": "broken", "invariant self.n > 0": "held"},
+        "p = Pile(); [(p.add(n == 30), p.items.__delitem__(slice(40, None))) for n in p]",
     ),
     "a change": ("Up", {"invariant unchanged self.name": "broken"}, "Up().rename()"),
     "frames": (

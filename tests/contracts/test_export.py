@@ -78,6 +78,15 @@ def test_applied_decorators_pass_the_code_and_catch_a_fault(project, holdtrue, l
     assert subprocess.run([sys.executable, "-S", "use.py"]).returncode == 0
 
 
+@pytest.mark.parametrize("library", ["icontract", "deal"])
+def test_conditions_that_come_to_text_and_parameters_named_as_a_dicts_methods(project, holdtrue, library):
+    project.write("shop.py", "def first(items, text):\n    return text\n")
+    project.write("saved", "holdtrue contracts 2\n[shop:first]\npre len(items) > 0\npost if not text: result == text")
+    assert holdtrue("contracts", "export", "saved", "--to", library, "--apply", ".")[0] == 0
+    calls = [[sys.executable, "-c", f"import shop; shop.first({items}, 'a')"] for items in ([1], [])]
+    assert [subprocess.run(call, capture_output=True).returncode for call in calls] == [0, 1]
+
+
 MACHINE = """
     class Base:
         def __init__(self):

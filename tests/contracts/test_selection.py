@@ -111,3 +111,41 @@ def test_the_tests_of_unittest_are_told_apart(project, holdtrue):
     holdtrue("contracts", "record", "--module", "shop", "-o", "run.trace", "--", sys.executable, "-m", "unittest")
     assert project.calls("f").origins.tolist() == ["test_shop.Case::test_0", "test_shop.Case::test_1"]
     assert read_traces([project.trace]).tests == 2
+
+
+WRAPPING = """
+    class Signer:
+        def encode(self, n):
+            if n > 99:
+                raise KeyError
+    class Padded:
+        def __init__(self, padding=0):
+            self.padding = padding
+        def write(self):
+            if self.padding < 0:
+                raise ValueError
+    class Frame(Padded):
+        def __init__(self, **options):
+            super().__init__(**options)
+            self.signer = Signer()
+        def send(self, n):
+            if n < 0:
+                raise TypeError
+            self.signer.encode(n)
+"""
+
+
+def test_what_other_callers_may_do_breaks_nothing(project, holdtrue, monkeypatch):
+    """They may pass any option, and reach the exceptions of a method that is named as one of a string's."""
+    shop = project.module(WRAPPING)
+    with project.recording():
+        for number in range(40):
+            monkeypatch.setenv("PYTEST_CURRENT_TEST", f"test_shop.py::test_{number} (call)")
+            shop.Padded(number // 4).write()
+            with contextlib.suppress(TypeError):
+                shop.Frame().send(number - 2)
+    holdtrue("contracts", "infer", "run.trace", "--save", "saved")
+    with project.recording(), contextlib.suppress(KeyError):
+        shop.Frame(padding=-1).send(100)
+    assert ", 0 broken" in holdtrue("contracts", "check", "saved", "run.trace")[1]
+    assert "raises at most KeyError, TypeError" in (project.folder / "saved").read_text()

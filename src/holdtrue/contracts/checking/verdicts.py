@@ -40,7 +40,7 @@ class _Calls:
         if names and not any(map(self._has_gaps, names)):
             with suppress(Unrecorded, *EVALUATION_ERRORS):
                 answers = map(function, *(self._column(name, rows) for name in names))
-                true[rows] = list(map(bool, islice(answers, np.count_nonzero(rows))))
+                true[rows] = list(map(bool, islice(answers, int(rows.sum()))))
                 return true, unknown
         for row, *values in zip(np.flatnonzero(rows).tolist(), *(self._column(n, rows) for n in names), strict=False):
             try:

@@ -7,12 +7,13 @@ postcondition of its constructor and its mutators, which inner calls are excused
 
 from __future__ import annotations
 
+import ast
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from holdtrue.contracts.language.contract import Contract, Point, Specification
-from holdtrue.contracts.language.expressions import ageless, is_field, is_outcome, substituted, variables
+from holdtrue.contracts.language.expressions import ageless, is_field, is_outcome, parsed, substituted, variables
 from holdtrue.expr import STRING
 
 _OLD_LENGTH = re.compile(rf"{STRING}|old\((len\([\w.]+\))\)|(len\([^\W\d]\w*\))")
@@ -147,11 +148,11 @@ def _is_argument(name: str, signature: Signature) -> bool:
     return name.partition(".")[0] in signature.parameters
 
 
-def _with_receiver(text: str, signature: Signature, prefix: str = "") -> str:
+def _with_receiver(text: str, signature: Signature, passed: Callable[[str], str] = str) -> str:
     def spelt(name: str) -> str:
         if is_field(name):
-            return f"{prefix}{signature.receiver}{name.removeprefix('self')}"
-        return prefix + name if is_outcome(name) or _is_argument(name, signature) else name
+            return passed(f"{signature.receiver}{name.removeprefix('self')}")
+        return passed(name) if is_outcome(name) or _is_argument(name, signature) else name
 
     return substituted(text, spelt)
 
@@ -204,7 +205,24 @@ def _icontract(contracts: list[Contract], point: Point, signature: Signature) ->
 def _deal(contracts: list[Contract], _point: Point, signature: Signature) -> Iterator[str]:
     for contract in contracts:
         decorator = "pre" if contract.kind == "pre" else "ensure"
-        yield f"@deal.{decorator}(lambda _: {_with_receiver(contract.expr, signature, '_.')})"
+        body = _with_receiver(contract.expr, signature, _in_deal)
+        yield f"@deal.{decorator}(lambda _: {body if _is_boolean(parsed(body)) else f'bool({body})'})"
+
+
+def _in_deal(name: str) -> str:
+    """The arguments come in a dict, whose methods hide those of the same name."""
+    root, dot, rest = name.partition(".")
+    return f"_[{root!r}]{dot}{rest}" if hasattr(dict, root) else f"_.{name}"
+
+
+def _is_boolean(node: ast.expr) -> bool:
+    """To deal, a condition that comes to a string has failed with that message."""
+    match node:
+        case ast.BoolOp(_, parts):
+            return all(map(_is_boolean, parts))
+        case ast.Compare() | ast.UnaryOp(ast.Not()):
+            return True
+    return False
 
 
 def outline_lines(specification: Specification, library: str) -> Iterator[str]:

@@ -33,6 +33,7 @@ class Hints:
     has_keywords: bool = False  # it takes **kwargs, of which the trace has only the names
     may_change_lengths: bool = False
     own_fields: frozenset[str] = frozenset()  # those that the class sets or changes, and not just its ancestors
+    unchecked: frozenset[str] = frozenset()  # the fields to which a constructor gives whatever its caller passes
     run: Run | None = None  # None keeps every fact that holds
     written_by: Mapping[str, set[str]] = field(default_factory=dict)  # for each field, the methods but constructors
     refused: Sequence[tuple[str, str]] = ()  # the last test before each `raise`, with its scope
@@ -86,7 +87,9 @@ class Hints:
     def spelt(self, value: object) -> str | None:
         """The value as the module would write it."""
         if isinstance(value, Member):
-            names = (name for name, held in self.constants.items() if held == value)
+            names = (
+                name for name, held in self.constants.items() if isinstance(held, Member) and held.name == value.name
+            )
             return max(names, key=lambda name: name == repr(value), default=None)
         return (
             repr(value) if isinstance(value, int | str) or (isinstance(value, float) and value - value == 0) else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -106,6 +107,19 @@ class Subject:
                 self._constants[name] = first
                 self._left_out |= {name} if self._plain.run == "driver" else set()
 
+    def _unchecked_fields(self, routines: list[Routine]) -> frozenset[str]:
+        names = [each.name for each in routines if each.point().is_constructor and each.name in self._walks]
+        paths = [(name, path) for name in names for path in self._walks[name][0]]
+        tested = {variable for _, path in paths for test in path.tests for variable in variables(test)}
+        given = {
+            name: {each.arg for each in ast.walk(self._functions[name].args) if isinstance(each, ast.arg)}
+            for name in names
+        }
+        copies = (
+            (field, value) for name, path in paths for field, value in path.values.items() if value in given[name]
+        )
+        return frozenset(field for field, value in copies if is_field(field) and tested.isdisjoint((field, value)))
+
     def _class_hints(self, routines: list[Routine]) -> Hints:
         all_tests = [test for _, tests in self._walks.values() for test in tests]
         given = [(name, parameter) for name, function in self._functions.items() for parameter in parameters(function)]
@@ -126,6 +140,7 @@ class Subject:
             assigned=frozenset(assigned) if any(name.endswith(".__init__") for name in self._functions) else None,
             own_fields=frozenset(name for effects in own if effects for name in effects.changed(sorts)),
             written_by=dict(written_by),
+            unchecked=self._unchecked_fields(routines),
             refused=[(name, path.tests[-1]) for name, path in walks if path.outcome == "raise" and path.tests],
         )
         if not (self._states and hints.divides):

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from holdtrue.contracts.language.expressions import dotted, is_field
-from holdtrue.contracts.language.values import Sort
+from holdtrue.contracts.language.values import Opaque, Sort
 from holdtrue.contracts.source.containers import only_reads
 from holdtrue.contracts.source.functions import Function, defaults, function_of
 from holdtrue.contracts.traces.trace import Routine, Trace, exception_name
@@ -33,6 +33,7 @@ class _Use:
 
     name: str
     caught: frozenset[str]
+    receiver: str | None = None  # of another object's method, if that object has a name
 
 
 @dataclass(slots=True)
@@ -69,6 +70,7 @@ class Program:
                 self._named[_name_in_use(routine)].append(routine)
         self.assigned_from_outside = {name for each in self.own.values() for name in each.assigned_to_others}
         self._lineages = {exception_name(key): lineage for key, lineage in trace.lineages.items()}  # by short name
+        self._classes: dict[tuple[str, str], set[str]] = {}  # of a class's field, or of a function's parameter
         self._relatives: dict[str, set[str]] = defaultdict(set)
         for lineage in trace.lineages.values():
             for ancestor in lineage:
@@ -111,7 +113,8 @@ class Program:
             ]
             found.update(use.name for use in raised if not self._is_caught(use.name, caught | use.caught))
             for use in effects.calls:
-                steps = {(callee, caught | use.caught) for callee in self._callees(use.name, family)} - seen
+                callees = self._callees(use.name, family) or self._namesakes(use, key)
+                steps = {(callee, caught | use.caught) for callee in callees} - seen
                 todo += steps if len(seen) < _MOST_STEPS else ()
                 seen |= steps
         return found
@@ -127,6 +130,18 @@ class Program:
         if dot and last in _BUILT_IN_METHODS:
             return []
         return [each.point().key for each in self._named.get(last, ()) if dot or "." not in each.name]
+
+    def _namesakes(self, use: _Use, caller: str) -> list[str]:
+        """A call such as `x.encode()` is taken for a built-in's, unless the run shows `x` to be of a watched class."""
+        if not (use.receiver and (methods := self._named.get(use.name[1:]))):
+            return []
+        scope = self._trace.routines[caller].point().owner_key if is_field(use.receiver) else caller
+        if (scope, use.receiver) not in self._classes:
+            own = (calls for each, calls in self._trace.called() if scope in (each.point().key, each.point().owner_key))
+            columns = (calls.samples.columns.get(use.receiver) for calls in own)
+            kinds = {v.kind for column in columns if column is not None for v in column.tolist() if type(v) is Opaque}
+            self._classes[scope, use.receiver] = {relative for kind in kinds for relative in self.relatives(kind)}
+        return [each.point().key for each in methods if each.point().owner_key in self._classes[scope, use.receiver]]
 
     def _is_caught(self, name: str, caught: frozenset[str]) -> bool:
         known = map(exception_name, self._lineages.get(name, ()))
@@ -218,7 +233,7 @@ class _Reader:
             case _ if is_given_self and callee.lstrip("_")[:1].isupper() and "." in callee:  # Base.method(self)
                 effects.calls.append(_Use(f"self.{callee.rpartition('.')[2]}", caught))
             case ast.Attribute(owner, method):
-                effects.calls.append(_Use(f".{method}", caught))
+                effects.calls.append(_Use(f".{method}", caught, dotted(owner)))
                 effects.touched.update(() if only_reads(method, is_method=True) else self._fields(owner))
             case ast.Name("cls") | ast.Call(ast.Name("type")):
                 effects.calls.append(_Use("cls", caught))

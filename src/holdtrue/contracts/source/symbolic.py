@@ -234,7 +234,9 @@ class Symbolic:
                 for after, text in self.values(container, path):
                     yield after, f"sum({text})" if text and text != NEW and text not in after.lengths else None
             case _:
-                places = [*range(len(node.args)), *(keyword.arg or "" for keyword in node.keywords)]
+                star = next((at for at, each in enumerate(node.args) if isinstance(each, ast.Starred)), len(node.args))
+                places: list[str | int] = [at if at < star else "" for at in range(len(node.args))]
+                places += (keyword.arg or "" for keyword in node.keywords)
                 for after, texts in self.all_values([*node.args, *(keyword.value for keyword in node.keywords)], path):
                     yield from self._effect(node.func, dict(zip(places, texts, strict=True)), after)
 

@@ -144,13 +144,13 @@ class _Walk:
     def _call(
         self, callee: Function, given: dict[str | int, str | None], path: Path
     ) -> Iterator[tuple[Path, str | None]]:
-        """`given` has the arguments by position or by keyword."""
+        """`given` has the arguments by position or by keyword. Those with a star are under "", and may be any."""
         is_given_away = "self" in given.values() and "self" not in parameters(callee)  # under another name
         if is_given_away or callee in self._stack or len(self._stack) == _DEEPEST_CALL:
             yield path.losing_track(), None
             return
         names = [name for name in parameters(callee) if given.get(0) == "self" or name != "self"]
-        bound = {name: self.symbolic.constant(default) for name, default in defaults(callee).items()}
+        bound = {name: self.symbolic.constant(default) for name, default in defaults(callee).items() if "" not in given}
         bound = dict.fromkeys(names) | bound | {key: value for key, value in given.items() if isinstance(key, str)}
         bound |= {name: given[place] for place, name in enumerate(names) if place in given}
         self._stack.append(callee)

@@ -65,6 +65,8 @@ def keeps_invariant(fact: Fact, table: Table, hints: Hints) -> bool:
     is_inherited = hints.own_fields.isdisjoint(variables(fact.claim))  # the base class has seen more objects
     if len(fact.guard) > 1 or is_inherited or tests_in(table, rows) < FEW_TESTS:
         return False
+    if terms and hints.unchecked.issuperset(variables(term)[0] for term in terms):  # the tests chose these values
+        return False
     if fact.guard and (not is_state_test(fact.guard[0], table) or fact.guard[0].endswith(" == 0")):
         return False
     if fact.guard and is_state_test(fact.claim, table):
