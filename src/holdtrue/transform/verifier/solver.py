@@ -28,6 +28,10 @@ _STEPS_PER_SECOND = 3_000_000
 # Some of its work on strings goes uncounted. So its processor time has a limit too, this many times as long.
 _OVERRUN, _LEAST_SECONDS = 10, 5
 
+# Each context allocates about 20 MB, which glibc would return to the system and fault in again for the next one.
+# It keeps twice as much as the largest block that was ever freed, up to a block of 32 MB (see `man mallopt`).
+bytes(30 << 20)
+
 
 def _check(solver: Any, work: Work, is_cancelled: Callable[[], bool]) -> Reply:
     """A thread that is inside Z3 hears no Ctrl-C, so another one goes in."""
