@@ -41,10 +41,12 @@ SHOP = """
     class Pile:
         def __init__(self): self.items, self.n = [0] * 40, 1
         def add(self, really): self.items += [0] * really
-        def _dip(self): self.n = 0
+        def __dip(self): self.n = 0
+        def __drop(self): self.n = -1
+        def spoil(self, other): other.__drop()
         def __iter__(self):
             for n in range(40):
-                self._dip()
+                self.__dip()
                 self.n = 1
                 yield n
     class Down(Base):
@@ -123,6 +125,12 @@ CASES = {
         "Pile",
         {"invariant len(self.items) < 41": "broken", "invariant self.n > 0": "held"},
         "p = Pile(); [(p.add(n == 30), p.items.__delitem__(slice(40, None))) for n in p]",
+    ),
+    "a private method of another object": ("Pile", {"invariant self.n > 0": "broken"}, "Pile().spoil(Pile())"),
+    "equal inner calls": (
+        "Up._half",
+        {"post self.n < 3": "broken", "post self.n > 0": "held"},
+        "up = Up(); [up.add(2 * (n == 50) + 2 * (n == 60)) for n in range(99)]",
     ),
     "a change": ("Up", {"invariant unchanged self.name": "broken"}, "Up().rename()"),
     "frames": (

@@ -13,7 +13,7 @@ _CALLS_UNTIL_USUAL, _CALLS_UNTIL_USUAL_AGAIN = 15, 256
 
 
 class _Repeated(Call):
-    """An outermost call. If it repeats an earlier one, it is only counted, and the object serves for the next."""
+    """A call that may repeat an earlier one. If it does, it is only counted. The object serves for the next."""
 
     __slots__ = ("key", "own", "under_way")
     key: int  # the id of the instance
@@ -22,9 +22,10 @@ class _Repeated(Call):
     under_way: dict[int, list[Call]]
 
     def __exit__(self, raised: type[BaseException] | None, error: object, traceback: object) -> None:
-        if raised is None and self.alone and not self.overlapped:
+        reader = self.reader
+        if raised is None and self.alone is reader.is_outermost and not self.overlapped:
             try:
-                reader, before = self.reader, self.before
+                before = self.before
                 after, (usual, tally) = reader.read(self.instance), reader.usual
                 if not (after is usual is before):
                     tally = reader.returns[before if (is_steady := after == before) else (before, after)]
@@ -46,8 +47,8 @@ class _Repeated(Call):
                 return
         Call.__exit__(self, raised, error, traceback)
         self.instance = self.shown = None
-        self.alone, self.overlapped, self.own = True, False, [self]
-        self.reader.spare.append(self)
+        self.alone, self.overlapped, self.own = reader.is_outermost, False, [self]
+        reader.spare.append(self)
 
 
 class RepeatingProbe(TallyingProbe):
@@ -58,9 +59,12 @@ class RepeatingProbe(TallyingProbe):
                 if (outer := company[-1]).thread != get_ident():
                     return Probe.enter(self, instance, arguments)
                 if not outer.suspends or is_on_the_stack(outer, _getframe(1)):
-                    return self.for_inner_calls or Probe.enter(self, instance, arguments)
+                    if self.for_inner_calls:
+                        return self.for_inner_calls
+                    if outer.suspends or outer.overlapped:
+                        return Probe.enter(self, instance, arguments)
             if not self._busy:
-                reader = self._outermost[id(type(instance))]
+                reader = self._readers[not company or outer.suspends][id(type(instance))]
                 call = reader.spare.pop() if reader.spare else self._new_call(reader)
                 call.instance = instance
                 call.key, call.shown, call.thread = key, arguments, get_ident()
@@ -71,8 +75,11 @@ class RepeatingProbe(TallyingProbe):
                         return call
                 else:
                     company.append(call)
+                    call.company = company
+                    if not outer.suspends and company[-2] is outer:
+                        return call
                     if len(company) == 2 and company[0] is outer:  # as in a loop over the object
-                        call.company, outer.overlapped = company, True
+                        outer.overlapped = True
                         return call
                     company.remove(call)
         except Exception:  # noqa: BLE001 - the usual way deals with a new class, and with what goes wrong
@@ -82,7 +89,7 @@ class RepeatingProbe(TallyingProbe):
     def _new_call(self, reader: Reader) -> _Repeated:
         call = _Repeated()
         call.probe, call.reader, call.under_way = self, reader, self._under_way
-        call.alone, call.overlapped, call.suspends = True, False, False
+        call.alone, call.overlapped, call.suspends = reader.is_outermost, False, False
         call.frame, call.arguments, call.result = 0, (), None
         call.own = [call]
         return call

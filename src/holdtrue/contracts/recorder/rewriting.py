@@ -22,6 +22,7 @@ _WITHOUT_INSTANCE = {"staticmethod", "classmethod", "__new__", "__init_subclass_
 _NEVER_RUN = ("overload", "jit", "cfunc", "guvectorize", "stencil")  # stubs, and what Numba compiles from bytecode
 _VARARGS, _VARKEYWORDS = 0x04, 0x08
 _DISPLAYS, _MOST_PARTS = (ast.Dict, ast.List, ast.Set, ast.Tuple), 64
+_DEFERS = ast.Yield | ast.YieldFrom | ast.Lambda | ast.GeneratorExp | ast.ClassDef | _Function
 _NO_LINE = -1  # tracers, and so coverage.py, get no event for such code
 
 
@@ -33,6 +34,7 @@ class Rewritten(NamedTuple):
     code: CodeType
     delegates: bool = False  # it has a `yield from`
     drops_arguments: bool = False  # it assigns to a parameter or deletes one, which may free the argument
+    is_always_inner: bool = False  # only the methods of its own object can call it
 
     def bound_to(self, probe: object) -> CodeType:
         return _with_constant(self.code, _PROBE, probe)
@@ -50,12 +52,14 @@ def rewrite_module(
         tree = ast.parse(source)
         plain = list(_codes(compile(tree, file, "exec", dont_inherit=True)))
         described, lines = {}, source.split("\n")
-        for node, in_class in list(_functions(tree, False)):
+        functions = list(_functions(tree, False))
+        inner = _always_inner(tree, [node for node, in_class in functions if in_class])
+        for node, in_class in functions:
             line = min(part.lineno for part in (node, *node.decorator_list))
             described[node.name, line] = (
                 _accessor(node),
                 "\n".join(lines[line - 1 : node.end_lineno]),
-                _habits(node),
+                (*_habits(node), node.name in inner),
                 *_insert_probe(node, in_class, has_outcomes(node.name)),
             )
         probed = _codes(compile(tree, file, "exec", dont_inherit=True))
@@ -179,6 +183,27 @@ def _habits(node: _Function) -> tuple[bool, bool]:
     names = {part.arg for part in parts if type(part) is ast.arg}
     drops = any(type(part) is ast.Name and part.id in names and type(part.ctx) is not ast.Load for part in parts)
     return any(type(part) is ast.YieldFrom for part in parts), drops
+
+
+def _always_inner(tree: ast.Module, methods: list[_Function]) -> set[str]:
+    """Find the methods with a private name that occurs only as `self.__name(...)`, in the bodies of plain methods."""
+    private = {node.name for node in methods if node.name.startswith("__") and not node.name.endswith("__")}
+    if not private:
+        return private
+    calls: set[ast.expr] = set()
+    for node in methods:
+        parts = list(ast.walk(node))
+        receiver = next((each.arg for each in (*node.args.posonlyargs, *node.args.args)), "")
+        is_plain = type(node) is ast.FunctionDef and not (node.decorator_list or node.name in _WITHOUT_INSTANCE)
+        if not is_plain or _is_rebound(receiver, node) or any(isinstance(part, _DEFERS) for part in parts[1:]):
+            private.discard(node.name)
+            continue
+        for part in parts:
+            match part:
+                case ast.Call(ast.Attribute(ast.Name(name)) as callee) if name == receiver:
+                    calls.add(callee)
+    uses = (part for part in ast.walk(tree) if isinstance(part, ast.Attribute | ast.Name) and part not in calls)
+    return private.difference(part.attr if isinstance(part, ast.Attribute) else part.id for part in uses)
 
 
 def _is_rebound(name: str, node: _Function) -> bool:

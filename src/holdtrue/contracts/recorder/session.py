@@ -141,7 +141,8 @@ class Recorder:
     def _probe(self, function: FunctionType, rewritten: Rewritten, module: str) -> Probe | None:
         if self._needs is None:
             return SamplingProbe(self._shared, function, rewritten, module, self._settings.budget)
-        if rewritten.is_method or f"{module}:{rewritten.name}" in self._needs:  # any method may be an outer call
+        may_be_outermost = rewritten.is_method and not rewritten.is_always_inner
+        if may_be_outermost or f"{module}:{rewritten.name}" in self._needs:
             parts = self._shared, function, rewritten, module, self._needs
             return RepeatingProbe(*parts) if (probe := TallyingProbe(*parts)).only_reads_fields else probe
         return None

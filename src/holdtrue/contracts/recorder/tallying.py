@@ -21,11 +21,14 @@ _MOST_TALLIES = 50_000
 class Reader:
     """Reads the fields that the contracts need of one class's objects, and knows the calls that only return."""
 
-    __slots__ = ("_expecting", "fields", "is_idle", "kind", "read", "returns", "spare", "usual")
+    __slots__ = ("_expecting", "fields", "is_idle", "is_outermost", "kind", "read", "returns", "spare", "usual")
 
-    def __init__(self, kind: str | None, fields: list[str], expecting: Expecting, is_idle: bool) -> None:
+    def __init__(
+        self, kind: str | None, fields: list[str], expecting: Expecting, is_outermost: bool, is_idle: bool
+    ) -> None:
         self.kind, self.fields, self._expecting = kind, fields, expecting
         self.read = expecting(None)
+        self.is_outermost = is_outermost
         self.is_idle = is_idle  # no contract is about such a call
         self.spare: list[Any] = []
         self.forget()
@@ -82,7 +85,7 @@ class TallyingProbe(Probe):
         self._is_initializer = rewritten.name.endswith(".__init__")  # there are no fields yet, which is slow to find
         needs_more = self._given or self.needs_result or self._is_initializer
         self.only_reads_fields = self._is_method and self._holds_arguments and not needs_more
-        self._outermost, self._under_way, self._busy = self._readers[True], shared.under_way, shared.busy
+        self._under_way, self._busy = shared.under_way, shared.busy
         self._classes: list[ref[type]] = []
         self._tallies: dict[object, list[Any]] = {}  # the calls that are not written yet, and the line of the first
 
@@ -124,7 +127,7 @@ class TallyingProbe(Probe):
         key = kind, call.alone, before, call.arguments, after, result, ending, call.overlapped
         if tally := self._tallies.get(key):
             tally[0] += 1
-            if self.only_reads_fields and raised is None and call.alone and not call.overlapped:
+            if self.only_reads_fields and raised is None and call.alone is reader.is_outermost and not call.overlapped:
                 reader.returns[before if after == before else (before, after)] = tally
             return
         named = self._values.named
@@ -166,7 +169,7 @@ class TallyingProbe(Probe):
             self._counter.returns = 0
 
     def _forget_returns(self) -> None:
-        for reader in list(self._outermost.values()):
+        for reader in [*self._readers[False].values(), *self._readers[True].values()]:
             reader.forget()
 
     def _read_shown(self, *arguments: object) -> list[Any]:
@@ -202,13 +205,13 @@ class TallyingProbe(Probe):
     def _new_reader(self, kind: type, is_outermost: bool) -> Reader:
         readers, key = self._readers[is_outermost], id(kind)
         if not self._is_method:
-            readers[key] = Reader(None, [], lambda _: lambda _: (), False)
+            readers[key] = Reader(None, [], lambda _: lambda _: (), is_outermost, False)
             return readers[key]
         layout = self.shared.snapshots.class_of(kind)
         classes = [name for name in layout.lineage if name in self._needs and is_outermost]
         wanted = [*self._own, *(variable for name in classes for variable in self._needs[name])]
         fields = list(dict.fromkeys(name.removeprefix("self.") for name in wanted if name.startswith("self.")))
         is_idle = not (classes or self._name in self._needs)
-        readers[key] = Reader(layout.key, fields, self._values.field_reader(kind, fields), is_idle)
+        readers[key] = Reader(layout.key, fields, self._values.field_reader(kind, fields), is_outermost, is_idle)
         self._classes.append(ref(kind, lambda _: readers.pop(key, None)))
         return readers[key]
