@@ -2,10 +2,10 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache, partial
 from itertools import product
 
+from holdtrue.core import replace
 from holdtrue.core.finding import Location
 from holdtrue.core.xml import XmlElement
 from holdtrue.rules.engine.results import Stats

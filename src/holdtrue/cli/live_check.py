@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing, redirect_stdout
-from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
@@ -14,7 +13,7 @@ import click
 from holdtrue.cli.live import NEVER, Live, notify, stopping_on_signals
 from holdtrue.cli.output import concluded, destination, wants_colour
 from holdtrue.cli.report import Report
-from holdtrue.core import Finding, UsageError, is_stream
+from holdtrue.core import Finding, UsageError, is_stream, replace
 from holdtrue.report import FORMATS, Context, Style, check_report, encoded_lines, live_lines
 from holdtrue.rules import (
     FINDINGS,

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import replace
 
 from holdtrue.cli.live import notify, stopping_on_signals
 from holdtrue.cli.output import concluded, destination, wants_colour
 from holdtrue.cli.report import Report
-from holdtrue.core import Finding, Location, UsageError
+from holdtrue.core import Finding, Location, UsageError, replace
 from holdtrue.report import AsText, Style
 from holdtrue.tables import Aside, Feed, IsHeader, LiveTable, is_address, open_feed
 

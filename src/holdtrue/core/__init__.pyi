@@ -1,5 +1,6 @@
 from .budget import Budget as Budget
 from .budget import Undecided as Undecided
+from .copying import replace as replace
 from .errors import DataError as DataError
 from .errors import HoldtrueError as HoldtrueError
 from .errors import SourceError as SourceError

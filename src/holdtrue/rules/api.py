@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from datetime import datetime
 from typing import Any, Literal
 
-from holdtrue.core import CompileMode, Finding, Result, UsageError, Workers, only
+from holdtrue.core import CompileMode, Finding, Result, UsageError, Workers, only, replace
 from holdtrue.rules.driver.checker import Checker
 from holdtrue.rules.driver.pushes import Pushes
 from holdtrue.rules.driver.run import Run, data_by_source, source_named

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, get_args
+
+from msgspec import Struct, field
 
 from holdtrue.core import CompileMode, UsageError, available_cores
 from holdtrue.tables import Clock, Conventions, Unclear, to_micros
@@ -17,8 +18,7 @@ def _default_mode() -> str:
     return os.environ.get("HOLDTRUE_COMPILE") or "auto"
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(Struct, frozen=True):
     limit: int | None
     on_error: Literal["stop", "skip"]
     compile: CompileMode

@@ -6,7 +6,7 @@ import pickle
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from numbers import Number
 from typing import Any, TypeAlias
@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 import cloudpickle
 import numpy as np
 
-from holdtrue.core import Workers
+from holdtrue.core import Workers, replace
 from holdtrue.rules.cluster.survey import Surveyed
 from holdtrue.tables import MICROSECOND, NUMERIC, Array, Batch, Column, Kind, to_micros
 

@@ -10,8 +10,7 @@ import pickle
 import sys
 import threading
 from collections.abc import Callable
-from dataclasses import fields
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,6 @@ import cloudpickle
 
 from holdtrue.core import Location, SourceError, describe_exception
 from holdtrue.rules.language.loading import RuleSet
-from holdtrue.rules.language.terms import Node
 
 _Cached = type(lru_cache(len))
 
@@ -66,8 +64,6 @@ def _is_in(folders: set[Path], name: str, module: object) -> bool:
 
 class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, Node):  # without the hash that it keeps, which holds in this process only
-            return partial(type(value), **{field.name: getattr(value, field.name) for field in fields(value)}), ()
         if isinstance(value, _Cached) and not _is_installed(value):
             return _cached_again, (value.__wrapped__, value.cache_parameters())
         return super().reducer_override(value)

@@ -6,13 +6,13 @@ import heapq
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-from holdtrue.core import Finding, Workers
+from holdtrue.core import Finding, Workers, replace
 from holdtrue.rules.cluster.dealing import deals, dealt
 from holdtrue.rules.cluster.packing import packed
 from holdtrue.rules.cluster.pool import Pool

@@ -6,12 +6,12 @@ import pickle
 import zlib
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice, pairwise
 
 import numpy as np
 
-from holdtrue.core import Finding, Workers
+from holdtrue.core import Finding, Workers, replace
 from holdtrue.rules.cluster.dealing import Parcel, batches_in
 from holdtrue.rules.cluster.packing import unpacked
 from holdtrue.rules.cluster.splits import halo_of

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
+from holdtrue.core import replace
 from holdtrue.rules.cluster.packing import packed
 from holdtrue.rules.cluster.slices import Share, Slice, Times
 from holdtrue.rules.cluster.splits import halo_of, split_of

@@ -7,13 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 
 import numpy as np
 
-from holdtrue.core import Location, UsageError, Workers
+from holdtrue.core import Location, UsageError, Workers, replace
 from holdtrue.rules.cluster.pool import Pool
 from holdtrue.rules.cluster.reading import UNPLACED, Reading, Seen, look_at, settled_mode
 from holdtrue.rules.engine.skipped import SkippedRecord

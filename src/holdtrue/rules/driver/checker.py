@@ -8,14 +8,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import datetime
 from functools import cache, partial
 from typing import TypeAlias
 
 import numpy as np
 
-from holdtrue.core import DataError, Finding, SourceError, Workers, name_hint
+from holdtrue.core import DataError, Finding, SourceError, Workers, name_hint, replace
 from holdtrue.rules.driver.fitness import misfits
 from holdtrue.rules.driver.tally import Tally
 from holdtrue.rules.engine.derived import column_batch

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Container, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any, TypeAlias, TypeVar
 
-from holdtrue.core import Finding, Found, UsageError, Workers, name_hint, one_by_one
+from msgspec import Struct, field
+
+from holdtrue.core import Finding, Found, UsageError, Workers, name_hint, one_by_one, replace
 from holdtrue.expr import show_time
 from holdtrue.rules.driver.checker import Checker, MakeFinder, link_finder
 from holdtrue.rules.driver.pages import pages
@@ -79,8 +80,7 @@ def clock_warnings(rules: RuleSet, given: Collection[Source], last_record: int |
     return warnings
 
 
-@dataclass
-class _Knowledge:
+class _Knowledge(Struct):
     """What a survey of the files has shown."""
 
     surveyed: bool = False

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from dataclasses import astuple, dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from holdtrue.core import Location
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from holdtrue.core import Location, replace
 from holdtrue.rules.engine.results import RAISED_SHOWN, Met, RuleState
 from holdtrue.rules.findings.reasons import Reasons
 from holdtrue.rules.language.formulas import Formula
 
 
-@dataclass(frozen=True, slots=True)
-class RaisedExample:
+class RaisedExample(Struct, frozen=True):
     message: str
     advice: str | None
     location: Location | None
@@ -23,8 +24,7 @@ class RaisedExample:
     bindings: dict[str, Any]
 
 
-@dataclass(frozen=True, slots=True)
-class Tally:
+class Tally(Struct, frozen=True):
     met: tuple[Met, ...]  # for each of the formula's variables
     violations: int = 0
     at_fault: int = 0  # records

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import asdict
 
 from holdtrue.core import Finding, counted
 from holdtrue.expr import show_duration
@@ -31,10 +30,7 @@ def _raised(formula: Formula, tally: Tally) -> Finding:
     first = tally.examples[0] if tally.examples else None
     message = f"a test raised, and left {counted(tally.exceptions, 'record')} undecided"
     message += f": {first.message}" if first else ""
-    records = [
-        {key: value for key, value in asdict(each).items() if key in ("message", "time", "bindings")}
-        for each in tally.examples
-    ]
+    records = [{"message": each.message, "time": each.time, "bindings": each.bindings} for each in tally.examples]
     evidence = {"time": None, "advice": first and first.advice, "raised": records}
     return Finding("unknown", (formula.name,), message, (first and first.location) or formula.location, evidence)
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
-from holdtrue.core import Stage, Vector, kernel_of
+from holdtrue.core import Stage, Vector, kernel_of, replace
 from holdtrue.rules.engine.selections import Faults, OverRows, Selection, over_inputs
 from holdtrue.rules.kernels import codes
 from holdtrue.rules.kernels.cells import ANYTHING, Cells, Shape

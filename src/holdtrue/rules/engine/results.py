@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
 from operator import itemgetter
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import asdict
 
 from holdtrue.rules.engine.archive import Archive
 from holdtrue.rules.engine.selections import Faults
@@ -26,8 +27,7 @@ RAISED_SHOWN = 3
 _LINKS_PER_LOOKUP = 4096
 
 
-@dataclass(frozen=True, slots=True)
-class Raised:
+class Raised(Struct, frozen=True):
     """Records that a test left undecided by raising."""
 
     time: int
@@ -35,8 +35,7 @@ class Raised:
     failure: RuleFailure
 
 
-@dataclass(frozen=True, slots=True)
-class Met:
+class Met(Struct, frozen=True):
     """The records that one of a rule's variables has met."""
 
     admitted: int = 0  # to its window
@@ -46,8 +45,7 @@ class Met:
     is_counted: int = 0  # zero if the rule is planned without that variable
 
 
-@dataclass(eq=False)
-class RuleState:
+class RuleState(Struct, eq=False):
     formula: Formula
     violations: int = 0
     shown: int = 0
@@ -108,8 +106,7 @@ class RuleState:
         ]
 
 
-@dataclass(frozen=True, slots=True)
-class Link:
+class Link(Struct, frozen=True):
     time: int
     rule: RuleState
     rows: dict[Variable, Row]
@@ -119,8 +116,7 @@ class Link:
     )  # of `previous` and aggregates
 
 
-@dataclass(frozen=True, slots=True)
-class Links:
+class Links(Struct, frozen=True):
     """Links of one shape, as columns. They are in order of time, and then of their rows."""
 
     rule: RuleState
@@ -151,8 +147,7 @@ class Links:
         return {source: parts[0] if len(parts) == 1 else np.concatenate(parts) for source, parts in needed.items()}
 
 
-@dataclass(frozen=True, slots=True)
-class Violations:
+class Violations(Struct, frozen=True):
     """The links of a step, each shape with the records that it binds. Iterating it looks those up, a page at a time."""
 
     parts: Sequence[tuple[Links, Mapping[Source, Archive]]] = ()  # by rule, as declared
@@ -184,8 +179,7 @@ def _ranked(links: Links, archives: Mapping[Source, Archive], rank: int) -> Iter
 _NO_WITNESS = Witness()
 
 
-@dataclass(slots=True)
-class Stats:
+class Stats(Struct):
     """A step is one check: of an instant on a tree, and of a whole batch in the compiled engine."""
 
     steps: int = 0

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from fractions import Fraction
 
 import numpy as np
+from msgspec import field
 
 from holdtrue.core import Vector
 from holdtrue.rules.engine.gates import UNDECIDED
@@ -104,8 +104,7 @@ class BranchRun:
         )
 
 
-@dataclass(eq=False, kw_only=True)
-class RuleRun(RuleState):
+class RuleRun(RuleState, eq=False, kw_only=True):
     state: State
     limit: int | None  # the most links to hand out
     max_pending: int

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
 from itertools import count
 
 import numpy as np
+from msgspec import Struct, field
 
 from holdtrue.core import Vector
 from holdtrue.rules.engine.index import Index, cell_code, edge_at
@@ -27,8 +27,7 @@ from holdtrue.tables import MISSING, Kind
 _FEW = 4  # rows of a group, for which no finger is kept
 
 
-@dataclass(eq=False)
-class Scratch:
+class Scratch(Struct, eq=False):
     """What the stages of one lane share with Python, and keep when they are written again."""
 
     asked: Vector = field(default_factory=lambda: Vector(np.int64, 64))  # the rows of a test that Python works out

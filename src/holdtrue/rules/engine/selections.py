@@ -7,12 +7,11 @@ stays, with a flag, until a later test is false for it: so the outcome is that o
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import TypeAlias
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
 from holdtrue.core import Stage, Vector
 from holdtrue.rules.kernels.cells import Cells
@@ -62,8 +61,7 @@ class OverRows(Struct, frozen=True):
         return evaluate_columns(self.term, inputs, len(rows), as_condition)
 
 
-@dataclass(eq=False)
-class Faults:
+class Faults(Struct, eq=False):
     """The records on which something raised that every rule with that part needs. The engine hands them on."""
 
     clock: Vector

@@ -8,12 +8,11 @@ from __future__ import annotations
 
 from bisect import bisect_right, insort
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
 from holdtrue.rules.engine.lanes import Lane
 from holdtrue.rules.kernels.cells import Cells
@@ -33,8 +32,7 @@ class SkippedRecord(Struct, frozen=True):
     fields: Mapping[str, object]
 
 
-@dataclass(eq=False)
-class Skipped:
+class Skipped(Struct, eq=False):
     records: dict[Source, list[SkippedRecord]] = field(default_factory=dict)
     _sorted: dict[object, tuple[int, dict[_Code, list[int]]]] = field(default_factory=dict)
 

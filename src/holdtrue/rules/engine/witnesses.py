@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
 from holdtrue.core import Pipeline, Vector
 from holdtrue.rules.engine.folds import Members, members_of
@@ -31,8 +30,7 @@ class Summed(Struct, frozen=True):
     latest: list[int]  # row numbers, ascending
 
 
-@dataclass(frozen=True, slots=True)
-class Witness:
+class Witness(Struct, frozen=True):
     found_no_row: dict[Term, bool] = field(default_factory=dict)  # only where the link alone does not tell
     aggregates: dict[Aggregate, Summed] = field(default_factory=dict)
 

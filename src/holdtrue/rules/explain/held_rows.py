@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from holdtrue.core import CompileMode, Workers
+from holdtrue.core import CompileMode, Workers, replace
 from holdtrue.rules.engine.state import State
 from holdtrue.rules.engine.windows import WindowRows
 from holdtrue.rules.kernels.gaps import Gap

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
-from holdtrue.core import Workers
+from holdtrue.core import Workers, replace
 from holdtrue.rules.engine.engine import Engine
 from holdtrue.rules.engine.results import Link, Links, Violations
 from holdtrue.rules.explain.held_rows import HeldRows

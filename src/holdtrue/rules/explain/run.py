@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from typing import Any
 
-from holdtrue.core import Finding, UsageError, Workers, counted
+from holdtrue.core import Finding, UsageError, Workers, counted, replace
 from holdtrue.expr import show_time
 from holdtrue.rules.driver.run import Run
 from holdtrue.rules.engine.results import Link

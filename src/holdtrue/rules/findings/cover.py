@@ -7,10 +7,10 @@ the later row, so that the first of some duplicates stays.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from functools import reduce
 
 import numpy as np
+from msgspec import Struct, field
 
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.formulas import Formula
@@ -26,8 +26,7 @@ def names_records(variable: Variable) -> bool:
     return variable.window.keys is None and variable.source.role in ("rows", "whole")
 
 
-@dataclass(eq=False)
-class Cover:
+class Cover(Struct, eq=False):
     """A record's id is its row number times the number of sources, plus its source's position. 0 is no record."""
 
     formula: Formula

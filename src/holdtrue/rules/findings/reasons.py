@@ -6,12 +6,11 @@ The reference evaluator works the predicates out again on the whole records, so 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime
 from functools import reduce
 from typing import Any, NamedTuple, TypeAlias
 
-from holdtrue.core import Finding
+from holdtrue.core import Finding, replace
 from holdtrue.expr import show_time, show_value
 from holdtrue.rules.engine.results import Link
 from holdtrue.rules.engine.witnesses import Summed, Witness

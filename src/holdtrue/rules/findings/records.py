@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from holdtrue.tables import Array, Chunk, Column, GrowingColumn, Kind, Values, column_of
 
 
-@dataclass(frozen=True, slots=True)
-class Records:
+class Records(Struct, frozen=True):
     numbers: Array
     fields: dict[str, Column]
     files: Column | str | None  # a name if all are in one

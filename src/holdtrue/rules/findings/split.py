@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from msgspec import Struct
 
 from holdtrue.core import DataError, Finding
 from holdtrue.rules.findings.suspects import Suspects
@@ -28,8 +28,7 @@ def refuse_unchecked(source: Source, rules: RuleSet, summary: Finding) -> None:
             raise DataError(message, formula.location, 'fix what it reports, leave it out, or set missing="violates"')
 
 
-@dataclass(frozen=True, slots=True)
-class Split:
+class Split(Struct, frozen=True):
     chunks: Sequence[Chunk]
     fields: Sequence[str]  # for a source without records
     held: Array  # row numbers, ascending

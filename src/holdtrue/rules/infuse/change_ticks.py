@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
+from holdtrue.core import replace
 from holdtrue.rules.infuse.contexts import CHANGE, ENTERS, IDENTITY, PATTERN, printed_number
 from holdtrue.rules.infuse.patterns import Pattern
 from holdtrue.rules.infuse.raw_ticks import Deaths

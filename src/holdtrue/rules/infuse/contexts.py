@@ -5,14 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Generator, Iterator, Mapping
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from holdtrue.core import CompileMode, DataError, Location, Workers
+from holdtrue.core import CompileMode, DataError, Location, Workers, replace
 from holdtrue.rules.language.declarations import Source
 from holdtrue.tables import BadRecord, Batch, Column, Input, Kind, Reader, Request, Schema, column_of, field_of
 

@@ -7,13 +7,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-from holdtrue.core import HoldtrueError, Location, SourceError, Span, describe_exception, name_hint
+from holdtrue.core import HoldtrueError, Location, SourceError, Span, describe_exception, name_hint, replace
 from holdtrue.rules.infuse.contexts import CONTEXT_ID, CONTEXTS, IDENTITY
 from holdtrue.rules.infuse.dispatch import may_answer
 from holdtrue.rules.language.formulas import inlined_call

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from holdtrue.core import SourceError, Span, XmlElement
 from holdtrue.rules.infuse.contexts import CONTEXTS, ENTERS
@@ -16,8 +15,7 @@ from holdtrue.rules.language.terms import Const, Field, Term, Window, any_row
 _LONGEST = 10**15  # milliseconds: more than any two times differ, and far from overflowing
 
 
-@dataclass(frozen=True, kw_only=True)
-class Pattern(Window):
+class Pattern(Window, frozen=True, kw_only=True):
     """Its clock counts changes, so `length` and `last` are unset. `where` is its matcher.
 
     A context enters it `after` so many ticks of those that its record has reserved.

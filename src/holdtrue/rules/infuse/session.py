@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from holdtrue.core import HoldtrueError, SourceError, Workers, counted, name_hint
+from holdtrue.core import HoldtrueError, SourceError, Workers, counted, name_hint, replace
 from holdtrue.rules.engine.engine import Engine
 from holdtrue.rules.engine.intake import in_python
 from holdtrue.rules.engine.results import Links, RuleState, Stats

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from typing import Any
 
 from msgspec import Struct
 
-from holdtrue.core import HoldtrueError, Span, describe_exception
+from holdtrue.core import HoldtrueError, Span, describe_exception, replace
 from holdtrue.expr import show_value
 from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.language.printing import show
@@ -48,8 +47,7 @@ class DueFailure(Struct, frozen=True):
     failure: RuleFailure
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Fault:
+class Fault(Struct, frozen=True, eq=False):
     """An operation that raised, or gave NaN, on values that were all present."""
 
     term: Term | None  # None if it was the test of a value's truth
@@ -75,8 +73,7 @@ class Fault:
         return RuleFailure(f"{shown} {what}", term.span, advice, call)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Gap:
+class Gap(Struct, frozen=True, eq=False):
     """Stands for a value in the Python form."""
 
     status: int

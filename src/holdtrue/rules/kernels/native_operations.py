@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from datetime import date
 from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from holdtrue.core import replace
 from holdtrue.rules.kernels.typed_code import (
     EXACT,
     INTEGERS,

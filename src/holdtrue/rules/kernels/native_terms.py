@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from datetime import UTC
 from functools import lru_cache
 from typing import Any, Literal
@@ -11,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from msgspec import Struct
 
+from holdtrue.core import replace
 from holdtrue.rules.kernels import codes
 from holdtrue.rules.kernels.cells import Shape
 from holdtrue.rules.kernels.gaps import ASK, NONE, UNDECIDED

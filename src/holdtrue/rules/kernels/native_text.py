@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 
+from holdtrue.core import replace
 from holdtrue.rules.kernels import text
 from holdtrue.rules.kernels.native_operations import Operation, constant_of
 from holdtrue.rules.kernels.patterns import FIRST_STATE, automaton

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
+from msgspec import Struct
+
+from holdtrue.core import replace
 from holdtrue.rules.kernels.gaps import ASK, UNDECIDED
 from holdtrue.tables import EXACT_IN_FLOAT, Kind
 
@@ -20,8 +22,7 @@ class NotNative(Exception):
     """Machine code would not give exactly what Python gives, so this term stays in Python."""
 
 
-@dataclass(frozen=True, slots=True)
-class Typed:
+class Typed(Struct, frozen=True):
     """Each string is code. For text, `code` is three arguments: the bytes, the start and the size."""
 
     kind: Kind

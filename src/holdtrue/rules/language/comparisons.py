@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Collection
-from dataclasses import replace
 
-from holdtrue.core import SourceError, Span
+from holdtrue.core import SourceError, Span, replace
 from holdtrue.rules.language.operations import (
     OPERATORS,
     Mistake,

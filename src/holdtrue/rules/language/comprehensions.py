@@ -5,10 +5,11 @@ from __future__ import annotations
 import operator
 import statistics
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
-from holdtrue.core import SourceError, Span
+from msgspec import Struct
+
+from holdtrue.core import SourceError, Span, replace
 from holdtrue.rules.language import functions
 from holdtrue.rules.language.aggregates import total
 from holdtrue.rules.language.bounds import conjuncts_of, sides_of_equality
@@ -49,8 +50,7 @@ _STATISTICS: dict[Any, str] = {
 _OF_LIBRARIES = {"sum": "sum", "mean": "mean", "median": "quantile", "std": "pstdev", "fsum": "sum"}
 
 
-@dataclass(frozen=True)
-class Loop:
+class Loop(Struct, frozen=True):
     """What a `for` ranges over. `value` is what its target stands for, and `tests` come before its own `if`."""
 
     variable: Variable

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta, tzinfo
 from fractions import Fraction
 from functools import partial
@@ -15,7 +15,9 @@ from numbers import Integral
 from types import FrameType, FunctionType
 from typing import Any, Literal, overload
 
-from holdtrue.core import Location, SourceError, UsageError
+from msgspec import Struct
+
+from holdtrue.core import Location, SourceError, UsageError, replace
 from holdtrue.expr import DURATION_HINT, parse_duration, short_path
 from holdtrue.rules.language.captured import Captured
 from holdtrue.rules.language.extent import Extent
@@ -129,8 +131,7 @@ class DeclaredWindow(_Rows):
     location: Location = field(repr=False)
 
 
-@dataclass(frozen=True)
-class RuleOptions:
+class RuleOptions(Struct, frozen=True):
     severity: Literal["error", "warning"] = "error"
     tolerate: int | Fraction | None = None  # a number of violations, or a share of the checked records
     missing: Literal["undecided", "violates"] = "undecided"

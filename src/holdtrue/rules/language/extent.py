@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from holdtrue.expr import show_duration
 from holdtrue.tables import MICROSECOND
 
 
-@dataclass(frozen=True)
-class Extent:
+class Extent(Struct, frozen=True):
     """Which of its source's rows a window holds at an instant. Times are in microseconds."""
 
     length: int | None = None

@@ -5,10 +5,11 @@ from __future__ import annotations
 import ast
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from holdtrue.core import Location, SourceError, Span
+from msgspec import Struct, field
+
+from holdtrue.core import Location, SourceError, Span, replace
 from holdtrue.rules.language.bounds import conjuncts_of, sides_of_equality
 from holdtrue.rules.language.captured import Captured
 from holdtrue.rules.language.declarations import DeclaredWindow, Rule, RuleOptions, Source
@@ -43,8 +44,7 @@ from holdtrue.rules.language.translate import RuleContext, Translator
 _NO_SOURCE = "write it in a file or a notebook cell: Python keeps no text for exec, -c or the old prompt"
 
 
-@dataclass(frozen=True, eq=False)
-class Formula:
+class Formula(Struct, frozen=True, eq=False, dict=True):
     name: str
     description: str
     location: Location

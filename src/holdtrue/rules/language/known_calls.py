@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import ast
 import math
-from dataclasses import replace
 from functools import reduce
 from statistics import fmean, mean
 from typing import Any
 
-from holdtrue.core import SourceError, Span
+from holdtrue.core import SourceError, Span, replace
 from holdtrue.rules.language import comparisons, functions, operations
 from holdtrue.rules.language.declarations import field_names
 from holdtrue.rules.language.helpers import bound_arguments

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeAlias
+
+from msgspec import Struct
 
 from holdtrue.core import Location, SourceError, UsageError, name_hint
 from holdtrue.expr import run_script
@@ -22,8 +23,7 @@ from holdtrue.tables import Clock
 Rules: TypeAlias = str | os.PathLike[str] | ModuleType | Rule | Iterable[Rule]
 
 
-@dataclass(frozen=True)
-class RuleSet:
+class RuleSet(Struct, frozen=True, dict=True):
     formulas: list[Formula]  # as declared
     sources: dict[str, Source]  # also those that no rule reads, for their times are instants
 

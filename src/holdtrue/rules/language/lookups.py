@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
-from holdtrue.core import SourceError, Span, did_you_mean
+from holdtrue.core import SourceError, Span, did_you_mean, replace
 from holdtrue.rules.language import functions
 from holdtrue.rules.language.habits import FOR_NAMES
 from holdtrue.rules.language.operations import Mistake, member

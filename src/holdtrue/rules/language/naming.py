@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from itertools import count
 
-from holdtrue.core import SourceError, Span
+from msgspec import Struct
+
+from holdtrue.core import SourceError, Span, replace
 from holdtrue.rules.language.terms import If, Quantifier, Route, Term, Variable, renamed
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(Struct, frozen=True):
     route: Route
     span: Span
     inlined: bool

@@ -7,12 +7,11 @@ import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache, lru_cache, partial, reduce
 from itertools import islice
 from typing import Any
 
-from holdtrue.core import SourceError, Span
+from holdtrue.core import SourceError, Span, replace
 from holdtrue.expr import COMPARE, SYMBOLS
 from holdtrue.rules.language import functions
 from holdtrue.rules.language.declarations import DeclaredWindow, Source

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
-from holdtrue.core import SourceError
+from holdtrue.core import SourceError, replace
 from holdtrue.rules.language import terms
 from holdtrue.rules.language.bounds import clock_of, comparison_in, conjuncts_of, moment, time_bounds, without_records
 from holdtrue.rules.language.operations import TESTS

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import timedelta
 from types import BuiltinMethodType, MethodType
 from typing import Any, Generic, Self, TypeAlias, TypeVar
 
-from holdtrue.core import Span
+from msgspec import Struct
+
+from holdtrue.core import Span, replace
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.extent import Extent
 
@@ -48,8 +50,7 @@ class Keys:
     among: Term
 
 
-@dataclass(frozen=True)
-class Window:
+class Window(Struct, frozen=True):
     source: Source
     extent: Extent = _EVERYTHING
     per: tuple[Field, ...] = ()  # they read `extent.per`; like `where`, they are about `any_row(source)`
@@ -100,16 +101,14 @@ def any_row(source: Source) -> Variable:
     return Variable("r", Window(source))
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(Struct, frozen=True):
     """One call of `previous`."""
 
     per: tuple[str, ...]
     order_by: str | None
 
 
-@dataclass(frozen=True)
-class Closing:
+class Closing(Struct, frozen=True):
     """When no row that is still to come can answer a question. Just one of the three ways is given."""
 
     filled: int | None = None  # this long after the first instant
@@ -119,19 +118,17 @@ class Closing:
     is_past: bool = False  # one of the bounds is no later than a record outside, so it is never open
 
 
-@dataclass(frozen=True)
-class Wording:
+class Wording(Struct, frozen=True):
     """How the user wrote a term that stands for a named constant or an inlined call."""
 
     template: str
     parts: tuple[Term, ...] = ()
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Node:
+class Node(Struct, frozen=True, eq=False, kw_only=True, dict=True):
     args: tuple[Term, ...] = ()
-    span: Span | None = field(default=None, repr=False)
-    wording: Wording | None = field(default=None, repr=False)
+    span: Span | None = None
+    wording: Wording | None = None
 
     def identity(self) -> object:
         """What tells this node from others of its class, apart from `args`."""
@@ -152,7 +149,7 @@ class Node:
         if self._key is not other._key:
             if self._key != other._key:
                 return False
-            vars(self)["_key"] = other._key  # so that the next comparison of the two need not walk their trees
+            self.__dict__["_key"] = other._key  # so that the next comparison of the two need not walk their trees
         return True
 
     def __hash__(self) -> int:
@@ -195,16 +192,14 @@ class Node:
         return 1 + max((arg.depth for arg in self.args), default=0)
 
 
-@dataclass(frozen=True, eq=False)
-class Const(Node):
+class Const(Node, frozen=True):
     value: Any
 
     def identity(self) -> object:
         return _identity(self.value)
 
 
-@dataclass(frozen=True, eq=False)
-class Field(Node):
+class Field(Node, frozen=True):
     variable: Variable
     name: str
     steps: tuple[Step, ...] = ()  # back from the variable's record to the one that is read
@@ -213,8 +208,7 @@ class Field(Node):
         return self.variable, self.name, self.steps
 
 
-@dataclass(frozen=True, eq=False)
-class Whole(Node):
+class Whole(Node, frozen=True):
     """The record itself."""
 
     variable: Variable
@@ -227,8 +221,7 @@ class Whole(Node):
         return Field(self.variable, name, self.steps)
 
 
-@dataclass(frozen=True, eq=False)
-class Input(Node):
+class Input(Node, frozen=True):
     """The value of a kernel's input column. Only kernels use it."""
 
     index: int
@@ -237,8 +230,7 @@ class Input(Node):
         return self.index
 
 
-@dataclass(frozen=True, eq=False)
-class Apply(Node):
+class Apply(Node, frozen=True):
     """An operator, function or method. It is undecided if an operand has no value."""
 
     name: str
@@ -252,56 +244,55 @@ class Apply(Node):
         return _identity(self.function), self.keywords
 
 
-class IsNone(Node):
+class IsNone(Node, frozen=True):
     pass
 
 
-class Lacks(Node):
+class Lacks(Node, frozen=True):
     """Its operand is missing, NaN, or undecided for a missing value."""
 
 
-class Sure(Node):
+class Sure(Node, frozen=True):
     """It is true if its operand is, and false otherwise."""
 
 
-class OrBlank(Node):
+class OrBlank(Node, frozen=True):
     """A part of a key in which having no value counts as one more value. Only plans use it."""
 
 
-class Not(Node):
+class Not(Node, frozen=True):
     pass
 
 
-class And(Node):
+class And(Node, frozen=True):
     pass
 
 
-class Or(Node):
+class Or(Node, frozen=True):
     pass
 
 
-class Implies(Or):
+class Implies(Or, frozen=True):
     """Its args are the negated premise and the conclusion, so it is an `or` like any other."""
 
 
-class If(Node):
+class If(Node, frozen=True):
     """Its args are the test and the two branches."""
 
 
-class Before(Node):
+class Before(Node, frozen=True):
     """Its args are two `Whole` records, as are those of `Same`."""
 
 
-class Same(Node):
+class Same(Node, frozen=True):
     pass
 
 
-class Within(Node):
+class Within(Node, frozen=True):
     """Its args are a `Whole` item, the `Whole` record whose list has it, and that list."""
 
 
-@dataclass(frozen=True, eq=False)
-class Quantifier(Node):
+class Quantifier(Node, frozen=True):
     """Its args are the `if` filter and the body."""
 
     universal: bool
@@ -312,8 +303,7 @@ class Quantifier(Node):
         return self.universal, self.variable, self.closing
 
 
-@dataclass(frozen=True, eq=False)
-class Aggregate(Node):
+class Aggregate(Node, frozen=True):
     """Its args are the `if` filter, the element, and perhaps the default. `function` is named in `aggregates.py`."""
 
     function: str

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from datetime import UTC, date, datetime, tzinfo
 from functools import cache
 from typing import Any
 
+from holdtrue.core import replace
 from holdtrue.rules.language.terms import Apply, Const, Field, Term, Wording, walk
 from holdtrue.tables import TIME_PARTS
 

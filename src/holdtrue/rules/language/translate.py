@@ -8,13 +8,14 @@ import operator
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 from types import ModuleType
 from typing import Any
 
-from holdtrue.core import FORMULA_SIZE, NESTING, SourceError, Span
+from msgspec import Struct, field
+
+from holdtrue.core import FORMULA_SIZE, NESTING, SourceError, Span, replace
 from holdtrue.expr import FunctionSource
 from holdtrue.rules.language import comparisons, comprehensions, operations
 from holdtrue.rules.language.captured import Captured, outer_names
@@ -76,8 +77,7 @@ _ADVICE: dict[type[ast.AST], tuple[str, str]] = {
 }
 
 
-@dataclass
-class RuleContext:
+class RuleContext(Struct):
     """What the functions of one rule share."""
 
     window_of: Callable[[Source | DeclaredWindow], Window]
@@ -86,8 +86,7 @@ class RuleContext:
     iterates_lists: bool = True  # a test of one row leaves that to plain Python
 
 
-@dataclass(frozen=True)
-class Translator:
+class Translator(Struct, frozen=True):
     """One call of one function. `names` holds its parameters and the assignments so far."""
 
     context: RuleContext

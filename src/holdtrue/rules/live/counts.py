@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import msgspec
 
-from holdtrue.core import Finding
+from holdtrue.core import Finding, replace
 from holdtrue.rules.driver.tally import Tally
 from holdtrue.rules.engine.results import Met
 from holdtrue.rules.kernels.gaps import RuleFailure

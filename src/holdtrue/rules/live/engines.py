@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
-from holdtrue.core import Finding
+from holdtrue.core import Finding, replace
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.loading import RuleSet
 from holdtrue.rules.live.counts import carry, forget_replayed, lasting, nothing_for

@@ -7,12 +7,11 @@ import inspect
 import re
 import sys
 from collections.abc import Container, Mapping
-from dataclasses import replace
 from typing import Any
 
 import msgspec
 
-from holdtrue.core import Finding
+from holdtrue.core import Finding, replace
 from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.language.printing import show
 from holdtrue.rules.language.terms import Apply, Const, Term, Window, walk

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from itertools import groupby, repeat
@@ -14,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from holdtrue.core import DataError, Location, SourceError, Workers, name_hint
+from holdtrue.core import DataError, Location, SourceError, Workers, name_hint, replace
 from holdtrue.rules.driver.checker import Checker
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.formulas import Formula

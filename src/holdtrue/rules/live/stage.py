@@ -9,13 +9,13 @@ from __future__ import annotations
 import math
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from holdtrue.core import Finding, Workers
+from holdtrue.core import Finding, Workers, replace
 from holdtrue.rules.driver.checker import Checker
 from holdtrue.rules.engine.engine import Engine
 from holdtrue.rules.language.declarations import Source

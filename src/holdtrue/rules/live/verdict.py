@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Container, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
-from holdtrue.core import Finding, SourceError, counted
+from holdtrue.core import Finding, SourceError, counted, replace
 from holdtrue.expr import show_duration
 from holdtrue.rules.driver.summary import conclusion
 from holdtrue.rules.kernels.gaps import RuleFailure

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
+
+from msgspec import Struct, field
 
 from holdtrue.rules.language import terms
 from holdtrue.rules.language.bounds import Atoms, TimeBound, comparison_in, inequalities, sides_of_equality, time_bounds
@@ -23,8 +24,7 @@ TEXT_PREFIX = 6  # bytes, which a float holds exactly
 MARGIN = 8  # times the rounding errors, since rearranging a comparison changes them
 
 
-@dataclass
-class Access:
+class Access(Struct):
     """Terms are about the real variables. The tests that it has `settled` need not be run again."""
 
     equal: list[tuple[Term, Term]] = field(default_factory=list)  # the row's own side first

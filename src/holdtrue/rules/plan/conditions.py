@@ -9,12 +9,13 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeAlias, assert_never
 
 from msgspec import Struct
 
+from holdtrue.core import replace
 from holdtrue.rules.language import terms
 from holdtrue.rules.language.bounds import without_records
 from holdtrue.rules.language.questions import aggregates_in, too_low
@@ -56,8 +57,7 @@ class Exists:
     written: Term | None = field(default=None, compare=False)
 
 
-@dataclass(frozen=True)
-class Closed:
+class Closed(Struct, frozen=True):
     """No row that is still to come can answer a question or, if not `wanted`, one can."""
 
     closing: Closing

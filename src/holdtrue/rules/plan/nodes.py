@@ -19,8 +19,7 @@ class Key(Struct, frozen=True):
     parts: tuple[Term, ...]
 
 
-@dataclass(frozen=True)
-class View:
+class View(Struct, frozen=True):
     """The rows of a window that pass the tests about them alone. Terms are about `any_row`.
 
     Its window has no length or delay, so windows that differ only in those share their rows.
@@ -173,8 +172,7 @@ class Tally(Struct, frozen=True):
     needs: tuple[Term, ...]  # without one of these fields, no test with another record is decided
 
 
-@dataclass(frozen=True, eq=False)
-class Branch:
+class Branch(Struct, frozen=True, eq=False):
     """Its joins find candidates. Each becomes a link at the first instant at which the gate holds."""
 
     views: dict[Variable, View]  # in order of name

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import TypeAlias, assert_never
 
+from holdtrue.core import replace
 from holdtrue.rules.language import terms
 from holdtrue.rules.language.bounds import sides_of_equality, time_bounds, without_records
 from holdtrue.rules.language.extent import Extent

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
 from time import perf_counter
 from typing import TypeAlias
 
 import numpy as np
+from msgspec import field
 
 from holdtrue.core import Workers
 from holdtrue.rules.engine.results import Link, Links, Met, Raised, RuleState, Stats
@@ -47,8 +47,7 @@ _Found: TypeAlias = tuple[bool, Bindings]
 _Change: TypeAlias = tuple[int, int, Pool, Element | int]
 
 
-@dataclass(eq=False, kw_only=True)
-class _Rule(RuleState):
+class _Rule(RuleState, eq=False, kw_only=True):
     checker: TreeChecker
     variables: list[Variable]  # the formula's, and those that stand for open questions
     pools: list[Pool]  # for each variable

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
-from holdtrue.core import SourceError
+from holdtrue.core import SourceError, replace
 from holdtrue.rules.language import terms
 from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.language.terms import Quantifier, Term, Variable, Wording, negation, walk
