@@ -5,6 +5,7 @@ from importlib.metadata import PackageNotFoundError, distribution
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
+from hypothesis.internal.conjecture import providers
 
 from holdtrue.cli import run
 from holdtrue.tables.bytes import lines, streams
@@ -12,16 +13,15 @@ from holdtrue.tables.formats import arrow, frames, inputs, parquet
 from tests.support import ROOT, lacking
 
 # HYPOTHESIS_PROFILE chooses. The first two are seeded, so that a failure in CI can be repeated.
-common = {
-    "deadline": None,
-    "database": None,
-    "suppress_health_check": list(HealthCheck),
-    "phases": [Phase.generate, Phase.shrink],
-}
-settings.register_profile("quick", derandomize=True, max_examples=80, **common)
-settings.register_profile("thorough", derandomize=True, max_examples=180, **common)
-settings.register_profile("explore", max_examples=2500, **common)
+# They do not shrink it, which can take hours where each example is compiled.
+common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+seeded = {"derandomize": True, "phases": [Phase.generate], **common}
+settings.register_profile("quick", max_examples=80, **seeded)
+settings.register_profile("thorough", max_examples=180, **seeded)
+settings.register_profile("explore", max_examples=2500, phases=[Phase.generate, Phase.shrink], **common)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+if settings().derandomize:  # or the examples would depend on the constants in whichever modules a worker has imported
+    providers.is_local_module_file = lambda _: False
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -6,10 +6,11 @@ from contextlib import closing, suppress
 from datetime import timedelta
 from itertools import count
 from pathlib import Path
+from random import Random
 from unittest.mock import patch
 
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import holdtrue
@@ -47,7 +48,6 @@ def assert_like_the_reference(findings, path, data, until):
 
 
 def assert_no_loss(text, feed, random):
-    assume("whole()" not in text)
     reference, arrivals = feed
     until = arrivals[-1][1]["t"] + timedelta(seconds=random.choice([0, 3, 20]))
     arrivals.sort(key=lambda arrival: arrival[1]["t"] + timedelta(seconds=random.uniform(0, LATENESS)))
@@ -138,3 +138,22 @@ def test_nothing_is_acknowledged_that_a_full_disk_kept_from_being_saved(tmp_path
         assert [rows for _, _, rows in links_in(run_live(path, data, tmp_path, size=100))] == [
             (("r", row),) for row in range(1, 1000, 50)
         ]
+
+
+@pytest.mark.parametrize(("keys", "verdict"), [("abcdef", "unknown"), ("aabcde", "holds")])
+def test_whether_aggregates_ever_had_values_is_known_after_a_restart(keys, verdict, tmp_path):
+    body = "all(stdev(b.x for b in w if b.k == a.k) < 9 for a in w)"
+    text = "from statistics import stdev\n" + one_rule(body, 's = source("s", time="t")\nw = s.window("2s")')
+    records = [{"t": at(second**2), "k": key, "x": second} for second, key in enumerate(keys)]
+    with rules_file(text) as path, pruning_at_every_step():
+        for known in (4, 6):
+            summary = run_live(path, {"s": records[:known]}, tmp_path)[-1]
+            assert summary["evidence"]["verdict"] == verdict
+
+
+def test_keys_that_are_not_yet_due_count_the_same_whatever_was_dropped():
+    body = "all(a.x > 0 for a in w if any(a.k == k for k in {r.k for r in w}))"
+    text = one_rule(body, 's = source("s", time="t")\nw = s.window("7s", after="3s")')
+    arrivals = [("s", {"t": at(second), "k": key, "x": 1}) for second, key in [(1, "a"), (21, "b"), (23, "b")]]
+    for seed in range(4):
+        assert_no_loss(text, ([], arrivals), Random(seed))

@@ -6,7 +6,7 @@ from hypothesis import given
 from holdtrue.rules.language.loading import load
 from holdtrue.rules.plan.keys import show_key, tying_key
 from tests.rules.strategies import by_source, feeds, rule_files
-from tests.support import one_rule, reference_links, rules_file
+from tests.support import accepted_rules, one_rule, reference_links, rules_file
 
 DECLARATIONS = """
 s = source("s", time="t")
@@ -67,7 +67,7 @@ def test_the_keys_alone_give_the_links_of_the_whole(text, feed):
         sources = {variable.name: variable.source.name for variable in formula.variables}
         return [(time, [(name, id(records[sources[name]][row - 1])) for name, row in rows]) for time, _, rows in links]
 
-    with rules_file(text) as path:
+    with accepted_rules(text) as path:
         (formula,) = load(path).formulas
         if isinstance(key := tying_key(formula), str):
             return

@@ -144,8 +144,6 @@ class _Replay:
             checker.latest_time = times.last_instant
             yield from checker.violations(checker.links((times.last_instant or 0) + 1, is_last=True))
             yield from checker.failures()
-        for rule in self._engine.rules if work.stop < FOREVER else ():
-            rule.note_end()
 
     def _replay(self, feeds: Mapping[Source, _Feed], stop: int, *, mute: bool = False) -> Iterator[Finding]:
         """Take the records before `stop`, and check the instants before it or the last record."""

@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from holdtrue.core import Location, replace
+from holdtrue.rules.engine.gates import UNDECIDED
 from holdtrue.rules.engine.results import RAISED_SHOWN, Met, RuleState
 from holdtrue.rules.findings.reasons import Reasons
 from holdtrue.rules.language.formulas import Formula
@@ -33,7 +34,7 @@ class Tally(Struct, frozen=True):
     open_questions: int = 0
     compiled: bool = False
     failed: bool = False
-    is_never_decided: bool = False
+    answers: int = 0
     examples: tuple[RaisedExample, ...] = ()
 
     @classmethod
@@ -45,7 +46,7 @@ class Tally(Struct, frozen=True):
             time = moment(raised.time) if any(variable.source.timed for variable in raised.rows) else None
             examples.append(RaisedExample(raised.failure.reason, raised.failure.advice, place, time, bindings))
         counts = (rule.violations, rule.at_fault(), rule.raised, rule.doubted, rule.open_questions)
-        flags = (rule.compiled, rule.failure is not None, rule.is_never_decided)
+        flags = (rule.compiled, rule.failure is not None, rule.answers)
         return cls(tuple(met.get(variable, Met()) for variable in formula.variables), *counts, *flags, tuple(examples))
 
     def __add__(self, other: Tally) -> Tally:
@@ -60,8 +61,13 @@ class Tally(Struct, frozen=True):
     def _with(self, other: Tally, combine: Callable[[int, int], int]) -> Tally:
         met = (Met(*map(combine, astuple(own), astuple(more))) for own, more in zip(self.met, other.met, strict=True))
         fields: dict[str, Any] = {name: combine(getattr(self, name), getattr(other, name)) for name in _COUNTS}
-        fields |= {n: getattr(self, n) or getattr(other, n) for n in ("compiled", "failed", "is_never_decided")}
+        fields |= {n: getattr(self, n) | getattr(other, n) for n in ("compiled", "failed", "answers")}
         return Tally(tuple(met), **fields)
+
+    @property
+    def is_never_decided(self) -> bool:
+        """Whether its aggregates never had values."""
+        return self.answers == UNDECIDED
 
     @property
     def open_deadlines(self) -> int:

@@ -228,8 +228,6 @@ class Engine:
 
     def _count_open_questions(self, last: int) -> None:
         """They are the links that there would be if every question closed now."""
-        for rule in self.rules:
-            rule.note_end()
         if tasks := self._wake_all(last, lambda deadline: not deadline.closing.at_end):
             self.state.clock.view[ALL_CLOSED] = 1
             for rule, run, lane in tasks:
@@ -238,6 +236,7 @@ class Engine:
                 pipeline = Pipeline(self.stages([Task(rule, run, lane)]), compiled=self.state.compiled)
                 while pipeline.run() is not None:
                     rule.open_questions += int(np.count_nonzero(lane.take_found()[:, FAULT] == 0))
+                rule.take_answers()  # they are not those of any real instant
 
     def _needed(self) -> tuple[dict[Lane, Array], dict[Store, Array]]:
         now = self.state.clock.view[HORIZON] - 1

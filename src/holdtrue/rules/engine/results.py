@@ -56,7 +56,7 @@ class RuleState(Struct, eq=False):
     first_raised: list[Raised] = field(default_factory=list)
     open_questions: int = 0  # at the end
     doubted: int = 0  # links that a skipped record may have caused
-    is_never_decided: bool = False  # its aggregates never had values
+    answers: int = 0  # DECIDED and UNDECIDED, as its tests with aggregates have given them
 
     def met(self) -> dict[Variable, Met]:
         return {}

@@ -10,7 +10,6 @@ import numpy as np
 from msgspec import field
 
 from holdtrue.core import Vector
-from holdtrue.rules.engine.gates import UNDECIDED
 from holdtrue.rules.engine.lanes import ANSWERS, MOST, OVERFLOWED, WAITING, Lane, can_be_shared, declare
 from holdtrue.rules.engine.results import RAISED_SHOWN, Earlier, Links, Met, RuleState
 from holdtrue.rules.engine.selections import TOTAL, UNDECIDED_TOTAL, Faults, Selection
@@ -129,10 +128,14 @@ class RuleRun(RuleState, eq=False, kw_only=True):
         return met_by(self.counters, self._not_yet_due)
 
     def _not_yet_due(self, variable: Variable) -> int:
-        stores = [
-            run.stores[variable] for run in self.branches if variable in run.stores and variable.window.extent.after
-        ]
-        since = self.state.clock.view[HORIZON] - variable.window.extent.after
+        """Which rows stand for keys depends on what was dropped, so keys count only until the first can be due."""
+        clock, window = self.state.clock.view, variable.window
+        since = clock[HORIZON] - window.extent.after
+        if not window.extent.after or (window.keys and since > clock[FIRST]):
+            return 0
+        stores = [run.stores[variable] for run in self.branches if variable in run.stores]
+        if window.keys:
+            return max((len(self.state.successions[store.view].last_rows()) for store in stores), default=0)
         return max((len(store) - int(store.cells(store.times).searchsorted(since)) for store in stores), default=0)
 
     def at_fault(self) -> int:
@@ -183,6 +186,7 @@ class RuleRun(RuleState, eq=False, kw_only=True):
         """End a step: count what the lanes have found, and give the links that are to be listed."""
         for run in self.branches:
             self._take_raised(run)
+        self.answers |= self.take_answers()
         self.fail_if_due_before(horizon)
         room = None if self.limit is None else self.limit - self.shown
         chosen: list[tuple[BranchRun, Array]] = []
@@ -209,9 +213,11 @@ class RuleRun(RuleState, eq=False, kw_only=True):
                 code: lane.scratch.faults[code] for code in lane.waiting()[:, FAULT].tolist() if code
             }
 
-    def note_end(self) -> None:
-        answers = [lane.counts.view[ANSWERS] for run in self.branches for lane in run.lanes]
-        self.is_never_decided = UNDECIDED in answers and all(answer in (0, UNDECIDED) for answer in answers)
+    def take_answers(self) -> int:
+        answers = 0
+        for lane in (lane for run in self.branches for lane in run.lanes):
+            answers, lane.counts.view[ANSWERS] = answers | lane.counts.view[ANSWERS], 0
+        return answers
 
 
 def _uses(branch: Branch, name: object) -> bool:

@@ -28,6 +28,7 @@ class _OfRule(msgspec.Struct):
     met: dict[str, tuple[int, int, int]] = {}  # by variable: admitted, meant and undecided
     doubted: int = 0
     at_fault: int = 0
+    answers: int = 0
 
 
 class Counts(msgspec.Struct):
@@ -45,7 +46,7 @@ class Counts(msgspec.Struct):
             pairs = zip(rule.formula.variables, tally.met, strict=True)
             met = {variable.name: (each.admitted, each.meant, each.undecided) for variable, each in pairs}
             rules[rule.formula.name] = _OfRule(
-                tally.violations, tally.exceptions, failure, met, tally.doubted, tally.at_fault
+                tally.violations, tally.exceptions, failure, met, tally.doubted, tally.at_fault, tally.answers
             )
         return cls(sources, rules, stage.checker.first_instant, stage.decided_before)
 
@@ -58,7 +59,8 @@ class Counts(msgspec.Struct):
         for rule in stage.engine.rules:
             if own := self.rules.get(rule.formula.name):
                 met = tuple(Met(*own.met.get(variable.name, ())) for variable in rule.formula.variables)
-                carry(stage, rule.formula, Tally(met, own.violations, own.at_fault, own.exceptions, own.doubted))
+                counts = (own.violations, own.at_fault, own.exceptions, own.doubted)
+                carry(stage, rule.formula, Tally(met, *counts, answers=own.answers))
                 rule.failure = rule.failure or (None if own.failure is None else RuleFailure(own.failure))
         firsts = (time for time in (stage.checker.first_instant, self.first_instant) if time is not None)
         stage.checker.first_instant = min(firsts, default=None)
@@ -71,7 +73,7 @@ def nothing_for(formula: Formula) -> Tally:
 def lasting(tally: Tally) -> Tally:
     """Without what describes one engine at its present instant, and so does not add up."""
     met = tuple(Met(each.admitted, each.meant, each.undecided) for each in tally.met)
-    return replace(tally, met=met, open_questions=0, is_never_decided=False)
+    return replace(tally, met=met, open_questions=0)
 
 
 def carry(stage: Stage, formula: Formula, tally: Tally) -> None:
