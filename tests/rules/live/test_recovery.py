@@ -19,7 +19,7 @@ from holdtrue.rules.live.state import State
 from holdtrue.tables.columns.column import to_micros
 from holdtrue.tables.feeds.outlets import FileOutlet
 from tests.rules.live.scripted import links_in, pruning_at_every_step, run_live
-from tests.rules.strategies import by_source, feeds, rule_files
+from tests.rules.strategies import SOURCES, by_source, feeds, rule_files
 from tests.support import accepted_rules, at, in_order_of_keys, one_rule, reference_links, rules_file, tiny_buffers
 
 LATENESS = 4
@@ -153,7 +153,7 @@ def test_whether_aggregates_ever_had_values_is_known_after_a_restart(keys, verdi
 
 def test_keys_that_are_not_yet_due_count_the_same_whatever_was_dropped():
     body = "all(a.x > 0 for a in w if any(a.k == k for k in {r.k for r in w}))"
-    text = one_rule(body, 's = source("s", time="t")\nw = s.window("7s", after="3s")')
+    text = one_rule(body, SOURCES + 'w = s.window("7s", after="3s")')
     arrivals = [("s", {"t": at(second), "k": key, "x": 1}) for second, key in [(1, "a"), (21, "b"), (23, "b")]]
     for seed in range(4):
         assert_no_loss(text, ([], arrivals), Random(seed))

@@ -6,7 +6,7 @@ from itertools import count
 from unittest.mock import patch
 
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from holdtrue.rules.language.loading import load
@@ -17,7 +17,7 @@ from holdtrue.rules.live.session import LiveCheck, Setup
 from holdtrue.rules.live.state import State
 from holdtrue.rules.options import Options
 from holdtrue.tables import inputs_of
-from holdtrue.tables.columns.column import to_micros
+from holdtrue.tables.columns.column import from_micros, to_micros
 from holdtrue.tables.feeds.aside import Aside
 from holdtrue.tables.feeds.feed import Feed, Message
 from holdtrue.tables.feeds.outlets import Outlet
@@ -135,7 +135,6 @@ def test_a_heartbeat_that_was_missed_in_a_stall_is_reported_once():
 @given(rule_files(new_forms=True), feeds(), st.randoms(use_true_random=False))
 def test_stalls_cost_no_violation_and_repeat_none(text, feed, random):
     """What silence alone made false is reported besides."""
-    assume("whole()" not in text)
     data = {"ref": feed[0], **by_source(feed[1])}
     with accepted_rules(text) as path, pruning_at_every_step():
         rules, found, now = load(path), [], to_micros(at(10**6))
@@ -151,7 +150,7 @@ def test_stalls_cost_no_violation_and_repeat_none(text, feed, random):
                 found += session.step(dict.fromkeys(timed, True), now)
                 session.take_changes()
         found += session.finish({}, now, None)
-        expected = reference_links(path, data)
+        expected = reference_links(path, data, from_micros(session.stage.checker.latest_time))
     assert not any(counts.total() for counts in aside.counts.values())
     ids = [finding.id for finding in found if finding.kind == "violation"]
     assert len(set(ids)) == len(ids) == sum(tally.violations for tally in session.stage.checker.tallies().values())

@@ -38,6 +38,8 @@ def outcome(text):
         ("all(a.x < b.x for a in s for b in s if a.to == b.start)", "no equality of key fields ties b in s to a"),
         ("all(a.k == b.k for a in s for b in s)", "no equality of key fields ties b in s to a"),
         ("all(all(b.k == a.k for b in u) for a in s)", "no equality of key fields ties b in u to a"),
+        ("all(previous(a, per='k') is None for a in s)", "s.k"),
+        ("all(previous(a) is None for a in s)", "previous(a) is not taken per the field that ties the records"),
         ("all(a.x > 0 for a in latest)", "latest counts the last rows of all keys together"),
         ("all(any(a.k == r.k for a in s) for r in ref)", "it can be violated without a record that has a time"),
         ("any(a.x > 0 for a in s)", "it can be violated without a record that has a time"),

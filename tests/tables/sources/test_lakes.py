@@ -152,3 +152,10 @@ def test_any_file_system_of_fsspec(folder):
     lake(folder)
     fsspec.filesystem("memory").put("lake", "/lake", recursive=True)
     assert_the_culprits_are_found("memory://lake", "memory://lake", "parquet")
+
+
+def test_a_record_names_its_own_file_when_the_files_do_not_share_a_batch():
+    pq.write_table(pa.table({"a": [-1]}), "1.parquet")
+    pq.write_table(pa.table({"a": [-2.5]}), "2.parquet")
+    found = check(one_rule("all(r.a > 0 for r in s)"), "*.parquet").violations
+    assert [each.evidence["bindings"]["r"]["file"] for each in found] == ["1.parquet", "2.parquet"]

@@ -130,6 +130,8 @@ class ClusterRun:
             for done, (lane, checked) in enumerate(zip(owners, results, strict=True), 1):
                 lane.pages += [(held.tell(), held.write(page)) for page in checked.pages]
                 lane.unknown += checked.unknown
+                for place, values in checked.values.items():
+                    self._checker.values.setdefault(place, set()).update(values)
                 for name, tally in checked.tallies.items():
                     lane.tallies.setdefault(name, []).append(tally)
                 self._on_progress(done, len(owners), records)

@@ -66,6 +66,7 @@ class Checked:
     pages: list[bytes]  # the violations, in order
     unknown: list[Finding]
     tallies: dict[str, Tally]
+    values: dict[tuple[str, str], set[str]]
 
 
 def findings_on(page: bytes) -> list[Finding]:
@@ -104,7 +105,7 @@ class _Replay:
         while page := list(islice(violations, _FINDINGS_PER_PAGE)):
             pages.append(zlib.compress(pickle.dumps(page), 1))
         own = {name: tally - self._of_others[name] for name, tally in self._tallies().items()}
-        return Checked(pages, self._unknown, own)
+        return Checked(pages, self._unknown, own, self._checker.values)
 
     def _tallies(self) -> dict[str, Tally]:
         return {formula.name: tally for formula, tally in self._checker.tallies().items()}
@@ -157,7 +158,7 @@ class _Replay:
             yield from self._advance(reached[behind], mute)
             if batch := feeds[behind].next_before(stop):
                 assert batch.times is not None
-                self._engine.add(behind, self._checker.with_known_text(behind, batch))
+                self._checker.take_in(behind, batch)
                 reached[behind] = int(batch.times[-1])
             else:
                 del reached[behind]
@@ -172,13 +173,13 @@ class _Replay:
         for source in self._sources:
             self._checker.readers[source].statistics.names |= dict.fromkeys(self._work.names.get(source.name, ()))
             for batch in self._batches(source, -FOREVER) if self._rules.uses_whole(source) else ():
-                self._checker.engine.add(source.whole(), batch)
+                self._checker.take_in(source.whole(), batch)
 
     def _add_reference(self, feeds: Mapping[Source, Iterator[Batch]], *, dealt: bool) -> None:
         shared_out = self._work.share.fields if self._work.share else {}
         for source, batches in feeds.items():
             for batch in batches if not source.timed and (source.name in shared_out) is dealt else ():
-                self._engine.add(source, self._checker.with_known_text(source, batch))
+                self._checker.take_in(source, batch)
 
     def _batches(self, source: Source, since: int) -> Generator[Batch, None, None]:
         """The source's rows in this slice and its halo, in order of time."""

@@ -153,7 +153,7 @@ def split_of(formula: Formula) -> Split:
 
 
 def _why_not_by_time(formula: Formula, halo: Halo) -> str | None:
-    if any(read.steps for read in formula.reads):
+    if formula.looks_back:
         return "no halo is exact, for previous() may reach back any time"
     if any(variable.window.keys for variable in formula.variables):
         return "its keys are counted over the whole run"

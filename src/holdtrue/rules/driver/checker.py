@@ -67,7 +67,7 @@ class Checker:
         self.horizon: int | None = None  # the instants before it are checked
         self.carried: dict[str, Tally] = {}  # by rule: what an earlier process, or another partition, has counted
         self.unfit: dict[str, SourceError] = {}  # the rules that do not fit the data
-        self.values: dict[tuple[Source, str], set[str]] = {}  # some that fields of text have, for hints
+        self.values: dict[tuple[str, str], set[str]] = {}  # by source and field: some of its texts, for hints
         self.reasons: Callable[[Formula], Reasons] = cache(lambda formula: Reasons(formula, self._is_text))
         self._unplaced: dict[Source, list[BadRecord]] = {}
         self._kinds_checked: object = None
@@ -142,13 +142,17 @@ class Checker:
             earliest = int(batch.times[0])
             self.first_instant = earliest if self.first_instant is None else min(self.first_instant, earliest)
         self._place_skipped(source.table, batch)
+        self.take_in(source, batch)
+
+    def take_in(self, source: Source, batch: Batch) -> None:
+        """Give the engine the rows, and leave the clock as it is."""
         for name in self.rules.sought_fields.get(source, ()):
-            seen, column = self.values.setdefault((source, name), set()), batch.columns[name]
+            seen, column = self.values.setdefault((source.name, name), set()), batch.columns[name]
             if column.kind is Kind.TEXT and len(seen) < _VALUES_SAMPLED:
                 seen.update(filter(None, column.slice(0, min(len(column), _VALUES_SAMPLED)).tolist()))
-        self.engine.add(source, self.with_known_text(source, batch))
+        self.engine.add(source, self._with_known_text(source, batch))
 
-    def with_known_text(self, source: Source, batch: Batch) -> Batch:
+    def _with_known_text(self, source: Source, batch: Batch) -> Batch:
         """A column with no value in this batch is one of text if it is so elsewhere, where missing means empty."""
         kinds = self.readers[source.table].statistics.kinds
         texts = {

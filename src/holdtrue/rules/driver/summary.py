@@ -125,7 +125,7 @@ def _warnings(checker: Checker, tallies: Mapping[Formula, Tally]) -> Iterator[st
 def _misspelt_values(checker: Checker, formula: Formula, tally: Tally) -> Iterator[str]:
     met = dict(zip(formula.variables, tally.met, strict=True))
     for variable, name, value in formula.sought_values:
-        seen = checker.values.get((variable.source, name), set())
+        seen = checker.values.get((variable.source.name, name), set())
         if met[variable].is_counted and met[variable].meant <= met[variable].undecided and seen and value not in seen:
             nearest = nearest_name(value, seen)
             hint = f"did you mean {nearest!r}?" if nearest else f"it has {', '.join(map(repr, sorted(seen)[:5]))}"

@@ -85,6 +85,11 @@ class Formula(Struct, frozen=True, eq=False, dict=True):
         return [term for term in own if isinstance(term, Whole) or term.name != ROW]
 
     @cached_property
+    def looks_back(self) -> list[Field | Whole]:
+        """What it takes from earlier records, be it only whether there is one."""
+        return [term for root in self.roots() for term in walk(root) if isinstance(term, Field | Whole) and term.steps]
+
+    @cached_property
     def records_passed(self) -> list[Whole]:
         """The records that a plain-Python function gets whole."""
         parents = (t for root in self.roots() for t in walk(root) if not isinstance(t, Before | Same | Within))

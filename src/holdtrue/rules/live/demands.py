@@ -15,7 +15,7 @@ def needs_no_order(formula: Formula) -> bool:
         branches = plan(formula)
     except TooManyBranches:
         return False
-    looks_back = any(read.steps for read in formula.reads) or formula.options.warmup
+    looks_back = formula.looks_back or formula.options.warmup
     return not looks_back and all(
         sum(map(_is_timed, branch.views)) == 1
         and not any(variable.window.extent.after or variable.window.keys for variable in branch.views)

@@ -83,7 +83,7 @@ def _candidates(formulas: Iterable[Formula], dealt: Set[Source]) -> Iterator[Key
             for side in term.args
         )
         grouped = (field for variable in formula.variables for field in _grouping(variable))
-        earlier = (Field(read.variable, name) for read in formula.reads for step in read.steps for name in step.per)
+        earlier = (Field(t.variable, name) for t in formula.looks_back for step in t.steps for name in step.per)
         for term in (*grouped, *earlier, *compared):
             if isinstance(term, Field) and term.variable.source in dealt:
                 fields.setdefault(term.variable.source, {None: None})[term.name] = None
@@ -104,7 +104,7 @@ def _obstacles(formula: Formula, key: Key, dealt: Set[Source]) -> Iterator[str]:
     except TooManyBranches as error:
         yield error.reason
         return
-    for read in formula.reads:
+    for read in formula.looks_back:
         if read.variable.source in dealt and any(key.get(read.variable.source) not in s.per for s in read.steps):
             yield f"previous({read.variable.name}) is not taken per the field that ties the records"
     if isinstance(formula.options.tolerate, Fraction) and formula.variables[0].source not in dealt:
