@@ -157,3 +157,10 @@ def test_keys_that_are_not_yet_due_count_the_same_whatever_was_dropped():
     arrivals = [("s", {"t": at(second), "k": key, "x": 1}) for second, key in [(1, "a"), (21, "b"), (23, "b")]]
     for seed in range(4):
         assert_no_loss(text, ([], arrivals), Random(seed))
+
+
+@pytest.mark.parametrize("body", ["all(r.x < 0 for r in ref)", "all(a.x < r.x for a in s for r in ref)"])
+def test_copies_of_a_reference_record_have_their_own_violations(body):
+    arrivals = [("s", {"t": at(second), "x": 1}) for second in range(9)]
+    for seed in range(3):
+        assert_no_loss(one_rule(body, SOURCES), ([{"x": 1}, {"x": 1}], arrivals), Random(seed))

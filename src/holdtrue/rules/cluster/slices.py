@@ -178,8 +178,10 @@ class _Replay:
     def _add_reference(self, feeds: Mapping[Source, Iterator[Batch]], *, dealt: bool) -> None:
         shared_out = self._work.share.fields if self._work.share else {}
         for source, batches in feeds.items():
-            for batch in batches if not source.timed and (source.name in shared_out) is dealt else ():
-                self._checker.take_in(source, batch)
+            if not source.timed and (source.name in shared_out) is dealt:
+                for batch in batches:
+                    self._checker.take_in(source, batch)
+                self._engine.state.complete(source)
 
     def _batches(self, source: Source, since: int) -> Generator[Batch, None, None]:
         """The source's rows in this slice and its halo, in order of time."""

@@ -147,13 +147,16 @@ class State:
         stages = [stage for index in self.indexes.values() for stage in index.stages(self.compiled)]
         return stages + [index.burying(self.clock, self.compiled) for index in self.indexes.values() if index.burials]
 
+    def complete(self, source: Source) -> None:
+        """All of this source is there."""
+        if batches := self._held_back.pop(source, None):
+            self.add(source, joined_batches(batches))
+
     def start(self) -> None:
         """All the reference data is there."""
         self.is_started = True
         while self._held_back:
-            source, batches = self._held_back.popitem()
-            if batches:
-                self.add(source, joined_batches(batches))
+            self.complete(next(reversed(self._held_back)))
         for store in self.stores.values():
             if store.view.order and len(store):
                 self.each(store.keeping(_sorted_rows(store, compiled=self.compiled)))

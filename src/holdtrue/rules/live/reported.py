@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import zlib
 from collections.abc import Collection, Mapping
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from holdtrue.core import Finding
 from holdtrue.tables import Array, to_micros
@@ -19,13 +19,18 @@ class Reported:
         self.links: set[LinkKey] = set()
         # A link without a timed record is reported each time that it returns. These are the latest instants.
         self.returns: dict[LinkKey, int] = {}
+        self._alike: dict[tuple[str, int], dict[int, int]] = {}  # by source and checksum: each row's turn
+
+    def _place(self, binding: Mapping[str, Any]) -> int:
+        """Reference data may change between runs, so its records are known by their content, and copies by turn."""
+        if binding["source"] in self._timed:
+            return int(binding["row"])
+        checksum = zlib.crc32(ascii(binding["record"]).encode())
+        turns = self._alike.setdefault((binding["source"], checksum), {})
+        return turns.setdefault(binding["row"], len(turns)) << 32 | checksum
 
     def key(self, finding: Finding) -> LinkKey:
-        """Reference data may change between runs, so its records are known by their content."""
-        places = [
-            (name, b["source"], b["row"] if b["source"] in self._timed else zlib.crc32(ascii(b["record"]).encode()))
-            for name, b in finding.evidence["bindings"].items()
-        ]
+        places = [(name, each["source"], self._place(each)) for name, each in finding.evidence["bindings"].items()]
         for name, value in finding.evidence.get("keys", {}).items():
             places.append((name, "", int.from_bytes(hashlib.blake2b(ascii(value).encode(), digest_size=7).digest())))
         return finding.subjects[0], tuple(places)
