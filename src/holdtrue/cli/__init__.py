@@ -7,34 +7,33 @@ import io
 import os
 import signal
 import sys
-import traceback
+from importlib import import_module
 from typing import NoReturn
 
 import click
 
-from holdtrue.cli import check, contracts, demo, explain, infuse, inspect, reach, requirements, transform
 from holdtrue.cli.output import BAD_INPUT, complain
 from holdtrue.core import HoldtrueError
 
+_COMMANDS = ("check", "contracts", "demo", "explain", "infuse", "inspect", "reach", "requirements", "transform")
 _COMPLETE = "_HOLDTRUE_COMPLETE"
 _BUG = 70  # EX_SOFTWARE
 _SIGNALLED, _SIGPIPE = 128, 13  # a shell adds the signal's number to the first
 
 
-@click.group(
-    commands=[
-        check.check,
-        contracts.contracts,
-        demo.demo,
-        explain.explain,
-        infuse.infuse,
-        inspect.inspect,
-        reach.reach,
-        requirements.requirements,
-        transform.transform,
-    ],
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+class _Group(click.Group):
+    """Each command is in the module of its name, which is imported only if it is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        for name in [cmd_name] if cmd_name in _COMMANDS else _COMMANDS:  # Click suggests the nearest of those it has
+            self.add_command(getattr(import_module(f"{__name__}.{name}"), name))
+        return super().get_command(ctx, cmd_name)
+
+
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="holdtrue")
 def holdtrue() -> None:
     """Does this still hold, and if not, why?
@@ -72,7 +71,11 @@ def main() -> NoReturn:
 
 def run(arguments: list[str]) -> int:
     status = _run(arguments)
-    return infuse.FAILED if status == BAD_INPUT and arguments[:1] == [infuse.infuse.name] else status
+    if status == BAD_INPUT and arguments[:1] == ["infuse"]:
+        from holdtrue.cli.infuse import FAILED
+
+        return FAILED
+    return status
 
 
 def _run(arguments: list[str]) -> int:
@@ -102,5 +105,7 @@ def _run(arguments: list[str]) -> int:
         complain(f"error: {error}")
         return BAD_INPUT
     except Exception:  # noqa: BLE001 - the same goes for a bug of ours
+        import traceback
+
         complain(f"{traceback.format_exc()}error: this is a bug in holdtrue; nothing can be said about the rules")
         return _BUG

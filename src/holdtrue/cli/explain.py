@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from contextlib import closing, redirect_stdout
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -20,7 +21,7 @@ from holdtrue.cli.output import Progress, concluded
 from holdtrue.cli.report import Report, report_options
 from holdtrue.cli.settings import CommandWithSettings
 from holdtrue.cli.table_options import table_options
-from holdtrue.core import UsageError, name_hint, replace
+from holdtrue.core import UsageError, name_hint
 
 
 @click.command(cls=CommandWithSettings, keys_of=check, short_help="Show why a rule is violated, as a tree.")

@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from holdtrue.core import Vector
 from holdtrue.rules.engine.index import Index
-from holdtrue.rules.engine.scans import Loops, Scratch, index_for
+from holdtrue.rules.engine.scans import NOTE_FAULT, Loops, Scratch, index_for
 from holdtrue.rules.engine.state import State
 from holdtrue.rules.kernels.cells import ANYTHING, Cells, Shape
 from holdtrue.rules.kernels.gaps import ASK, UNDECIDED, Fault, Gap
@@ -88,7 +88,7 @@ class FoldWriter:
                     f"known = {loops.verdict([test])}",
                     f"if known != PASSES: {writer.bind(out.status)}[0] = {UNDECIDED}",
                 )
-                writer.write("if known > max(fault, NO_ANSWER): fault, fault_time = known, time")
+                writer.write(NOTE_FAULT)
             writer.write("return change")
         return f"{name}({''.join(f'{row}, ' for row in rows)}"
 
@@ -157,7 +157,7 @@ class FoldWriter:
                     writer.write(f"{writer.bind(members.extent)}[1] = high", f"known = {writer.ask(note_fault)}")
                     writer.write(
                         f"why = {UNDECIDED} if known else 0",
-                        "if known > max(fault, NO_ANSWER): fault, fault_time = known, time",
+                        NOTE_FAULT,
                     )
                 writer.write(
                     f"{writer.bind(members.arena)}[high], {writer.bind(members.rows)}[high] = high, {inner[-1]}"

@@ -13,7 +13,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from holdtrue.rules.engine.folds import FoldWriter
-from holdtrue.rules.engine.scans import Loops, index_for
+from holdtrue.rules.engine.scans import NOTE_FAULT, Loops, index_for
 from holdtrue.rules.plan.nodes import Check, Deadline, Either, Every, Expression, Fold, Gate, Search
 from holdtrue.tables import Kind
 
@@ -46,7 +46,7 @@ class Gates:
 
     def _passes(self, tests: Sequence[Expression]) -> str:
         self._writer.write(f"known = {self._loops.verdict(tests)}")
-        self._writer.write("if known > max(fault, NO_ANSWER): fault, fault_time = known, time")
+        self._writer.write(NOTE_FAULT)
         return "(known == PASSES)"
 
     def _check(self, tests: Sequence[Expression], wanted: bool, rows: list[str]) -> None:
@@ -122,7 +122,7 @@ class Gates:
                 writer.write("slot = unborn")
                 with loops.rows_ahead(scan, index, "min(best, until)"):
                     try_row(loops.born(variable, index.store))
-        writer.write("if best < until: fault = before")
+        writer.write("if best < until and (fault < STOPPING or fault_time >= best): fault = before")
         if scan.view.timed:
             writer.write(f"if key >= 0 and upper >= until - {loops.after(variable)}: best = min(best, until)")
         writer.write("return best")

@@ -289,6 +289,7 @@ class Lane:
                     with writer.block("if holding"):
                         writer.write(
                             f"time = {gates.function(branch.gate, False, rows)}time, until)",
+                            f"if fault >= STOPPING: {emit}(min(fault_time, time), fault, 0{each})",
                             "holding = int(time >= until)",
                             "continue",
                         )

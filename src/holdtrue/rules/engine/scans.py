@@ -25,6 +25,7 @@ from holdtrue.rules.plan.nodes import Cell, Expression, Fold, Limit, Match, Scan
 from holdtrue.tables import MISSING, Kind
 
 _FEW = 4  # rows of a group, for which no finger is kept
+NOTE_FAULT = "if is_graver(known, time, fault, fault_time): fault, fault_time = known, time"
 
 
 class Scratch(Struct, eq=False):

@@ -29,6 +29,11 @@ CELL = 4.0  # radii, along the side of a cell of a grid
 FARTHEST = 2.0**36  # radii; beyond it, the rounding of a coordinate is no longer small
 
 
+def is_graver(known: int, time: int, fault: int, fault_time: int) -> bool:
+    """Whether a test's result should replace the fault so far. Of those that stop the rule, the earliest counts."""
+    return known > max(fault, NO_ANSWER) if fault < STOPPING else known >= STOPPING and time < fault_time
+
+
 def is_after(arena: Int32s, times: Ints, numbers: Ints, slot: int, time: int, number: int) -> bool:
     row = arena[slot]
     return times[row] > time or (number < FOREVER and times[row] == time and numbers[row] > number)
