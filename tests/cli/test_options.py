@@ -11,7 +11,7 @@ from tests.support import ROOT
 def options_by_name():
     def commands(command):
         return (
-            [c for inner in command.commands.values() for c in commands(inner)]
+            [c for name in command.list_commands(None) for c in commands(command.get_command(None, name))]
             if isinstance(command, click.Group)
             else [command]
         )

@@ -4,6 +4,7 @@ A program is one function. Its parameters are `int`, `float`, the arrays of `typ
 It may hold nested functions (with `nonlocal`), and may call the functions and read the numbers of its
 namespace. Calls are expanded in place, so there is no recursion. Statements are assignment, `if`, `while`,
 `for ... in range(...)`, `break`, `continue` and `return`. A variable keeps the type of its first value.
+A routine that takes `Ints` also takes `Int32s`.
 
 `intrinsics.py` has the functions that stand for single instructions, and `stages.py` the kernels that keep state.
 

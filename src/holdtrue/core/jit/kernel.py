@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import ast
 import ctypes
 import inspect
+import linecache
+import re
 import struct
 import threading
 from collections.abc import Callable
 from functools import cache, cached_property, lru_cache, partial
 from importlib.util import find_spec
 from types import FunctionType, ModuleType
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -19,7 +20,8 @@ from holdtrue.core.jit.types import ARRAY_LAYOUTS
 
 CompileMode: TypeAlias = Literal["auto", "always", "never"]
 NativeCallback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
-_compiling = threading.Lock()
+_compiling = threading.Lock()  # also for `ast.parse`, which fails on two threads at once in some Python 3.11 releases
+_PARAMETER_TYPE = re.compile(r": (\w+)")
 _NUMBERS = frozenset({"int", "float", "bool"})
 _first_byte = ctypes.c_char.from_buffer
 
@@ -33,21 +35,12 @@ def should_compile(mode: CompileMode, *, large: bool) -> bool:
     return mode == "always" or (mode == "auto" and large and _has_llvm())
 
 
-class _MachineCode(NamedTuple):
-    """It gets one argument: a frame with eight bytes for each parameter."""
-
-    call: Callable[[bytes], int]
-    types: list[str]
-    frame: struct.Struct
-
-
 class Kernel:
     """`source` is one function; `namespace` holds the routines and numbers that it names."""
 
     def __init__(self, source: str, namespace: ModuleType) -> None:
         self._source = source
         self._namespace = namespace
-        self._machine_code: _MachineCode | None = None
 
     def run(self, *arguments: Any, compiled: bool) -> int:
         """Arrays are NumPy arrays. Machine code runs without the GIL."""
@@ -57,29 +50,26 @@ class Kernel:
 
     def prepared(self, *arguments: Any) -> Callable[[], int]:
         """Pack the frame once, for many calls of the machine code. The caller keeps the arrays alive."""
-        code, types, frame = self._machine_code or self._compile()
+        types, frame = self._frame
         slots = [a if t in _NUMBERS else _address(t, a) for t, a in zip(types, arguments, strict=True)]
-        return partial(code, frame.pack(*slots))
+        return partial(self._code, frame.pack(*slots))
 
     @cached_property
-    def address(self) -> int:
+    def _code(self) -> Any:
         from holdtrue.core.jit import machine
 
         with _compiling:
-            code: Any = machine.load(self._source, self._namespace)
-        return ctypes.cast(code, ctypes.c_void_p).value or 0
+            return machine.load(self._source, self._namespace)
 
-    def _compile(self) -> _MachineCode:
-        from holdtrue.core.jit import machine
+    @property
+    def address(self) -> int:
+        return ctypes.cast(self._code, ctypes.c_void_p).value or 0
 
-        with _compiling:  # it covers `ast.parse` too, which fails on two threads at once in some Python 3.11 releases
-            if self._machine_code is None:
-                (definition,) = ast.parse(self._source).body
-                assert isinstance(definition, ast.FunctionDef)
-                types = [ast.unparse(p.annotation) for p in definition.args.args if p.annotation]
-                frame = struct.Struct("".join("d" if name == "float" else "q" for name in types))
-                self._machine_code = _MachineCode(machine.load(self._source, self._namespace), types, frame)
-        return self._machine_code
+    @cached_property
+    def _frame(self) -> tuple[list[str], struct.Struct]:
+        """The types of the parameters. The code gets one argument: a frame with eight bytes for each."""
+        types = _PARAMETER_TYPE.findall(self._source.partition(") ->")[0])
+        return types, struct.Struct("".join("d" if name == "float" else "q" for name in types))
 
     @cached_property
     def python(self) -> Callable[..., int]:
@@ -113,4 +103,11 @@ def kernel_of(routine: Callable[..., int]) -> Kernel:
     assert isinstance(routine, FunctionType)
     module = inspect.getmodule(routine)
     assert module
-    return Kernel(inspect.getsource(routine), module)
+    return Kernel(text_of(routine), module)
+
+
+def text_of(routine: Any) -> str:
+    """`inspect.getsource`, without the milliseconds that it takes to find the end by tokens."""
+    code = routine.__code__
+    last = max(end or 0 for _, end, _, _ in code.co_positions())
+    return "".join(linecache.getlines(code.co_filename, routine.__globals__)[code.co_firstlineno - 1 : last])

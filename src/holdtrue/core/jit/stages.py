@@ -2,6 +2,7 @@
 
 A stage is a kernel whose first parameter is `ask: Callback`. Its arrays are vectors, which it may `reserve` and share
 with other stages. It returns 0 when it is done, or 1 to pause; the next call goes on from the state that it left.
+What it writes through one parameter, it must not touch through another.
 """
 
 from __future__ import annotations

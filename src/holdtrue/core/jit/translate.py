@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import ast
-import inspect
 from collections import ChainMap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property, partial
 from typing import Any
 
 from llvmlite import ir
 
 from holdtrue.core.jit import intrinsics
-from holdtrue.core.jit.values import ELEMENTS, INT, Operators, Value, constant, llvm_type
+from holdtrue.core.jit.kernel import text_of
+from holdtrue.core.jit.values import ELEMENTS, INT, Operators, Region, Value, constant, llvm_type
 
 
 def translate(source: str, namespace: Mapping[str, Any], symbol: str) -> str:
@@ -51,7 +51,7 @@ def _definition(source: str) -> ast.FunctionDef:
 
 @cache
 def _definition_of(routine: Callable[..., Any]) -> ast.FunctionDef:
-    return _definition(inspect.getsource(routine))
+    return _definition(text_of(routine))
 
 
 class _Translator:
@@ -63,6 +63,7 @@ class _Translator:
         self._calls: list[_Call] = []
         self._ask: Value | None = None  # of a stage
         self._headers: dict[str, tuple[int, Any]] = {}  # of a stage's vectors, each with its position
+        self._of_headers = Region()
 
     def program(self, entry: _Function) -> None:
         build, arguments = self._builder, []
@@ -73,11 +74,13 @@ class _Translator:
             if self._ask and name in ELEMENTS:
                 slot = build.inttoptr(build.load(slot), INT.as_pointer())
                 self._headers[parameter.arg] = position, slot
-            arguments.append(Value(build.load(build.bitcast(slot, llvm_type(name).as_pointer())), name))
+            region = Region() if parameter.arg in self._headers else None
+            arguments.append(Value(build.load(build.bitcast(slot, llvm_type(name).as_pointer())), name, region))
             if (position, parameter.arg) == (0, "ask"):
                 self._ask = arguments[0]
         build.ret(self._operators.convert(self._expand(entry, arguments), "int"))
         self._slots.branch(start)
+        self._operators.separate_regions()
 
     def _expand(self, function: _Function, arguments: list[Value]) -> Value:
         definition = function.definition
@@ -85,7 +88,10 @@ class _Translator:
         result = None if returns == "None" else self._new_variable(returns)
         call = _Call(function, function.enclosing.new_child(), result, self._block())
         for parameter, argument in zip(definition.args.args, arguments, strict=True):
-            variable = call.names[parameter.arg] = self._new_variable(_type_name(parameter.annotation))
+            declared = _type_name(parameter.annotation)
+            is_narrow = (declared, argument.type) == ("Ints", "Int32s")
+            variable = self._new_variable(argument.type if is_narrow else declared, argument.region)
+            call.names[parameter.arg] = variable
             self._store(variable, argument)
         self._calls.append(call)
         self._statements(definition.body)
@@ -140,7 +146,7 @@ class _Translator:
         assert isinstance(target, ast.Name)
         call = self._calls[-1]
         if target.id not in call.nonlocals and target.id not in call.names.maps[0]:
-            call.names[target.id] = self._new_variable(value.type)
+            call.names[target.id] = self._new_variable(value.type, value.region)
         variable = call.names[target.id]
         assert isinstance(variable, Value)
         if variable.type == "bool" != value.type:
@@ -207,7 +213,7 @@ class _Translator:
             case ast.Call(ast.Attribute(ast.Name("math"), name), arguments):
                 return operators.built_in(name, [value(argument) for argument in arguments])
             case ast.Call(ast.Name("reserve"), [ast.Name(name) as array, size]):
-                return self._reserved(name, value(array).type, value(size))
+                return self._reserved(name, value(array), value(size))
             case ast.Call(ast.Name("ask"), [question]) if self._ask:
                 return self._asked(value(question))
             case ast.Call(ast.Name(name), arguments):
@@ -218,17 +224,30 @@ class _Translator:
         """A negative answer is a failure, which ends the stage."""
         assert self._ask
         build = self._builder
-        answer = build.call(self._ask.code, [question.code])
+        answer = build.call(self._calling_back, [self._ask.code, question.code])
         with build.if_then(build.icmp_signed("<", answer, INT(0)), likely=False):
             build.ret(answer)
         return Value(answer, "int")
 
-    def _reserved(self, name: str, type_name: str, size: Value) -> Value:
+    @cached_property
+    def _calling_back(self) -> Any:
+        """It is cold, so that the paths that stay in machine code get the registers."""
+        function = ir.Function(self._builder.module, ir.FunctionType(INT, [llvm_type("Callback"), INT]), "call_back")
+        function.linkage = "internal"
+        for attribute in ("cold", "noinline"):
+            function.attributes.add(attribute)
+        build = ir.IRBuilder(function.append_basic_block())
+        build.ret(build.call(function.args[0], [function.args[1]]))
+        return function
+
+    def _reserved(self, name: str, array: Value, size: Value) -> Value:
         build, (position, header) = self._builder, self._headers[name]
-        with build.if_then(build.icmp_signed(">", size.code, build.load(build.gep(header, [INT(1)]))), likely=False):
-            build.store(size.code, build.gep(header, [INT(2)]))
+        in_header = partial(self._operators.within, self._of_headers)
+        capacity = in_header(build.load(build.gep(header, [INT(1)])))
+        with build.if_then(build.icmp_signed(">", size.code, capacity), likely=False):
+            in_header(build.store(size.code, build.gep(header, [INT(2)])))
             self._asked(constant(-position))
-        return Value(build.load(build.bitcast(header, llvm_type(type_name).as_pointer())), type_name)
+        return array._replace(code=in_header(build.load(build.bitcast(header, llvm_type(array.type).as_pointer()))))
 
     def _short_circuit(self, decisive: bool, operands: list[ast.expr]) -> Value:
         result, after = self._new_variable("bool"), self._block()
@@ -259,13 +278,15 @@ class _Translator:
     def _truth(self, node: ast.expr) -> Any:
         return self._operators.convert(self._expression(node), "bool")
 
-    def _new_variable(self, type_name: str) -> Value:
-        return Value(self._slots.alloca(llvm_type(type_name)), type_name)
+    def _new_variable(self, type_name: str, region: Region | None = None) -> Value:
+        return Value(self._slots.alloca(llvm_type(type_name)), type_name, region)
 
     def _load(self, variable: Value) -> Value:
-        return Value(self._builder.load(variable.code), variable.type)
+        return variable._replace(code=self._builder.load(variable.code))
 
     def _store(self, variable: Value, value: Value) -> None:
+        if variable.region and value.region:
+            variable.region.join(value.region)
         self._builder.store(self._operators.convert(value, variable.type), variable.code)
 
     def _block(self) -> Any:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import ast
 import math
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from llvmlite import ir
 
@@ -26,10 +25,25 @@ def llvm_type(name: str) -> Any:
     return SCALARS[name] if name in SCALARS else ELEMENTS[name].as_pointer()
 
 
-@dataclass(frozen=True, slots=True)
-class Value:
+class Region:
+    """Arrays that may be the same. LLVM is told that those of different regions never overlap."""
+
+    def __init__(self) -> None:
+        self._above = self
+
+    @property
+    def top(self) -> Region:
+        return self if self._above is self else self._above.top
+
+    def join(self, other: Region) -> Region:
+        other.top._above = self.top
+        return self
+
+
+class Value(NamedTuple):
     code: Any
     type: str
+    region: Region | None = None  # of an array
 
 
 def constant(number: bool | int | float) -> Value:
@@ -40,6 +54,21 @@ def constant(number: bool | int | float) -> Value:
 class Operators:
     def __init__(self, builder: Any) -> None:
         self._builder = builder
+        self._accesses: list[tuple[Any, Region]] = []
+
+    def within(self, region: Region | None, instruction: Any) -> Any:
+        """Note the memory that a load or a store touches."""
+        self._accesses += [(instruction, region)] if region else []
+        return instruction
+
+    def separate_regions(self) -> None:
+        """Each becomes a type of its own for LLVM's type-based alias analysis."""
+        add, tags = self._builder.module.add_metadata, dict[Region, Any]()
+        for instruction, region in self._accesses:
+            if region.top not in tags:
+                own = add([f"region {len(tags)}", add(["regions"]), INT(0)])
+                tags[region.top] = add([own, own, INT(0)])
+            instruction.set_metadata("tbaa", tags[region.top])
 
     def convert(self, value: Value, target: str) -> Any:
         """Widen bool to int to float, or take the truth of a number."""
@@ -90,10 +119,11 @@ class Operators:
 
     def select(self, test: Value, yes: Value, no: Value) -> Value:
         a, b, common = (yes.code, no.code, yes.type) if yes.type == no.type else self._alike(yes, no, "bool")
-        return Value(self._builder.select(self.convert(test, "bool"), a, b), common)
+        region = yes.region and no.region and yes.region.join(no.region)
+        return Value(self._builder.select(self.convert(test, "bool"), a, b), common, region)
 
     def load(self, array: Value, index: Value) -> Value:
-        item = self._builder.load(self._address(array, index))
+        item = self.within(array.region, self._builder.load(self._address(array, index)))
         if array.type == "Floats":
             return Value(item, "float")
         widen = self._builder.zext if array.type == "Bytes" else self._builder.sext
@@ -104,7 +134,7 @@ class Operators:
             item = self.convert(value, "float")
         else:
             item = self._builder.trunc(self.convert(value, "int"), ELEMENTS[array.type])
-        self._builder.store(item, self._address(array, index))
+        self.within(array.region, self._builder.store(item, self._address(array, index)))
 
     def _address(self, array: Value, index: Value) -> Any:
         return self._builder.gep(array.code, [self.convert(index, "int")], inbounds=True)
@@ -128,7 +158,8 @@ class Operators:
             build.call(declared, [build.bitcast(address, pointer), small(0), small(3), small(1)])
             return constant(0)
         word = ir.IntType(int(name.removeprefix("load")))
-        return Value(build.zext(build.load(build.bitcast(address, word.as_pointer()), align=1), INT), "int")
+        item = self.within(first.region, build.load(build.bitcast(address, word.as_pointer()), align=1))
+        return Value(build.zext(item, INT), "int")
 
     def built_in(self, name: str, arguments: list[Value]) -> Value:
         """A call of a Python built-in, or of a function of `math` by its bare name."""

@@ -23,6 +23,7 @@ from holdtrue.rules.engine.skipped import Skipped
 from holdtrue.rules.engine.state import SLACK, State
 from holdtrue.rules.engine.store import Store
 from holdtrue.rules.kernels.gaps import OverLimit
+from holdtrue.rules.kernels.kept import Kept
 from holdtrue.rules.kernels.routines import (
     ALL_CLOSED,
     BEGIN,
@@ -238,7 +239,7 @@ class Engine:
                     rule.open_questions += int(np.count_nonzero(lane.take_found()[:, FAULT] == 0))
                 rule.take_answers()  # they are not those of any real instant
 
-    def _needed(self) -> tuple[dict[Lane, Array], dict[Store, Array]]:
+    def _needed(self) -> tuple[dict[Lane, Array], dict[Store, Kept]]:
         now = self.state.clock.view[HORIZON] - 1
         waiting = {task.lane: still_waiting(task.lane, now) for task in self.tasks()}
         return waiting, self._retention.rows(waiting, now)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial, reduce
 from typing import Any
 
@@ -29,11 +30,14 @@ class Fill(Struct, frozen=True):
     base: Vector
     faults: Faults | None = None  # with these, a fault is noted, and leaves its cell undecided
     holes: bool = False
+    is_stored: bool = False
 
     def stage(self, compiled: bool) -> Stage:
         writer, out, lowered = Writer(compiled), self.out, self.value.lowered("value")
         unknown = Shape(Kind.BOOL) if isinstance(self.value.term, _TESTS) else ANYTHING
         out.reshape(lowered.shape if lowered else unknown, self.base.view[0])
+        if self.is_stored and isinstance(self.value.term, terms.Input):
+            out.narrow(self.value.inputs[0].is_small)
         writer.write(f"count, first = {self.selection.count(writer)}, {writer.bind(self.base, 'base')}[0]")
         writer.reserve("first + count + 1", out.values, out.status, *[out.errors] * out.shape.is_rounded)
         if not (compiled and lowered):
@@ -89,20 +93,30 @@ class Dictionary:
     """It numbers the codes of keys from 0, in the order in which it meets them."""
 
     def __init__(self) -> None:
-        self.counts, self.table, self.codes = Vector(np.int64, 3), Vector(np.int32), Vector()
+        self.counts, self.codes = Vector(np.int64, codes.COUNTED), Vector()
+        self.table, self._direct = Vector(np.int32), Vector(np.int32)
 
     def __len__(self) -> int:
         size: int = self.counts.view[codes.ENTRIES]
         return size
 
     def numbering(self, given: Vector, count: Vector, ids: Vector, base: Vector) -> Stage:
-        vectors = (given, count, ids, base, self.counts, self.table, self.codes, Vector.of(codes.SECRETS))
+        vectors = (given, count, ids, base, self.counts, self.table, self._direct, self.codes, Vector.of(codes.SECRETS))
         return Stage(kernel_of(codes.number_codes), vectors)
 
-    def keep(self, ids: Array) -> None:
-        pairs = self.codes.array[: 2 * len(self)].reshape(-1, 2)
-        pairs[: len(ids)] = pairs.take(ids, axis=0)
-        self.counts.view[codes.ENTRIES], self.counts.view[codes.PLACED] = len(ids), -1
+    def keep(self, entries: int) -> None:
+        self.counts.view[codes.ENTRIES], self.counts.view[codes.PLACED] = entries, -1
+
+    def forget_unused(self, columns: Sequence[Array], staying: int, compiled: bool) -> None:
+        """If most ids from `staying` on are in none of the columns, number the others anew, there too."""
+        marks = np.zeros(len(self) + 1, np.int32)
+        marks[1 : staying + 1] = 1
+        for ids in columns:
+            kernel_of(codes.mark_ids).run(ids, len(ids), marks, compiled=compiled)
+        if 2 * np.count_nonzero(marks[1:]) < len(self):
+            self.keep(kernel_of(codes.keep_marked).run(marks, self.codes.array, len(self), compiled=compiled))
+            for ids in columns:
+                kernel_of(codes.renumber_ids).run(ids, len(ids), marks, compiled=compiled)
 
 
 class Encode(Struct, frozen=True):

@@ -3,32 +3,44 @@
 Most aggregates are over a range of one group of an index, and the range slides. Sums, extremes and deviations then
 use two stacks: the suffixes of the range as it last was rebuilt, and a running total of what has come since. Nothing
 is ever subtracted, so nothing drifts. Distinct values keep a count of each, and quantiles a treap.
+The whole groups of reference data are totalled beforehand.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
-from holdtrue.core import Vector
+from holdtrue.core import Vector, replace
 from holdtrue.rules.engine.index import Index
-from holdtrue.rules.engine.scans import NOTE_FAULT, Loops, Scratch, index_for
+from holdtrue.rules.engine.running import (
+    AFRESH,
+    IN_PYTHON,
+    TOTALS,
+    RunningTotal,
+    consecutive,
+    is_native,
+    number_at,
+    operand_error_at,
+    shape_of,
+    status_of,
+)
+from holdtrue.rules.engine.scans import NOTE_FAULT, Loops, Scratch, index_for, share_keys
 from holdtrue.rules.engine.state import State
-from holdtrue.rules.kernels.cells import ANYTHING, Cells, Shape
+from holdtrue.rules.engine.store import Store
+from holdtrue.rules.engine.totals import Totals
+from holdtrue.rules.kernels.cells import Cells
 from holdtrue.rules.kernels.gaps import ASK, UNDECIDED, Fault, Gap
 from holdtrue.rules.kernels.typed_code import Typed
-from holdtrue.rules.language.aggregates import FEWEST_ROWS, aggregate_of
+from holdtrue.rules.language.aggregates import aggregate_of
 from holdtrue.rules.plan.nodes import Fold, Gate
-from holdtrue.tables import EXACT_IN_FLOAT, MISSING, WHOLE, Array, Kind
+from holdtrue.tables import MISSING, Array, Kind
 
 _FEW = 8  # rows, which are added up afresh
-_FEW_STILL = 48  # the same, where they do not slide: most such groups are asked for only once
-_NUMBERS = frozenset({Kind.EMPTY, Kind.BOOL, Kind.INT, Kind.FLOAT, Kind.NUMBER})
-_CLOCKS = {"sum": {Kind.SPAN}, "min": {Kind.TIME, Kind.SPAN}, "max": {Kind.TIME, Kind.SPAN}}
-_TOTALS = ("sum", "mean", "min", "max", "stdev", "pstdev")
 _CURSOR = 8  # cells for each group
 
 
@@ -41,24 +53,57 @@ class Members(Struct, frozen=True):
     extent: Vector
     rows: Vector  # the store's rows, for those same slots
 
-    def slots(self) -> slice:
-        return slice(self.extent.view[0], self.extent.view[1])
+    @property
+    def store(self) -> Store:
+        return self.index.store
+
+    def place(self) -> tuple[int, int]:
+        return self.extent.view[0], self.extent.view[1]
+
+    def cell_rows(self) -> Array:
+        """Oldest first."""
+        rows: Array = self.arena.array[slice(*self.place())]
+        return rows if self.arena is self.rows else rows[::-1]
+
+    def latest(self, most: int) -> tuple[int, list[int]]:
+        """The number of rows, and the last few of them."""
+        rows = self.rows.array[slice(*self.place())]
+        return len(rows), (rows if self.arena is self.rows else np.sort(rows))[-most:].tolist()
 
 
-def members_of(state: State, scratch: Scratch, fold: Fold) -> Members:
+class WholeGroup(Struct, frozen=True):
+    """The same for a fold that has `Totals`. `extent` has the group's place."""
+
+    totals: Totals
+    store: Store
+    cells: Cells | None
+    extent: Vector
+
+    def place(self) -> int:
+        place: int = self.extent.view[0]
+        return place
+
+    def cell_rows(self) -> Array:
+        return np.fromiter(self.totals.rows_back(self.place()), np.int64)[::-1]
+
+    def latest(self, most: int) -> tuple[int, list[int]]:
+        return self.totals.size(self.place()), sorted(islice(self.totals.rows_back(self.place()), most))
+
+
+def members_of(state: State, scratch: Scratch, fold: Fold) -> Members | WholeGroup:
     """Ask the state for all that the fold uses. It must be called once before any data comes."""
-    store, extent = state.store(fold.scan.view), scratch.vector((fold, "extent"))
+    scan, function = fold.scan, fold.term.function
+    store, extent = state.store(scan.view), scratch.vector((fold, "extent"))
     if fold.element:
         arena, rows = (scratch.vector((fold, name), np.int32) for name in ("arena", "rows"))
-        return Members(index_for(state, fold.scan), arena, scratch.register((fold, "values")), extent, rows)
-    is_constant = fold.term.function == "count" and fold.column and not fold.column.variables
+        return Members(index_for(state, scan), arena, scratch.register((fold, "values")), extent, rows)
+    is_constant = function == "count" and fold.column and not fold.column.variables
     cells = None if fold.distinct or is_constant else store.column(fold.column, notes_faults=True)
-    index = index_for(state, fold.scan, [store.ids(fold.distinct)] if fold.distinct else [cells] if cells else [])
+    if function in ("count", *TOTALS) and not (scan.view.timed or scan.bounds):
+        share_keys(state, scan)
+        return WholeGroup(state.totals_of(store, scan.equal and scan.equal.own, cells, fold.term), store, cells, extent)
+    index = index_for(state, scan, [store.ids(fold.distinct)] if fold.distinct else [cells] if cells else [])
     return Members(index, index.arena, cells, extent, index.arena)
-
-
-def _cells(vector: str, first: str, count: int) -> str:
-    return ", ".join(f"{vector}[{first} + {offset}]" for offset in range(count))
 
 
 class FoldWriter:
@@ -66,23 +111,19 @@ class FoldWriter:
         self._loops, self._writer, self._gate = loops, loops.writer, gate
         with self._writer.function("known_change", ["time"], is_unique=True):
             self._writer.write("if time >= horizon: recheck = min(recheck, time)", "return time")
-        # A total: the number of values, two floats whose meaning depends on the function, and the operands' errors.
-        for shared, value in (("taken", "0"), ("major", "0.0"), ("minor", "0.0"), ("errors", "0.0")):
-            self._writer.share(shared, value)
 
     def function(self, fold: Fold, rows: list[str]) -> str:
         """Define it, and return the start of a call, up to the arguments `time` and `until`."""
-        writer, loops, scan = self._writer, self._loops, fold.scan
+        writer, loops = self._writer, self._loops
         members, out = members_of(loops.state, loops.scratch, fold), loops.scratch.register(fold)
         with writer.function("fold", [*rows, "time", "until"]) as name:
-            writer.write("change, low, high, first, group, beyond = FOREVER, 0, 0, 0, 0, False")
-            self._visit(fold, members, rows) if fold.element else self._range(fold, members)
-            if scan.view.timed:
-                may_come = f"key >= 0 and upper >= horizon - {loops.after(scan.variable)}"
-                writer.write("change = known_change(change)", f"if {may_come}: change = min(change, horizon)")
-            extent = writer.bind(members.extent, "extent")
-            writer.write(f"{extent}[0], {extent}[1], count = low, high, high - low")
-            self._reduce(fold, members, out)
+            writer.write("change = FOREVER")
+            if isinstance(members, WholeGroup):
+                self._look_up(fold, members, out)
+            else:
+                self._gather(fold, members, rows)
+                self._reduce(fold, members, out)
+            writer.write(f"if why == {ASK}: {writer.ask(self._in_python(fold, members, out))}")
             for test in fold.provided:
                 writer.write(
                     f"known = {loops.verdict([test])}",
@@ -91,6 +132,27 @@ class FoldWriter:
                 writer.write(NOTE_FAULT)
             writer.write("return change")
         return f"{name}({''.join(f'{row}, ' for row in rows)}"
+
+    def _look_up(self, fold: Fold, members: WholeGroup, out: Cells) -> None:
+        writer, results = self._writer, members.totals.results
+        writer.write(f"place = {self._loops.key_of(fold.scan.equal) if fold.scan.equal else 0} + 1")
+        writer.write(
+            f"place *= place < {writer.bind(members.totals.places)}[0]", f"{writer.bind(members.extent)}[0] = place"
+        )
+        out.reshape(results.shape, 0)
+        for part in ("values", "status", *["errors"] * results.shape.is_rounded):
+            writer.write(f"{writer.bind(getattr(out, part))}[0] = {writer.bind(getattr(results, part), part)}[place]")
+        writer.write(f"why = {writer.bind(out.status)}[0]")
+
+    def _gather(self, fold: Fold, members: Members, rows: list[str]) -> None:
+        writer, scan = self._writer, fold.scan
+        writer.write("low, high, first, group, beyond = 0, 0, 0, 0, False")
+        self._visit(fold, members, rows) if fold.element else self._range(fold, members)
+        if scan.view.timed:
+            may_come = f"key >= 0 and upper >= horizon - {self._loops.after(scan.variable)}"
+            writer.write("change = known_change(change)", f"if {may_come}: change = min(change, horizon)")
+        extent = writer.bind(members.extent, "extent")
+        writer.write(f"{extent}[0], {extent}[1], count = low, high, high - low")
 
     def _next_birth(self, fold: Fold, index: Index, slot: str) -> None:
         if fold.scan.view.timed:
@@ -174,41 +236,31 @@ class FoldWriter:
 
     def _reduce(self, fold: Fold, members: Members, out: Cells) -> None:
         writer, function = self._writer, fold.term.function
-        shape = members.cells.shape if members.cells else Shape(Kind.INT)
-        is_native = shape.kind in _NUMBERS or shape.kind in _CLOCKS.get(function, ())
-        empty = MISSING if len(fold.term.args) > 2 else UNDECIDED
         if function == "count" or fold.distinct:
-            out.reshape(Shape(Kind.INT), 0)
             value = Typed(Kind.INT, self._distinct(fold, members) if fold.distinct else "count")
-        elif function in (*_TOTALS, "quantile") and is_native:
+        elif members.cells and is_native(function, members.cells):
             value = self._quantile(fold, members) if function == "quantile" else self._total(fold, members)
-            out.reshape(Shape(value.kind, value.error != "0.0", shape.zone), 0)
         else:
-            out.reshape(ANYTHING, 0)
-            value = Typed(ANYTHING.kind, "0", str(ASK))
-        writer.write(
-            f"why = {UNDECIDED} if beyond else {empty} if count < {FEWEST_ROWS.get(function, 0)} else {value.status}"
-        )
-        writer.store(out, "0", Typed(value.kind, value.code, "why", value.whole, value.error))
-        writer.write(f"if why == {ASK}: {writer.ask(self._in_python(fold, members, out))}")
+            value = IN_PYTHON
+        out.reshape(shape_of(value, members.cells), 0)
+        writer.write(f"why = {UNDECIDED} if beyond else {status_of(fold.term, value)}")
+        writer.store(out, "0", replace(value, status="why"))
 
-    def _in_python(self, fold: Fold, members: Members, out: Cells) -> Callable[[], int]:
-        known: dict[tuple[int, int], Any] = {}  # for reference data, whose ranges stay what they are
+    def _in_python(self, fold: Fold, members: Members | WholeGroup, out: Cells) -> Callable[[], int]:
+        known: dict[object, Any] = {}  # for reference data, whose ranges stay what they are
         remembers = not (fold.element or fold.scan.view.timed)
 
         def reduce() -> int:
             assert members.cells
-            slots, term = members.slots(), fold.term
-            if (value := known.get((slots.start, slots.stop))) is None:
-                rows: Array = members.arena.array[slots]
+            place, term = members.place(), fold.term
+            if (value := known.get(place)) is None:
+                rows = members.cell_rows()
                 try:
-                    value = aggregate_of(
-                        term.function, members.cells.take(rows[::-1] if fold.element else rows), term.share
-                    )
+                    value = aggregate_of(term.function, members.cells.take(rows), term.share)
                     value = value if value == value else Gap(ASK, Fault(term, (), None))
                 except (ArithmeticError, TypeError, ValueError) as error:
                     value = Gap(ASK, Fault(term, (), error.with_traceback(None)))
-                known.update({(slots.start, slots.stop): value} if remembers and len(rows) > _FEW else {})
+                known.update({place: value} if remembers and len(rows) > _FEW else {})
             out.put(0, value)
             return 0
 
@@ -219,59 +271,18 @@ class FoldWriter:
         members.index.cursors += [] if cursor in members.index.cursors else [cursor]
         return cursor
 
-    def _number(self, cells: Cells, row: str) -> tuple[str, str, str]:
-        """Code for a cell as a float, for its own error, and for whether only Python can take it."""
-        bind = self._writer.bind
-        number, status = f"float({bind(cells.values, 'values')}[{row}])", f"{bind(cells.status, 'status')}[{row}]"
-        error = f"{bind(cells.errors, 'errors')}[{row}]" if cells.shape.is_rounded else "0.0"
-        is_large = "False" if cells.kind in (Kind.FLOAT, Kind.NUMBER) else f"abs({number}) >= {EXACT_IN_FLOAT}"
-        return number, error, f"({status} == {ASK} or {is_large})"
-
-    def _operand_error(self, cells: Cells, row: str) -> str:
-        number, error, _ = self._number(cells, row)
-        is_whole = f"{self._writer.bind(cells.status)}[{row}] == {WHOLE}"
-        return (
-            f"(0.0 if {is_whole} else float_error({number}, {error}))"
-            if cells.kind in (Kind.FLOAT, Kind.NUMBER)
-            else "0.0"
-        )
-
-    def _merging(self, function: str) -> str:
-        writer = self._writer
-        with writer.function("merge", ["count", "a: float", "b: float", "error: float"], "None") as name:
-            if function in ("sum", "mean"):  # `minor` is what the additions have rounded away
-                writer.write("total = major + a", "part = total - major")
-                writer.write("major, minor = total, minor + b + ((major - (total - part)) + (a - part))")
-            elif function in ("min", "max"):  # `minor` is the error of the value
-                writer.write(f"if not taken or a {'<' if function == 'min' else '>'} major: major, minor = a, b")
-            else:  # the mean and the sum of squared deviations, merged as Chan, Golub and LeVeque do
-                writer.write("step, share = a - major, count / (taken + count)")
-                writer.write("major, minor = major + step * share, minor + b + step * step * taken * share")
-            writer.write("taken, errors = taken + count, errors + error")
-        return name
-
     def _total(self, fold: Fold, members: Members) -> Typed:
-        writer, function, cells = self._writer, fold.term.function, members.cells
-        assert cells
-        merge, arena, is_extreme = (
-            self._merging(function),
-            writer.bind(members.arena, "arena"),
-            function in ("min", "max"),
-        )
-        with writer.function("take", ["row"], "None") as take:
-            number, error, is_odd = self._number(cells, "row")
-            weight = "0.0" if is_extreme else self._operand_error(cells, "row")
-            writer.write(f"{merge}(1, {number}, {error if is_extreme else 0.0}, INFINITY if {is_odd} else {weight})")
-        afresh = "taken, major, minor, errors = 0, 0.0, 0.0, 0.0"
-        writer.write(afresh, "start = low")
-        few = _FEW if fold.scan.view.timed or fold.scan.bounds else _FEW_STILL
+        assert members.cells
+        writer, total = self._writer, RunningTotal(self._writer, fold.term.function, members.cells)
+        merge, take, arena = total.merge, total.take, writer.bind(members.arena, "arena")
+        writer.write(AFRESH, "start = low")
         if not fold.element:
             cursors, suffixes = (
                 self._cursor(fold, members, "totals"),
                 self._loops.scratch.vector((fold, "suffixes"), np.float64),
             )
             cursor, suffix = writer.bind(cursors, "cursors"), writer.bind(suffixes, "suffixes")
-            with writer.block(f"if count > {few}"):
+            with writer.block(f"if count > {_FEW}"):
                 writer.reserve(f"{_CURSOR} * (group + 1)", cursors)
                 writer.write(
                     f"at = {_CURSOR} * group",
@@ -281,47 +292,18 @@ class FoldWriter:
                     writer.reserve(f"3 * {arena}[high - 1] + 3", suffixes)
                     with writer.block("for back in range(count)"):
                         writer.write(f"row = {arena}[high - 1 - back]", f"{take}(row)")
-                        writer.write(f"{_cells(suffix, '3 * row', 3)} = major, minor, errors")
-                    writer.write("base, middle, start, work = low, high, high, work + count", afresh)
-                writer.write(f"else: taken, major, minor, errors = start - middle, {_cells(cursor, 'at + 3', 3)}")
+                        writer.write(f"{consecutive(suffix, '3 * row', 3)} = major, minor, errors")
+                    writer.write("base, middle, start, work = low, high, high, work + count", AFRESH)
+                writer.write(f"else: taken, major, minor, errors = start - middle, {consecutive(cursor, 'at + 3', 3)}")
         writer.write(f"for slot in range(start, high): {take}({arena}[slot])")
         if not fold.element:
-            with writer.block(f"if count > {few}"):
+            with writer.block(f"if count > {_FEW}"):
                 saved = ("base - first", "middle - first", "high - first", "major", "minor", "errors")
                 writer.write(
                     *(f"{cursor}[at + {offset}] = {value}" for offset, value in enumerate(saved)), f"row = {arena}[low]"
                 )
-                writer.write(f"if low < middle: {merge}(middle - low, {_cells(suffix, '3 * row', 3)})")
-        return self._result(function, cells)
-
-    def _result(self, function: str, cells: Cells) -> Typed:
-        write, kind = self._writer.write, cells.kind
-        is_float, is_mixed = kind in (Kind.FLOAT, Kind.NUMBER), kind is Kind.NUMBER
-        if function in ("sum", "mean"):
-            write("result = major + minor", "error = total_error(errors, count)")
-            if function == "mean":
-                write("divisor = float(max(count, 1))", "error = float_error(result, error) if errors else 0.0")
-                write("error = quotient_error(result, error, divisor, 0.0, result / divisor)", "result /= divisor")
-        elif function in ("min", "max"):
-            write("result, error = major, minor")
-        else:
-            write(f"result = math.sqrt(abs(minor) / max(count - {int(function == 'stdev')}, 1))")
-            write("error = deviation_error(errors, max(count, 1), result)")
-        keeps_kind = function in ("sum", "min", "max")
-        whole = (
-            "(errors == 0)"
-            if function == "sum"
-            else "(result == math.floor(min(max(result, -1e17), 1e17)) and error == 0)"
-        )
-        is_exact = "True" if not keeps_kind or kind is Kind.FLOAT else f"(abs(result) < {EXACT_IN_FLOAT})"
-        write(f"odd = 0 if errors - errors == 0 and result - result == 0 and {is_exact} else {ASK}")
-        if keeps_kind and not is_float:
-            return Typed(Kind.INT if kind in (Kind.BOOL, Kind.EMPTY) else kind, "int(0.0 if odd else result)", "odd")
-        has_error = function not in ("min", "max") or cells.shape.is_rounded
-        kind = Kind.NUMBER if keeps_kind and (is_mixed or function == "sum") else Kind.FLOAT
-        return Typed(
-            kind, "result", "odd", whole if is_mixed or function == "sum" else "False", "error" if has_error else "0.0"
-        )
+                writer.write(f"if low < middle: {merge}(middle - low, {consecutive(suffix, '3 * row', 3)})")
+        return total.result()
 
     def _sliding(self, fold: Fold, members: Members, add: str, remove: str) -> str:
         """Move the group's cursor to the range. It has both ends, what `add` has `held`, and a count of odd rows."""
@@ -330,7 +312,7 @@ class FoldWriter:
         cursor = writer.bind(cursors, "cursors")
         writer.reserve("4 * (group + 1)", cursors)
         writer.write(
-            f"base, top, held, odd = {_cells(cursor, '4 * group', 4)}", "base, top = first + base, first + top"
+            f"base, top, held, odd = {consecutive(cursor, '4 * group', 4)}", "base, top = first + base, first + top"
         )
         with writer.block("while count and (base != low or top != high)"):
             writer.write("if base == top: base = top = low", "work += 1")
@@ -346,7 +328,7 @@ class FoldWriter:
                 writer.write(*remove.split("\n"))
             with writer.block("else"):
                 writer.write(*add.split("\n"))
-        writer.write(f"if count: {_cells(cursor, '4 * group', 4)} = base - first, top - first, held, odd")
+        writer.write(f"if count: {consecutive(cursor, '4 * group', 4)} = base - first, top - first, held, odd")
         return "held"
 
     def _distinct(self, fold: Fold, members: Members) -> str:
@@ -363,7 +345,7 @@ class FoldWriter:
         assert cells
         key_vector, node_vector = scratch.vector((fold, "keys"), np.float64), scratch.vector((fold, "nodes"), np.int32)
         keys, nodes = writer.bind(key_vector, "keys"), writer.bind(node_vector, "nodes")
-        number, _, is_odd = self._number(cells, "row")
+        number, _, is_odd = number_at(writer, cells, "row")
         writer.reserve("count + 1" if fold.element else f"{writer.bind(members.index.store.size)}[0] + 1", key_vector)
         writer.write(f"position = {writer.bind(fold.term.share)} * max(count - 1, 0)", "rank = int(position)")
         writer.write("fraction, odd, lesser, greater = position - rank, 0, 1, 1", "next_rank = rank + (fraction > 0)")
@@ -380,12 +362,12 @@ class FoldWriter:
         with writer.block("if count"):
             writer.write(
                 f"result, gap = {keys}[lesser], {keys}[greater] - {keys}[lesser]",
-                f"error = {self._number(cells, 'lesser - 1')[1]}",
+                f"error = {number_at(writer, cells, 'lesser - 1')[1]}",
             )
             with writer.block("if gap != 0 and lesser != greater"):
                 writer.write(
-                    f"errors = {self._operand_error(cells, 'lesser - 1')}",
-                    f"error = errors + {self._operand_error(cells, 'greater - 1')}",
+                    f"errors = {operand_error_at(writer, cells, 'lesser - 1')}",
+                    f"error = errors + {operand_error_at(writer, cells, 'greater - 1')}",
                 )
                 writer.write("result, is_one = result + gap * fraction, False")
                 writer.write("error = errors + (error + 4 * abs(gap) * EPSILON) * fraction + abs(result) * EPSILON")
@@ -400,7 +382,7 @@ class FoldWriter:
         """Choose the two ranks in a range that does not slide. Reference data keeps the answer for each group."""
         assert members.cells
         writer, cursors = self._writer, self._cursor(fold, members, "chosen", np.int32)
-        cursor, (number, _, is_odd) = writer.bind(cursors, "cursors"), self._number(members.cells, "row")
+        cursor, (number, _, is_odd) = writer.bind(cursors, "cursors"), number_at(writer, members.cells, "row")
         writer.reserve("3 * (group + 1)", cursors)
         with writer.block(f"if count and {'True' if fold.element else f'not {cursor}[3 * group]'}"):
             writer.reserve("count", order)
@@ -410,5 +392,5 @@ class FoldWriter:
             chosen = ", ".join(
                 f"select_node({writer.bind(order)}, {keys}, count, {rank})" for rank in ("rank", "next_rank")
             )
-            writer.write(f"{_cells(cursor, '3 * group', 3)} = {chosen}, odd")
-        writer.write(f"if count: lesser, greater, odd = {_cells(cursor, '3 * group', 3)}")
+            writer.write(f"{consecutive(cursor, '3 * group', 3)} = {chosen}, odd")
+        writer.write(f"if count: lesser, greater, odd = {consecutive(cursor, '3 * group', 3)}")

@@ -50,7 +50,7 @@ class Index:
     def reset(self) -> None:
         self.groups.array[: 2 * self.counts.view[GROUPS]] = 0
         self.counts.array[:] = 0
-        self.cells.keep(np.zeros(0, np.int64))
+        self.cells.keep(0)
         for cursor in self.cursors:
             cursor.clear()
 
@@ -93,7 +93,7 @@ class Index:
         writer.reserve(f"2 * {counts}[{GROUPS}]", self.groups)
         writer.reserve("size", *self.runs.values(), *filter(None, [self.ranks]))
         ids = self.ids and writer.bind(self.ids, "ids")
-        lacks = " or ".join(["group < 0", *(_lacks(writer, need) for need in self._needs)])
+        lacks = " or ".join(["group < 0", *(lacks_value(writer, need) for need in self._needs)])
 
         def each_row(*ahead: str) -> None:
             writer.write(f"group = {ids}[row]" if ids else "group = 0")
@@ -203,7 +203,7 @@ class Index:
         return writer.stage()
 
 
-def _lacks(writer: Writer, need: Cells | Vector) -> str:
+def lacks_value(writer: Writer, need: Cells | Vector) -> str:
     if isinstance(need, Vector):
         return f"{writer.bind(need, 'other')}[row] < 0"
     return f"{MISSING} <= {writer.bind(need.status, 'status')}[row] < {ASK}"
@@ -218,4 +218,4 @@ def edge_at(writer: Writer, cells: Cells, row: str) -> str:
 def cell_code(cells: Sequence[str], key: str) -> tuple[str, str]:
     """The two halves of the code of a cell. Cells that lie 2**31 apart share one, which costs only time."""
     x, y, z = (*(f"({cell} & 0x7FFFFFFF)" for cell in cells), "0", "0")[:3]
-    return f"{x} << 32 | {y}", f"{z} << 32 | {key} + 1"
+    return f"{x} << 32 | {y}", f"HASHED | {z} << 32 | {key} + 1"

@@ -144,6 +144,10 @@ class Inbox:
                 changed = True
             cells.hold(column, self._no_gaps)
         self.numbers.hold(Column(Kind.INT, batch.numbers), self._no_gaps)
+        for cells in () if self.source.timed else (self.numbers, *self.fields.values()):
+            may_be_small = cells.is_small or not self.everything.counts.view[TOTAL]
+            is_small = may_be_small and cells.kind is Kind.INT and _is_small(cells.values.array)
+            changed, cells.is_small = changed or is_small != cells.is_small, is_small
         self.ticks.status.hold(self._no_gaps)
         if self.times and batch.times is not None:
             time = batch.columns.get(self.source.schema.time or "")
@@ -158,6 +162,10 @@ class Inbox:
         self.everything.counts.view[COUNT] = size
         self.everything.counts.view[TOTAL] += size
         return changed
+
+
+def _is_small(numbers: Array) -> bool:
+    return bool(numbers.min() >= -(1 << 31) and numbers.max() < 1 << 31)
 
 
 def is_stored(term: Term) -> bool:

@@ -16,6 +16,7 @@ from holdtrue.rules.engine.gates import Gates
 from holdtrue.rules.engine.scans import Loops, Scratch, index_for
 from holdtrue.rules.engine.state import State
 from holdtrue.rules.engine.store import Store
+from holdtrue.rules.kernels.kept import Kept
 from holdtrue.rules.kernels.routines import FOREVER, GONE, NEXT, ROWS, TIME
 from holdtrue.rules.kernels.writer import Writer
 from holdtrue.rules.plan.nodes import Branch, Cell, Deadline, Fold, Join, Match, Scan, parts_of
@@ -111,18 +112,18 @@ class Lane:
         self._heads.clear()
         self.counts.array[[RECORDS, HEAP, WAITING]] = len(records)
 
-    def renumber(self, records: Array, kept: Mapping[Store, Array], horizon: int) -> None:
+    def renumber(self, records: Array, kept: Mapping[Store, Kept], horizon: int) -> None:
         """The stores keep only those rows. A candidate that loses one is dropped."""
         for column, store in enumerate(self.stores, ROWS):
             if store in kept and len(records):
-                rows = kept[store].searchsorted(records[:, column])
-                stays = np.append(kept[store], -1)[rows] == records[:, column]
+                rows = kept[store].before(records[:, column])
+                stays = kept[store].before(records[:, column] + 1) > rows
                 records[:, column] = rows
                 records = records[stays]
         self.wait_with(records, horizon)
         for slot, store in enumerate(self._followed, CURSORS):
             self.counts.view[slot] = (
-                int(kept[store].searchsorted(self.counts.view[slot])) if store in kept else self.counts.view[slot]
+                int(kept[store].before(self.counts.view[slot])) if store in kept else self.counts.view[slot]
             )
 
     def stage(self, compiled: bool) -> Stage:

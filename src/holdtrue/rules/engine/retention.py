@@ -9,6 +9,7 @@ import numpy as np
 from holdtrue.rules.engine.lanes import Lane
 from holdtrue.rules.engine.state import State
 from holdtrue.rules.engine.store import Store
+from holdtrue.rules.kernels.kept import Kept
 from holdtrue.rules.kernels.routines import FOREVER, ROWS
 from holdtrue.rules.language.terms import Variable
 from holdtrue.rules.plan.nodes import View
@@ -53,7 +54,7 @@ class Retention:
         """The stores now hold just the rows that were last chosen."""
         self._last_seen = dict(self._next_seen)
 
-    def rows(self, waiting: Mapping[Lane, Array], now: int) -> dict[Store, Array]:
+    def rows(self, waiting: Mapping[Lane, Array], now: int) -> dict[Store, Kept]:
         state = self._state
         since = {store: FOREVER for store in state.all_stores if store.view.timed}
         pinned: dict[Store, list[Array]] = {store: [] for store in since}
@@ -83,21 +84,20 @@ class Retention:
             store, source = successions.store, successions.store.inbox.source
             starts = (start for other, start in since.items() if other.inbox.source is source)
             start = min(now, *starts) if self._replayable else FOREVER
-            later = np.arange(store.cells(store.times).searchsorted(start), len(store))
-            kept[store] = np.concatenate([np.sort(successions.last_rows(start)), later])
+            later = range(store.cells(store.times).searchsorted(start), len(store))
+            kept[store] = Kept(np.sort(successions.last_rows(start)), later)
         return kept
 
-    def _of_store(self, store: Store, since: int, pinned: Sequence[Array], now: int) -> Array:
+    def _of_store(self, store: Store, since: int, pinned: Sequence[Array], now: int) -> Kept:
         if store.view.window.keys:
-            return self._keys(store, since)
+            return Kept(self._keys(store, since))
         first = int(store.cells(store.times).searchsorted(since)) if len(store) else 0
-        rows: Array = np.arange(first, len(store))
-        if store.ousted:
-            rows = rows[store.ousted.array[first : len(store)] > now]
-        is_pinned = np.zeros(len(store), bool)
+        is_kept = np.zeros(len(store) if store.ousted else first, bool)
         for part in pinned:
-            is_pinned[part] = True
-        return np.concatenate([np.flatnonzero(is_pinned[:first]), rows])
+            is_kept[part[part < first]] = True
+        if store.ousted:
+            is_kept[first:] = store.ousted.array[first : len(store)] > now
+        return Kept(np.flatnonzero(is_kept), range(len(is_kept), len(store)))
 
     def _keys(self, store: Store, since: int) -> Array:
         """The row that stands for a key stays while any row with that key does."""

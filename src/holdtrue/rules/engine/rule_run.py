@@ -81,7 +81,10 @@ class BranchRun:
 
     def numbers(self, links: Array) -> dict[Variable, Array]:
         stores = enumerate(self.stores.items(), ROWS)
-        return {variable: store.numbers.values.array[links[:, column]] for column, (variable, store) in stores}
+        return {
+            variable: store.numbers.values.array[links[:, column]].astype(np.int64, copy=False)
+            for column, (variable, store) in stores
+        }
 
     def in_order(self, links: Array, limit: int | None) -> Array:
         bound = sorted(self.numbers(links).items(), key=lambda item: bool(item[0].window.keys))

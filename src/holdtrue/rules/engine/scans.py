@@ -53,12 +53,16 @@ class Scratch(Struct, eq=False):
         return self.registers.get(name) or self.registers.setdefault(name, Cells(kind))
 
 
-def index_for(state: State, scan: Scan, needs: Sequence[Cells | Vector] = ()) -> Index:
-    """Ask the state for all that the scan uses. It must be called once before any data comes."""
-    store, window = state.store(scan.view), scan.variable.window
+def share_keys(state: State, scan: Scan) -> None:
     for match in filter(None, (scan.equal, scan.unequal)):
         state.share_ids(match.own, match.other)
         state.store(match.view).ids(match.other)
+
+
+def index_for(state: State, scan: Scan, needs: Sequence[Cells | Vector] = ()) -> Index:
+    """Ask the state for all that the scan uses. It must be called once before any data comes."""
+    store, window = state.store(scan.view), scan.variable.window
+    share_keys(state, scan)
     other = store.ids(scan.unequal.own) if scan.unequal else None
     needs = [*needs, *filter(None, [other]), *([state.firsts(scan.view)] if window.keys else [])]
     axes = [store.column(term, notes_faults=True) for term in scan.grid.coordinates] if scan.grid else []

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from operator import itemgetter
 
 import numpy as np
 
@@ -14,12 +15,14 @@ from holdtrue.rules.engine.filling import Dictionary
 from holdtrue.rules.engine.index import Index
 from holdtrue.rules.engine.intake import Inbox
 from holdtrue.rules.engine.store import Store, Successions
+from holdtrue.rules.engine.totals import Totals
 from holdtrue.rules.kernels.cells import Cells
+from holdtrue.rules.kernels.kept import Kept
 from holdtrue.rules.kernels.ranks import sort_words
 from holdtrue.rules.kernels.routines import CLOCK_SIZE, END, LAST, ROOM
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.formulas import Formula
-from holdtrue.rules.language.terms import ROW, Apply, Field, Step, Window, about_any_row, any_row, walk
+from holdtrue.rules.language.terms import ROW, Aggregate, Apply, Field, Step, Window, about_any_row, any_row, walk
 from holdtrue.rules.plan.nodes import Key, View
 from holdtrue.tables import MISSING, Array, Batch
 
@@ -40,6 +43,7 @@ class State:
         self.inboxes: dict[Source, Inbox] = {}
         self.stores: dict[View, Store] = {}
         self.indexes: dict[object, Index] = {}
+        self._totals: dict[object, Totals] = {}
         self.successions: dict[tuple[Source, Step] | View, Successions] = {}
         self._alike: dict[Key, Key] = {}
         self._dictionaries: dict[Key, Dictionary] = {}
@@ -79,6 +83,10 @@ class State:
     ) -> Index:
         name = (store, key, *needs, None, *grid)
         return self.indexes.get(name) or self.indexes.setdefault(name, Index(store, key, needs, grid))
+
+    def totals_of(self, store: Store, key: Key | None, cells: Cells | None, term: Aggregate) -> Totals:
+        name = (store, key, cells, term.function, len(term.args))
+        return self._totals.get(name) or self._totals.setdefault(name, Totals(store, key, cells, term))
 
     def share_ids(self, key: Key, other: Key) -> None:
         self._alike[self._first_of(other)] = self._first_of(key)
@@ -141,11 +149,16 @@ class State:
         return self._pipelines[source][1]
 
     def indexing(self) -> list[Stage]:
-        """What comes between the intake and the rules. Each source must have its kinds by then, even an empty one."""
+        """What comes between the intake and the rules."""
+        self._settle_kinds()
+        timed = [index for index in self.indexes.values() if index.store.view.timed]
+        stages = [stage for index in timed for stage in index.stages(self.compiled)]
+        return stages + [index.burying(self.clock, self.compiled) for index in timed if index.burials]
+
+    def _settle_kinds(self) -> None:
+        """Writing a source's intake gives its columns their kinds, even if it is empty."""
         for source in self.inboxes:
             self.pipeline(source)
-        stages = [stage for index in self.indexes.values() for stage in index.stages(self.compiled)]
-        return stages + [index.burying(self.clock, self.compiled) for index in self.indexes.values() if index.burials]
 
     def complete(self, source: Source) -> None:
         """All of this source is there."""
@@ -157,34 +170,30 @@ class State:
         self.is_started = True
         while self._held_back:
             self.complete(next(reversed(self._held_back)))
+        self._settle_kinds()
         for store in self.stores.values():
             if store.view.order and len(store):
-                self.each(store.keeping(_sorted_rows(store, compiled=self.compiled)))
-        if floored := [(index, floor) for index in self.indexes.values() for floor in index.floors]:
-            Pipeline(self.indexing(), compiled=self.compiled).run()
-            self.each(
-                [Pipeline([i.flooring(*floor, self.compiled)], compiled=self.compiled).run for i, floor in floored]
+                self.each(store.keeping(Kept(_sorted_rows(store, compiled=self.compiled))))
+        work = [[totals.stage(self.compiled)] for totals in self._totals.values()]
+        for index in (index for index in self.indexes.values() if not index.store.view.timed):
+            work.append(
+                [*index.stages(self.compiled), *(index.flooring(*floor, self.compiled) for floor in index.floors)]
             )
+        self.each([Pipeline(stages, compiled=self.compiled).run for stages in work])
 
     def each(self, tasks: Sequence[Callable[[], object]]) -> None:
-        for wait in [self._workers.start(task) for task in tasks]:
+        for wait in list(map(self._workers.start, tasks)) if self.compiled else tasks:
             wait()
 
-    def keep(self, kept: Mapping[Store, Array]) -> None:
+    def keep(self, kept: Mapping[Store, Kept]) -> None:
         """Drop the other rows of these stores, and the keys that no row has any longer."""
         for store, rows in kept.items():
             for task in store.keeping(rows) if len(rows) < len(store) else ():
                 task()
         for dictionary, columns in self._id_columns():
-            used = np.zeros(len(dictionary) + 1, bool)
-            for store, ids in columns:  # the ids of reference data stay as they are, and so do its indexes
-                used[ids if store.view.timed else slice(int(ids.max(initial=-1)) + 1)] = True
-            if 2 * len(ids := np.flatnonzero(used[:-1])) < len(dictionary):
-                renumbered = np.full(len(used), -1, np.int32)
-                renumbered[ids] = np.arange(len(ids))
-                dictionary.keep(ids)
-                for store, old in columns:
-                    old[:] = renumbered.take(old) if store.view.timed else old
+            # The ids of reference data stay as they are, and so do its indexes.
+            staying = max((int(ids.max(initial=-1)) + 1 for store, ids in columns if not store.view.timed), default=0)
+            dictionary.forget_unused([ids for store, ids in columns if store.view.timed], staying, self.compiled)
         for index in self.indexes.values():
             index.reset() if index.store.view.timed else None
         for successions in self.successions.values():
@@ -207,14 +216,14 @@ class State:
                 columns.setdefault(self.dictionary(key), []).append((store, ids.array[: len(store)]))
         return (each for each in columns.items() if any(store.view.timed for store, _ in each[1]))
 
-    def numbers_held(self, source: Source, kept: Mapping[Store, Array] | None = None) -> Iterator[Array]:
+    def numbers_held(self, source: Source, kept: Mapping[Store, Kept] | None = None) -> Iterator[Array]:
         """The row numbers in the source's stores, with those of the records that `previous` has found."""
         for store in (store for store in self.all_stores if store.inbox.source is source):
-            rows = slice(len(store)) if kept is None else kept[store]
+            take = itemgetter(slice(len(store))) if kept is None else kept[store].of
             for term, cells in store.columns.items():
                 if isinstance(term, Field) and term.name == ROW and len(store):
-                    numbers = cells.values.array[rows]
-                    yield numbers[cells.status.array[rows] < MISSING] if term.steps else numbers
+                    numbers = take(cells.values.array)
+                    yield numbers[take(cells.status.array) < MISSING] if term.steps else numbers
 
 
 def _conversions(formulas: Sequence[Formula]) -> set[Apply]:

@@ -11,8 +11,9 @@ from holdtrue.core import Stage, Vector
 from holdtrue.rules.engine.filling import Dictionary, Encode, Fill
 from holdtrue.rules.engine.intake import TICK, Inbox
 from holdtrue.rules.engine.selections import COUNT, FLAGS, HAS_RAISED, Faults, OverRows, Selection
-from holdtrue.rules.kernels.cells import Cells, keep_cells
+from holdtrue.rules.kernels.cells import Cells
 from holdtrue.rules.kernels.gaps import ASK, Gap
+from holdtrue.rules.kernels.kept import Kept
 from holdtrue.rules.kernels.routines import FOREVER
 from holdtrue.rules.kernels.writer import Writer
 from holdtrue.rules.language.extent import Extent
@@ -56,7 +57,7 @@ class Store:
         if name not in self.columns:
             assert term
             faults = self.faults.setdefault(name, self.inbox.faults()) if notes_faults else None
-            fill = Fill(self.inbox.over_rows(term), self.selection, Cells(), self.size, faults)
+            fill = Fill(self.inbox.over_rows(term), self.selection, Cells(), self.size, faults, is_stored=True)
             self.columns[name] = fill.out
             self.inbox.parts.append(fill.stage)
         return self.columns[name]
@@ -109,15 +110,12 @@ class Store:
             held = own[rows] == numbers
             ousted[rows[held]] = np.minimum(ousted[rows[held]], times[held])
 
-    def keeping(self, rows: Array) -> list[Callable[[], None]]:
+    def keeping(self, kept: Kept) -> list[Callable[[], None]]:
         """Independent tasks, after which only these rows are left, in this order."""
         columns = [cells for cells in self.columns.values() if cells is not self.raised or self.view.filters]
         vectors = [*self.keys.values(), *filter(None, (self.ousted, self.ousted_by))]
-        self.size.view[0] = len(rows)
-        return [
-            *(partial(cells.keep, rows) for cells in columns),
-            *(partial(keep_cells, each, rows) for each in vectors),
-        ]
+        self.size.view[0] = len(kept)
+        return [*(partial(cells.keep, kept) for cells in columns), *(partial(kept.move_up, each) for each in vectors)]
 
 
 class Successions:
@@ -125,7 +123,7 @@ class Successions:
 
     def __init__(self, store: Store, key: Key, order_by: Cells | None = None) -> None:
         self.store, self.ids, self._order_by = store, store.ids(key), order_by
-        self._key = key
+        self._key, self._order = key, Vector()
         self.latest = Vector(np.int32)  # by id, plus one
         self.earlier = Selection(store.numbers, store.selection)
         self.earlier.counts = store.selection.counts
@@ -153,12 +151,13 @@ class Successions:
         )
         writer.write(f"count, first = {store.selection.count(writer)}, {writer.bind(store.size, 'size')}[0]")
         writer.reserve("count", self.earlier.rows)
-        if self._order_by:
-            writer.write(writer.ask(self._in_order_of_a_field))
-            return writer.stage()
         writer.reserve(f"{writer.bind(store.dictionary_of(self._key).counts, 'entries')}[ENTRIES]", self.latest)
         writer.reserve("first + count", *((self._firsts.values, self._firsts.status) if self._firsts else ()))
-        with writer.block("for index in range(count)"):
+        if self._order_by:
+            writer.write(f"for index in range(count): {out}[index] = -1", f"count = {writer.ask(self._sort)}")
+            writer.reserve("count", self._order)
+        with writer.block("for turn in range(count)"):
+            writer.write(f"index = {writer.bind(self._order)}[turn]" if self._order_by else "index = turn")
             writer.write(f"group, {out}[index] = {ids}[first + index], -1")
             writer.write(f"if group >= 0: {out}[index], {latest}[group] = {latest}[group] - 1, first + index + 1")
             if self._firsts:
@@ -166,22 +165,19 @@ class Successions:
                 writer.write(f"{status}[first + index] = 0 if group >= 0 and {out}[index] < 0 else {MISSING}")
         return writer.stage()
 
-    def _in_order_of_a_field(self) -> int:
-        """The source comes as one batch."""
+    def _sort(self) -> int:
+        """Put the rows that have a value in its order, and return their number. The source comes as one batch."""
         order_by, count = self._order_by, self.store.selection.counts.view[COUNT]
         assert order_by
-        ids, status = self.ids.array[:count], order_by.status.array[:count]
-        rows = np.flatnonzero((ids >= 0) & ((status < MISSING) | (status == ASK)))
+        status = order_by.status.array[:count]
+        rows = np.flatnonzero((status < MISSING) | (status == ASK))
         if order_by.boxes or order_by.kind is Kind.TEXT:
             values = order_by.take(rows)
-            rows = rows[sorted(range(len(rows)), key=lambda index: (isinstance(values[index], str), values[index]))]
+            order = np.array(sorted(range(len(rows)), key=lambda at: (isinstance(values[at], str), values[at])), int)
         else:
-            rows = rows[stable_order(order_by.values.array[rows])]
-        rows = rows[stable_order(ids[rows])]
-        same = ids[rows[1:]] == ids[rows[:-1]]
-        self.earlier.rows.array[:count] = -1
-        self.earlier.rows.array[rows[1:][same]] = rows[:-1][same]
-        return 0
+            order = stable_order(order_by.values.array[slice(count) if len(rows) == count else rows])
+        self._order.hold(order if len(rows) == count else rows[order])
+        return len(rows)
 
     def last_rows(self, before: int = FOREVER) -> Array:
         """The last row of each key, among those before a time."""

@@ -10,6 +10,7 @@ import numpy as np
 from holdtrue.core import Pipeline
 from holdtrue.rules.engine.state import State
 from holdtrue.rules.engine.store import Store
+from holdtrue.rules.kernels.kept import Kept
 from holdtrue.rules.language.terms import Term, Window
 from holdtrue.rules.plan.nodes import View
 from holdtrue.rules.plan.planner import shared_window
@@ -51,4 +52,4 @@ class WindowRows:
             if store in needed:
                 needed[store] |= self.lifetimes(window)[1] > time
         if 2 * sum(int(rows.sum()) for rows in needed.values()) < sum(map(len, needed)):
-            self.state.keep({store: np.flatnonzero(rows) for store, rows in needed.items()})
+            self.state.keep({store: Kept(np.flatnonzero(rows)) for store, rows in needed.items()})

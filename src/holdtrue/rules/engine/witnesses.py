@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from holdtrue.core import Pipeline, Vector
-from holdtrue.rules.engine.folds import Members, members_of
+from holdtrue.rules.engine.folds import Members, WholeGroup, members_of
 from holdtrue.rules.engine.gates import Gates
 from holdtrue.rules.engine.lanes import Lane
 from holdtrue.rules.engine.scans import Loops
@@ -87,13 +87,10 @@ class Witnesses:
         self._found[self._count.view[1]].found_no_row[search.written] = False
         return 0
 
-    def _note_value(self, fold: Fold, members: Members, register: Cells) -> int:
+    def _note_value(self, fold: Fold, members: Members | WholeGroup, register: Cells) -> int:
         value = register.get(0)
-        rows, numbers = members.rows.array[members.slots()], members.index.store.numbers.values.view
-        latest = np.sort(rows)[-LATEST_ROWS:] if fold.element else rows[-LATEST_ROWS:]
+        (count, latest), numbers = members.latest(LATEST_ROWS), members.store.numbers.values.view
         is_shown = fold.term.variable.binds and not fold.term.variable.window.keys
-        summed = Summed(
-            None if isinstance(value, Gap) else value, len(rows), [numbers[row] for row in latest.tolist()] * is_shown
-        )
+        summed = Summed(None if isinstance(value, Gap) else value, count, [numbers[row] for row in latest] * is_shown)
         self._found[self._count.view[1]].aggregates[fold.term] = summed
         return 0

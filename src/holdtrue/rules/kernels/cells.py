@@ -10,6 +10,7 @@ import numpy as np
 
 from holdtrue.core import Vector
 from holdtrue.rules.kernels.gaps import ASK, GAPS, NONE, Gap
+from holdtrue.rules.kernels.kept import Kept
 from holdtrue.rules.language.record import seen_by_python
 from holdtrue.rules.language.rounding import Rounded, error_of, rounded
 from holdtrue.tables import (
@@ -44,6 +45,7 @@ class Cells:
 
     def __init__(self, kind: Kind = Kind.EMPTY) -> None:
         self._become(Shape(kind))
+        self.is_small = False  # it is a column of a batch, whose whole numbers have all had room in 32 bits
 
     def _become(self, shape: Shape) -> None:
         self.shape, self.kind = shape, shape.kind
@@ -59,6 +61,12 @@ class Cells:
             self._become(shape)
             self.reserve(size)
             self.put_all(rows, values)
+
+    def narrow(self, is_small: bool) -> None:
+        """Whole numbers take half the memory for as long as they are small."""
+        dtype = np.int32 if is_small else np.int64
+        if self.kind is Kind.INT and self.values.array.dtype != dtype:
+            self.values = Vector.of(self.values.array.astype(dtype))
 
     def reserve(self, size: int) -> None:
         for vector in (self.values, self.status, *[self.errors] * self.shape.is_rounded):
@@ -172,21 +180,19 @@ class Cells:
         )
         self.status.hold(no_gaps if column.status is None else column.status)
 
-    def keep(self, rows: Array) -> None:
+    def keep(self, kept: Kept) -> None:
         """Only these cells stay, in this order."""
+        size = max(kept.rest.stop, int(kept.some.max(initial=-1)) + 1)
         if self.kind is Kind.TEXT:
-            text = Text(self.values.array[: int(rows.max(initial=0)) + 2], self.data.array).take(rows)
+            text = Text(self.values.array[: max(size, 1) + 1], self.data.array).take(kept.rows())
             self.values.hold(np.array(text.offsets))
             self.data.hold(np.array(text.data))
         else:
-            keep_cells(self.values, rows)
+            kept.move_up(self.values)
         for vector in (self.status, *[self.errors] * self.shape.is_rounded):
-            if len(rows) and vector.array[: int(rows.max()) + 1].any():
-                keep_cells(vector, rows)
-        boxed = np.flatnonzero(self.status.array[: len(rows)] == ASK) if self.boxes else rows[:0]
-        self.boxes = {new: self.boxes[old] for new, old in zip(boxed.tolist(), rows[boxed].tolist(), strict=True)}
-
-
-def keep_cells(vector: Vector, rows: Array) -> None:
-    """In place, so that a feed goes on in memory that it has already touched."""
-    vector.array[: len(rows)] = vector.array.take(rows)
+            if vector.array[:size].any():
+                kept.move_up(vector)
+        if self.boxes:
+            boxed = np.flatnonzero(self.status.array[: len(kept)] == ASK)
+            pairs = zip(boxed.tolist(), kept.rows()[boxed].tolist(), strict=True)
+            self.boxes = {new: self.boxes[old] for new, old in pairs}

@@ -3,6 +3,8 @@
 Values that Python holds equal, such as 1, 1.0 and True, have one code. A number, a time or a text below 16 bytes is
 its own code. Longer texts and keys of several parts are hashed with secrets that each process draws, so no input can
 be made to collide, and among 10^12 keys the chance that any two do is below 10^-14.
+
+Whole numbers that lie close together, as most ids do, are not hashed: each has its own place in a direct table.
 """
 
 import os
@@ -23,7 +25,8 @@ SECRETS = np.frombuffer(os.urandom(64), np.int64)
 NO_CODE, BLANK, WHOLE_NUMBER, FRACTION, MOMENT, DURATION, DAY, OTHER = range(8)
 HASHED = -(1 << 63)
 LARGEST_WHOLE = 2.0**63
-ENTRIES, SLOTS, PLACED = range(3)  # what a dictionary counts
+# What a dictionary counts. Its direct table starts at the number LEAST, and is in use up to the place TOP.
+ENTRIES, SLOTS, PLACED, IN_TABLE, LEAST, TOP, COUNTED = range(7)
 AHEAD = 12  # rows, for prefetching
 _others: dict[Any, int] = {}
 
@@ -92,6 +95,10 @@ def id_in(table: Int32s, mask: int, codes: Ints, low: int, high: int, secrets: I
     return (table[slot_of(table, mask, codes, home(low, high, secrets), low, high)] & mask) - 1
 
 
+def is_direct(low: int, high: int, least: int, slots: int) -> bool:
+    return (high == WHOLE_NUMBER) & (low >= least) & (low - least >= 0) & (low - least < 2 * slots)
+
+
 def number_codes(
     ask: Callback,
     given: Ints,
@@ -100,44 +107,92 @@ def number_codes(
     base: Ints,
     counts: Ints,
     table: Int32s,
+    direct: Int32s,
     codes: Ints,
     secrets: Ints,
 ) -> int:
     """A stage that gives each of the `given` codes its id, or -1. Each code has a third cell, for its hash."""
     size, first, entries, slots = count[0], base[0], counts[ENTRIES], counts[SLOTS]
+    least, top, hashed = counts[LEAST], counts[TOP], 0
     ids, codes = reserve(ids, first + size), reserve(codes, 2 * (entries + size))
     if 2 * (entries + size) >= slots or counts[PLACED] < entries:
-        slots = 64
+        for slot in range(slots * counts[IN_TABLE]):
+            table[slot] = 0
+        for slot in range(top):
+            direct[slot] = 0
+        slots, least, top, counts[IN_TABLE] = 64, 1 << 62, 0, 0
         while slots <= 2 * (entries + size):
             slots *= 4 if slots < 1 << 24 else 2
-        table = reserve(table, slots)
-        for slot in range(slots):
-            table[slot] = 0
         for number in range(entries):
-            later = min(number + 2 * AHEAD, entries - 1)
+            least = min(least, codes[2 * number] if codes[2 * number + 1] == WHOLE_NUMBER else least)
+        for row in range(size):
+            least = min(least, given[3 * row] if given[3 * row + 1] == WHOLE_NUMBER else least)
+        least = max(least, -(1 << 62)) - slots // 4
+        for number in range(entries):
+            if is_direct(codes[2 * number], codes[2 * number + 1], least, slots):
+                top = max(top, codes[2 * number] - least + 1)
+                direct = reserve(direct, top)
+                direct[codes[2 * number] - least] = number + 1
+                continue
+            table = reserve(table, slots)
+            counts[IN_TABLE], later = 1, min(number + 2 * AHEAD, entries - 1)
             prefetch(table, home(codes[2 * later], codes[2 * later + 1], secrets) & (slots - 1))
             start = home(codes[2 * number], codes[2 * number + 1], secrets)
             slot = start & (slots - 1)
             while table[slot]:
                 slot = (slot + 1) & (slots - 1)
             table[slot] = start & -slots | number + 1
-    mask = slots - 1
     for row in range(size):
-        given[3 * row + 2] = home(given[3 * row], given[3 * row + 1], secrets)
+        if is_direct(given[3 * row], given[3 * row + 1], least, slots):
+            given[3 * row + 2], top = -1, max(top, given[3 * row] - least + 1)
+        else:
+            given[3 * row + 2], hashed = home(given[3 * row], given[3 * row + 1], secrets), 1
+    table, direct, mask = reserve(table, slots * hashed), reserve(direct, top), slots - 1
     for row in range(size):
-        if row + 2 * AHEAD < size:
-            prefetch(table, given[3 * (row + 2 * AHEAD) + 2] & mask)
-            prefetch(codes, 2 * (table[given[3 * (row + AHEAD) + 2] & mask] & mask) - 2)
+        soon, later = 3 * min(row + AHEAD, size - 1), 3 * min(row + 2 * AHEAD, size - 1)
+        if given[later + 2] < 0:
+            prefetch(direct, given[later] - least)
+        else:
+            prefetch(table, given[later + 2] & mask)
+            prefetch(codes, 2 * (table[given[soon + 2] & mask] & mask) - 2)
         low, high, start = given[3 * row], given[3 * row + 1], given[3 * row + 2]
-        ids[first + row] = -1
-        if high != NO_CODE:
+        found = slot = 0
+        if start < 0:
+            found = direct[low - least]
+        elif high != NO_CODE:
             slot = slot_of(table, mask, codes, start, low, high)
-            if not table[slot]:
-                codes[2 * entries], codes[2 * entries + 1] = low, high
-                entries += 1
-                table[slot] = start & -(mask + 1) | entries
-            ids[first + row] = (table[slot] & mask) - 1
+            found = table[slot] & mask
+        if not found and high != NO_CODE:
+            codes[2 * entries], codes[2 * entries + 1] = low, high
+            found = entries = entries + 1
+            if start < 0:
+                direct[low - least] = found
+            else:
+                table[slot] = start & -slots | found
+        ids[first + row] = found - 1
     counts[ENTRIES], counts[PLACED], counts[SLOTS] = entries, entries, slots
+    counts[LEAST], counts[TOP], counts[IN_TABLE] = least, top, counts[IN_TABLE] | hashed
+    return 0
+
+
+def mark_ids(ids: Int32s, size: int, marks: Int32s) -> int:
+    for row in range(size):
+        marks[ids[row] + 1] = 1
+    return 0
+
+
+def keep_marked(marks: Int32s, codes: Ints, entries: int) -> int:
+    """Each mark becomes the new id of its code. Return how many stay."""
+    kept, marks[0] = 0, -1
+    for number in range(entries):
+        codes[2 * kept], codes[2 * kept + 1] = codes[2 * number], codes[2 * number + 1]
+        marks[number + 1], kept = kept, kept + marks[number + 1]
+    return kept
+
+
+def renumber_ids(ids: Int32s, size: int, marks: Int32s) -> int:
+    for row in range(size):
+        ids[row] = marks[ids[row] + 1]
     return 0
 
 

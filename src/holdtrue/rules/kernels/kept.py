@@ -1,0 +1,36 @@
+"""The rows that a store keeps when it drops the others or is sorted."""
+
+from __future__ import annotations
+
+import numpy as np
+from msgspec import Struct
+
+from holdtrue.core import Vector
+from holdtrue.tables import Array
+
+
+class Kept(Struct, frozen=True):
+    """Some rows, and after them all those of a range. Most that stay are the newest, and are moved as one block."""
+
+    some: Array
+    rest: range = range(0)
+
+    def __len__(self) -> int:
+        return len(self.some) + len(self.rest)
+
+    def rows(self) -> Array:
+        return np.append(self.some, np.arange(self.rest.start, self.rest.stop))
+
+    def of(self, array: Array) -> Array:
+        return np.append(array.take(self.some), array[self.rest.start : self.rest.stop])
+
+    def before(self, rows: Array | int) -> Array:
+        """How many kept rows come before each of these, which is the new place of one that is kept itself."""
+        found: Array = self.some.searchsorted(rows) + np.clip(rows - self.rest.start, 0, len(self.rest))
+        return found
+
+    def move_up(self, vector: Vector) -> None:
+        """In place, so that a feed goes on in memory that it has already touched."""
+        cells, count = vector.array, len(self.some)
+        cells[:count] = cells.take(self.some)
+        cells[count : len(self)] = cells[self.rest.start : self.rest.stop]
