@@ -152,6 +152,9 @@ class Node(Struct, frozen=True, eq=False, kw_only=True, dict=True):
             self.__dict__["_key"] = other._key  # so that the next comparison of the two need not walk their trees
         return True
 
+    def __ne__(self, other: object) -> bool:
+        return not self == other  # a struct's own would compare identities
+
     def __hash__(self) -> int:
         return self._key[0]
 
