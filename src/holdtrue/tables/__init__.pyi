@@ -17,6 +17,8 @@ from .columns.fields import field_names as field_names
 from .columns.fields import field_of as field_of
 from .columns.fields import with_field as with_field
 from .columns.growing import GrowingColumn as GrowingColumn
+from .columns.ordering import distinct as distinct
+from .columns.ordering import is_among as is_among
 from .columns.ordering import stable_order as stable_order
 from .columns.phrases import Phrases as Phrases
 from .columns.phrases import Values as Values

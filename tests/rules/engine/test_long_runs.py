@@ -57,3 +57,14 @@ def test_single_records_give_what_a_batch_gives():
         expected = holdtrue.check(path, records)
     assert findings + last == list(expected.violations) != []
     assert summary.evidence["sources"] == expected.summary.evidence["sources"]
+
+
+def test_a_feed_may_bring_ever_more_keys_that_reference_data_lacks(form):
+    declarations = 's = source("s", time="t")\nref = source("ref")'
+    body = "all(any(r.k == a.k for r in ref) and sum(r.x for r in ref if r.k == a.k) == 1 for a in s)"
+    with rules_file(one_rule(body, declarations)) as path:
+        monitor = holdtrue.Monitor(path)
+        found = monitor.push([{"k": 0, "x": 1}], source="ref")
+        for first in range(0, 600, 100):
+            found += monitor.push([{"t": at(key), "k": key} for key in range(first, first + 100)], source="s")
+        assert len([each for each in found + monitor.close() if each.kind == "violation"]) == 599

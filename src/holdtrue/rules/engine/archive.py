@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from holdtrue.tables import Array, Batch, Chunk, Row
+from holdtrue.tables import Array, Batch, Chunk, Row, distinct
 
 _SLACK = 4096
 
@@ -55,8 +55,7 @@ class Archive:
         """The records with these numbers, in ascending order and each once."""
         self.take_in()
         if len(numbers) > 1 and not (numbers[1:] > numbers[:-1]).all():
-            numbers = np.sort(numbers)
-            numbers = numbers[np.append(True, numbers[1:] != numbers[:-1])]
+            numbers = distinct(numbers)
         found, done = [], 0
         while done < len(numbers):
             chunk = self._chunks[bisect_right(self._chunks, numbers[done], key=lambda c: c.row_numbers[0]) - 1]

@@ -101,7 +101,8 @@ def members_of(state: State, scratch: Scratch, fold: Fold) -> Members | WholeGro
     cells = None if fold.distinct or is_constant else store.column(fold.column, notes_faults=True)
     if function in ("count", *TOTALS) and not (scan.view.timed or scan.bounds):
         share_keys(state, scan)
-        return WholeGroup(state.totals_of(store, scan.equal and scan.equal.own, cells, fold.term), store, cells, extent)
+        totals = state.totals_of(store, scan.equal.own if scan.equal else None, cells, fold.term)
+        return WholeGroup(totals, store, cells, extent)
     index = index_for(state, scan, [store.ids(fold.distinct)] if fold.distinct else [cells] if cells else [])
     return Members(index, index.arena, cells, extent, index.arena)
 
@@ -282,6 +283,9 @@ class FoldWriter:
                 self._loops.scratch.vector((fold, "suffixes"), np.float64),
             )
             cursor, suffix = writer.bind(cursors, "cursors"), writer.bind(suffixes, "suffixes")
+            if probe := self._loops.probes.get(fold.scan):
+                probe.by_group.append((cursors, _CURSOR))
+                probe.by_row.append((suffixes, 3))
             with writer.block(f"if count > {_FEW}"):
                 writer.reserve(f"{_CURSOR} * (group + 1)", cursors)
                 writer.write(

@@ -109,7 +109,7 @@ class Lane:
         self._records.reserve(records.size).array[: records.size] = records.reshape(-1)
         heap = self._heap.reserve(2 * len(order)).array[: 2 * len(order)]
         heap[::2], heap[1::2] = records[order, TIME], order * self.width
-        self._heads.clear()
+        self._heads.array[: len(self.state.dictionary(self._watched.other)) if self._watched else 0] = 0
         self.counts.array[[RECORDS, HEAP, WAITING]] = len(records)
 
     def renumber(self, records: Array, kept: Mapping[Store, Kept], horizon: int) -> None:
@@ -246,6 +246,8 @@ class Lane:
             elif self.lanes > 1:
                 with writer.block(f"if cursor // {BLOCK} % {self.lanes} != {writer.bind(self.number)}"):
                     writer.write(f"cursor = min(limit, (cursor // {BLOCK} + 1) * {BLOCK})", "continue")
+            loops.prefetch(seed.variable, lambda ahead: f"min(cursor + {ahead}, limit - 1)")
+            loops.probes.clear()
             writer.write(
                 f"{rows[0]} = cursor",
                 "cursor, work = cursor + 1, work + 1",
@@ -275,6 +277,9 @@ class Lane:
         buffer, each = writer.bind(self._buffer), "".join(f", {row}" for row in rows)
         holds = gates.function(branch.gate, True, rows)
         with writer.block("for candidate in range(buffered)"):
+            for column, variable in enumerate(branch.views, ROWS):
+                cell = f"{buffer}[min(candidate + {{}}, buffered - 1) * {self.width} + {column}]"
+                loops.prefetch(variable, cell.format)
             cells = (f"{buffer}[candidate * {self.width} + {at}]" for at in (0, 1, 2, *range(ROWS, self.width)))
             writer.write(f"time, cause, holding{each} = {', '.join(cells)}", "ends, work = FOREVER, work + 1")
             writer.write(

@@ -21,7 +21,7 @@ from holdtrue.rules.kernels.gaps import OverLimit
 from holdtrue.rules.kernels.routines import FAULT, FIRST, HORIZON, ROWS, STOPPING, TIME
 from holdtrue.rules.language.terms import ROW, Field, Variable, Whole, any_row, walk
 from holdtrue.rules.plan.nodes import Branch, Fold, Tally, parts_of
-from holdtrue.tables import Array
+from holdtrue.tables import Array, distinct
 
 _MOST_UNSORTED = 1 << 21  # links beyond a limit
 _MOST_FAULTS = 10_000
@@ -144,7 +144,7 @@ class RuleRun(RuleState, eq=False, kw_only=True):
     def at_fault(self) -> int:
         if not self.culprits:
             return self.violations
-        self.culprits = [np.unique(np.concatenate(self.culprits))]
+        self.culprits = [distinct(np.concatenate(self.culprits))]
         return len(self.culprits[0])
 
     def prepare_step(self) -> None:

@@ -11,6 +11,7 @@ from msgspec import Struct, field
 
 from holdtrue.core import Vector
 from holdtrue.rules.engine.index import Index, cell_code, edge_at
+from holdtrue.rules.engine.prefetching import Probe
 from holdtrue.rules.engine.state import State
 from holdtrue.rules.engine.store import Store
 from holdtrue.rules.kernels import codes
@@ -110,6 +111,7 @@ class Loops:
         self.writer, self.state, self.scratch = writer, state, scratch
         self._rows: dict[Variable, str] = {}
         self._functions: dict[object, str] = {}
+        self.probes: dict[Scan, Probe] = {}
         self._constants: dict[object, str] = {}
         for name in ("work", "fault", "fault_time", "recheck"):
             writer.share(name, "0")
@@ -221,6 +223,13 @@ class Loops:
         )
         return value, status
 
+    def prefetch(self, variable: Variable, row_ahead: Callable[[int], str]) -> None:
+        """For the scans that have been written since the last call, and that take their key from that variable."""
+        for scan in [scan for scan in self.probes if scan.equal and scan.equal.variable == variable]:
+            probe = self.probes.pop(scan)
+            if self.writer.compiled:
+                probe.write(self.writer, row_ahead)
+
     def key_of(self, match: Match) -> str:
         ids = self.state.store(match.view).ids(match.other)
         return f"{self.writer.bind(ids, 'ids')}[{self.row(match.variable)}]"
@@ -245,6 +254,8 @@ class Loops:
     def groups(self, scan: Scan, index: Index) -> Iterator[None]:
         """The body runs for each group that may have a row. It must leave its own loops by `return`."""
         writer, write = self.writer, self.writer.write
+        if (match := scan.equal) and not scan.grid and scan not in self.probes:
+            self.probes[scan] = Probe(index, self.state.store(match.view).ids(match.other))
         self.bounds(scan)
         write(
             f"key = {self.key_of(scan.equal) if scan.equal else 0}",
@@ -293,9 +304,11 @@ class Loops:
         times = times or store.times.values
         return f"{bind(index.arena, 'arena')}, {bind(times, 'times')}, {bind(store.numbers.values, 'numbers')}"
 
-    def seek(self, slot: str, call: str, finger: object) -> None:
+    def seek(self, slot: str, call: str, finger: tuple[Scan, str]) -> None:
         """`call` lacks the hint, which is where the last search in this group ended."""
         writer, fingers = self.writer, self.scratch.vector(finger, np.int32)
+        if (probe := self.probes.get(finger[0])) and fingers not in probe.fingers:
+            probe.fingers.append(fingers)
         with writer.block(f"if stop - first > {_FEW}"):
             writer.reserve("group + 1", fingers)
             writer.write(f"{slot} = {call.format(f'first + {writer.bind(fingers)}[group]')}")

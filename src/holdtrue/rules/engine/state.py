@@ -151,9 +151,8 @@ class State:
     def indexing(self) -> list[Stage]:
         """What comes between the intake and the rules."""
         self._settle_kinds()
-        timed = [index for index in self.indexes.values() if index.store.view.timed]
-        stages = [stage for index in timed for stage in index.stages(self.compiled)]
-        return stages + [index.burying(self.clock, self.compiled) for index in timed if index.burials]
+        stages = [stage for index in self.indexes.values() for stage in index.stages(self.compiled)]
+        return stages + [index.burying(self.clock, self.compiled) for index in self.indexes.values() if index.burials]
 
     def _settle_kinds(self) -> None:
         """Writing a source's intake gives its columns their kinds, even if it is empty."""

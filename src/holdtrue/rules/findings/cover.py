@@ -15,7 +15,7 @@ from msgspec import Struct, field
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.language.terms import Variable
-from holdtrue.tables import Array
+from holdtrue.tables import Array, distinct, is_among
 
 _MOST_PARTNERS = 500
 _SHARE_SETTLED = 0.75
@@ -58,7 +58,8 @@ class Cover(Struct, eq=False):
         for links in self._samples:
             has_it = reduce(np.logical_or, (column == suspect for column in links))
             found += (column[has_it] for column in links)
-        return np.setdiff1d(np.concatenate(found), np.append(self.ids, 0))[:_MOST_PARTNERS]
+        others = distinct(np.concatenate(found))
+        return others[(others != 0) & ~is_among(others, self.ids)][:_MOST_PARTNERS]
 
     def settle(self, *, is_last: bool = True) -> None:
         """Choose suspects for the links that have none yet. If more are to come, the doubtful ones wait for them."""
@@ -85,7 +86,7 @@ class Cover(Struct, eq=False):
 
     def _choose(self, links: Array, is_last: bool) -> None:
         if links.max() > 2 * links.size:
-            ids = np.union1d(links, [0])
+            ids = distinct(np.append(links, 0))
             links = ids.searchsorted(links)
         else:
             ids = np.arange(links.max() + 1)
@@ -96,12 +97,12 @@ class Cover(Struct, eq=False):
             chosen = chosen[np.argsort(-staying[chosen], kind="stable")]
             shares = staying[chosen].cumsum() / staying[chosen].sum()
             chosen = chosen[: shares.searchsorted(_SHARE_SETTLED) + 1]
-            self._waiting = [list(ids[links[:, ~np.isin(links, chosen).any(axis=0)]])]
+            self._waiting = [list(ids[links[:, ~is_among(links, np.sort(chosen)).any(axis=0)]])]
             self._size = min(len(self._waiting[0][0]), _MOST_WAITING // 2)
         counts, staying[chosen], staying[0] = staying[chosen], 0, 0
         degrees = np.zeros_like(staying)
         degrees[chosen] = counts
-        ties = np.isin(chosen, links[degrees[links] <= staying[links].max(axis=0)])
+        ties = is_among(chosen, distinct(links[degrees[links] <= staying[links].max(axis=0)]))
         order = np.argsort(np.append(self.ids, ids[chosen]), kind="stable")
         self.ids, self.counts, self.ties = (
             np.append(*both)[order] for both in ((self.ids, ids[chosen]), (self.counts, counts), (self.ties, ties))

@@ -16,7 +16,7 @@ from holdtrue.rules.findings.cover import Cover, names_records
 from holdtrue.rules.findings.reasons import Reasons
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.formulas import Formula
-from holdtrue.tables import ABSENT, Array, Batch, Chunk, Row, field_of
+from holdtrue.tables import ABSENT, Array, Batch, Chunk, Row, field_of, is_among
 
 _MOST_LISTED = 5
 _MOST_IN_MEMORY = 200_000  # rows of a timed source that cannot be read again; a later suspect shows only its number
@@ -81,7 +81,7 @@ class Suspects:
         number, position = divmod(int(cover.ids[at]), len(cover.formula.sources))
         source = cover.formula.sources[position]
         partners = cover.rows_of(source, cover.partners(cover.ids[at]))[1]
-        return _Listed(at, source, number, self._at_hand(source, np.unique(partners)))
+        return _Listed(at, source, number, self._at_hand(source, partners))
 
     def _at_hand(self, source: Source, numbers: Array) -> list[int]:
         """The ascending numbers whose records are in the first few kept chunks that have any."""
@@ -89,7 +89,7 @@ class Suspects:
         for own in (chunk.row_numbers for chunk in self.chunks[source]):
             within = numbers[numbers.searchsorted(own[0]) : numbers.searchsorted(own[-1], "right")]
             if len(within) and len(found) < _MOST_BLOCKS_READ:
-                found.append((within if isinstance(own, range) else within[np.isin(within, own)]).tolist())
+                found.append((within if isinstance(own, range) else within[is_among(within, own)]).tolist())
         return [number for part in found for number in part]
 
     def _fetched(self, suspects: list[_Listed], workers: Workers) -> dict[Source, dict[int, Row]]:

@@ -275,7 +275,7 @@ class _Planner:
                 value = terms.Input(inputs.setdefault(self._fold(term, views), len(inputs)))
                 default = [split(arg, False) for arg in term.args[2:]]
                 return terms.If(args=(terms.IsNone(args=(value,)), *default, value)) if default else value
-            if len(term.variables) == 1 and not term.aggregated:
+            if len(term.variables) == 1 and not (term.aggregated or _is_plain_moment(term)):
                 (variable,) = term.variables
                 column = about_any_row(term)
                 cell = Cell(variable, views[variable], as_test(column) if as_condition else column)
@@ -285,6 +285,12 @@ class _Planner:
             return term.with_args(*(split(arg, isinstance(term, _CONNECTIVES)) for arg in term.args))
 
         return Expression(split(written, as_condition), tuple(inputs), written)
+
+
+def _is_plain_moment(term: Term) -> bool:
+    """Adding a constant to a time costs less than keeping the sum."""
+    is_moment = isinstance(term, terms.Apply) and term.name == "moment"
+    return is_moment and all(isinstance(arg, Field | terms.Const) for arg in term.args)
 
 
 def _is_filter(test: Term, views: Views) -> bool:

@@ -18,3 +18,15 @@ def stable_order(values: Array) -> Array:
     words.sort()
     words &= (1 << bits) - 1
     return words
+
+
+def distinct(values: Array) -> Array:
+    """In ascending order. NumPy's functions for sets are slower, and import its masked arrays."""
+    ordered = np.sort(values)
+    found: Array = ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]
+    return found
+
+
+def is_among(values: Array, ascending: Array) -> Array:
+    found: Array = ascending.searchsorted(values) < ascending.searchsorted(values, "right")
+    return found
