@@ -70,6 +70,13 @@ OTHERS = [
 TEXT = [
     "len(r.s)", "r.s[1:]", "r.s[:-1]", "r.s[0]", "r.s[-2:]", "r.s.lower()", "r.s.upper()", "r.s.strip()", "r.s + r.s2",
     "r.s.startswith(r.s2)", "r.s.endswith(('b', 'é'))", "r.s2 in r.s", "int(r.s)", "float(r.s)", "r.s.isdigit()",
+    "r.s.count(r.s2)", "r.s.find(r.s2)", "r.s.replace(r.s2, 'é-')", "r.s.replace('1', '')", "len(r.s.split(r.s2))",
+    "r.s.split(r.s2)[0]", "r.s.split(r.s2)[1]", "r.s.split('1')[-1]", "r.s.split('a')[r.i]", "r.s.removeprefix(r.s2)",
+    "r.s.removesuffix(r.s2)", "{'a': 1, 'b': 2.5, 'é': 3, '': 0}[r.s]", "{'a': 'x', 'b': 'éé'}.get(r.s, r.s2)",
+    "{1: True, 2.5: False, 0: True}.get(r.n)", "{1: seconds(1)}.get(r.i) is None",
+    "not {1: 2}.get(r.i)", "{1: 0.10000000000000002}.get(r.i, 0) == r.f", "{'a': 1}.get(r.s, 0.5)",
+    "{('a', 1): 2, ('b', 0): 3}.get((r.s, r.i), -1)", "r.s in {'a': ('b', 'é'), 'b': [], '': {'12'}}[r.s2]",
+    "(r.s, r.i) not in {(letter, n) for letter in 'abcdef' for n in range(20)}",
     "bool(re.fullmatch(r'\\w+', r.s))", "bool(re.match(r'(?i)A[b-d]?$', r.s))", "bool(re.search(r'\\d\\s*$', r.s))",
 ]  # fmt: skip
 EXPRESSIONS = [shape.format(f"r.{a}") for shape in UNARY for a in "ifn"]

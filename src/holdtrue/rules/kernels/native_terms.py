@@ -2,33 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC
 from functools import lru_cache
 from typing import Any, Literal
 
-import numpy as np
 from msgspec import Struct
 
 from holdtrue.core import replace
 from holdtrue.rules.kernels import codes
 from holdtrue.rules.kernels.cells import Shape
 from holdtrue.rules.kernels.gaps import ASK, NONE, UNDECIDED
+from holdtrue.rules.kernels.native_lookups import Halves, are_distinct, halves_of, paired, place_among, value_at
 from holdtrue.rules.kernels.native_operations import OPERATIONS, choice, compared
-from holdtrue.rules.kernels.native_text import TEXT_OPERATIONS, matched, search_in, text_constant
+from holdtrue.rules.kernels.native_text import TEXT_OPERATIONS, matched, of_split, search_in, text_constant
 from holdtrue.rules.kernels.typed_code import EXACT, Code, NotNative, Typed
 from holdtrue.rules.language import terms
+from holdtrue.rules.language.operations import as_tuple, dict_of_get
 from holdtrue.rules.language.rounding import error_of
 from holdtrue.rules.language.terms import Apply, Const, Term
 from holdtrue.tables import MISSING, WHOLE, Kind, column_of
 
 _LONGEST_LIST = 8  # a longer one is looked up by hash
-_TAGS = {
-    Kind.BOOL: codes.WHOLE_NUMBER,
-    Kind.INT: codes.WHOLE_NUMBER,
-    Kind.TIME: codes.MOMENT,
-    Kind.SPAN: codes.DURATION,
-}
+_COLLECTIONS = {tuple, list, set, frozenset}
+_NONE = Const(None)
 Use = Literal["value", "condition", "key"]
 
 
@@ -63,6 +60,8 @@ def has_native_head(term: Term) -> bool:
     """Whether the outermost operation compiles, given suitable operands."""
     if not isinstance(term, Apply):
         return not isinstance(term, terms.Whole)
+    if dict_of_get(term):
+        return True
     if search := search_in(term):
         return (
             lower(
@@ -72,7 +71,7 @@ def has_native_head(term: Term) -> bool:
             )
             is not None
         )
-    is_known = term.name in OPERATIONS or term.name in TEXT_OPERATIONS
+    is_known = term.name in OPERATIONS or term.name in TEXT_OPERATIONS or term.name == ".split"
     return is_known and not term.opaque and (not term.keywords or term.name == "math.isclose")
 
 
@@ -96,6 +95,8 @@ class _Lowering:
         match term:
             case terms.Input(index):
                 return self._input(index)
+            case terms.Apply() if mapping := dict_of_get(term):
+                return self._looked_up(mapping, *term.args, raises=False)
             case terms.Apply() if has_native_head(term) and not term.opaque:
                 return self._applied(term)
             case terms.IsNone(args=(tested,)) if search_in(tested):
@@ -127,7 +128,7 @@ class _Lowering:
         if value.kind is Kind.OBJECT:
             raise NotNative
         truth = "True" if value.kind is Kind.TIME else f"bool({value.text[-1]})"
-        if value.status == "0" or not isinstance(term, terms.Input | terms.Const):
+        if value.status == "0" or not (isinstance(term, terms.Input | terms.Const) or dict_of_get(term)):
             return Typed(Kind.BOOL, code.let(truth), value.status)
         is_false = f"{value.status} <= {NONE}" if value.kind is Kind.TEXT else f"{value.status} == {NONE}"
         status = code.let(f"0 if {is_false} else {code.worst(value)}")
@@ -135,32 +136,20 @@ class _Lowering:
 
     def key(self, display: Term) -> Typed:
         code, secrets = self.code, self.code.constant(codes.SECRETS)
-        halves: list[str] = []
+        halves: Halves | None = None
         values = []
         for part in display.args:
             value = self.checked(part.args[0] if isinstance(part, terms.OrBlank) else part)
-            low, high = self._code(value, secrets)
+            low, high = halves_of(code, value, secrets)
             if isinstance(part, terms.OrBlank):
                 low, high = (
                     code.let(f"0 if {value.status} else {low}"),
                     code.let(f"BLANK if {value.status} else {high}"),
                 )
                 value = replace(value, status=code.let(f"{ASK} if {value.status} == {ASK} else 0"))
-            if halves:
-                low, high = [code.let(f"pair_half({', '.join(halves)}, {low}, {high}, {secrets}, {n})") for n in (0, 4)]
-            halves = [low, high]
+            halves = paired(code, halves, Halves(low, high), secrets) if halves else Halves(low, high)
             values.append(value)
         return Typed(Kind.INT, ", ".join(halves or ["0", "BLANK"]), code.worst(*values))
-
-    def _code(self, value: Typed, secrets: str) -> tuple[str, str]:
-        let = self.code.let
-        if value.kind is Kind.TEXT:
-            return let(f"text_low({value.code}, {secrets})"), let(f"text_high({value.code}, {secrets})")
-        if value.kind in (Kind.FLOAT, Kind.NUMBER):
-            return let(f"float_low({value.code})"), let(f"float_high({value.code})")
-        if value.kind is Kind.OBJECT:
-            raise NotNative
-        return let(f"int({value.code})"), str(_TAGS.get(value.kind, codes.BLANK))
 
     def _choice(self, test: Term, yes: Typed, no: Typed) -> Typed:
         known = self.condition(test)
@@ -182,6 +171,12 @@ class _Lowering:
         return Typed(Kind.EMPTY, "False", self.code.let(f"max({status}, {UNDECIDED})"))
 
     def _applied(self, term: Apply) -> Typed:
+        if term.name == "[]" and (mapping := _constant_dict(term.args[0])):
+            return self._looked_up(mapping, term.args[1], raises=True)
+        if term.name in ("in", "not in") and (found := self._in_constant(*term.args)):
+            return replace(found, code=self.code.let(f"{found.code} == {term.name == 'in'}"))
+        if term.name in ("[]", "len") and isinstance(inner := term.args[0], Apply) and inner.name == ".split":
+            return of_split(self.code, term, inner, list(map(self._value, (*inner.args, *term.args[1:]))))
         values = list(map(self._value, term.args))
         operands = [v for v, arg in zip(values, term.args, strict=True) if not (term.takes_none and arg == Const(None))]
         if any(value.kind is Kind.EMPTY for value in operands):
@@ -202,6 +197,16 @@ class _Lowering:
             raise NotNative
         return operation(self.code, term, values)
 
+    def _in_constant(self, item: Term, container: Term) -> Typed | None:
+        """For the forms in which an operand has no typed value of its own."""
+        if isinstance(container, Apply) and container.name == "[]" and (mapping := _constant_dict(container.args[0])):
+            return self._in_looked_up(item, container.args[1], mapping)
+        if _is_tuple(item) and isinstance(container, Const) and type(container.value) in (*_COLLECTIONS, dict):
+            parts = list(map(self.checked, item.args))
+            if all(part.kind is not Kind.EMPTY for part in parts):
+                return self._is_member(parts, container.value, is_tuple=True)
+        return None
+
     def _among(self, item: Typed, members: Any, exactly: bool) -> Typed:
         code = self.code
         if isinstance(members, range) and members.step == 1 and item.kind is Kind.INT:
@@ -216,15 +221,35 @@ class _Lowering:
             return self._connective(
                 True, [compared(code, "==", [item, self._constant(m)], exactly=exactly) for m in members]
             )
-        if item.error != EXACT:
+        return self._is_member([item], members, is_tuple=False)
+
+    def _is_member(self, parts: Sequence[Typed], members: Iterable[Any], *, is_tuple: bool) -> Typed:
+        place = place_among(self.code, parts, members, is_tuple=is_tuple)
+        return Typed(Kind.BOOL, self.code.let(f"{place} >= 0"), self.code.worst(*parts))
+
+    def _looked_up(self, mapping: dict[Any, Any], key: Term, default: Term = _NONE, *, raises: bool) -> Typed:
+        """`LIMITS[key]` and `LIMITS.get(key)`."""
+        code = self.code
+        parts = list(map(self.checked, key.args if _is_tuple(key) else [key]))
+        otherwise = self.checked(default)
+        needed = parts if default == _NONE else [*parts, otherwise]
+        if not are_distinct(mapping) or any(part.kind is Kind.EMPTY for part in needed):
             raise NotNative
-        secrets, (table, listed) = code.constant(codes.SECRETS), _dictionary_of(members)
-        where = f"{code.constant(table)}, {code.constant(len(table) - 1)}, {code.constant(listed)}"
-        return Typed(
-            Kind.BOOL,
-            code.let(f"id_in({where}, {', '.join(self._code(item, secrets))}, {secrets}) >= 0"),
-            code.worst(item),
-        )
+        place, status = place_among(code, parts, mapping, is_tuple=_is_tuple(key)), code.worst(*needed)
+        if raises:
+            return replace(value_at(code, mapping, place), status=code.asking(status, f"{place} < 0"))
+        chosen = choice(code, code.let(f"{place} >= 0"), value_at(code, mapping, place), otherwise)
+        return replace(chosen, status=code.let(f"{status} if {status} else {chosen.status}"))
+
+    def _in_looked_up(self, item: Term, key: Term, mapping: dict[Any, Any]) -> Typed:
+        """`item in ALLOWED[key]` asks for a pair."""
+        parts = [self.checked(key), self.checked(item)]
+        if any(part.kind is Kind.EMPTY for part in parts) or not set(map(type, mapping.values())) <= _COLLECTIONS:
+            raise NotNative
+        found = self._is_member(parts, [(k, each) for k, own in mapping.items() for each in own], is_tuple=True)
+        lacks_key = f"{place_among(self.code, parts[:1], mapping, is_tuple=False)} < 0"
+        status = self.code.let(f"{ASK} if {parts[0].status} == 0 and {lacks_key} else {found.status}")
+        return replace(found, status=status)
 
     def _vector(self, index: int, attribute: str) -> str:
         self.vectors.append((index, attribute))
@@ -264,13 +289,9 @@ class _Lowering:
         return Typed(column.kind, self.code.constant(column.array[0].item()))
 
 
-def _dictionary_of(members: Collection[Any]) -> tuple[Any, Any]:
-    listed = np.array(list(dict.fromkeys(map(codes.code_of, members))), np.int64)
-    table = np.zeros(4 << len(listed).bit_length(), np.int32)
-    mask, slots, secrets = len(table) - 1, table.data, codes.SECRETS.data
-    for number, (low, high) in enumerate(listed.tolist(), 1):
-        slot = start = codes.home(low, high, secrets)  # type: ignore[arg-type]
-        while slots[slot & mask]:
-            slot += 1
-        slots[slot & mask] = start & ~mask | number
-    return table, listed.reshape(-1)
+def _constant_dict(term: Term) -> dict[Any, Any] | None:
+    return term.value if isinstance(term, Const) and type(term.value) is dict else None
+
+
+def _is_tuple(term: Term) -> bool:
+    return isinstance(term, Apply) and term.function is as_tuple

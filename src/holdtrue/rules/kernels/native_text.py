@@ -125,6 +125,60 @@ def _contains(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
     return Typed(Kind.BOOL, code.let(test), code.worst(*values))
 
 
+def _pieces(code: Code, whole: Typed, part: Typed) -> str:
+    return code.let(f"-piece_start({whole.code}, {part.code}, {whole.text[2]} + 1)")
+
+
+def _count(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    require(values, _TEXT, 2)
+    status = code.asking(code.worst(*values), f"{values[1].text[2]} == 0")
+    return Typed(Kind.INT, code.let(f"{_pieces(code, *values)} - 1"), status)
+
+
+def _find(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    require(values, _TEXT, 2)
+    (data, start, _), at = values[0].text, code.let(f"found_at({values[0].code}, {values[1].code}, 0)")
+    return Typed(Kind.INT, code.let(f"text_length({data}, {start}, {at})"), code.worst(*values))
+
+
+def of_split(code: Code, term: Apply, split: Apply, values: Sequence[Typed]) -> Typed:
+    """`len(text.split(part))` and `text.split(part)[index]`, with no list made."""
+    require(values[:2], _TEXT, len(split.args))
+    require(values[2:], {Kind.INT}, term.name == "[]")
+    if split.keywords or len(split.args) != 2:
+        raise NotNative
+    (whole, part, *index), (data, start, size) = values, values[0].text
+    status = code.asking(code.worst(*values), f"{part.text[2]} == 0")
+    if not index:
+        return Typed(Kind.INT, _pieces(code, whole, part), status)
+    piece = index[0].code
+    if not (isinstance(constant := term.args[1], Const) and constant.value >= 0):
+        piece = code.let(f"{piece} + {_pieces(code, whole, part)} * ({piece} < 0)")
+    found = code.let(f"piece_start({whole.code}, {part.code}, {piece})")
+    first = code.let(f"max({found}, 0)")
+    stop = code.let(f"found_at({whole.code}, {part.code}, {first})")
+    length = code.let(f"({size} if {stop} < 0 else {stop}) - {first}")
+    status = code.asking(status, f"({found} < 0) | ({piece} < 0)")
+    return Typed(Kind.TEXT, f"{data}, {code.let(f'{start} + {first}')}, {length}", status)
+
+
+def _replace(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    require(values, _TEXT, 3)
+    new, _, new_size = text_constant(code, constant_of(term, 2)).text
+    out = code.constant(np.zeros(text.TEXT_ROOM, np.uint8))
+    size = code.let(f"replaced({values[0].code}, {values[1].code}, {new}, {new_size}, {out})")
+    return Typed(Kind.TEXT, f"{out}, 0, {code.let(f'max({size}, 0)')}", code.asking(code.worst(*values), f"{size} < 0"))
+
+
+def _without_affix(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    require(values, _TEXT, 2)
+    is_prefix, (data, start, size) = term.name == ".removeprefix", values[0].text
+    has_it = _affix(code, replace(term, name=".startswith" if is_prefix else ".endswith"), values)
+    cut = code.let(f"{values[1].text[2]} * {has_it.code}")
+    start = code.let(f"{start} + {cut}") if is_prefix else start
+    return Typed(Kind.TEXT, f"{data}, {start}, {code.let(f'{size} - {cut}')}", has_it.status)
+
+
 def _class(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
     require(values, _TEXT, 1)
     answer = code.let(f"is_of_class({values[0].code}, {_CLASSES[term.name]})")
@@ -184,6 +238,10 @@ TEXT_OPERATIONS: dict[str, Operation] = {
     **dict.fromkeys(("in", "not in"), _contains),
     **dict.fromkeys(("int", "float"), _number),
     **dict.fromkeys(_CLASSES, _class),
+    **dict.fromkeys((".removeprefix", ".removesuffix"), _without_affix),
+    ".count": _count,
+    ".find": _find,
+    ".replace": _replace,
     "len": _length,
     "+": _joined,
     "str": _itself,

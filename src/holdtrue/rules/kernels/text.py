@@ -47,11 +47,44 @@ def text_prefix(data: Bytes, start: int, size: int) -> int:
     return prefix
 
 
+def found_at(data: Bytes, start: int, size: int, part: Bytes, part_start: int, part_size: int, first: int) -> int:
+    """The first place from `first` on at which the part starts, or -1."""
+    for at in range(first, size - part_size + 1):
+        if not part_size or (
+            data[start + at] == part[part_start] and same_text(data, start + at, part_size, part, part_start, part_size)
+        ):
+            return at
+    return -1
+
+
 def contains(data: Bytes, start: int, size: int, part: Bytes, part_start: int, part_size: int) -> bool:
-    for at in range(size - part_size + 1):
-        if same_text(data, start + at, part_size, part, part_start, part_size):
-            return True
-    return False
+    return found_at(data, start, size, part, part_start, part_size, 0) >= 0
+
+
+def piece_start(data: Bytes, start: int, size: int, part: Bytes, part_start: int, part_size: int, piece: int) -> int:
+    """Where a piece starts when the text is split at the part. If it has fewer, minus their number."""
+    at = 0
+    for passed in range(piece):
+        at = found_at(data, start, size, part, part_start, part_size, at) + part_size
+        if at < part_size or not part_size:
+            return -passed - 1
+    return at
+
+
+def replaced(
+    data: Bytes, start: int, size: int, old: Bytes, old_start: int, old_size: int, new: Bytes, new_size: int, out: Bytes
+) -> int:
+    at = filled = 0
+    while old_size:
+        found = found_at(data, start, size, old, old_start, old_size, at)
+        stop = size if found < 0 else found
+        if filled + stop - at + new_size > TEXT_ROOM:
+            break
+        filled = copy_text(data, start + at, stop - at, out, filled)
+        if found < 0:
+            return filled
+        filled, at = copy_text(new, 0, new_size, out, filled), found + old_size
+    return -1
 
 
 def text_length(data: Bytes, start: int, size: int) -> int:

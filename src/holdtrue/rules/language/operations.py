@@ -36,6 +36,7 @@ from holdtrue.rules.language.terms import (
     Whole,
     Wording,
     negation,
+    walk,
 )
 from holdtrue.rules.language.times import is_local_part, on_local_clock, with_zone
 from holdtrue.tables import TIME_PARTS
@@ -172,10 +173,20 @@ _meaning = lru_cache(maxsize=1024)(without_rounding)
 _loosely = lru_cache(maxsize=16)(partial(partial, compared_loosely))
 
 
+def dict_of_get(term: Term) -> dict[Any, Any] | None:
+    """The dict, if the term is a call such as `LIMITS.get(key)`."""
+    if not isinstance(term, Apply):
+        return None
+    owner = getattr(term.function, "__self__", None)
+    is_call = type(owner) is dict and term.function == owner.get and len(term.args) in (1, 2) and not term.keywords
+    return owner if is_call else None
+
+
 def _is_computed_by_python(sides: Sequence[Term]) -> bool:
     """Only about one record: between records, the values of functions are keys, which must be exact."""
     both = And(args=tuple(sides))
-    return both.calls_python and len(both.variables) == 1 and not both.aggregated
+    calls = (part for part in walk(both) if isinstance(part, Apply) and part.opaque and not dict_of_get(part))
+    return any(calls) and len(both.variables) == 1 and not both.aggregated
 
 
 def with_plain_rounding(term: Term) -> Term:
