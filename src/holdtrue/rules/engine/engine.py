@@ -251,7 +251,7 @@ class Engine:
         if clock[GROWN] <= self._room and not crowded:
             return
         waiting, kept = self._needed()
-        staying = sum(map(len, (*kept.values(), *waiting.values())))
+        staying = sum(map(len, kept.values())) + sum(map(len, waiting.values()))
         held = sum(map(len, kept)) + sum(lane.counts.view[RECORDS] for lane in waiting)
         if crowded or 4 * (held - staying) > staying:
             for lane, records in waiting.items():

@@ -59,7 +59,7 @@ class Cover(Struct, eq=False):
             has_it = reduce(np.logical_or, (column == suspect for column in links))
             found += (column[has_it] for column in links)
         others = distinct(np.concatenate(found))
-        return others[(others != 0) & ~is_among(others, self.ids)][:_MOST_PARTNERS]
+        return others.compress((others != 0) & ~is_among(others, self.ids))[:_MOST_PARTNERS]
 
     def settle(self, *, is_last: bool = True) -> None:
         """Choose suspects for the links that have none yet. If more are to come, the doubtful ones wait for them."""

@@ -59,8 +59,8 @@ class Counts(msgspec.Struct):
         for rule in stage.engine.rules:
             if own := self.rules.get(rule.formula.name):
                 met = tuple(Met(*own.met.get(variable.name, ())) for variable in rule.formula.variables)
-                counts = (own.violations, own.at_fault, own.exceptions, own.doubted)
-                carry(stage, rule.formula, Tally(met, *counts, answers=own.answers))
+                tally = Tally(met, own.violations, own.at_fault, own.exceptions, own.doubted, answers=own.answers)
+                carry(stage, rule.formula, tally)
                 rule.failure = rule.failure or (None if own.failure is None else RuleFailure(own.failure))
         firsts = (time for time in (stage.checker.first_instant, self.first_instant) if time is not None)
         stage.checker.first_instant = min(firsts, default=None)
