@@ -17,7 +17,7 @@ from holdtrue.rules.engine.intake import Inbox
 from holdtrue.rules.engine.store import Store, Successions
 from holdtrue.rules.engine.totals import Totals
 from holdtrue.rules.kernels.cells import Cells
-from holdtrue.rules.kernels.kept import Kept
+from holdtrue.rules.kernels.kept import Kept, Sorted
 from holdtrue.rules.kernels.ranks import sort_words
 from holdtrue.rules.kernels.routines import CLOCK_SIZE, END, LAST, ROOM
 from holdtrue.rules.language.declarations import Source
@@ -172,7 +172,7 @@ class State:
         self._settle_kinds()
         for store in self.stores.values():
             if store.view.order and len(store):
-                self.each(store.keeping(Kept(_sorted_rows(store, compiled=self.compiled))))
+                self.each(store.keeping(Sorted(_sorted_rows(store, compiled=self.compiled))))
         work = [[totals.stage(self.compiled)] for totals in self._totals.values()]
         for index in (index for index in self.indexes.values() if not index.store.view.timed):
             work.append(

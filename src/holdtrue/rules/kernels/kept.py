@@ -34,3 +34,10 @@ class Kept(Struct, frozen=True):
         cells, count = vector.array, len(self.some)
         cells[:count] = cells.take(self.some)
         cells[count : len(self)] = cells[self.rest.start : self.rest.stop]
+
+
+class Sorted(Kept, frozen=True):
+    """All the rows of reference data, in another order."""
+
+    def move_up(self, vector: Vector) -> None:
+        vector.hold(vector.array.take(self.some))
