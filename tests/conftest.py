@@ -80,3 +80,4 @@ def small_batches(monkeypatch):
     monkeypatch.setattr(inputs, "_WORTH_DEFERRING", 0)
     monkeypatch.setattr("holdtrue.tables.reading.batch.ROWS_PER_BATCH", 3)
     monkeypatch.setattr("holdtrue.rules.engine.archive._SLACK", 0)
+    monkeypatch.setattr("holdtrue.rules.engine.prefetching._CACHED", 0)

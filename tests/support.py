@@ -72,6 +72,7 @@ def tiny_buffers():
         patch("holdtrue.rules.engine.archive._SLACK", -1000),
         patch("holdtrue.rules.engine.folds._FEW", 0),
         patch("holdtrue.rules.engine.scans._FEW", 0),
+        patch("holdtrue.rules.engine.prefetching._CACHED", 0),
     ):
         yield
 
