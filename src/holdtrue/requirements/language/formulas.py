@@ -204,6 +204,8 @@ def look_back(*nodes: Node) -> int:
     furthest = 0
     for node in nodes:
         match node:
+            case Atom() | Constant():
+                continue
             case Held(_, steps) | Variable(_, steps):
                 own = steps
             case _:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 
 from holdtrue.requirements.language.formulas import FALSE, TRUE, Atom, Variable
 from holdtrue.requirements.language.sheet import Sheet
 
+_NO_DIGITS = str.maketrans("", "", "0123456789")
 _SHORTEST_TYPO = 3  # `a` and `b` are one letter apart on purpose
 _LONGEST_TYPO = 200  # the remainders of a name take the square of its length
 
@@ -46,7 +46,7 @@ def _remainders(name: str) -> set[str]:
 
 def _is_slip(name: str, other: str) -> bool:
     """A slip adds, drops or changes one letter, or swaps two. `pump1` and `pump2` are just numbered."""
-    if re.sub(r"\d+", "", name) == re.sub(r"\d+", "", other):
+    if name.translate(_NO_DIGITS) == other.translate(_NO_DIGITS):
         return False
     one, two = name.casefold(), other.casefold()
     if one != two and max(len(one), len(two)) < _SHORTEST_TYPO:

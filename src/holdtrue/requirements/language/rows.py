@@ -117,7 +117,8 @@ class Rows:
         written = {title: entry.text(title) for title, usual in DEFAULTS.items() if formulas.get(title, usual) != usual}
         read = replace(row, **formulas, written=written, derived=derived, must_react="must_react" in entry.cells)
         self._require_a_due_reaction(read, entry)
-        if not (calls := {name: self._calls.functions[name] for name in read.logged if name in self._calls.functions}):
+        functions = self._calls.functions
+        if not (calls := functions and {name: functions[name] for name in read.logged if name in functions}):
             return with_steps(read, self._cycle)
         read = with_steps(replace(read, calls=calls), self._cycle)
         return replace(row, unsupported=read.without(list(calls)), given_calls=(read, self.signals([read])))

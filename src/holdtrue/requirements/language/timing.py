@@ -20,7 +20,7 @@ _LONGEST = timedelta(days=36_500)
 
 def with_steps(row: Requirement, cycle: timedelta | None) -> Requirement:
     """Count the row's timers in cycles. If that cannot be done, the row says why, and can still judge time stamps."""
-    parts = walk(*row.formulas, row.at_end, *row.derived.values())
+    parts = *row.parts, *walk(*row.derived.values())
     lengths = [part.length for part in parts if isinstance(part, Passed | Held) and part.length]
     if not lengths:
         return row

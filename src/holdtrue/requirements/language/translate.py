@@ -35,6 +35,7 @@ from holdtrue.requirements.language.formulas import (
     Variable,
     a_step_earlier,
     choose,
+    operands_of,
     same,
     signals_in,
     timers,
@@ -329,7 +330,7 @@ class Translator:
 
     def _bounded(self, node: T) -> T:
         """Refuse a formula that grows past the limit as its shorthands are written out, which can double it."""
-        if next(islice(walk(node), FORMULA_SIZE.value * _PARTS_PER_TERM, None), None):
+        if operands_of(node) and next(islice(walk(node), FORMULA_SIZE.value * _PARTS_PER_TERM, None), None):
             raise self._expression.snippet.past(FORMULA_SIZE)
         return node
 

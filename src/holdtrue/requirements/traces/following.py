@@ -134,7 +134,8 @@ class Follower:
         self._waiting_ends = _Timed(Or((row.release, row.final, Not(row.invariant))))
         self._holding_ends, self._time_ends = _Timed(Or((release, Not(row.invariant)))), _Timed(Or((reaction, delay)))
         self._invariant, self._final, self._release = map(_Timed, (row.invariant, row.final, row.release))
-        self._reaction, self._later_release = _Timed(reaction), _Timed(release)
+        self._reaction = _Timed(reaction)
+        self._later_release = self._release if release is row.release else _Timed(release)
         self._oldest, self._longest_delay = self._waiting_ends.ages[-1], longest_timer(reaction, delay)
         offsets = {
             age + sign * delay for age, delay, sign in product(self._waiting_ends.ages, self._time_ends.ages, (1, -1))
