@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from types import CodeType
 from typing import Any
 
@@ -84,7 +84,8 @@ class Readers:
             body = f"try: {body}\n except AttributeError: return if_unset(instance)"
         scope: dict[str, Any] = {"slowly": self.slowly, "parts": self._snapshots.parts}
         scope |= {**_SCOPE, "unset": UNSET, "if_unset": if_unset}
-        return _defined(f"def read({parameters}):\n {body}", scope)
+        reader: Read = _defined(f"def read({parameters}):\n {body}", scope)
+        return reader
 
 
 def _expecting(general: Read, fields: Sequence[str] | None, values: tuple[Any, ...] | None) -> Read:
@@ -104,12 +105,17 @@ def _expecting(general: Read, fields: Sequence[str] | None, values: tuple[Any, .
             case _:
                 return general
     source = _EXPECTING.format(", ".join(f"k{place}" for place in range(len(known))), " and ".join(tests) or "True")
-    reader: Any = _defined(source, _SCOPE)(general, values, *known)
-    return reader  # type: ignore[no-any-return]
+    return _factory(source)(general, values, *known)
 
 
-def _defined(source: str, scope: dict[str, Any]) -> Read:
+@cache
+def _factory(source: str) -> Callable[..., Read]:
+    factory: Callable[..., Read] = _defined(source, dict(_SCOPE))
+    return factory
+
+
+def _defined(source: str, scope: dict[str, Any]) -> Any:
     if source not in _codes:
         _codes[source] = compile(source, "<holdtrue reader>", "exec")
-    exec(_codes[source], scope, defined := dict[str, Read]())
+    exec(_codes[source], scope, defined := dict[str, Any]())
     return defined["read"]

@@ -119,17 +119,20 @@ class TallyingProbe(Probe):
         if reader.is_idle:
             reader.returns[()] = [0]  # a tally that is never written
             return
-        kind, fields, read = reader.kind, reader.fields, reader.read
         before = call.before
-        after = before if instance is None or not fields else read(instance)
+        after = before if instance is None or not reader.fields else reader.read(instance)
         result = (self._count_of(call),) if self._is_generator else call.result
         ending = raised and self.shared.snapshots.class_of(raised).key
-        key = kind, call.alone, before, call.arguments, after, result, ending, call.overlapped
+        key = reader.kind, call.alone, before, call.arguments, after, result, ending, call.overlapped
         if tally := self._tallies.get(key):
             tally[0] += 1
-            if self.only_reads_fields and raised is None and call.alone is reader.is_outermost and not call.overlapped:
-                reader.returns[before if after == before else (before, after)] = tally
-            return
+        else:
+            tally = self._open_tally(key, self._line(call, after, result, ending))
+        if self.only_reads_fields and raised is None and call.alone is reader.is_outermost and not call.overlapped:
+            reader.returns[before if after == before else (before, after)] = tally
+
+    def _line(self, call: Call, after: Any, result: Any, ending: object) -> list[Any]:
+        kind, fields, before = call.reader.kind, call.reader.fields, call.before
         named = self._values.named
         parts = {"result": result[0]} if self._is_generator else named(self._result_names, result) if result else {}
         sample = [
@@ -144,7 +147,7 @@ class TallyingProbe(Probe):
             parts,
         ]
         origin = call.origin if self._suspends else self.shared.origin(self._caller())
-        self._open_tally(key, ["call", self._name, origin, sample])
+        return ["call", self._name, origin, sample]
 
     def end_inner_call(self, frame: FrameType, raised: type[BaseException] | None) -> None:
         """Only an exception is worth a look at the frame's locals, which keeps them alive until the frame goes."""
@@ -186,11 +189,12 @@ class TallyingProbe(Probe):
         found = self._values.named(self._parameters, shown)
         return found | self._values.named(self._given, call.arguments) if self._given else found
 
-    def _open_tally(self, key: object, line: list[Any]) -> None:
+    def _open_tally(self, key: object, line: list[Any]) -> list[Any]:
         """The first call is written at once, so a crash loses only counts."""
         if len(self._tallies) >= _MOST_TALLIES:
             self._write_tallies()
-        self._tallies[key] = [0, self.shared.write(line)]
+        tally = self._tallies[key] = [0, self.shared.write(line)]
+        return tally
 
     def _write_tallies(self) -> None:
         tallies, self._tallies = self._tallies, {}

@@ -330,7 +330,9 @@ class Translator:
 
     def _bounded(self, node: T) -> T:
         """Refuse a formula that grows past the limit as its shorthands are written out, which can double it."""
-        if operands_of(node) and next(islice(walk(node), FORMULA_SIZE.value * _PARTS_PER_TERM, None), None):
+        if not operands_of(node):
+            return node
+        if next(islice(walk(node), FORMULA_SIZE.value * _PARTS_PER_TERM, None), None):
             raise self._expression.snippet.past(FORMULA_SIZE)
         return node
 
