@@ -28,6 +28,7 @@ LARGEST_WHOLE = 2.0**63
 # What a dictionary counts. Its direct table starts at the number LEAST, and is in use up to the place TOP.
 ENTRIES, SLOTS, PLACED, IN_TABLE, LEAST, TOP, COUNTED = range(7)
 AHEAD = 12  # rows, for prefetching
+CACHED = 10_000  # keys, which need none
 _others: dict[Any, int] = {}
 
 
@@ -149,12 +150,13 @@ def number_codes(
             given[3 * row + 2], hashed = home(given[3 * row], given[3 * row + 1], secrets), 1
     table, direct, mask = reserve(table, slots * hashed), reserve(direct, top), slots - 1
     for row in range(size):
-        soon, later = 3 * min(row + AHEAD, size - 1), 3 * min(row + 2 * AHEAD, size - 1)
-        if given[later + 2] < 0:
-            prefetch(direct, given[later] - least)
-        else:
-            prefetch(table, given[later + 2] & mask)
-            prefetch(codes, 2 * (table[given[soon + 2] & mask] & mask) - 2)
+        if entries > CACHED and row + 2 * AHEAD < size:
+            soon, later = 3 * (row + AHEAD), 3 * (row + 2 * AHEAD)
+            if given[later + 2] < 0:
+                prefetch(direct, given[later] - least)
+            else:
+                prefetch(table, given[later + 2] & mask)
+                prefetch(codes, 2 * (table[given[soon + 2] & mask] & mask) - 2)
         low, high, start = given[3 * row], given[3 * row + 1], given[3 * row + 2]
         found = slot = 0
         if start < 0:
