@@ -3,7 +3,6 @@
 import io
 import json
 from contextlib import closing
-from dataclasses import replace
 from datetime import UTC
 from functools import partial
 from unittest.mock import patch
@@ -11,6 +10,7 @@ from unittest.mock import patch
 import numpy as np
 import pyarrow as pa
 
+from holdtrue.core import replace
 from holdtrue.core.errors import HoldtrueError
 from holdtrue.core.workers import Workers
 from holdtrue.tables.bytes import lines

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from holdtrue.core import DataError, Location, UsageError, name_hint
+from holdtrue.core import DataError, Location, UsageError, name_hint, replace
 from holdtrue.reach.charts.chart import Chart, Statechart
 from holdtrue.reach.charts.inputs import possible_columns as chart_columns
 from holdtrue.reach.charts.unfolding import Machine

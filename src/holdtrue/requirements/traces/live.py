@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from holdtrue.core import DataError, Finding, Workers
+from holdtrue.core import DataError, Finding, Workers, replace
 from holdtrue.requirements.language.sheet import Sheet
 from holdtrue.requirements.traces.blockwise import BlockwiseMonitor
 from holdtrue.requirements.traces.layout import Layout, TraceOptions, cell_of, layout_of

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import replace
 from datetime import UTC
 from typing import Any, NoReturn
 
 import numpy as np
 
-from holdtrue.core import DataError, Location, Workers
+from holdtrue.core import DataError, Location, Workers, replace
 from holdtrue.requirements.language.sheet import Sheet
 from holdtrue.requirements.language.signals import Signal, signal_name
 from holdtrue.requirements.traces.layout import GOOD_IN_OPC, Layout, missing_signal

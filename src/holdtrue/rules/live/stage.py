@@ -58,7 +58,7 @@ class _StoredRecords:
         return [message.payload + b"\n" for message in self.messages]
 
 
-class _ReceivedChunk(Chunk):
+class _ReceivedChunk(Chunk, frozen=True):
     """Its numbers count in order of time, but its rows are shown as they arrived, each from its own place."""
 
     def rows(self) -> Iterator[Row]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -46,8 +45,7 @@ class CsvRecord(Struct, frozen=True):
         return self.text.encode(errors="surrogateescape")
 
 
-@dataclass(frozen=True, slots=True)
-class Dialect:
+class Dialect(Struct, frozen=True):
     separator: str = ","
     padded: bool = False  # spaces around the separators only space the cells out
     quoting: str | None = None

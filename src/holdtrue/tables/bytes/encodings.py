@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from holdtrue.core import Location, encoding_of, phrases_beyond_ascii, unicode_form
 from holdtrue.tables.bytes.lines import is_utf8
@@ -12,8 +12,7 @@ _NAME_IT = how_to_say("encoding", "NAME")
 _CODE_PAGES = (*(f"cp{page}" for page in (*range(1250, 1259), 874, 932, 949, 950)), "gb18030", "euc_jp", "koi8-r")
 
 
-@dataclass(frozen=True, slots=True)
-class GuessedEncoding:
+class GuessedEncoding(Struct, frozen=True):
     file: str
     encoding: str
     sample: bytes
@@ -37,8 +36,7 @@ class GuessedEncoding:
         return None
 
 
-@dataclass(slots=True)
-class Recoder:
+class Recoder(Struct):
     """A function that puts a file's blocks into UTF-8. Below a head of ASCII, the first other block shows how."""
 
     file: str

@@ -21,7 +21,7 @@ _UNIT = (
     r"|[Dd]eg(?:rees)? ?[CF]?|°|%|‰|[Vv]olts|hours|seconds"
     r"|% ?[rR][HF]|h|min|sec|t|ft|in|lbs?|psi|rpm|mph|kt|pp[mb]|dB[Am]?|pH|lux|NTU|UTC|EUR|USD|€|\$)(?:\^?-?[23²³1])?"
 )
-_UNITS = re.compile(rf"\[.*\]|\(\D.*\)|(?:1/)?{_UNIT}(?:[/*· ]{_UNIT})*|(?i:[ymdh]{{2,4}}[-/.:][-/.: ymdhs]+)")
+_UNITS = rf"\[.*\]|\(\D.*\)|(?:1/)?{_UNIT}(?:[/*· ]{_UNIT})*|(?i:[ymdh]{{2,4}}[-/.:][-/.: ymdhs]+)"
 
 
 def folded(name: str) -> str:
@@ -113,8 +113,11 @@ def rows_of_units(rows: Sequence[CsvRecord], header: int) -> int:
     if len(rows) < header + 3 or _values(row := rows[header + 1]):
         return 0
     units = [row.cells[column].strip() for column in _values(rows[header + 2]) & _filled(row)]
-    is_no_record = any(map(_UNITS.fullmatch, units)) or {cell.strip() for cell in row.cells} == {"", "-"}
-    return int(is_no_record and all(unit == "-" or _UNITS.fullmatch(unit) for unit in units))
+    is_no_record = any(re.fullmatch(_UNITS, unit) for unit in units) or {cell.strip() for cell in row.cells} == {
+        "",
+        "-",
+    }
+    return int(is_no_record and all(unit == "-" or re.fullmatch(_UNITS, unit) for unit in units))
 
 
 def lacks_row_names(header: CsvRecord, below: Sequence[CsvRecord]) -> bool:

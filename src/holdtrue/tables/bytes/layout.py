@@ -6,11 +6,12 @@ import codecs
 import os
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal
 
-from holdtrue.core import LINE_LENGTH, DataError, Location, unicode_form
+from msgspec import Struct
+
+from holdtrue.core import LINE_LENGTH, DataError, Location, replace, unicode_form
 from holdtrue.tables.bytes.csv_records import ONE_COLUMN, CsvRecord, Dialect, with_line_feeds
 from holdtrue.tables.bytes.encodings import GuessedEncoding
 from holdtrue.tables.bytes.header import (
@@ -32,8 +33,7 @@ _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _JSON_OVER_LINES = re.compile(rb"\s*(?:\[\s*[{\]]|\{[ \t]*[\r\n]+\s*\")")
 
 
-@dataclass(frozen=True, slots=True)
-class Layout:
+class Layout(Struct, frozen=True):
     """A file's layout is small and can be pickled. With it, any run of whole records can be read on its own."""
 
     format: Literal["csv", "jsonl", "json", "parquet", "arrow", "xlsx", "database"]
@@ -42,7 +42,7 @@ class Layout:
     line_end: str = "\n"
     start: int = 0  # the bytes of UTF-8 before the first record: a byte-order mark, titles and the header
     lines_above: int = 0  # the lines in those bytes
-    dialect: Dialect = Dialect()  # noqa: RUF009 - it is frozen
+    dialect: Dialect = Dialect()
     header: tuple[str, ...] = ()  # none in CSV that has no line yet
     header_line: int | None = None
     header_text: str = ""
@@ -156,8 +156,7 @@ def no_header_in(place: Location) -> DataError:
     return DataError(f"there is no header in row {place.line}", place, hint)
 
 
-@dataclass(frozen=True, slots=True)
-class _Reading:
+class _Reading(Struct, frozen=True):
     """The first records, if this is the separator."""
 
     separator: str

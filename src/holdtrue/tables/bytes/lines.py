@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import numpy as np
+from msgspec import Struct
 
 from holdtrue.core import LINE_LENGTH, CompileMode, should_compile
 from holdtrue.tables.bytes.malformed import Malformed
@@ -104,8 +104,7 @@ def is_utf8(block: bytes | bytearray) -> bool:
     return True
 
 
-@dataclass(frozen=True, slots=True)
-class StoredLines:
+class StoredLines(Struct, frozen=True):
     """Records as the text that they came in, with their line ends."""
 
     data: Array

@@ -11,14 +11,14 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from typing import Any, BinaryIO
 
 import pyarrow as pa
+from msgspec import Struct
 
-from holdtrue.core import LINE_LENGTH, DataError, Location, UsageError, bounded, without_passwords
+from holdtrue.core import LINE_LENGTH, DataError, Location, UsageError, bounded, replace, without_passwords
 from holdtrue.tables.bytes.layout import Layout, suffix_of
 from holdtrue.tables.conventions import how_to_say
 
@@ -47,8 +47,7 @@ def name_of(path: str) -> str:
     return "<stdin>" if path == "-" else path
 
 
-@dataclass(frozen=True, slots=True)
-class Opened:
+class Opened(Struct, frozen=True):
     file: str
     head: bytes
     rest: BinaryIO

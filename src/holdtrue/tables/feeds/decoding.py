@@ -6,14 +6,14 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from holdtrue.core import MESSAGE_SIZE, DataError
+from holdtrue.core import MESSAGE_SIZE, DataError, replace
 from holdtrue.tables.bytes.csv_records import CsvRecord
 from holdtrue.tables.bytes.encodings import Recoder
 from holdtrue.tables.bytes.header import Likeness, find_header, folded

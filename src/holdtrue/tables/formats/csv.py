@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from datetime import UTC
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from msgspec import Struct
 
-from holdtrue.core import DataError, Location, kernel_of
+from holdtrue.core import DataError, Location, kernel_of, replace
 from holdtrue.tables.bytes.csv_records import CsvRecord, with_line_feeds
 from holdtrue.tables.bytes.header import as_asked
 from holdtrue.tables.bytes.layout import Layout
@@ -34,8 +34,7 @@ _TOTALS = re.compile(r'[\s",;|]*((?:grand )?totals?|sum|summe|gesamt):?["\s]*[,;
 _ROW_OF_TOTALS = "this is a row of totals, not a record"
 
 
-@dataclass(frozen=True, slots=True)
-class CsvTable:
+class CsvTable(Struct, frozen=True):
     file: str
     layout: Layout
     request: Request

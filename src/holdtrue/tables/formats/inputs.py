@@ -8,12 +8,11 @@ import stat
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from functools import partial
 from itertools import chain, groupby
 from typing import Any, BinaryIO
 
-from holdtrue.core import DataError, Location
+from holdtrue.core import DataError, Location, replace
 from holdtrue.tables.bytes.encodings import GuessedEncoding, Recoder
 from holdtrue.tables.bytes.layout import Layout, layout_of
 from holdtrue.tables.bytes.lines import blocks, last_line_end

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 from pyarrow._parquet import ParquetReader  # `pyarrow.parquet` offers it too, but imports every cloud's client
 
-from holdtrue.core import Workers
+from holdtrue.core import Workers, replace
 from holdtrue.tables.bytes.lines import ROWS_PER_BATCH
 from holdtrue.tables.bytes.streams import explained
 from holdtrue.tables.columns.fields import outer_names

@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from operator import itemgetter
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
-from holdtrue.core import CompileMode
+from holdtrue.core import CompileMode, replace
 from holdtrue.tables.bytes.encodings import GuessedEncoding
 from holdtrue.tables.bytes.layout import Layout
 from holdtrue.tables.bytes.malformed import Malformed
@@ -25,8 +24,7 @@ from holdtrue.tables.values.numbers import exact_column
 from holdtrue.tables.values.times import Clock
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(Struct, frozen=True):
     """What to take from the input."""
 
     fields: Collection[str]
@@ -104,8 +102,7 @@ def as_array(numbers: Array | range) -> Array:
     return np.arange(numbers.start, numbers.stop) if isinstance(numbers, range) else numbers
 
 
-@dataclass(frozen=True, slots=True)
-class RawBatch:
+class RawBatch(Struct, frozen=True):
     """Ordinals and lines count from 0 within the raw batch. A malformed record takes up an ordinal."""
 
     stored: Stored

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import codecs
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
-from holdtrue.core import DataError, Location
+from holdtrue.core import DataError, Location, replace
 from holdtrue.tables.bytes.csv_records import NOT_TEXT, CsvRecord, with_line_feeds
 from holdtrue.tables.bytes.header import ROWS_SEARCHED, find_header
 from holdtrue.tables.bytes.layout import layout_of

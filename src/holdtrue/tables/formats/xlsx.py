@@ -8,13 +8,21 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from itertools import dropwhile, islice
 from typing import Any, BinaryIO, NamedTuple
 
-from holdtrue.core import UNPACKED_SIZE, DataError, HoldtrueError, Location, UsageError, describe_exception, name_hint
+from holdtrue.core import (
+    UNPACKED_SIZE,
+    DataError,
+    HoldtrueError,
+    Location,
+    UsageError,
+    describe_exception,
+    name_hint,
+    replace,
+)
 from holdtrue.tables.bytes.csv_records import CsvRecord
 from holdtrue.tables.bytes.header import ROWS_SEARCHED, find_header, folded
 from holdtrue.tables.bytes.layout import Layout, no_header_in, with_header_row

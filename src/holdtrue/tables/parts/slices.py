@@ -6,7 +6,7 @@ import glob
 import io
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC
 from functools import partial
 from typing import Any, BinaryIO, cast
@@ -14,7 +14,7 @@ from typing import Any, BinaryIO, cast
 import numpy as np
 from msgspec import structs
 
-from holdtrue.core import DataError, Location, UsageError, Workers, without_passwords
+from holdtrue.core import DataError, Location, UsageError, Workers, replace, without_passwords
 from holdtrue.tables.bytes.layout import Layout
 from holdtrue.tables.bytes.streams import HEAD_SIZE, explained, open_local
 from holdtrue.tables.columns.column import Kind

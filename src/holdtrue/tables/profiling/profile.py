@@ -6,12 +6,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from holdtrue.core import Location, UsageError, Workers, available_cores, name_hint
+from holdtrue.core import Location, UsageError, Workers, available_cores, name_hint, replace
 from holdtrue.tables.bytes.layout import Layout
 from holdtrue.tables.columns.column import NUMERIC, Column, Kind, common_kind, to_micros
 from holdtrue.tables.columns.fields import ABSENT, field_names, field_of

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from msgspec import Struct
+from msgspec import Struct, field
 
-from holdtrue.core import Location
+from holdtrue.core import Location, replace
 from holdtrue.tables.bytes.lines import ROWS_PER_BATCH
 from holdtrue.tables.columns.column import Column, column_of
 from holdtrue.tables.columns.fields import with_field
@@ -31,8 +30,7 @@ class Row(Struct, frozen=True):
     location: Location | None
 
 
-@dataclass(frozen=True, slots=True)
-class Chunk:
+class Chunk(Struct, frozen=True):
     """The whole records behind a run of rows, kept for evidence."""
 
     row_numbers: Array | range  # ascending; a range takes no memory
@@ -41,8 +39,8 @@ class Chunk:
     stored: Stored
     typed: Callable[[dict[str, Any]], dict[str, Any]]
     # By row: the local times that only the order of the rows could place.
-    settled: Mapping[int, Mapping[str, datetime]] = field(default_factory=dict, kw_only=True)
-    partition: Mapping[str, Any] = field(default_factory=dict, kw_only=True)  # the fields that its file's path gives
+    settled: Mapping[int, Mapping[str, datetime]] = field(default_factory=dict)
+    partition: Mapping[str, Any] = field(default_factory=dict)  # the fields that its file's path gives
 
     @property
     def numbers(self) -> Array:
@@ -124,8 +122,7 @@ def _at(numbers: Array | range, indices: Array) -> Array:
     return indices.astype(np.int64) + numbers.start if isinstance(numbers, range) else numbers[indices]
 
 
-@dataclass(frozen=True, slots=True)
-class Batch:
+class Batch(Struct, frozen=True):
     """Rows in order of time, and then of arrival. There is at least one."""
 
     numbers: Array  # each row's number in its source, from 1

@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Container, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
+from msgspec import Struct
 
+from holdtrue.core import replace
 from holdtrue.tables.columns.column import Column, Kind
 from holdtrue.tables.columns.text import Text
 from holdtrue.tables.formats.raw_batch import Input, RawBatch, Request
@@ -26,8 +27,7 @@ _RECORDS_BESIDE = 200
 _DATE_WITH_POINTS = re.compile(rb"(?<![\d.])\d\d?\.\d\d?\.(?:\d{4}\b|\d\d \d\d?:)")
 
 
-@dataclass(frozen=True, slots=True)
-class DialectHints:
+class DialectHints(Struct, frozen=True):
     """What some cells of a column show."""
 
     option: str

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 from msgspec.structs import astuple
 
+from holdtrue.core import replace
 from holdtrue.tables.columns.column import column_of
 from holdtrue.tables.formats.raw_batch import RawBatch, Share, as_array
 from holdtrue.tables.reading.batch import Chunk

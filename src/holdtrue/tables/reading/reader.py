@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
+from msgspec import Struct, field
 
-from holdtrue.core import DataError, Location, Workers, name_hint
-from holdtrue.tables.columns.column import Column, Kind, column_of, from_micros, missing_column
+from holdtrue.core import DataError, Location, Workers, name_hint, replace
+from holdtrue.tables.columns.column import Column, Kind, from_micros, missing_column
 from holdtrue.tables.columns.fields import ABSENT, TIME_PARTS
 from holdtrue.tables.columns.text import Array
 from holdtrue.tables.formats.frames import StoredRecords
@@ -29,11 +29,10 @@ from holdtrue.tables.reading.time_checks import MergedTimes, first_time_warnings
 from holdtrue.tables.values.clock_changes import ClockChanges
 from holdtrue.tables.values.convert import SOME_NUMBER, Misfit, composed
 from holdtrue.tables.values.date_and_time import parts_of
-from holdtrue.tables.values.times import CUT_TO_MICROSECONDS, stray_number
+from holdtrue.tables.values.times import CUT_TO_MICROSECONDS, stray_number, time_part
 
 
-@dataclass(frozen=True, slots=True)
-class BadRecord:
+class BadRecord(Struct, frozen=True):
     reason: str
     row: int
     location: Location | None
@@ -223,7 +222,7 @@ class Reader:
             self.inference.composed.add(name)
         base, _, part = name.rpartition(".")
         if name in self._time_parts and base in columns and columns[base].kind is Kind.TIME:
-            column = column_of([moment and getattr(moment, part) for moment in columns[base].tolist()])
+            column = time_part(columns[base], part)
             self.statistics.found.add(name)
         self.statistics.note_column(name, column)
         if self.statistics.records == size:  # typed formats quote their text on purpose, so one look will do

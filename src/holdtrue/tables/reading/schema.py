@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from msgspec import Struct, field
 
 from holdtrue.tables.columns.column import Column, Kind, missing_column
 from holdtrue.tables.columns.fields import ABSENT, field_of, with_field
@@ -43,8 +43,7 @@ _AS_FROM_TEXT = {(Kind.INT, kind) for kind in (LONG_NUMBER, Kind.FLOAT, Kind.TIM
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Schema:
+class Schema(Struct, frozen=True):
     """What the user said about a source. `types` includes the time field."""
 
     time: str | None = None
@@ -54,8 +53,7 @@ class Schema:
     in_microseconds: frozenset[str] = frozenset()  # the times whose finer digits are known not to matter
 
 
-@dataclass(slots=True)
-class TypedBatch:
+class TypedBatch(Struct):
     raw: RawBatch
     columns: dict[str, Column] = field(default_factory=dict)
     hints: dict[str, DialectHints | None] = field(default_factory=dict)
@@ -195,8 +193,7 @@ def _without_marks(value: Any, marks: Sequence[str]) -> Any:
     return None if is_mark(value, marks) else value
 
 
-@dataclass(frozen=True, slots=True)
-class Typing:
+class Typing(Struct, frozen=True):
     """A function that gives the whole records of one batch the types that their source has."""
 
     inference: Inference

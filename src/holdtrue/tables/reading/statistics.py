@@ -6,10 +6,11 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from copy import copy
-from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import asdict
 
 from holdtrue.core import Location, nearest_name
 from holdtrue.tables.bytes.encodings import GuessedEncoding
@@ -25,8 +26,7 @@ _NAMES_SAMPLE = 20
 _LIKE_A_NUMBER = re.compile(r"[-+($€£]*\d[\d.,'\s]*[-)%€]?")
 
 
-@dataclass
-class ColumnStatistics:
+class ColumnStatistics(Struct):
     records: int = 0
     kinds: dict[str, Kind] = field(default_factory=dict)
     missing: Counter[str] = field(default_factory=Counter)
@@ -41,7 +41,7 @@ class ColumnStatistics:
     guessed: dict[str, GuessedEncoding] = field(default_factory=dict)  # by file
 
     def copy(self) -> ColumnStatistics:
-        return ColumnStatistics(**{name: copy(value) for name, value in vars(self).items()})
+        return ColumnStatistics(**{name: copy(value) for name, value in asdict(self).items()})
 
     def note_batch(self, raw: RawBatch, file: str) -> None:
         self.found.update(raw.columns)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct, field
 
-from holdtrue.core import DataError, Location
+from holdtrue.core import DataError, Location, replace
 from holdtrue.tables.columns.column import Column, Kind
 from holdtrue.tables.columns.ordering import stable_order
 from holdtrue.tables.columns.text import Array
@@ -41,8 +41,7 @@ class _Times(NamedTuple):
     place: Callable[[int], Location | None]
 
 
-@dataclass(slots=True)
-class MergedTimes:
+class MergedTimes(Struct):
     """Times that differ only below a microsecond must not pass as equal, however far apart their records are."""
 
     time: str | None

@@ -7,13 +7,14 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from holdtrue.core import DataError, HoldtrueError, Location, UsageError, imported, name_hint
+from msgspec import Struct
+
+from holdtrue.core import DataError, HoldtrueError, Location, UsageError, imported, name_hint, replace
 from holdtrue.tables.bytes.layout import Layout
 from holdtrue.tables.bytes.lines import ROWS_PER_BATCH
 from holdtrue.tables.columns.column import Column
@@ -101,8 +102,7 @@ def _sqlite_batch(values: dict[str, tuple[Any, ...]], request: Request) -> RawBa
     return RawBatch(_StoredColumns(columns), len(next(iter(values.values()))), wanted)
 
 
-@dataclass(frozen=True, slots=True)
-class _StoredColumns:
+class _StoredColumns(Struct, frozen=True):
     columns: dict[str, Column]
 
     def take(self, indices: Array) -> _StoredColumns:

@@ -6,9 +6,9 @@ A log in time order goes through the repeated hour twice, so its clock steps bac
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct, field
 
 from holdtrue.core import DataError, Location
 from holdtrue.tables.columns.column import Column
@@ -21,8 +21,7 @@ _REMEMBERED = 10_000  # times, to count the records that share one
 _HOW_TO_SAY = how_to_say("repeated_hour", "first", "second")
 
 
-@dataclass(slots=True)
-class _Run:
+class _Run(Struct):
     """Consecutive records in one repeated hour."""
 
     warning: str
@@ -45,8 +44,7 @@ class _Run:
         self.latest = time
 
 
-@dataclass(slots=True)
-class ClockChanges:
+class ClockChanges(Struct):
     """The clock changes of one column, whose raw batches come in order."""
 
     name: str

@@ -53,7 +53,8 @@ _FORMS = [  # most files need none, so they are compiled on first use
         rf"{_MONTH} {_DAY} (?=\d\d:){_TIME}{_HALF_AND_ZONE} ?(?P<y>\d{{4}})",  # as C's asctime and `date` write it
     )
 ]
-_TIME_OF_DAY = re.compile(rf"(?=\d\d?:\d\d){_TIME}{_HALF_AND_ZONE}", re.ASCII)
+_TIME_OF_DAY = rf"(?=\d\d?:\d\d){_TIME}{_HALF_AND_ZONE}"
+_TWO_NUMBERS = re.compile(r"\d\D+\d", re.ASCII)
 _DOT_NET = re.compile(r"/date\((-?\d{1,14})(?:[+-]\d{4})?\)/", re.ASCII)  # milliseconds in UTC, in PowerShell's JSON
 _LONGEST = 100
 _LAST_SHORT_YEAR = 68  # as in POSIX
@@ -67,7 +68,7 @@ def parse_text(text: str, order: str) -> datetime:
             return datetime.fromisoformat(text.upper())
     # Windows puts marks of direction around the parts of a date that it shows.
     text = text.replace("\N{LEFT-TO-RIGHT MARK}", "").replace("\N{RIGHT-TO-LEFT MARK}", "")
-    for form in _FORMS if len(text) <= _LONGEST else ():
+    for form in _FORMS if len(text) <= _LONGEST and _TWO_NUMBERS.search(text) else ():
         if match := re.fullmatch(form, text, re.ASCII):
             try:
                 return _moment({name: part for name, part in match.groupdict().items() if part}, order)
@@ -104,7 +105,7 @@ def _moment(parts: dict[str, str], order: str) -> datetime:
 
 
 def is_time_of_day(text: str) -> bool:
-    return bool(_TIME_OF_DAY.fullmatch(text.strip().lower()))
+    return ":" in text and bool(re.fullmatch(_TIME_OF_DAY, text.strip().lower(), re.ASCII))
 
 
 def is_likely_date(text: str) -> bool:
