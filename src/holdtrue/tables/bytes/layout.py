@@ -99,7 +99,10 @@ def _with_header(
         separators = [ONE_COLUMN, *(mark for mark in dict.fromkeys(usual) if mark.encode() in text)]
     first_line = said.header_row - 1 if said.header_row else int(bool(named))
     names = set(map(folded, said.columns or wanted))
-    readings = [_Reading.of(text, separator, first_line, names, said) for separator in separators]
+    top = text[: text.find(b"\n")].decode(errors="replace")
+    # No other can match more names than one that splits the first line into them all.
+    sure = [mark for mark in separators if len(names) > 1 and names <= set(map(folded, top.split(mark)))]
+    readings = [_Reading.of(text, separator, first_line, names, said) for separator in sure or separators]
     best = max(readings, key=_Reading.merit)
     if said.header_row and not (best.rows and best.rows[0].line == first_line):
         raise no_header_in(Location(file, said.header_row))

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -250,6 +250,7 @@ def guess_from(cells: Iterable[str | None], style: Style = None) -> Kind:
     return guess
 
 
+@lru_cache(maxsize=4096)
 def _guess_one(cell: str, style: Style) -> Kind:
     if cell in NO_NUMBER:
         return SOME_NUMBER
