@@ -36,8 +36,8 @@ def command_lines(command, path):
     for option in command.params:
         choices = f" {{{','.join(option.type.choices)}}}" if isinstance(option.type, click.Choice) else ""
         yield f"{path} {' '.join([*option.opts, *option.secondary_opts])}{choices}"
-    for name, inner in sorted(getattr(command, "commands", {}).items()):
-        yield from command_lines(inner, f"{path} {name}")
+    for name in command.list_commands(None) if isinstance(command, click.Group) else ():
+        yield from command_lines(command.get_command(None, name), f"{path} {name}")
 
 
 def finding_lines():

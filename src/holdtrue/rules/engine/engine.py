@@ -51,6 +51,7 @@ _WORTH_A_THREAD = 20_000  # rows; with fewer, a thread spends its time waiting f
 # A lane pauses after so many steps, so that it can be interrupted or compiled.
 _BUDGETS = {False: 20_000, True: 20_000_000}
 _GROWTH_BETWEEN_TIDYINGS = 1  # times what stayed
+_BATCHES_BETWEEN_TIDYINGS = 3
 
 
 class Cancelled(Exception):
@@ -142,6 +143,7 @@ class Engine:
             self._count_open_questions(horizon - 1)
         else:
             self.tidy()
+        self._arrived = 0
 
     def found(self) -> Iterator[Links]:
         self._hand_on_faults()
@@ -198,7 +200,6 @@ class Engine:
             tasks = [partial(self.drive, *share) for share in others]
             waits = list(map(self._workers.start, tasks)) if is_large else tasks
             is_done = all([self.drive(*own), *(wait() for wait in waits)])
-        self._arrived = 0
 
     def drive(self, tasks: Sequence[Task], pipeline: Pipeline, first: int = 0, paused: int | None = None) -> bool:
         """Run the stages to their end; the tasks' own start at `first`. False means that they must be written again."""
@@ -261,7 +262,8 @@ class Engine:
         else:
             state.thin_archives()
         clock[GROWN] = 0
-        self._room = clock[ROOM] = max(_GROWTH_BETWEEN_TIDYINGS * (staying + self._reference_keys()), SLACK)
+        room = max(staying + self._reference_keys(), _BATCHES_BETWEEN_TIDYINGS * self._arrived)
+        self._room = clock[ROOM] = max(_GROWTH_BETWEEN_TIDYINGS * room, SLACK)
         for rule in crowded:
             rule.failure = too_many_pending(rule.max_pending) if rule.is_crowded() else None
 
