@@ -19,7 +19,7 @@ from hypothesis import given, settings
 from holdtrue.core.errors import UsageError
 from holdtrue.rules.cluster.on_dask import local_client, pool_of
 from holdtrue.rules.cluster.pool import Pool
-from holdtrue.tables.parts.slices import File
+from holdtrue.tables.formats.raw_batch import File
 from tests.rules.cluster.comparing import comparable, files_of, outcome, scenarios, tiny_parts
 from tests.support import accepted_rules, command, rules_file, run_process
 
@@ -146,7 +146,7 @@ def test_workers_need_neither_the_rules_file_nor_its_neighbours(client, holdtrue
         path.with_name("plain_folder").mkdir()
         (path.parent / "plain_folder" / "inner.py").write_text("def negated(x):\n    return -x\n")
         with monkeypatch.context() as patch:
-            patch.delattr(File, "opened")  # in the driver only
+            patch.delattr(File, "open")  # in the driver only
             with credentials_of(client):
                 address = client.scheduler.address
                 status, out, _ = holdtrue("check", path, "data.csv", "--format=jsonl", "--cluster", address)
