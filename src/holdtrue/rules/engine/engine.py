@@ -51,7 +51,7 @@ _WORTH_A_THREAD = 20_000  # rows; with fewer, a thread spends its time waiting f
 # A lane pauses after so many steps, so that it can be interrupted or compiled.
 _BUDGETS = {False: 20_000, True: 20_000_000}
 _GROWTH_BETWEEN_TIDYINGS = 1  # times what stayed
-_BATCHES_BETWEEN_TIDYINGS = 3
+_BATCHES_BETWEEN_TIDYINGS = 3  # at least, if they are large
 
 
 class Cancelled(Exception):
@@ -262,7 +262,8 @@ class Engine:
         else:
             state.thin_archives()
         clock[GROWN] = 0
-        room = max(staying + self._reference_keys(), _BATCHES_BETWEEN_TIDYINGS * self._arrived)
+        batches = _BATCHES_BETWEEN_TIDYINGS * self._arrived * (self._arrived >= _WORTH_A_THREAD)
+        room = max(staying + self._reference_keys(), batches)
         self._room = clock[ROOM] = max(_GROWTH_BETWEEN_TIDYINGS * room, SLACK)
         for rule in crowded:
             rule.failure = too_many_pending(rule.max_pending) if rule.is_crowded() else None

@@ -19,6 +19,7 @@ from holdtrue.rules.live.verdict import Ending, live_conclusion
 from holdtrue.tables import TICK, Aside, Feed, Inlet, Notify
 
 _ROOMY = 50_000  # waiting records, beyond which the lanes that are ahead are paused
+_ROOMY_BYTES = 16 << 20  # the same, for large ones
 _SAVE_EVERY = 10_000_000  # microseconds
 _STARTED = time.time_ns() - time.monotonic_ns()
 
@@ -50,6 +51,7 @@ class LiveRun:
     ) -> None:
         """Each feed comes with the name of its source."""
         self._session, self._around, self._state = session, around, state
+        self._message_size = 1  # bytes, in the mean of the latest
         self._feeds = {f"{source}={feed.name}": (source, feed) for source, feed in feeds}
         if len(self._feeds) < len(feeds):
             raise UsageError("a feed is given twice for one source")
@@ -120,12 +122,13 @@ class LiveRun:
 
     def _receive(self, feeds: Mapping[str, Feed], seconds: float) -> bool:
         session, heard = self._session, False
-        crowded = len(session.orderer.waiting) > _ROOMY
+        crowded = len(session.orderer.waiting) > min(_ROOMY, _ROOMY_BYTES // self._message_size)
         ahead = session.orderer.lanes_ahead() if crowded else set()
         for key, feed in feeds.items():
             paused = [lane for lane in feed.drained() if f"{key}#{lane}" in ahead]
             messages = feed.receive(0 if heard else seconds, paused)
-            heard |= bool(messages)
+            if messages:
+                heard, self._message_size = True, sum(len(each.payload) for each in messages) // len(messages) + 1
             heard |= self._around.aside.take_losses_of(self._feeds[key][0], feed)
             for lane, run in groupby(messages, attrgetter("lane")):
                 session.take(self._feeds[key][0], f"{key}#{lane}", list(run), wall_clock())
