@@ -51,7 +51,6 @@ _WORTH_A_THREAD = 20_000  # rows; with fewer, a thread spends its time waiting f
 # A lane pauses after so many steps, so that it can be interrupted or compiled.
 _BUDGETS = {False: 20_000, True: 20_000_000}
 _GROWTH_BETWEEN_TIDYINGS = 1  # times what stayed
-_BATCHES_BETWEEN_TIDYINGS = 3  # at least, if they are large
 
 
 class Cancelled(Exception):
@@ -143,7 +142,6 @@ class Engine:
             self._count_open_questions(horizon - 1)
         else:
             self.tidy()
-        self._arrived = 0
 
     def found(self) -> Iterator[Links]:
         self._hand_on_faults()
@@ -200,6 +198,7 @@ class Engine:
             tasks = [partial(self.drive, *share) for share in others]
             waits = list(map(self._workers.start, tasks)) if is_large else tasks
             is_done = all([self.drive(*own), *(wait() for wait in waits)])
+        self._arrived = 0
 
     def drive(self, tasks: Sequence[Task], pipeline: Pipeline, first: int = 0, paused: int | None = None) -> bool:
         """Run the stages to their end; the tasks' own start at `first`. False means that they must be written again."""
@@ -262,9 +261,7 @@ class Engine:
         else:
             state.thin_archives()
         clock[GROWN] = 0
-        batches = _BATCHES_BETWEEN_TIDYINGS * self._arrived * (self._arrived >= _WORTH_A_THREAD)
-        room = max(staying + self._reference_keys(), batches)
-        self._room = clock[ROOM] = max(_GROWTH_BETWEEN_TIDYINGS * room, SLACK)
+        self._room = clock[ROOM] = max(_GROWTH_BETWEEN_TIDYINGS * (staying + self._reference_keys()), SLACK)
         for rule in crowded:
             rule.failure = too_many_pending(rule.max_pending) if rule.is_crowded() else None
 
