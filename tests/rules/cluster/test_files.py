@@ -223,3 +223,13 @@ def test_a_file_that_changes_between_the_passes(folder):
 
     with rules_file(RULE) as rules, tiny_parts():
         assert "changed while it was being read" in outcome(rules, {"s": [path]}, Pool(3, meddling))
+
+
+def test_a_rule_that_only_asks_whether_there_is_a_previous_record(tmp_path):
+    (data := tmp_path / "s.csv").write_bytes(csv())
+    with (
+        rules_file(one_rule("all(previous(a) is not None for a in s)", 's = source("s", time="t")')) as path,
+        tiny_parts(),
+    ):
+        alone, shared = (outcome(path, {"s": [data]}, pool)[0] for pool in (None, Pool(4)))
+    assert (shared, len(shared)) == (alone, 2)
