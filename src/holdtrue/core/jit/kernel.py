@@ -11,6 +11,7 @@ import threading
 from collections.abc import Callable
 from functools import cache, cached_property, lru_cache, partial
 from importlib.util import find_spec
+from itertools import takewhile
 from types import FunctionType, ModuleType
 from typing import Any, Literal, TypeAlias
 
@@ -107,7 +108,7 @@ def kernel_of(routine: Callable[..., int]) -> Kernel:
 
 
 def text_of(routine: Any) -> str:
-    """`inspect.getsource`, without the milliseconds that it takes to find the end by tokens."""
+    """The source of a module's function. `inspect.getsource` would take milliseconds to find its end."""
     code = routine.__code__
-    last = max(end or 0 for _, end, _, _ in code.co_positions())
-    return "".join(linecache.getlines(code.co_filename, routine.__globals__)[code.co_firstlineno - 1 : last])
+    first, *later = linecache.getlines(code.co_filename, routine.__globals__)[code.co_firstlineno - 1 :]
+    return first + "".join(takewhile(lambda line: line[0] in " )\n", later))
