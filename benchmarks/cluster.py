@@ -1,6 +1,7 @@
 """One Dask worker, two, and no cluster, on ten days of taxi data. See docs/cluster.md."""
 
 import argparse
+import json
 import sys
 import tempfile
 from pathlib import Path
@@ -13,6 +14,12 @@ TARGET = 0.7
 ONE, TWO = "--cluster local:1 --jobs 1", "--cluster local:2 --jobs 1"
 
 
+def findings_and_counts(output: str) -> tuple[str, ...]:
+    """Only one process names suspects in its summary."""
+    *findings, summary = output.splitlines()
+    return *findings, str([(rule["name"], rule["violations"]) for rule in json.loads(summary)["evidence"]["rules"]])
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("build/benchmarks"), help="where the inputs are kept")
@@ -22,10 +29,12 @@ def main() -> int:
     folder.mkdir(parents=True, exist_ok=True)
     data = workloads.taxis(folder, 10 * TAXI_DAY)
     ways = (ONE, TWO, "--jobs 1", "--jobs 2")
-    sides = {way: holdtrue(folder, RULES / "taxi.py", data, *way.split()) for way in ways}
+    sides = {
+        way: holdtrue(folder, RULES / "taxi.py", data, "--format=jsonl", "--limit=3", *way.split()) for way in ways
+    }
     with tempfile.TemporaryDirectory() as cache:
         Race(options.rounds, cache)(*sides.values())
-    if len({side.output for side in sides.values()}) > 1:
+    if len({findings_and_counts(side.output) for side in sides.values()}) > 1:
         sys.exit("the outputs differ")
     for way, side in sides.items():
         print(f"{way:28}{side.seconds:6.1f} s   ({min(side.times):.1f} to {max(side.times):.1f})")
