@@ -31,6 +31,7 @@ from .jit.intrinsics import load64 as load64
 from .jit.intrinsics import mix as mix
 from .jit.intrinsics import prefetch as prefetch
 from .jit.intrinsics import reserve as reserve
+from .jit.intrinsics import trailing_zeros as trailing_zeros
 from .jit.kernel import CompileMode as CompileMode
 from .jit.kernel import Kernel as Kernel
 from .jit.kernel import NativeCallback as NativeCallback

@@ -18,6 +18,11 @@ def mix(first: int, second: int) -> int:
     return folded - (folded >> 63 << 64)
 
 
+def trailing_zeros(word: int) -> int:
+    """The word must not be zero."""
+    return (word & -word).bit_length() - 1
+
+
 def load64(data: Bytes, at: int) -> int:
     return int.from_bytes(data[at : at + 8], "little", signed=True)
 

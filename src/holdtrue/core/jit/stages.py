@@ -25,13 +25,14 @@ _ADDRESS, _CAPACITY, _WANTED = range(3)
 _FAILED = -1
 # From a length on, by what factor a vector grows. Pages that are never written cost nothing, and copies do.
 _GROWTH = ((1 << 25, 2), (1 << 21, 4), (1 << 19, 16), (0, 4))
-_HUGE_PAGE = 1 << 21  # bytes
+_HUGE_PAGE, _CACHE_LINE = 1 << 21, 128  # bytes
 
 
 def _zeros(size: int, dtype: np.dtype[Any]) -> Any:
-    """Page faults are most of what a large vector costs, and NumPy asks for huge pages only in `empty`."""
     if size * dtype.itemsize < 2 * _HUGE_PAGE or not hasattr(mmap, "MADV_HUGEPAGE"):
-        return np.zeros(size, dtype)
+        margin = _CACHE_LINE // dtype.itemsize  # threads that write to one line would take it from each other
+        return np.zeros(size + 2 * margin, dtype)[margin:-margin]
+    # Page faults are most of what a large vector costs, and NumPy asks for huge pages only in `empty`.
     pages = mmap.mmap(-1, size * dtype.itemsize, mmap.MAP_PRIVATE)
     with suppress(OSError):  # a kernel without them
         pages.madvise(mmap.MADV_HUGEPAGE)
@@ -51,7 +52,7 @@ class Vector:
 
     def __init__(self, dtype: Any = np.int64, size: int = 0) -> None:
         self.header = (ctypes.c_int64 * 3)()
-        self.hold(np.zeros(size, dtype))
+        self.hold(_zeros(size, np.dtype(dtype)))
 
     @classmethod
     def of(cls, array: Any) -> Vector:

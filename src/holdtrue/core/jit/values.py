@@ -144,6 +144,8 @@ class Operators:
         build, first = self._builder, arguments[0]
         if name == "float_bits":
             return Value(build.bitcast(first.code, INT), "int")
+        if name == "trailing_zeros":
+            return Value(build.cttz(first.code, BOOL(1)), "int")
         if name == "mix":
             wide = ir.IntType(128)
             product = build.mul(build.zext(first.code, wide), build.zext(arguments[1].code, wide))

@@ -69,8 +69,9 @@ class Checker:
         self.unfit: dict[str, SourceError] = {}  # the rules that do not fit the data
         self.values: dict[tuple[str, str], set[str]] = {}  # by source and field: some of its texts, for hints
         self.reasons: Callable[[Formula], Reasons] = cache(lambda formula: Reasons(formula, self._is_text))
+        self._ahead: dict[Source, Batch] = {}
         self._unplaced: dict[Source, list[BadRecord]] = {}
-        self._kinds_checked: object = None
+        self._checked: tuple[object, set[Source]] | None = None  # the kinds and complete sources that last fitted
         self._reported_unknown: set[RuleState] = set()
 
     def _reader(self, source: Source, surveyed: Reader | None) -> Reader:
@@ -119,11 +120,12 @@ class Checker:
 
     def misfits(self, complete: Iterable[Source] = ()) -> dict[str, SourceError]:
         """The rules that do not fit the data so far. All the fields of the `complete` sources are known."""
-        known = [(dict(r.statistics.kinds), len(r.statistics.why_text)) for r in self.readers.values()], list(complete)
-        if known == self._kinds_checked:
+        kinds = [(dict(r.statistics.kinds), len(r.statistics.why_text)) for r in self.readers.values()]
+        whole = {source: self.readers[source].statistics for source in complete}
+        if self._checked and kinds == self._checked[0] and whole.keys() <= self._checked[1]:
             return self.unfit
-        found = misfits(self.rules, self.statistics, {source: self.readers[source].statistics for source in known[1]})
-        self._kinds_checked = None if found.keys() - self.unfit.keys() else known
+        found = misfits(self.rules, self.statistics, whole)
+        self._checked = None if found.keys() - self.unfit.keys() else (kinds, set(whole))
         return found | self.unfit
 
     def check_fitness(self, complete: Iterable[Source] = ()) -> None:
@@ -136,13 +138,26 @@ class Checker:
             if error := found.get(rule.formula.name):
                 rule.failure = rule.failure or RuleFailure(error.message, error.span, error.hint)
 
-    def add(self, source: Source, batch: Batch) -> None:
+    def add(self, source: Source, batch: Batch, *, when_due: bool = False) -> None:
+        """If `when_due`, the engine gets each row only once a step reaches its time, and so has fewer to hold."""
         if batch.times is not None and source.timed:
             self.move_clock(int(batch.times[-1]))
             earliest = int(batch.times[0])
             self.first_instant = earliest if self.first_instant is None else min(self.first_instant, earliest)
         self._place_skipped(source.table, batch)
-        self.take_in(source, batch)
+        if rest := self._ahead.pop(source, None):
+            self.take_in(source, rest)
+        if when_due and source.timed:
+            self._ahead[source] = batch
+        else:
+            self.take_in(source, batch)
+
+    def _take_in_due(self, horizon: int) -> None:
+        for source in list(self._ahead):
+            due, rest = self._ahead.pop(source).parted_after(horizon)
+            self._ahead |= {source: rest} if rest else {}
+            if due:
+                self.take_in(source, due)
 
     def take_in(self, source: Source, batch: Batch) -> None:
         """Give the engine the rows, and leave the clock as it is."""
@@ -184,6 +199,7 @@ class Checker:
 
     def links(self, horizon: int, *, is_last: bool = False) -> Iterable[Link]:
         """Check the instants before `horizon`. The compiled engine has then counted the links, and they can wait."""
+        self._take_in_due(horizon)
         start = self.first_instant if self.timed else None
         start = horizon - 1 if start is None and is_last else start
         if start is None or horizon <= start:

@@ -90,11 +90,11 @@ class _Knowledge(Struct):
 
 class _Feed:
     def __init__(self, source: Source, inputs: list[Input], reader: Reader, workers: Workers, unsorted: bool) -> None:
-        self.source, self._reader = source, reader
+        self.source, self._reader, self._workers = source, reader, workers
         self.rereadable = all(part.rereadable for part in inputs)
         self.fields_are_known = len(inputs) == 1
         self._batches = reader.batches(inputs, workers, once=not self.rereadable)
-        self._ordered: Iterator[Batch] = in_time_order(self._batches) if unsorted else self._batches
+        self._ordered: Iterator[Batch] = in_time_order(self._batches, workers) if unsorted else self._batches
         self._may_sort = self.rereadable and not unsorted
         self.latest: int | None = None
         self.in_order = True
@@ -108,7 +108,7 @@ class _Feed:
         may_sort, self._may_sort = self._may_sort, False
         if (falls := times[1:] < times[:-1]).any():
             if may_sort and falls.mean() > _SHUFFLED:  # the later batches will hardly follow this one
-                self._ordered = in_time_order(chain([batch], self._batches))
+                self._ordered = in_time_order(chain([batch], self._batches), self._workers)
                 return self.next()
             # Disorder within one batch costs only a sort. The reader refuses a pipe's later stragglers.
             batch = batch.take(times.argsort(kind="stable"))
@@ -124,7 +124,7 @@ class _Feed:
 
     def all_at_once(self) -> list[Batch]:
         """Read all the rows now, in order, and give them out again as they are asked for."""
-        batches = list(in_time_order(self._batches))
+        batches = list(in_time_order(self._batches, self._workers))
         self._ordered, self._may_sort = iter(batches), False
         return batches
 
@@ -275,7 +275,7 @@ class Run:
         if batch is None:
             return False
         self._vet(feed, checker, feeds)
-        checker.add(feed.source, batch)
+        checker.add(feed.source, batch, when_due=True)
         self._suspects.keep(feed.source, batch)
         self._report_progress(checker)
         return True

@@ -15,7 +15,8 @@ _SLACK = 4096
 class Archive:
     def __init__(self, chunks: Iterable[Chunk] = ()) -> None:
         self._chunks = list(chunks)
-        self._to_come = 0  # a sorted source brings all its records at once, ahead of their rows
+        # A batch that was parted, or a sorted source, brings its records at once, ahead of some of their rows.
+        self._to_come = self._latest = 0  # rows, and the chunks that they are in
         self.take_in: Callable[[], None] = lambda: None  # it adds the records that were pushed one by one
 
     @property
@@ -28,6 +29,7 @@ class Archive:
 
     def add(self, batch: Batch) -> None:
         self._chunks += batch.chunks
+        self._latest = len(batch.chunks) or self._latest
         self._to_come += sum(len(chunk.row_numbers) for chunk in batch.chunks) - len(batch)
 
     def add_chunk(self, chunk: Chunk) -> None:
@@ -43,13 +45,16 @@ class Archive:
     def thin(self, needed: Sequence[Array]) -> None:
         """Forget the rows that no store holds: whole chunks at once, and single rows when they are most of the rest."""
         self.take_in()
-        if self._to_come:
+        staying = self._chunks[-self._latest :] if self._to_come else []
+        if len(staying) == len(self._chunks):
             return
         oldest = min((int(numbers.min()) for numbers in needed if len(numbers)), default=1 << 62)
-        self._chunks = [chunk for chunk in self._chunks if chunk.row_numbers[-1] >= oldest]
-        sizes = [len(chunk.row_numbers) for chunk in self._chunks]
-        if sum(sizes) > 2 * sum(map(len, needed)) + 2 * max(sizes, default=0) + _SLACK:
-            self._chunks = self.only(np.concatenate([np.empty(0, np.int64), *needed]))
+        older = [c for c in self._chunks[: len(self._chunks) - len(staying)] if c.row_numbers[-1] >= oldest]
+        sizes = [len(chunk.row_numbers) for chunk in older]
+        if older and sum(sizes) > 2 * sum(map(len, needed)) + 2 * max(sizes) + _SLACK:
+            numbers = np.concatenate([np.empty(0, np.int64), *needed])
+            older = self.only(numbers[numbers <= older[-1].row_numbers[-1]])
+        self._chunks = older + staying
 
     def only(self, numbers: Array) -> list[Chunk]:
         """The records with these numbers, in ascending order and each once."""

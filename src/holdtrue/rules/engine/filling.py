@@ -43,7 +43,10 @@ class Fill(Struct, frozen=True):
         if not (compiled and lowered):
             writer.write(f"if count: {writer.ask(partial(self._in_python, everything=True))}")
             return writer.stage()
-        writer.write("asked = False")
+        # Statuses are written only where they change, so those of a column with no gaps take no memory.
+        fresh, statuses = writer.bind(new := Vector(np.uint8), "fresh"), writer.bind(out.status, "statuses")
+        writer.reserve("count", new)
+        writer.write("asked, changes = False, 0")
         with writer.block("for index in range(count)"):
             writer.write(f"row = {self.selection.row(writer, 'index')}")
             place = "max(row, 0)" if self.holes else "row"
@@ -57,9 +60,11 @@ class Fill(Struct, frozen=True):
                 writer.write(
                     f"{offsets}[first + index + 1] = copy_text({data}, {start}, size, {writer.bind(out.data)}, end)"
                 )
-                writer.write(f"{writer.bind(out.status)}[first + index] = why")
+                writer.write(f"{fresh}[index] = why")
             else:
-                writer.store(out, "first + index", replace(value, status="why"))
+                writer.store(out, "first + index", replace(value, status="why"), f"{fresh}[index]")
+            writer.write(f"changes |= {fresh}[index] ^ {statuses}[first + index]")
+        writer.write(f"for index in range(count if changes else 0): {statuses}[first + index] = {fresh}[index]")
         writer.write(f"if asked: {writer.ask(partial(self._in_python, everything=False))}")
         return writer.stage()
 
@@ -101,8 +106,8 @@ class Dictionary:
         return size
 
     def numbering(self, given: Vector, count: Vector, ids: Vector, base: Vector) -> Stage:
-        vectors = (given, count, ids, base, self.counts, self.table, self._direct, self.codes, Vector.of(codes.SECRETS))
-        return Stage(kernel_of(codes.number_codes), vectors)
+        own = (self.counts, self.table, self._direct, self.codes, Vector(np.int64, codes.GROUP))
+        return Stage(kernel_of(codes.number_codes), (given, count, ids, base, *own, Vector.of(codes.SECRETS)))
 
     def keep(self, entries: int) -> None:
         self.counts.view[codes.ENTRIES], self.counts.view[codes.PLACED] = entries, -1
@@ -120,7 +125,7 @@ class Dictionary:
 
 
 class Encode(Struct, frozen=True):
-    """The term of `value` is a display of a key's parts. `given` gets their codes."""
+    """The term of `value` is a display of a key's parts. `given` gets their codes, or why there is none and NO_CODE."""
 
     value: OverRows
     selection: Selection
@@ -131,7 +136,7 @@ class Encode(Struct, frozen=True):
         writer = Writer(compiled)
         given = writer.bind(self.given, "given")
         writer.write(f"count = {self.selection.count(writer)}", "asked = False")
-        writer.reserve("3 * count", self.given)
+        writer.reserve("2 * count", self.given)
         if not (compiled and (lowered := self.value.lowered("key"))):
             writer.write(f"if count: {writer.ask(partial(self._in_python, everything=True))}")
             return writer.stage()
@@ -139,19 +144,21 @@ class Encode(Struct, frozen=True):
             writer.write(f"row = {self.selection.row(writer, 'index')}")
             code = writer.typed(lowered, self.value.inputs, ["row"] * len(self.value.inputs))
             low, high = code.text
-            writer.write(f"{given}[3 * index], {given}[3 * index + 1] = {low}, NO_CODE if {code.status} else {high}")
-            writer.write(f"{given}[3 * index + 2] = {code.status}", f"asked |= {code.status} == {ASK}")
+            writer.write(f"why = {code.status}", f"asked |= why == {ASK}")
+            writer.write(
+                f"{given}[2 * index], {given}[2 * index + 1] = why if why else {low}, NO_CODE if why else {high}"
+            )
         writer.write(f"if asked: {writer.ask(partial(self._in_python, everything=False))}")
         return writer.stage()
 
     def _in_python(self, *, everything: bool) -> int:
         rows = self.selection.indices()
-        given = self.given.array[: 3 * len(rows)].reshape(-1, 3)
-        asked = np.arange(len(rows)) if everything else np.flatnonzero(given[:, 2] == ASK)
+        given = self.given.array[: 2 * len(rows)].reshape(-1, 2)
+        asked = np.arange(len(rows)) if everything else np.flatnonzero((given == (ASK, codes.NO_CODE)).all(axis=1))
         columns = [self._codes(part, rows[asked]) for part in self.value.term.args]
         keys = list(zip(*columns, strict=True)) if columns else [((0, codes.BLANK),)] * len(asked)
         known = {key: (0, codes.NO_CODE) if None in key else reduce(codes.paired, key) for key in set(keys)}
-        given[asked, :2] = list(map(known.__getitem__, keys))
+        given[asked] = list(map(known.__getitem__, keys))
         return 0
 
     def _codes(self, part: terms.Term, rows: Array) -> list[Any]:

@@ -75,9 +75,15 @@ class WholeGroup(Struct, frozen=True):
     """The same for a fold that has `Totals`. `extent` has the group's place."""
 
     totals: Totals
-    store: Store
-    cells: Cells | None
     extent: Vector
+
+    @property
+    def store(self) -> Store:
+        return self.totals.store
+
+    @property
+    def cells(self) -> Cells | None:
+        return self.totals.cells
 
     def place(self) -> int:
         place: int = self.extent.view[0]
@@ -102,7 +108,7 @@ def members_of(state: State, scratch: Scratch, fold: Fold) -> Members | WholeGro
     if function in ("count", *TOTALS) and not (scan.view.timed or scan.bounds):
         share_keys(state, scan)
         totals = state.totals_of(store, scan.equal.own if scan.equal else None, cells, fold.term)
-        return WholeGroup(totals, store, cells, extent)
+        return WholeGroup(totals, extent)
     index = index_for(state, scan, [store.ids(fold.distinct)] if fold.distinct else [cells] if cells else [])
     return Members(index, index.arena, cells, extent, index.arena)
 
@@ -158,8 +164,9 @@ class FoldWriter:
     def _next_birth(self, fold: Fold, index: Index, slot: str) -> None:
         if fold.scan.view.timed:
             born = self._loops.born(fold.scan.variable, index.store, f"{self._writer.bind(index.arena)}[{slot}]")
+            is_beyond = f"is_after({self._loops.order(index)}, {slot}, upper, upper_row)"
             with self._writer.block(
-                f"if {slot} < stop and not is_after({self._loops.order(index)}, {slot}, upper, upper_row)"
+                f"if (latest != upper or latest_row != upper_row) and {slot} < stop and not {is_beyond}"
             ):
                 self._writer.write(f"change = min(change, {born})")
 
@@ -292,8 +299,12 @@ class FoldWriter:
                     f"at = {_CURSOR} * group",
                     f"base, middle, start = {', '.join(f'first + int({cursor}[at + {n}])' for n in range(3))}",
                 )
-                with writer.block("if low < base or low > middle or high < start"):
+                with writer.block("if start == base or low < base or low > middle or high < start"):
                     writer.reserve(f"3 * {arena}[high - 1] + 3", suffixes)
+                    if writer.compiled:
+                        rebuilt = [(members.cells.values, 1), (members.cells.status, 1), (suffixes, 3)]
+                        with writer.block("for slot in range(max(low, high - GROUP), high)"):
+                            writer.write(*(f"prefetch({writer.bind(v)}, {n} * {arena}[slot])" for v, n in rebuilt))
                     with writer.block("for back in range(count)"):
                         writer.write(f"row = {arena}[high - 1 - back]", f"{take}(row)")
                         writer.write(f"{consecutive(suffix, '3 * row', 3)} = major, minor, errors")

@@ -1,5 +1,6 @@
 """The rows of a store by key. Each group is a block of the arena, in the store's order, and doubles when it is full.
 
+The first rows, and those that stay when others are dropped, are counted before they are placed, so no block moves.
 Reference data is placed once it is all there, so its blocks have just their sizes.
 
 Beside the blocks, it may keep what lets a scan pass over many rows at once:
@@ -12,6 +13,7 @@ Beside the blocks, it may keep what lets a scan pass over many rows at once:
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +31,11 @@ from holdtrue.tables import MISSING, Kind
 INDEXED, USED, GROUPS, BURIED = range(4)  # what an index counts
 
 
+class Runs(NamedTuple):
+    before: Vector  # by row: how many just before it in its group are like it
+    last: Vector  # by group: the id that its last row has, and that row's `before`
+
+
 class Index:
     """A row is left out unless it has a value in each of `needs`, which are cells or ids."""
 
@@ -39,7 +46,7 @@ class Index:
         self.ids = Vector(np.int32) if grid else self._key_ids
         self.counts, self.arena = Vector(np.int64, 4), Vector(np.int32)
         self.groups = Vector(np.int32, 2)  # the first slot and the size of each
-        self.runs: dict[Vector, Vector] = {}
+        self.runs: dict[Vector, Runs] = {}
         self.boxes: dict[Cells, Vector] = {}
         self.floors: dict[tuple[Cells, bool], Vector] = {}  # by whether they are over the later rows
         self.burials: Vector | None = None
@@ -66,7 +73,7 @@ class Index:
         out = writer.bind(given, "given")
         writer.write(f"first = {writer.bind(self.counts, 'counts')}[{INDEXED}]")
         writer.write(f"count = {writer.bind(count, 'count')}[0] = {writer.bind(self.store.size, 'size')}[0] - first")
-        writer.reserve("3 * count", given)
+        writer.reserve("2 * count", given)
         with writer.block("for index in range(count)"):
             writer.write(
                 "row = first + index", f"key = {writer.bind(self._key_ids, 'ids')}[row]" if self._key_ids else "key = 0"
@@ -75,7 +82,7 @@ class Index:
             is_known = " and ".join(
                 ["key >= 0", *(f"{writer.bind(cells.status)}[row] < {MISSING}" for cells in self._grid)]
             )
-            writer.write(f"{out}[3 * index], {out}[3 * index + 1] = {low}, {high} if {is_known} else NO_CODE")
+            writer.write(f"{out}[2 * index], {out}[2 * index + 1] = {low}, {high} if {is_known} else NO_CODE")
         return writer.stage()
 
     def _placing(self, compiled: bool) -> Stage:
@@ -90,8 +97,8 @@ class Index:
         writer.write(
             f"size, used = {writer.bind(store.size, 'size')}[0], {counts}[{USED}]", f"{counts}[{GROUPS}] = {entries}"
         )
-        writer.reserve(f"2 * {counts}[{GROUPS}]", self.groups)
-        writer.reserve("size", *self.runs.values(), *filter(None, [self.ranks]))
+        writer.reserve(f"2 * {counts}[{GROUPS}]", self.groups, *(runs.last for runs in self.runs.values()))
+        writer.reserve("size", *(runs.before for runs in self.runs.values()), *filter(None, [self.ranks]))
         ids = self.ids and writer.bind(self.ids, "ids")
         lacks = " or ".join(["group < 0", *(lacks_value(writer, need) for need in self._needs)])
 
@@ -101,21 +108,27 @@ class Index:
                 writer.write(f"prefetch({groups}, 2 * {ids}[min(row + 2 * AHEAD, size - 1)])", *ahead)
             writer.write(*([f"{writer.bind(self.ranks)}[row] = -1"] if self.ranks else []), f"if {lacks}: continue")
 
-        if not store.view.timed:
-            writer.write(f"if {counts}[{INDEXED}] == size: return 0")
+        writer.write(f"if {counts}[{INDEXED}] == size: return 0", f"is_afresh = {counts}[{INDEXED}] == 0")
+        with writer.block("if is_afresh"):
             with writer.block("for row in range(size)"):
                 each_row()
                 writer.write(f"{groups}[2 * group + 1] += 1")
             with writer.block(f"for group in range({counts}[{GROUPS}])"):
-                writer.write(f"{groups}[2 * group], used = used, used + {groups}[2 * group + 1]")
-                writer.write(f"{groups}[2 * group + 1] = 0")
+                room = f"power_of_two({groups}[2 * group + 1])" if store.view.timed else f"{groups}[2 * group + 1]"
+                writer.write(f"{groups}[2 * group], {groups}[2 * group + 1], used = used, 0, used + {room}")
             writer.reserve("used + 1", self.arena)
             writer.reserve("used // 2 + 2", *self.boxes.values())
         with writer.block(f"for row in range({counts}[{INDEXED}], size)"):
             each_row(
                 f"soon = 2 * max({ids}[min(row + AHEAD, size - 1)], 0)",
                 f"if {counts}[{GROUPS}]: prefetch({arena}, {groups}[soon] + {groups}[soon + 1])",
+                *(f"prefetch({writer.bind(runs.last)}, soon)" for runs in self.runs.values()),
             )
+            if ids and compiled and self.ousts and store.ousted and store.ousted_by:
+                writer.write(f"soon = 2 * max({ids}[min(row + AHEAD // 2, size - 1)], 0)")
+                with writer.block(f"if {groups}[soon + 1] >= {writer.bind(self.ousts)}"):
+                    oldest = f"{arena}[{groups}[soon] + {groups}[soon + 1] - {writer.bind(self.ousts)}]"
+                    writer.write(*(f"prefetch({writer.bind(v)}, {oldest})" for v in (store.ousted, store.ousted_by)))
             writer.write(f"start, count = {groups}[2 * group], {groups}[2 * group + 1]", "fresh = start + count")
             if store.view.timed:
                 self._make_room(writer, arena, groups)
@@ -125,7 +138,7 @@ class Index:
         return writer.stage()
 
     def _make_room(self, writer: Writer, arena: str, groups: str) -> None:
-        with writer.block("if not count & (count - 1)"):
+        with writer.block("if not (is_afresh or count & (count - 1))"):
             writer.write("fresh = start + count if count and start + count == used else used")
             writer.reserve("used + 2 * count + 1", self.arena)
             writer.reserve("used // 2 + count + 2", *self.boxes.values())
@@ -137,9 +150,11 @@ class Index:
     def _beside(self, writer: Writer, arena: str) -> None:
         store = self.store
         for other, runs in self.runs.items():
-            ids, lengths = writer.bind(other, "other"), writer.bind(runs, "runs")
-            writer.write(f"before = {arena}[start + max(count - 1, 0)]")
-            writer.write(f"{lengths}[row] = {lengths}[before] + 1 if count and {ids}[before] == {ids}[row] else 0")
+            own, last = f"{writer.bind(other, 'other')}[row]", writer.bind(runs.last, "last_runs")
+            writer.write(f"run = ({last}[2 * group + 1] + 1) * ((count > 0) & ({last}[2 * group] == {own}))")
+            writer.write(
+                f"{writer.bind(runs.before, 'runs')}[row], {last}[2 * group], {last}[2 * group + 1] = run, {own}, run"
+            )
         for cells, boxes in self.boxes.items():
             with writer.block("for stop in range(fresh + 1, start + count + 2)"):
                 edge = edge_at(writer, cells, f"{arena}[slot]")

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from holdtrue.core import Stage, Vector
+from holdtrue.rules.engine.agenda import Agenda
 from holdtrue.rules.engine.folds import members_of
 from holdtrue.rules.engine.gates import Gates
 from holdtrue.rules.engine.scans import Loops, Scratch, index_for
@@ -23,7 +24,7 @@ from holdtrue.rules.plan.nodes import Branch, Cell, Deadline, Fold, Join, Match,
 from holdtrue.tables import Array
 
 # What a lane counts. Then come its places in the stores: one for each join, and for each scan that it watches.
-FOUND, RECORDS, HEAP, WAITING, WORK, ANSWERS, OVERFLOWED, STARTED, MUTED_BEFORE, MOST, CURSORS = range(11)
+FOUND, RECORDS, WAITING, WATCHING, WORK, ANSWERS, OVERFLOWED, STARTED, MUTED_BEFORE, MOST, CURSORS = range(11)
 UNWATCHED = -2
 BUFFERED = 1024  # candidates between the joins and the gate
 OUT_ROOM = 1 << 18  # links between two pauses
@@ -86,7 +87,7 @@ class Lane:
         self._followed = [state.store(scan.view) for scan in scans]
         self.counts = Vector(np.int64, CURSORS + len(scans))
         self.counts.view[MUTED_BEFORE] = -FOREVER
-        self.out, self._buffer, self._records, self._heap = Vector(), Vector(), Vector(), Vector()
+        self.out, self._buffer, self._records, self._agenda = Vector(), Vector(), Vector(), Agenda()
         self._heads = Vector()  # by id: the place of a record that waits for it, plus one
         self.scratch = Scratch()
 
@@ -105,12 +106,12 @@ class Lane:
             records[:, NEXT] == UNWATCHED, records[:, TIME], np.minimum(records[:, TIME], latest)
         )
         records[:, NEXT] = UNWATCHED
-        order = np.argsort(records[:, TIME])  # what is sorted is a heap
         self._records.reserve(records.size).array[: records.size] = records.reshape(-1)
-        heap = self._heap.reserve(2 * len(order)).array[: 2 * len(order)]
-        heap[::2], heap[1::2] = records[order, TIME], order * self.width
-        self._heads.array[: len(self.state.dictionary(self._watched.other)) if self._watched else 0] = 0
-        self.counts.array[[RECORDS, HEAP, WAITING]] = len(records)
+        order = np.argsort(records[:, TIME], kind="stable")
+        self._agenda.replace(records[order, TIME], order * self.width)
+        if self._watched and self.counts.view[WATCHING]:
+            self._heads.array[: len(self.state.dictionary(self._watched.other))] = 0
+        self.counts.array[[RECORDS, WAITING, WATCHING]] = len(records), len(records), 0
 
     def renumber(self, records: Array, kept: Mapping[Store, Kept], horizon: int) -> None:
         """The stores keep only those rows. A candidate that loses one is dropped."""
@@ -167,13 +168,6 @@ class Lane:
             writer.write(f"{count} += 1")
         return name
 
-    def _push(self, writer: Writer, time: str, place: str) -> None:
-        counts = writer.bind(self.counts)
-        writer.reserve(f"2 * {counts}[{HEAP}] + 2", self._heap)
-        writer.write(
-            f"push_waiting({writer.bind(self._heap)}, {counts}[{HEAP}], {time}, {place})", f"{counts}[{HEAP}] += 1"
-        )
-
     def _wake_watchers(self, loops: Loops) -> None:
         """A new row makes the candidates due that wait for its key."""
         writer = loops.writer
@@ -184,24 +178,22 @@ class Lane:
             writer.reserve(
                 f"{writer.bind(store.dictionary_of(scan.equal.own).counts, 'entries')}[ENTRIES]", self._heads
             )
-            born, ids = loops.born(scan.variable, store, cursor), writer.bind(store.ids(scan.equal.own), "ids")
-            with writer.block(f"while {cursor} < {writer.bind(store.size, 'size')}[0] and {born} < horizon"):
-                writer.write(f"born, key = {born}, {ids}[{cursor}]")
-                writer.write(f"{cursor} += 1")
+            times, size = writer.bind(store.times.values, "times"), writer.bind(store.size, "size")
+            latest = f"horizon - 1 - {loops.after(scan.variable)}"
+            writer.write(f"cursor, {cursor} = {cursor}, count_up_to({times}, {cursor}, {size}[0], {latest})")
+            with writer.block(f"for row in range(cursor, {cursor} if {writer.bind(self.counts)}[{WATCHING}] else 0)"):
+                ids = writer.bind(store.ids(scan.equal.own), "ids")
+                writer.write(f"born, key = {loops.born(scan.variable, store, 'row')}, {ids}[row]")
                 with writer.block(f"while key >= 0 and {heads}[key]"):
                     writer.write(f"place = {heads}[key] - 1", f"{heads}[key] = {records}[place + NEXT]")
                     with writer.block(f"if born < {records}[place + TIME]"):
                         writer.write(f"{records}[place + TIME] = born")
-                        self._push(writer, "born", "place")
+                        self._agenda.add(writer, "born", "place")
 
     def _wake(self, writer: Writer) -> None:
-        counts, heap, records, buffer = map(writer.bind, (self.counts, self._heap, self._records, self._buffer))
-        with writer.block(f"while {counts}[{HEAP}] and {heap}[0] < horizon and buffered < {BUFFERED}"):
-            writer.write(
-                f"due, place, is_done = {heap}[0], {heap}[1], False",
-                f"{counts}[{HEAP}] -= 1",
-                f"pop_waiting({heap}, {counts}[{HEAP}])",
-            )
+        counts, records, buffer = map(writer.bind, (self.counts, self._records, self._buffer))
+        with self._agenda.due(writer, f"buffered < {BUFFERED}"):
+            writer.write("is_done = False")
             with writer.block(f"if {records}[place + TIME] == due"):
                 writer.reserve(f"(buffered + 1) * {self.width}", self._buffer)
                 writer.write(
@@ -247,7 +239,7 @@ class Lane:
                 with writer.block(f"if cursor // {BLOCK} % {self.lanes} != {writer.bind(self.number)}"):
                     writer.write(f"cursor = min(limit, (cursor // {BLOCK} + 1) * {BLOCK})", "continue")
             loops.prefetch(seed.variable, lambda ahead: f"min(cursor + {ahead}, limit - 1)")
-            loops.probes.clear()
+            loops.forget_probes()
             writer.write(
                 f"{rows[0]} = cursor",
                 "cursor, work = cursor + 1, work + 1",
@@ -320,6 +312,7 @@ class Lane:
             writer.write(f"key = {loops.key_of(match)}")
             with writer.block("if time == horizon and key >= 0"):
                 writer.write(f"time, following, {heads}[key] = recheck, {heads}[key], place + 1")
+                writer.write(f"{counts}[{WATCHING}] = 1")
         writer.reserve(f"place + {self.width}", self._records)
         writer.write(
             *(
@@ -330,4 +323,4 @@ class Lane:
         writer.write(
             f"{counts}[{RECORDS}] += 1", f"{counts}[{WAITING}] += 1", f"{writer.bind(self.state.clock)}[GROWN] += 1"
         )
-        self._push(writer, "time", "place")
+        self._agenda.add(writer, "time", "place")

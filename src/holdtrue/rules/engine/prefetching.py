@@ -5,7 +5,7 @@ Each step from a key to its group, to the group's slots and to their rows would 
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct, field
 
@@ -15,6 +15,7 @@ from holdtrue.rules.kernels.writer import Writer
 
 _CACHED = 1 << 16  # rows of a store
 _STRIDE = 6  # rows between one step and the next
+_NEAR = (-1, 0, 1, 2)  # slots beside a finger, which a search from there mostly reads
 
 
 class Probe(Struct):
@@ -22,23 +23,38 @@ class Probe(Struct):
 
     index: Index
     keys: Vector  # the ids of the outer rows
+    ranks: Vector | None  # their places, if they are in the groups themselves
+    visits_rows: bool = False  # it does more than find the ends of a range
     fingers: list[Vector] = field(default_factory=list)
     by_group: list[tuple[Vector, int]] = field(default_factory=list)
     by_row: list[tuple[Vector, int]] = field(default_factory=list)  # read where a finger points
 
     def write(self, writer: Writer, row_ahead: Callable[[int], str]) -> None:
-        bind, store = writer.bind, self.index.store
-        groups, arena = bind(self.index.groups), bind(self.index.arena)
-        with writer.block(f"if {bind(store.size)}[0] > {_CACHED}"):
+        bind, index = writer.bind, self.index
+        groups, arena = bind(index.groups), bind(index.arena)
+        with writer.block(f"if {bind(index.store.size)}[0] > {_CACHED}"):
             writer.write(f"soon = {bind(self.keys)}[{row_ahead(3 * _STRIDE)}]")
-            by_group = [(self.index.groups, 2), *self.by_group, *((fingers, 1) for fingers in self.fingers)]
+            by_group = [(index.groups, 2), *self.by_group, *((fingers, 1) for fingers in self.fingers)]
             writer.write(*(f"prefetch({bind(vector)}, {width} * soon)" for vector, width in by_group))
             for steps in (2, 1):
-                writer.write(f"soon = {bind(self.keys)}[{row_ahead(steps * _STRIDE)}]")
+                writer.write(f"outer = {row_ahead(steps * _STRIDE)}", f"soon = {bind(self.keys)}[outer]")
                 with writer.block(f"if soon >= 0 and {groups}[2 * soon + 1]"):
                     writer.reserve("soon + 1", *self.fingers)
-                    last = f"{groups}[2 * soon + 1] - 1"
-                    for rank in [f"min({bind(fingers)}[soon], {last})" for fingers in self.fingers] or [last]:
-                        slot, by_row = f"{groups}[2 * soon] + {rank}", [(store.times.values, 1), *self.by_row]
-                        of_row = (f"prefetch({bind(vector)}, {width} * {arena}[{slot}])" for vector, width in by_row)
-                        writer.write(*([f"prefetch({arena}, {slot})"] if steps == 2 else of_row))
+                    for rank, vectors in self._reads(writer, is_near=steps == 1):
+                        writer.write(f"spot = {groups}[2 * soon] + max(min({rank}, {groups}[2 * soon + 1] - 1), 0)")
+                        of_row = (f"prefetch({bind(vector)}, {width} * {arena}[spot])" for vector, width in vectors)
+                        writer.write(*(of_row if steps == 1 else [f"prefetch({arena}, spot)"]))
+
+    def _reads(self, writer: Writer, *, is_near: bool) -> Iterator[tuple[str, list[tuple[Vector, int]]]]:
+        """Places in the group, each with what is read of its row."""
+        store = self.index.store
+        for fingers in self.fingers:
+            for offset in _NEAR if is_near else (0,):
+                yield f"{writer.bind(fingers)}[soon] + {offset}", [(store.times.values, 1), *self.by_row]
+        if self.visits_rows:
+            columns = (vector for cells in store.columns.values() for vector in (cells.values, cells.status))
+            read = [(each, 1) for each in (*columns, store.ousted, store.ousted_by) if each and writer.uses(each)]
+            starts = [self.ranks] if self.ranks else self.fingers
+            yield f"{writer.bind(starts[0])}[{'outer' if self.ranks else 'soon'}] - 1" if starts else "FOREVER", read
+        elif self.ranks:
+            yield f"{writer.bind(self.ranks)}[outer]", []

@@ -20,7 +20,7 @@ from holdtrue.rules.kernels.cells import Cells
 from holdtrue.rules.kernels.gaps import OverLimit
 from holdtrue.rules.kernels.routines import FAULT, FIRST, HORIZON, ROWS, STOPPING, TIME
 from holdtrue.rules.language.terms import ROW, Field, Variable, Whole, any_row, walk
-from holdtrue.rules.plan.nodes import Branch, Fold, Tally, parts_of
+from holdtrue.rules.plan.nodes import Branch, Fold, Key, Tally, parts_of
 from holdtrue.tables import Array, distinct
 
 _MOST_UNSORTED = 1 << 21  # links beyond a limit
@@ -122,10 +122,12 @@ class RuleRun(RuleState, eq=False, kw_only=True):
         state = self.state
         self.counters += [Counter(state, tally) for tally in branch.tallies]
         self.branches.append(BranchRun(branch, self, state, lanes))
+        needs = set(_needs(branch))
         for variable, view in (*branch.views.items(), *((scan.variable, scan.view) for scan in branch.scans())):
-            self.faults += [
-                (variable, faults) for name, faults in state.store(view).faults.items() if _uses(branch, name)
-            ]
+            # The rows that hold a key are asked for by a variable of the planner's, which the rule does not name.
+            named = variable.origin if isinstance(variable.origin, Variable) else variable
+            noted = state.store(view).faults.items()
+            self.faults += [(named, f) for name, f in noted if isinstance(name, Selection) or (variable, name) in needs]
 
     def met(self) -> dict[Variable, Met]:
         return met_by(self.counters, self._not_yet_due)
@@ -223,25 +225,19 @@ class RuleRun(RuleState, eq=False, kw_only=True):
         return answers
 
 
-def _uses(branch: Branch, name: object) -> bool:
-    """Whether the branch needs what a store has noted faults under: its filters, a key or a column."""
-    if isinstance(name, Selection):
-        return True
-    keys = [
-        key
-        for scan in branch.scans()
-        for match in (scan.equal, scan.unequal)
-        if match
-        for key in (match.own, match.other)
-    ]
-    grids = [scan.grid for scan in branch.scans() if scan.grid]
-    columns = [term for grid in grids for term in (*grid.coordinates, *(cell.column for cell in grid.centre))]
-    folds = [part for part in parts_of(branch.gate) if isinstance(part, Fold)]
-    is_key_of_window = any(
-        view.window.keys and getattr(name, "parts", None) == view.window.keys.parts for view in branch.views.values()
-    )
-    noted = [(term, True) for term in (*columns, *(fold.column for fold in folds))]
-    return is_key_of_window or name in (*keys, *(fold.distinct for fold in folds), *noted)
+def _needs(branch: Branch) -> Iterator[tuple[Variable, object]]:
+    """The keys and columns under which stores note faults, each with the variable that needs it."""
+    for variable, view in branch.views.items():
+        if keys := view.window.keys:
+            yield variable, Key(view.window.source, keys.parts)
+    for scan in branch.scans():
+        for match in filter(None, (scan.equal, scan.unequal)):
+            yield from ((scan.variable, match.own), (match.variable, match.other))
+        if scan.grid:
+            yield from ((scan.variable, (term, True)) for term in scan.grid.coordinates)
+            yield from ((cell.variable, (cell.column, True)) for cell in scan.grid.centre)
+    for fold in (part for part in parts_of(branch.gate) if isinstance(part, Fold)):
+        yield from ((fold.scan.variable, fold.distinct), (fold.scan.variable, (fold.column, True)))
 
 
 def _first_of_all(chosen: Sequence[tuple[BranchRun, Array]], room: int) -> list[tuple[BranchRun, Array]]:

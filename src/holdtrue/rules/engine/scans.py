@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from holdtrue.core import Vector
-from holdtrue.rules.engine.index import Index, cell_code, edge_at
+from holdtrue.rules.engine.index import Index, Runs, cell_code, edge_at
 from holdtrue.rules.engine.prefetching import Probe
 from holdtrue.rules.engine.state import State
 from holdtrue.rules.engine.store import Store
@@ -71,7 +71,7 @@ def index_for(state: State, scan: Scan, needs: Sequence[Cells | Vector] = ()) ->
         state.store(cell.view).column(cell.column, notes_faults=True)
     index = state.index(store, scan.equal.own if scan.equal else None, needs, axes)
     if other:
-        index.runs.setdefault(other, Vector(np.int32))
+        index.runs.setdefault(other, Runs(Vector(np.int32), Vector(np.int32)))
     for position, clause in enumerate(scan.limits):
         for limit in clause:
             has_floor = scan.view.order is not None and len(clause) == 1
@@ -112,6 +112,7 @@ class Loops:
         self._rows: dict[Variable, str] = {}
         self._functions: dict[object, str] = {}
         self.probes: dict[Scan, Probe] = {}
+        self._grids: dict[Scan, Index] = {}
         self._constants: dict[object, str] = {}
         for name in ("work", "fault", "fault_time", "recheck"):
             writer.share(name, "0")
@@ -229,6 +230,14 @@ class Loops:
             probe = self.probes.pop(scan)
             if self.writer.compiled:
                 probe.write(self.writer, row_ahead)
+        for scan in [scan for scan in self._grids if scan.grid and scan.grid.centre[0].variable == variable]:
+            index = self._grids.pop(scan)
+            if self.writer.compiled and (not scan.equal or scan.equal.variable == variable):
+                self._prefetch_cells(scan, index, row_ahead(codes.AHEAD))
+
+    def forget_probes(self) -> None:
+        self.probes.clear()
+        self._grids.clear()
 
     def key_of(self, match: Match) -> str:
         ids = self.state.store(match.view).ids(match.other)
@@ -255,7 +264,8 @@ class Loops:
         """The body runs for each group that may have a row. It must leave its own loops by `return`."""
         writer, write = self.writer, self.writer.write
         if (match := scan.equal) and not scan.grid and scan not in self.probes:
-            self.probes[scan] = Probe(index, self.state.store(match.view).ids(match.other))
+            ranks = index.ranks if _is_among_its_own(scan) else None
+            self.probes[scan] = Probe(index, self.state.store(match.view).ids(match.other), ranks)
         self.bounds(scan)
         write(
             f"key = {self.key_of(scan.equal) if scan.equal else 0}",
@@ -272,31 +282,45 @@ class Loops:
             groups = writer.bind(index.groups, "groups")
             write(f"first, stop = {groups}[2 * group], {groups}[2 * group] + {groups}[2 * group + 1]")
             if scan.unequal:  # most groups are one run, and need no search
-                ids = index.store.ids(scan.unequal.own)
-                last, runs = f"{writer.bind(index.arena, 'arena')}[stop - 1]", writer.bind(index.runs[ids], "runs")
-                is_alike = f"{writer.bind(ids, 'other')}[{last}] == other and {runs}[{last}] == stop - first - 1"
+                last_runs = index.runs[index.store.ids(scan.unequal.own)].last
+                last = writer.bind(last_runs, "last_runs")
+                is_alike = f"{last}[2 * group] == other and {last}[2 * group + 1] == stop - first - 1"
                 write(f"if stop > first and {is_alike}: stop = first")
+                if probe := self.probes.get(scan):
+                    probe.by_group.append((last_runs, 2))
             yield
 
-    def _cells(self, scan: Scan, index: Index, blocks: ExitStack) -> None:
+    def _neighbours(self, scan: Scan, index: Index, row: str, blocks: ExitStack) -> tuple[str, str]:
+        """Enter loops over the cells near a row, and return the halves of their codes. `key` must be set."""
         assert scan.grid
-        writer, cells = self.writer, index.cells
-        axes = [
-            (self.state.store(c.view).column(c.column, notes_faults=True), self.row(c.variable))
-            for c in scan.grid.centre
-        ]
-        is_known = [f"{writer.bind(axis.status)}[{row}] < {MISSING}" for axis, row in axes]
-        counts = writer.bind(cells.counts, "cell_counts")
-        blocks.enter_context(writer.block(f"if {' and '.join([*is_known, f'{counts}[ENTRIES]'])}"))
-        for number, (axis, row) in enumerate(axes):
+        writer = self.writer
+        axes = [self.state.store(cell.view).column(cell.column, notes_faults=True) for cell in scan.grid.centre]
+        is_known = [f"{writer.bind(axis.status)}[{row}] < {MISSING}" for axis in axes]
+        is_known.append(f"{writer.bind(index.cells.counts, 'cell_counts')}[ENTRIES]")
+        blocks.enter_context(writer.block(f"if {' and '.join(is_known)}"))
+        for number, axis in enumerate(axes):
             centre = f"{writer.bind(axis.values, 'axis')}[{row}]"
             blocks.enter_context(
                 writer.block(f"for cell_{number} in range(cell_of({centre} - 1.001), cell_of({centre} + 1.001) + 1)")
             )
-        low, high = cell_code([f"cell_{number}" for number in range(len(axes))], "key")
-        table = f"{writer.bind(cells.table, 'table')}, {counts}[SLOTS] - 1, {writer.bind(cells.codes, 'codes')}"
-        writer.write(f"group = id_in({table}, {low}, {high}, {writer.bind(_SECRETS, 'secrets')})")
+        return cell_code([f"cell_{number}" for number in range(len(axes))], "key")
+
+    def _cells(self, scan: Scan, index: Index, blocks: ExitStack) -> None:
+        assert scan.grid
+        writer, cells = self.writer, index.cells
+        low, high = self._neighbours(scan, index, self.row(scan.grid.centre[0].variable), blocks)
+        table = f"{writer.bind(cells.table, 'table')}, {writer.bind(cells.counts)}[SLOTS] - 1"
+        writer.write(f"group = id_in({table}, {writer.bind(cells.codes)}, {low}, {high}, {writer.bind(_SECRETS)})")
         blocks.enter_context(writer.block("if group >= 0"))
+        self._grids[scan] = index
+
+    def _prefetch_cells(self, scan: Scan, index: Index, row: str) -> None:
+        writer, cells, match = self.writer, index.cells, scan.equal
+        key = f"{writer.bind(self.state.store(match.view).ids(match.other))}[outer]" if match else "0"
+        writer.write(f"outer = {row}", f"key = {key}")
+        with ExitStack() as blocks:
+            home = f"home({', '.join(self._neighbours(scan, index, 'outer', blocks))}, {writer.bind(_SECRETS)})"
+            writer.write(f"prefetch({writer.bind(cells.table)}, {home} & ({writer.bind(cells.counts)}[SLOTS] - 1))")
 
     def order(self, index: Index, times: Vector | None = None) -> str:
         """The first arguments of `seek` and `is_after`."""
@@ -304,10 +328,10 @@ class Loops:
         times = times or store.times.values
         return f"{bind(index.arena, 'arena')}, {bind(times, 'times')}, {bind(store.numbers.values, 'numbers')}"
 
-    def seek(self, slot: str, call: str, finger: tuple[Scan, str]) -> None:
+    def seek(self, slot: str, call: str, finger: tuple[Scan, str], *, is_rare: bool = False) -> None:
         """`call` lacks the hint, which is where the last search in this group ended."""
         writer, fingers = self.writer, self.scratch.vector(finger, np.int32)
-        if (probe := self.probes.get(finger[0])) and fingers not in probe.fingers:
+        if (probe := self.probes.get(finger[0])) and fingers not in probe.fingers and not is_rare:
             probe.fingers.append(fingers)
         with writer.block(f"if stop - first > {_FEW}"):
             writer.reserve("group + 1", fingers)
@@ -329,11 +353,13 @@ class Loops:
             )
         call = f"seek({self.order(index)}, first, stop, {{}}, latest, latest_row)"
         if index.ranks and scan.equal and _is_among_its_own(scan):
-            rank = f"{writer.bind(index.ranks, 'ranks')}[{self.row(scan.equal.variable)}]"
+            row, size = self.row(scan.equal.variable), writer.bind(index.store.size, "size")
+            rank = f"{writer.bind(index.ranks, 'ranks')}[{row}]"
             with writer.block(f"if {rank} >= 0"):
-                writer.write(f"{slot} = {call.format(f'first + {rank}')}")
+                place = f"first, stop, first + {rank}, {row}, {size}[0]"
+                writer.write(f"{slot} = seek_beside({self.order(index)}, {place}, latest, latest_row)")
             with writer.block("else"):
-                self.seek(slot, call, (scan, "upper"))
+                self.seek(slot, call, (scan, "upper"), is_rare=True)
         else:
             self.seek(slot, call, (scan, "upper"))
 
@@ -348,6 +374,8 @@ class Loops:
         writer, write, store, row = self.writer, self.writer.write, index.store, self.row(scan.variable)
         arena, limits = writer.bind(index.arena, "arena"), self._limits(scan, store)
         self.alive_at(scan, time)
+        if probe := self.probes.get(scan):
+            probe.visits_rows = True
         floors = [(index.floors, clause[0]) for clause in limits if len(clause) == 1 and scan.view.order]
         for _, (cells, name, strict) in (floor for floor in floors[:1] if (floor[1][0], True) in index.floors):
             later = writer.bind(index.floor(cells, of_later=True), "floors")
@@ -377,7 +405,7 @@ class Loops:
             if scan.unequal:
                 ids = store.ids(scan.unequal.own)
                 with writer.block(f"if {writer.bind(ids, 'other')}[{row}] == other"):
-                    write(f"slot -= {writer.bind(index.runs[ids], 'runs')}[{row}]", "continue")
+                    write(f"slot -= {writer.bind(index.runs[ids].before, 'runs')}[{row}]", "continue")
             for clause in limits:
                 tests = (f"{edge_at(writer, cells, row)} {_below(name, strict)}" for cells, name, strict in clause)
                 write(f"if not ({' or '.join(tests)}): continue")

@@ -172,7 +172,7 @@ class State:
         self._settle_kinds()
         for store in self.stores.values():
             if store.view.order and len(store):
-                self.each(store.keeping(Sorted(_sorted_rows(store, compiled=self.compiled))))
+                store.keep(Sorted(_sorted_rows(store, compiled=self.compiled), each=self.each))
         work = [[totals.stage(self.compiled)] for totals in self._totals.values()]
         for index in (index for index in self.indexes.values() if not index.store.view.timed):
             work.append(
@@ -187,8 +187,8 @@ class State:
     def keep(self, kept: Mapping[Store, Kept]) -> None:
         """Drop the other rows of these stores, and the keys that no row has any longer."""
         for store, rows in kept.items():
-            for task in store.keeping(rows) if len(rows) < len(store) else ():
-                task()
+            if len(rows) < len(store):
+                store.keep(rows)
         for dictionary, columns in self._id_columns():
             # The ids of reference data stay as they are, and so do its indexes.
             staying = max((int(ids.max(initial=-1)) + 1 for store, ids in columns if not store.view.timed), default=0)
@@ -247,5 +247,5 @@ def _sorted_rows(store: Store, *, compiled: bool) -> Array:
     room = 63 - row_bits - (int(groups.max()) + 1).bit_length()
     kernel_of(sort_words).run(bits, groups, words, size, room, row_bits, compiled=compiled)
     words.sort()
-    words &= (1 << row_bits) - 1
-    return words
+    rows: Array = np.bitwise_and(words, (1 << row_bits) - 1, out=np.empty(size, np.int32), casting="unsafe")
+    return rows

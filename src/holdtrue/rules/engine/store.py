@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -110,12 +109,13 @@ class Store:
             held = own[rows] == numbers
             ousted[rows[held]] = np.minimum(ousted[rows[held]], times[held])
 
-    def keeping(self, kept: Kept) -> list[Callable[[], None]]:
-        """Independent tasks, after which only these rows are left, in this order."""
-        columns = [cells for cells in self.columns.values() if cells is not self.raised or self.view.filters]
-        vectors = [*self.keys.values(), *filter(None, (self.ousted, self.ousted_by))]
+    def keep(self, kept: Kept) -> None:
+        """Only these rows stay, in this order."""
         self.size.view[0] = len(kept)
-        return [*(partial(cells.keep, kept) for cells in columns), *(partial(kept.move_up, each) for each in vectors)]
+        for cells in (cells for cells in self.columns.values() if cells is not self.raised or self.view.filters):
+            cells.keep(kept)
+        for vector in (*self.keys.values(), *filter(None, (self.ousted, self.ousted_by))):
+            kept.move_up(vector)
 
 
 class Successions:
@@ -155,7 +155,7 @@ class Successions:
         writer.reserve("first + count", *((self._firsts.values, self._firsts.status) if self._firsts else ()))
         if self._order_by:
             writer.write(f"for index in range(count): {out}[index] = -1", f"count = {writer.ask(self._sort)}")
-            writer.reserve("count", self._order)
+            writer.reserve("count", self._order)  # Python has replaced it, and this fetches its new address
         with writer.block("for turn in range(count)"):
             writer.write(f"index = {writer.bind(self._order)}[turn]" if self._order_by else "index = turn")
             writer.write(f"group, {out}[index] = {ids}[first + index], -1")

@@ -25,48 +25,47 @@ class Totals:
         self.store, self.cells, self._key, self._term = store, cells, key, term
         self._ids = key and store.ids(key)
         self.results, self.places = Cells(), Vector(np.int64, 1)
-        self._sizes = Vector(np.int32)  # by place: its number of rows, and the last of them plus one
-        self._running = Vector(np.float64)
+        self._sizes = np.empty((0, 2), np.int32)  # by place: its number of rows, and the last of them plus one
         self._earlier = Vector(np.int32)  # by row: the one before it in its group, plus one
 
     def size(self, place: int) -> int:
-        size: int = self._sizes.view[2 * place]
-        return size
+        return int(self._sizes[place, 0])
 
     def rows_back(self, place: int) -> Iterator[int]:
-        after, earlier = self._sizes.view[2 * place + 1], self._earlier.view
+        after, earlier = int(self._sizes[place, 1]), self._earlier.view
         while after:
             yield after - 1
             after = earlier[after - 1]
 
     def stage(self, compiled: bool) -> Stage:
+        """For when all the rows are there."""
         writer, function, cells, results = Writer(compiled), self._term.function, self.cells, self.results
         total = RunningTotal(writer, function, cells) if cells and is_native(function, cells) else None
-        places, sizes, running = map(writer.bind, (self.places, self._sizes, self._running))
-        saved = consecutive(running, "3 * place", 3)
-        entries = f"{writer.bind(self.store.dictionary_of(self._key).counts)}[ENTRIES]" if self._key else "1"
-        writer.write(
-            f"if {places}[0]: return 0", f"size, {places}[0] = {writer.bind(self.store.size)}[0], {entries} + 1"
-        )
-        writer.reserve(f"2 * {places}[0]", self._sizes)
-        writer.reserve(f"3 * {places}[0]", *[self._running] * bool(total))
+        count = self.places.view[0] = 1 + (len(self.store.dictionary_of(self._key)) if self._key else 1)
+        # A group's total follows its sizes, so that a row waits for memory only once.
+        width = 4 if total else 1
+        floats = Vector(np.float64, width * count)
+        ints = Vector.of(floats.array.view(np.int32))
+        self._sizes = ints.array.reshape(count, -1)
+        places, sizes, at = writer.bind(self.places), writer.bind(ints), f"{2 * width} * place"
+        saved = consecutive(writer.bind(floats), "4 * place + 1", 3)
+        writer.write(f"size = {writer.bind(self.store.size)}[0]")
         writer.reserve("size", self._earlier)
         with writer.block("for row in range(size)"):
             ids = self._ids and writer.bind(self._ids, "ids")
             writer.write(f"place = {ids}[row] + 1" if ids else "place = 1")
             if ids and compiled:
-                writer.write(f"soon = {ids}[min(row + 2 * AHEAD, size - 1)] + 1", f"prefetch({sizes}, 2 * soon)")
-                writer.write(*[f"prefetch({running}, 3 * soon)"] * bool(total))
+                writer.write(f"prefetch({sizes}, {2 * width} * ({ids}[min(row + 2 * AHEAD, size - 1)] + 1))")
             writer.write(f"if not place{f' or {lacks_value(writer, cells)}' if cells else ''}: continue")
             if total:
-                writer.write(f"taken, major, minor, errors = {sizes}[2 * place], {saved}", f"{total.take}(row)")
+                writer.write(f"taken, major, minor, errors = {sizes}[{at}], {saved}", f"{total.take}(row)")
                 writer.write(f"{saved} = major, minor, errors")
-            writer.write(f"{writer.bind(self._earlier)}[row] = {sizes}[2 * place + 1]")
-            writer.write(f"{consecutive(sizes, '2 * place', 2)} = {sizes}[2 * place] + 1, row + 1")
+            writer.write(f"{writer.bind(self._earlier)}[row] = {sizes}[{at} + 1]")
+            writer.write(f"{consecutive(sizes, at, 2)} = {sizes}[{at}] + 1, row + 1")
         with writer.block(f"for place in range({places}[0])"):
-            writer.write(f"count = {sizes}[2 * place]", *[f"major, minor, errors = {saved}"] * bool(total))
+            writer.write(f"count = {sizes}[{at}]", *[f"major, minor, errors = {saved}"] * bool(total))
             value = total.result() if total else Typed(Kind.INT, "count") if function == "count" else IN_PYTHON
-            results.reshape(shape_of(value, cells), self.places.view[0])
+            results.reshape(shape_of(value, cells), 0)
             writer.reserve(f"{places}[0]", results.values, results.status, *[results.errors] * results.shape.is_rounded)
             writer.write(f"why = {status_of(self._term, value)}")
             writer.store(results, "place", replace(value, status="why"))

@@ -25,10 +25,11 @@ SECRETS = np.frombuffer(os.urandom(64), np.int64)
 NO_CODE, BLANK, WHOLE_NUMBER, FRACTION, MOMENT, DURATION, DAY, OTHER = range(8)
 HASHED = -(1 << 63)
 LARGEST_WHOLE = 2.0**63
-# What a dictionary counts. Its direct table starts at the number LEAST, and is in use up to the place TOP.
-ENTRIES, SLOTS, PLACED, IN_TABLE, LEAST, TOP, COUNTED = range(7)
+# What a dictionary counts. Its direct table has the SPAN numbers from LEAST on, and is in use up to the place TOP.
+ENTRIES, SLOTS, PLACED, IN_TABLE, LEAST, SPAN, TOP, COUNTED = range(8)
 AHEAD = 12  # rows, for prefetching
-CACHED = 10_000  # keys, which need none
+GROUP = 128  # codes, whose places are prefetched together
+CACHED = 30_000  # keys, which need no prefetching
 _others: dict[Any, int] = {}
 
 
@@ -96,8 +97,15 @@ def id_in(table: Int32s, mask: int, codes: Ints, low: int, high: int, secrets: I
     return (table[slot_of(table, mask, codes, home(low, high, secrets), low, high)] & mask) - 1
 
 
-def is_direct(low: int, high: int, least: int, slots: int) -> bool:
-    return (high == WHOLE_NUMBER) & (low >= least) & (low - least >= 0) & (low - least < 2 * slots)
+def is_direct(low: int, high: int, least: int, span: int) -> bool:
+    return (high == WHOLE_NUMBER) & (low >= least) & (low - least >= 0) & (low - least < span)
+
+
+def least_whole(codes: Ints, first: int, stop: int) -> int:
+    least = 1 << 62
+    for number in range(first, stop):
+        least = min(least, codes[2 * number] if codes[2 * number + 1] == WHOLE_NUMBER else 1 << 62)
+    return max(least, -(1 << 62))
 
 
 def number_codes(
@@ -110,70 +118,78 @@ def number_codes(
     table: Int32s,
     direct: Int32s,
     codes: Ints,
+    homes: Ints,
     secrets: Ints,
 ) -> int:
-    """A stage that gives each of the `given` codes its id, or -1. Each code has a third cell, for its hash."""
+    """A stage that gives each of the `given` codes its id, or -1. The table is as small as the keys allow."""
     size, first, entries, slots = count[0], base[0], counts[ENTRIES], counts[SLOTS]
-    least, top, hashed = counts[LEAST], counts[TOP], 0
+    least, span, top, in_table = counts[LEAST], counts[SPAN], counts[TOP], counts[IN_TABLE]
     ids, codes = reserve(ids, first + size), reserve(codes, 2 * (entries + size))
-    if 2 * (entries + size) >= slots or counts[PLACED] < entries:
-        for slot in range(slots * counts[IN_TABLE]):
+
+    def locate(some: Ints, start: int, stop: int) -> None:
+        """Note where the search for each code starts, or -1 for a direct one, and fetch those places."""
+        nonlocal table, direct, top, in_table
+        for at in range(start, stop):
+            if is_direct(some[2 * at], some[2 * at + 1], least, span):
+                homes[at - start], top = -1, max(top, some[2 * at] - least + 1)
+                prefetch(direct, some[2 * at] - least)
+            else:
+                homes[at - start], in_table = home(some[2 * at], some[2 * at + 1], secrets), 1
+                prefetch(table, homes[at - start] & (slots - 1))
+        table, direct = reserve(table, slots * in_table), reserve(direct, top)
+
+    def rebuild(done: int, expected: int) -> None:
+        nonlocal slots, least, span, top, in_table
+        for slot in range(slots * in_table):
             table[slot] = 0
         for slot in range(top):
             direct[slot] = 0
-        slots, least, top, counts[IN_TABLE] = 64, 1 << 62, 0, 0
-        while slots <= 2 * (entries + size):
+        slots, top, in_table = slots if 0 < slots < 16 * (entries + size) else 1024, 0, 0
+        while slots <= 2 * expected:
             slots *= 4 if slots < 1 << 24 else 2
-        for number in range(entries):
-            least = min(least, codes[2 * number] if codes[2 * number + 1] == WHOLE_NUMBER else least)
-        for row in range(size):
-            least = min(least, given[3 * row] if given[3 * row + 1] == WHOLE_NUMBER else least)
-        least = max(least, -(1 << 62)) - slots // 4
-        for number in range(entries):
-            if is_direct(codes[2 * number], codes[2 * number + 1], least, slots):
-                top = max(top, codes[2 * number] - least + 1)
-                direct = reserve(direct, top)
-                direct[codes[2 * number] - least] = number + 1
-                continue
-            table = reserve(table, slots)
-            counts[IN_TABLE], later = 1, min(number + 2 * AHEAD, entries - 1)
-            prefetch(table, home(codes[2 * later], codes[2 * later + 1], secrets) & (slots - 1))
-            start = home(codes[2 * number], codes[2 * number + 1], secrets)
-            slot = start & (slots - 1)
-            while table[slot]:
-                slot = (slot + 1) & (slots - 1)
-            table[slot] = start & -slots | number + 1
-    for row in range(size):
-        if is_direct(given[3 * row], given[3 * row + 1], least, slots):
-            given[3 * row + 2], top = -1, max(top, given[3 * row] - least + 1)
-        else:
-            given[3 * row + 2], hashed = home(given[3 * row], given[3 * row + 1], secrets), 1
-    table, direct, mask = reserve(table, slots * hashed), reserve(direct, top), slots - 1
-    for row in range(size):
-        if entries > CACHED and row + 2 * AHEAD < size:
-            soon, later = 3 * (row + AHEAD), 3 * (row + 2 * AHEAD)
-            if given[later + 2] < 0:
-                prefetch(direct, given[later] - least)
-            else:
-                prefetch(table, given[later + 2] & mask)
-                prefetch(codes, 2 * (table[given[soon + 2] & mask] & mask) - 2)
-        low, high, start = given[3 * row], given[3 * row + 1], given[3 * row + 2]
-        found = slot = 0
-        if start < 0:
-            found = direct[low - least]
-        elif high != NO_CODE:
-            slot = slot_of(table, mask, codes, start, low, high)
-            found = table[slot] & mask
-        if not found and high != NO_CODE:
-            codes[2 * entries], codes[2 * entries + 1] = low, high
-            found = entries = entries + 1
+        span = max(2 * slots, 16 * size)
+        least = min(least_whole(codes, 0, entries), least_whole(given, done, size)) - span // 8
+        for group in range((entries + GROUP - 1) // GROUP):
+            locate(codes, group * GROUP, min(group * GROUP + GROUP, entries))
+            for number in range(group * GROUP, min(group * GROUP + GROUP, entries)):
+                start = homes[number - group * GROUP]
+                if start < 0:
+                    direct[codes[2 * number] - least] = number + 1
+                    continue
+                slot = start & (slots - 1)
+                while table[slot]:
+                    slot = (slot + 1) & (slots - 1)
+                table[slot] = start & -slots | number + 1
+
+    known, is_placed = entries, counts[PLACED] == entries
+    for group in range((size + GROUP - 1) // GROUP):
+        done, stop = group * GROUP, min(group * GROUP + GROUP, size)
+        if 2 * (entries + GROUP) >= slots or not is_placed:
+            are_new = done > 16 * GROUP and 16 * (entries - known) > 15 * done  # then the rest will be too
+            rebuild(done, entries + (size - done if are_new else 0) + GROUP)
+            is_placed = True
+        locate(given, done, stop)
+        mask = slots - 1
+        for at in range(stop - done if entries > CACHED and in_table else 0):
+            prefetch(codes, 2 * (table[homes[at] & mask] & mask) - 2)
+        for row in range(done, stop):
+            low, high, start = given[2 * row], given[2 * row + 1], homes[row - done]
+            found = slot = 0
             if start < 0:
-                direct[low - least] = found
-            else:
-                table[slot] = start & -slots | found
-        ids[first + row] = found - 1
-    counts[ENTRIES], counts[PLACED], counts[SLOTS] = entries, entries, slots
-    counts[LEAST], counts[TOP], counts[IN_TABLE] = least, top, counts[IN_TABLE] | hashed
+                found = direct[low - least]
+            elif high != NO_CODE:
+                slot = slot_of(table, mask, codes, start, low, high)
+                found = table[slot] & mask
+            if not found and high != NO_CODE:
+                codes[2 * entries], codes[2 * entries + 1] = low, high
+                found = entries = entries + 1
+                if start < 0:
+                    direct[low - least] = found
+                else:
+                    table[slot] = start & -slots | found
+            ids[first + row] = found - 1
+    counts[ENTRIES], counts[PLACED], counts[SLOTS] = entries, entries if is_placed else -1, slots
+    counts[LEAST], counts[SPAN], counts[TOP], counts[IN_TABLE] = least, span, top, in_table
     return 0
 
 

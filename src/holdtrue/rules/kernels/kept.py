@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from functools import partial
+
 import numpy as np
 from msgspec import Struct
 
 from holdtrue.core import Vector
 from holdtrue.tables import Array
+
+_PART = 1 << 18  # rows
 
 
 class Kept(Struct, frozen=True):
@@ -36,8 +41,13 @@ class Kept(Struct, frozen=True):
         cells[count : len(self)] = cells[self.rest.start : self.rest.stop]
 
 
-class Sorted(Kept, frozen=True):
-    """All the rows of reference data, in another order."""
+class Sorted(Kept, frozen=True, kw_only=True):
+    """All the rows of reference data, in another order. Threads share out one vector, so only one is held twice."""
+
+    each: Callable[[Sequence[Callable[[], object]]], None]  # runs independent tasks
 
     def move_up(self, vector: Vector) -> None:
-        vector.hold(vector.array.take(self.some))
+        cells, moved = vector.array, Vector(vector.array.dtype, len(self)).array
+        parts = (slice(start, start + _PART) for start in range(0, len(self), _PART))
+        self.each([partial(cells.take, self.some[part], out=moved[part], mode="clip") for part in parts])
+        vector.hold(moved)

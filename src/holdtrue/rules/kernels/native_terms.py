@@ -217,7 +217,8 @@ class _Lowering:
             return self._connective(False, tests)
         if not isinstance(members, tuple | list | set | frozenset | dict):
             raise NotNative
-        if len(members) <= _LONGEST_LIST:
+        are_words = item.kind is Kind.TEXT and all(type(member) is str and member for member in members)
+        if len(members) <= (2 if are_words else _LONGEST_LIST):  # each comparison of text is a branch to guess
             return self._connective(
                 True, [compared(code, "==", [item, self._constant(m)], exactly=exactly) for m in members]
             )

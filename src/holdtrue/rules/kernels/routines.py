@@ -34,9 +34,12 @@ def is_graver(known: int, time: int, fault: int, fault_time: int) -> bool:
     return known > max(fault, NO_ANSWER) if fault < STOPPING else known >= STOPPING and time < fault_time
 
 
-def is_after(arena: Int32s, times: Ints, numbers: Ints, slot: int, time: int, number: int) -> bool:
-    row = arena[slot]
+def is_later(times: Ints, numbers: Ints, row: int, time: int, number: int) -> bool:
     return times[row] > time or (number < FOREVER and times[row] == time and numbers[row] > number)
+
+
+def is_after(arena: Int32s, times: Ints, numbers: Ints, slot: int, time: int, number: int) -> bool:
+    return is_later(times, numbers, arena[slot], time, number)
 
 
 def seek(arena: Int32s, times: Ints, numbers: Ints, first: int, stop: int, hint: int, time: int, number: int) -> int:
@@ -54,6 +57,27 @@ def seek(arena: Int32s, times: Ints, numbers: Ints, first: int, stop: int, hint:
         else:
             low = middle + 1
     return low
+
+
+def seek_beside(
+    arena: Int32s,
+    times: Ints,
+    numbers: Ints,
+    first: int,
+    stop: int,
+    slot: int,
+    row: int,
+    size: int,
+    time: int,
+    number: int,
+) -> int:
+    """The same, from the slot of a row. Its neighbours in the store are in the cache, and mostly settle that."""
+    if is_later(times, numbers, row, time, number):
+        if row == 0 or not is_later(times, numbers, row - 1, time, number):
+            return slot
+    elif row + 1 == size or is_later(times, numbers, row + 1, time, number):
+        return slot + 1
+    return seek(arena, times, numbers, first, stop, slot, time, number)
 
 
 def seek_floor(arena: Int32s, floors: Floats, first: int, stop: int, hint: int, limit: float, strict: bool) -> int:
@@ -80,6 +104,16 @@ def count_up_to(ascending: Ints, low: int, size: int, time: int) -> int:
         else:
             size = middle
     return low
+
+
+def power_of_two(count: int) -> int:
+    """The least that is no less than a count of 32 bits, or 0 for 0."""
+    below = count - 1
+    below |= below >> 1
+    below |= below >> 2
+    below |= below >> 4
+    below |= below >> 8
+    return (below | below >> 16) + 1
 
 
 def lowest(status: int, edge: float, boxed: int) -> float:

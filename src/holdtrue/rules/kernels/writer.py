@@ -57,6 +57,9 @@ class Writer:
         self._arguments.append(value)
         return name
 
+    def uses(self, vector: Vector) -> bool:
+        return id(vector) in self._names
+
     def ask(self, question: Callable[[], int]) -> str:
         self._questions.append(question)
         return f"ask({len(self._questions) - 1})"
@@ -112,11 +115,12 @@ class Writer:
         self.write(*lowered.lines)
         return lowered.result
 
-    def store(self, cells: Cells, place: str, value: Typed) -> None:
-        """Write a value that is no text into cells of its shape."""
+    def store(self, cells: Cells, place: str, value: Typed, status: str | None = None) -> None:
+        """Write a value that is no text into cells of its shape. Its `status` may go elsewhere."""
         whole = f"{WHOLE} if {is_whole(value)} else 0" if cells.kind is Kind.NUMBER else "0"
         self.write(f"{self.bind(cells.values, 'out')}[{place}] = 0 if {value.status} else {value.code}")
-        self.write(f"{self.bind(cells.status, 'out_status')}[{place}] = {value.status} if {value.status} else {whole}")
+        status = status or f"{self.bind(cells.status, 'out_status')}[{place}]"
+        self.write(f"{status} = {value.status} if {value.status} else {whole}")
         if cells.shape.is_rounded:
             self.write(f"{self.bind(cells.errors, 'out_errors')}[{place}] = {value.error}")
 

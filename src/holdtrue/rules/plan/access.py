@@ -15,13 +15,14 @@ from holdtrue.rules.language.bounds import Atoms, TimeBound, comparison_in, ineq
 from holdtrue.rules.language.functions import EARTH_RADIUS_KM, RADIANS_PER_DEGREE
 from holdtrue.rules.language.printing import show
 from holdtrue.rules.language.rounding import EPSILON, ERRORS, ROUNDING_MATH, error_of, operand_error
-from holdtrue.rules.language.terms import ROW, Apply, Const, Field, Term, Variable, walk
+from holdtrue.rules.language.terms import ROW, Apply, Const, Field, Term, Variable, about_any_row, walk
 from holdtrue.tables import EXACT_IN_FLOAT, MICROSECOND, to_micros
 
 _MOST_LIMITS, _MOST_AXES = 4, 3
 _PASS_ROUNDING_ON = frozenset({"abs", "unary -", "unary +", "min", "max", "float", "math.fabs"})
 TEXT_PREFIX = 6  # bytes, which a float holds exactly
 MARGIN = 8  # times the rounding errors, since rearranging a comparison changes them
+_FEW_ROWS = 4  # in a group, which are quicker to visit than to pass over
 
 
 class Access(Struct):
@@ -55,7 +56,9 @@ def access_to(variable: Variable, tests: Sequence[Term], outer: Collection[Varia
         ranged += [test] * (not bounds and len(test.variables) > 1)
     if access.bounds:
         access.paths.append("a range of " + ("time" if variable.source.schema.time else "row numbers"))
-    if not _add_grid(access, variable, ranged):
+    window, key = variable.window, [about_any_row(own) for own, _ in access.equal]
+    is_few = 0 < (window.extent.last or 0) <= _FEW_ROWS and all(about_any_row(each) in key for each in window.per)
+    if not (is_few or _add_grid(access, variable, ranged)):
         _add_limits(access, variable, ranged)
     if not (access.axes or access.limits):
         _add_inequation(access, variable, ranged)

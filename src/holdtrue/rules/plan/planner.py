@@ -151,8 +151,8 @@ class _Planner:
         if variable.source.role != "columns" and not isinstance(variable.origin, Variable):
             self._tallies.append(Tally(variable, tests, filters, tuple(dict.fromkeys(map(about_any_row, needs)))))
         # `last` counts the rows that a filter would drop, and one row stands for a key whatever it holds.
-        takes_filters = not (variable.window.extent.last or variable.window.keys)
-        return View(shared_window(variable.window), tests if takes_filters else (), needed is None)
+        kept_out = () if variable.window.extent.last or variable.window.keys else tests
+        return View(shared_window(variable.window), kept_out, needed is None or not kept_out)
 
     def _join(self, order: list[tuple[Variable, Access]], views: Views, tests: list[Term]) -> Join:
         variables, bound, levels = list(views), {}, []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable, Iterator
+from itertools import chain, repeat
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -43,9 +44,10 @@ def blocks(head: bytes, stream: BinaryIO, cut: Callable[[bytearray], int]) -> It
     """
     longest = LINE_LENGTH.value
     smallest, largest = _BLOCK_SIZES
-    size = min(max(len(head) * ROWS_PER_BATCH // (head.count(b"\n") + 1), smallest), largest)
-    rest = head
-    while True:
+    full, rest = len(head) * ROWS_PER_BATCH // (head.count(b"\n") + 1), head
+    # The first blocks are smaller: checking starts sooner, and a file of middling size touches less fresh memory.
+    for share in chain([4] * 6, [2] * 4, repeat(1)):
+        size = min(max(full // share, smallest), largest)
         block: bytearray = _new_bytearray(None, len(rest) + max(size, min(len(rest), longest + 1 - len(rest))))
         block[: len(rest)] = rest
         with memoryview(block) as room:

@@ -6,6 +6,7 @@ It relies on integers that wrap, so it only runs as machine code.
 """
 
 from holdtrue.core import Bytes, Floats, Ints
+from holdtrue.tables.bytes.searching import text_end
 from holdtrue.tables.columns.column import EXACT_IN_FLOAT, MISSING, PRESENT
 
 # A column starts in the first mode, and moves on to the next when a cell does not fit.
@@ -169,8 +170,7 @@ def scan(
             field, start = fields[position], at
             mode, cell = modes[position], room * field + row
             if mode == TEXT:
-                while (data[at] > _QUOTE or data[at] == _SPACE) and data[at] != separator:
-                    at += 1
+                at = text_end(data, at, size, separator)
                 if field >= 0:
                     ints[cell], ends[cell] = start, at
             elif not ((mode == INT and number(True)) or (mode == FLOAT and number(False)) or (mode == TIME and time())):

@@ -6,6 +6,7 @@ of the layout of a line, and gives up on a block with anything unusual, which a 
 """
 
 from holdtrue.core import Bytes, Ints
+from holdtrue.tables.bytes.searching import text_end
 
 # What was found for a field on a line. Strings are copied without their quotes.
 NOTHING, NULL, STRING, ESCAPED_STRING, INTEGER, DECIMAL, BOOLEAN, CONTAINER = range(8)
@@ -96,17 +97,14 @@ def scan(
     def string() -> bool:
         nonlocal at, tag
         tag = STRING
-        at += 1
+        at = text_end(data, at + 1, size, _BACKSLASH)
         while data[at] != _QUOTE:
-            if data[at] == _BACKSLASH:
-                tag = ESCAPED_STRING
-                at = skip_escape(data, at)
-                if at < 0:
-                    return False
-            elif data[at] < _SPACE:
+            if data[at] != _BACKSLASH:
                 return False
-            else:
-                at += 1
+            tag, at = ESCAPED_STRING, skip_escape(data, at)
+            if at < 0:
+                return False
+            at = text_end(data, at, size, _BACKSLASH)
         at += 1
         return True
 

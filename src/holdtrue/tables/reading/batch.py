@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from msgspec import Struct, field
 
-from holdtrue.core import Location, replace
+from holdtrue.core import Location, Workers, replace
 from holdtrue.tables.bytes.lines import ROWS_PER_BATCH
 from holdtrue.tables.columns.column import Column, column_of
 from holdtrue.tables.columns.fields import with_field
-from holdtrue.tables.columns.growing import GrowingColumn
+from holdtrue.tables.columns.growing import GrowingArray, GrowingColumn
 from holdtrue.tables.columns.ordering import stable_order
 from holdtrue.tables.columns.text import Array
 from holdtrue.tables.formats.arrow import column_from
@@ -135,7 +136,20 @@ class Batch(Struct, frozen=True):
 
     def take(self, indices: Array) -> Batch:
         columns = {name: column.take(indices) for name, column in self.columns.items()}
-        return Batch(self.numbers[indices], None if self.times is None else self.times[indices], columns, self.chunks)
+        times = None if self.times is None else self.times.take(indices)
+        return Batch(self.numbers.take(indices), times, columns, self.chunks)
+
+    def parted_after(self, time: int) -> tuple[Batch | None, Batch | None]:
+        """The rows up to that time, which bring all the records, and the later ones."""
+        assert self.times is not None
+        times, count, size = self.times, int(self.times.searchsorted(time, "right")), len(self)
+        if count in (0, size):
+            return (self, None) if count else (None, self)
+        early, late = (
+            Batch(self.numbers[a:b], times[a:b], {name: each.slice(a, b) for name, each in self.columns.items()}, own)
+            for a, b, own in ((0, count, self.chunks), (count, size, ()))
+        )
+        return early, late
 
     def only(self, indices: Array) -> Batch:
         """Those rows with just their own records. The indices ascend, and the batch is as the reader gave it."""
@@ -147,22 +161,21 @@ class Batch(Struct, frozen=True):
         return self.only(np.array([index])).chunks[0].location(0)
 
 
-def in_time_order(batches: Iterable[Batch]) -> Iterator[Batch]:
+def in_time_order(batches: Iterable[Batch], workers: Workers | None = None) -> Iterator[Batch]:
     """Sort the rows of all the batches, in memory. Equal times keep their order."""
     columns: dict[str, GrowingColumn] = {}
-    numbers, times = [], []
+    numbers, times = GrowingArray(np.empty(0, np.int64)), GrowingArray(np.empty(0, np.int64))
     chunks: list[Chunk] = []
     for batch in batches:
         assert batch.times is not None
-        numbers.append(batch.numbers)
-        times.append(batch.times)
+        numbers.extend(batch.numbers)
+        times.extend(batch.times)
         chunks += batch.chunks
         for name, column in batch.columns.items():
             columns.setdefault(name, GrowingColumn()).extend(column)
-    if numbers:
-        all_times = np.concatenate(times)
-        whole = Batch(np.concatenate(numbers), all_times, {n: c.column for n, c in columns.items()}, ())
-        order = stable_order(all_times)
-        for start in range(0, len(order), ROWS_PER_BATCH):
-            part = whole.take(order[start : start + ROWS_PER_BATCH])
-            yield part if start else replace(part, chunks=tuple(chunks))
+    whole = Batch(numbers.array, times.array, {name: each.column for name, each in columns.items()}, ())
+    order = stable_order(times.array)
+    tasks = (partial(whole.take, order[at : at + ROWS_PER_BATCH]) for at in range(0, len(order), ROWS_PER_BATCH))
+    for part in (workers or Workers(1)).ahead(tasks, may_block=False):
+        yield replace(part, chunks=tuple(chunks))
+        chunks = []

@@ -95,6 +95,8 @@ def why_unfit(error: ValueError, kind: Kind) -> str:
 def _from_text(text: str, kind: Kind, style: Style) -> Any:
     if text in NO_NUMBER:
         return None
+    if kind is Kind.INT and _INT.fullmatch(text):
+        return int(text)
     if kind is Kind.BOOL and text in WHERE_REQUIRED:
         return WHERE_REQUIRED[text]
     if negative := _AS_IN_ACCOUNTS.fullmatch(text):
