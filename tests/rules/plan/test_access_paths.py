@@ -1,6 +1,7 @@
 """Each access path is chosen however its condition is arranged, and finds just what the reference finds."""
 
 import random
+import re
 from math import inf
 
 import pytest
@@ -16,6 +17,9 @@ CONDITIONS = [
     ("a.k == b.k or a.x == b.y", "hash on"),
     ("a.k == b.k and a.x != b.x", "grouped by"),
     ("a.k == b.k and (a.x != b.x or a.y != b.y)", "grouped by"),
+    ("a.lat != b.lat and a.k == b.k and a.x != b.x", r"grouped by .\.lat; grouped by .\.x"),
+    ("a.k == b.k and a.lon < b.lon and a.x != b.x", r"(sorted by|minima and maxima of) .\.lon; grouped by .\.x"),
+    ("a.t < b.t and a.k != b.k and a.y > b.x + 3", "grouped by"),
     ("a.k == b.k and a.x > b.x + 3", "sorted by|minima and maxima"),
     ("not (a.y <= b.x or b.y <= a.x)", "sorted by|minima and maxima"),
     ("max(a.x, b.x) < min(a.y, b.y) and before(a, b)", "sorted by|minima and maxima"),
@@ -46,7 +50,7 @@ def test_in_a_join_and_in_a_gate(condition, paths, declared):
     with rules_file(text) as path:
         *plans, _ = describe_plans(load(path))
         for plan in plans:
-            assert any(name in plan.message for name in paths.split("|"))
+            assert re.search(paths, plan.message)
             assert "all pairs" not in plan.message
         data = list(records(condition))
         expected = reference_links(path, {"s": data})
@@ -54,6 +58,21 @@ def test_in_a_join_and_in_a_gate(condition, paths, declared):
         assert links(holdtrue.check(path, data, compile="always")) == expected
         with tiny_buffers():
             assert links(holdtrue.check(path, data, compile="never")) == expected
+
+
+@pytest.mark.parametrize("declared", SOURCES)
+@pytest.mark.parametrize(
+    "body",
+    [
+        "all(len({r.lat for r in w if r.k == k}) < 4 for k in {r.k for r in w})",
+        "all(a.lon <= statistics.median(b.lon for b in w if b.k == a.k) for a in w)",
+        "all(a.lon >= max(b.lon for b in w if b.k == a.k and b.lat != a.lat) for a in w)",
+    ],
+)
+def test_in_an_aggregate(body, declared):
+    with rules_file(one_rule(body, f"import statistics\n{SOURCES[declared]}")) as path:
+        data = list(records(body))
+        assert links(holdtrue.check(path, data, compile="always")) == reference_links(path, {"s": data}) != []
 
 
 def test_the_plan_says_when_all_pairs_are_visited():

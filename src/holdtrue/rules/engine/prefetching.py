@@ -36,7 +36,7 @@ class Probe(Struct):
             writer.write(f"soon = {bind(self.keys)}[{row_ahead(3 * _STRIDE)}]")
             by_group = [(index.groups, 2), *self.by_group, *((fingers, 1) for fingers in self.fingers)]
             writer.write(*(f"prefetch({bind(vector)}, {width} * soon)" for vector, width in by_group))
-            for steps in (2, 1):
+            for steps in (2, 1) if self.fingers or self.visits_rows or self.ranks else ():
                 writer.write(f"outer = {row_ahead(steps * _STRIDE)}", f"soon = {bind(self.keys)}[outer]")
                 with writer.block(f"if soon >= 0 and {groups}[2 * soon + 1]"):
                     writer.reserve("soon + 1", *self.fingers)

@@ -231,7 +231,7 @@ def _needs(branch: Branch) -> Iterator[tuple[Variable, object]]:
         if keys := view.window.keys:
             yield variable, Key(view.window.source, keys.parts)
     for scan in branch.scans():
-        for match in filter(None, (scan.equal, scan.unequal)):
+        for match in scan.matches:
             yield from ((scan.variable, match.own), (match.variable, match.other))
         if scan.grid:
             yield from ((scan.variable, (term, True)) for term in scan.grid.coordinates)

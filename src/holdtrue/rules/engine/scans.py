@@ -55,7 +55,7 @@ class Scratch(Struct, eq=False):
 
 
 def share_keys(state: State, scan: Scan) -> None:
-    for match in filter(None, (scan.equal, scan.unequal)):
+    for match in scan.matches:
         state.share_ids(match.own, match.other)
         state.store(match.view).ids(match.other)
 
@@ -64,13 +64,13 @@ def index_for(state: State, scan: Scan, needs: Sequence[Cells | Vector] = ()) ->
     """Ask the state for all that the scan uses. It must be called once before any data comes."""
     store, window = state.store(scan.view), scan.variable.window
     share_keys(state, scan)
-    other = store.ids(scan.unequal.own) if scan.unequal else None
-    needs = [*needs, *filter(None, [other]), *([state.firsts(scan.view)] if window.keys else [])]
+    others = [store.ids(match.own) for match in scan.unequal]
+    needs = [*needs, *others, *([state.firsts(scan.view)] if window.keys else [])]
     axes = [store.column(term, notes_faults=True) for term in scan.grid.coordinates] if scan.grid else []
     for cell in scan.grid.centre if scan.grid else ():
         state.store(cell.view).column(cell.column, notes_faults=True)
     index = state.index(store, scan.equal.own if scan.equal else None, needs, axes)
-    if other:
+    for other in others:
         index.runs.setdefault(other, Runs(Vector(np.int32), Vector(np.int32)))
     for position, clause in enumerate(scan.limits):
         for limit in clause:
@@ -267,28 +267,33 @@ class Loops:
             ranks = index.ranks if _is_among_its_own(scan) else None
             self.probes[scan] = Probe(index, self.state.store(match.view).ids(match.other), ranks)
         self.bounds(scan)
+        others = self._others(scan, index)
         write(
             f"key = {self.key_of(scan.equal) if scan.equal else 0}",
-            f"other = {self.key_of(scan.unequal) if scan.unequal else 0}",
+            *(f"{other} = {self.key_of(match)}" for other, match in zip(others, scan.unequal, strict=True)),
         )
         for position, limit in enumerate(limit for clause in scan.limits for limit in clause):
             value, why = self.value(limit.other, Kind.FLOAT)
             write(f"limit_{position} = -lowest({why}, {value}, {ASK})")
         with ExitStack() as blocks:
-            blocks.enter_context(writer.block("if key >= 0 and other >= 0"))
+            blocks.enter_context(writer.block(f"if {' and '.join(f'{each} >= 0' for each in ['key', *others])}"))
             write("group = key")
             if scan.grid:
                 self._cells(scan, index, blocks)
             groups = writer.bind(index.groups, "groups")
             write(f"first, stop = {groups}[2 * group], {groups}[2 * group] + {groups}[2 * group + 1]")
-            if scan.unequal:  # most groups are one run, and need no search
-                last_runs = index.runs[index.store.ids(scan.unequal.own)].last
+            for other, ids in others.items():  # most groups are one run, and need no search
+                last_runs = index.runs[ids].last
                 last = writer.bind(last_runs, "last_runs")
-                is_alike = f"{last}[2 * group] == other and {last}[2 * group + 1] == stop - first - 1"
+                is_alike = f"{last}[2 * group] == {other} and {last}[2 * group + 1] == stop - first - 1"
                 write(f"if stop > first and {is_alike}: stop = first")
                 if probe := self.probes.get(scan):
                     probe.by_group.append((last_runs, 2))
             yield
+
+    def _others(self, scan: Scan, index: Index) -> dict[str, Vector]:
+        """For each inequation, the name of the outer row's id, and the ids that must differ from it."""
+        return {f"other_{at}": index.store.ids(match.own) for at, match in enumerate(scan.unequal)}
 
     def _neighbours(self, scan: Scan, index: Index, row: str, blocks: ExitStack) -> tuple[str, str]:
         """Enter loops over the cells near a row, and return the halves of their codes. `key` must be set."""
@@ -402,9 +407,8 @@ class Loops:
                         and f"{writer.bind(index.burials, 'burials')}[{row}] * ({ousted} < {time} + {int(not turn)})"
                     )
                     write(*(["break"] if dies_in_order(scan) else [f"slot -= {buried}", "continue"]))
-            if scan.unequal:
-                ids = store.ids(scan.unequal.own)
-                with writer.block(f"if {writer.bind(ids, 'other')}[{row}] == other"):
+            for other, ids in self._others(scan, index).items():
+                with writer.block(f"if {writer.bind(ids, 'others')}[{row}] == {other}"):
                     write(f"slot -= {writer.bind(index.runs[ids].before, 'runs')}[{row}]", "continue")
             for clause in limits:
                 tests = (f"{edge_at(writer, cells, row)} {_below(name, strict)}" for cells, name, strict in clause)
@@ -436,8 +440,8 @@ class Loops:
         with writer.block(f"while slot < stop and not is_after({self.order(index)}, slot, upper, upper_row)"):
             writer.write("work += 1", f"{row} = {writer.bind(index.arena, 'arena')}[slot]", "slot += 1")
             writer.write(f"if {self.born(scan.variable, index.store)} >= {until}: break")
-            if scan.unequal:
-                writer.write(f"if {writer.bind(index.store.ids(scan.unequal.own), 'other')}[{row}] == other: continue")
+            for other, ids in self._others(scan, index).items():
+                writer.write(f"if {writer.bind(ids, 'others')}[{row}] == {other}: continue")
             yield
 
 

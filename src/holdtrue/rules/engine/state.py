@@ -171,7 +171,7 @@ class State:
             self.complete(next(reversed(self._held_back)))
         self._settle_kinds()
         for store in self.stores.values():
-            if store.view.order and len(store):
+            if store.view.order and not _is_sorted(store):
                 store.keep(Sorted(_sorted_rows(store, compiled=self.compiled), each=self.each))
         work = [[totals.stage(self.compiled)] for totals in self._totals.values()]
         for index in (index for index in self.indexes.values() if not index.store.view.timed):
@@ -235,6 +235,13 @@ def _conversions(formulas: Sequence[Formula]) -> set[Apply]:
         each for terms in found for each in {about_any_row(t) for t in terms if isinstance(t.args[0], Field)}
     )
     return {term for term, count in uses.items() if count >= _SHARED_FROM and isinstance(term, Apply)}
+
+
+def _is_sorted(store: Store) -> bool:
+    """If the whole is in order of the edge, as a file often is by its ids, then so is each group."""
+    assert store.view.order
+    edges = store.cells(store.column(store.view.order[1]))
+    return bool((edges[1:] >= edges[:-1]).all())
 
 
 def _sorted_rows(store: Store, *, compiled: bool) -> Array:

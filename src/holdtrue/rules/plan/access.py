@@ -29,7 +29,7 @@ class Access(Struct):
     """Terms are about the real variables. The tests that it has `settled` need not be run again."""
 
     equal: list[tuple[Term, Term]] = field(default_factory=list)  # the row's own side first
-    unequal: list[tuple[Term, Term]] = field(default_factory=list)
+    unequal: list[list[tuple[Term, Term]]] = field(default_factory=list)  # of each, one pair must differ
     bounds: list[TimeBound] = field(default_factory=list)
     limits: list[list[tuple[Term, Term, bool]]] = field(default_factory=list)  # two edges, and whether it is strict
     axes: list[tuple[Term, Term]] = field(default_factory=list)
@@ -60,8 +60,8 @@ def access_to(variable: Variable, tests: Sequence[Term], outer: Collection[Varia
     is_few = 0 < (window.extent.last or 0) <= _FEW_ROWS and all(about_any_row(each) in key for each in window.per)
     if not (is_few or _add_grid(access, variable, ranged)):
         _add_limits(access, variable, ranged)
-    if not (access.axes or access.limits):
-        _add_inequation(access, variable, ranged)
+    if not access.axes:
+        _add_inequations(access, variable, ranged)
     return access
 
 
@@ -104,7 +104,8 @@ def _add_equalities(access: Access, variable: Variable, tests: Sequence[Term]) -
         access.paths.append(f"hash on {', '.join(show(own) for own, _ in access.equal)}")
 
 
-def _add_inequation(access: Access, variable: Variable, tests: Sequence[Term]) -> None:
+def _add_inequations(access: Access, variable: Variable, tests: Sequence[Term]) -> None:
+    """Each is used, and beside any limits: only the data shows that `a.id != b.id` or `a.id < b.id` spares no pair."""
     for test in tests:
         found = [comparison_in(each) for each in (test.args if isinstance(test, terms.Or) else [test])]
         pairs = [_pair([each[1:], each[:0:-1]], variable) if each and each[0] == "!=" else None for each in found]
@@ -112,11 +113,10 @@ def _add_inequation(access: Access, variable: Variable, tests: Sequence[Term]) -
         if sides and len(sides) == len(pairs) and len({other.variables for _, other in sides}) == 1:
             access.paths.append(f"grouped by {', '.join(show(own) for own, _ in sides)}")
             if len(sides) == 1 and not any(map(is_rounded, sides[0])):
-                access.unequal = sides
+                access.unequal.append(sides)
                 access.settled.append(test)
             else:  # rows that are alike in all of these are passed over, and the others are tested
-                access.unequal = [(terms.OrBlank(args=(own,)), terms.OrBlank(args=(other,))) for own, other in sides]
-            return
+                access.unequal.append([(terms.OrBlank(args=(a,)), terms.OrBlank(args=(b,))) for a, b in sides])
 
 
 def _add_limits(access: Access, variable: Variable, tests: Sequence[Term]) -> None:

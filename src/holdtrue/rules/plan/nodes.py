@@ -91,11 +91,15 @@ class Scan:
     variable: Variable
     view: View
     equal: Match | None = None
-    unequal: Match | None = None
+    unequal: tuple[Match, ...] = ()
     bounds: tuple[Bound, ...] = ()
     limits: tuple[tuple[Limit, ...], ...] = ()  # of each group, one must hold
     grid: Grid | None = None
     paths: tuple[str, ...] = field(default=(), compare=False)  # in words
+
+    @property
+    def matches(self) -> tuple[Match, ...]:
+        return (self.equal, *self.unequal) if self.equal else self.unequal
 
 
 class Fold(Struct, frozen=True):

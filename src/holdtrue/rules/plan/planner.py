@@ -179,7 +179,8 @@ class _Planner:
         ]
         centre = tuple(Cell(v, views[v], about_any_row(other)) for _, other in access.axes for v in other.variables)
         grid = Grid(tuple(about_any_row(own) for own, _ in access.axes), centre) if centre else None
-        equal, unequal = (_match(pairs, views, tests) for pairs in (access.equal, access.unequal))
+        equal = _match(access.equal, views, tests) if access.equal else None
+        unequal = tuple(_match(pairs, views, tests) for pairs in access.unequal)
         in_order = () if view.order else tuple(bounds)
         return Scan(variable, view, equal, unequal, in_order, tuple(limits), grid, tuple(access.paths))
 
@@ -312,7 +313,7 @@ def _only_if(tests: Sequence[Term], term: Term) -> Term:
     return terms.If(args=(terms.And(args=tuple(tests)), term, terms.Const(None))) if tests else term
 
 
-def _match(pairs: Sequence[tuple[Term, Term]], views: Views, tests: Sequence[Term]) -> Match | None:
+def _match(pairs: Sequence[tuple[Term, Term]], views: Views, tests: Sequence[Term]) -> Match:
     """A key is worked out for each row, so a function in it gets the row's other tests as its guard."""
 
     def key(sides: Sequence[Term]) -> tuple[Variable, Key]:
@@ -321,8 +322,6 @@ def _match(pairs: Sequence[tuple[Term, Term]], views: Views, tests: Sequence[Ter
         parts = (side if isinstance(side, Field) or not side.needs_guards else _only_if(guards, side) for side in sides)
         return variable, Key(variable.source, tuple(map(about_any_row, parts)))
 
-    if not pairs:
-        return None
     (_, own), (variable, other) = map(key, zip(*pairs, strict=True))
     return Match(own, variable, views[variable], other)
 

@@ -287,7 +287,10 @@ def infer(cells: Column, clock: Clock, style: Style = None) -> tuple[Kind, Colum
             return (LONG_NUMBER, None) if is_long else (Kind.FLOAT, floats.spread(present))
     if guess is Kind.TIME and (micros := clock.read_texts(values.text, style)) is not None:
         return guess, Column(guess, micros).spread(present)
-    return guess_from(values.text.distinct()[0].tolist(), style), None
+    distinct, which = values.text.distinct()
+    if (guess := guess_from(distinct.tolist(), style)) is Kind.BOOL:
+        return guess, convert(Column(Kind.TEXT, distinct), guess, clock)[0].take(which).spread(present)
+    return guess, None
 
 
 def guess_of(column: Column) -> Kind:
