@@ -61,6 +61,21 @@ def test_a_rule_that_does_not_fit_stops_no_other():
     assert verdicts(check(text, [{"x": 1}])) == ["unknown", "violated"]
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "all(sum(1 / b.x for b in w if b.k == a.k) < 9 for a in w)",
+        "all(sum(1 / b.x for b in w if b.k == k) < 9 for k in {a.k for a in w})",
+    ],
+)
+def test_a_fault_in_an_aggregate_is_shown_with_its_own_variable(body):
+    records = [{"t": at(n), "k": 1, "x": x} for n, x in enumerate([1, 0, 2])]
+    unknown, _ = check(one_rule(body, f"{TIMED}; w = s.window('9s')"), records).findings
+    assert [{name: of["row"] for name, of in each["bindings"].items()} for each in unknown.evidence["raised"]] == [
+        {"b": 2}
+    ]
+
+
 def test_the_records_on_which_a_test_raised_are_shown():
     unknown, _ = check(one_rule("all(int(r.x) > 0 for r in s)"), [{"x": "1"}, {"x": "ERR"}]).findings
     assert [each["bindings"]["r"]["row"] for each in unknown.evidence["raised"]] == [2]

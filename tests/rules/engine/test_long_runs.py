@@ -1,11 +1,14 @@
 """What an engine holds, and what it adds up, does not depend on how long it has run."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pyarrow as pa
 import pytest
 
 import holdtrue
-from tests.support import START, at, links, one_rule, rules_file
+from holdtrue.rules.engine.archive import Archive
+from tests.support import START, at, links, one_rule, rules_file, tiny_buffers
 
 TIMED = 's = source("s", time="t"); w = s.window("50s")'
 
@@ -68,3 +71,19 @@ def test_a_feed_may_bring_ever_more_keys_that_reference_data_lacks(form):
         for first in range(0, 600, 100):
             found += monitor.push([{"t": at(key), "k": key} for key in range(first, first + 100)], source="s")
         assert len([each for each in found + monitor.close() if each.kind == "violation"]) == 599
+
+
+def test_a_source_that_is_ahead_keeps_its_records_and_no_others(tmp_path, small_batches, form):
+    """Its batches are parted at the other's times, so some records come before their rows."""
+    for name, step, lacking in (("s", 1, ()), ("u", 3, (300, 2400))):
+        lines = (f"{at(n).isoformat()},{n}\n" for n in range(0, 3000, step) if n not in lacking)
+        (tmp_path / f"{name}.csv").write_text("".join(["t,k\n", *lines]))
+    body = "all(any(b.k == a.k and a.t <= b.t <= a.t + seconds(9) for b in u) for a in s if a.k % 3 == 0)"
+    with (
+        rules_file(one_rule(body, 's = source("s", time="t"); u = source("u", time="t")')) as path,
+        tiny_buffers(),
+        patch.object(Archive, "thin", autospec=True, side_effect=Archive.thin) as thin,
+    ):
+        result = holdtrue.check(path, {name: tmp_path / f"{name}.csv" for name in "su"})
+    assert [each.evidence["bindings"]["a"]["record"]["k"] for each in result.violations] == [300, 2400]
+    assert 0 < max(len(call.args[0].chunks) for call in thin.call_args_list) < 20

@@ -77,6 +77,8 @@ TEXT = [
     "not {1: 2}.get(r.i)", "{1: 0.10000000000000002}.get(r.i, 0) == r.f", "{'a': 1}.get(r.s, 0.5)",
     "{('a', 1): 2, ('b', 0): 3}.get((r.s, r.i), -1)", "r.s in {'a': ('b', 'é'), 'b': [], '': {'12'}}[r.s2]",
     "(r.s, r.i) not in {(letter, n) for letter in 'abcdef' for n in range(40)}",
+    "str(r.i)", "str(r.s)", "f'{r.s}-{r.i}'", "f'é{r.i:04d}'", "f'{r.i:01}'", "r.s.zfill(4)",
+    "r.s.zfill(r.i % 600 - 9)", "r.s.title()", "r.s.capitalize()",
     "bool(re.fullmatch(r'\\w+', r.s))", "bool(re.match(r'(?i)A[b-d]?$', r.s))", "bool(re.search(r'\\d\\s*$', r.s))",
 ]  # fmt: skip
 EXPRESSIONS = [shape.format(f"r.{a}") for shape in UNARY for a in "ifn"]

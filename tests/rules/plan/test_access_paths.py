@@ -66,6 +66,8 @@ def test_in_a_join_and_in_a_gate(condition, paths, declared):
     [
         "all(len({r.lat for r in w if r.k == k}) < 4 for k in {r.k for r in w})",
         "all(a.lon <= statistics.median(b.lon for b in w if b.k == a.k) for a in w)",
+        "all((a.k, a.lat) in {(b.k, b.lat) for b in w if b.lon > 0} for a in w)",
+        "all((a.k, 0) not in [(b.k, b.lat) for b in w] for a in w)",
         "all(a.lon >= max(b.lon for b in w if b.k == a.k and b.lat != a.lat) for a in w)",
     ],
 )

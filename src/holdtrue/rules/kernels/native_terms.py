@@ -15,7 +15,16 @@ from holdtrue.rules.kernels.cells import Shape
 from holdtrue.rules.kernels.gaps import ASK, NONE, UNDECIDED
 from holdtrue.rules.kernels.native_lookups import Halves, are_distinct, halves_of, paired, place_among, value_at
 from holdtrue.rules.kernels.native_operations import OPERATIONS, choice, compared
-from holdtrue.rules.kernels.native_text import TEXT_OPERATIONS, matched, of_split, search_in, text_constant
+from holdtrue.rules.kernels.native_text import (
+    TEXT_OPERATIONS,
+    TO_TEXT,
+    joined,
+    matched,
+    of_split,
+    search_in,
+    text_constant,
+    width_in,
+)
 from holdtrue.rules.kernels.typed_code import EXACT, Code, NotNative, Typed
 from holdtrue.rules.language import terms
 from holdtrue.rules.language.operations import as_tuple, dict_of_get
@@ -71,7 +80,9 @@ def has_native_head(term: Term) -> bool:
             )
             is not None
         )
-    is_known = term.name in OPERATIONS or term.name in TEXT_OPERATIONS or term.name == ".split"
+    if term.name == "format":
+        return width_in(term) is not None
+    is_known = any(term.name in names for names in (OPERATIONS, TEXT_OPERATIONS, TO_TEXT, (".split", "''.join")))
     return is_known and not term.opaque and (not term.keywords or term.name == "math.isclose")
 
 
@@ -177,6 +188,9 @@ class _Lowering:
             return replace(found, code=self.code.let(f"{found.code} == {term.name == 'in'}"))
         if term.name in ("[]", "len") and isinstance(inner := term.args[0], Apply) and inner.name == ".split":
             return of_split(self.code, term, inner, list(map(self._value, (*inner.args, *term.args[1:]))))
+        if term.name == "''.join":  # an f-string
+            parts = list(map(self._value, term.args[0].args))
+            return self._undecided(parts) if any(p.kind is Kind.EMPTY for p in parts) else joined(self.code, parts)
         values = list(map(self._value, term.args))
         operands = [v for v, arg in zip(values, term.args, strict=True) if not (term.takes_none and arg == Const(None))]
         if any(value.kind is Kind.EMPTY for value in operands):
@@ -188,9 +202,8 @@ class _Lowering:
         ):
             found = self._among(self.code.checked(values[0]), members.value, term.plain)
             return replace(found, code=self.code.let(f"{found.code} == {term.name == 'in'}"))
-        operation = (TEXT_OPERATIONS.get(term.name) if values[0].kind is Kind.TEXT else None) or OPERATIONS.get(
-            term.name
-        )
+        of_text = TEXT_OPERATIONS.get(term.name) if values[0].kind is Kind.TEXT else None
+        operation = of_text or OPERATIONS.get(term.name) or TO_TEXT.get(term.name)
         if operation is None or (
             term.name.endswith(("weekday", "toordinal")) and any(s.zone is not UTC for s in self._shapes)
         ):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -13,7 +13,8 @@ from holdtrue.core import replace
 from holdtrue.rules.kernels import text
 from holdtrue.rules.kernels.native_operations import Operation, constant_of
 from holdtrue.rules.kernels.patterns import FIRST_STATE, automaton
-from holdtrue.rules.kernels.typed_code import Code, NotNative, Typed, require
+from holdtrue.rules.kernels.typed_code import SAFE_INTEGER, Code, NotNative, Typed, beyond, require
+from holdtrue.rules.language.operations import formatted
 from holdtrue.rules.language.terms import Apply, Const, Term
 from holdtrue.tables import EXACT_IN_FLOAT, Array, Kind
 
@@ -73,19 +74,37 @@ def _case_table(method: str) -> Array:
     return np.array(list(map(mapped, range(_TWO_BYTES))), np.int32)
 
 
-def _recase(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
-    require(values, _TEXT, 1)
+def _worked_out(code: Code, values: Sequence[Typed], call: Callable[[str], str]) -> Typed:
+    """The text that a routine writes. `call` gets the name of the room for it, and gives the size."""
     out = code.constant(np.zeros(text.TEXT_ROOM, np.uint8))
-    size = code.let(f"recased({values[0].code}, {out}, {code.constant(_case_table(term.name[1:]))})")
+    size = code.let(call(out))
     return Typed(Kind.TEXT, f"{out}, 0, {code.let(f'max({size}, 0)')}", code.asking(code.worst(*values), f"{size} < 0"))
 
 
-def _joined(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
-    require(values, _TEXT, 2)
-    out, (left, right) = code.constant(np.zeros(text.TEXT_ROOM, np.uint8)), (value.text for value in values)
-    fits = code.let(f"{left[2]} + {right[2]} <= {text.TEXT_ROOM}")
+def _recase(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    require(values, _TEXT, 1)
+    table = code.constant(_case_table(term.name[1:]))
+    return _worked_out(code, values, lambda out: f"recased({values[0].code}, {out}, {table})")
+
+
+def _titled(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    require(values, _TEXT, 1)
+    return _worked_out(code, values, lambda out: f"titled({values[0].code}, {out}, {term.name == '.title'})")
+
+
+def _zero_filled(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    require(values[1:], {Kind.INT}, 1)
+    length = code.let(f"text_length({values[0].code})")
+    zeros = code.let(f"min(max({values[1].code}, {length}) - {length}, TEXT_ROOM + 1)")
+    return _worked_out(code, values, lambda out: f"zero_filled({values[0].code}, {zeros}, {out})")
+
+
+def joined(code: Code, values: Sequence[Typed]) -> Typed:
+    require(values, _TEXT, len(values) or -1)
+    out, parts = code.constant(np.zeros(text.TEXT_ROOM, np.uint8)), [value.text for value in values]
+    fits = code.let(f"{' + '.join(length for _, _, length in parts)} <= {text.TEXT_ROOM}")
     size = "0"
-    for data, start, length in (left, right):
+    for data, start, length in parts:
         size = code.let(f"copy_text({data}, {start}, {length} * {fits}, {out}, {size})")
     return Typed(Kind.TEXT, f"{out}, 0, {size}", code.asking(code.worst(*values), f"not {fits}"))
 
@@ -165,9 +184,8 @@ def of_split(code: Code, term: Apply, split: Apply, values: Sequence[Typed]) -> 
 def _replace(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
     require(values, _TEXT, 3)
     new, _, new_size = text_constant(code, constant_of(term, 2)).text
-    out = code.constant(np.zeros(text.TEXT_ROOM, np.uint8))
-    size = code.let(f"replaced({values[0].code}, {values[1].code}, {new}, {new_size}, {out})")
-    return Typed(Kind.TEXT, f"{out}, 0, {code.let(f'max({size}, 0)')}", code.asking(code.worst(*values), f"{size} < 0"))
+    operands = f"{values[0].code}, {values[1].code}, {new}, {new_size}"
+    return _worked_out(code, values, lambda out: f"replaced({operands}, {out})")
 
 
 def _without_affix(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
@@ -197,9 +215,32 @@ def _number(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
     return Typed(Kind.FLOAT, code.let(f"{sign} * ({digits} / {scale})"), status)
 
 
-def _itself(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
-    require(values, _TEXT, 1)
-    return replace(values[0], status=code.worst(*values))
+def _as_text(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    require(values, {Kind.TEXT, Kind.INT}, 1)
+    (value,), status = values, code.worst(*values)
+    if value.kind is Kind.TEXT:
+        return replace(value, status=status)
+    out = code.constant(np.zeros(text.DIGIT_ROOM, np.uint8))
+    start = code.let(f"written_digits({value.code}, {out})")
+    status = code.asking(status, beyond(value.code, SAFE_INTEGER))
+    return Typed(Kind.TEXT, f"{out}, {start}, {code.let(f'DIGIT_ROOM - {start}')}", status)
+
+
+def width_in(term: Apply) -> int | None:
+    """For a `{...}` of an f-string: 0 if it is bare, 5 if it is like `{number:05d}`, and None for any other."""
+    match term:
+        case Apply(args=(_, Const(-1), Const(str(style)))) if term.function is formatted:
+            found = re.fullmatch("(?:0([1-9][0-9]?)d?)?", style)
+            return int(found[1] or 0) if found else None
+    return None
+
+
+def _formatted(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    written = _as_text(code, term, values[:1])
+    if not (width := width_in(term)):
+        return written
+    require(values[:1], {Kind.INT}, 1)
+    return _zero_filled(code, term, [written, Typed(Kind.INT, code.constant(width))])
 
 
 def search_in(term: Term) -> tuple[re.Pattern[Any], str, Term] | None:
@@ -243,6 +284,9 @@ TEXT_OPERATIONS: dict[str, Operation] = {
     ".find": _find,
     ".replace": _replace,
     "len": _length,
-    "+": _joined,
-    "str": _itself,
+    "+": lambda code, _, values: joined(code, values),
+    ".zfill": _zero_filled,
+    **dict.fromkeys((".title", ".capitalize"), _titled),
 }
+# For a first operand that is text or an int.
+TO_TEXT: dict[str, Operation] = {"str": _as_text, "format": _formatted}

@@ -8,6 +8,7 @@ from holdtrue.core import Bytes, Floats, Int32s, load32, load64
 DIGITS, LETTERS, LETTERS_AND_DIGITS, UPPER, LOWER, ASCII = range(6)
 REJECTED, ACCEPTED, UNSURE = range(3)  # the states of an automaton that it never leaves
 TEXT_ROOM = 512  # bytes, for a text that is worked out
+DIGIT_ROOM = 20  # bytes, for an int and its sign
 
 
 def word(data: Bytes, start: int, size: int) -> int:
@@ -202,6 +203,38 @@ def parsed_digits(data: Bytes, start: int, size: int, points: int) -> int:
         elif at > start or (data[at] != 45 and data[at] != 43):
             return -1
     return number if 0 < count <= 18 else -1
+
+
+def written_digits(number: int, out: Bytes) -> int:
+    """Write an int as `str` does, at the end of DIGIT_ROOM bytes, and return where it starts."""
+    at, rest = DIGIT_ROOM, abs(number)
+    while rest > 0 or at == DIGIT_ROOM:
+        at -= 1
+        out[at], rest = 48 + rest % 10, rest // 10
+    out[at - 1] = 45
+    return at - (number < 0)
+
+
+def zero_filled(data: Bytes, start: int, size: int, zeros: int, out: Bytes) -> int:
+    if size + zeros > TEXT_ROOM:
+        return -1
+    signs = int(size > 0 and (data[start] == 43 or data[start] == 45))
+    copy_text(data, start, signs, out, 0)
+    for at in range(signs, signs + zeros):
+        out[at] = 48
+    return copy_text(data, start + signs, size - signs, out, signs + zeros)
+
+
+def titled(data: Bytes, start: int, size: int, out: Bytes, each_word: bool) -> int:
+    """`title` or else `capitalize`, in ASCII."""
+    is_first = True
+    for at in range(size):
+        if data[start + at] >= 0x80 or at == TEXT_ROOM:
+            return -1
+        is_letter = 97 <= data[start + at] | 32 <= 122
+        out[at] = (data[start + at] | 32) - 32 * is_first if is_letter else data[start + at]
+        is_first = each_word and not is_letter
+    return size
 
 
 def sign_of(data: Bytes, start: int, size: int) -> int:

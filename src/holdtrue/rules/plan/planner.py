@@ -281,6 +281,12 @@ class _Planner:
                 column = about_any_row(term)
                 cell = Cell(variable, views[variable], as_test(column) if as_condition else column)
                 return terms.Input(inputs.setdefault(cell, len(inputs)))
+            if isinstance(term, terms.Apply) and term.name == "found" and is_display(term.args[0]):
+                # Only whether each part has a value matters here, so no tuple need be made for each row.
+                found = split(term.args[1], False)
+                for part in (part for part in term.args[0].args if not isinstance(part, terms.Const)):
+                    found = term.with_args(split(part, False), found)
+                return found
             if isinstance(term, terms.If):
                 return term.with_args(split(term.args[0], True), *(split(arg, as_condition) for arg in term.args[1:]))
             return term.with_args(*(split(arg, isinstance(term, _CONNECTIVES)) for arg in term.args))
