@@ -36,7 +36,9 @@ def last_line_end(block: bytearray) -> int:
     return block.rfind(b"\n") + 1
 
 
-def blocks(head: bytes, stream: BinaryIO, cut: Callable[[bytearray], int]) -> Iterator[bytearray]:
+def blocks(
+    head: bytes, stream: BinaryIO, cut: Callable[[bytearray], int], *, starts_small: bool = False
+) -> Iterator[bytearray]:
     """`head` and then the stream, in blocks that end with a line feed, at a place that `cut` chooses.
 
     The sizes depend on the content alone, so a file is cut in the same places on every run.
@@ -45,8 +47,8 @@ def blocks(head: bytes, stream: BinaryIO, cut: Callable[[bytearray], int]) -> It
     longest = LINE_LENGTH.value
     smallest, largest = _BLOCK_SIZES
     full, rest = len(head) * ROWS_PER_BATCH // (head.count(b"\n") + 1), head
-    # The first blocks are smaller: checking starts sooner, and a file of middling size touches less fresh memory.
-    for share in chain([4] * 6, [2] * 4, repeat(1)):
+    # With small blocks at first, checking starts sooner, and a file of middling size touches less fresh memory.
+    for share in chain([4] * 6 + [2] * 4 if starts_small else [], repeat(1)):
         size = min(max(full // share, smallest), largest)
         block: bytearray = _new_bytearray(None, len(rest) + max(size, min(len(rest), longest + 1 - len(rest))))
         block[: len(rest)] = rest

@@ -191,7 +191,8 @@ def text_batches(
     def batch(block: bytearray, above: int, lasting: Deferred | None) -> RawBatch:
         return replace(read(block).moved_down(above), lasting=lasting)
 
-    parts, start = blocks(head, rest, cut), layout.start
+    # What cannot be read again takes its types from its first block, so that must be large.
+    parts, start = blocks(head, rest, cut, starts_small=bool(reopen)), layout.start
     for block in chain([next(parts, bytearray())], parts):
         lasting = Deferred(partial(fetched, start, len(block))) if reopen else None
         yield partial(_with_guess, partial(batch, recode(block), lines_above, lasting), recode.guessed)
