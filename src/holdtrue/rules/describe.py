@@ -57,6 +57,8 @@ def _branch_lines(branch: Branch) -> Iterator[str]:
             yield f"  needs {'some' if part.wanted else 'no'} {rows}: {_lookup(part.scan)}"
         elif isinstance(part, Fold):
             cost = "each row is visited again" if part.element else "it costs by the change"
+            if part.scan.view.timed and not any(bound.upper for bound in part.scan.bounds):
+                cost += "".join(f", for each row of {v.window_name}" for v in branch.views if v.timed)
             yield f"  {show(part.term)}: {_lookup(part.scan, 'all its rows')}; {cost}"
         elif isinstance(part, Deadline):
             yield f"  open until {_closing(part.closing)}"

@@ -80,3 +80,15 @@ def test_in_an_aggregate(body, declared):
 def test_the_plan_says_when_all_pairs_are_visited():
     with rules_file(one_rule("all(a.x * b.x < 9 for a in s for b in s)")) as path:
         assert "it visits all pairs" in next(describe_plans(load(path))).message
+
+
+@pytest.mark.parametrize(
+    ("body", "cost"),
+    [
+        ("all(a.x < sum(b.x for b in w) for a in w)", "it costs by the change, for each row of w\n"),
+        ("all(a.x < sum(b.x for b in s if b.t < a.t) for a in s)", "it costs by the change\n"),
+    ],
+)
+def test_the_plan_says_when_each_row_follows_an_aggregate(body, cost):
+    with rules_file(one_rule(body, SOURCES["window"])) as path:
+        assert cost in next(describe_plans(load(path))).message
