@@ -117,14 +117,12 @@ class Lane:
         """The stores keep only those rows. A candidate that loses one is dropped."""
         for column, store in enumerate(self.stores, ROWS):
             if store in kept and len(records):
-                rows = kept[store].before(records[:, column])
-                stays = kept[store].before(records[:, column] + 1) > rows
-                records[:, column] = rows
-                records = records[stays]
+                records[:, column] = rows = kept[store].places(records[:, column])
+                records = records.compress(rows >= 0, axis=0)
         self.wait_with(records, horizon)
         for slot, store in enumerate(self._followed, CURSORS):
             self.counts.view[slot] = (
-                int(kept[store].before(self.counts.view[slot])) if store in kept else self.counts.view[slot]
+                kept[store].before(self.counts.view[slot]) if store in kept else self.counts.view[slot]
             )
 
     def stage(self, compiled: bool) -> Stage:

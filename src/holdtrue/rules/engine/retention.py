@@ -22,7 +22,9 @@ def still_waiting(lane: Lane, now: int) -> Array:
     for column, (variable, store) in enumerate(zip(lane.branch.views, lane.stores, strict=True), ROWS):
         if len(records) and variable.timed:
             rows, reach = records[:, column], variable.window.extent.reach
-            records = records[_is_held(store, rows, -FOREVER if reach is None else now + 1 - reach, now)]
+            records = records.compress(
+                _is_held(store, rows, -FOREVER if reach is None else now + 1 - reach, now), axis=0
+            )
     return records
 
 

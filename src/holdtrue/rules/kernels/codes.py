@@ -101,6 +101,11 @@ def is_direct(low: int, high: int, least: int, span: int) -> bool:
     return (high == WHOLE_NUMBER) & (low >= least) & (low - least >= 0) & (low - least < span)
 
 
+def is_crowded(entries: int, slots: int) -> bool:
+    """A table that fits in the cache is kept sparser, since a collision costs a wrong guess at a branch."""
+    return (8 if slots < 1 << 17 else 2) * entries >= slots
+
+
 def least_whole(codes: Ints, first: int, stop: int) -> int:
     least = 1 << 62
     for number in range(first, stop):
@@ -145,7 +150,7 @@ def number_codes(
         for slot in range(top):
             direct[slot] = 0
         slots, top, in_table = slots if 0 < slots < 16 * (entries + size) else 1024, 0, 0
-        while slots <= 2 * expected:
+        while is_crowded(expected, slots):
             slots *= 4 if slots < 1 << 24 else 2
         span = max(2 * slots, 16 * size)
         least = min(least_whole(codes, 0, entries), least_whole(given, done, size)) - span // 8
@@ -164,7 +169,7 @@ def number_codes(
     known, is_placed = entries, counts[PLACED] == entries
     for group in range((size + GROUP - 1) // GROUP):
         done, stop = group * GROUP, min(group * GROUP + GROUP, size)
-        if 2 * (entries + GROUP) >= slots or not is_placed:
+        if is_crowded(entries + GROUP, slots) or not is_placed:
             are_new = done > 16 * GROUP and 16 * (entries - known) > 15 * done  # then the rest will be too
             rebuild(done, entries + (size - done if are_new else 0) + GROUP)
             is_placed = True

@@ -29,10 +29,16 @@ class Kept(Struct, frozen=True):
     def of(self, array: Array) -> Array:
         return np.append(array.take(self.some), array[self.rest.start : self.rest.stop])
 
-    def before(self, rows: Array | int) -> Array:
-        """How many kept rows come before each of these, which is the new place of one that is kept itself."""
-        found: Array = self.some.searchsorted(rows) + np.clip(rows - self.rest.start, 0, len(self.rest))
-        return found
+    def before(self, row: int) -> int:
+        """How many kept rows come before this one."""
+        return int(self.some.searchsorted(row)) + min(max(row - self.rest.start, 0), len(self.rest))
+
+    def places(self, rows: Array) -> Array:
+        """The new place of each, or -1."""
+        places = np.full(max(self.rest.stop, int(self.some.max(initial=0)) + 1, int(rows.max()) + 1), -1, np.int32)
+        places[self.some] = np.arange(len(self.some))
+        places[self.rest.start : self.rest.stop] = np.arange(len(self.some), len(self))
+        return places.take(rows)
 
     def move_up(self, vector: Vector) -> None:
         """In place, so that a feed goes on in memory that it has already touched."""

@@ -11,6 +11,7 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from msgspec import Struct, field
 
 from holdtrue.core import DataError, Location, Workers, name_hint, replace
@@ -111,6 +112,8 @@ class Reader:
                     first_line += typed.raw.line_count
                     if batch:
                         yield batch
+        if not once:  # sorting and indexing may follow, and cannot use that memory
+            pa.default_memory_pool().release_unused()
         self.inference.styles.end()
         self._merged_times.end()
         for changes in self.clock_changes.values():
