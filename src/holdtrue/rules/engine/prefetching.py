@@ -14,7 +14,7 @@ from holdtrue.rules.engine.index import Index
 from holdtrue.rules.kernels.writer import Writer
 
 _CACHED = 1 << 16  # rows of a store
-_STRIDE = 6  # rows between one step and the next
+_STRIDE = 12  # rows between one step and the next
 _NEAR = (-1, 0, 1, 2)  # slots beside a finger, which a search from there mostly reads
 
 
@@ -51,10 +51,9 @@ class Probe(Struct):
         for fingers in self.fingers:
             for offset in _NEAR if is_near else (0,):
                 yield f"{writer.bind(fingers)}[soon] + {offset}", [(store.times.values, 1), *self.by_row]
-        if self.visits_rows:
-            columns = (vector for cells in store.columns.values() for vector in (cells.values, cells.status))
-            read = [(each, 1) for each in (*columns, store.ousted, store.ousted_by) if each and writer.uses(each)]
-            starts = [self.ranks] if self.ranks else self.fingers
-            yield f"{writer.bind(starts[0])}[{'outer' if self.ranks else 'soon'}] - 1" if starts else "FOREVER", read
-        elif self.ranks:
-            yield f"{writer.bind(self.ranks)}[outer]", []
+        columns = (vector for cells in store.columns.values() for vector in (cells.values, cells.status))
+        read = [(each, 1) for each in (*columns, store.ousted, store.ousted_by) if each and writer.uses(each)]
+        if self.ranks:
+            yield f"{writer.bind(self.ranks)}[outer] - {int(self.visits_rows)}", read
+        elif self.visits_rows:
+            yield f"{writer.bind(self.fingers[0])}[soon] - 1" if self.fingers else "FOREVER", read

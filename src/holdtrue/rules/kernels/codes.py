@@ -27,7 +27,7 @@ HASHED = -(1 << 63)
 LARGEST_WHOLE = 2.0**63
 # What a dictionary counts. Its direct table has the SPAN numbers from LEAST on, and is in use up to the place TOP.
 ENTRIES, SLOTS, PLACED, IN_TABLE, LEAST, SPAN, TOP, COUNTED = range(8)
-AHEAD = 12  # rows, for prefetching
+AHEAD = 20  # rows, for prefetching
 GROUP = 128  # codes, whose places are prefetched together
 CACHED = 30_000  # keys, which need no prefetching
 _others: dict[Any, int] = {}
