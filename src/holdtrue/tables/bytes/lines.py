@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable, Iterator
-from itertools import chain, repeat
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -17,6 +16,7 @@ from holdtrue.tables.columns.text import Array, Text
 ROWS_PER_BATCH = 1 << 17
 NEWLINE = ord("\n")
 _BLOCK_SIZES = (1 << 20, 16 << 20)
+_FEWEST_BLOCKS = 6  # of a file, so that checking overlaps with reading, and memory is used again
 # `bytearray(size)` holds the GIL while it zeroes every page, which stalls the checking thread. This one writes nothing.
 _new_bytearray = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_char_p, ctypes.c_ssize_t)(
     ("PyByteArray_FromStringAndSize", ctypes.pythonapi)
@@ -36,9 +36,7 @@ def last_line_end(block: bytearray) -> int:
     return block.rfind(b"\n") + 1
 
 
-def blocks(
-    head: bytes, stream: BinaryIO, cut: Callable[[bytearray], int], *, starts_small: bool = False
-) -> Iterator[bytearray]:
+def blocks(head: bytes, stream: BinaryIO, cut: Callable[[bytearray], int], file_size: int = 0) -> Iterator[bytearray]:
     """`head` and then the stream, in blocks that end with a line feed, at a place that `cut` chooses.
 
     The sizes depend on the content alone, so a file is cut in the same places on every run.
@@ -46,10 +44,9 @@ def blocks(
     """
     longest = LINE_LENGTH.value
     smallest, largest = _BLOCK_SIZES
-    full, rest = len(head) * ROWS_PER_BATCH // (head.count(b"\n") + 1), head
-    # With small blocks at first, checking starts sooner, and a file of middling size touches less fresh memory.
-    for share in chain([4] * 6 + [2] * 4 if starts_small else [], repeat(1)):
-        size = min(max(full // share, smallest), largest)
+    size = len(head) * ROWS_PER_BATCH // (head.count(b"\n") + 1)
+    size, rest = min(max(min(size, file_size // _FEWEST_BLOCKS or size), smallest), largest), head
+    while True:
         block: bytearray = _new_bytearray(None, len(rest) + max(size, min(len(rest), longest + 1 - len(rest))))
         block[: len(rest)] = rest
         with memoryview(block) as room:

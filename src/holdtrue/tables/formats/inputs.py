@@ -96,7 +96,7 @@ class FileInput(Input):
         head, rest = as_utf8(content.head, content.rest, self.layout)
         reopen = None if self.layout.is_recoded or self.size < _WORTH_DEFERRING else reopen
         start, above = self.layout.start, self.layout.lines_above
-        return text_batches(self.file, self.layout, head[start:], rest, request, above, reopen)
+        return text_batches(self.file, self.layout, head[start:], rest, request, above, reopen, self.size)
 
 
 class PipeInput(FileInput):
@@ -161,6 +161,7 @@ def text_batches(
     request: Request,
     lines_above: int = 0,
     reopen: Callable[[], Any] | None = None,
+    size: int = 0,
 ) -> Iterator[RawBatchTask]:
     """The records in `head` and then `rest`, which are UTF-8 and start with a record, anywhere below the header."""
     recode = Recoder(file, layout.encoding != "utf-8" or bool(request.conventions.encoding), layout.guessed)
@@ -191,8 +192,7 @@ def text_batches(
     def batch(block: bytearray, above: int, lasting: Deferred | None) -> RawBatch:
         return replace(read(block).moved_down(above), lasting=lasting)
 
-    # What cannot be read again takes its types from its first block, so that must be large.
-    parts, start = blocks(head, rest, cut, starts_small=bool(reopen)), layout.start
+    parts, start = blocks(head, rest, cut, size if reopen else 0), layout.start
     for block in chain([next(parts, bytearray())], parts):
         lasting = Deferred(partial(fetched, start, len(block))) if reopen else None
         yield partial(_with_guess, partial(batch, recode(block), lines_above, lasting), recode.guessed)
