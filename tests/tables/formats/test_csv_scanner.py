@@ -5,6 +5,7 @@ from contextlib import closing
 from datetime import UTC
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -81,6 +82,30 @@ def test_the_chunks_of_a_file_take_next_to_no_memory(long_file):
     tracemalloc.stop()
     assert held < long_file.stat().st_size / 20
     assert list(chunks[-1].rows())[-1].record == {"a": 199_999, "b": 199_999 / 7, "note": "note 199999"}
+
+
+@pytest.mark.parametrize(
+    ("name", "head", "line", "odd"),
+    [
+        ("a.csv", "a,b\n", "{0},é{0}\n", ""),
+        ("a.csv", "\ufeffA title\r\n\r\na;b\r\n", '{0};"é{0}"\r\n', ""),
+        ("a.csv", "a,b\n", "{0},é{0}\n", "\n\n"),
+        ("a.csv", "a,b\n", "{0},é{0}\n", '-1,"two\nlines"\n'),
+        ("a.jsonl", "", '{{"a": {0}, "b": "é{0}"}}\n', ""),
+        ("a.jsonl", "", '{{"a": {0}, "b": "é{0}"}}\n', " \n"),
+    ],
+)
+def test_a_few_records_are_fetched_by_their_lines(folder, name, head, line, odd):
+    lines = [odd * (n == 5000) + line.format(n) for n in range(160_000)]
+    (folder / name).write_bytes((head + "".join(lines).rstrip()).encode())
+    batches, _ = read(folder / name, "auto", Schema())
+    for batch in batches:
+        few = np.array([len(batch) - 1, 0, 127, 128, 128, len(batch) // 2])
+        (chunk,) = batch.chunks
+        assert [row.record for row in chunk.take(few).rows()] == [
+            {"a": a, "b": f"é{a}"} for a in batch.columns["a"].take(few).tolist()
+        ]
+    assert [bool(batch.chunks[0].stored.pick) for batch in (batches[0], batches[-1])] == [not odd, True]
 
 
 def test_a_record_is_not_fetched_from_a_file_that_has_been_rewritten(long_file):

@@ -11,11 +11,13 @@ from msgspec import Struct
 
 from holdtrue.core import LINE_LENGTH, CompileMode, should_compile
 from holdtrue.tables.bytes.malformed import Malformed
+from holdtrue.tables.columns.ordering import distinct
 from holdtrue.tables.columns.text import Array, Text
 
 ROWS_PER_BATCH = 1 << 17
 NEWLINE = ord("\n")
 _BLOCK_SIZES = (1 << 20, 16 << 20)
+_MARKED = 128  # lines between two whose places in the file are kept
 _FEWEST_BLOCKS = 6  # of a file, so that checking overlaps with reading, and memory is used again
 # `bytearray(size)` holds the GIL while it zeroes every page, which stalls the checking thread. This one writes nothing.
 _new_bytearray = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_char_p, ctypes.c_ssize_t)(
@@ -132,3 +134,16 @@ class StoredLines(Struct, frozen=True):
 
     def to_arrow(self) -> Any:
         return self.tabulate(bytearray(self._text().used_bytes().data))
+
+
+def line_picker(lines: StoredLines, start: int, read: Callable[[list[range]], bytes]) -> Callable[[Array], StoredLines]:
+    """For a block from byte `start` on that has one record on each line. `read` gives spans of the file, joined."""
+    marks, readers = np.append(lines.starts[::_MARKED], len(lines.data)) + start, (lines.parse, lines.tabulate)
+
+    def pick(indices: Array) -> StoredLines:
+        runs = distinct(indices // _MARKED)
+        data = bytearray(read([range(marks[run], marks[run + 1]) for run in runs]))
+        text = Text(np.append(0, positions_of(NEWLINE, data) + 1), np.frombuffer(data, np.uint8))
+        return StoredLines.of(text.take(runs.searchsorted(indices // _MARKED) * _MARKED + indices % _MARKED), *readers)
+
+    return pick

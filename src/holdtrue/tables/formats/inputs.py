@@ -12,10 +12,12 @@ from functools import partial
 from itertools import chain, groupby
 from typing import Any, BinaryIO
 
+import numpy as np
+
 from holdtrue.core import DataError, Location, replace
 from holdtrue.tables.bytes.encodings import GuessedEncoding, Recoder
 from holdtrue.tables.bytes.layout import Layout, layout_of
-from holdtrue.tables.bytes.lines import blocks, last_line_end
+from holdtrue.tables.bytes.lines import StoredLines, blocks, last_line_end, line_picker
 from holdtrue.tables.bytes.streams import (
     ARROW,
     PARQUET,
@@ -184,18 +186,25 @@ def text_batches(
     else:
         return
 
-    def fetched(start: int, size: int) -> Stored:
+    def fetched(spans: list[range]) -> bytes:
         assert reopen
         with explained(file), reopen() as stream:  # the last line may have been given its line feed
-            return stored(recode(bytearray(stream.read_at(size - 1, start) + b"\n")))
+            return b"".join(part for span in spans for part in (stream.read_at(len(span) - 1, span.start), b"\n"))
 
-    def batch(block: bytearray, above: int, lasting: Deferred | None) -> RawBatch:
-        return replace(read(block).moved_down(above), lasting=lasting)
+    def batch(block: bytearray, above: int, span: range) -> RawBatch:
+        raw, lasting = read(block), None
+        if reopen:
+            lasting = Deferred(lambda: stored(recode(bytearray(fetched([span])))))
+            # Object storage would be slow to answer many small reads.
+            is_plain = not recode.guessed and raw.size == raw.line_count and "://" not in file
+            if is_plain and isinstance(raw.stored, StoredLines) and np.may_share_memory(raw.stored.data, block):
+                lasting = replace(lasting, pick=line_picker(raw.stored, span.start, fetched))
+        return replace(raw.moved_down(above), lasting=lasting)
 
     parts, start = blocks(head, rest, cut, size if reopen else 0), layout.start
     for block in chain([next(parts, bytearray())], parts):
-        lasting = Deferred(partial(fetched, start, len(block))) if reopen else None
-        yield partial(_with_guess, partial(batch, recode(block), lines_above, lasting), recode.guessed)
+        task = partial(batch, recode(block), lines_above, range(start, start + len(block)))
+        yield partial(_with_guess, task, recode.guessed)
         start, lines_above = start + len(block), 0
 
 

@@ -23,6 +23,8 @@ from holdtrue.tables.conventions import Conventions
 from holdtrue.tables.values.numbers import exact_column
 from holdtrue.tables.values.times import Clock
 
+_MOST_PICKED = 2000  # records
+
 
 class Request(Struct, frozen=True):
     """What to take from the input."""
@@ -75,13 +77,17 @@ class Deferred(Struct, frozen=True):
     """Records that stay in their file until they are asked for."""
 
     load: Callable[[], Stored]
+    pick: Callable[[Array], Stored] | None = None  # fetches a few of them without the others
     indices: Array | None = None
 
     def take(self, indices: Array) -> Deferred:
-        return Deferred(self.load, indices if self.indices is None else self.indices[indices])
+        return replace(self, indices=indices if self.indices is None else self.indices[indices])
 
     def loaded(self) -> Stored:
-        return _load(self.load) if self.indices is None else _load(self.load).take(self.indices)
+        if self.indices is None:
+            return _load(self.load)
+        is_few = 0 < len(self.indices) <= _MOST_PICKED
+        return self.pick(self.indices) if self.pick and is_few else _load(self.load).take(self.indices)
 
     def decode(self) -> list[dict[str, Any]]:
         return self.loaded().decode()
