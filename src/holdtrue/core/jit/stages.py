@@ -25,14 +25,13 @@ _ADDRESS, _CAPACITY, _WANTED = range(3)
 _FAILED = -1
 # From a length on, by what factor a vector grows. Pages that are never written cost nothing, and copies do.
 _GROWTH = ((1 << 25, 2), (1 << 21, 4), (1 << 19, 16), (0, 4))
-_HUGE_PAGE, _CACHE_LINE = 1 << 21, 128  # bytes
+_HUGE_PAGE = 1 << 21  # bytes
 
 
 def _zeros(size: int, dtype: np.dtype[Any]) -> Any:
+    """Page faults are most of what a large vector costs, and NumPy asks for huge pages only in `empty`."""
     if size * dtype.itemsize < 2 * _HUGE_PAGE or not hasattr(mmap, "MADV_HUGEPAGE"):
-        margin = _CACHE_LINE // dtype.itemsize  # threads that write to one line would take it from each other
-        return np.zeros(size + 2 * margin, dtype)[margin:-margin]
-    # Page faults are most of what a large vector costs, and NumPy asks for huge pages only in `empty`.
+        return np.zeros(size, dtype)
     pages = mmap.mmap(-1, size * dtype.itemsize, mmap.MAP_PRIVATE)
     with suppress(OSError):  # a kernel without them
         pages.madvise(mmap.MADV_HUGEPAGE)

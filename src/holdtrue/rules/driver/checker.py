@@ -69,7 +69,7 @@ class Checker:
         self.unfit: dict[str, SourceError] = {}  # the rules that do not fit the data
         self.values: dict[tuple[str, str], set[str]] = {}  # by source and field: some of its texts, for hints
         self.reasons: Callable[[Formula], Reasons] = cache(lambda formula: Reasons(formula, self._is_text))
-        self._ahead: dict[Source, Batch] = {}
+        self._ahead: dict[Source, Batch] = {}  # the rows that no step has reached yet
         self._unplaced: dict[Source, list[BadRecord]] = {}
         self._checked: tuple[object, set[Source]] | None = None  # the kinds and complete sources that last fitted
         self._reported_unknown: set[RuleState] = set()

@@ -176,9 +176,7 @@ class Lane:
             writer.reserve(
                 f"{writer.bind(store.dictionary_of(scan.equal.own).counts, 'entries')}[ENTRIES]", self._heads
             )
-            times, size = writer.bind(store.times.values, "times"), writer.bind(store.size, "size")
-            latest = f"horizon - 1 - {loops.after(scan.variable)}"
-            writer.write(f"cursor, {cursor} = {cursor}, count_up_to({times}, {cursor}, {size}[0], {latest})")
+            writer.write(f"cursor, {cursor} = {cursor}, {loops.arrived(scan.variable, store, cursor)}")
             with writer.block(f"for row in range(cursor, {cursor} if {writer.bind(self.counts)}[{WATCHING}] else 0)"):
                 ids = writer.bind(store.ids(scan.equal.own), "ids")
                 writer.write(f"born, key = {loops.born(scan.variable, store, 'row')}, {ids}[row]")
@@ -222,10 +220,7 @@ class Lane:
                     )
                     writer.write("known = max(known, worst)", deeper, f"if {made} > most: return")
             deeper = f"{name}({', '.join(rows[:depth])}, born, known, most)"
-        size = f"{writer.bind(store.size, 'size')}[0]"
-        latest = f"horizon - 1 - {loops.after(seed.variable)}"
-        newest = f"count_up_to({writer.bind(store.times.values)}, {cursor}, {size}, {latest})"
-        writer.write(f"cursor, limit = {cursor}, {newest if seed.view.timed else size}")
+        writer.write(f"cursor, limit = {cursor}, {loops.arrived(seed.variable, store, cursor)}")
         with writer.block(
             f"while cursor < limit and work <= budget and buffered < {BUFFERED} and emitted < {OUT_ROOM}"
         ):

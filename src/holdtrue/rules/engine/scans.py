@@ -141,6 +141,14 @@ class Loops:
             else "-FOREVER"
         )
 
+    def arrived(self, variable: Variable, store: Store, known: str) -> str:
+        """Code for how many rows are born before the horizon. The first `known` are."""
+        size = f"{self.writer.bind(store.size, 'size')}[0]"
+        if not store.view.timed:
+            return size
+        times = self.writer.bind(store.times.values, "times")
+        return f"count_up_to({times}, {known}, {size}, horizon - 1 - {self.after(variable)})"
+
     def died(self, variable: Variable, store: Store, row: str | None = None) -> str:
         row, reach = row or self.row(variable), self.reach(variable)
         ends = [f"{self.time(store, row)} + {reach}"] if reach else []

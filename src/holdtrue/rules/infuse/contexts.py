@@ -80,11 +80,11 @@ class ContextReader:
         (chunk,) = batch.chunks
         for index, reason in self._faulty_changes(batch) if self._changes else ():
             yield BadRecord(reason, int(batch.numbers[index]), chunk.location(index), b"")
-        # Only a record that shows none of the wanted fields has to be fetched and decoded.
+        # Only a record that shows none of the wanted fields has to be decoded.
         suspect = np.ones(len(batch), bool)
         for name in self._fields:
             suspect &= ~batch.columns[f"{self._holder}.{name}"].present()
-        for row in chunk.take(np.flatnonzero(suspect)).rows() if suspect.any() else ():
+        for row in chunk.take(np.flatnonzero(suspect)).rows():
             is_deletion = self._changes and row.record.get("changeType") != "+"
             if not is_deletion and not isinstance(field_of(row.record, self._holder), Mapping):
                 yield BadRecord(f"the record has no object {self._holder!r}", row.number, row.location, b"")

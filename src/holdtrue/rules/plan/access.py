@@ -15,7 +15,7 @@ from holdtrue.rules.language.bounds import Atoms, TimeBound, comparison_in, ineq
 from holdtrue.rules.language.functions import EARTH_RADIUS_KM, RADIANS_PER_DEGREE
 from holdtrue.rules.language.printing import show
 from holdtrue.rules.language.rounding import EPSILON, ERRORS, ROUNDING_MATH, error_of, operand_error
-from holdtrue.rules.language.terms import ROW, Apply, Const, Field, Term, Variable, about_any_row, walk
+from holdtrue.rules.language.terms import ROW, Apply, Const, Field, Term, Variable, Window, about_any_row, walk
 from holdtrue.tables import EXACT_IN_FLOAT, MICROSECOND, to_micros
 
 _MOST_LIMITS, _MOST_AXES = 4, 3
@@ -41,6 +41,11 @@ class Access(Struct):
     def merit(self) -> tuple[int, bool, bool, int]:
         return len(self.equal), bool(self.axes), bool(self.limits), len(self.bounds)
 
+    def has_key_of(self, window: Window) -> bool:
+        """Whether the rows that it finds have one value in each field of `per`."""
+        key = [about_any_row(own) for own, _ in self.equal]
+        return all(field in key for field in window.per)
+
 
 def access_to(variable: Variable, tests: Sequence[Term], outer: Collection[Variable]) -> Access:
     usable = [t for t in tests if variable in t.variables and t.variables <= {variable, *outer} and not t.aggregated]
@@ -56,8 +61,7 @@ def access_to(variable: Variable, tests: Sequence[Term], outer: Collection[Varia
         ranged += [test] * (not bounds and len(test.variables) > 1)
     if access.bounds:
         access.paths.append("a range of " + ("time" if variable.source.schema.time else "row numbers"))
-    window, key = variable.window, [about_any_row(own) for own, _ in access.equal]
-    is_few = 0 < (window.extent.last or 0) <= _FEW_ROWS and all(about_any_row(each) in key for each in window.per)
+    is_few = 0 < (variable.window.extent.last or 0) <= _FEW_ROWS and access.has_key_of(variable.window)
     if not (is_few or _add_grid(access, variable, ranged)):
         _add_limits(access, variable, ranged)
     if not access.axes:

@@ -251,7 +251,7 @@ class _Planner:
         own = [test for test in tests if test.variables == {variable} and test not in access.bounded]
         is_range = not access.unequal and set(rest) <= set(map(Test, (*own, *access.bounded)))
         is_own = element.variables <= {variable} and not element.aggregated
-        if is_range and is_own and _dies_in_order(variable, access):
+        if is_range and is_own and not variable.window.keys and access.has_key_of(variable.window):
             scan = self._scan(variable, access, {**outer, variable: view}, tests)
             parts = element.args if term.function == "distinct" and is_display(element) else (element,)
             parts = tuple(about_any_row(_only_if(own, part)) for part in parts)
@@ -339,11 +339,6 @@ def _sorted(view: View, access: Access) -> View:
     is_plain = not any(part.needs_guards for part in parts)
     key = Key(view.window.source, parts) if parts and is_plain else None
     return replace(view, order=(key, about_any_row(access.limits[0][0][0])))
-
-
-def _dies_in_order(variable: Variable, access: Access) -> bool:
-    key = [about_any_row(own) for own, _ in access.equal]
-    return not variable.window.keys and all(field in key for field in variable.window.per)
 
 
 def _order_of_loops(seed: Variable, variables: list[Variable], tests: list[Term]) -> list[tuple[Variable, Access]]:

@@ -136,13 +136,15 @@ class StoredLines(Struct, frozen=True):
         return self.tabulate(bytearray(self._text().used_bytes().data))
 
 
-def line_picker(lines: StoredLines, start: int, read: Callable[[list[range]], bytes]) -> Callable[[Array], StoredLines]:
+def line_picker(
+    lines: StoredLines, start: int, read: Callable[[list[range]], bytearray]
+) -> Callable[[Array], StoredLines]:
     """For a block from byte `start` on that has one record on each line. `read` gives spans of the file, joined."""
     marks, readers = np.append(lines.starts[::_MARKED], len(lines.data)) + start, (lines.parse, lines.tabulate)
 
     def pick(indices: Array) -> StoredLines:
         runs = distinct(indices // _MARKED)
-        data = bytearray(read([range(marks[run], marks[run + 1]) for run in runs]))
+        data = read([range(marks[run], marks[run + 1]) for run in runs])
         text = Text(np.append(0, positions_of(NEWLINE, data) + 1), np.frombuffer(data, np.uint8))
         return StoredLines.of(text.take(runs.searchsorted(indices // _MARKED) * _MARKED + indices % _MARKED), *readers)
 

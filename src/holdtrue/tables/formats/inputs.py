@@ -186,15 +186,15 @@ def text_batches(
     else:
         return
 
-    def fetched(spans: list[range]) -> bytes:
+    def fetched(spans: list[range]) -> bytearray:
         assert reopen
         with explained(file), reopen() as stream:  # the last line may have been given its line feed
-            return b"".join(part for span in spans for part in (stream.read_at(len(span) - 1, span.start), b"\n"))
+            return bytearray(b"\n").join([*(stream.read_at(len(span) - 1, span.start) for span in spans), b""])
 
     def batch(block: bytearray, above: int, span: range) -> RawBatch:
         raw, lasting = read(block), None
         if reopen:
-            lasting = Deferred(lambda: stored(recode(bytearray(fetched([span])))))
+            lasting = Deferred(lambda: stored(recode(fetched([span]))))
             # Object storage would be slow to answer many small reads.
             is_plain = not recode.guessed and raw.size == raw.line_count and "://" not in file
             if is_plain and isinstance(raw.stored, StoredLines) and np.may_share_memory(raw.stored.data, block):

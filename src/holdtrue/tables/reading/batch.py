@@ -61,7 +61,8 @@ class Chunk(Struct, frozen=True):
         return None if self.file is None else Location(self.file, line)
 
     def rows(self) -> Iterator[Row]:
-        for index, record in enumerate(self.stored.decode()):
+        # Decoding none of them would still fetch a block of their file.
+        for index, record in enumerate(self.stored.decode() if len(self.row_numbers) else ()):
             number, record = (
                 int(self.row_numbers[index]),
                 self.typed({**record, **self.partition} if self.partition else record),
