@@ -99,6 +99,8 @@ from .values.convert import convert as convert
 from .values.convert import convert_value as convert_value
 from .values.convert import wider_guess as wider_guess
 from .values.numbers import NO_NUMBER as NO_NUMBER
+from .values.offsets import OFFSET_STEP as OFFSET_STEP
+from .values.offsets import offset_table as offset_table
 from .values.styles import DECIMAL as DECIMAL
 from .values.styles import Style as Style
 from .values.styles import Unclear as Unclear

@@ -241,7 +241,7 @@ def code_of(value: Any) -> tuple[int, int]:
     if isinstance(value, timedelta) and abs(value.days) < 10**8:
         return value // MICROSECOND, DURATION
     if type(value) is date:
-        return value.toordinal(), DAY
+        return (value - date(1970, 1, 1)).days, DAY
     if isinstance(value, tuple | list):
         return reduce(paired, map(code_of, value), (int(isinstance(value, list)), OTHER))
     if isinstance(value, dict) and getattr(value, "_place", None) is None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from holdtrue.rules.kernels import codes
-from holdtrue.rules.kernels.typed_code import EXACT, NUMBERS, Code, NotNative, Typed
+from holdtrue.rules.kernels.typed_code import EXACT, NUMBERS, Code, Form, NotNative, Typed
 from holdtrue.rules.language.rounding import error_of
 from holdtrue.tables import WHOLE, Kind, column_of
 
@@ -32,6 +32,8 @@ def halves_of(code: Code, value: Typed, secrets: str) -> Halves:
         return Halves(code.let(f"text_low({value.code}, {secrets})"), code.let(f"text_high({value.code}, {secrets})"))
     if value.kind in (Kind.FLOAT, Kind.NUMBER):
         return Halves(code.let(f"float_low({value.code})"), code.let(f"float_high({value.code})"))
+    if value.form is Form.DATE:
+        return Halves(value.code, str(codes.DAY))
     if value.kind is Kind.OBJECT:
         raise NotNative
     return Halves(code.let(f"int({value.code})"), str(_TAGS.get(value.kind, codes.BLANK)))

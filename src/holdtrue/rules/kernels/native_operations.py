@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from datetime import date
 from functools import reduce
 from typing import Any, TypeAlias
 
@@ -17,6 +16,7 @@ from holdtrue.rules.kernels.typed_code import (
     NUMBERS,
     SAFE_INTEGER,
     Code,
+    Form,
     NotNative,
     Typed,
     beyond,
@@ -34,6 +34,7 @@ Operation: TypeAlias = Callable[[Code, Apply, Sequence[Typed]], Typed]
 
 _MICROS = {function.__name__: function(1) // MICROSECOND for function in DURATIONS}
 _CLOCKS = frozenset({Kind.TIME, Kind.SPAN})
+_COMPARABLE = ({Form.DATE}, {Form.TIME_OF_DAY})
 _ON_TIMES = {
     ("-", Kind.TIME, Kind.TIME): Kind.SPAN,
     ("-", Kind.TIME, Kind.SPAN): Kind.TIME,
@@ -50,7 +51,7 @@ _ON_TIMES = {
 _LIBM = dict.fromkeys("sqrt fabs exp log log2 log10 sin cos tan asin acos atan sinh cosh tanh".split(), 1)  # noqa: SIM905
 _LIBM = {f"math.{name}": count for name, count in (_LIBM | {"atan2": 2, "pow": 2, "fmod": 2, "copysign": 2}).items()}
 _LIBM |= {"distance_km": 4, "axis": 3}
-_DAY = 86_400_000_000
+DAY = 86_400_000_000
 
 
 def constant_of(term: Apply, position: int) -> Any:
@@ -160,7 +161,7 @@ def compared(code: Code, name: str, values: Sequence[Typed], *, exactly: bool = 
     if kinds == {Kind.TEXT}:
         both = f"{left.code}, {right.code}"
         test = f"same_text({both}) {name} True" if name in ("==", "!=") else f"text_order({both}) {name} 0"
-    elif kinds <= INTEGERS or kinds in ({Kind.TIME}, {Kind.SPAN}):
+    elif kinds <= INTEGERS or kinds in ({Kind.TIME}, {Kind.SPAN}) or {left.form, right.form} in _COMPARABLE:
         test = f"{left.code} {name} {right.code}"
     else:
         require(values, NUMBERS, 2)
@@ -293,22 +294,9 @@ def _total_seconds(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
     return Typed(Kind.FLOAT, code.let(f"{micros} / 1e6"), status)
 
 
-def _weekday(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
-    require(values, {Kind.TIME}, 1)  # 1 January 1970 was a Thursday
-    day = code.let(f"({values[0].code} // {_DAY} + 3) % 7 + {term.name == '.isoweekday'}")
-    return Typed(Kind.INT, day, code.worst(*values))
-
-
-def _ordinal(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
-    require(values, {Kind.TIME}, 1)
-    return Typed(
-        Kind.INT, code.let(f"{values[0].code} // {_DAY} + {date(1970, 1, 1).toordinal()}"), code.worst(*values)
-    )
-
-
 def _part_of_duration(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
     require(values, {Kind.SPAN}, 1)
-    part = f"// {_DAY}" if term.name.endswith("days") else f"% {_DAY} // 1000000"
+    part = f"// {DAY}" if term.name.endswith("days") else f"% {DAY} // 1000000"
     return Typed(Kind.INT, code.let(f"{values[0].code} {part}"), code.worst(*values))
 
 
@@ -375,14 +363,12 @@ OPERATIONS: dict[str, Operation] = {
     **dict.fromkeys(("int", "round", "math.floor", "math.ceil", "math.trunc"), _to_integer),
     **dict.fromkeys(("float", "math.radians", "math.degrees"), _to_float),
     **dict.fromkeys(("math.isfinite", "math.isinf"), _classified),
-    **dict.fromkeys((".weekday", ".isoweekday"), _weekday),
     **dict.fromkeys(_LIBM, _libm),
     **dict.fromkeys(_MICROS, _duration),
     "**": _power,
     "math.isclose": _is_close,
     **dict.fromkeys((".total_seconds", ".timestamp"), _total_seconds),
     **dict.fromkeys(("attribute days", "attribute seconds"), _part_of_duration),
-    ".toordinal": _ordinal,
     "inside": _inside,
     # These come from plans, and not from users.
     "before": _before,

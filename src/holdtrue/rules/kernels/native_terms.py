@@ -13,6 +13,13 @@ from holdtrue.core import replace
 from holdtrue.rules.kernels import codes
 from holdtrue.rules.kernels.cells import Shape
 from holdtrue.rules.kernels.gaps import ASK, NONE, UNDECIDED
+from holdtrue.rules.kernels.native_calendar import (
+    CALENDAR_OPERATIONS,
+    DATE_OPERATIONS,
+    calendar_constant,
+    in_zone,
+    pieces_of,
+)
 from holdtrue.rules.kernels.native_lookups import Halves, are_distinct, halves_of, paired, place_among, value_at
 from holdtrue.rules.kernels.native_operations import OPERATIONS, choice, compared
 from holdtrue.rules.kernels.native_text import (
@@ -25,7 +32,7 @@ from holdtrue.rules.kernels.native_text import (
     text_constant,
     width_in,
 )
-from holdtrue.rules.kernels.typed_code import EXACT, Code, NotNative, Typed
+from holdtrue.rules.kernels.typed_code import EXACT, Code, Form, NotNative, Typed
 from holdtrue.rules.language import terms
 from holdtrue.rules.language.operations import as_tuple, dict_of_get
 from holdtrue.rules.language.rounding import error_of
@@ -80,10 +87,13 @@ def has_native_head(term: Term) -> bool:
             )
             is not None
         )
-    if term.name == "format":
-        return width_in(term) is not None
-    is_known = any(term.name in names for names in (OPERATIONS, TEXT_OPERATIONS, TO_TEXT, (".split", "''.join")))
-    return is_known and not term.opaque and (not term.keywords or term.name == "math.isclose")
+    if term.name in ("format", ".strftime"):
+        return width_in(term) is not None or pieces_of(term) is not None
+    tables = (OPERATIONS, TEXT_OPERATIONS, CALENDAR_OPERATIONS, TO_TEXT, (".split", "''.join"))
+    takes_keywords = term.name == "math.isclose" or (
+        term.name == ".replace" and len(term.args) == len(term.keywords) + 1
+    )
+    return any(term.name in names for names in tables) and not term.opaque and (takes_keywords or not term.keywords)
 
 
 class _Lowering:
@@ -202,13 +212,23 @@ class _Lowering:
         ):
             found = self._among(self.code.checked(values[0]), members.value, term.plain)
             return replace(found, code=self.code.let(f"{found.code} == {term.name == 'in'}"))
-        of_text = TEXT_OPERATIONS.get(term.name) if values[0].kind is Kind.TEXT else None
-        operation = of_text or OPERATIONS.get(term.name) or TO_TEXT.get(term.name)
-        if operation is None or (
-            term.name.endswith(("weekday", "toordinal")) and any(s.zone is not UTC for s in self._shapes)
-        ):
+        first = values[0]
+        if (first.kind is Kind.TIME or first.form) and term.name in CALENDAR_OPERATIONS:
+            return CALENDAR_OPERATIONS[term.name](self.code, term, [self._on_its_clock(term.args[0]), *values[1:]])
+        own = TEXT_OPERATIONS if first.kind is Kind.TEXT else DATE_OPERATIONS if first.form is Form.DATE else {}
+        if (operation := own.get(term.name) or OPERATIONS.get(term.name) or TO_TEXT.get(term.name)) is None:
             raise NotNative
         return operation(self.code, term, values)
+
+    def _on_its_clock(self, term: Term) -> Typed:
+        """A column may have its own zone. A time that is worked out from it keeps its offset, which is left to Python."""
+        value = self._value(term)
+        if value.form or all(shape.zone is UTC for shape in self._shapes):
+            return value
+        if not isinstance(term, terms.Input):
+            raise NotNative
+        zone = self._shapes[term.index].zone
+        return value if zone is UTC else in_zone(self.code, value, zone)
 
     def _in_constant(self, item: Term, container: Term) -> Typed | None:
         """For the forms in which an operand has no typed value of its own."""
@@ -299,7 +319,7 @@ class _Lowering:
             case Kind.TEXT:
                 return text_constant(self.code, value)
             case Kind.OBJECT:
-                return Typed(Kind.OBJECT, "")
+                return calendar_constant(self.code, value) or Typed(Kind.OBJECT, "")
         return Typed(column.kind, self.code.constant(column.array[0].item()))
 
 

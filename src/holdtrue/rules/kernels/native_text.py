@@ -182,7 +182,7 @@ def of_split(code: Code, term: Apply, split: Apply, values: Sequence[Typed]) -> 
 
 
 def _replace(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
-    require(values, _TEXT, 3)
+    require(values, _TEXT, 3 + len(term.keywords))
     new, _, new_size = text_constant(code, constant_of(term, 2)).text
     operands = f"{values[0].code}, {values[1].code}, {new}, {new_size}"
     return _worked_out(code, values, lambda out: f"replaced({operands}, {out})")
@@ -236,8 +236,10 @@ def width_in(term: Apply) -> int | None:
 
 
 def _formatted(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    if (width := width_in(term)) is None:
+        raise NotNative
     written = _as_text(code, term, values[:1])
-    if not (width := width_in(term)):
+    if not width:
         return written
     require(values[:1], {Kind.INT}, 1)
     return _zero_filled(code, term, [written, Typed(Kind.INT, code.constant(width))])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from enum import Enum, auto
 from typing import Any
 
 from msgspec import Struct
@@ -22,6 +23,14 @@ class NotNative(Exception):
     """Machine code would not give exactly what Python gives, so this term stays in Python."""
 
 
+class Form(Enum):
+    """An OBJECT that a number stands for. Only the operations that ask for its form take it, and no column does."""
+
+    DATE = auto()  # days since 1970
+    TIME_OF_DAY = auto()  # microseconds since midnight
+    LOCAL_TIME = auto()  # microseconds since 1970, on a zone's clock
+
+
 class Typed(Struct, frozen=True):
     """Each string is code. For text, `code` is three arguments: the bytes, the start and the size."""
 
@@ -31,6 +40,7 @@ class Typed(Struct, frozen=True):
     whole: str = "False"  # whether a NUMBER is an int
     error: str = EXACT  # the bound on the rounding of a computed float
     may_be_nan: bool = False  # NaN survives arithmetic, so one check at the end does for all of it
+    form: Form | None = None
 
     @property
     def text(self) -> list[str]:

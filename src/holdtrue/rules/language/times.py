@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from datetime import UTC, date, datetime, tzinfo
-from functools import cache
 from typing import Any
 
 from holdtrue.core import replace
@@ -39,9 +37,9 @@ def is_local_part(owner: Term, name: str) -> bool:
 
 
 def on_local_clock(owner: Term) -> Term:
-    return Apply("local", _localiser(_zone_of(owner)), args=(owner,), span=owner.span, wording=Wording("{}", (owner,)))
+    args = (owner, Const(_zone_of(owner)))
+    return Apply("local", _local, args=args, span=owner.span, wording=Wording("{}", (owner,)))
 
 
-@cache
-def _localiser(zone: tzinfo) -> Callable[[Any], Any]:
-    return lambda value: value.astimezone(zone) if isinstance(value, datetime) and value.tzinfo is UTC else value
+def _local(value: Any, zone: tzinfo) -> Any:
+    return value.astimezone(zone) if isinstance(value, datetime) and value.tzinfo is UTC else value

@@ -11,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from holdtrue.core import UsageError
-from holdtrue.tables.columns.column import MICROSECOND, Column, Kind, from_micros, to_micros
+from holdtrue.tables.columns.column import Column, Kind, from_micros, to_micros
 from holdtrue.tables.columns.text import Array, Text
 from holdtrue.tables.values.dates import ORDERS, in_iso_order, is_time_of_day, parse_text
+from holdtrue.tables.values.offsets import offsets_at
 from holdtrue.tables.values.styles import DATE_ORDER, DECIMAL, Style, Unclear, read_as, readings
 
 MICROS_PER_UNIT = {"s": 1_000_000, "ms": 1000, "us": 1, "ns": 0.001}
@@ -28,7 +29,6 @@ _NUMBERED_DAYS = {
     ("YYYYMMDD", "%Y%m%d"): (2000_01_01, 2099_12_31),
 }
 _DIGITS_OF_A_TIME = range(1970_01_01_000000, 2100_01_01_000000)  # as milliseconds, they would be after the year 2500
-_HOUR = 3_600_000_000
 # Each part's unit, the one within which it counts, and its first value.
 _PARTS: dict[str, tuple[Any, str | None, int]] = {
     "year": ("Y", None, 1970),
@@ -226,22 +226,8 @@ def _with_decimal_points(texts: Text) -> Text:
 
 def time_part(times: Column, part: str) -> Column:
     """The year, the hour or the like of each time, on the clock of the column's zone."""
-    micros = times.array if times.zone is UTC else times.array + _offsets(times.array, times.zone)
+    micros = times.array if times.zone is UTC else times.array + offsets_at(times.array, times.zone)
     unit, within, first = _PARTS[part]
     moments = micros.view("M8[us]")
     start = moments.astype(f"M8[{within}]") if within else np.datetime64(0, unit)
     return Column(Kind.INT, (moments.astype(f"M8[{unit}]") - start).view(np.int64) + first, times.status)
-
-
-def _offsets(micros: Array, zone: tzinfo) -> Array:
-    """The zone is asked about both ends of each hour, and about single times only where those differ."""
-
-    def at(moments: Array) -> Array:
-        offsets = (from_micros(moment).astimezone(zone).utcoffset() or timedelta() for moment in moments.tolist())
-        return np.array([offset // MICROSECOND for offset in offsets], np.int64)
-
-    hours, which = np.unique(micros // _HOUR * _HOUR, return_inverse=True)
-    first = at(hours)
-    offsets, changing = first[which], (first != at(hours + _HOUR - 1))[which]
-    offsets[changing] = at(micros[changing])
-    return offsets
