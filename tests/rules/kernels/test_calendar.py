@@ -10,7 +10,11 @@ from holdtrue.rules.kernels.calendar import year_month_day
 from tests.support import check, one_rule, rows
 
 DAYS = [(1900, 2, 28), (1969, 12, 31), (2000, 10, 8), (2000, 10, 15), (2025, 3, 30), (2025, 10, 4), (2100, 3, 28)]
-TIMES = [datetime(*day, tzinfo=UTC) + timedelta(minutes=30 * n, microseconds=-early) for day in DAYS for n in range(48) for early in (1, 0)]  # fmt: skip
+TIMES = [
+    datetime(*day, tzinfo=UTC) + timedelta(minutes=30 * (n // 2), microseconds=n % 2 - 1)
+    for day in DAYS
+    for n in range(96)
+]
 PARTS = ["{}.hour", "{}.day", "{}.weekday()", "{}.date().month", "{}.time().minute", "{}.strftime('%Y%m%d %H%M')"]
 
 
@@ -38,5 +42,7 @@ def test_on_a_local_clock(zone, is_the_columns_own):
 def test_a_date_is_one_key_whether_python_or_machine_code_made_it(form):
     data = [{"t": datetime(year, 6, 1, hour, tzinfo=UTC)} for year in (1950, 2025) for hour in (1, 2, 23)]
     body = "all(len([o for o in s if o.t.date() == day]) == 1 for day in {r.t.date() for r in s})"
-    result = check(one_rule(body, "s = source('s', tz='Europe/Amsterdam')"), data)
+    result = check(
+        one_rule(body, "import dateutil.tz\ns = source('s', tz=dateutil.tz.gettz('Europe/Amsterdam'))"), data
+    )
     assert [found.evidence["keys"] for found in result.violations] == [{"day": date(y, 6, 1)} for y in (1950, 2025)]

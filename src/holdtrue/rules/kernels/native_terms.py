@@ -221,7 +221,7 @@ class _Lowering:
         return operation(self.code, term, values)
 
     def _on_its_clock(self, term: Term) -> Typed:
-        """A column may have its own zone. A time that is worked out from it keeps its offset, which is left to Python."""
+        """A column may have its own zone. A time that is worked out from it keeps its offset, and is left to Python."""
         value = self._value(term)
         if value.form or all(shape.zone is UTC for shape in self._shapes):
             return value

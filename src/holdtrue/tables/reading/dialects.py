@@ -107,6 +107,10 @@ def _telling_dates(texts: Text) -> list[str]:
     is_long = len(texts) and texts.sizes().min() > 4
     if is_long and (texts.data[starts + 4] == ord("-")).all() and (texts.data[starts + 2] >= ord("0")).all():
         return []  # the year comes first
+    colons = np.append(np.flatnonzero(texts.used_bytes() == ord(":")) + texts.offsets[0], texts.offsets[-1])
+    texts, _ = Text.between(
+        texts.data, starts, np.minimum(colons[colons.searchsorted(starts)], texts.offsets[1:])
+    ).distinct()
     texts = texts.take(np.flatnonzero(texts.matching(UNORDERED)))
     return texts.through("replace_substring_regex", pattern=f"{UNORDERED}.*", replacement=r"\1").distinct()[0].tolist()
 
@@ -144,7 +148,11 @@ class Styles:
 
     def likely(self, hints: DialectHints | None) -> Style:
         """Guess a style from one raw batch alone, and so on any thread. `settle` seldom says otherwise."""
-        return (getattr(self._request.conventions, hints.option) or hints.shown or hints.usual) if hints else None
+        if hints is None:
+            return None
+        # Reading dates in the wrong order and then again is far quicker than refusing each.
+        for_now = "dmy" if hints.is_ambiguous and hints.option == DATE_ORDER else None
+        return getattr(self._request.conventions, hints.option) or hints.shown or hints.usual or for_now
 
     def settle(
         self, raw: RawBatch, hints: Mapping[str, DialectHints | None], declared: Mapping[str, Kind]

@@ -9,8 +9,6 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from holdtrue.tables.columns.text import Text
-
 ORDERS = ("dmy", "mdy")
 _MONTH_NAMES = (
     "january february march april may june july august september october november december",
@@ -111,17 +109,3 @@ def is_time_of_day(text: str) -> bool:
 def is_likely_date(text: str) -> bool:
     """In a column that is not declared as times, 1.2.10 and 10-11-12 are more often a version and a code."""
     return not re.fullmatch(r"\d\d?[-.]\d\d?[-.]\d\d", text)
-
-
-def in_iso_order(texts: Text, order: str) -> Text:
-    """The usual ways to put day and month first, rewritten for Arrow. Other strings stay beyond it."""
-    for pattern, replacement in (
-        (r"^(\d)/", r"0\1/"),
-        (r"^(\d\d)/(\d)/", r"\1/0\2/"),
-        (r"^(\d\d/\d\d/\d{4}) (\d):", r"\1 0\2:"),
-        (r"^(\d\d)/(\d\d)/(\d{4})($| \d\d:)", r"\3-\2-\1\4" if order == "dmy" else r"\3-\1-\2\4"),
-        (r"^(\d\d)\.(\d\d)\.(\d{4})($| \d\d:)", r"\3-\2-\1\4" if order == "dmy" else r"\3-\1-\2\4"),
-    ):
-        if (texts.used_bytes() == ord("/" if "/" in pattern else ".")).any():
-            texts = texts.through("replace_substring_regex", pattern=pattern, replacement=replacement)
-    return texts

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta, tzinfo
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ import pyarrow as pa
 from holdtrue.core import UsageError
 from holdtrue.tables.columns.column import Column, Kind, from_micros, to_micros
 from holdtrue.tables.columns.text import Array, Text
-from holdtrue.tables.values.dates import ORDERS, in_iso_order, is_time_of_day, parse_text
+from holdtrue.tables.values.by_hour import read_by_hour
+from holdtrue.tables.values.dates import is_likely_date, is_time_of_day, parse_text
 from holdtrue.tables.values.offsets import offsets_at
 from holdtrue.tables.values.styles import DATE_ORDER, DECIMAL, Style, Unclear, read_as, readings
 
@@ -59,7 +61,7 @@ class ClockChange(Unclear):
 class Clock:
     """How a source writes times: the zone of those that name none, and the unit of numbers."""
 
-    zone: tzinfo = UTC
+    zone: tzinfo = field(default=UTC, hash=False)  # dateutil's have no hash
     unit: str = "s"
     format: str | None = None  # for `strptime`, or EXCEL
     is_stated: bool = False  # the unit is not just the default
@@ -125,9 +127,10 @@ class Clock:
 
     def read_texts(self, texts: Text, style: Style = None) -> Array | None:
         """The fast way through a column in one layout. None leaves it to `read`."""
-        if self.format:
-            return None
-        texts = _with_decimal_points(in_iso_order(texts, style) if style in ORDERS else texts)
+        micros = None if self.format else self._read_iso(_with_decimal_points(texts))
+        return read_by_hour(texts, partial(_date_in_micros, self, style)) if micros is None and len(texts) else micros
+
+    def _read_iso(self, texts: Text) -> Array | None:
         if texts.sizes().max(initial=0) > _LONGEST_IN_MICROS and _FINER.search(texts.slice(0, 1).tolist()[0]):
             texts = texts.through("replace_substring_regex", pattern=r"(\.\d{6})\d+", replacement=r"\1")
         micros = texts.parsed(pa.timestamp("us", "UTC"), np.int64)
@@ -169,6 +172,13 @@ class Clock:
             parsed = digits.through("ascii_rpad", width=3, padding="0").parsed(pa.int64(), np.int64)
             rest = rest if parsed is None else parsed
         return rest if rest.any() else None
+
+
+@lru_cache(maxsize=1 << 16)  # the hours of some years, which each batch of an unsorted file may have again
+def _date_in_micros(clock: Clock, style: Style, text: str) -> int:
+    if not clock.format and (readings(text, DECIMAL) or not is_likely_date(text.strip())):
+        raise ValueError(text)
+    return to_micros(clock.read(text, style))
 
 
 def _may_be_finer(texts: Text) -> bool:
