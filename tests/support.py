@@ -70,6 +70,7 @@ def tiny_buffers():
         patch.multiple("holdtrue.rules.engine.engine", _BUDGETS={False: 1, True: 1}, SLACK=0),
         patch("holdtrue.rules.engine.engine._GROWTH_BETWEEN_TIDYINGS", 0),
         patch("holdtrue.rules.engine.archive._SLACK", -1000),
+        patch("holdtrue.rules.engine.blocks.LEAF", 2),
         patch("holdtrue.rules.engine.folds._FEW", 0),
         patch("holdtrue.rules.engine.scans._FEW", 0),
         patch("holdtrue.rules.engine.prefetching._CACHED", 0),

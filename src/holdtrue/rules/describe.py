@@ -56,7 +56,8 @@ def _branch_lines(branch: Branch) -> Iterator[str]:
             rows = _rows(part.scan.variable, part.scan.view)
             yield f"  needs {'some' if part.wanted else 'no'} {rows}: {_lookup(part.scan)}"
         elif isinstance(part, Fold):
-            cost = "each row is visited again" if part.element else "it costs by the change"
+            cost = "it adds up blocks of rows" if part.guard else "it costs by the change"
+            cost = "each row is visited again" if part.element else cost
             if part.scan.view.timed and not any(bound.upper for bound in part.scan.bounds):
                 cost += "".join(f", for each row of {v.window_name}" for v in branch.views if v.timed)
             yield f"  {show(part.term)}: {_lookup(part.scan, 'all its rows')}; {cost}"

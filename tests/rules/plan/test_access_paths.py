@@ -9,7 +9,7 @@ import pytest
 import holdtrue
 from holdtrue.rules.describe import describe_plans
 from holdtrue.rules.language.loading import load
-from tests.support import at, links, one_rule, reference_links, rules_file, tiny_buffers
+from tests.support import at, check, links, one_rule, reference_links, rules_file, tiny_buffers
 
 CONDITIONS = [
     ("a.k == b.k and a.x == b.y", "hash on"),
@@ -24,6 +24,12 @@ CONDITIONS = [
     ("not (a.y <= b.x or b.y <= a.x)", "sorted by|minima and maxima"),
     ("max(a.x, b.x) < min(a.y, b.y) and before(a, b)", "sorted by|minima and maxima"),
     ("b.x - a.x >= 0.1 + 0.2 and a.k < b.k", "sorted by|minima and maxima"),
+    ("a.k == b.k and a.x / b.y > 2", "sorted by|minima and maxima"),
+    ("a.k == b.k and 0.75 >= a.x / b.y", "sorted by|minima and maxima"),
+    ("100 * (a.y - b.y) / b.y >= 200", "sorted by|minima and maxima"),
+    ("abs(a.lon - b.lon) / b.lat * 100 > 50 and a.k == b.k", "sorted by|minima and maxima"),
+    ("abs(a.y / b.x - 1) <= 0.25 and a.k == b.k", "sorted by|minima and maxima"),
+    ("not abs((a.lat - b.lat) / a.lat) < 0.001", "sorted by|minima and maxima"),
     ("distance_km(a.lat, a.lon, b.lat, b.lon) < 30", "grid on"),
     ("30_000 >= distance_km(b.lat, b.lon, a.lat, a.lon) * 1000 and a.k == b.k", "grid on"),
     ("math.hypot(a.x - b.x, a.y - b.y) <= 0.5", "grid on"),
@@ -75,6 +81,56 @@ def test_in_an_aggregate(body, declared):
     with rules_file(one_rule(body, f"import statistics\n{SOURCES[declared]}")) as path:
         data = list(records(body))
         assert links(holdtrue.check(path, data, compile="always")) == reference_links(path, {"s": data}) != []
+
+
+@pytest.mark.parametrize(
+    ("aggregate", "condition"),
+    [
+        ("sum(b.lon {})", "b.k == a.k and b.x <= a.x"),
+        ("sum(b.lat {})", "b.y < a.lat"),
+        ("len([b {}])", "b.y > a.x"),
+        ("len([b.lat {}])", "b.k >= a.k and b.lon > 0"),
+        ("statistics.mean(b.lon {})", "b != a and b.k == a.k"),
+        ("statistics.stdev(b.lon {})", "b.x != a.x"),
+        ("max(b.lon {})", "a.t - seconds(5) <= b.t < a.t and b.k != a.k"),
+        ("min(b.lat {})", "b.x <= a.y < b.y"),
+        ("len([b {}])", "abs(b.y - a.y) <= 0.2"),
+        ("len([b {}])", "abs(b.y - a.y) > 0.2"),
+        ("len([b {}])", "b.y + 0.2 == a.y"),
+        ("len([b {}])", "1 / b.x < a.y and before(b, a) and b.lon != a.lon"),
+        ("len(max((b.k {}), default=''))", "b.lon < a.lon"),
+    ],
+)
+def test_blocks_add_up_to_what_the_rows_do(aggregate, condition):
+    value = aggregate.format(f"for b in s if {condition}")
+    with rules_file(one_rule(f"all({value} == 0.123 for a in s)", f"import statistics\n{SOURCES['table']}")) as path:
+        assert "it adds up blocks of rows" in next(describe_plans(load(path))).message
+    # A test that no inequality stands for makes it visit each row.
+    visited = aggregate.format(f"for b in s if {condition} and a.lon * b.lon < 1e9")
+    data = [record for seed in range(3) for record in records(f"{seed}{condition}")]
+    body = f"all({value} == {visited} for a in s)"
+    text = one_rule(body, f"import statistics\n{SOURCES['table']}")
+    text += f"@rule\ndef shown():\n    return all({value} < a.lon for a in s)\n"
+    with rules_file(text) as path:
+        expected = reference_links(path, {"s": data})
+        assert {name for _, name, _ in expected} == {"shown"}
+        assert links(holdtrue.check(path, data, compile="always")) == expected
+        with tiny_buffers():
+            assert links(holdtrue.check(path, data, compile="never")) == expected
+
+
+def test_a_running_balance_shows_its_latest_rows(form):
+    data = [{"day": day, "amount": -100 if day == 60 else 1} for day in random.Random(1).sample(range(61), 61)]
+    data += [{"day": day, "amount": 99} for day in range(61, 80)]
+    (found,) = check(one_rule("all(sum(b.amount for b in s if b.day <= a.day) >= 0 for a in s)"), data).violations
+    (shown,) = found.evidence["aggregates"]
+    assert (shown["value"], shown["count"], [row["row"] for row in shown["latest"]]) == (-40, 61, [59, 60, 61])
+
+
+def test_text_among_numbers_is_never_counted_with_a_block(form):
+    data = [{"x": "text" if n == 20 else n, "y": 10**15} for n in range(64)]
+    result = check(one_rule("all(len([b for b in s if b.x < a.y]) == 64 for a in s)"), data)
+    assert result.summary.evidence["rules"][0]["verdict"] == "unknown"
 
 
 def test_the_plan_says_when_all_pairs_are_visited():

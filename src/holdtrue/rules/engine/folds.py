@@ -3,19 +3,20 @@
 Most aggregates are over a range of one group of an index, and the range slides. Sums, extremes and deviations then
 use two stacks: the suffixes of the range as it last was rebuilt, and a running total of what has come since. Nothing
 is ever subtracted, so nothing drifts. Distinct values keep a count of each, and quantiles a treap.
-The whole groups of reference data are totalled beforehand.
+The whole groups of reference data are totalled beforehand, and so are the blocks within them.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from itertools import islice
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from msgspec import Struct
 
 from holdtrue.core import Vector, replace
+from holdtrue.rules.engine.blocks import Blocks, Spans
 from holdtrue.rules.engine.index import Index
 from holdtrue.rules.engine.running import (
     AFRESH,
@@ -96,7 +97,10 @@ class WholeGroup(Struct, frozen=True):
         return self.totals.size(self.place()), sorted(islice(self.totals.rows_back(self.place()), most))
 
 
-def members_of(state: State, scratch: Scratch, fold: Fold) -> Members | WholeGroup:
+Taken: TypeAlias = Members | WholeGroup | Spans
+
+
+def members_of(state: State, scratch: Scratch, fold: Fold) -> Taken:
     """Ask the state for all that the fold uses. It must be called once before any data comes."""
     scan, function = fold.scan, fold.term.function
     store, extent = state.store(scan.view), scratch.vector((fold, "extent"))
@@ -105,6 +109,9 @@ def members_of(state: State, scratch: Scratch, fold: Fold) -> Members | WholeGro
         return Members(index_for(state, scan), arena, scratch.register((fold, "values")), extent, rows)
     is_constant = function == "count" and fold.column and not fold.column.variables
     cells = None if fold.distinct or is_constant else store.column(fold.column, notes_faults=True)
+    if fold.guard:
+        blocks = state.blocks.get(fold) or state.blocks.setdefault(fold, Blocks(state, fold, cells))
+        return Spans(blocks, scratch.vector((fold, "spans")), extent)
     if function in ("count", *TOTALS) and not (scan.view.timed or scan.bounds):
         share_keys(state, scan)
         totals = state.totals_of(store, scan.equal.own if scan.equal else None, cells, fold.term)
@@ -124,12 +131,16 @@ class FoldWriter:
         writer, loops = self._writer, self._loops
         members, out = members_of(loops.state, loops.scratch, fold), loops.scratch.register(fold)
         with writer.function("fold", [*rows, "time", "until"]) as name:
-            writer.write("change = FOREVER")
+            writer.write("change, beyond = FOREVER, False")
             if isinstance(members, WholeGroup):
                 self._look_up(fold, members, out)
+            elif isinstance(members, Spans):
+                assert fold.guard
+                passes = self._gate(fold.guard, True, [*rows, loops.row(fold.scan.variable)])
+                self._put(fold, members, out, members.blocks.write(loops, f"{passes}time, until) == time", members))
             else:
                 self._gather(fold, members, rows)
-                self._reduce(fold, members, out)
+                self._put(fold, members, out, self._reduced(fold, members))
             writer.write(f"if why == {ASK}: {writer.ask(self._in_python(fold, members, out))}")
             for test in fold.provided:
                 writer.write(
@@ -153,7 +164,7 @@ class FoldWriter:
 
     def _gather(self, fold: Fold, members: Members, rows: list[str]) -> None:
         writer, scan = self._writer, fold.scan
-        writer.write("low, high, first, group, beyond = 0, 0, 0, 0, False")
+        writer.write("low, high, first, group = 0, 0, 0, 0")
         self._visit(fold, members, rows) if fold.element else self._range(fold, members)
         if scan.view.timed:
             may_come = f"key >= 0 and upper >= horizon - {self._loops.after(scan.variable)}"
@@ -242,21 +253,22 @@ class FoldWriter:
                     *[cells.errors] * cells.shape.is_rounded,
                 )
 
-    def _reduce(self, fold: Fold, members: Members, out: Cells) -> None:
-        writer, function = self._writer, fold.term.function
+    def _reduced(self, fold: Fold, members: Members) -> Typed:
+        function = fold.term.function
         if function == "count" or fold.distinct:
-            value = Typed(Kind.INT, self._distinct(fold, members) if fold.distinct else "count")
-        elif members.cells and is_native(function, members.cells):
-            value = self._quantile(fold, members) if function == "quantile" else self._total(fold, members)
-        else:
-            value = IN_PYTHON
-        out.reshape(shape_of(value, members.cells), 0)
-        writer.write(f"why = {UNDECIDED} if beyond else {status_of(fold.term, value)}")
-        writer.store(out, "0", replace(value, status="why"))
+            return Typed(Kind.INT, self._distinct(fold, members) if fold.distinct else "count")
+        if members.cells and is_native(function, members.cells):
+            return self._quantile(fold, members) if function == "quantile" else self._total(fold, members)
+        return IN_PYTHON
 
-    def _in_python(self, fold: Fold, members: Members | WholeGroup, out: Cells) -> Callable[[], int]:
+    def _put(self, fold: Fold, members: Taken, out: Cells, value: Typed) -> None:
+        out.reshape(shape_of(value, members.cells), 0)
+        self._writer.write(f"why = {UNDECIDED} if beyond else {status_of(fold.term, value)}")
+        self._writer.store(out, "0", replace(value, status="why"))
+
+    def _in_python(self, fold: Fold, members: Taken, out: Cells) -> Callable[[], int]:
         known: dict[object, Any] = {}  # for reference data, whose ranges stay what they are
-        remembers = not (fold.element or fold.scan.view.timed)
+        remembers = not (fold.guard or fold.scan.view.timed)
 
         def reduce() -> int:
             assert members.cells

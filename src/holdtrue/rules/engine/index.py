@@ -19,6 +19,7 @@ import numpy as np
 
 from holdtrue.core import Stage, Vector
 from holdtrue.rules.engine.filling import Dictionary
+from holdtrue.rules.engine.selections import Part
 from holdtrue.rules.engine.store import Store
 from holdtrue.rules.kernels import codes
 from holdtrue.rules.kernels.cells import Cells
@@ -53,6 +54,7 @@ class Index:
         self.ranks: Vector | None = None  # each row's place in its group, or -1
         self.ousts = 0  # the `last` of a window whose groups these are
         self.cursors: list[Vector] = []  # what others remember of its groups
+        self.summaries: list[Part] = []  # what others work out from it, once reference data is placed
 
     def reset(self) -> None:
         self.groups.array[: 2 * self.counts.view[GROUPS]] = 0
@@ -60,6 +62,9 @@ class Index:
         self.cells.keep(0)
         for cursor in self.cursors:
             cursor.clear()
+
+    def used(self, writer: Writer) -> str:
+        return f"{writer.bind(self.counts, 'counts')}[{USED}]"
 
     def stages(self, compiled: bool) -> list[Stage]:
         if not self._grid:

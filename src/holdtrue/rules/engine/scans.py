@@ -232,6 +232,12 @@ class Loops:
         )
         return value, status
 
+    def limit(self, limit: Limit) -> str:
+        """Write the lines that work out what a row's edge must be below, and return its name."""
+        (value, why), name = self.value(limit.other, Kind.FLOAT), self.writer.name("most")
+        self.writer.write(f"{name} = -lowest({why}, {value}, {ASK})")
+        return name
+
     def prefetch(self, variable: Variable, row_ahead: Callable[[int], str]) -> None:
         """For the scans that have been written since the last call, and that take their key from that variable."""
         for scan in [scan for scan in self.probes if scan.equal and scan.equal.variable == variable]:
@@ -275,14 +281,13 @@ class Loops:
             ranks = index.ranks if _is_among_its_own(scan) else None
             self.probes[scan] = Probe(index, self.state.store(match.view).ids(match.other), ranks)
         self.bounds(scan)
-        others = self._others(scan, index)
+        others = self.others(scan, index)
         write(
             f"key = {self.key_of(scan.equal) if scan.equal else 0}",
             *(f"{other} = {self.key_of(match)}" for other, match in zip(others, scan.unequal, strict=True)),
         )
         for position, limit in enumerate(limit for clause in scan.limits for limit in clause):
-            value, why = self.value(limit.other, Kind.FLOAT)
-            write(f"limit_{position} = -lowest({why}, {value}, {ASK})")
+            write(f"limit_{position} = {self.limit(limit)}")
         with ExitStack() as blocks:
             blocks.enter_context(writer.block(f"if {' and '.join(f'{each} >= 0' for each in ['key', *others])}"))
             write("group = key")
@@ -299,7 +304,7 @@ class Loops:
                     probe.by_group.append((last_runs, 2))
             yield
 
-    def _others(self, scan: Scan, index: Index) -> dict[str, Vector]:
+    def others(self, scan: Scan, index: Index) -> dict[str, Vector]:
         """For each inequation, the name of the outer row's id, and the ids that must differ from it."""
         return {f"other_{at}": index.store.ids(match.own) for at, match in enumerate(scan.unequal)}
 
@@ -398,9 +403,7 @@ class Loops:
             if self.reach(scan.variable) or not all(bound.upper for bound in scan.bounds):
                 write(f"if not is_after({self.order(index)}, slot - 1, lower, lower_row): break")
             for _, (cells, name, strict) in (floor for floor in floors if (floor[1][0], False) in index.floors):
-                write(
-                    f"if not {writer.bind(index.floors[cells, False], 'floors')}[{row}] {_below(name, strict)}: break"
-                )
+                write(f"if not {writer.bind(index.floors[cells, False], 'floors')}[{row}] {below(name, strict)}: break")
             if boxed := [clause for clause in limits if all(cells in index.boxes for cells, _, _ in clause)]:
                 self._pass_boxes(index, boxed)
             write("slot -= 1")
@@ -415,11 +418,11 @@ class Loops:
                         and f"{writer.bind(index.burials, 'burials')}[{row}] * ({ousted} < {time} + {int(not turn)})"
                     )
                     write(*(["break"] if dies_in_order(scan) else [f"slot -= {buried}", "continue"]))
-            for other, ids in self._others(scan, index).items():
+            for other, ids in self.others(scan, index).items():
                 with writer.block(f"if {writer.bind(ids, 'others')}[{row}] == {other}"):
                     write(f"slot -= {writer.bind(index.runs[ids].before, 'runs')}[{row}]", "continue")
             for clause in limits:
-                tests = (f"{edge_at(writer, cells, row)} {_below(name, strict)}" for cells, name, strict in clause)
+                tests = (f"{edge_at(writer, cells, row)} {below(name, strict)}" for cells, name, strict in clause)
                 write(f"if not ({' or '.join(tests)}): continue")
             yield
 
@@ -431,7 +434,7 @@ class Loops:
         writer = self.writer
         clauses = (
             " or ".join(
-                f"{writer.bind(index.boxes[cells], 'boxes')}[box_of(slot, size)] {_below(name, strict)}"
+                f"{writer.bind(index.boxes[cells], 'boxes')}[box_of(slot, size)] {below(name, strict)}"
                 for cells, name, strict in clause
             )
             for clause in limits
@@ -448,7 +451,7 @@ class Loops:
         with writer.block(f"while slot < stop and not is_after({self.order(index)}, slot, upper, upper_row)"):
             writer.write("work += 1", f"{row} = {writer.bind(index.arena, 'arena')}[slot]", "slot += 1")
             writer.write(f"if {self.born(scan.variable, index.store)} >= {until}: break")
-            for other, ids in self._others(scan, index).items():
+            for other, ids in self.others(scan, index).items():
                 writer.write(f"if {writer.bind(ids, 'others')}[{row}] == {other}: continue")
             yield
 
@@ -456,5 +459,5 @@ class Loops:
 _SECRETS = Vector.of(codes.SECRETS)
 
 
-def _below(limit: str, strict: bool) -> str:
+def below(limit: str, strict: bool) -> str:
     return f"{'<' if strict else '<='} {limit}"

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from operator import itemgetter
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -23,8 +24,11 @@ from holdtrue.rules.kernels.routines import CLOCK_SIZE, END, LAST, ROOM
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.language.terms import ROW, Aggregate, Apply, Field, Step, Window, about_any_row, any_row, walk
-from holdtrue.rules.plan.nodes import Key, View
+from holdtrue.rules.plan.nodes import Fold, Key, View
 from holdtrue.tables import MISSING, Array, Batch
+
+if TYPE_CHECKING:
+    from holdtrue.rules.engine.blocks import Blocks
 
 LARGE_INPUT = 10_000  # rows
 SLACK = 4096  # rows that may be kept for no reason
@@ -44,6 +48,7 @@ class State:
         self.stores: dict[View, Store] = {}
         self.indexes: dict[object, Index] = {}
         self._totals: dict[object, Totals] = {}
+        self.blocks: dict[Fold, Blocks] = {}
         self.successions: dict[tuple[Source, Step] | View, Successions] = {}
         self._alike: dict[Key, Key] = {}
         self._dictionaries: dict[Key, Dictionary] = {}
@@ -175,9 +180,8 @@ class State:
                 store.keep(Sorted(_sorted_rows(store, compiled=self.compiled), each=self.each))
         work = [[totals.stage(self.compiled)] for totals in self._totals.values()]
         for index in (index for index in self.indexes.values() if not index.store.view.timed):
-            work.append(
-                [*index.stages(self.compiled), *(index.flooring(*floor, self.compiled) for floor in index.floors)]
-            )
+            floors = (index.flooring(*floor, self.compiled) for floor in index.floors)
+            work.append([*index.stages(self.compiled), *floors, *(part(self.compiled) for part in index.summaries)])
         self.each([Pipeline(stages, compiled=self.compiled).run for stages in work])
 
     def each(self, tasks: Sequence[Callable[[], object]]) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from holdtrue.core import Pipeline, Vector
-from holdtrue.rules.engine.folds import Members, WholeGroup, members_of
+from holdtrue.rules.engine.folds import Taken, members_of
 from holdtrue.rules.engine.gates import Gates
 from holdtrue.rules.engine.lanes import Lane
 from holdtrue.rules.engine.scans import Loops
@@ -87,7 +87,7 @@ class Witnesses:
         self._found[self._count.view[1]].found_no_row[search.written] = False
         return 0
 
-    def _note_value(self, fold: Fold, members: Members | WholeGroup, register: Cells) -> int:
+    def _note_value(self, fold: Fold, members: Taken, register: Cells) -> int:
         value = register.get(0)
         (count, latest), numbers = members.latest(LATEST_ROWS), members.store.numbers.values.view
         is_shown = fold.term.variable.binds and not fold.term.variable.window.keys

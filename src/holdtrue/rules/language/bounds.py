@@ -41,6 +41,10 @@ class Inequality(Struct, frozen=True):
     atoms: Atoms
     strict: bool
 
+    @property
+    def opposite(self) -> Inequality:
+        return Inequality(tuple((-sign, term) for sign, term in self.atoms), not self.strict)
+
     def split(self, variable: Variable) -> tuple[Atoms, Atoms] | None:
         """The atoms about the variable alone and those without it, or None if there are others."""
         own = tuple(atom for atom in self.atoms if variable in atom[1].variables)

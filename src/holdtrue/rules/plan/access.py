@@ -6,16 +6,25 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeAlias
 
 from msgspec import Struct, field
 
 from holdtrue.rules.language import terms
-from holdtrue.rules.language.bounds import Atoms, TimeBound, comparison_in, inequalities, sides_of_equality, time_bounds
+from holdtrue.rules.language.bounds import (
+    Atoms,
+    Inequality,
+    TimeBound,
+    comparison_in,
+    inequalities,
+    sides_of_equality,
+    time_bounds,
+)
 from holdtrue.rules.language.functions import EARTH_RADIUS_KM, RADIANS_PER_DEGREE
 from holdtrue.rules.language.printing import show
 from holdtrue.rules.language.rounding import EPSILON, ERRORS, ROUNDING_MATH, error_of, operand_error
 from holdtrue.rules.language.terms import ROW, Apply, Const, Field, Term, Variable, Window, about_any_row, walk
+from holdtrue.rules.plan.ratios import without_ratios
 from holdtrue.tables import EXACT_IN_FLOAT, MICROSECOND, to_micros
 
 _MOST_LIMITS, _MOST_AXES = 4, 3
@@ -23,6 +32,7 @@ _PASS_ROUNDING_ON = frozenset({"abs", "unary -", "unary +", "min", "max", "float
 TEXT_PREFIX = 6  # bytes, which a float holds exactly
 MARGIN = 8  # times the rounding errors, since rearranging a comparison changes them
 _FEW_ROWS = 4  # in a group, which are quicker to visit than to pass over
+Edges: TypeAlias = tuple[Term, Term, bool]  # the row's own, the other, and whether the inequality is strict
 
 
 class Access(Struct):
@@ -31,7 +41,7 @@ class Access(Struct):
     equal: list[tuple[Term, Term]] = field(default_factory=list)  # the row's own side first
     unequal: list[list[tuple[Term, Term]]] = field(default_factory=list)  # of each, one pair must differ
     bounds: list[TimeBound] = field(default_factory=list)
-    limits: list[list[tuple[Term, Term, bool]]] = field(default_factory=list)  # two edges, and whether it is strict
+    limits: list[list[Edges]] = field(default_factory=list)
     axes: list[tuple[Term, Term]] = field(default_factory=list)
     settled: list[Term] = field(default_factory=list)
     bounded: list[Term] = field(default_factory=list)  # the tests that say no more than `bounds`
@@ -125,15 +135,42 @@ def _add_inequations(access: Access, variable: Variable, tests: Sequence[Term]) 
 
 def _add_limits(access: Access, variable: Variable, tests: Sequence[Term]) -> None:
     for test in tests:
-        for clause in inequalities(test)[0]:
-            splits = [(each.split(variable), each) for each in clause]
-            if all(split and split[1] for split, _ in splits) and sum(map(len, access.limits)) < _MOST_LIMITS:
-                limits = [(split, len(each.atoms) == 2, each.strict) for split, each in splits if split]
-                access.limits.append([(edge(s[0], bare), edge(s[1], bare), strict) for s, bare, strict in limits])
+        for clause in inequalities(without_ratios(test))[0]:
+            if (limits := _edges_of(clause, variable)) and sum(map(len, access.limits)) < _MOST_LIMITS:
+                access.limits.append(limits)
     access.limits.sort(key=len)
     if access.limits:
         own = dict.fromkeys(show(atom) for clause in access.limits for limit in clause for atom in limit[0].args[2:])
         access.paths.append(f"{'minima and maxima of' if variable.source.timed else 'sorted by'} {', '.join(own)}")
+
+
+def _edges_of(clause: Sequence[Inequality], variable: Variable) -> list[Edges] | None:
+    edges = []
+    for inequality in clause:
+        (own, others), is_bare = inequality.split(variable) or ((), ()), len(inequality.atoms) == 2
+        if not others:
+            return None
+        edges.append((edge(own, is_bare), edge(others, is_bare), inequality.strict))
+    return edges
+
+
+def exact_limits(variable: Variable, tests: Sequence[Term]) -> list[list[tuple[Edges, Edges]]] | None:
+    """Clauses that say just what the tests do, each inequality with its opposite. None if there are no such."""
+    found = []
+    for test in tests:
+        name, *sides = comparison_in(test) or ("",)
+        if name == "!=" and all(isinstance(side, Field) and side.name == ROW for side in sides):
+            clauses, is_exact = [[Inequality(((sign, sides[0]), (-sign, sides[1])), True) for sign in (1, -1)]], True
+        else:
+            clauses, is_exact = inequalities(test)
+        if not is_exact:
+            return None
+        for clause in clauses:
+            limits, opposites = _edges_of(clause, variable), _edges_of([each.opposite for each in clause], variable)
+            if not (limits and opposites):
+                return None
+            found.append(list(zip(limits, opposites, strict=True)))
+    return sorted(found, key=len)
 
 
 def edge(atoms: Atoms, is_bare: bool) -> Term:

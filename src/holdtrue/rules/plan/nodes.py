@@ -103,7 +103,10 @@ class Scan:
 
 
 class Fold(Struct, frozen=True):
-    """An aggregate. With a `column` or `distinct` it slides over a range of rows, and otherwise it visits each."""
+    """An aggregate. With an `element` it visits each row, and without a `guard` it slides over a range of them.
+
+    With a `guard` and a `column` it adds up blocks of rows, for `clauses` say just what the guard does.
+    """
 
     term: Aggregate
     scan: Scan
@@ -112,6 +115,7 @@ class Fold(Struct, frozen=True):
     distinct: Key | None = None
     guard: Gate | None = None
     element: Expression | None = None
+    clauses: tuple[tuple[tuple[Limit, Limit], ...], ...] = ()  # each inequality with its opposite
 
 
 class Level(Struct, frozen=True):
@@ -233,6 +237,7 @@ def parts_of(part: Part | Cell | None, *, nested: bool = True) -> Iterator[Part]
         case Search() if nested:
             inner = (*part.provided, part.body)
         case Fold() if nested:
-            inner = (*part.provided, part.guard, part.element)
+            limits = (limit.other for clause in part.clauses for pair in clause for limit in pair)
+            inner = (*part.provided, part.guard, part.element, *limits)
     for each in inner:
         yield from parts_of(each, nested=nested)

@@ -13,7 +13,7 @@ from holdtrue.rules.language.extent import Extent
 from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.language.operations import is_display, truth
 from holdtrue.rules.language.terms import Aggregate, Closing, Field, Term, Variable, Window, about_any_row, walk
-from holdtrue.rules.plan.access import Access, access_to
+from holdtrue.rules.plan.access import Access, Edges, access_to, exact_limits
 from holdtrue.rules.plan.conditions import (
     NEVER,
     AllOf,
@@ -56,18 +56,27 @@ from holdtrue.rules.plan.nodes import (
 Views: TypeAlias = Mapping[Variable, View]
 _CONNECTIVES = (terms.Not, terms.And, terms.Or, terms.Sure)
 _MOST_ALTERNATIVES = 4
+_MERGEABLE = ("count", "sum", "mean", "min", "max", "stdev", "pstdev")
 
 
 def plan(formula: Formula) -> list[Branch]:
     """Raises TooManyBranches."""
     keeps_empty_links = formula.keeps_empty_links
     return [
-        _Planner(formula).branch([v for v in formula.variables if v in variables], alternative, value)
+        _branch(formula, [v for v in formula.variables if v in variables], alternative, value)
         for value in formula.linked_values
         for variables, condition in branches_of(formula.term, value, keeps_empty_links=keeps_empty_links).items()
         if variables or keeps_empty_links
         for alternative in _alternatives(conjuncts(condition), disjoint=True)
     ]
+
+
+def _branch(formula: Formula, variables: list[Variable], conditions: Sequence[Condition], value: bool) -> Branch:
+    """If the gate searches the same rows sorted, a lone variable takes those, so its searches stay in the cache."""
+    branch = _Planner(formula).branch(variables, conditions, value)
+    ordered = (scan.view for scan in branch.gate_scans() if scan.view.order)
+    same = next((view for view in ordered if [replace(view, order=None)] == [*branch.views.values()]), None)
+    return _Planner(formula).branch(variables, conditions, value, same) if same else branch
 
 
 def admission_tests(window: Window) -> list[Term]:
@@ -119,8 +128,10 @@ class _Planner:
         self._tallies: list[Tally] = []
         self._kept: dict[Variable, int | None] = {}
 
-    def branch(self, variables: list[Variable], conditions: Sequence[Condition], value: bool) -> Branch:
-        views = {variable: self._view(variable, conditions) for variable in variables}
+    def branch(
+        self, variables: list[Variable], conditions: Sequence[Condition], value: bool, own: View | None = None
+    ) -> Branch:
+        views = {variable: own or self._view(variable, conditions) for variable in variables}
         tests = [test for test in _tests(conditions) if variables and not _is_filter(test, views)]
         arriving = [variable for variable in variables if variable.source.timed]
         seeds = [seed for seed in arriving or variables[-1:] if not _is_never_newest(seed, variables, tests)]
@@ -174,15 +185,17 @@ class _Planner:
 
         view = views[variable]
         bounds = [Bound(b.upper, b.strict, value(b.limit), value(b.row) if b.row else None) for b in access.bounds]
-        limits = [
-            tuple(Limit(about_any_row(own), value(other), strict) for own, other, strict in c) for c in access.limits
-        ]
+        limits = [tuple(self._limit(edges, views) for edges in clause) for clause in access.limits]
         centre = tuple(Cell(v, views[v], about_any_row(other)) for _, other in access.axes for v in other.variables)
         grid = Grid(tuple(about_any_row(own) for own, _ in access.axes), centre) if centre else None
         equal = _match(access.equal, views, tests) if access.equal else None
         unequal = tuple(_match(pairs, views, tests) for pairs in access.unequal)
         in_order = () if view.order else tuple(bounds)
         return Scan(variable, view, equal, unequal, in_order, tuple(limits), grid, tuple(access.paths))
+
+    def _limit(self, edges: Edges, views: Views) -> Limit:
+        own, other, strict = edges
+        return Limit(about_any_row(own), self._expression(other, views, as_condition=False), strict)
 
     def _note_need(self, variable: Variable, access: Access) -> None:
         """A row is needed for as long as an outer record that it could answer is."""
@@ -263,9 +276,23 @@ class _Planner:
                 provided,
                 distinct=Key(variable.source, (*(scan.equal.own.parts if scan.equal else ()), *parts)),
             )
+        if is_own and (fold := self._in_blocks(term, access, rest, {**outer, variable: view})):
+            return replace(fold, provided=provided)
         views = {**outer, variable: view if term.function in ("list", "chain") else _sorted(view, access)}
         scan, value = self._scan(variable, access, views, tests), self._expression(element, views, as_condition=False)
         return Fold(term, scan, provided, guard=self._every(rest, views), element=value)
+
+    def _in_blocks(self, term: Aggregate, access: Access, rest: Sequence[Condition], views: Views) -> Fold | None:
+        variable, tests = term.variable, _tests(rest)
+        if variable.source.timed or variable.window.keys or term.function not in _MERGEABLE or len(access.axes) > 1:
+            return None
+        if len(tests) < len(rest) or (clauses := exact_limits(variable, tests)) is None:
+            return None
+        order = Access(access.equal, limits=[[clause[0][0]] for clause in clauses])
+        views = {**views, variable: _sorted(views[variable], order)}
+        scan = self._scan(variable, Access(access.equal, access.unequal, paths=access.paths), views, tests)
+        limits = tuple(tuple((self._limit(a, views), self._limit(b, views)) for a, b in clause) for clause in clauses)
+        return Fold(term, scan, (), about_any_row(term.args[1]), guard=self._every(rest, views), clauses=limits)
 
     def _expression(self, written: Term, views: Views, *, as_condition: bool = True) -> Expression:
         """Each largest part that is about one row becomes a column, worked out once for that row."""
