@@ -6,6 +6,7 @@ from .columns.column import NUMERIC as NUMERIC
 from .columns.column import WHOLE as WHOLE
 from .columns.column import Column as Column
 from .columns.column import Kind as Kind
+from .columns.column import Lists as Lists
 from .columns.column import column_of as column_of
 from .columns.column import common_kind as common_kind
 from .columns.column import from_micros as from_micros

@@ -12,26 +12,30 @@ from holdtrue.rules.kernels.gaps import Gap
 from holdtrue.rules.language.bounds import PARENT
 from holdtrue.rules.language.declarations import COLUMN_NAME, ITEM, Source
 from holdtrue.rules.language.record import items_in
-from holdtrue.tables import ABSENT, Batch, Chunk, Column, GrowingColumn, Kind, StoredRecords, column_of, field_of
+from holdtrue.rules.language.terms import Field, Term
+from holdtrue.tables import Array, Batch, Chunk, Column, GrowingColumn, Kind, Lists, StoredRecords, column_of
 
 
 def item_batch(source: Source, parents: Inbox, items: Inbox) -> Batch | None:
     """The items of the batch that `parents` holds. Findings take them from their records, so they have no chunks."""
-    rows = parents.everything.indices()
-    lists = [
-        [] if type(value) is Gap else items_in(value) or []
-        for value in parents.over_rows(source.collection).in_python(rows)
-    ]
-    if not (records := [{ITEM: item} for values in lists for item in values]):
+    rows, lists = _lists_in(parents, source.collection)
+    if not len(owners := rows.repeat(lists.sizes)):
         return None
-    owners = rows.repeat(list(map(len, lists)))
-    values = {name: [field_of(record, name) for record in records] for name in items.fields if name != PARENT}
-    columns = {
-        name: column_of([None if value is ABSENT else value for value in cells]) for name, cells in values.items()
-    }
+    paths = [name.removeprefix(ITEM) for name in items.fields if name != PARENT]
+    columns = {ITEM + path: column for path, column in lists.items(paths).items()}
     columns[PARENT] = Column(Kind.INT, parents.numbers.values.array[owners])
-    numbers = np.arange(len(records)) + (items.everything.counts.view[TOTAL] + 1)
+    numbers = np.arange(len(owners)) + (items.everything.counts.view[TOTAL] + 1)
     return Batch(numbers, parents.times.values.array[owners] if source.timed and parents.times else None, columns, ())
+
+
+def _lists_in(parents: Inbox, collection: Term) -> tuple[Array, Lists]:
+    """Rows, and the list of each."""
+    column = parents.cells(collection).lists if isinstance(collection, Field) else None
+    if column and isinstance(column.cells, Lists):
+        rows = np.flatnonzero(column.present())
+        return rows, column.cells if len(rows) == len(column) else column.cells.take(rows)
+    values = parents.over_rows(collection).in_python(rows := parents.everything.indices())
+    return rows, Lists.of([[] if type(value) is Gap else items_in(value) or [] for value in values])
 
 
 def column_batch(names: Sequence[str]) -> Batch:

@@ -12,14 +12,14 @@ from holdtrue.core import Stage, Vector
 from holdtrue.rules.engine.archive import Archive
 from holdtrue.rules.engine.filling import Fill
 from holdtrue.rules.engine.selections import COUNT, TOTAL, Faults, OverRows, Part, Selection, over_inputs
-from holdtrue.rules.kernels.cells import ANYTHING, Cells, Shape
+from holdtrue.rules.kernels.cells import ANYTHING, LISTS, Cells, Shape
 from holdtrue.rules.kernels.gaps import ASK
 from holdtrue.rules.kernels.writer import Writer
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.record import FieldDict
 from holdtrue.rules.language.terms import RECORD, ROW, Field, Term, Whole, Window
 from holdtrue.rules.plan.planner import admission_tests
-from holdtrue.tables import Array, Batch, Column, Kind, common_kind, missing_column
+from holdtrue.tables import Array, Batch, Column, Kind, Lists, common_kind, missing_column
 
 TICK = "\0tick"  # for windows that count changes, the field that stands in for the time
 
@@ -139,7 +139,9 @@ class Inbox:
             column = batch.columns.get(name) or missing_column(size)
             kind = self.kinds[name] = common_kind(self.kinds.get(name, Kind.EMPTY), column.kind)
             zone = column.zone if column.kind is Kind.TIME else cells.shape.zone
-            if (shape := ANYTHING if kind is Kind.OBJECT else Shape(kind, zone=zone)) != cells.shape:
+            fits_lists = isinstance(column.cells, Lists) or column.kind is Kind.EMPTY
+            of_objects = LISTS if fits_lists and cells.kind in (Kind.EMPTY, LISTS.kind) else ANYTHING
+            if (shape := of_objects if kind is Kind.OBJECT else Shape(kind, zone=zone)) != cells.shape:
                 cells.reshape(shape, 0)
                 changed = True
             cells.hold(column, self._no_gaps)

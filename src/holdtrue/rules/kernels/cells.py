@@ -21,6 +21,7 @@ from holdtrue.tables import (
     Array,
     Column,
     Kind,
+    Lists,
     Text,
     from_micros,
     to_micros,
@@ -38,6 +39,7 @@ class Shape(NamedTuple):
 
 
 ANYTHING = Shape(Kind.NUMBER)  # for values of unknown types: numbers are stored, and the others are boxed
+LISTS = Shape(Kind.OBJECT)  # only for a column of a batch: the sizes are stored, and Python gets the lists on demand
 
 
 class Cells:
@@ -52,6 +54,7 @@ class Cells:
         self.values = Vector(_DTYPES.get(shape.kind, np.int64), 2)  # for text, the offsets into `data`
         self.status, self.data, self.errors = Vector(np.uint8, 2), Vector(np.uint8), Vector(np.float64, 2)
         self.boxes: dict[int, Any] = {}
+        self.lists: Column | None = None
 
     def reshape(self, shape: Shape, size: int) -> None:
         """Keep the first `size` cells."""
@@ -85,6 +88,9 @@ class Cells:
         if kind is Kind.FLOAT or kind is Kind.NUMBER:
             error = self.shape.is_rounded and self.errors.view[row]
             return int(value) if status == WHOLE else rounded(value, error) if error else value
+        if self.lists:
+            self.boxes = self.boxes or dict(enumerate(map(seen_by_python, self.lists.tolist())))
+            return self.boxes[row]
         if kind is Kind.TEXT:
             return str(self.data.view[value : self.values.view[row + 1]], "utf-8")
         if kind is Kind.TIME:
@@ -97,7 +103,7 @@ class Cells:
         return MICROSECOND * value if kind is Kind.SPAN else value != 0
 
     def take(self, rows: Array) -> list[Any]:
-        if len(rows) <= _FEW or self.shape.is_rounded or self.kind in (Kind.EMPTY, Kind.TIME, Kind.SPAN):
+        if len(rows) <= _FEW or self.shape.is_rounded or self.kind in (Kind.EMPTY, Kind.TIME, Kind.SPAN, Kind.OBJECT):
             return list(map(self.get, rows.tolist()))
         if self.kind is Kind.TEXT:
             values = (
@@ -161,6 +167,12 @@ class Cells:
     def hold(self, column: Column, no_gaps: Array) -> None:
         """Stand for a column of a batch, without a copy if it has the same kind. `no_gaps` is as long, and all zero."""
         self.boxes = {}
+        if self.shape == LISTS:
+            self.lists = column
+            sizes = column.cells.sizes if isinstance(column.cells, Lists) else np.zeros(len(column), np.int64)
+            self.values.hold(sizes)
+            self.status.hold(no_gaps if column.status is None else column.status)
+            return
         if (
             column.kind is Kind.EMPTY
             or (column.kind is Kind.INT and self.kind is Kind.NUMBER)

@@ -313,6 +313,13 @@ def _inside(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
     return Typed(Kind.BOOL, code.let(f"inside_polygon({lat}, {lon}, {polygon})"), status)
 
 
+def _of_list(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    if [value.form for value in values] != [Form.LIST]:
+        raise NotNative
+    kind, result = (Kind.INT, values[0].code) if term.name == "len" else (Kind.BOOL, "True")
+    return Typed(kind, result, code.worst(*values))
+
+
 def _before(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
     require(values, {Kind.TIME, Kind.INT}, 4)
     time, row, other_time, other_row = (value.code for value in values)
@@ -370,9 +377,11 @@ OPERATIONS: dict[str, Operation] = {
     **dict.fromkeys((".total_seconds", ".timestamp"), _total_seconds),
     **dict.fromkeys(("attribute days", "attribute seconds"), _part_of_duration),
     "inside": _inside,
+    "len": _of_list,
     # These come from plans, and not from users.
     "before": _before,
     "found": _found,
+    "is list": _of_list,
     "moment": _moment,
     "edge": _edge,
     "scaled": _scaled,

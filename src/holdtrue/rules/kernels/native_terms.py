@@ -146,7 +146,7 @@ class _Lowering:
         value = self.checked(search[2] if search else term)
         if search:
             return self._undecided([value]) if value.kind is Kind.EMPTY else matched(code, *search[:2], value)
-        if value.kind is Kind.OBJECT:
+        if value.kind is Kind.OBJECT and value.form is not Form.LIST:
             raise NotNative
         truth = "True" if value.kind is Kind.TIME else f"bool({value.text[-1]})"
         if value.status == "0" or not (isinstance(term, terms.Input | terms.Const) or dict_of_get(term)):
@@ -304,6 +304,8 @@ class _Lowering:
                 return Typed(kind, cell, let(f"{status} if {status} > {WHOLE} else 0"), whole, error)
             case Kind.BOOL | Kind.EMPTY:
                 return Typed(kind, let(f"{cell} != 0"), status)
+            case Kind.OBJECT:
+                return Typed(kind, cell, status, form=Form.LIST)
         return Typed(kind, cell, status, error=error)
 
     def _constant(self, value: Any) -> Typed:

@@ -29,6 +29,7 @@ class Form(Enum):
     DATE = auto()  # days since 1970
     TIME_OF_DAY = auto()  # microseconds since midnight
     LOCAL_TIME = auto()  # microseconds since 1970, on a zone's clock
+    LIST = auto()  # its size
 
 
 class Typed(Struct, frozen=True):

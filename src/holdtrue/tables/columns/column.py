@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from enum import Enum
 from typing import Any
@@ -11,6 +11,8 @@ import numpy as np
 import pyarrow as pa
 from msgspec import Struct
 
+from holdtrue.core import replace
+from holdtrue.tables.columns.fields import ABSENT, field_of
 from holdtrue.tables.columns.text import Array, Text, arrow_of
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -62,9 +64,36 @@ def from_micros(micros: int) -> datetime:
     return EPOCH + MICROSECOND * micros
 
 
+class Lists(Struct, frozen=True):
+    """Cells that are all lists. Formats keep them as they were read, since rules mostly need only their items."""
+
+    sizes: Array
+    stored: Any
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def take(self, indices: Array) -> Lists:
+        return replace(self, sizes=self.sizes.take(indices), stored=self.stored.take(indices))
+
+    def tolist(self) -> list[Any]:
+        lists: list[Any] = self.stored.tolist()
+        return lists
+
+    def items(self, paths: Iterable[str]) -> dict[str, Column]:
+        """Columns with a cell for each item. The path "" is the item itself, and ".price" one of its fields."""
+        records = [{"": item} for items in self.tolist() for item in items]
+        values = {path: [field_of(record, path) for record in records] for path in paths}
+        return {path: column_of([None if v is ABSENT else v for v in cells]) for path, cells in values.items()}
+
+    @staticmethod
+    def of(lists: Sequence[Sequence[Any]]) -> Lists:
+        return Lists(np.fromiter(map(len, lists), np.int64, len(lists)), _objects(lists))
+
+
 class Column(Struct, frozen=True):
     kind: Kind
-    cells: Array | Text  # a cell with no value holds any valid value of the kind, but never NaN
+    cells: Array | Text | Lists  # a cell with no value holds any valid value of the kind, but never NaN
     status: Array | None = None  # uint8; None if every cell is PRESENT
     zone: tzinfo = UTC  # in which times have their hours and dates
 
@@ -74,7 +103,7 @@ class Column(Struct, frozen=True):
     @property
     def array(self) -> Array:
         assert not isinstance(self.cells, Text)
-        return self.cells
+        return _objects(self.cells.tolist()) if isinstance(self.cells, Lists) else self.cells
 
     @property
     def text(self) -> Text:
@@ -95,6 +124,8 @@ class Column(Struct, frozen=True):
         return Column(self.kind, self.cells.take(indices), status, self.zone)
 
     def slice(self, start: int, stop: int) -> Column:
+        if isinstance(self.cells, Lists):
+            return self.take(np.arange(start, min(stop, len(self))))
         cells = self.cells.slice(start, stop) if isinstance(self.cells, Text) else self.cells[start:stop]
         return Column(self.kind, cells, None if self.status is None else self.status[start:stop], self.zone)
 
@@ -127,7 +158,7 @@ class Column(Struct, frozen=True):
 
     def to_arrow(self) -> Any:
         """Raises ArrowException or OverflowError if the values have no one type."""
-        if self.kind is Kind.OBJECT:
+        if self.kind is Kind.OBJECT or isinstance(self.cells, Lists):
             return pa.array(self.tolist())
         if self.kind is Kind.EMPTY:
             return pa.nulls(len(self))
@@ -195,7 +226,7 @@ def _typed(values: Sequence[Any], types: set[type]) -> Column:
         case Kind.SPAN:
             return Column(kind, np.array([value // MICROSECOND for value in values], np.int64))
         case Kind.OBJECT:
-            return Column(kind, _objects(values))
+            return Column(kind, Lists.of(values) if types == {list} else _objects(values))
     return Column(kind, np.array(values, dtype_of(kind)))
 
 

@@ -42,7 +42,7 @@ class GrowingColumn:
     def restart(self, column: Column) -> None:
         self.column = column
         self._status = None if column.status is None else GrowingArray(column.status)
-        text = column.cells
+        text = column.text if column.kind is Kind.TEXT else column.array
         self._offsets = GrowingArray(text.offsets if isinstance(text, Text) else np.zeros(1, np.int64))
         self._cells = GrowingArray(text.data[: text.offsets[-1]] if isinstance(text, Text) else text)
 

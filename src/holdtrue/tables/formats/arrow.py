@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -14,10 +15,19 @@ import numpy as np
 import pyarrow as pa
 from msgspec import Struct
 
-from holdtrue.core import DataError
+from holdtrue.core import DataError, replace
 from holdtrue.tables.bytes.lines import ROWS_PER_BATCH
 from holdtrue.tables.bytes.streams import ARROW, Opened, rejoined
-from holdtrue.tables.columns.column import MICROSECOND, MISSING, Column, Kind, column_of, float_column, missing_column
+from holdtrue.tables.columns.column import (
+    MICROSECOND,
+    MISSING,
+    Column,
+    Kind,
+    Lists,
+    column_of,
+    float_column,
+    missing_column,
+)
 from holdtrue.tables.columns.fields import splits
 from holdtrue.tables.columns.text import Array, Text, arrow_of, cast, numbers_of, taken, truths_of
 from holdtrue.tables.formats.raw_batch import RawBatch, RawBatchTask
@@ -200,9 +210,13 @@ def column_from(array: Any, clock: Clock) -> Column:
         return missing_column(len(array))
     given = (array := readable(array)).type
     is_time = pa.types.is_timestamp(given)
+    status = ~_present(array) * np.uint8(MISSING) if array.null_count else None
+    if pa.types.is_large_list(given):
+        with suppress(pa.ArrowInvalid):  # text that is not UTF-8
+            array.validate(full=True)
+            return Column(Kind.OBJECT, _ArrowLists(_ints(array.value_lengths()), array, clock), status)
     if not (is_time or given in _KINDS or given in (*_TEXT, pa.bool_(), pa.float64())):
         return exact_column(_python_values(array, clock))
-    status = ~_present(array) * np.uint8(MISSING) if array.null_count else None
     if given in _TEXT:
         if (text := Text.from_arrow(array)).used_bytes().max(initial=0) > 0x7F:
             array.validate(full=True)  # Parquet's reader does not see to it that text is UTF-8
@@ -218,6 +232,26 @@ def column_from(array: Any, clock: Clock) -> Column:
         return Column(Kind.TIME, cells, status, _zone(given.tz) if clock.zone is UTC else UTC)
     utc = cells if clock.zone is UTC else clock.from_local(cells)
     return column_of(_python_values(array, clock)) if utc is None else Column(Kind.TIME, utc, status)
+
+
+class _ArrowLists(Lists, frozen=True):
+    clock: Clock
+
+    def take(self, indices: Array) -> Lists:
+        chosen = taken(self.stored, arrow_of(indices.astype(np.int64), pa.int64()))
+        return _ArrowLists(self.sizes.take(indices), chosen, self.clock)
+
+    def tolist(self) -> list[Any]:
+        if pa.types.is_nested(self.stored.type.value_type):
+            return [items or [] for items in _python_values(self.stored, self.clock)]
+        items, stops = self.items([""])[""].tolist(), self.sizes.cumsum().tolist()
+        return [items[start:stop] for start, stop in pairwise([0, *stops])]
+
+    def items(self, paths: Iterable[str]) -> dict[str, Column]:
+        items = {"": self.stored.flatten()}
+        arrays = {path: _find(items, path) for path in paths}
+        columns = {path: replace(column_from(a, self.clock), zone=UTC) for path, a in arrays.items() if a is not None}
+        return columns | (Lists.items(self, others) if (others := arrays.keys() - columns.keys()) else {})
 
 
 def _zone(name: str) -> Any:

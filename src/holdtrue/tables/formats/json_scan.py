@@ -222,3 +222,25 @@ def scan(
         at += 1
         line += 1
     return row
+
+
+def items_as_lines(data: Bytes, offsets: Ints, count: int, sizes: Ints, ends: Ints, out: Bytes) -> int:
+    """Write each item of some arrays that `scan` has checked as a record, with the empty key."""
+    size = 0
+    for row in range(count):
+        at, last, sizes[row] = skip_space(data, offsets[row] + 1), offsets[row + 1] - 1, 0
+        while at < last:
+            out[size], out[size + 1], out[size + 2], out[size + 3] = _OPEN_OBJECT, _QUOTE, _QUOTE, _COLON
+            size, depth, is_quoted = size + 4, 0, False
+            while at < last and (data[at] != _COMMA or depth > 0 or is_quoted):
+                letter = out[size] = data[at]
+                if letter == _BACKSLASH:
+                    at, size = at + 1, size + 1
+                    out[size] = data[at]
+                is_quoted ^= letter == _QUOTE
+                step = int(letter | _LOWER_CASE == _OPEN_OBJECT) - int(letter | _LOWER_CASE == _CLOSE_OBJECT)
+                at, size, depth = at + 1, size + 1, depth + (0 if is_quoted else step)
+            out[size], out[size + 1] = _CLOSE_OBJECT, _NEWLINE
+            at, size, sizes[row] = at + 1, size + 2, sizes[row] + 1
+        ends[row + 1] = size
+    return size

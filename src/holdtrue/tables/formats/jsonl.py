@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
+from itertools import islice
 from typing import Any, TypeAlias
 
 import msgspec
@@ -15,7 +16,7 @@ import pyarrow as pa
 from holdtrue.core import NESTING, CompileMode, DataError, kernel_of
 from holdtrue.tables.bytes.lines import StoredLines, count_lines, is_utf8, overlong_line, should_scan
 from holdtrue.tables.bytes.malformed import Malformed
-from holdtrue.tables.columns.column import PRESENT, WHOLE, Column, Kind
+from holdtrue.tables.columns.column import PRESENT, WHOLE, Column, Kind, Lists, missing_column
 from holdtrue.tables.columns.fields import splits
 from holdtrue.tables.columns.text import Array, Text, unwritten
 from holdtrue.tables.formats import json_scan as scanner
@@ -203,7 +204,27 @@ def _uniform_column(tags: Array, tokens: Text) -> Column | None:
             numbers, whole = tokens.parsed(pa.float64(), np.float64), tags == scanner.INTEGER
             if numbers is not None and not any_loses_digits(tokens):
                 return Column(Kind.NUMBER, numbers, np.where(whole, WHOLE, PRESENT).astype(np.uint8))
+        case scanner.CONTAINER, scanner.CONTAINER if (tokens.data[tokens.offsets[:-1]] == ord("[")).all():
+            sizes, ends = np.empty(len(tokens), np.int64), np.zeros(len(tokens) + 1, np.int64)
+            lines = np.empty(4 * len(tokens.used_bytes()), np.uint8)  # `1,` becomes seven bytes
+            arrays = (tokens.data, tokens.offsets, len(tokens))
+            kernel_of(scanner.items_as_lines).run(*arrays, sizes, ends, lines, compiled=True)
+            return Column(Kind.OBJECT, _JsonLists(sizes, Text(ends, lines)))
     return None
+
+
+class _JsonLists(Lists, frozen=True):
+    """What is stored of a list is a line for each item, so that the scanner can read those too."""
+
+    def tolist(self) -> list[Any]:
+        lines = self.stored.used_bytes().tobytes().replace(b"\n", b",")
+        records = iter(_decode(f"[{lines[:-1].decode()}]"))
+        return [[record[""] for record in islice(records, size)] for size in self.sizes.tolist()]
+
+    def items(self, paths: Iterable[str]) -> dict[str, Column]:
+        block, wanted = bytearray(self.stored.used_bytes()), list(paths)
+        found = (scanned_batch(block, wanted) or decoded_batch(block, wanted)).columns
+        return {path: found.get(path) or missing_column(int(self.sizes.sum())) for path in wanted}
 
 
 def _mixed_column(tags: Array, tokens: Text) -> Column:
