@@ -36,6 +36,7 @@ ON_TWO = [
     "{a}.x < {b}.x", "{a}.k < {b}.k", "{a}.y - {b}.y >= 0.5", "{a} == {b}", "{a} != {b}", "near({a}.x, {b}.y)",
     "{a}.x // {b}.x == 1", "({a}.k, {a}.on) == ({b}.k, {b}.on)", "{a}.k + {b}.k != 'ab'", "{a}.y + 0.2 == {b}.y",
     "{a}.x <= {b}.y <= {a}.y", "{a}.x < {b}.y and {b}.x < {a}.y", "abs({a}.y - {b}.y) <= 0.2",
+    "{a}.y / {b}.x > 1", "({a}.x, {a}.k) <= ({b}.x, {b}.k)",
 ]  # fmt: skip
 ON_TIMES = [
     "{a}.t - {b}.t < seconds(2)", "{a}.t <= {b}.t <= {a}.t + seconds(3)", "abs({a}.t - {b}.t) <= seconds(2)",
@@ -51,6 +52,7 @@ AGGREGATES = [
     "max(({r}.x {rows}), default=0)", "mean({r}.y {rows})", "median({r}.x {rows})", "stdev({r}.y {rows})",
     "pstdev({r}.x {rows})", "quantile(({r}.y {rows}), 0.3)", "len({{{r}.k {rows}}})", "sum({{{r}.x {rows}}})",
     "mean({r}.x > 0 {rows})", "sum(inverse({r}.x) {rows})", "len(max(({r}.k {rows}), default=''))",
+    "[{r}.k {rows}].count('a')",
 ]  # fmt: skip
 BOUNDS = ["{a}.t - seconds(4) <= {r}.t <= {a}.t", "{a}.t < {r}.t < {a}.t + seconds(3)", "before({r}, {a})"]
 OPTIONS = ["", "", "", "", "(missing='violates')", "(warmup='3s')"]

@@ -24,6 +24,8 @@ BODIES = [
     "'é' not in r.tags and r.tags",
     "r.tags is None or r.tags != previous(r).tags",
     "sorted(n.q for n in r.lines) != [1]",
+    "all(letter in 'aé1' for letter in r.code)",
+    "sum(int(digit) for digit in r.code[2:]) != 3",
 ]
 
 
@@ -40,6 +42,7 @@ def orders():
     return [
         {
             "t": at(n),
+            "code": pick(["aé1", "é\U0001f60012", "b", "", None]),
             "lines": several(lambda: pick([None, line(), line()])),
             "tags": several(lambda: pick(["é", "[", None])),
         }

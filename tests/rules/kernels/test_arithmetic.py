@@ -66,13 +66,16 @@ OTHERS = [
     "(r.i / r.i2 > 1) or r.b", "inside(r.f, r.n, [(0, 0), (3, 0), (3, 3), (1, 0.5), (0, 3)])",
     "r.t.toordinal()", "r.t.timestamp()", "(r.t - r.t2).days", "(r.t - r.t2).seconds", "r.d.days",
     "r.n ** min(r.n2, 3)", "r.f + r.f2 == 0.6", "round(r.f * r.n, 2)", "r.f - r.f2 <= 0.4",
+    "r.f.is_integer()", "(r.f * 30).is_integer()", "isinstance(r.n, int)", "isinstance(r.b, (int, str))",
+    "isinstance(r.s, int | float)", "isinstance(r.t, date)", "isinstance(r.f - r.f2, float)",
 ]  # fmt: skip
 CALENDAR = [
     "r.t.date() == r.t2.date()", "r.t.date() - r.t2.date()", "(r.t.date() + r.d).day", "(r.t.date() - r.d).toordinal()",
     "r.t.date().month", "r.t.date().isoweekday()", "r.t.date() in {date(2024, 2, 29), date(2025, 3, 10)}",
     "{date(2025, 3, 10): 1}.get(r.t.date())", "r.t.time() <= time(8, 0, 1)", "r.t.time().second", "(r.t + r.d).year",
     "(r.t - r.d).microsecond", "r.t.strftime('%Y-%m-%d é %H:%M:%S.%f')", "f'{r.t:%y%m%d}'", "r.t.date().strftime('%d')",
-    "r.t.replace(minute=30, second=0, microsecond=0)", "r.t.weekday()",
+    "r.t.replace(minute=30, second=0, microsecond=0)", "r.t.weekday()", "r.t.isocalendar()[1]",
+    "r.t.isocalendar().year", "r.t.date().isocalendar().weekday",
 ]  # fmt: skip
 TEXT = [
     "len(r.s)", "r.s[1:]", "r.s[:-1]", "r.s[0]", "r.s[-2:]", "r.s.lower()", "r.s.upper()", "r.s.strip()", "r.s + r.s2",

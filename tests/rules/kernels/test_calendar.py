@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 import pytest
 
-from holdtrue.rules.kernels.calendar import year_month_day
+from holdtrue.rules.kernels.calendar import new_year, year_month_day
 from tests.support import check, one_rule, rows
 
 DAYS = [(1900, 2, 28), (1969, 12, 31), (2000, 10, 8), (2000, 10, 15), (2025, 3, 30), (2025, 10, 4), (2100, 3, 28)]
@@ -16,12 +16,14 @@ TIMES = [
     for n in range(96)
 ]
 PARTS = ["{}.hour", "{}.day", "{}.weekday()", "{}.date().month", "{}.time().minute", "{}.strftime('%Y%m%d %H%M')"]
+PARTS += ["{}.isocalendar().week", "{}.isocalendar()[0]"]
 
 
 def test_each_day_of_four_centuries_and_both_ends():
     first = date(1800, 1, 1)
     for day in (date.min, date.max, *(first + timedelta(days) for days in range(146_097))):
         assert year_month_day((day - date(1970, 1, 1)).days) == day.year * 10_000 + day.month * 100 + day.day
+        assert new_year(day.year) == (date(day.year, 1, 1) - date(1970, 1, 1)).days
 
 
 @pytest.mark.parametrize("zone", ["Europe/Amsterdam", "Australia/Lord_Howe", "America/Recife"])

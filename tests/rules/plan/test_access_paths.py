@@ -2,6 +2,7 @@
 
 import random
 import re
+from itertools import product
 from math import inf
 
 import pytest
@@ -9,7 +10,7 @@ import pytest
 import holdtrue
 from holdtrue.rules.describe import describe_plans
 from holdtrue.rules.language.loading import load
-from tests.support import at, check, links, one_rule, reference_links, rules_file, tiny_buffers
+from tests.support import at, check, links, one_rule, reference_links, rows, rules_file, tiny_buffers
 
 CONDITIONS = [
     ("a.k == b.k and a.x == b.y", "hash on"),
@@ -24,6 +25,7 @@ CONDITIONS = [
     ("not (a.y <= b.x or b.y <= a.x)", "sorted by|minima and maxima"),
     ("max(a.x, b.x) < min(a.y, b.y) and before(a, b)", "sorted by|minima and maxima"),
     ("b.x - a.x >= 0.1 + 0.2 and a.k < b.k", "sorted by|minima and maxima"),
+    ("(a.lat, a.k, a.x) < (b.lat, b.k, b.x) and a.lon > b.lon", "sorted by|minima and maxima"),
     ("a.k == b.k and a.x / b.y > 2", "sorted by|minima and maxima"),
     ("a.k == b.k and 0.75 >= a.x / b.y", "sorted by|minima and maxima"),
     ("100 * (a.y - b.y) / b.y >= 200", "sorted by|minima and maxima"),
@@ -74,6 +76,8 @@ def test_in_a_join_and_in_a_gate(condition, paths, declared):
         "all(a.lon <= statistics.median(b.lon for b in w if b.k == a.k) for a in w)",
         "all((a.k, a.lat) in {(b.k, b.lat) for b in w if b.lon > 0} for a in w)",
         "all((a.k, 0) not in [(b.k, b.lat) for b in w] for a in w)",
+        "all(sum(b.k == a.k and b.lon > 0 and b.x != a.x for b in w) < 3 for a in w)",
+        "all([b.lat for b in w].count(a.lat) < 5 for a in w)",
         "all(a.lon >= max(b.lon for b in w if b.k == a.k and b.lat != a.lat) for a in w)",
     ],
 )
@@ -117,6 +121,21 @@ def test_blocks_add_up_to_what_the_rows_do(aggregate, condition):
         assert links(holdtrue.check(path, data, compile="always")) == expected
         with tiny_buffers():
             assert links(holdtrue.check(path, data, compile="never")) == expected
+
+
+@pytest.mark.parametrize("count", ["sum(b.k == a.k for b in s)", "[b.k for b in s].count(a.k)"])
+def test_a_count_of_equal_values_is_a_look_up(count):
+    with rules_file(one_rule(f"all({count} < 2 for a in s)")) as path:
+        assert "hash on b.k" in next(describe_plans(load(path))).message
+
+
+@pytest.mark.parametrize("symbol", ["<", "<=", ">", ">="])
+def test_tuples_are_in_pythons_order(symbol, form):
+    triples = list(product(range(2), "ab", (0.5, 1)))
+    data = [dict(zip("xyz", triple, strict=True)) for triple in triples]
+    result = check(one_rule(f"all((a.x, a.y, a.z) {symbol} (b.x, b.y, b.z) for a in s for b in s)"), data)
+    pairs = product(enumerate(triples, 1), repeat=2)
+    assert rows(result) == [{"a": m, "b": n} for (m, a), (n, b) in pairs if not eval(f"{a} {symbol} {b}")]
 
 
 def test_a_running_balance_shows_its_latest_rows(form):

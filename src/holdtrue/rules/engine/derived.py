@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -12,8 +12,20 @@ from holdtrue.rules.kernels.gaps import Gap
 from holdtrue.rules.language.bounds import PARENT
 from holdtrue.rules.language.declarations import COLUMN_NAME, ITEM, Source
 from holdtrue.rules.language.record import items_in
-from holdtrue.rules.language.terms import Field, Term
-from holdtrue.tables import Array, Batch, Chunk, Column, GrowingColumn, Kind, Lists, StoredRecords, column_of
+from holdtrue.rules.language.terms import Term
+from holdtrue.tables import (
+    Array,
+    Batch,
+    Chunk,
+    Column,
+    GrowingColumn,
+    Kind,
+    Lists,
+    StoredRecords,
+    Text,
+    column_of,
+    missing_column,
+)
 
 
 def item_batch(source: Source, parents: Inbox, items: Inbox) -> Batch | None:
@@ -30,12 +42,27 @@ def item_batch(source: Source, parents: Inbox, items: Inbox) -> Batch | None:
 
 def _lists_in(parents: Inbox, collection: Term) -> tuple[Array, Lists]:
     """Rows, and the list of each."""
-    column = parents.cells(collection).lists if isinstance(collection, Field) else None
-    if column and isinstance(column.cells, Lists):
-        rows = np.flatnonzero(column.present())
-        return rows, column.cells if len(rows) == len(column) else column.cells.take(rows)
-    values = parents.over_rows(collection).in_python(rows := parents.everything.indices())
+    cells, rows = parents.cells(collection), parents.everything.indices()
+    if cells.lists and isinstance(lists := cells.lists.cells, Lists):
+        present = np.flatnonzero(cells.lists.present())
+        return present, lists if len(present) == len(rows) else lists.take(present)
+    if cells.kind is Kind.TEXT and not cells.boxes:
+        rows = np.flatnonzero(cells.status.array[: len(rows)] == 0)
+        return rows, _Letters.of_texts(Text(cells.values.array[: rows.max(initial=0) + 2], cells.data.array).take(rows))
+    values = cells.take(rows)
     return rows, Lists.of([[] if type(value) is Gap else items_in(value) or [] for value in values])
+
+
+class _Letters(Lists, frozen=True):
+    """Texts that a rule iterates. Each letter is stored as a text."""
+
+    @classmethod
+    def of_texts(cls, texts: Text) -> _Letters:
+        starts = np.flatnonzero(texts.used_bytes() & 0xC0 != 0x80) + texts.offsets[0]  # in UTF-8
+        return cls(np.diff(starts.searchsorted(texts.offsets)), Text(np.append(starts, texts.offsets[-1]), texts.data))
+
+    def items(self, paths: Iterable[str]) -> dict[str, Column]:
+        return {path: missing_column(len(self.stored)) if path else Column(Kind.TEXT, self.stored) for path in paths}
 
 
 def column_batch(names: Sequence[str]) -> Batch:

@@ -62,7 +62,7 @@ class State:
         if source not in self.inboxes:
             self.inboxes[source] = Inbox(source, self.clock, self._shared, self._earlier)
             if source.base and source.role == "items":
-                self.inbox(source.base).over_rows(source.collection)  # so that it has the fields
+                self.inbox(source.base).cells(source.collection)
         return self.inboxes[source]
 
     def store(self, view: View) -> Store:

@@ -15,6 +15,12 @@ def year_month_day(days: int) -> int:
     return (year + is_next_year) * 10_000 + (month + 3 - 12 * is_next_year) * 100 + day
 
 
+def new_year(year: int) -> int:
+    """The day of its 1 January, which is the 307th from the 1 March before it."""
+    before = year - 1
+    return 365 * before + before // 4 - before // 100 + before // 400 + 306 - DAYS_BEFORE_1970
+
+
 def write_padded(number: int, out: Bytes, start: int, width: int) -> int:
     """Write the last digits of a number that is not negative."""
     for place in range(width):

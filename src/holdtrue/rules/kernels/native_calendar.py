@@ -20,6 +20,7 @@ _OF_CLOCK = {"hour": (3_600_000_000, 24), "minute": (60_000_000, 60), "second": 
 _OF_DATE = {"year": (10_000, 10_000), "month": (100, 100), "day": (1, 100)}
 _DIRECTIVES = {"%Y": ("year", 4), "%y": ("year", 2), "%m": ("month", 2), "%d": ("day", 2), "%H": ("hour", 2)}
 _DIRECTIVES |= {"%M": ("minute", 2), "%S": ("second", 2), "%f": ("microsecond", 6)}
+_OF_WEEK_DATE = ("attribute year", "attribute week", "attribute weekday")
 _PIECE = re.compile(r"%.?|[^%]+", re.DOTALL)
 
 
@@ -79,6 +80,24 @@ def _day_number(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
     return Typed(Kind.INT, code.let(number[term.name].format(_days(code, values[0]))), code.worst(*values))
 
 
+def _week_date(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    if len(values) > 1:
+        raise NotNative
+    return Typed(Kind.OBJECT, _days(code, values[0]), code.worst(*values), form=Form.WEEK_DATE)
+
+
+def _of_week_date(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    """A week belongs to the year of its Thursday."""
+    position = constant_of(term, 1) if term.name == "[]" else _OF_WEEK_DATE.index(term.name)
+    if type(position) is not int or not 0 <= position <= 2:
+        raise NotNative
+    weekday = code.let(f"({values[0].code} + 3) % 7")
+    thursday = code.let(f"{values[0].code} - {weekday} + 3")
+    year = code.let(f"year_month_day({thursday}) // 10000")
+    parts = (year, f"({thursday} - new_year({year})) // 7 + 1", f"{weekday} + 1")
+    return Typed(Kind.INT, code.let(parts[position]), code.worst(values[0]))
+
+
 def _replaced(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
     """As in `time.replace(minute=0, second=0)`, which rounds down to the hour."""
     require(values[:1], {Kind.TIME}, len(values) - len(term.keywords))
@@ -131,7 +150,12 @@ CALENDAR_OPERATIONS: dict[str, Operation] = {
     **dict.fromkeys((".date", ".time"), _date_or_time),
     **dict.fromkeys((".weekday", ".isoweekday", ".toordinal"), _day_number),
     **dict.fromkeys((".strftime", "format"), _written),
+    ".isocalendar": _week_date,
     ".replace": _replaced,
     "local": lambda code, term, values: in_zone(code, values[0], constant_of(term, 1)),
 }
-DATE_OPERATIONS: dict[str, Operation] = dict.fromkeys(("+", "-"), _date_arithmetic)
+# For a first operand of that form. These come before all others.
+FORM_OPERATIONS: dict[Form | None, dict[str, Operation]] = {
+    Form.DATE: dict.fromkeys(("+", "-"), _date_arithmetic),
+    Form.WEEK_DATE: dict.fromkeys(("[]", *_OF_WEEK_DATE), _of_week_date),
+}

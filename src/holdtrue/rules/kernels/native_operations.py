@@ -27,13 +27,14 @@ from holdtrue.rules.language.operations import DURATIONS
 from holdtrue.rules.language.rounding import COMPARISONS, ERRORS, ROUNDING_MATH
 from holdtrue.rules.language.terms import Apply, Const
 from holdtrue.rules.plan.access import MARGIN
-from holdtrue.tables import EARLIEST, EXACT_IN_FLOAT, LATEST, MICROSECOND, Kind
+from holdtrue.tables import EARLIEST, EXACT_IN_FLOAT, LATEST, MICROSECOND, Kind, from_micros
 
 # The values are those of the term's args. A constant with no type of its own is an OBJECT, read from the term.
 Operation: TypeAlias = Callable[[Code, Apply, Sequence[Typed]], Typed]
 
 _MICROS = {function.__name__: function(1) // MICROSECOND for function in DURATIONS}
 _CLOCKS = frozenset({Kind.TIME, Kind.SPAN})
+_EXAMPLES = {Kind.BOOL: True, Kind.INT: 0, Kind.FLOAT: 0.0, Kind.NUMBER: 0.0, Kind.TEXT: "", Kind.TIME: from_micros(0)}
 _COMPARABLE = ({Form.DATE}, {Form.TIME_OF_DAY})
 _ON_TIMES = {
     ("-", Kind.TIME, Kind.TIME): Kind.SPAN,
@@ -266,6 +267,23 @@ def _classified(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
     return Typed(Kind.BOOL, code.let(f"{value.code} - {value.code} {test} 0"), code.worst(value))
 
 
+def _is_integer(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    require(values, {Kind.FLOAT}, 1)
+    value = code.checked(values[0])
+    number = code.let(value.code if term.plain or value.error == EXACT else f"snapped({value.code}, {value.error})")
+    return Typed(Kind.BOOL, code.let(f"math.fmod({number}, 1.0) == 0"), code.worst(value))
+
+
+def of_type(code: Code, value: Typed, types: Any) -> Typed:
+    """`isinstance(value, types)`."""
+    if value.kind not in _EXAMPLES:
+        raise NotNative
+    answer = f"{isinstance(0, types)} if {is_whole(value)} else " * (value.kind is Kind.NUMBER)
+    return Typed(
+        Kind.BOOL, code.let(f"{answer}{isinstance(_EXAMPLES[value.kind], types)}"), code.worst(code.checked(value))
+    )
+
+
 def _is_close(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
     if len(values) != 2 + len(term.keywords) or not {"rel_tol", "abs_tol"}.issuperset(term.keywords):
         raise NotNative
@@ -314,7 +332,7 @@ def _inside(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
 
 
 def _of_list(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
-    if [value.form for value in values] != [Form.LIST]:
+    if [value.form or value.kind for value in values] not in ([Form.LIST], [Kind.TEXT]):
         raise NotNative
     kind, result = (Kind.INT, values[0].code) if term.name == "len" else (Kind.BOOL, "True")
     return Typed(kind, result, code.worst(*values))
@@ -329,7 +347,10 @@ def _before(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
 
 def _found(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
     require(values[1:], NUMBERS, 1)
-    return Typed(Kind.BOOL, code.let(f"{values[1].code} > 0"), code.worst(*map(code.checked, values)))
+    status = code.worst(*map(code.checked, values))
+    if term.name == "counted":
+        return replace(values[1], status=status)
+    return Typed(Kind.BOOL, code.let(f"{values[1].code} > 0"), status)
 
 
 def _moment(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
@@ -374,13 +395,14 @@ OPERATIONS: dict[str, Operation] = {
     **dict.fromkeys(_MICROS, _duration),
     "**": _power,
     "math.isclose": _is_close,
+    ".is_integer": _is_integer,
     **dict.fromkeys((".total_seconds", ".timestamp"), _total_seconds),
     **dict.fromkeys(("attribute days", "attribute seconds"), _part_of_duration),
     "inside": _inside,
     "len": _of_list,
     # These come from plans, and not from users.
     "before": _before,
-    "found": _found,
+    **dict.fromkeys(("found", "counted"), _found),
     "is list": _of_list,
     "moment": _moment,
     "edge": _edge,

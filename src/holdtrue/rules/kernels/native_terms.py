@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from abc import ABCMeta
 from collections.abc import Iterable, Sequence
 from datetime import UTC
 from functools import lru_cache
-from typing import Any, Literal
+from types import UnionType
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
@@ -15,13 +17,13 @@ from holdtrue.rules.kernels.cells import Shape
 from holdtrue.rules.kernels.gaps import ASK, NONE, UNDECIDED
 from holdtrue.rules.kernels.native_calendar import (
     CALENDAR_OPERATIONS,
-    DATE_OPERATIONS,
+    FORM_OPERATIONS,
     calendar_constant,
     in_zone,
     pieces_of,
 )
 from holdtrue.rules.kernels.native_lookups import Halves, are_distinct, halves_of, paired, place_among, value_at
-from holdtrue.rules.kernels.native_operations import OPERATIONS, choice, compared
+from holdtrue.rules.kernels.native_operations import OPERATIONS, choice, compared, of_type
 from holdtrue.rules.kernels.native_text import (
     TEXT_OPERATIONS,
     TO_TEXT,
@@ -76,7 +78,7 @@ def has_native_head(term: Term) -> bool:
     """Whether the outermost operation compiles, given suitable operands."""
     if not isinstance(term, Apply):
         return not isinstance(term, terms.Whole)
-    if dict_of_get(term):
+    if dict_of_get(term) or _types_asked(term):
         return True
     if search := search_in(term):
         return (
@@ -89,7 +91,14 @@ def has_native_head(term: Term) -> bool:
         )
     if term.name in ("format", ".strftime"):
         return width_in(term) is not None or pieces_of(term) is not None
-    tables = (OPERATIONS, TEXT_OPERATIONS, CALENDAR_OPERATIONS, TO_TEXT, (".split", "''.join"))
+    tables = (
+        OPERATIONS,
+        TEXT_OPERATIONS,
+        CALENDAR_OPERATIONS,
+        *FORM_OPERATIONS.values(),
+        TO_TEXT,
+        (".split", "''.join"),
+    )
     takes_keywords = term.name == "math.isclose" or (
         term.name == ".replace" and len(term.args) == len(term.keywords) + 1
     )
@@ -118,6 +127,8 @@ class _Lowering:
                 return self._input(index)
             case terms.Apply() if mapping := dict_of_get(term):
                 return self._looked_up(mapping, *term.args, raises=False)
+            case terms.Apply() if types := _types_asked(term):
+                return of_type(code, self._value(term.args[0]), types)
             case terms.Apply() if has_native_head(term) and not term.opaque:
                 return self._applied(term)
             case terms.IsNone(args=(tested,)) if search_in(tested):
@@ -213,9 +224,9 @@ class _Lowering:
             found = self._among(self.code.checked(values[0]), members.value, term.plain)
             return replace(found, code=self.code.let(f"{found.code} == {term.name == 'in'}"))
         first = values[0]
-        if (first.kind is Kind.TIME or first.form) and term.name in CALENDAR_OPERATIONS:
+        own = TEXT_OPERATIONS if first.kind is Kind.TEXT else FORM_OPERATIONS.get(first.form, {})
+        if (first.kind is Kind.TIME or first.form) and term.name in CALENDAR_OPERATIONS.keys() - own.keys():
             return CALENDAR_OPERATIONS[term.name](self.code, term, [self._on_its_clock(term.args[0]), *values[1:]])
-        own = TEXT_OPERATIONS if first.kind is Kind.TEXT else DATE_OPERATIONS if first.form is Form.DATE else {}
         if (operation := own.get(term.name) or OPERATIONS.get(term.name) or TO_TEXT.get(term.name)) is None:
             raise NotNative
         return operation(self.code, term, values)
@@ -323,6 +334,15 @@ class _Lowering:
             case Kind.OBJECT:
                 return calendar_constant(self.code, value) or Typed(Kind.OBJECT, "")
         return Typed(column.kind, self.code.constant(column.array[0].item()))
+
+
+def _types_asked(term: Apply) -> Any:
+    """The second argument of a call of `isinstance`, if it names only classes that judge a value by its type."""
+    if term.function is not isinstance or len(term.args) != 2 or not isinstance(types := term.args[1], Const):
+        return None
+    classes = types.value if type(types.value) is tuple else get_args(types.value) or [types.value]
+    is_plain = type(types.value) in (tuple, UnionType, type, ABCMeta)
+    return types.value if is_plain and all(type(each) in (type, ABCMeta) for each in classes) else None
 
 
 def _constant_dict(term: Term) -> dict[Any, Any] | None:

@@ -27,6 +27,7 @@ class Form(Enum):
     """An OBJECT that a number stands for. Only the operations that ask for its form take it, and no column does."""
 
     DATE = auto()  # days since 1970
+    WEEK_DATE = auto()  # the same, for what `isocalendar` gives
     TIME_OF_DAY = auto()  # microseconds since midnight
     LOCAL_TIME = auto()  # microseconds since 1970, on a zone's clock
     LIST = auto()  # its size

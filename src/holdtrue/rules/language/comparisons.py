@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from holdtrue.core import SourceError, Span, replace
 from holdtrue.rules.language.operations import (
@@ -78,7 +78,20 @@ def _positive_form(comparison: ast.cmpop, left: Term, right: Term, span: Span) -
             if len(lefts) == len(rights):  # one equality for each part, so that each can be part of an index
                 parts = (compare(ast.Eq(), a, b, span) for a, b in zip(lefts, rights, strict=True))
                 return And(args=tuple(parts), span=span)
+        case ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE() if _is_tuple(left) and _is_tuple(right):
+            lefts, rights = items_of(left) or [], items_of(right) or []
+            if len(lefts) == len(rights) > 0:
+                return _in_order(comparison, list(zip(lefts, rights, strict=True)), span)
     return None
+
+
+def _in_order(comparison: ast.cmpop, pairs: Sequence[tuple[Term, Term]], span: Span) -> Term:
+    """Tuples are ordered by their first parts that differ. Written out, that can use an index."""
+    if len(pairs) == 1:
+        return compare(comparison, *pairs[0], span)
+    strict, weak = (ast.Lt(), ast.LtE()) if isinstance(comparison, ast.Lt | ast.LtE) else (ast.Gt(), ast.GtE())
+    decided = Or(args=(compare(strict, *pairs[0], span), _in_order(comparison, pairs[1:], span)), span=span)
+    return And(args=(compare(weak, *pairs[0], span), decided), span=span)
 
 
 def _is_tuple(term: Term) -> bool:

@@ -134,6 +134,19 @@ def quantified(universal: bool, values: Aggregate) -> Term:
 
 def membership(item: Term, values: Aggregate, span: Span) -> Term:
     """`item in values` counts the rows with that value, so that it can use an index."""
+    wording = Wording("{} in {}", (item, values))
+    return Apply("found", _is_found, args=_item_and_count(item, values, span), span=span, wording=wording)
+
+
+def occurrences(item: Term, values: Aggregate, span: Span) -> Term:
+    """The same for `values.count(item)`."""
+    wording = Wording("{}.count({})", (values, item))
+    operand, count = _item_and_count(item, values, span)
+    return Apply("counted", _counted, args=(operand, replace(count, wording=wording)), span=span, wording=wording)
+
+
+def _item_and_count(item: Term, values: Aggregate, span: Span) -> tuple[Term, Aggregate]:
+    """The item is an operand too, so that a missing one leaves the answer undecided."""
 
     def matching(each: Aggregate) -> Aggregate:
         guard, element = each.args
@@ -144,13 +157,15 @@ def membership(item: Term, values: Aggregate, span: Span) -> Term:
             each, function="count", args=(guard, Const(1)), wording=values.wording or Wording("{}", (values,))
         )
 
-    operand = Const(0) if isinstance(item, Whole) else as_value(item, records_allowed=False)
-    wording = Wording("{} in {}", (item, values))
-    return Apply("found", _is_found, args=(operand, matching(values)), span=span, wording=wording)
+    return Const(0) if isinstance(item, Whole) else as_value(item, records_allowed=False), matching(values)
 
 
 def _is_found(_item: Any, count: int) -> bool:
     return count > 0
+
+
+def _counted(_item: Any, count: int) -> int:
+    return count
 
 
 def aggregate_call(function: Any, args: list[Term], keywords: tuple[str, ...], span: Span) -> Term | None:

@@ -361,7 +361,11 @@ class Translator(Struct, frozen=True):
 
     def _call(self, node: ast.Call, span: Span) -> Term:
         if isinstance(node.func, ast.Attribute) and not isinstance(owner := self._term(node.func.value), Const):
-            return operations.method_call(owner, node.func.attr, *self._arguments(node), span)
+            args, keywords = self._arguments(node)
+            match owner, node.func.attr, args:
+                case Aggregate("list") as values, "count", [item] if not keywords:
+                    return comprehensions.occurrences(item, values, span)
+            return operations.method_call(owner, node.func.attr, args, keywords, span)
         callee = self._term(node.func)
         if not (isinstance(callee, Const) and callable(callee.value)):
             raise SourceError("this is not a function that is known when the rule is compiled", callee.span, _MOVE_IT)

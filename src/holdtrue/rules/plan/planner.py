@@ -8,7 +8,7 @@ from typing import TypeAlias, assert_never
 
 from holdtrue.core import replace
 from holdtrue.rules.language import terms
-from holdtrue.rules.language.bounds import sides_of_equality, time_bounds, without_records
+from holdtrue.rules.language.bounds import comparison_in, conjuncts_of, sides_of_equality, time_bounds, without_records
 from holdtrue.rules.language.extent import Extent
 from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.language.operations import is_display, truth
@@ -102,6 +102,10 @@ def _tests(conditions: Sequence[Condition]) -> list[Term]:
 def _has_key(test: Term) -> bool:
     pairs = (sides_of_equality(part) for part in (test.args if isinstance(test, terms.And) else [test]))
     return any(own.variables and other.variables - own.variables for sides in pairs for own, other in sides)
+
+
+def _is_plain_test(term: Term) -> bool:
+    return not term.aggregated and all(comparison_in(test) or isinstance(test, Field) for test in conjuncts_of(term))
 
 
 def _alternatives(conditions: Sequence[Condition], *, disjoint: bool) -> Iterator[Sequence[Condition]]:
@@ -254,6 +258,9 @@ class _Planner:
     def _fold(self, term: Aggregate, outer: Views) -> Fold:
         variable, (guard, element) = term.variable, term.args[:2]
         conditions = conjuncts(passing(variable, guard))
+        if term.function == "sum" and any(map(_has_key, conjuncts_of(element))) and _is_plain_test(element):
+            # `sum(o.key == r.key for o in s)` counts the rows that pass, so it can look them up.
+            conditions, element = (*conditions, *conjuncts(has_value(element, True))), terms.Const(1)
         view = self._view(variable, conditions, element)
         tests = [test for test in _tests(conditions) if not _is_filter(test, {variable: view})]
         access = access_to(variable, tests, outer)
@@ -277,7 +284,7 @@ class _Planner:
                 distinct=Key(variable.source, (*(scan.equal.own.parts if scan.equal else ()), *parts)),
             )
         if is_own and (fold := self._in_blocks(term, access, rest, {**outer, variable: view})):
-            return replace(fold, provided=provided)
+            return replace(fold, provided=provided, column=about_any_row(element))
         views = {**outer, variable: view if term.function in ("list", "chain") else _sorted(view, access)}
         scan, value = self._scan(variable, access, views, tests), self._expression(element, views, as_condition=False)
         return Fold(term, scan, provided, guard=self._every(rest, views), element=value)
@@ -292,7 +299,7 @@ class _Planner:
         views = {**views, variable: _sorted(views[variable], order)}
         scan = self._scan(variable, Access(access.equal, access.unequal, paths=access.paths), views, tests)
         limits = tuple(tuple((self._limit(a, views), self._limit(b, views)) for a, b in clause) for clause in clauses)
-        return Fold(term, scan, (), about_any_row(term.args[1]), guard=self._every(rest, views), clauses=limits)
+        return Fold(term, scan, (), guard=self._every(rest, views), clauses=limits)
 
     def _expression(self, written: Term, views: Views, *, as_condition: bool = True) -> Expression:
         """Each largest part that is about one row becomes a column, worked out once for that row."""
