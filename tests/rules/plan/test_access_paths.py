@@ -138,6 +138,15 @@ def test_tuples_are_in_pythons_order(symbol, form):
     assert rows(result) == [{"a": m, "b": n} for (m, a), (n, b) in pairs if not eval(f"{a} {symbol} {b}")]
 
 
+def test_records_are_counted_when_they_are_taken_in_sorted_order(form):
+    data = [{"n": n, "y": 1, "x": x} for n, x in [(3, 99), (1, 1), (4, None), (2, 2), (5, 5)]]
+    text = one_rule("all(a.x == sum(b.y for b in s if b.n <= a.n) for a in s)").replace(
+        "@rule", "@rule(tolerate='30%')"
+    )
+    (entry,) = check(text, data).summary.evidence["rules"]
+    assert [entry[name] for name in ("verdict", "violations", "checked", "undecided")] == ["holds", 1, 4, 1]
+
+
 def test_a_running_balance_shows_its_latest_rows(form):
     data = [{"day": day, "amount": -100 if day == 60 else 1} for day in random.Random(1).sample(range(61), 61)]
     data += [{"day": day, "amount": 99} for day in range(61, 80)]

@@ -1,6 +1,6 @@
 from holdtrue import rule, source
 
-charges = source("charges")
+charges = source("charges", date_order="mdy")
 
 
 @rule

@@ -69,7 +69,9 @@ class Members(Struct, frozen=True):
     def latest(self, most: int) -> tuple[int, list[int]]:
         """The number of rows, and the last few of them."""
         rows = self.rows.array[slice(*self.place())]
-        return len(rows), (rows if self.arena is self.rows else np.sort(rows))[-most:].tolist()
+        if self.arena is not self.rows:
+            rows = rows[self.store.numbers.values.array[rows].argsort()] if self.store.view.order else np.sort(rows)
+        return len(rows), rows[-most:].tolist()
 
 
 class WholeGroup(Struct, frozen=True):

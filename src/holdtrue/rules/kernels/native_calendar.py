@@ -12,6 +12,7 @@ import numpy as np
 from holdtrue.rules.kernels.native_operations import DAY, Operation, constant_of
 from holdtrue.rules.kernels.typed_code import Code, Form, NotNative, Typed, require
 from holdtrue.rules.language.terms import Apply, Const
+from holdtrue.rules.language.times import zone_in
 from holdtrue.tables import OFFSET_STEP, Kind, offset_table
 
 _EPOCH = date(1970, 1, 1).toordinal()
@@ -152,7 +153,7 @@ CALENDAR_OPERATIONS: dict[str, Operation] = {
     **dict.fromkeys((".strftime", "format"), _written),
     ".isocalendar": _week_date,
     ".replace": _replaced,
-    "local": lambda code, term, values: in_zone(code, values[0], constant_of(term, 1)),
+    "local": lambda code, term, values: in_zone(code, values[0], zone_in(term)),
 }
 # For a first operand of that form. These come before all others.
 FORM_OPERATIONS: dict[Form | None, dict[str, Operation]] = {

@@ -81,7 +81,9 @@ def _positive_form(comparison: ast.cmpop, left: Term, right: Term, span: Span) -
         case ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE() if _is_tuple(left) and _is_tuple(right):
             lefts, rights = items_of(left) or [], items_of(right) or []
             if len(lefts) == len(rights) > 0:
-                return _in_order(comparison, list(zip(lefts, rights, strict=True)), span)
+                written = Apply(*OPERATORS[type(comparison)], args=(left, right))
+                in_order = _in_order(comparison, list(zip(lefts, rights, strict=True)), span)
+                return replace(in_order, wording=Wording("({})", (written,)), written=written)
     return None
 
 

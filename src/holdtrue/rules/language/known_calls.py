@@ -13,24 +13,26 @@ from holdtrue.rules.language import comparisons, functions, operations
 from holdtrue.rules.language.declarations import field_names
 from holdtrue.rules.language.helpers import bound_arguments
 from holdtrue.rules.language.operations import Mistake, apply, as_tuple, condition, display, items_of
-from holdtrue.rules.language.terms import And, Const, Implies, Lacks, Or, Step, Term, Whole, Wording, negation
+from holdtrue.rules.language.terms import And, Apply, Const, Implies, Lacks, Or, Step, Term, Whole, Wording, negation
 from holdtrue.rules.language.times import with_zone
 
 _ARITHMETIC = (sum, math.fsum, math.prod, mean, fmean)  # written out, so that their rounding is known
 _NULL_TESTS = frozenset({"isnan", "isnat", "isna", "isnull", "notna", "notnull", "isfinite"})
 
 
-def known_call(function: Any, args: list[Term], keywords: tuple[str, ...], span: Span) -> Term | None:
+def known_call(spelling: str, function: Any, args: list[Term], keywords: tuple[str, ...], span: Span) -> Term | None:
     """None for any other function. `keywords` names the last of the `args`."""
     if function is functions.previous:
         return _previous(args, keywords, span)
     if function is next and args and isinstance(args[0], Whole):
         raise Mistake("there is no next record", span, "say it from the later record, with previous(r)")
-    if len(args) == 1 and not keywords and (test := _test_for_missing(function, args[0], span)) is not None:
-        return test
+    name = operations.known_name(function)
+    if not keywords and (spelled_out := _spelled_out(function, args, span)) is not None:
+        written = Apply(name or spelling, function, opaque=not name, args=tuple(args))
+        return spelled_out if isinstance(spelled_out, Const) else replace(spelled_out, written=written)
     if not keywords and (special := _special_call(function, args, span)) is not None:
         return special
-    if not (name := operations.known_name(function)):
+    if not name:
         return None
     beside = display(as_tuple, args, span)
     zoned = [with_zone(arg, beside) for arg in args]
@@ -67,6 +69,22 @@ def _test_for_missing(function: Any, value: Term, span: Span) -> Term | None:
     return replace(negation(lacks) if name.startswith("not") else lacks, wording=wording)
 
 
+def _spelled_out(function: Any, args: list[Term], span: Span) -> Term | None:
+    """The calls that mean more in a rule than in Python."""
+    match args:
+        case [first, second] if function is divmod:
+            return display(
+                as_tuple, [operations.binary(op, first, second, span) for op in (ast.FloorDiv(), ast.Mod())], span
+            )
+        case [value] if function in _ARITHMETIC and value.args and (items := items_of(value)):
+            operator = ast.Mult() if function is math.prod else ast.Add()
+            total = reduce(lambda total, item: operations.binary(operator, total, item, span), items)
+            return operations.binary(ast.Div(), total, Const(len(items)), span) if function in (mean, fmean) else total
+        case [value]:
+            return _test_for_missing(function, value, span)
+    return None
+
+
 def _special_call(function: Any, args: list[Term], span: Span) -> Term | None:
     """The calls that are not strict operations on values."""
     match args:
@@ -81,14 +99,6 @@ def _special_call(function: Any, args: list[Term], span: Span) -> Term | None:
             return operations.member(record, name, span, attribute=True)
         case [value] if function is bool and not isinstance(value, Const):
             return operations.truth(value)
-        case [first, second] if function is divmod:
-            return display(
-                as_tuple, [operations.binary(op, first, second, span) for op in (ast.FloorDiv(), ast.Mod())], span
-            )
-        case [value] if function in _ARITHMETIC and value.args and (items := items_of(value)):
-            operator = ast.Mult() if function is math.prod else ast.Add()
-            total = reduce(lambda total, item: operations.binary(operator, total, item, span), items)
-            return operations.binary(ast.Div(), total, Const(len(items)), span) if function in (mean, fmean) else total
         case [value] if function in (all, any, min, max) and value.args and (items := items_of(value)):
             if function in (all, any):
                 return (And if function is all else Or)(args=tuple(items), span=span)

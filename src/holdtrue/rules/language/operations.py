@@ -310,7 +310,8 @@ def _as_condition(term: Term) -> Term:
 def or_empty(text: Term) -> Term:
     """The text with a missing field taken as the empty string, also below methods such as `strip`."""
     if isinstance(text, Field):
-        return If(args=(IsNone(args=(text,)), Const(""), text), span=text.span, wording=Wording("{}", (text,)))
+        args = (IsNone(args=(text,)), Const(""), text)
+        return If(args=args, span=text.span, wording=Wording("{}", (text,)), written=text)
     if isinstance(text, Apply) and text.name in _KEEP_EMPTY:
         return text.with_args(or_empty(text.args[0]), *text.args[1:])
     return text

@@ -129,6 +129,7 @@ class Node(Struct, frozen=True, eq=False, kw_only=True, dict=True):
     args: tuple[Term, ...] = ()
     span: Span | None = None
     wording: Wording | None = None
+    written: Term | None = None  # the call or comparison that it spells out, by which a saved state knows its rule
 
     def identity(self) -> object:
         """What tells this node from others of its class, apart from `args`."""
@@ -362,6 +363,8 @@ def renamed(term: Term, names: Mapping[Variable, Variable]) -> Term:
     wording = term.wording
     if wording and wording.parts:
         term = replace(term, wording=Wording(wording.template, tuple(renamed(p, names) for p in wording.parts)))
+    if term.written:
+        term = replace(term, written=renamed(term.written, names))
     if isinstance(term, Field | Whole):
         return replace(term, variable=names.get(term.variable, term.variable))
     return term.with_args(*(renamed(arg, names) for arg in term.args)) if term.args else term

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from datetime import UTC, date, datetime, tzinfo
+from functools import cache, partial
 from typing import Any
 
 from holdtrue.core import replace
 from holdtrue.rules.language.terms import Apply, Const, Field, Term, Wording, walk
-from holdtrue.tables import TIME_PARTS
+from holdtrue.tables import TIME_PARTS, Clock
 
 _LOCAL_METHODS = frozenset({"date", "time", "weekday", "isoweekday", "isocalendar", "strftime", "isoformat", "replace"})
 
@@ -37,8 +39,19 @@ def is_local_part(owner: Term, name: str) -> bool:
 
 
 def on_local_clock(owner: Term) -> Term:
-    args = (owner, Const(_zone_of(owner)))
-    return Apply("local", _local, args=args, span=owner.span, wording=Wording("{}", (owner,)))
+    local = _localiser(Clock(_zone_of(owner)))
+    return Apply("local", local, args=(owner,), span=owner.span, wording=Wording("{}", (owner,)))
+
+
+def zone_in(local: Apply) -> tzinfo:
+    assert isinstance(local.function, partial)
+    zone: tzinfo = local.function.keywords["zone"]
+    return zone
+
+
+@cache
+def _localiser(clock: Clock) -> Callable[[Any], Any]:
+    return partial(_local, zone=clock.zone)
 
 
 def _local(value: Any, zone: tzinfo) -> Any:

@@ -379,7 +379,7 @@ class Translator(Struct, frozen=True):
             args = [replace(comprehensions.collection(loop, (), loop.value, span, chained=False), wording=rows.wording)]
         if args and is_collection(args[0]) and (total := comprehensions.aggregate_call(function, args, keywords, span)):
             return total
-        if (known := known_call(function, args, keywords, span)) is not None:
+        if (known := known_call(ast.unparse(node.func), function, args, keywords, span)) is not None:
             return known
         return self._own_call(ast.unparse(node.func), function, args, keywords, span)
 

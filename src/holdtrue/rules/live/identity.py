@@ -40,7 +40,7 @@ def with_id(finding: Finding, time_fields: Mapping[str, str], by_offset: Contain
 def meaning(formula: Formula) -> str:
     """A text that changes when the rule does, but not with its docstring, its layout or its place."""
     windows = {variable.window_name: _window_text(variable.window) for variable in formula.variables}
-    terms = (term for root in formula.roots() for term in walk(root))
+    terms = (term for root in formula.roots() for term in walk(_as_written(root)))
     called = {term.name: _code_digest(term.function) for term in terms if isinstance(term, Apply) and term.opaque}
     return "; ".join([_text(formula.term), *(f"{name} = {text}" for name, text in (windows | called).items())])
 
@@ -50,15 +50,18 @@ def _window_text(window: Window) -> str:
     return f"{window.source.name}({', '.join([*window.extent.spelled_out(), *where])})"
 
 
-def _text(term: Term) -> str:
-    def spelled_out(part: Term) -> Term:
-        return replace(part, wording=None, args=tuple(map(spelled_out, part.args)))
+def _as_written(term: Term) -> Term:
+    """With the values of named constants and the bodies of inlined functions, but with none of our own rewriting."""
+    term = term.written or term
+    return replace(term, wording=None, span=None, args=tuple(map(_as_written, term.args)))
 
+
+def _text(term: Term) -> str:
     def constant(part: Term) -> str | None:
         text = _steady_repr(part.value) if isinstance(part, Const) else None
         return f"#{_digest(text.encode())}" if text and len(text) > _LONGEST_CONSTANT else text
 
-    return show(spelled_out(term), constant)
+    return show(_as_written(term), constant)
 
 
 def _steady_repr(value: Any) -> str:

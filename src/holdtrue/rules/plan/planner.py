@@ -135,7 +135,8 @@ class _Planner:
     def branch(
         self, variables: list[Variable], conditions: Sequence[Condition], value: bool, own: View | None = None
     ) -> Branch:
-        views = {variable: own or self._view(variable, conditions) for variable in variables}
+        views = {variable: self._view(variable, conditions) for variable in variables}
+        views = dict.fromkeys(views, own) if own else views
         tests = [test for test in _tests(conditions) if variables and not _is_filter(test, views)]
         arriving = [variable for variable in variables if variable.source.timed]
         seeds = [seed for seed in arriving or variables[-1:] if not _is_never_newest(seed, variables, tests)]
