@@ -49,6 +49,17 @@ SHOP = """
                 self.__dip()
                 self.n = 1
                 yield n
+    class Book:
+        def __init__(self): self.prices, self.owner, self.n = {"a": 1}, Up(), 0
+        def _mark_up(self): self.prices["a"] += 1
+        def price(self):
+            self._mark_up()
+            return self.prices["a"]
+    def chain(n):
+        yield n
+        yield from [-n]
+    def keyed(__key, result): return __key
+    def fail(): raise type("Error[int]", (Exception,), {})
     class Down(Base):
         def __init__(self): self.n = -1
     async def together(up): await asyncio.gather(up.slowly(), up.slowly())
@@ -141,6 +152,33 @@ CASES = {
             "post changes nothing": "broken",
         },
         "Up().rename()",
+    ),
+    "a change that no record shows": (
+        "Book.price",
+        {
+            "types self.prices: sized, self.owner: object, self.n: int": None,
+            "post changes nothing": "unknown",
+            "post unchanged self.prices": "unknown",
+            "post unchanged len(self.prices), self.owner": "held",
+            "post changes only self.prices": "held",
+        },
+        "Book().price()",
+    ),
+    "such a change against an invariant": (
+        "Book",
+        {"invariant unchanged self.prices": "unknown", "invariant unchanged self.owner": "held"},
+        "Book().price()",
+    ),
+    "values of a yield from": ("chain", {"yield result > 0": "unknown", "yield result > 1": "broken"}, "[*chain(1)]"),
+    "odd names of parameters": (
+        "keyed",
+        {"pre __key > 0": "held", "post result != __key": "broken", "pre result > 0": "unknown"},
+        "keyed(1, -1)",
+    ),
+    "an odd name of an exception": (
+        "fail",
+        {"raises Error_int_": "held", "raises KeyError": "broken"},
+        "exec('try: fail()\\nexcept Exception: pass')",
     ),
     "overlapping tasks": (
         "Up.slowly",

@@ -87,6 +87,18 @@ def test_conditions_that_come_to_text_and_parameters_named_as_a_dicts_methods(pr
     assert [subprocess.run(call, capture_output=True).returncode for call in calls] == [0, 1]
 
 
+def test_applying_again_after_a_formatter_and_beside_text_that_looks_like_the_mark(project, holdtrue):
+    original = 'HELP = """\nsee  # holdtrue\n"""\ndef first(n):\n    return n\n'
+    project.write("shop.py", original)
+    project.write("saved", "holdtrue contracts 2\n[shop:first]\npre n > 0")
+    command = "contracts", "export", "saved", "--to", "icontract", "--apply", "."
+    holdtrue(*command)
+    applied = (shop := project.folder / "shop.py").read_text()
+    assert "see  # holdtrue" in applied
+    shop.write_text(formatted := applied.replace("require(lambda n: n > 0)", "require(\n    lambda n: n > 0\n)"))
+    assert (holdtrue(*command)[0], shop.read_text(), formatted != applied) == (0, applied, True)
+
+
 MACHINE = """
     class Base:
         def __init__(self):

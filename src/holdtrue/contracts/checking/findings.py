@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from holdtrue.contracts.checking.verdicts import Judge, Verdict, Witness, is_recorded_alike
+from holdtrue.contracts.checking.verdicts import Verdict, Witness, is_recorded_alike, judges
 from holdtrue.contracts.findings import trace_warnings
 from holdtrue.contracts.language.contract import Contract, Point, Specification
 from holdtrue.contracts.language.evaluation import EVALUATION_ERRORS, evaluate, is_true
@@ -24,8 +24,7 @@ def check(specification: Specification, trace: Trace) -> list[Finding]:
     verdicts: Counter[str] = Counter()
     listed: list[dict[str, Any]] = []
     warnings = trace_warnings(trace)
-    for point in (point for point in specification.points.values() if point.contracts):
-        judge = Judge(specification, point, trace)
+    for point, judge in judges(specification, trace):
         if point.shown and not judge.is_called:
             reason = "was not called" if point.key in trace.routines else "was not seen in the run"
             message = f"{point.name} {reason}, so {counted(len(point.shown), 'contract')} went untested"

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import islice, repeat
 from typing import Any, Literal, TypeAlias
 
@@ -14,8 +14,10 @@ import numpy as np
 
 from holdtrue.contracts.language.contract import Contract, Point, Specification
 from holdtrue.contracts.language.evaluation import EVALUATION_ERRORS, evaluate, function_of, is_true
-from holdtrue.contracts.language.expressions import aged, ageless, is_outcome, is_part, variables
+from holdtrue.contracts.language.expressions import aged, ageless, is_outcome, is_part, is_result, variables
 from holdtrue.contracts.language.values import MISSING, Opaque, Unrecorded
+from holdtrue.contracts.source.effects import Program
+from holdtrue.contracts.source.functions import delegates
 from holdtrue.contracts.traces.columns import Rows, where_is
 from holdtrue.contracts.traces.trace import Calls, Routine, Trace, exception_name
 from holdtrue.expr import show_value
@@ -63,6 +65,10 @@ class _Calls:
             unknown[row] = before is after is MISSING and term not in self.calls.samples.columns
             same[row] = not unknown[row] and (before is after or is_recorded_alike(before, after))
         return same, unknown
+
+    def is_outlined(self, name: str, rows: Rows) -> bool:
+        """Whether one of the rows has only the type or the length of a variable."""
+        return any(isinstance(v, Opaque) and v is not MISSING for v in islice(self._column(name, rows), len(rows)))
 
     def _has_gaps(self, name: str) -> bool:
         column = self.calls.samples.columns.get(name)
@@ -124,17 +130,26 @@ class Verdict:
     broken: list[Witness] = field(default_factory=list)
     undecided: str | None = None  # why, for one of the calls
     is_tested: bool = False  # some call met its guard, and ended in the way that it is about
+    is_unseen: bool = False  # it is undecided since the code does what no trace shows
 
     @property
     def holds(self) -> bool:
         return self.is_tested and not (self.broken or self.undecided)
 
 
+def judges(specification: Specification, trace: Trace) -> Iterator[tuple[Point, Judge]]:
+    """Each class and function with its judge. The source is read once, and only if a verdict needs it."""
+    program = cache(partial(Program, trace))
+    return ((point, Judge(specification, point, trace, program)) for point in specification.points.values())
+
+
 class Judge:
     """Gives the verdicts on the contracts of one class or function."""
 
-    def __init__(self, specification: Specification, point: Point, trace: Trace) -> None:
-        self._trace = trace
+    def __init__(
+        self, specification: Specification, point: Point, trace: Trace, program: Callable[[], Program]
+    ) -> None:
+        self._trace, self._point, self._program = trace, point, program
         constants = {**specification.constants.get(point.module, {}), **trace.constants.get(point.module, {})}
         routine = trace.routines.get(point.key)
         calls = [(routine, routine.calls, None)] if routine and routine.calls else trace.calls_on(point.key)
@@ -157,9 +172,13 @@ class Judge:
 
     def verdict(self, contract: Contract) -> Verdict:
         verdict = Verdict()
+        if (contract.kind == "pre" or contract.raises) and any(map(is_result, variables(contract.expr))):
+            return Verdict(undecided="a parameter called result is not recorded")
         if contract.kind == "yield":
             if self._yields:
                 self._test(contract, self._yields, ~self._yields.calls.unfinished, "exit", verdict)
+            if self.is_called and (function := self._program().functions.get(self._point.key)) and delegates(function):
+                verdict.undecided, verdict.is_unseen = "the values of a `yield from` are not recorded", True
             return verdict
         for source, rows in self._calls:
             if contract.kind == "raises":
@@ -189,10 +208,21 @@ class Judge:
             parts = [source.sameness(term, applies) for term in contract.steady]
             false = np.any([applies & ~same & ~unknown for same, unknown in parts], axis=0)
             unknown = (np.any([unknown for _, unknown in parts], axis=0) & ~false) | (false & in_doubt)
+            if not contract.guard and contract.kind != "raised":
+                self._note_unseen_changes(contract, source, rows, verdict)
         else:
             true, unknown = source.truth(at_the_moment(contract.expr), rows)
             false = rows & ~true
         self._note(at_the_moment(contract.expr), source, false & ~unknown, unknown, at, verdict)
+
+    def _note_unseen_changes(self, contract: Contract, source: _Calls, rows: Rows, verdict: Verdict) -> None:
+        """An equal length or type is no evidence about a field that the source writes to."""
+        if outlined := [term for term in contract.steady if source.is_outlined(term, rows)]:
+            kind = self._point.key if contract.kind == "invariant" else None
+            changed = self._program().changes(source.routine, self._point.sorts, kind) or ()
+            if name := next((term for term in outlined if term in changed), None):
+                verdict.undecided = f"{source.routine.name} may change {name}, whose contents are not recorded"
+                verdict.is_unseen = True
 
     def _test_raising(self, contract: Contract, source: _Calls, rows: Rows, verdict: Verdict) -> None:
         assert contract.guard

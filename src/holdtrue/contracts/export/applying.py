@@ -8,6 +8,7 @@ import tokenize
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from holdtrue.contracts.export.decorators import Signature, decorators_of, invariant_lines, prelude
@@ -52,10 +53,10 @@ class _Source:
             self.original = file.read_bytes()
             self._encoding, _ = tokenize.detect_encoding(io.BytesIO(self.original).readline)
             lines = io.StringIO(self.original.decode(self._encoding), newline="").readlines()
-            self._lines = [line for line in lines if not line.rstrip().endswith(MARK)]
+            self._lines = list(_unmarked(lines))
             with warnings.catch_warnings(action="ignore"):
                 self._tree = ast.parse("".join(self._lines))
-        except (OSError, SyntaxError, ValueError) as error:
+        except (OSError, SyntaxError, ValueError, tokenize.TokenError) as error:
             raise SourceError(f"cannot read this module: {error}", Location(str(file))) from None
         self._added: dict[int, list[str]] = defaultdict(list)  # before each line
 
@@ -98,6 +99,21 @@ class _Source:
     def _after_the_imports(self) -> int:
         statements = self._tree.body[ast.get_docstring(self._tree) is not None :]
         return _first_line(next(each for each in statements if not isinstance(each, ast.Import | ast.ImportFrom)))
+
+
+def _unmarked(lines: list[str]) -> Iterator[str]:
+    """Leave out each logical line that has the mark, since a formatter may have spread it over several."""
+    marked: set[int] = set()
+    start, has_mark = 0, False
+    for token in tokenize.generate_tokens(partial(next, (f"{line.rstrip()}\n" for line in lines), "")):
+        if token.type == tokenize.COMMENT:
+            has_mark |= bool(start) and f"  {token.string}".endswith(MARK)
+        elif token.type == tokenize.NEWLINE:
+            marked.update(range(start, token.start[0] + 1) if has_mark else ())
+            start, has_mark = 0, False
+        elif token.type not in (tokenize.NL, tokenize.INDENT, tokenize.DEDENT):
+            start = start or token.start[0]
+    return (line for number, line in enumerate(lines, 1) if number not in marked)
 
 
 def _first_line(node: ast.stmt) -> int:

@@ -39,6 +39,7 @@ from holdtrue.contracts.language.expressions import (
 )
 from holdtrue.contracts.logic.premises import domains
 from holdtrue.contracts.source.effects import Effects, Program
+from holdtrue.contracts.source.functions import delegates
 from holdtrue.contracts.traces.trace import Calls, Routine, exception_name
 
 _DESCRIBING = ("__repr__", "__str__", "__format__", "__hash__", "__reduce__", "__reduce_ex__", "__getstate__")
@@ -79,7 +80,8 @@ class FunctionInference:
         raising = self._add_raising_conditions()
         self._add_postconditions([*map(aged, at_entry), *(contract_of("post", fact).expr for fact in raising)])
         self._add_state_after_raising()
-        if self._routine.yields:
+        function = self._around.program.functions.get(point.key)
+        if self._routine.yields and not (function and delegates(function)):
             table = Table(self._around.subject.own(self._routine.yields.samples), hints.constants)
             facts = self._kept(yielded_values(table, hints), table, lambda fact: keeps_yielded(fact, table, hints))
             scratch = Point(point.module, point.name)  # since here `result` has another type
@@ -89,7 +91,7 @@ class FunctionInference:
         used = {ageless(name) for contract in point.contracts for name in variables(contract.expr)}
         point.sorts = {name: sort for name, sort in point.sorts.items() if name in used or not is_part(name)}
         point.members = {n: members for n, members in enum_members(entries).items() if n in used and not is_field(n)}
-        if hints.is_suite and (function := self._around.program.functions.get(point.key)):
+        if hints.is_suite and function:
             point.obvious = [each for each in point.shown if is_obvious_of_function(each, point, function)]
         return point
 

@@ -31,7 +31,8 @@ def checked_expression(snippet: Snippet, kind: Kind) -> str:
                 raise expression.error(node, "a contract cannot make this call", None if keywords else hint)
             case ast.Attribute() if (dotted(node) or "").partition(".")[0] in ("", *bound):
                 raise expression.error(node, "the attributes of this value are not recorded")
-            case ast.Name(name) if name.startswith("__"):
+            case ast.Name(name) if name.startswith("__") and (name in bound or name.endswith("__")):
+                # A parameter such as `__key` is fine: evaluation replaces it, so it cannot hide a name of ours.
                 raise expression.error(node, "a contract cannot use this name")
             case _ if isinstance(node, _REFUSED):
                 raise expression.error(node, "a contract cannot use this kind of expression")

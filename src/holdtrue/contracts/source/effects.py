@@ -80,10 +80,13 @@ class Program:
         """The classes whose methods may run on an object of this one."""
         return self._relatives.get(owner) or {owner}
 
-    def changes(self, routine: Routine, sorts: Mapping[str, Sort]) -> set[str] | None:
-        """The fields that a method may change, or None if it hands its object to code that we do not know."""
+    def changes(self, routine: Routine, sorts: Mapping[str, Sort], kind: str | None = None) -> set[str] | None:
+        """The fields that a method may change, or None if it hands its object to code that we do not know.
+
+        `kind` is the class of the object, if that is known more closely than the method's own.
+        """
         found: set[str] = set()
-        family, todo = self.relatives(routine.point().owner_key), [routine.point().key]
+        family, todo = self.relatives(kind or routine.point().owner_key), [routine.point().key]
         for key in todo:
             if (effects := self.own.get(key)) is None or effects.gives_self_away:
                 return None

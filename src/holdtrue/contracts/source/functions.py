@@ -65,6 +65,11 @@ def is_plain(function: Function) -> bool:
     return not suspends and all(dotted(decorator) == "staticmethod" for decorator in function.decorator_list)
 
 
+def delegates(function: Function) -> bool:
+    """Whether it has a `yield from`, whose values the recorder does not see."""
+    return any(isinstance(node, ast.YieldFrom) for node in ast.walk(function))
+
+
 def may_change_lengths(function: Function) -> bool:
     """Whether it filters or encodes, which keeps the length of most inputs but not of all."""
     return any(

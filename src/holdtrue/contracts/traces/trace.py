@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -16,7 +17,9 @@ _TORN_DOWN = "__del__"  # it also runs on objects whose constructor raised
 
 
 def exception_name(key: str) -> str:
-    return key.partition("#")[0].rpartition(":")[2].rpartition(".")[2]
+    """The name as a contract spells it. That of a class made by a call, such as `Error[int]`, may be any text."""
+    name = key.partition("#")[0].rpartition(":")[2].rpartition(".")[2]
+    return name if name.isidentifier() else re.sub(r"\W|^(?=\d)", "_", name)
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from holdtrue.contracts.checking.verdicts import Judge
+from holdtrue.contracts.checking.verdicts import Judge, judges
 from holdtrue.contracts.language.contract import Contract, Point, Specification
 from holdtrue.contracts.language.saved import Saved
 from holdtrue.contracts.logic.reduction import irredundant
@@ -18,13 +18,14 @@ def merged(saved: Saved, fresh: Specification, trace: Trace) -> Editor:
     read = {routine.module for routine in trace.routines.values() if routine.source}
     defined = {*trace.lineages, *trace.routines, *(routine.point().owner_key for routine in trace.routines.values())}
     kept: dict[str, list[Contract]] = {}
-    for key, point in old.points.items():
+    for point, judge in judges(old, trace):
+        key = point.key
         found = {contract.line for contract in fresh.points[key].contracts} if key in fresh.points else set()
         for contract in point.contracts if saved.version == 1 else ():  # it has no record of what was inferred
             if contract.line in found:
                 editor.remember(point, contract)
         is_gone = point.module in read and key not in defined
-        kept[key] = _review(point, found, Judge(old, point, trace), editor, is_gone=is_gone)
+        kept[key] = _review(point, found, judge, editor, is_gone=is_gone)
     for key, point in fresh.points.items():
         new = _additions(point, kept.get(key, []), fresh, editor)
         if new or key in old.points or (point.mutators is not None and not saved.inferred.get(key)):
@@ -40,8 +41,10 @@ def _review(point: Point, found: set[str], judge: Judge, editor: Editor, *, is_g
     for contract in point.contracts:
         reason = "it is no longer in the code" if is_gone else None
         if contract.line not in found and judge.is_called:
-            if broken := judge.verdict(contract).broken:
-                reason = f"{broken[0]} breaks it"
+            if (verdict := judge.verdict(contract)).broken:
+                reason = f"{verdict.broken[0]} breaks it"
+            elif verdict.is_unseen:
+                reason = verdict.undecided
             elif contract.changes is None and (name := judge.lacks(contract)):
                 reason = f"there is no {name}"
         if reason and editor.is_inferred(point, contract):

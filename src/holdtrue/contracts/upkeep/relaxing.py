@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 from dataclasses import replace
 
-from holdtrue.contracts.checking.verdicts import Judge, Verdict
+from holdtrue.contracts.checking.verdicts import Judge, Verdict, judges
 from holdtrue.contracts.language.contract import Contract
 from holdtrue.contracts.language.expressions import conjunction, conjuncts, parsed, written
 from holdtrue.contracts.language.saved import Saved
@@ -19,8 +19,7 @@ _LOOSER: dict[type[ast.cmpop], ast.cmpop] = {ast.Lt: ast.LtE(), ast.Gt: ast.GtE(
 
 def relaxed(saved: Saved, trace: Trace, *, drops_untested: bool) -> Editor:
     editor = Editor(saved)
-    for point in saved.specification.points.values():
-        judge = Judge(saved.specification, point, trace)
+    for point, judge in judges(saved.specification, trace):
         for contract in point.contracts:
             verdict = judge.verdict(contract)
             if verdict.broken:
