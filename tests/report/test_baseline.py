@@ -2,6 +2,8 @@ import json
 import shutil
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tests.report.support import BROKEN_RULE, RULES, junit_cases, orders, write, write_contracts
@@ -279,6 +281,30 @@ def test_an_update_rewrites_version_1_and_keeps_what_it_cannot_tell(adopt, again
     assert adopt(*command, "--only", "modest") == (0, 0, 1, 0)
     assert against(*command) == adopt(*command) == (0, 0, 3, 0)
     assert_as_released("check", against, *command)
+
+
+def write_values_that_read_differently(n):
+    columns = {
+        "narrow": pa.array([0.1, 3.0, 2.7], pa.float32()),
+        "wide": [0.1, 0.2, 2.7],
+        "also_narrow": pa.array([1.0, 0.3, 0.7], pa.float32()),
+        "listed": pa.array([[0.1], None, []], pa.list_(pa.float32())),
+    }
+    pq.write_table(pa.table({"v": n, **columns}), "floats.parquet")
+    pq.write_table(pa.table({"v": [-4], "raw": [b"ab"], "text": ["cd"]}), "bytes.parquet")
+    Path("accents.csv").write_text("v,apart,joined\n-5,cafe\u0301,caf\u00e9\n", "utf-8")
+    write(long_csv="v,x\n-6,1234567890123456789\n1,1.5\n", rules_py=rule(POSITIVE))
+
+
+@pytest.mark.parametrize(
+    ("file", "known"), [("floats.parquet", 3), ("bytes.parquet", 1), ("accents.csv", 1), ("long.csv", 1)]
+)
+def test_version_1_knows_records_whose_values_now_read_differently(against, file, known):
+    shutil.copy(SAMPLES.with_name("baselines-1") / "check-values.jsonl", "known.jsonl")
+    write_values_that_read_differently([-1, -2, -3])
+    assert against("check", "rules.py", file) == (0, 0, known, 6 - known)
+    write_values_that_read_differently([-1, -3, -2])
+    assert against("check", "rules.py", "floats.parquet") == (1, 2, 1, 5)
 
 
 def rule(body, options=""):

@@ -11,14 +11,15 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
 from holdtrue.core import DataError, Finding, Location, UsageError, counted, lines_of, printable, severity
 from holdtrue.report.cases import Entry, listed, name_of, names_in
-from holdtrue.report.identity import Basis, Identity, identities, other_digests, steps_of
+from holdtrue.report.former_values import FormerValues
+from holdtrue.report.identity import Basis, Identity, digest_in_version_1, identities, other_digests, steps_of
 
 _VERSION = 2
 _Shape = TypeVar("_Shape")
@@ -108,6 +109,7 @@ class Sieve:
         self._new: Counter[str | None] = Counter()
         self._undecided: set[str | None] = set()  # likewise
         self._gone: Counter[Identity] = Counter()
+        self._former = FormerValues()
 
     def is_known(self, violation: Finding) -> bool:
         """Each call uses up one of the duplicates that the baseline counts."""
@@ -117,7 +119,9 @@ class Sieve:
         self._current.update([*own, *steps] if self._updating else ())
         if own and self._seen[own[0]] >= self._before[own[0]]:
             bases = self._bases.get(tuple(map(printable, own[0].subjects)), {})
-            others = (replace(own[0], digest=digest) for digest in other_digests(violation, bases))
+            others: Iterable[Identity] = (replace(own[0], digest=digest) for digest in other_digests(violation, bases))
+            if None in bases and "bindings" in violation.evidence:
+                others = chain(others, self._as_formerly_read(violation, own[0]))
             own = list(islice((each for each in others if self._seen[each] < self._before[each]), 1)) or own
         if own and not self._updating and violation.evidence.get("statechart"):
             own = self._by_any_path(own[0])
@@ -128,6 +132,14 @@ class Sieve:
             (self._known if is_known else self._new).update((None, *names_in(violation)))
         self._fails |= not is_known and severity(violation) == "violated"
         return is_known
+
+    def _as_formerly_read(self, violation: Finding, identity: Identity) -> Iterator[Identity]:
+        def of(records: Iterable[object]) -> Identity:
+            return replace(identity, digest=digest_in_version_1(violation, records))
+
+        bindings = list(violation.evidence["bindings"].values())
+        if records := self._former.matching(bindings, lambda records: of(records) in self._before):
+            yield of(records)
 
     def _by_any_path(self, identity: Identity) -> list[Identity]:
         """A baseline without steps holds paths that took no account of priority or actions, so they may differ."""

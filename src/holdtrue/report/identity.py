@@ -92,12 +92,17 @@ def other_digests(finding: Finding, bases: Iterable[Basis | None]) -> Iterator[s
             untimed = {key: value for key, value in finding.evidence.items() if key != "trigger_time"}
             for at in (row, row + 1) if cause == "reaction" else (row,):
                 yield fingerprint(replace(finding, evidence=untimed | {"failing_row": at}))
-        case "violation", {"bindings": bindings, "time": time}:
+        case "violation", {"bindings": bindings}:
             failed = set(basis_of(finding).failed)
             yield from (_digest_on(finding, basis) for basis in bases if basis and failed.issubset(basis.failed))
-            if None in bases:  # version 1 took all the fields, and no part of the rule
-                records = _unordered(binding["record"] for binding in bindings.values())
-                yield _digest(finding, [records, _plain(time)] if finding.evidence.get("recurs") and time else records)
+            if None in bases:
+                yield digest_in_version_1(finding, [binding["record"] for binding in bindings.values()])
+
+
+def digest_in_version_1(violation: Finding, records: Iterable[object]) -> str:
+    """It took all the fields, and no part of the rule."""
+    key, time = _unordered(records), violation.evidence["time"]
+    return _digest(violation, [key, _plain(time)] if violation.evidence.get("recurs") and time else key)
 
 
 def basis_of(violation: Finding) -> Basis:
