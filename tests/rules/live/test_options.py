@@ -243,6 +243,72 @@ def test_a_state_of_format_1_opens_whole(holdtrue, folder):
     assert findings[-1]["message"].startswith("5 violations in 6 records")
 
 
+def with_checkpoint_of_format_1():
+    with closing(sqlite3.connect("state/state.sqlite")) as database, database:
+        without = "CAST(json_remove(CAST(value AS TEXT), '$.written_in', '$.returns') AS BLOB)"
+        database.execute(f"UPDATE facts SET value = {without} WHERE name = ?", (ascii("checkpoint"),))
+        # It had one link for all the copies of a reference record.
+        database.execute("DELETE FROM reported WHERE link IN (SELECT link FROM reported WHERE row >> 32)")
+
+
+@pytest.mark.parametrize("loops", ["for d in devices", "for r in recent for d in devices if r.x == d.most"])
+def test_a_state_of_format_1_knows_the_violations_of_all_copies_of_a_reference_record(live, loops):
+    rule = f"@rule\ndef positive():\n    return all(d.most > 0 {loops})\n"
+    Path("rules.py").write_text(IMPORTS + RULES + 'devices = source("devices")\n' + rule)
+    Path("devices.csv").write_text("name,most\na,0\na,0\n")
+
+    def found(minute, x):
+        findings = live([reading(minute, x)], "devices=devices.csv", "--state=state", source="readings=")[1]
+        return len(findings) - 1, findings[-1]["evidence"]["violations"]
+
+    assert found(0, 0) == (2, 2)
+    with_checkpoint_of_format_1()
+    assert found(1, 1) == found(2, 1) == (0, 2)
+
+
+def test_an_upgrade_drops_no_kept_record_that_now_needs_a_setting(live):
+    def declare(setting):
+        Path("rules.py").write_text(IMPORTS + RULES.replace('time="time"', f'time="time"{setting}'))
+
+    declare(', unit="s"')  # which was the default, also for times that look like a spreadsheet's days
+    assert live(["time,device,x", "45000,a,0", "45001,a,1"], "--state=state", file="feed.csv")[0] == 0
+    with_checkpoint_of_format_1()
+    declare("")
+    status, _, errors = live(["45002,a,9"], "--state=state", file="feed.csv")
+    assert (status, "can no longer be read" in errors, 'unit="s"' in errors) == (2, True, True)
+    declare(', unit="s"')
+    assert pairs(live([], "--state=state", file="feed.csv")[1]) == [(1, 3), (2, 3)]
+
+
+RISING = "@rule\ndef rising(): return all(a.v < b.v for a in recent for b in recent if before(a, b))\n"
+
+
+def with_text(minute, text):
+    return json.dumps(json.loads(reading(minute)) | {"v": text})
+
+
+def test_a_restart_keeps_the_records_that_do_not_suit_a_failed_rule(live):
+    failing = "def fine(x):\n    for _ in (): pass\n    assert x != 'a'\n    return True\n"
+    failing += "@rule\ndef fails(): return all(fine(r.device) and r.v < 'z' for r in readings)\n"
+    Path("rules.py").write_text(IMPORTS + RULES + failing)
+    assert live([with_text(0, "a"), with_text(1, "b")], "--state=state")[0] == 3
+    assert live([with_text(2, 7)], "--state=state")[1][-1]["evidence"]["skipped"] == 0
+    assert pairs(live([reading(3, 9)], "--state=state")[1]) == [(1, 4), (2, 4), (3, 4)]
+
+
+def test_numbers_in_quotes_are_not_ordered_as_text_before_or_after_a_restart(live):
+    Path("rules.py").write_text(IMPORTS + RULES + RISING)
+    for lines in [with_text(0, "9"), with_text(1, "10")], [with_text(30, "11")]:
+        status, findings, _ = live(lines, "--state=state")
+        assert (status, pairs(findings)) == (3, [])
+
+
+def test_a_stray_number_among_words_stops_no_rule(live):
+    Path("rules.py").write_text(IMPORTS + RULES + RISING)
+    assert live([with_text(*each) for each in enumerate("abc")], "--state=state")[0] == 0
+    assert pairs(live([with_text(3, "1"), with_text(4, "2")], "--state=state")[1])[-1] == (3, 5)
+
+
 def test_a_state_that_cannot_be_used_is_left_alone(live):
     live([reading(0)], "--state=state")
     with closing(State(Path("state"))):

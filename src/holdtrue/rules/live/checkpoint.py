@@ -81,6 +81,7 @@ class Checkpoint(msgspec.Struct):
     lateness_needed: dict[str, int] = {}
     floor: int | None = None
     returns: list[tuple[LinkKey, int]] = []
+    written_in: int = 1  # the format. An upgraded state keeps its checkpoint until a run has resumed from it
 
     @classmethod
     def of(cls, session: LiveCheck, aside: Aside) -> Checkpoint:
@@ -103,6 +104,7 @@ class Checkpoint(msgspec.Struct):
             aside.lateness_needed,
             session.orderer.floor,
             list(session.engines.reported.returns_since(session.orderer.floor or 0).items()),
+            written_in=2,
         )
 
     def restore(
@@ -119,14 +121,15 @@ class Checkpoint(msgspec.Struct):
         aside.lateness_needed |= self.lateness_needed
         session.rows.update(self.rows)
         session.orderer.idle_clock = self.idle_clock
-        self._restore_lanes(session.orderer, records)
         stage, findings = session.stage, list[Finding]()
         session.engines.reported.links, session.engines.reported.returns = reported, dict(self.returns)
         stage.decided_before = self.counts.decided_before
         for rule in stage.engine.rules:
             if (saved := self.counts.rules.get(rule.formula.name)) and saved.failure:
                 rule.failure = RuleFailure(saved.failure)
+        session.engines.reported.copies_share_a_link = self.written_in == 1
         stage.checker.count_unknown_as_reported()
+        self._restore_lanes(session.orderer, records)  # only now, since a record need not suit a rule that has failed
         if self.horizon is not None:
             session.orderer.close_before(self.horizon)
             if self.counts.first_instant is not None:

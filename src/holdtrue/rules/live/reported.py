@@ -13,6 +13,10 @@ from holdtrue.tables import Array, to_micros
 LinkKey: TypeAlias = tuple[str, tuple[tuple[str, str, int], ...]]  # the rule; each variable with its source and row
 
 
+def _of_first_copies(key: LinkKey) -> LinkKey:
+    return key[0], tuple((name, source, place & 0xFFFFFFFF) for name, source, place in key[1])
+
+
 class Reported:
     def __init__(self, timed: Collection[str]) -> None:
         self._timed = timed  # sources
@@ -20,6 +24,8 @@ class Reported:
         # A link without a timed record is reported each time that it returns. These are the latest instants.
         self.returns: dict[LinkKey, int] = {}
         self._alike: dict[tuple[str, int], dict[int, int]] = {}  # by source and checksum: each row's turn
+        self.copies_share_a_link = False  # as they did in a state of format 1
+        self.inherited: list[LinkKey] = []  # the links of such copies, until they are saved
 
     def _place(self, binding: Mapping[str, Any]) -> int:
         """Reference data may change between runs, so its records are known by their content, and copies by turn."""
@@ -38,6 +44,9 @@ class Reported:
     def admit(self, finding: Finding, *, resuming: bool) -> bool:
         """Return whether the violation is new, and remember it."""
         key = self.key(finding)
+        if resuming and self.copies_share_a_link and key not in self.links and _of_first_copies(key) in self.links:
+            self.links.add(key)
+            self.inherited.append(key)
         if any(source in self._timed for _, source, _ in key[1]):
             is_new = key not in self.links
             self.links.add(key)

@@ -82,9 +82,10 @@ class LiveRun:
                     around.notify(f"rule {name!r} stays unknown, until --accept-changes: {rule.failure}")
             for name in earlier.changed_rules(purpose) if earlier else ():
                 checkpoint.counts.decided_before.pop(name, None)
-            findings = checkpoint.restore(
-                session, around.aside, session.screened_again(state.records()), state.reported()
+            records = session.screened_again(
+                state.records(), needs_all=checkpoint.written_in == 1 and not accept_changes
             )
+            findings = checkpoint.restore(session, around.aside, records, state.reported())
         for key, (source, feed) in self._feeds.items():
             if position := state.raw_fact(f"position {key}"):
                 feed.resume(position)
@@ -146,7 +147,9 @@ class LiveRun:
             force |= session.orderer.idle_clock is not None and wall_clock() - self._saved_at > _SAVE_EVERY
             if force or findings or aside or facts or changes.dropped or positions != self._saved_positions:
                 checkpoint = msgspec.json.encode(Checkpoint.of(session, around.aside))
-                links = [session.engines.reported.key(finding) for finding in findings if finding.kind == "violation"]
+                reported = session.engines.reported
+                links = [reported.key(finding) for finding in findings if finding.kind == "violation"]
+                links, reported.inherited = links + reported.inherited, []
                 state.save({**facts, **positions, "checkpoint": checkpoint}, changes, links, parcels)
                 self._saved_positions, self._saved_at = positions, wall_clock()
         around.delivery.send(parcels)

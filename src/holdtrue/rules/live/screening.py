@@ -15,9 +15,11 @@ import numpy as np
 
 from holdtrue.core import DataError, Location, SourceError, Workers, name_hint, replace
 from holdtrue.rules.driver.checker import Checker
+from holdtrue.rules.kernels.gaps import RuleFailure
 from holdtrue.rules.language.declarations import Source
 from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.language.terms import Field, Variable, any_row
+from holdtrue.rules.language.text_misuse import check_uses_of_text
 from holdtrue.rules.language.typecheck import check_types
 from holdtrue.rules.live.engines import Engines
 from holdtrue.rules.live.records import Records, joined, objects
@@ -82,6 +84,7 @@ class Screen:
         self._valued = [name for name in checker.rules.fields(source) if name != self._time]
         self._undeclared = [name for name in self._valued if name not in source.schema.types]
         self._faults: dict[tuple[type, ...], str | None] = {}  # by the types of the undeclared fields
+        self._looks = Counter[str]()  # by field: its texts that look like numbers or truth values, less the others
 
     @property
     def _checker(self) -> Checker:
@@ -96,7 +99,17 @@ class Screen:
             records, bad = self._records(rows, messages)
             self._is_lenient, self._faults = False, {}
             self._checker.check_fitness()
+        if max(self._looks.values(), default=0) >= _WITNESSES:
+            self._stop_misuses_of_text()
         return records, bad
+
+    def _stop_misuses_of_text(self) -> None:
+        """Such a rule cannot wait for the summary to be unknown: it would report that '10' is less than '9'."""
+        for rule in (rule for rule in self._checker.engine.rules if not rule.failure):
+            try:
+                check_uses_of_text(rule.formula, self._checker.statistics)
+            except SourceError as error:
+                rule.failure = RuleFailure(error.message, error.span, error.hint)
 
     def _records(self, rows: Array, messages: Sequence[Message]) -> tuple[Records | None, list[BadMessage]]:
         parts: list[Records] = []
@@ -140,8 +153,13 @@ class Screen:
         """If it raises, the reader has learnt nothing from the raw batch."""
         restore = self._reader.checkpoint()
         self._misfits.clear()
+        earlier, self._reader.statistics.lookalikes = self._reader.statistics.lookalikes, {}
         try:
             batches = list(self._reader.batches([OneBatch(raw)], self._workers, once=True))
+            looks, latest = self._looks_with(batches), self._reader.statistics.lookalikes
+            self._reader.statistics.lookalikes = {
+                name: how for name, how in (latest | earlier).items() if looks[name] > 0
+            }
             if raw.untyped:
                 misfits = self._checker.misfits()
                 for formula in self._formulas() if misfits else ():
@@ -152,7 +170,16 @@ class Screen:
             restore()
             raise
         self._reader.statistics.headers.clear()  # it cannot name a feed's file; see `absent_columns`
+        self._looks = looks
         return batches
+
+    def _looks_with(self, batches: Sequence[Batch]) -> Counter[str]:
+        """The reader judges each batch alone, and a feed's batch may be one stray record."""
+        looks, alike = self._looks.copy(), self._reader.statistics.lookalikes
+        for name, column in (each for batch in batches for each in batch.columns.items()):
+            if column.kind is Kind.TEXT:
+                looks[name] += (len(column) - column.count_missing()) * (1 if name in alike else -1)
+        return looks
 
     def _under_one_header(self, rows: Array, messages: Sequence[Message], bad: list[BadMessage]) -> list[Records]:
         with suppress(DataError, SourceError):  # then each row is looked at

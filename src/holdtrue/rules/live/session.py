@@ -9,7 +9,7 @@ from datetime import datetime
 
 import numpy as np
 
-from holdtrue.core import WAITING_RECORDS, Finding
+from holdtrue.core import WAITING_RECORDS, DataError, Finding
 from holdtrue.expr import show_time
 from holdtrue.rules.engine.skipped import SkippedRecord
 from holdtrue.rules.language.declarations import Source
@@ -133,10 +133,10 @@ class LiveCheck:
         self.orderer.close_before(horizon)
         return self._identified(self.stage.resume(self.orderer.release(), horizon, first_instant))
 
-    def screened_again(self, stored: Iterable[StoredRecords]) -> Iterator[Records]:
-        """Under changed rules, a record may no longer fit."""
+    def screened_again(self, stored: Iterable[StoredRecords], *, needs_all: bool = False) -> Iterator[Records]:
+        """Under changed rules or a later version, a record may no longer fit. With `needs_all`, that is an error."""
         for source, rows, times, messages in stored:
-            records = self._screened(source, rows, messages) if source in self.screens else None
+            records = self._screened(source, rows, messages, needs_all=needs_all) if source in self.screens else None
             fits = np.isin(rows, records.rows if records else [])
             self._changes.dropped.append((source, rows[~fits]))
             if records:
@@ -156,8 +156,13 @@ class LiveCheck:
             counts[records.source] += len(records)
         return counts
 
-    def _screened(self, source: str, rows: Array, messages: Sequence[Message]) -> Records | None:
+    def _screened(
+        self, source: str, rows: Array, messages: Sequence[Message], *, needs_all: bool = False
+    ) -> Records | None:
         records, bad = self.screens[source].records(rows, messages)
+        if bad and needs_all:
+            problem = f"a record that the state has kept can no longer be read: {bad[0].reason}"
+            raise DataError(problem, bad[0].message.location, "--accept-changes goes on without such records")
         for row, message, reason, _ in bad:
             self._put_aside("bad", source, row, message, reason)
         all_alone = len(self.engines.orderless) == len(self._setup.rules.formulas)
