@@ -186,6 +186,12 @@ def test_xstate(write, changes, expected):
     assert {finding.subjects[0] for finding in found} == expected
 
 
+@pytest.mark.parametrize("values", [None, {"GO": 1}])
+def test_xstate_guesses_a_guard_that_json_has_dropped(write, values):
+    states = {"a": {"on": {"GO": [{"target": "fine"}, {"target": "fault"}]}}, "fine": {}, "fault": {}}
+    assert answer(write("m.json", json.dumps({"initial": "a", "states": states})), values) == "guess"
+
+
 def test_xstate_goes_on_after_a_step_that_changes_nothing(write):
     states = {"a": {"always": {"guard": "x", "actions": "log"}, "on": {"GO": "fault"}}, "fault": {}}
     assert answer(write("m.json", json.dumps({"initial": "a", "states": states})), {"x": 1, "GO": 1}) == "sure"

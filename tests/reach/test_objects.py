@@ -157,6 +157,57 @@ def test_a_nested_class_of_python_statemachine():
     assert reachable(Quest, {"walk": 0, "follow": 1}, "feast") == {}
 
 
+class Shortcuts:
+    wanted = "fault"
+
+    def by_set_state(self):
+        self.machine.set_state("fault")
+
+    def by_assignment(self):
+        self.state = self.wanted
+
+    def by_to(self):
+        self.to("fault")
+
+    def by_getattr(self):
+        getattr(self, f"to_{self.wanted}")()
+
+    def by_computed_trigger(self):
+        """A text beside the call does not hide it."""
+        self.trigger(self.next_event)
+
+    def elsewhere(self):
+        self.lamp.state = "fault"
+
+
+@pytest.mark.parametrize("callback", [name for name in vars(Shortcuts) if name.startswith("by_")] + ["elsewhere"])
+def test_a_callback_that_goes_round_the_transitions(callback):
+    model = Shortcuts()
+    model.lamp, model.next_event = Shortcuts(), "to_fault"
+    steps = [{"trigger": "go", "source": "a", "dest": "b", "after": callback}]
+    model.machine = HierarchicalMachine(model, states=["a", "b", "fault"], initial="a", transitions=steps)
+    found = [reachable(model.machine, {"go": go}, "fault") for go in (False, True)]
+    model.go()
+    assert found == [{}, {"fault": True} if model.state == "fault" else {}]
+
+
+def test_finalize_event_also_runs_when_a_condition_fails():
+    steps = [{"trigger": "go", "source": "a", "dest": "b", "conditions": "ready"}]
+    machine = Machine(states=["a", "b", "fault"], initial="a", transitions=steps, finalize_event="to_fault")
+    assert reachable(machine, {"go": True, "ready": False}, "fault") == {"fault": True}
+
+
+def test_python_statemachine_may_set_its_state():
+    class Door(StateMachine):
+        shut, ajar, fault = State(initial=True), State(), State(final=True)
+        push, jam = shut.to(ajar), ajar.to(fault)
+
+        def on_enter_ajar(self):
+            self.current_state_value = "fault"
+
+    assert reachable(Door, {"push": True, "jam": False}, "fault") == {"fault": True}
+
+
 def test_refusals(refusal):
     unnamed = Machine(states=["a"], initial="a", transitions=[["go", "a", "a", lambda: True]])
     assert "make it a named function" in refusal(load, unnamed)

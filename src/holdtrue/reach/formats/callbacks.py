@@ -11,13 +11,25 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from holdtrue.core import SourceError
-from holdtrue.reach.charts.chart import ANY_EVENT, Action, Assign, Condition, Maybe, Raise, Send
+from holdtrue.reach.charts.chart import (
+    ANY_EVENT,
+    Action,
+    Assign,
+    Chart,
+    Condition,
+    Maybe,
+    Raise,
+    Send,
+    State,
+    Transition,
+)
 from holdtrue.reach.charts.expressions import Expression, Opaque, Operation, Variable
 from holdtrue.reach.formats.syntax import read_condition
-from holdtrue.reach.model.model import Source
 
 _LIBRARIES = ("transitions", "statemachine")
 _DISPATCHERS = frozenset({"send", "raise_", "trigger", "dispatch", "trigger_event"})
+_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
+_MACHINES = ("self", "machine", "model")
 _MUTATORS = frozenset(
     {"append", "extend", "insert", "pop", "popleft", "remove", "clear", "add", "discard", "update", "put", "set"}
 )
@@ -28,13 +40,19 @@ class _Effects:
     names: set[str] = field(default_factory=set)  # the attributes and globals that it mentions
     strings: set[str] = field(default_factory=set)
     changes: set[str] = field(default_factory=set)
+    own_changes: set[str] = field(default_factory=set)  # those that are attributes of the machine or its model
+    computes_event: bool = False
 
 
 class Callbacks:
     """`owners` are the objects or classes on which a callback that is given by name is looked up."""
 
-    def __init__(self, source: Source, owners: Sequence[Any], events: Collection[str]) -> None:
-        self._source, self._owners, self._events = source, owners, events
+    def __init__(
+        self, chart: Chart, owners: Sequence[Any], events: Collection[str], state_attributes: set[str]
+    ) -> None:
+        self._chart, self._source, self._owners, self._events = chart, chart.source, owners, events
+        self._state_attributes = state_attributes
+        self._jumps: dict[str, State] = {}  # by the event that stands for setting the state
         self._known: dict[tuple[FunctionType, ...], _Effects] = {}
 
     def exists(self, callback: Any) -> bool:
@@ -71,8 +89,29 @@ class Callbacks:
             return [own]
         effects = self._effects(callback)
         dispatches = not effects.names.isdisjoint(_DISPATCHERS)
-        found = sorted((effects.names | (effects.strings if dispatches else set())).intersection(self._events))
-        return found or [ANY_EVENT] * (dispatches and not effects.strings)
+        found = effects.names.intersection(self._events)
+        if dispatches or "getattr" in effects.names:
+            prefixes = tuple(text for text in effects.strings if text.endswith("_"))  # as in "to_" + name
+            found.update(event for event in self._events if event in effects.strings or event.startswith(prefixes))
+        is_computed = effects.computes_event or (dispatches and not (found or effects.strings))
+        return [*sorted(found), *[ANY_EVENT] * is_computed, *self._jumps_of(effects)]
+
+    def _jumps_of(self, effects: _Effects) -> list[str]:
+        """A callback may set the state without a transition: to one that it names, or else to any."""
+        sets_state = "set_state" in effects.names or not effects.own_changes.isdisjoint(self._state_attributes)
+        if not (sets_state or "to" in effects.names):
+            return []
+        states = [state for state in self._chart.states if state.parent and not state.is_history]
+        named = [state for state in states if state.name in effects.strings or state.name in effects.names]
+        jumps = {f"set_state({state.name})": state for state in named or states * sets_state}
+        self._jumps |= jumps
+        return list(jumps)
+
+    def connect_jumps(self) -> None:
+        """Add a transition for each state that the callbacks read so far may set."""
+        for event, state in self._jumps.items():
+            self._chart.internal_events.add(event)
+            self._chart.connect(Transition(self._chart.root, [state], [event], internal=True))
 
     def changed_by(self, callback: Any) -> set[str]:
         return self._effects(callback).changes
@@ -138,13 +177,20 @@ def _functions_in(value: Any) -> Iterator[FunctionType]:
 def _scan(code: CodeType, effects: _Effects) -> None:
     effects.names.update(code.co_names)
     loaded: list[str] = []  # the attributes and globals of the statement so far
-    for instruction in dis.get_instructions(code):
+    instructions = list(dis.get_instructions(code))
+    for before, instruction, after in zip(instructions, instructions[1:], instructions[2:], strict=False):
+        receiver = before.argval[-1] if isinstance(before.argval, tuple) and before.argval else before.argval
+        if receiver in _MACHINES and instruction.opname == "STORE_ATTR":
+            effects.own_changes.add(instruction.argval)
+        elif receiver in _MACHINES and instruction.opname in _LOADS and instruction.argval in _DISPATCHERS:
+            effects.computes_event |= after.opname != "LOAD_CONST"
+    for instruction in instructions:
         operation, argument = instruction.opname, instruction.argval
         if operation in ("STORE_ATTR", "STORE_GLOBAL", "DELETE_ATTR"):
             effects.changes.add(argument)
         elif operation in ("STORE_SUBSCR", "DELETE_SUBSCR"):
             effects.changes.update(loaded)
-        elif operation in ("LOAD_ATTR", "LOAD_METHOD", "LOAD_GLOBAL"):
+        elif operation in (*_LOADS, "LOAD_GLOBAL"):
             effects.changes.update(loaded[-1:] if argument in _MUTATORS else ())
             loaded.append(argument)
         loaded = [] if operation.startswith(("STORE_", "POP_")) else loaded

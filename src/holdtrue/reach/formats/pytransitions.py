@@ -27,7 +27,7 @@ class _Reader:
         self._scopes: dict[State, Any] = {self._chart.root: machine}  # the library's object for each state
         self._declare_within(self._chart.root, machine, 0)
         events = {trigger for scope in self._scopes.values() for trigger in getattr(scope, "events", ())}
-        self._callbacks = Callbacks(source, [*machine.models, machine], events)
+        self._callbacks = Callbacks(self._chart, [*machine.models, machine], events, {machine.model_attribute})
         self._triggered: set[str] = set()  # by callbacks
 
     def chart(self) -> Chart:
@@ -40,6 +40,7 @@ class _Reader:
         steps, written = list(self._steps()), set()
         for source, _, step, _ in steps:  # first, since only they tell which automatic triggers are used
             self._emit(source, self._early_callbacks(step), "when a callback triggers an event")
+            self._emit(source, machine.finalize_event if step.conditions else (), "when a callback triggers an event")
             self._actions(self._late_callbacks(step))
         for source, trigger, step, target in steps:
             if not self._is_shortcut(trigger, step, source):
@@ -49,6 +50,7 @@ class _Reader:
                 self._connect(source, trigger, step, target)
                 chart.internal_events.add(trigger)
         chart.internal_events -= written
+        self._callbacks.connect_jumps()
         return chart.finish().check_targets()
 
     def _declare_within(self, parent: State, scope: Any, depth: int) -> None:

@@ -32,7 +32,8 @@ class _Reader:
         self._declare((machine if is_class else type(machine)).states, self._chart.root, 1)
         listeners = [] if is_class else [machine.model, *getattr(machine, "active_listeners", ())]
         events = {str(e.id) for own in self._states.values() for step in own.transitions for e in step.events}
-        self._callbacks = Callbacks(source, [machine, *listeners], events)
+        attributes = {"current_state", "current_state_value", "configuration", getattr(machine, "state_field", "state")}
+        self._callbacks = Callbacks(self._chart, [machine, *listeners], events, attributes)
 
     def chart(self) -> Chart:
         chart = self._chart.finish()
@@ -43,7 +44,8 @@ class _Reader:
             self._invoke(state, self._present(getattr(own, "invoke", ())))
             for step in own.transitions:
                 self._connect(state, step)
-        return chart.check_targets()
+        self._callbacks.connect_jumps()
+        return chart.finish().check_targets()
 
     def _declare(self, states: Iterable[Any], parent: State, depth: int) -> None:
         STATE_NESTING.check(depth, "the machine", self._chart.source.location())

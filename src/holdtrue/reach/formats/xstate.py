@@ -189,17 +189,21 @@ class _Reader:
         self._connect(state, event, steps)
 
     def _connect(self, state: State, event: str, steps: Any) -> None:
-        for step in _listed(steps):
+        for number, step in enumerate(steps := _listed(steps), 1):
             config = {"target": step} if isinstance(step, str) else self._object(step, "a transition", _TRANSITION_KEYS)
             names = [str(each) for each in _listed(config.get("target")) if each != ""]
             is_internal = all(name.startswith(".") for name in names) if self._is_version_4 else True
             guards = [config[key] for key in ("guard", "cond") if config.get(key) is not None]
             guards += [{"type": "stateIn", "params": {"stateValue": config["in"]}}] if "in" in config else []
+            # JSON drops a guard that is a function. Without one here, the candidates that follow would be pointless.
+            has_lost_its_guard = not guards and number < len(steps)
             transition = Transition(
                 source=state,
                 targets=list(map(self._target, names)),
                 events=[event] if event else (),
-                conditions=list(map(self._condition, guards)),
+                conditions=[_lost_guard(state, event, number)]
+                if has_lost_its_guard
+                else [*map(self._condition, guards)],
                 actions=self._block(config.get("actions")),
                 line=state.line,
                 internal=bool(config.get("internal", is_internal and not config.get("reenter"))),
@@ -276,6 +280,11 @@ class _Reader:
         elif kind in ("choose", "pure", "enqueueActions"):
             code: Block = [Send(ANY_EVENT), *map(Assign, [*self._chart.data, "context"])]
             yield Maybe(f"what the action {kind} in {'.'.join(self._path) or 'the machine'} does", code)
+
+
+def _lost_guard(state: State, event: str, number: int) -> Condition:
+    text = f"the unnamed guard {number} of {event or 'always'} in {state.name or 'the machine'}"
+    return Condition(text, Opaque(text, frozenset(["_event"])))
 
 
 def _all_of(tests: list[Expression]) -> Expression:
