@@ -93,11 +93,63 @@ def test_order_does_not_hang_on_blocks(monitor, small_batches, monkeypatch, layo
         ("time", lambda seconds: seconds, 30),
         ("sec", lambda seconds: seconds, 30),
         ("Time [ms]", lambda seconds: int(seconds * 1000), 30),
+        ("t [msec]", lambda seconds: int(seconds * 1000), 30),
+        ("Time (min)", lambda seconds: f"{seconds / 60:.6f}", 30),
+        ("time_h", lambda seconds: f"{seconds / 3600:.8f}", 30),
+        ("Time", lambda seconds: f"1:00:{int(seconds + 0.5):02} PM", 46_830),
         ("Time", lambda seconds: f"0:01:{seconds:04.1f}", 90),
     ],
 )
 def test_times_without_dates_are_seconds(monitor, header, stamp, first):
     assert times(monitor(tall(CHANGES, stamp, f"{header},tag,value"))[1]) == [(first, first + 2)]
+
+
+def test_days_as_a_spreadsheet_counts_them(monitor):
+    trace = tall(CHANGES, lambda seconds: f"{45_726 + seconds / 86_400:.10f}")
+    assert "days as a spreadsheet does" in monitor(trace)[1]
+    assert times(monitor(trace, "--time-unit=d")[1]) == [(45_726 * 86_400 + 30, 45_726 * 86_400 + 32)]
+
+
+def late_by_the_clock(header, *stamps):
+    rows = (f"{stamp},{values}\n" for stamp, values in zip(stamps, ("0,1", "1,1", "1,0"), strict=True))
+    return f"{header},high,valve\n" + "".join(rows)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        ("SimTime", 0, 1.5, 2400),
+        ("Temps (s)", 0, 1, 2400),
+        ("minutes", 0, 1, 40),
+        ("Hora", "08:00:00", "08:00:01", "08:40:00"),
+        ("Logged", "20250310T080000", "20250310T080001", "20250310T084000"),
+        ("Date", "2025-03-10", "2025-03-11", "2025-03-12"),
+        ("", at(0), at(1), at(2400)),
+        ("Hour,Min,Sec", "8,0,1", "8,0,2", "8,40,3"),
+    ],
+)
+def test_what_may_be_a_time_is_not_passed_over(monitor, columns):
+    status, errors = monitor(late_by_the_clock(*columns), "--cycle=100ms")
+    assert (status, "time" in errors) == (2, True)
+    assert monitor(late_by_the_clock(*columns), "--cycle=100ms", "--no-time")[0] == 0
+
+
+@pytest.mark.parametrize("title", ["", "step", "level", "flow [m3/s]", "timer"])
+def test_other_rising_columns_are_no_times(monitor, title):
+    assert monitor(late_by_the_clock(title, 0, 1, 2), "--cycle=100ms")[0] == 0
+
+
+def test_signals_with_times_of_their_own_are_refused(monitor):
+    def trace(last):
+        return f"Time 1,high,Time 2,valve\n{at(0)},0,{at(0)},1\n{at(1)},1,{at(last)},0\n"
+
+    assert "different times, in 'Time 1' and 'Time 2'" in monitor(trace(2400))[1]
+    assert monitor(trace(1))[0] == 0
+
+
+@pytest.mark.parametrize(("quality", "status"), [("Good", 0), ("Bad", 3)])
+def test_a_row_of_bad_quality_is_no_pass(monitor, quality, status):
+    assert monitor(f"time,t,quality\n0,1,Good\n1,0,{quality}\n2,3,Good\n", rows="R,,t < 90,,,,")[0] == status
 
 
 def test_a_folder_of_logs_in_any_order(folder, holdtrue):

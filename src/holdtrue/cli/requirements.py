@@ -68,7 +68,11 @@ _TRACE_OPTIONS = (
     click.option("--trace-worksheet", metavar="NAME", help="What --worksheet is for FILE."),
     click.option("--time", metavar="COLUMN", help="The column of time stamps, or Date+Time.  [default: the likeliest]"),
     click.option("--no-time", is_flag=True, help="Take each row as one cycle, whatever its time stamp."),
-    click.option("--time-unit", type=click.Choice(["s", "ms", "us", "ns"]), help="Of time stamps that are numbers."),
+    click.option(
+        "--time-unit",
+        type=click.Choice(["d", "h", "min", "s", "ms", "us", "ns"]),
+        help="Of time stamps that are numbers.",
+    ),
     click.option("--time-zone", metavar="NAME", help="Of local time stamps, such as Europe/Berlin.  [default: UTC]"),
     click.option("--tag", metavar="COLUMN", help="In a trace with a row for each change, the column of signal names."),
     click.option("--value", metavar="COLUMN", help="In such a trace, the column of values."),

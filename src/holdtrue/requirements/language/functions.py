@@ -34,6 +34,7 @@ FUNCTIONS: dict[str, tuple[int, Callable[..., Any]]] = {
     "*": (2, np.multiply),
     "/": (2, np.divide),
     "%": (2, np.mod),
+    "MOD": (2, np.fmod),
     "**": (2, np.power),
     "abs": (1, np.abs),
     "min": (2, np.minimum),
@@ -50,8 +51,8 @@ FUNCTIONS: dict[str, tuple[int, Callable[..., Any]]] = {
     "atan": (1, np.arctan),
     "atan2": (2, np.arctan2),
 }
-_PARTIAL = frozenset({"/", "%", "**", "sqrt", "exp", "log", "log10", "asin", "acos"})
-_ERRORS_ADD_UP = frozenset({"+", "-", "%", "abs", "min", "max"})
+_PARTIAL = frozenset({"/", "%", "MOD", "**", "sqrt", "exp", "log", "log10", "asin", "acos"})
+_ERRORS_ADD_UP = frozenset({"+", "-", "%", "MOD", "abs", "min", "max"})
 _ROUNDING = 2.0**-51
 
 Leaf: TypeAlias = Callable[[Any], Any]  # the value of a variable, or the truth of a choice's condition

@@ -23,7 +23,7 @@ _EDGE_MARKS = {"/": "rise", "\\": "fall", "~": "high", "_": "low"}
 _WORDS = {"and": "and", "or": "or", "not": "not", "true": "True", "false": "False"}
 # Python has no such operators, so each borrows one of the right precedence, with a mark that no formula can hold.
 _IMPLIES, _EQUIVALENT, _XOR = " if ... else ", " if None else ", " or ... or "
-_INFIX_WORDS = {"xor": _XOR, "mod": "%"}
+_INFIX_WORDS = {"xor": _XOR, "mod": " % ... % "}
 _SYMBOLS = {
     **dict.fromkeys(("<=>", "<->", "\N{LEFT RIGHT ARROW}", "\N{LEFT RIGHT DOUBLE ARROW}"), _EQUIVALENT),
     **dict.fromkeys(("=>", "->", "\N{RIGHTWARDS ARROW}", "\N{RIGHTWARDS DOUBLE ARROW}"), _IMPLIES),
@@ -57,6 +57,10 @@ _TOKEN = re.compile(
 _HYPHENATED = re.compile(r"(?:-\w+){1,8}")
 _LIKE_A_TAG = re.compile(r"%.*|[A-Z][A-Z\d_]*-\d+[A-Z]*\b.*|[^\W\d]\w*-\d{3,}\b.*")
 _OPERANDS = ("string", "quoted", "based", "duration", "number", "edge", "closing")
+
+
+class Remainder(ast.operator):
+    """Structured Text's `MOD`. It has the sign of what is divided, where Python's `%` has that of the divisor."""
 
 
 def parse_cell(cell: Snippet, declared: Container[str]) -> Expression:
@@ -137,10 +141,14 @@ class _Normaliser:
                     return _call("passed", [node], node, node)
                 return ast.copy_location(ast.Name(signal_name(text)), node)
             case ast.IfExp(ast.Constant(mark), condition, consequence) if mark is None or mark is ...:
+                if mark and isinstance(consequence, ast.Constant) and type(consequence.value) in (int, float):
+                    raise self._expression.error(node, "'=>' means \"implies\"", 'for "at least", write >=')
                 if _goes_on_without_brackets(node, mark):
                     raise self._expression.error(node, "'=>' and '<=>' need brackets between them")
                 operands = [self.formula(condition), self.formula(consequence)]
                 return _call("implies" if mark else "iff", operands, node, node)
+            case ast.BinOp(ast.BinOp(left, ast.Mod(), ast.Constant(mark)), ast.Mod(), right) if mark is ...:
+                return ast.copy_location(ast.BinOp(self.formula(left), Remainder(), self.formula(right)), node)
             case ast.BoolOp(ast.Or(), values):
                 node.values = list(self._alternatives(values))
             case ast.Compare():

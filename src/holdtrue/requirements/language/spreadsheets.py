@@ -79,6 +79,9 @@ def _completed(entry: Entry, table: Table) -> Entry:
     if table.heading("reaction") == "effect":
         if not entry.text("reaction") and not entry.text("invariant"):
             raise entry.error("reaction", "the cause has no effect")
+        if entry.text("reaction") and table.heading("trigger") == "cause" and not entry.text("trigger"):
+            # CSV keeps a merged cell only in its first row.
+            raise entry.error("trigger", "the effect has no cause", "repeat the cause above, or write true for always")
         if entry.text("reaction"):
             implied = {title: "true" for title in ("final", "delay") if title not in entry.cells}
     if re.fullmatch(r"0+([.,]0*)?", delay):

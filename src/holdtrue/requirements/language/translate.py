@@ -42,6 +42,7 @@ from holdtrue.requirements.language.formulas import (
     walk,
 )
 from holdtrue.requirements.language.functions import FUNCTIONS
+from holdtrue.requirements.language.notation import Remainder
 from holdtrue.requirements.language.sheet import FirstStep
 from holdtrue.requirements.language.vocabulary import LOGICAL, Vocabulary
 
@@ -49,13 +50,14 @@ T = TypeVar("T", bound=Node)
 
 _OPERATORS = SYMBOLS | {ast.NotEq: "=="}  # under a Not, so that both share one atom
 _MIRRORED = str.maketrans("<>", "><")
-_ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Mod: "%", ast.Pow: "**"}
+_ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Mod: "%", Remainder: "MOD", ast.Pow: "**"}
 _EXACT: dict[str, Callable[..., Fraction]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
     "/": operator.truediv,
     "%": operator.mod,
+    "MOD": lambda number, divisor: number - divisor * int(number / divisor),
     "abs": abs,
     "min": min,
     "max": max,
@@ -288,7 +290,7 @@ class Translator:
             return term
         written = self._expression.written(call.func)
         if (function := {"ln": "log"}.get(written.lower(), written.lower())) not in FUNCTIONS:
-            known = [*LOGICAL, "prev", *filter(str.isidentifier, FUNCTIONS)]
+            known = [*LOGICAL, "prev", *filter(str.islower, FUNCTIONS)]
             raise self._error(call.func, f"there is no function {written!r}", name_hint(function, known, "functions"))
         if function in ("min", "max"):
             terms = list(map(self._term, self._operands(call, 2, math.inf)))
@@ -296,7 +298,7 @@ class Translator:
         return self._operation(call, function, *map(self._term, self._operands(call, FUNCTIONS[function][0])))
 
     def _operation(self, node: ast.expr, function: str, *operands: Term) -> Term:
-        if function in ("/", "%") and operands[1] == _ZERO:
+        if function in ("/", "%", "MOD") and operands[1] == _ZERO:
             raise self._error(node, "this divides by zero")
         values = [operand.value for operand in operands if isinstance(operand, Number)]
         if len(values) < len(operands) or function not in _EXACT:

@@ -34,11 +34,28 @@ _QUALITIES = ("quality", "opc quality", "opcquality", "status", "statuscode", "s
 _MILLISECONDS = ("millitm", "ms", "msec", "millis", "millisecond", "milliseconds")
 GOOD_IN_OPC = 192
 _TIMES = ("time", "timestamp", "datetime", "date", "ts", "t")
-_UNIT = r"(?:[\W_]*(?:in )?(?P<unit>[mun]?s|μs|secs?|seconds|millis|milliseconds|utc)\W?)?"
+_SPELLINGS = {
+    "ns": "ns|nsecs?|nanos|nanoseconds?",
+    "us": "[uμ]s|[uμ]secs?|micros|microseconds?",
+    "ms": "ms|msecs?|millis|millisecs?|milliseconds?",
+    "s": "s|secs?|seconds?",
+    "min": "mins?|minutes?",
+    "h": "h|hrs?|hours?",
+    "d": "d|days?",
+}
+LONG_UNITS = {"min": 60, "h": 3600, "d": 86_400}  # in seconds
+_SHORT_UNIT = "|".join(spelling for unit, spelling in _SPELLINGS.items() if unit not in LONG_UNITS)
+_LONG_UNIT = "|".join(map(_SPELLINGS.__getitem__, LONG_UNITS))
+# A long unit needs a word before it, for a column `h` or `min` is seldom a time.
+_UNIT = rf"(?:[\W_]*(?:in )?(?:{_SHORT_UNIT}|utc)\W?|[\W_]+(?:in )?(?:{_LONG_UNIT})\W?)?"
 _NAMES_A_TIME = re.compile(rf"(?:(?:.*[\W_])?(?:(?:date ?)?time(?: ?stamp)?|epoch|elapsed|uptime|zeit|t|ts))?{_UNIT}")
 _ONLY_TIME = re.compile(rf"(?:(?:date[ _]?)?time(?:[ _]?stamp)?|epoch){_UNIT}")
-_UNITS = {"μs": "us", "sec": "s", "secs": "s", "seconds": "s", "millis": "ms", "milliseconds": "ms", "utc": None}
-_TIME_OF_DAY = re.compile(r"\s*\d\d?:\d\d(:\d\d([.,]\d+)?)?\s*")
+_HINTS_AT_A_TIME = re.compile(
+    r"time(?!r|out)|stamp|elapsed|clock|zeit|temps|tiempo|tempo|tijd|czas|время|时间|時間|時刻"
+    rf"|(?:^|[\W_])(?:minutes?|hours?|{_SHORT_UNIT})\W?$(?<!/s)(?<!/s\W)"
+)
+_LIKE_A_STAMP = re.compile(r"\d:\d\d|^\d{8}[T_ ]\d{4}|^\d{4}[-./]\d\d?[-./]\d\d?$|^\d\d?[-./]\d\d?[-./]\d{4}$")
+_TIME_OF_DAY = re.compile(r"\s*\d\d?:\d\d(:\d\d([.,]\d+)?)?\s*([AaPp][Mm]\s*)?")
 _DATE = re.compile(r"\s*\d{1,4}[-./ ]\w{1,9}[-./ ]\d{1,4}")
 _DECIMAL_COMMA = re.compile(r"\s*-?\d+,(\d\d?|\d{4,})\s*")
 _SAMPLE = 200
@@ -81,6 +98,7 @@ class Layout:
     time: str | None = None  # `Date+Time` joins two columns
     clock: Clock = field(default_factory=Clock)
     is_time_of_day: bool = False  # or a length of time, in a format that has such
+    long_unit: str | None = None  # of a time that is a number, if a clock has no such unit
     has_dates: bool = True
     tag_and_value: tuple[str, str] | None = None
     decimal: str | None = None  # of the column of values
@@ -116,7 +134,12 @@ def layout_of(raw: RawBatch, sheet: Sheet, options: TraceOptions, file: str) -> 
     if options.no_time or not (time := options.time or _time_column(others)):
         if pair:
             raise DataError("a trace of tags and values needs a column of times", place, "name it with --time")
+        if not options.no_time and any(row.in_time for row in sheet.rows):
+            untitled = [cell for record in records if (cell := record.get(""))]  # as pandas writes its index
+            _refuse_a_possible_time({"": untitled, **others}, place)
         return Layout(calls=calls)
+    if not (options.time or pair):
+        _refuse_several_times(time, names, others, sheet.logged, place)
     if time in sheet.logged:
         raise UsageError(f"{time!r} is a signal, so it cannot also be the column of times", place)
     stamps = cells.get(time) or cells.get(time.rpartition("+")[2]) or [None]
@@ -137,13 +160,18 @@ def layout_of(raw: RawBatch, sheet: Sheet, options: TraceOptions, file: str) -> 
     is_time_of_day = "+" not in time and (
         isinstance(stamps[0], timedelta) or bool(_TIME_OF_DAY.fullmatch(str(stamps[0])))
     )
-    has_dates = not is_time_of_day and (not numbers or numbers[0] * MICROS_PER_UNIT[unit] >= _SINCE_1970 * 10**6)
+    long_unit, unit = (unit if numbers else None, "s") if unit in LONG_UNITS else (None, unit)
+    is_since_1970 = not numbers or numbers[0] * MICROS_PER_UNIT[unit] >= _SINCE_1970 * 10**6
+    has_dates = is_since_1970 and not (is_time_of_day or long_unit)
     has_comma = pair and any(_DECIMAL_COMMA.fullmatch(str(cell)) for cell in cells[pair[1]])
     decimal = options.said.decimal or ("," if has_comma else None)
-    quality = _titled(names, _QUALITIES) if pair else None
+    # Beside a column for each signal, `status` is more likely the machine's than the values'.
+    quality = _titled(names, _QUALITIES) if pair else _titled(others, _QUALITIES[:3])
     is_opc = bool(quality and GOOD_IN_OPC in _numbers(cells[quality]))
     clock, calls = Clock(options.zone(), unit), calls if raw.header and not pair else possible
-    return Layout(time, clock, is_time_of_day, has_dates, pair, decimal, milliseconds, quality, is_opc, calls)
+    return Layout(
+        time, clock, is_time_of_day, long_unit, has_dates, pair, decimal, milliseconds, quality, is_opc, calls
+    )
 
 
 def _titled(names: Iterable[str], titles: Sequence[str]) -> str | None:
@@ -183,11 +211,39 @@ def _time_column(cells: Mapping[str, list[Any]]) -> str | None:
         elif _TIME_OF_DAY.fullmatch(str(own[0])) and (is_named or dates):
             ranks[f"{dates[0]}+{name}" if dates else name] = 1, is_plain, is_named
         elif is_named and (numbers := _numbers(own)):
-            if is_plain or (numbers == sorted(numbers) and (numbers[0] < numbers[-1] or len(numbers) == 1)):
+            if is_plain or _rise(numbers) or len(numbers) == 1:
                 ranks[name] = 0, is_plain, is_named
         elif is_plain:
             ranks[name] = -1, is_plain, is_named  # the reader will say what is wrong with it
     return max(ranks, key=ranks.__getitem__, default=None)
+
+
+def _rise(numbers: list[float]) -> bool:
+    return bool(numbers) and numbers == sorted(numbers) and numbers[0] < numbers[-1]
+
+
+def _refuse_a_possible_time(cells: Mapping[str, list[Any]], place: Location) -> None:
+    """To take rows as cycles when they do have times would pass a late reaction."""
+    for name, own in cells.items():
+        are_stamps = len(set(map(str, own))) > 1 and all(_LIKE_A_STAMP.search(str(cell)) for cell in own)
+        if are_stamps or (_HINTS_AT_A_TIME.search(folded(name)) and _rise(_numbers(own))):
+            column = f"the column {name!r}" if name else "a column without a title"
+            remedy = "name it with --time" if name else "give it the title time"
+            raise DataError(f"{column} may hold times", place, f"if so, {remedy}; {_NO_TIME}")
+
+
+def _refuse_several_times(
+    time: str, names: Sequence[str], cells: Mapping[str, list[Any]], signals: Collection[str], place: Location
+) -> None:
+    if re.fullmatch(_SPELLINGS["s"], folded(time)) and (minutes := _titled(cells, ("min", "minute", "minutes"))):
+        hint = f"join them in one column; if {time!r} is the whole time, name it with --time"
+        raise DataError(f"the time is spread over columns such as {minutes!r} and {time!r}", place, hint)
+    # A trend's export may give each signal a column of times, just before its own.
+    before_signals = [name for name, after in pairwise(names) if after in signals and name in cells]
+    for name in before_signals if time in before_signals else ():
+        if cells[name] != cells[time] and _time_column({name: cells[name]}):
+            hint = "write a row for each change, as time, tag and value; if one column is for all, name it with --time"
+            raise DataError(f"the signals have different times, in {time!r} and {name!r}", place, hint)
 
 
 def _numbers(cells: list[Any]) -> list[float]:
@@ -198,9 +254,9 @@ def _numbers(cells: list[Any]) -> list[float]:
 
 
 def _unit(name: str, numbers: list[float], sheet: Sheet, place: Location) -> str:
-    named = _NAMES_A_TIME.fullmatch(folded(name))
-    if unit := named and _UNITS.get(named["unit"], named["unit"]):
-        return str(unit)
+    for unit, spelling in _SPELLINGS.items():
+        if re.search(rf"(?:^|[\W_]|(?:time|stamp|epoch|elapsed|zeit|^ts?)(?=\w\w))(?:{spelling})\W?$", folded(name)):
+            return unit
     if numbers[0] >= _SINCE_1970:
         if str(int(numbers[0]))[:2] in ("19", "20") and len(str(int(numbers[0]))) == len("20250310080000"):
             return "s"  # the reader takes these digits as a date

@@ -12,7 +12,7 @@ import numpy as np
 from holdtrue.core import DataError, Location, Workers, replace
 from holdtrue.requirements.language.sheet import Sheet
 from holdtrue.requirements.language.signals import Signal, signal_name
-from holdtrue.requirements.traces.layout import GOOD_IN_OPC, Layout, missing_signal
+from holdtrue.requirements.traces.layout import GOOD_IN_OPC, LONG_UNITS, Layout, missing_signal
 from holdtrue.requirements.traces.records import LINES_PER_FILE, Records
 from holdtrue.tables import (
     Array,
@@ -34,6 +34,7 @@ _KINDS = {"bool": Kind.BOOL, "int": Kind.INT, "real": Kind.FLOAT, "enum": Kind.T
 _BAD_QUALITY = r"(?i)^\s*(bad|uncertain|questionable|invalid)"
 _TAGS_REMEMBERED = 10_000
 _DAY = 86_400 * 10**6
+_LATEST_SECOND = 10**11
 
 
 class TraceReader:
@@ -48,11 +49,13 @@ class TraceReader:
         else:
             types = {name: _KINDS[signal.type] for name, signal in self._signals.items()}
             fields = [*self._signals, *layout.columns]
-        if layout.time and (untyped or not layout.is_time_of_day):
+        if layout.time and layout.long_unit:
+            types[layout.time] = Kind.FLOAT
+        elif layout.time and (untyped or not layout.is_time_of_day):
             types[layout.time] = Kind.TEXT if layout.is_time_of_day else Kind.TIME
         types |= {layout.milliseconds: Kind.INT} if layout.milliseconds else {}
         types |= {layout.quality: Kind.INT if layout.is_opc_quality else Kind.TEXT} if layout.quality else {}
-        schema = Schema(None if layout.is_time_of_day else layout.time, types, layout.clock)
+        schema = Schema(None if layout.is_time_of_day or layout.long_unit else layout.time, types, layout.clock)
         self.reader = Reader(schema, Request(fields, False, layout.clock, "auto", said), _refuse)
         self._by_folded_name = {name.casefold(): name for name in self._signals}
         self._files: dict[str, int] = {}
@@ -75,6 +78,8 @@ class TraceReader:
 
     def _records(self, batch: Batch) -> Records:
         times = self._times_of_day(batch) if self._layout.is_time_of_day else batch.times
+        if self._layout.long_unit:
+            times = self._times_in(batch, LONG_UNITS[self._layout.long_unit])
         if times is not None and self._layout.milliseconds:
             if (fractions := batch.columns[self._layout.milliseconds]).count_missing():
                 self._refuse(batch, int(fractions.present().argmin()), f"{self._layout.milliseconds!r} has no value")
@@ -91,7 +96,7 @@ class TraceReader:
         return index * LINES_PER_FILE + (np.zeros_like(chunk.numbers) if chunk.lines is None else chunk.lines)
 
     def _by_column(self, batch: Batch) -> Iterator[tuple[str, tuple[Array, Array]]]:
-        every_row = np.arange(len(batch))
+        every_row, is_bad = np.arange(len(batch)), self._of_bad_quality(batch)
         for name, signal in self._signals.items():
             column, positions = self._typed(batch, every_row, batch.columns[name], signal), every_row
             if column.count_missing():
@@ -104,6 +109,9 @@ class TraceReader:
                     self._refuse(batch, int(column.present().argmin()), f"{name!r} has no value", hint)
                 positions = np.flatnonzero(column.present())
                 column = column.take(positions)
+            if self._layout.quality and (spoilt := is_bad[positions]).any():
+                self.unreliable.setdefault(name, int(batch.numbers[positions[spoilt.argmax()]]))
+                column, positions = column.take(np.flatnonzero(~spoilt)), positions[~spoilt]
             if len(positions):
                 own = positions, self._fitting(batch, positions, column, signal)
                 yield name, own if self._layout.time else _ends_of_runs(*own)
@@ -138,10 +146,22 @@ class TraceReader:
             is_bad = is_bad & cells.present()
         return is_bad
 
-    def _times_of_day(self, batch: Batch) -> Array:
+    def _time_cells(self, batch: Batch) -> Column:
         cells = batch.columns[self._layout.time or ""]
         if cells.count_missing():
             self._refuse(batch, int(cells.present().argmin()), "it has no time")
+        return cells
+
+    def _times_in(self, batch: Batch, seconds_per_unit: int) -> Array:
+        """Round to milliseconds, for a second is no round fraction of an hour, and would miss a deadline by a hair."""
+        seconds = self._time_cells(batch).array * seconds_per_unit
+        if not (fits := np.abs(seconds) < _LATEST_SECOND).all():
+            self._refuse(batch, int(fits.argmin()), "its time is too large for its unit")
+        times: Array = np.rint(seconds * 1000).astype(np.int64) * 1000
+        return times
+
+    def _times_of_day(self, batch: Batch) -> Array:
+        cells = self._time_cells(batch)
         if cells.kind is Kind.SPAN:
             return cells.array
         if cells.kind is not Kind.TEXT:
