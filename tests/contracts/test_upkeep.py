@@ -66,6 +66,12 @@ def test_the_same_run_changes_nothing_that_the_user_has_edited(infer):
     assert (status, errors, SAVED.read_text()) == (0, "saved: no contract has changed\n", before)
 
 
+def test_a_comment_on_the_record_of_what_was_inferred_stays(infer):
+    SAVED.write_text(SAVED.read_text().rstrip() + "  # reviewed\n")
+    infer()
+    assert "# reviewed" in SAVED.read_text()
+
+
 def test_a_deleted_section_stays_away(infer):
     blocks = SAVED.read_text().split("\n\n")
     SAVED.write_text("\n\n".join(block for block in blocks if not block.startswith("[shop:half]")))

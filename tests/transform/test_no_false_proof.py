@@ -70,6 +70,30 @@ def test_what_reads_the_target_or_is_marked_post_is_proved_and_never_assumed(con
     assert (verdicts(result), result.summary.evidence["assumed"]) == ({"Q": "verified", "P": "refuted"}, [])
 
 
+@pytest.mark.parametrize("body", ["--@post\n self.n > 0", "self.n > 0  -- @post"])
+def test_a_stray_mark_is_refused(body, tmp_path):
+    with pytest.raises(HoldtrueError, match="a mark inside an invariant"):
+        load(write(tmp_path, ON, f"context A!Thing inv Q: {body}\n{POSITIVE}"))
+    quoted = load(write(tmp_path, ON, "context A!Thing inv Q: self.name <> '--@post'\n" + POSITIVE))
+    assert quoted.verify().summary.evidence["assumed"] == ["Q"]
+
+
+@pytest.mark.parametrize("made", ["thisModule.made", "thisModule.all()"])
+def test_what_reads_an_assigned_attribute_is_not_assumed(made, tmp_path):
+    module = """
+        helper def: made : Sequence(B!Item) = Sequence{};
+        helper def: all() : Sequence(B!Item) = thisModule.made;
+        rule R { from t : A!Thing to i : B!Item (n <- t.n) do { thisModule.made <- thisModule.made->append(i); } }
+    """
+    contracts = f"context A!Thing inv Q: self.n > 0 or {made}->exists(i | i.n = self.n)\n"
+    contracts += f"context A!Thing inv Sevens: {made}->forAll(i | i.n = 7)\n"
+    transformation = load(write(tmp_path, module, contracts + POSITIVE))
+    result = transformation.verify(timeout=0.5)
+    assert (verdicts(result)["P"], result.summary.evidence["assumed"]) == ("refuted", [])
+    findings = transformation.run(xmi(tmp_path, '<Ball n="1"/>')).findings
+    assert [each.subjects[0] for each in findings if each.kind == "violation"] == ["Sevens"]
+
+
 def test_the_report_names_what_was_assumed(holdtrue, folder):
     write(folder, ON, "context A!Thing inv Plus: self.n > 0\n" + POSITIVE)
     assert "\nassumed: Plus\n" in holdtrue("transform", "verify", *arguments(folder))[1]

@@ -52,7 +52,7 @@ class Editor:
         self._additions: dict[str, list[str]] = defaultdict(list)
         for statement in saved.statements:
             if statement.word == "inferred":
-                self._texts[statement.line] = []
+                self._rewrite(statement, [])
             else:
                 self._sections[statement.section].append(statement)
         self._rewrite(saved.statements[0], [HEADER])

@@ -15,6 +15,7 @@ from holdtrue.transform.language.expressions import (
     Navigation,
     TypeName,
     Variable,
+    is_this_module,
     walk,
 )
 from holdtrue.transform.language.operations import OPERATIONS
@@ -60,9 +61,8 @@ def _from_invariant(invariant: Invariant, program: Program) -> Contract:
         message = f"{context.metamodel} is both source and target, so this could be about either"
         raise SourceError(message, context.span, "write --@pre or --@post above it")
     # What reads the target is never assumed: that would prove any claim about the target.
-    is_post = (
-        invariant.mark == "post" if invariant.mark else bool(program.targets_of(cls) or _reads_target(claim, program))
-    )
+    is_about_the_run = bool(program.targets_of(cls) or _reads_target(claim, program) or _reads_state(claim, program))
+    is_post = invariant.mark == "post" if invariant.mark else is_about_the_run
     return Contract(
         invariant.name or f"{context.name}@{invariant.span.location.line}", invariant.span, is_post, context, claim
     )
@@ -103,6 +103,14 @@ def _reads_target(claim: Expression, program: Program) -> Span | None:
             case TypeName(metamodel=str(name)) if asks_a_value and name not in sources:
                 return node.span
     return None
+
+
+def _reads_state(claim: Expression, program: Program) -> bool:
+    """A module attribute that a rule assigns to is a result of the run, and may hold target elements."""
+    return any(
+        isinstance(node, Navigation) and is_this_module(node.source) and program.is_assigned(node.name)
+        for node in program.reached(claim)
+    )
 
 
 def _refuse_overriding(unit: Unit, program: Program) -> None:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from holdtrue.core import SourceError
+from holdtrue.core import SourceError, Span
 from holdtrue.transform.language import declarations as ast
 from holdtrue.transform.language.expression_builder import ExpressionBuilder, name_of
 from holdtrue.transform.language.expressions import Call, Constant, Navigation, Variable
 
 _MARK = re.compile(r"(?:--|/\*)[\s*-]*@(pre|post)(?:condition)?\b", re.IGNORECASE)
+_STRING = re.compile(r"'(?:\\.|[^'\\\n])*'")
 
 
 def _extent(tree: Any) -> ast.Extent:
@@ -56,6 +57,7 @@ class UnitBuilder:
                 for invariant in invariants:
                     name, body = invariant.children
                     span = self._span(name) if name else self._expressions.start_of(invariant)
+                    self._refuse_stray_mark(invariant, span)
                     parts = name and name_of(name), self._type(context), self._expressions.invariant(body)
                     unit.invariants.append(ast.Invariant(span, *parts, self._mark(invariant) or mark))
             case "matched_rule" | "called_rule", _:
@@ -65,6 +67,14 @@ class UnitBuilder:
         marks = _MARK.findall(self._unit.text, self._done, tree.meta.start_pos)
         self._done = tree.meta.end_pos
         return None if not marks else "pre" if marks[-1].lower() == "pre" else "post"
+
+    def _refuse_stray_mark(self, invariant: Any, span: Span) -> None:
+        """Such a mark would be lost, or go to the next contract, and so a postcondition could be assumed."""
+        text, (start, end) = self._unit.text, _extent(invariant)
+        after = text[end:].partition("\n")[0].lstrip(" \t;")
+        is_inside = _MARK.search(_STRING.sub("", text[start:end]))
+        if is_inside or (after.startswith("--") and _MARK.match(after)):
+            raise SourceError("a mark inside an invariant, or after it on its line, is unclear", span, "put it above")
 
     def _models(self, models: Any) -> list[ast.ModelDeclaration]:
         pairs = (model.children for model in models.children)
