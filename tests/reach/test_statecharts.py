@@ -143,6 +143,9 @@ INVOKED = '<invoke><content><scxml><state><onentry><send target="#_parent" event
         ("<script>n = 5; // now</script>", to("fault", "", "n > 3"), {"n": 0}, "sure"),
         ("<script>function f() { if (y) n++ }</script>", to("fault", "", "n > 3"), {"n": 0}, "guess"),
         ("<script>function f() { m[n] = 1 }</script>", to("fault", "", "n > 3"), {"n": 0}, "no"),
+        ('<log expr="n += 5"/>', to("fault", "", "n > 3"), {"n": 0}, "guess"),
+        ('<log expr="n + 5"/>', to("fault", "", "n > 3"), {"n": 0}, "no"),
+        ('<send event="e"><param name="p" expr="++n"/></send>', to("fault", "", "n > 0"), {"n": 0}, "guess"),
         ('<script src="more.js"/>', to("fault", "", "n > 3"), {"n": 0}, "guess"),
         ("", f"{INVOKED}</content></invoke>{to('fault', 'trip')}", {"trip": 0}, "guess"),
         ("", f"{INVOKED}</content></invoke>{to('fault', 'other')}", {"other": 0}, "no"),
@@ -151,6 +154,20 @@ INVOKED = '<invoke><content><scxml><state><onentry><send target="#_parent" event
 def test_executable_content(scxml, entry, transition, values, expected):
     data = '<datamodel><data id="n" expr="0"/></datamodel>'
     assert answer(scxml(data + leaving(transition, entry=entry)), values) == expected
+
+
+@pytest.mark.parametrize(
+    ("entry", "expected"),
+    [
+        ('<assign location="p" expr="tank"/><assign location="p.full" expr="true"/>', "guess"),
+        ('<assign location="p" expr="tank"/><script>p.fill()</script>', "guess"),
+        ("<script>function fill(it) { it.full = true }</script><script>fill(tank)</script>", "guess"),
+        ('<assign location="p" expr="tank"/><log expr="JSON.stringify(tank)"/>', "no"),
+    ],
+)
+def test_an_object_may_change_under_another_name(scxml, entry, expected):
+    data = '<datamodel><data id="tank" expr="{full: false}"/><data id="p"/></datamodel>'
+    assert answer(scxml(data + leaving(to("fault", "", "tank.full"), entry=entry)), {"tank.full": 0}) == expected
 
 
 def test_a_path_names_the_users_states_within_their_parents():

@@ -50,6 +50,7 @@ class _Reader:
         self._content.declare((state, children) for state, _, children in self._elements)
         for state, element, children in self._elements:
             self._fill(state, element, children)
+        self._content.finish()
         return self._chart.check_targets()
 
     def _children(self, parent: XmlElement) -> list[tuple[str, XmlElement]]:

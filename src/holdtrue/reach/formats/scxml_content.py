@@ -26,6 +26,7 @@ from holdtrue.reach.charts.chart import (
     actions_in,
 )
 from holdtrue.reach.charts.expressions import Constant, Expression, Opaque, Variable, leaves, simplified
+from holdtrue.reach.formats.scxml_effects import changed_on_the_side
 from holdtrue.reach.formats.syntax import (
     Language,
     changed_by_code,
@@ -51,7 +52,7 @@ class Content:
         self._binds_late = root.attributes.get("binding") == "late"
         self._conditions: dict[str, Condition] = {}
         self._sound: set[str] = set()  # variables that hold a plain value from the start
-        self._depth = 0
+        self._depth, self._root, self._has_code = 0, root, False
 
     def children(self, parent: XmlElement) -> list[tuple[str, XmlElement]]:
         """List those of SCXML's own namespace. Editors add others, for layout."""
@@ -76,8 +77,14 @@ class Content:
                     home = state if is_late else self._chart.root
                     home.on_entry = [*home.on_entry, [self._failure(data)]]
 
+    def finish(self) -> None:
+        """Call it once all states are read. A plain graph is spared the second look."""
+        if self._has_code or self._chart.data:
+            self._chart.scripted |= changed_on_the_side(_descendants(self._root))
+
     def add(self, state: State, tag: str, element: XmlElement) -> None:
         """Give a state one of its children that is neither a state nor a transition."""
+        self._has_code = True
         if tag == "onentry":
             state.on_entry = [*state.on_entry, self.block(element)]
         elif tag == "onexit":
@@ -103,7 +110,7 @@ class Content:
         return self._actions(self.children(parent), parent)
 
     def _actions(self, elements: Iterable[tuple[str, XmlElement]], parent: XmlElement) -> Block:
-        self._depth += 1
+        self._depth, self._has_code = self._depth + 1, True
         STATE_NESTING.check(self._depth, "the executable content", parent.location)
         actions = [action for tag, element in elements for action in self._action(tag, element)]
         self._depth -= 1
