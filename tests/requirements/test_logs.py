@@ -152,6 +152,19 @@ def test_a_row_of_bad_quality_is_no_pass(monitor, quality, status):
     assert monitor(f"time,t,quality\n0,1,Good\n1,0,{quality}\n2,3,Good\n", rows="R,,t < 90,,,,")[0] == status
 
 
+@pytest.mark.parametrize(("other", "status"), [("valve,0", 2), ("other,0", 1)])
+def test_one_device_does_not_answer_for_another(monitor, other, status):
+    trace = f"time,device,tag,value\n0,A,high,0\n0,B,valve,1\n1,A,high,1\n2,C,{other}\n9,B,valve,0\n"
+    assert monitor(trace)[0] == status
+
+
+@pytest.mark.parametrize(
+    ("formula", "cells"), [("x + 1 > y", "inf,1"), ("x * x > y", "1e200,1"), ("x >= y", "inf,inf")]
+)
+def test_infinity_keeps_its_order_in_arithmetic(monitor, formula, cells):
+    assert monitor(f"time,x,y\n0,{cells}\n", rows=f"R,,not ({formula}),,,,")[0] == 1
+
+
 def test_a_folder_of_logs_in_any_order(folder, holdtrue):
     Path("sheet.csv").write_text(HEADER + VALVE)
     Path("logs").mkdir()

@@ -73,7 +73,7 @@ def leaves(node: Node) -> Iterator[Variable | Formula]:
 def compared(comparison: Comparison, leaf: Leaf) -> Any:
     with np.errstate(all="ignore"):
         (left, one), (right, other) = _measured(comparison.left, leaf), _measured(comparison.right, leaf)
-        gap = left - right
+        gap = np.where(left == right, 0.0, left - right)  # also of two infinities
         return COMPARE[comparison.operator](np.where(np.abs(gap) <= one + other, 0.0, gap), 0)
 
 
@@ -98,6 +98,8 @@ def _measured(term: Term, leaf: Leaf) -> tuple[Any, Any]:
     else:
         moved = ((*values[:at], values[at] + own, *values[at + 1 :]) for at, own in enumerate(errors))
         error = sum(np.nan_to_num(np.abs(function(*operands) - value)) for operands in moved)
+    if term.function not in _PARTIAL:  # an infinite reading, or an overflow, still has its order
+        return value, np.where(np.isfinite(value), error + np.abs(value) * _ROUNDING, 0.0)
     exists = np.isfinite(value) & (np.abs(values[1]) > errors[1] if term.function == "/" else True)
     return np.where(exists, value, np.nan), error + np.abs(value) * _ROUNDING
 

@@ -31,6 +31,7 @@ from holdtrue.tables import (
 _TAGS = ("tag", "tagname", "tag name", "tag_name", "signal", "variable", "varname", "point", "item", "name", "topic")
 _VALUES = ("value", "val", "varvalue", "tagvalue", "tag value", "tag_value", "reading")
 _QUALITIES = ("quality", "opc quality", "opcquality", "status", "statuscode", "status code")
+_DEVICE = re.compile(r"(?:device|asset|equipment|station|plc)(?:[ _]?(?:id|name))?|machine[ _]?(?:id|name)")
 _MILLISECONDS = ("millitm", "ms", "msec", "millis", "millisecond", "milliseconds")
 GOOD_IN_OPC = 192
 _TIMES = ("time", "timestamp", "datetime", "date", "ts", "t")
@@ -138,6 +139,8 @@ def layout_of(raw: RawBatch, sheet: Sheet, options: TraceOptions, file: str) -> 
             untitled = [cell for record in records if (cell := record.get(""))]  # as pandas writes its index
             _refuse_a_possible_time({"": untitled, **others}, place)
         return Layout(calls=calls)
+    if not options.time:
+        _refuse_several_devices(records, names, pair[0] if pair else None, sheet, place)
     if not (options.time or pair):
         _refuse_several_times(time, names, others, sheet.logged, place)
     if time in sheet.logged:
@@ -230,6 +233,20 @@ def _refuse_a_possible_time(cells: Mapping[str, list[Any]], place: Location) -> 
             column = f"the column {name!r}" if name else "a column without a title"
             remedy = "name it with --time" if name else "give it the title time"
             raise DataError(f"{column} may hold times", place, f"if so, {remedy}; {_NO_TIME}")
+
+
+def _refuse_several_devices(
+    records: Sequence[Mapping[str, Any]], names: Sequence[str], tag: str | None, sheet: Sheet, place: Location
+) -> None:
+    """Taken as one trace, one device's reaction would answer another's trigger."""
+    for column in (name for name in names if _DEVICE.fullmatch(folded(name)) and name not in sheet.logged):
+        first_devices: dict[str, Any] = {}
+        for record in (record for record in records if cell_of(record, column) is not None):
+            given = [str(cell_of(record, tag))] if tag else [n for n in names if cell_of(record, n) is not None]
+            for signal in filter(sheet.logged.__contains__, given):
+                if first_devices.setdefault(signal, device := cell_of(record, column)) != device:
+                    hint = "monitor each on its own; to take them as one all the same, name the times with --time"
+                    raise DataError(f"{signal!r} comes from several devices, by the column {column!r}", place, hint)
 
 
 def _refuse_several_times(
