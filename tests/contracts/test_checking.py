@@ -180,6 +180,11 @@ CASES = {
         {"raises Error_int_": "held", "raises KeyError": "broken"},
         "exec('try: fail()\\nexcept Exception: pass')",
     ),
+    "a field that the contracts do not know": (
+        "Up.rename",
+        {"types self.n: int": None, "post changes nothing": "unknown", "post changes only self.name": "held"},
+        "Up().rename()",
+    ),
     "overlapping tasks": (
         "Up.slowly",
         {"post self.n == old(self.n) + 1": "held"},

@@ -150,17 +150,22 @@ def test_relax_can_drop_what_is_untested(project, infer, holdtrue):
     assert holdtrue("contracts", "check", "saved", "run.trace")[0] == 0
 
 
-def test_a_frame_gives_way_when_the_code_writes_where_no_record_shows(project, holdtrue):
+@pytest.mark.parametrize(
+    ("statement", "field"),
+    [('self.prices["a"] += 1', "prices"), ("self.seen = self.n", "seen"), ("if self.n < 0: self.never = 1", "never")],
+)
+def test_a_frame_gives_way_when_the_code_writes_where_no_record_shows(project, holdtrue, statement, field):
     source = """
         class Book:
             def __init__(self): self.prices, self.n = {"a": 1}, 0
             def count(self): self.n += 1
-            def look(self): self.prices["a"]
+            def look(self):
+                self.prices["a"]
             def all(self):
                 yield self.n
                 yield from [-1]
     """
-    for text in (source, source.replace('self.prices["a"]', 'self.prices["a"] += 1')):
+    for text in (source, source.replace('self.prices["a"]', statement)):
         shop = project.module(text)
         with project.recording():
             book = shop.Book()
@@ -169,4 +174,4 @@ def test_a_frame_gives_way_when_the_code_writes_where_no_record_shows(project, h
         errors = holdtrue("contracts", "infer", "run.trace", "--save", "saved")[2]
         assert holdtrue("contracts", "check", "saved", "run.trace")[0] == 0
     assert "- Book.look: post changes nothing" in errors
-    assert "+ Book.look: post changes only self.prices" in errors
+    assert f"+ Book.look: post changes only self.{field}" in errors

@@ -203,6 +203,8 @@ class Judge:
             return
         applies, in_doubt = source.truth(at_the_moment(contract.guard), rows) if contract.guard else (rows, ~rows)
         verdict.is_tested |= bool(applies.any())
+        if contract.changes is not None and contract.kind == "post" and not contract.guard:
+            self._note_new_fields(contract, source, verdict)
         if contract.steady:
             applies = applies | (rows & in_doubt)
             parts = [source.sameness(term, applies) for term in contract.steady]
@@ -214,6 +216,13 @@ class Judge:
             true, unknown = source.truth(at_the_moment(contract.expr), rows)
             false = rows & ~true
         self._note(at_the_moment(contract.expr), source, false & ~unknown, unknown, at, verdict)
+
+    def _note_new_fields(self, contract: Contract, source: _Calls, verdict: Verdict) -> None:
+        """`changes` is only compared for the fields in `types`, and the code may have gained another."""
+        assigned = self._program().assignments(source.routine)
+        if new := assigned.difference(contract.steady, contract.changes or ()):
+            verdict.undecided = f"{source.routine.name} may assign to {min(new)}, which is not in `types`"
+            verdict.is_unseen = True
 
     def _note_unseen_changes(self, contract: Contract, source: _Calls, rows: Rows, verdict: Verdict) -> None:
         """An equal length or type is no evidence about a field that the source writes to."""

@@ -145,7 +145,8 @@ class FunctionInference:
         said = {part for premise in premises for part in conjuncts(premise)}
         add_facts(point, "post", (fact for fact in facts if fact.guard or fact.claim not in said), premises, exits)
         if changed is not None and self._has_a_telling_frame(changed):
-            point.contracts.append(frame("post", changed, point.fields, point.samples))
+            never_set = sorted(self._around.program.assignments(self._routine).difference(point.fields))
+            point.contracts.append(frame("post", changed, [*point.fields, *never_set], point.samples))
 
     def _belongs_in_the_frame(self, fact: Fact, steady: list[str]) -> bool:
         name = variables(unchanged_term(fact.claim) or "None")

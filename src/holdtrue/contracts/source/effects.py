@@ -85,12 +85,22 @@ class Program:
 
         `kind` is the class of the object, if that is known more closely than the method's own.
         """
-        found: set[str] = set()
+        reached = self._reached(routine, kind)
+        return None if reached is None else {name for effects in reached for name in effects.changed(sorts)}
+
+    def assignments(self, routine: Routine) -> set[str]:
+        """The fields that a method is known to assign to, properties aside."""
+        names = (name for effects in self._reached(routine, None) or () for name in effects.assigned)
+        return {name for name in names if not self._named.get(f"{name.removeprefix('self.')}=")}
+
+    def _reached(self, routine: Routine, kind: str | None) -> list[Effects] | None:
+        """The effects of a method, and of those that it calls on its object."""
+        found: list[Effects] = []
         family, todo = self.relatives(kind or routine.point().owner_key), [routine.point().key]
         for key in todo:
             if (effects := self.own.get(key)) is None or effects.gives_self_away:
                 return None
-            found |= effects.changed(sorts)
+            found.append(effects)
             for use in effects.calls:
                 callees = self._callees(use.name, family) if is_field(use.name) else []
                 if not callees and use.name.removeprefix("self.") in _INHERITED_MUTATORS:
