@@ -147,7 +147,12 @@ def test_signals_with_times_of_their_own_are_refused(monitor):
     assert monitor(trace(1))[0] == 0
 
 
-@pytest.mark.parametrize(("quality", "status"), [("Good", 0), ("Bad", 3)])
+@pytest.mark.parametrize(("gap", "status"), [("", 0), ("NA", 0), ("NaN", 3), ("nan", 3)])
+def test_a_sample_that_is_nan_does_not_keep_the_old_value(monitor, gap, status):
+    assert monitor(f"time,t\n0,1\n1,{gap}\n2,3\n", rows="R,,t < 90,,,,")[0] == status
+
+
+@pytest.mark.parametrize(("quality", "status"), [("Good", 0), ("Bad", 3), (0, 0), (0x80310000, 3), (-246, 3)])
 def test_a_row_of_bad_quality_is_no_pass(monitor, quality, status):
     assert monitor(f"time,t,quality\n0,1,Good\n1,0,{quality}\n2,3,Good\n", rows="R,,t < 90,,,,")[0] == status
 

@@ -1,4 +1,4 @@
-"""Errors that the user can mend. A violated rule is a result, never an error."""
+"""Errors that the user can fix. A violated rule is a result, never an error."""
 
 from __future__ import annotations
 

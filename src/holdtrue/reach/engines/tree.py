@@ -1,4 +1,4 @@
-"""A search tree that is mended when a switch flips, instead of being grown again."""
+"""A search tree that is repaired when a switch flips, instead of being grown again."""
 
 from __future__ import annotations
 

@@ -77,7 +77,7 @@ class BlockwiseMonitor:
         judges = {judge.row: judge for judges in self._clocks.values() for judge in judges}
         tallies = [judges[row].tally() if row in judges else Tally(row) for row in self._sheet.rows]
         for name, row in (unreliable or {}).items():
-            reason = f"the log gives {name!r} a bad quality in row {row}, so its value there is not known"
+            reason = f"the log gives {name!r} a bad quality or NaN in row {row}, so its value there is not known"
             tallies = [replace(each, unchecked=reason) if name in each.requirement.logged else each for each in tallies]
         sheet, span = replace(self._sheet, warnings=(*self._sheet.warnings, *warnings)), None
         if self._instants and self._span:

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from datetime import UTC
+from functools import cache
 from typing import Any, NoReturn
 
 import numpy as np
+import pyarrow as pa
 
 from holdtrue.core import DataError, Location, Workers, replace
 from holdtrue.requirements.language.sheet import Sheet
@@ -26,12 +28,15 @@ from holdtrue.tables import (
     Reader,
     Request,
     Schema,
+    Text,
     column_of,
     convert,
+    field_of,
 )
 
 _KINDS = {"bool": Kind.BOOL, "int": Kind.INT, "real": Kind.FLOAT, "enum": Kind.TEXT}
-_BAD_QUALITY = r"(?i)^\s*(bad|uncertain|questionable|invalid)"
+# Among numbers, OPC UA's codes from 0x40000000 on are not good, and so is any that is negative.
+_BAD_QUALITY = r"(?i)^\s*(bad|uncertain|questionable|invalid|-[1-9]|[1-4]\d{9}\s*$|0x[48]\w{7})"
 _TAGS_REMEMBERED = 10_000
 _DAY = 86_400 * 10**6
 _LATEST_SECOND = 10**11
@@ -59,7 +64,7 @@ class TraceReader:
         self.reader = Reader(schema, Request(fields, False, layout.clock, "auto", said), _refuse)
         self._by_folded_name = {name.casefold(): name for name in self._signals}
         self._files: dict[str, int] = {}
-        self.unreliable: dict[str, int] = {}  # by signal, the first row that gives it a bad quality
+        self.unreliable: dict[str, int] = {}  # by signal, the first row that gives it a bad quality or NaN
         self._seen: set[str] = set()
         self._tags: set[str] = set()
         self._time_of_day = self._days = 0  # of the last row, in a trace without dates
@@ -97,6 +102,7 @@ class TraceReader:
 
     def _by_column(self, batch: Batch) -> Iterator[tuple[str, tuple[Array, Array]]]:
         every_row, is_bad = np.arange(len(batch)), self._of_bad_quality(batch)
+        stored = cache(lambda: [(chunk, chunk.as_stored()) for chunk in batch.chunks])
         for name, signal in self._signals.items():
             column, positions = self._typed(batch, every_row, batch.columns[name], signal), every_row
             if column.count_missing():
@@ -107,6 +113,9 @@ class TraceReader:
                         )
                     hint = "without a column of times, each row is one cycle, with every signal"
                     self._refuse(batch, int(column.present().argmin()), f"{name!r} has no value", hint)
+                is_open = signal.type != "enum" and name in self.reader.statistics.found and name not in self.unreliable
+                if is_open and (row := _first_nan(stored(), name)):
+                    self.unreliable[name] = row
                 positions = np.flatnonzero(column.present())
                 column = column.take(positions)
             if self._layout.quality and (spoilt := is_bad[positions]).any():
@@ -212,6 +221,18 @@ class TraceReader:
 
     def _refuse(self, batch: Batch, position: int, message: str, hint: str | None = None) -> NoReturn:
         raise DataError(f"row {batch.numbers[position]}: {message}", batch.location(position), hint)
+
+
+def _first_nan(stored: Iterable[tuple[Chunk, Any]], name: str) -> int | None:
+    """The row in which a gap is written as NaN. It may be a broken sensor, and so does not keep the old value."""
+    for chunk, table in stored:
+        if table is not None and name in table.schema.names:
+            cells = Text.from_arrow(table[name].combine_chunks().cast(pa.large_string()))
+        else:  # the records have no one schema, or the field is nested
+            cells = Text.of([ascii(field_of(record, name)).strip("'") for record in chunk.stored.decode()])
+        for index in np.flatnonzero(cells.matching(r"(?i)^\s*nan\s*$"))[:1]:
+            return int(chunk.row_numbers[index])
+    return None
 
 
 def _tag(cell: str) -> str:
