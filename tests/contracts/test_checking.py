@@ -9,7 +9,7 @@ from holdtrue.contracts.language.evaluation import is_true
 from holdtrue.contracts.language.values import Opaque, Sized, Unrecorded
 
 SHOP = """
-    import asyncio, contextlib, enum, threading
+    import asyncio, contextlib, enum, threading, types
     class Level(enum.IntEnum):
         OFF, ON = 0, 1
     class Side(enum.Enum):
@@ -60,6 +60,52 @@ SHOP = """
         yield from [-n]
     def keyed(__key, result): return __key
     def fail(): raise type("Error[int]", (Exception,), {})
+    class Mode(enum.Flag):
+        NONE, READ = 0, 1
+    class Answer(enum.IntEnum):
+        NO = 1
+        def __bool__(self): return False
+    class Word(enum.StrEnum):
+        EMPTY = ""
+    class Pair(tuple, enum.Enum):
+        EMPTY = ()
+    def late(a):
+        try: return a
+        finally: a.append(1)
+    def closing(a):
+        with contextlib.ExitStack() as stack:
+            stack.callback(a.append, 1)
+            return a
+    def withdrawn():
+        with contextlib.suppress(KeyError):
+            try: return 1
+            finally: raise KeyError
+    def spoil(shelf): shelf.prices["a"] += 1
+    def bump(prices): prices["a"] += 1
+    class Tools:
+        spoil = staticmethod(spoil)
+        def __init__(self, shelf): spoil(shelf)
+    tools = types.SimpleNamespace(spoil=spoil)
+    Foreign = type("Foreign", (), {"inherited": lambda self: spoil(self)})
+    class Shelf(Foreign):
+        def __init__(self): self.prices, self.n, self.hook = {"a": 1}, 0, spoil
+        def by_function(self): spoil(self)
+        def by_attribute(self): tools.spoil(self)
+        def by_class(self): Tools.spoil(self)
+        def by_constructor(self): Tools(self)
+        def by_callback(self): self.hook(self)
+        def by_base(self): self.inherited()
+        def by_super(self): super().inherited()
+        def by_name(self): getattr(self, "by_function")()
+        def by_list(self): list(map(spoil, [self]))
+        def by_field(self): bump(self.prices)
+        def look(self):
+            if isinstance(self, Shelf) and len(self.prices): return self
+        def fail(self):
+            self.prices["a"] += 1
+            self.failed = True
+            raise KeyError(self)
+        def refuse(self): raise KeyError(self)
     class Down(Base):
         def __init__(self): self.n = -1
     async def together(up): await asyncio.gather(up.slowly(), up.slowly())
@@ -184,6 +230,64 @@ CASES = {
         "Up.rename",
         {"types self.n: int": None, "post changes nothing": "unknown", "post changes only self.name": "held"},
         "Up().rename()",
+    ),
+    "raising under an unrecorded condition": (
+        "double",
+        {"raises KeyError if y > 0": "unknown", "raises KeyError if x[0]": "broken", "raises OSError if y": "broken"},
+        "quietly(double, 7)",
+    ),
+    "a condition that no exception needs": (
+        "double",
+        {"raises KeyError if y > 0": "held", "pre x > 0": "held"},
+        "double(1)",
+    ),
+    **{
+        f"the false member {member}": ("same", {"pre x": "broken", "post not result": "held"}, f"same({member})")
+        for member in ("Mode.NONE", "Level.OFF", "Word.EMPTY", "Pair.EMPTY")
+    },
+    "true members": ("same", {"pre x": "held", "pre not Mode.NONE": "held"}, "same(Mode.READ); same(Level.ON)"),
+    "a member with its own truth": (
+        "same",
+        {"pre x": "unknown", "pre not x": "unknown", "pre x is Answer.NO": "held"},
+        "same(Answer.NO)",
+    ),
+    **{
+        f"a result that {name} changes after return": (
+            name,
+            {"post len(result) == 0": "broken", "post result == [1]": "held"},
+            f"{name}([]).append(2)",
+        )
+        for name in ("late", "closing")
+    },
+    "a withdrawn result": ("withdrawn", {"post result == 1": "broken", "post result is None": "held"}, "withdrawn()"),
+    **{
+        f"a change by {way}": (
+            f"Shelf.by_{way}",
+            {
+                "types self.prices: sized, self.n: int": None,
+                "post changes nothing": "unknown",
+                "post if self.n == 0: unchanged self.prices": "unknown",
+                "post unchanged self.n, len(self.prices)": "held",
+            },
+            f"Shelf().by_{way}()",
+        )
+        for way in "function attribute class constructor callback base super name list field".split()  # noqa: SIM905
+    },
+    "unknown code and an invariant": ("Shelf", {"invariant unchanged self.prices": "unknown"}, "Shelf().by_function()"),
+    "harmless uses of self": (
+        "Shelf",
+        {"invariant unchanged self.prices": "held"},
+        "Shelf().look(); quietly(Shelf().refuse)",
+    ),
+    "a change before raising": (
+        "Shelf.fail",
+        {
+            "types self.prices: sized, self.n: int": None,
+            "raised unchanged self.prices": "unknown",
+            "raised changes only self.prices": "unknown",
+            "raised changes only self.prices, self.failed": "held",
+        },
+        "quietly(Shelf().fail)",
     ),
     "overlapping tasks": (
         "Up.slowly",

@@ -164,3 +164,16 @@ def test_a_truncated_dtrace_loads_up_to_the_cut(folder):
 def test_bad_dtraces(folder, old, new, message):
     with pytest.raises(HoldtrueError, match=message):
         read_dtraces([written(folder, "bad", DTRACE.read_text().replace(old, new, 1))])
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_member_whose_truth_the_trace_does_not_give(folder, version):
+    lines = f"""{{"holdtrue":"trace","version":{version}}}
+["function","m:f","m.py",1,false,false,"def f(x):\\n  assert x\\n  return True"]
+["call","m:f","",[null,true,{{}},{{"x":["enum","m:Mode.NONE"]}},null,true,null],20]
+["end",""]
+"""
+    trace = written(folder, "trace", lines)
+    saved = load_saved(written(folder, "saved", "holdtrue contracts 1\n[m:f]\npre x\npre x is not None"))
+    counts = check(saved, read_traces([trace]))[-1].evidence
+    assert (counts["held"], counts["unknown"], contracts.infer(trace).summary.evidence["calls"]) == (1, 1, 20)

@@ -273,3 +273,10 @@ def test_the_programs_mocks_get_no_calls(project, target):
     with project.recording(), mock.patch(target) as replaced:
         shop.Till().total(1)
     assert (replaced.mock_calls, project.values("Till.total", "result")) == ([], [1])
+
+
+def test_a_result_is_not_kept_alive(project):
+    shop = project.module("class Thing: pass\ndef make(): return Thing()")
+    with project.recording():
+        made = weakref.ref(shop.make())
+        assert made() is None

@@ -175,3 +175,25 @@ def test_a_frame_gives_way_when_the_code_writes_where_no_record_shows(project, h
         assert holdtrue("contracts", "check", "saved", "run.trace")[0] == 0
     assert "- Book.look: post changes nothing" in errors
     assert f"+ Book.look: post changes only self.{field}" in errors
+
+
+def test_infer_writes_no_frame_that_check_cannot_decide(project, holdtrue):
+    shop = project.module("""
+        def mark_up(book): book.prices["a"] += 1
+        class Book:
+            def __init__(self): self.prices, self.n = {"a": 1}, 0
+            def lend(self): mark_up(self)
+            def put(self, n):
+                if n < 0: raise ValueError
+                self.prices["a"] = self.n = n
+    """)
+    with project.recording():
+        book = shop.Book()
+        for n in range(20):
+            book.lend(), book.put(n)
+            with pytest.raises(ValueError):  # noqa: PT011
+                book.put(-1 - n)
+    holdtrue("contracts", "infer", "run.trace", "--save", "saved")
+    saved = (project.folder / "saved").read_text()
+    assert all(f"{kind} unchanged len(self.prices), self.n" in saved for kind in ("post", "raised"))
+    assert holdtrue("contracts", "check", "saved", "run.trace")[0] == 0

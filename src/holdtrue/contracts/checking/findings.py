@@ -34,7 +34,7 @@ def check(specification: Specification, trace: Trace) -> list[Finding]:
             continue
         for contract in point.contracts:
             verdict = judge.verdict(contract)
-            if contract.goes_without_saying and not verdict.broken:
+            if contract.goes_without_saying and not (verdict.broken or verdict.undecided):
                 continue
             word = "broken" if verdict.broken else "unknown" if verdict.undecided else "untested"
             verdicts["held" if verdict.holds else word] += 1

@@ -66,10 +66,6 @@ class _Calls:
             same[row] = not unknown[row] and (before is after or is_recorded_alike(before, after))
         return same, unknown
 
-    def is_outlined(self, name: str, rows: Rows) -> bool:
-        """Whether one of the rows has only the type or the length of a variable."""
-        return any(isinstance(v, Opaque) and v is not MISSING for v in islice(self._column(name, rows), len(rows)))
-
     def _has_gaps(self, name: str) -> bool:
         column = self.calls.samples.columns.get(name)
         return name not in self.constants if column is None else bool(where_is(column, MISSING).any())
@@ -182,8 +178,7 @@ class Judge:
             return verdict
         for source, rows in self._calls:
             if contract.kind == "raises":
-                verdict.is_tested = True
-                verdict.broken += self._unlisted_exceptions(contract, source, rows)
+                self._test_exceptions(contract, source, rows, verdict)
             elif contract.raises:
                 self._test_raising(contract, source, rows, verdict)
             else:
@@ -203,15 +198,14 @@ class Judge:
             return
         applies, in_doubt = source.truth(at_the_moment(contract.guard), rows) if contract.guard else (rows, ~rows)
         verdict.is_tested |= bool(applies.any())
-        if contract.changes is not None and contract.kind == "post" and not contract.guard:
+        if contract.changes is not None and (applies | (rows & in_doubt)).any():
             self._note_new_fields(contract, source, verdict)
         if contract.steady:
             applies = applies | (rows & in_doubt)
             parts = [source.sameness(term, applies) for term in contract.steady]
             false = np.any([applies & ~same & ~unknown for same, unknown in parts], axis=0)
             unknown = (np.any([unknown for _, unknown in parts], axis=0) & ~false) | (false & in_doubt)
-            if not contract.guard and contract.kind != "raised":
-                self._note_unseen_changes(contract, source, rows, verdict)
+            self._note_unseen_changes(contract, source, applies, verdict)
         else:
             true, unknown = source.truth(at_the_moment(contract.expr), rows)
             false = rows & ~true
@@ -225,12 +219,11 @@ class Judge:
             verdict.is_unseen = True
 
     def _note_unseen_changes(self, contract: Contract, source: _Calls, rows: Rows, verdict: Verdict) -> None:
-        """An equal length or type is no evidence about a field that the source writes to."""
-        if outlined := [term for term in contract.steady if source.is_outlined(term, rows)]:
+        """An equal length or type is no evidence about a field that the source writes to or hands on."""
+        if outlined := [term for term in contract.steady if source.calls.is_outlined(term, rows)]:
             kind = self._point.key if contract.kind == "invariant" else None
-            changed = self._program().changes(source.routine, self._point.sorts, kind) or ()
-            if name := next((term for term in outlined if term in changed), None):
-                verdict.undecided = f"{source.routine.name} may change {name}, whose contents are not recorded"
+            if exposed := self._program().exposed(source.routine, outlined, self._point.sorts, kind):
+                verdict.undecided = f"{source.routine.name} may change {exposed[0]}, whose contents are not recorded"
                 verdict.is_unseen = True
 
     def _test_raising(self, contract: Contract, source: _Calls, rows: Rows, verdict: Verdict) -> None:
@@ -252,13 +245,15 @@ class Judge:
                 reason = str(error) if isinstance(error, Unrecorded) else reason
             verdict.undecided = f"{reason} in {witness}"
 
-    def _unlisted_exceptions(self, contract: Contract, source: _Calls, rows: Rows) -> Iterator[Witness]:
-        rows = rows & source.calls.failed()
-        meets, unknown = source.truth(aged(contract.guard or "True"), rows)
+    def _test_exceptions(self, contract: Contract, source: _Calls, rows: Rows, verdict: Verdict) -> None:
+        verdict.is_tested = True
+        rows, guard = rows & source.calls.failed(), aged(contract.guard or "True")
+        is_hidden = any(map(is_result, variables(guard)))  # a parameter called result is not recorded
+        meets, unknown = (np.zeros_like(rows), rows) if is_hidden else source.truth(guard, rows)
         for key in dict.fromkeys(source.calls.raised[rows].tolist()):
             is_listed = not set(contract.exceptions).isdisjoint(self._trace.exception_names(key))
-            if (broken := rows & (source.calls.raised == key) & ~((meets | unknown) & is_listed)).any():
-                yield Witness(source, broken, "exit")
+            own, allowed = rows & (source.calls.raised == key), (meets | unknown) & is_listed
+            self._note(guard, source, own & ~allowed, own & allowed & unknown, "exit", verdict)
 
 
 def _raising(calls: Calls, name: str) -> Rows:

@@ -40,6 +40,7 @@ from holdtrue.contracts.language.expressions import (
 from holdtrue.contracts.logic.premises import domains
 from holdtrue.contracts.source.effects import Effects, Program
 from holdtrue.contracts.source.functions import delegates
+from holdtrue.contracts.traces.columns import sort_of
 from holdtrue.contracts.traces.trace import Calls, Routine, exception_name
 
 _DESCRIBING = ("__repr__", "__str__", "__format__", "__hash__", "__reduce__", "__reduce_ex__", "__getstate__")
@@ -88,12 +89,29 @@ class FunctionInference:
             add_facts(scratch, "yield", facts, at_entry, table)
             point.contracts += scratch.contracts
         self._add_exceptions(raising)
+        point.contracts = [kept for contract in point.contracts if (kept := self._checkable(contract))]
         used = {ageless(name) for contract in point.contracts for name in variables(contract.expr)}
         point.sorts = {name: sort for name, sort in point.sorts.items() if name in used or not is_part(name)}
         point.members = {n: members for n, members in enum_members(entries).items() if n in used and not is_field(n)}
         if hints.is_suite and function:
             point.obvious = [each for each in point.shown if is_obvious_of_function(each, point, function)]
         return point
+
+    def _exposed(self, names: Iterable[str]) -> list[str]:
+        """Those that the call may change in a way that no trace shows."""
+        rows = ~self._calls.unfinished
+        outlined = [name for name in names if self._calls.is_outlined(name, rows)] if self._routine.source else []
+        return outlined and self._around.program.exposed(self._routine, outlined, self._point.sorts)
+
+    def _checkable(self, contract: Contract) -> Contract | None:
+        """The part of a claim that fields stay as they are which `check` can decide."""
+        exposed, columns = self._exposed(contract.steady), self._calls.samples.columns
+        assigned = self._around.program.assignments(self._routine) if contract.changes is not None else set()
+        if not (exposed or assigned.difference(contract.steady, contract.changes or ())):
+            return contract
+        decided = (term for term in contract.steady if term not in exposed or sort_of(columns[term]) == "sized")
+        terms = [f"len({term})" if term in exposed else term for term in decided]
+        return replace(contract.keeping(terms), changes=None) if terms else None
 
     def _kept(self, facts: Iterable[Fact], table: Table, keeps: Callable[[Fact], bool]) -> Iterator[Fact]:
         for fact in dict.fromkeys(facts):

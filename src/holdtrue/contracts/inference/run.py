@@ -127,9 +127,17 @@ class _Inference:
         if hints.is_suite:  # of an object, the trace shows too little for this to be worth a line
             listed = [name for name in listed if point.sorts[name] != "object" and calls >= ENOUGH]
             listed = [name for name in listed if name not in self._program.assigned_from_outside]
-        if listed:
+        if listed := self._checkable(listed, point):
             point.contracts.append(Contract("invariant", "", samples=calls).keeping(listed))
         return known, frozenset(fixed)
+
+    def _checkable(self, fields: list[str], point: Point) -> list[str]:
+        """Without the fields that a method may change in a way that no trace shows."""
+        for routine, calls, rows in self._trace.calls_on(point.key):
+            if routine.source and not routine.point().is_constructor:
+                exposed = self._program.exposed(routine, fields, point.sorts, point.key)
+                fields = [name for name in fields if not (name in exposed and calls.is_outlined(name, rows))]
+        return fields
 
     def _fixed_fields(self, point: Point, hints: Hints) -> tuple[list[str], int]:
         """The fields that no method changes, in the source or in the calls, and the number of those calls."""

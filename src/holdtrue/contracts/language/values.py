@@ -21,6 +21,7 @@ class Member:
 
     name: str  # module:Class.MEMBER
     value: object = None
+    truth: bool | None = None  # None if only the program's own code could tell, or the trace does not say
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, Member):
@@ -31,7 +32,9 @@ class Member:
         return hash(self.name if self.value is None else self.value)
 
     def __bool__(self) -> bool:
-        return self.value is None or bool(self.value)
+        if self.truth is None:
+            raise Unrecorded(f"the truth of {self!r} is not recorded")
+        return self.truth
 
     def __repr__(self) -> str:
         return self.name.rpartition(":")[2]

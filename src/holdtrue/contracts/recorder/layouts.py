@@ -7,8 +7,8 @@ import weakref
 from binascii import crc32
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
-from enum import Enum
-from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType, NoneType
+from enum import Enum, Flag
+from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType, NoneType, WrapperDescriptorType
 from typing import Any
 
 ancestors: Callable[[type], tuple[type, ...]] = vars(type)["__mro__"].__get__
@@ -35,6 +35,13 @@ def _has_own_name(kind: type) -> bool:
     return found is kind or module == "builtins"
 
 
+def _truth(spaces: list[Mapping[str, Any]]) -> Callable[[object], bool] | bool | None:
+    """The truth of an Enum's members, or how to get it. It is None where that would run the program's code."""
+    for method in (space[name] for name in ("__bool__", "__len__") for space in spaces if name in space):
+        return bool if method is Flag.__bool__ or type(method) is WrapperDescriptorType else None
+    return True
+
+
 class Layout:
     """It must not keep its class alive, so it holds names and positions in the MRO, and no descriptors."""
 
@@ -44,7 +51,8 @@ class Layout:
         # Classes that a function makes share one name, whatever they derive from.
         self.key = full_name(kind) + ("" if _has_own_name(kind) else f"#{crc32(ascii(self.lineage).encode()):x}")
         self._is_a_class = issubclass(kind, type | ModuleType)
-        self.is_enum = issubclass(kind, Enum)
+        self.is_enum, self.is_scalar = issubclass(kind, Enum), issubclass(kind, int | float | str)
+        self.truth = _truth(spaces) if self.is_enum else None
         overridden = any(type(space.get(name)) is FunctionType for space in spaces for name in _CONTAINER_METHODS)
         self.container: Any = (
             None if overridden or self.is_enum else next((c for c in _CONTAINERS if issubclass(kind, c)), None)

@@ -45,12 +45,12 @@ class Call:
     instance: object
     thread: int
     yields: int
+    result: object
     # The rest is the probe's own.
     arguments: Any
     before: Any
     origin: str
     reader: Any
-    result: Any
     shown: Any
 
     __enter__ = tuple
@@ -103,9 +103,6 @@ class Probe(ABC):
     @abstractmethod
     def end(self, call: Call, instance: object, raised: type[BaseException] | None) -> None:
         """`instance` is None for a generator or coroutine that is still suspended when the recording ends."""
-
-    @abstractmethod
-    def note_result(self, value: object) -> Any: ...
 
     @abstractmethod
     def note_yield(self, call: Call, value: object) -> None: ...
@@ -167,10 +164,7 @@ class Probe(ABC):
 
     def returning(self, result: object) -> object:
         if self.needs_result and (call := self.shared.pending.get(id(_getframe(1)))):
-            try:
-                call.result = self.note_result(result)
-            except (RecursionError, RuntimeError, OSError) as error:  # another thread may resize it
-                self.report(error)
+            call.result = result  # it is read at the end, since `finally` or `with` may yet change it
         return result
 
     def yielding(self, value: object) -> object:

@@ -172,9 +172,16 @@ def _insert_probe(node: _Function, in_class: bool, has_outcomes: bool) -> tuple[
     assert isinstance(entry, ast.Expr)
     guard.items[0].context_expr = ast.copy_location(entry.value, guard)  # Python 3.13 goes back to its line at the end
     # Python 3.11 would give the end of the block the body's last line, even where that line was skipped.
-    guard.body = body + _parsed("return", _NO_LINE)
+    ending = f"{_PROBE!r}.returning(None); return" if has_outcomes and _may_withdraw_a_result(block) else "return"
+    guard.body = body + _parsed(ending, _NO_LINE)
     node.body[start:] = [guard]
     return receiver is not None, parameters
+
+
+def _may_withdraw_a_result(block: ast.Module) -> bool:
+    """After a `return`, a `finally` or the end of a `with` may raise or jump, so that the function goes on."""
+    guards = (p for p in ast.walk(block) if isinstance(p, ast.With | ast.AsyncWith) or getattr(p, "finalbody", None))
+    return any(isinstance(part, ast.Return) for guard in guards for part in ast.walk(guard))
 
 
 def _habits(node: _Function) -> tuple[bool, bool]:

@@ -32,9 +32,6 @@ class SamplingProbe(Probe):
         if self._budget:
             self._spend()
 
-    def note_result(self, value: object) -> Any:
-        return self.shared.snapshots.named({"result": value}, None)
-
     def note_yield(self, call: Call, value: object) -> None:
         self._yields += 1
         if self._budget and self._yields > self._budget and call.yields > _FEWEST_CALLS_IN_A_TEST:
@@ -46,7 +43,10 @@ class SamplingProbe(Probe):
     def end(self, call: Call, instance: object, raised: type[BaseException] | None) -> None:
         snapshots = self.shared.snapshots
         after = snapshots.fields(instance) if instance is not None else call.before
-        parts = {"result": self._count_of(call)} if self._is_generator else dict(call.result or {})
+        if self._is_generator:
+            parts: dict[str, Any] = {"result": self._count_of(call)}
+        else:
+            parts = {} if raised or call.result is None else snapshots.named({"result": call.result}, None)
         sample = [
             call.reader,
             call.alone,

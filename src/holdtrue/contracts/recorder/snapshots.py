@@ -81,8 +81,9 @@ class Snapshots:
             member = (attributes := layout.attributes(value)).get("_name_")
             if type(member) is str and member.isidentifier():  # a union of flags has no such name
                 own = (attributes.get("_value_"),)
-                is_its_value = issubclass(kind, int | float | str) and self._are_scalars(own)
-                return "enum", f"{layout.key}.{member}", *([own] if is_its_value else ())
+                is_its_value = layout.is_scalar and self._are_scalars(own)
+                truth = layout.truth(value) if callable(layout.truth) else layout.truth
+                return "enum", f"{layout.key}.{member}", own if is_its_value else None, truth
         elif (key := id(kind)) not in self.opaque:
             self._classes[key], self.opaque[key] = ref(kind, partial(self.opaque.pop, key)), ("object", layout.key)
         return "object", layout.key

@@ -104,9 +104,6 @@ class TallyingProbe(Probe):
                 if self._suspends:
                     call.origin = self.shared.origin(_getframe(2).f_back)
 
-    def note_result(self, value: object) -> Any:
-        return self._read_result(value)
-
     def note_yield(self, call: Call, value: object) -> None:
         if "yield" in self._own:
             key = call.arguments, (recorded := self._values.slowly(value))
@@ -121,7 +118,10 @@ class TallyingProbe(Probe):
             return
         before = call.before
         after = before if instance is None or not reader.fields else reader.read(instance)
-        result = (self._count_of(call),) if self._is_generator else call.result
+        if self.needs_result:
+            result = self._read_result(call.result) if raised is None else None
+        else:
+            result = (self._count_of(call),) if self._is_generator else None
         ending = raised and self.shared.snapshots.class_of(raised).key
         key = reader.kind, call.alone, before, call.arguments, after, result, ending, call.overlapped
         if tally := self._tallies.get(key):

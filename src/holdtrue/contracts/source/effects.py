@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from holdtrue.contracts.language.expressions import dotted, is_field
@@ -45,6 +45,8 @@ class Effects:
     iterated: set[str] = field(default_factory=set)  # fields that a loop uses up, if they are iterators
     assigned_to_others: set[str] = field(default_factory=set)  # `self.x` for `other.x = 1`
     gives_self_away: bool = False
+    lent: set[str] = field(default_factory=set)  # `self` and the fields that other code gets, and so could change
+    inherited: set[str] = field(default_factory=set)  # `self.method` for `super().method()` and `Base.method(self)`
     calls: list[_Use] = field(default_factory=list)  # `self.method`, `.method` of another object, or `function`
     raised: list[_Use] = field(default_factory=list)
     converts: list[_Use] = field(default_factory=list)  # what a conversion of bad input would raise
@@ -69,6 +71,7 @@ class Program:
                 self.functions[key], self.own[key] = function, _Reader(function).effects
                 self._named[_name_in_use(routine)].append(routine)
         self.assigned_from_outside = {name for each in self.own.values() for name in each.assigned_to_others}
+        self._stored = self.assigned_from_outside.union(*(each.assigned for each in self.own.values()))
         self._lineages = {exception_name(key): lineage for key, lineage in trace.lineages.items()}  # by short name
         self._classes: dict[tuple[str, str], set[str]] = {}  # of a class's field, or of a function's parameter
         self._relatives: dict[str, set[str]] = defaultdict(set)
@@ -85,28 +88,43 @@ class Program:
 
         `kind` is the class of the object, if that is known more closely than the method's own.
         """
-        reached = self._reached(routine, kind)
-        return None if reached is None else {name for effects in reached for name in effects.changed(sorts)}
+        reached, is_all = self._reached(routine, kind)
+        return {name for effects in reached for name in effects.changed(sorts)} if is_all else None
+
+    def exposed(
+        self, routine: Routine, names: Iterable[str], sorts: Mapping[str, Sort], kind: str | None = None
+    ) -> list[str]:
+        """Of some fields or their attributes, those that a method may change, or lets other code change."""
+        reached, is_all = self._reached(routine, kind)
+        family = self.relatives(kind or routine.point().owner_key)
+        lent = {name for effects in reached for name in effects.lent}
+        methods = {name for each in reached for name in each.inherited | (each.called_on_self - self._stored)}
+        foreign = (name.removeprefix("self.") for name in methods if not self._callees(name, family))
+        if not is_all or "self" in lent or any(name != "__class__" for name in foreign):
+            return list(names)
+        changed = Effects(touched=lent).changed(sorts).union(*(effects.changed(sorts) for effects in reached))
+        return [name for name in names if ".".join(name.split(".")[:2]) in changed]
 
     def assignments(self, routine: Routine) -> set[str]:
         """The fields that a method is known to assign to, properties aside."""
-        names = (name for effects in self._reached(routine, None) or () for name in effects.assigned)
+        names = (name for effects in self._reached(routine, None)[0] for name in effects.assigned)
         return {name for name in names if not self._named.get(f"{name.removeprefix('self.')}=")}
 
-    def _reached(self, routine: Routine, kind: str | None) -> list[Effects] | None:
-        """The effects of a method, and of those that it calls on its object."""
+    def _reached(self, routine: Routine, kind: str | None) -> tuple[list[Effects], bool]:
+        """The effects of a method and of those that it calls on its object, and whether they are all known."""
         found: list[Effects] = []
+        is_all = True
         family, todo = self.relatives(kind or routine.point().owner_key), [routine.point().key]
         for key in todo:
-            if (effects := self.own.get(key)) is None or effects.gives_self_away:
-                return None
+            effects = self.own.get(key) or Effects(gives_self_away=True)
+            is_all &= not effects.gives_self_away
             found.append(effects)
             for use in effects.calls:
                 callees = self._callees(use.name, family) if is_field(use.name) else []
                 if not callees and use.name.removeprefix("self.") in _INHERITED_MUTATORS:
-                    return None
+                    is_all = False
                 todo += (callee for callee in dict.fromkeys(callees) if callee not in todo)
-        return found
+        return found, is_all
 
     def exceptions(self, routine: Routine, *, with_its_own: bool = True, converts: bool = True) -> set[str] | None:
         """Those that `raise` statements may send out of a function, or None if it runs its caller's code."""
@@ -187,6 +205,36 @@ class _Reader:
                     self._aliases[local].update(self._fields(value))
         for statement in function.body:
             self._read(statement, frozenset())
+            self.effects.lent.update(self._lent(statement))
+
+    def _lent(self, node: ast.AST) -> Iterator[str]:
+        """`self` wherever another name may get it, and the fields that are passed to code which may write to them."""
+        harmless: list[ast.expr | None] = []
+        match node:
+            case ast.Raise(ast.Call(_, arguments)):
+                yield from (name for each in arguments if dotted(each) != "self" for name in self._lent(each))
+                return
+            case ast.Name("self"):
+                yield "self"
+            case ast.Attribute(value) | ast.Subscript(value) | ast.Return(value) | ast.FormattedValue(value):
+                harmless = [value]
+            case ast.For(_, value) | ast.comprehension(_, value) | ast.If(value) | ast.UnaryOp(_, value):
+                harmless = [value]
+            case ast.Compare(left, _, others):
+                harmless = [left, *others]
+            case ast.Call(ast.Name(name), arguments) if name != "getattr" and only_reads(name, is_method=False):
+                harmless = [*arguments]
+            case ast.Call(callee, arguments, keywords):
+                owner, _, method = (dotted(callee) or "").rpartition(".")
+                if owner.lstrip("_")[:1].isupper() and arguments and dotted(arguments[0]) == "self":
+                    self.effects.inherited.add(f"self.{method}")
+                    harmless = [arguments[0]]
+                if owner in ("", "self") or method not in _BUILT_IN_METHODS:
+                    passed = (*arguments, *(keyword.value for keyword in keywords))
+                    yield from (name for each in passed if _is_whole(each) for name in self._fields(each))
+        for child in ast.iter_child_nodes(node):
+            if not (isinstance(child, ast.Name) and child in harmless):
+                yield from self._lent(child)
 
     def _fields(self, node: ast.expr) -> Iterator[str]:
         """The fields that an expression may be, or be a part of."""
@@ -238,6 +286,7 @@ class _Reader:
         match node.func:
             case ast.Attribute(ast.Call(ast.Name("super")), method):
                 effects.calls.append(_Use(f"self.{method}", caught))
+                effects.inherited.add(f"self.{method}")
                 effects.gives_self_away |= method == "__setattr__"
             case ast.Attribute(ast.Name("self")):
                 effects.called_on_self.add(name)
@@ -257,6 +306,11 @@ class _Reader:
         effects.gives_self_away |= is_given_self and name in _SETTERS
         if name.rpartition(".")[2].startswith(_CHANGES_ITS_ARGUMENT):
             effects.touched.update(self._fields(arguments[0]) if arguments else ())
+
+
+def _is_whole(node: ast.expr) -> bool:
+    """Whether it is a local or a field, and not an item or attribute of one."""
+    return isinstance(node, ast.Name) or (isinstance(node, ast.Attribute) and dotted(node.value) == "self")
 
 
 def _names(node: ast.expr | None) -> set[str]:

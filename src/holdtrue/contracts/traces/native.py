@@ -25,7 +25,6 @@ _NAMED: dict[str, Callable[[str], object]] = {
     "int": partial(int, base=16),
     "float": float,
     "bool": "True".__eq__,
-    "enum": Member,
 }
 _CONTAINERS = {
     f"builtins:{name}" for name in ("str", "bytes", "bytearray", "list", "tuple", "dict", "set", "frozenset")
@@ -41,6 +40,7 @@ class _Boxed(msgspec.Struct, array_like=True, gc=False):
     kind: str
     detail: int | str
     items: list[_Scalar] | None = None
+    truth: bool | None = None  # of an Enum's member
 
 
 _Value: TypeAlias = _Scalar | _Boxed
@@ -261,7 +261,9 @@ def _unboxed(value: _Value) -> Any:
         return value
     kind, detail, items = value.kind, value.detail, value.items
     if isinstance(detail, str):
-        return Member(detail, items[0]) if items and kind == "enum" else _NAMED.get(kind, Opaque)(detail)
+        if kind == "enum":
+            return Member(detail, items[0] if items else None, value.truth)
+        return _NAMED.get(kind, Opaque)(detail)
     return Sized(kind, detail, items) if items is None or kind not in _COPIED else _COPIED[kind](items)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from holdtrue.contracts.language.contract import Point
 from holdtrue.contracts.language.expressions import ageless, is_field, is_outcome
+from holdtrue.contracts.language.values import MISSING, Opaque
 from holdtrue.contracts.traces.columns import Column, Rows, differing, selected, stacked
 from holdtrue.core import Location
 
@@ -63,6 +64,12 @@ class Calls:
             before, after = self.samples.columns.get(f"old({name})"), self.samples.columns[name]
             self._changes[name] = np.ones_like(self.alone) if before is None else differing(before, after)
         return self._changes[name]
+
+    def is_outlined(self, name: str, rows: Rows) -> bool:
+        """Whether one of the rows has only the type or the length of a variable."""
+        column = self.samples.columns.get(name)
+        values = column[rows].tolist() if column is not None and column.dtype == object else ()
+        return any(isinstance(value, Opaque) and value is not MISSING for value in values)
 
     def entries(self) -> Samples:
         names = (name for name in self.samples.columns if not is_outcome(name))

@@ -12,7 +12,7 @@ import numpy as np
 from holdtrue.contracts.inference.samples.vectors import NeedsPython, computed
 from holdtrue.contracts.language.evaluation import EVALUATION_ERRORS, evaluate
 from holdtrue.contracts.language.expressions import parsed, variables, with_old_on_fields, written
-from holdtrue.contracts.language.values import MISSING, Opaque, Sort, Unrecorded
+from holdtrue.contracts.language.values import MISSING, Sort, Unrecorded
 from holdtrue.contracts.traces.columns import Column, Rows, column_of, differing, equal_rows, objects, sort_of, where_is
 from holdtrue.contracts.traces.trace import Samples
 
@@ -144,4 +144,7 @@ def _value(text: str, values: Mapping[str, Any]) -> Any:
 
 
 def _truth(value: Any) -> bool | None:
-    return None if type(value) is Opaque else bool(value)
+    try:
+        return bool(value)
+    except Unrecorded:
+        return None
