@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from datetime import UTC
-from functools import cache
+from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
@@ -102,7 +102,7 @@ class TraceReader:
 
     def _by_column(self, batch: Batch) -> Iterator[tuple[str, tuple[Array, Array]]]:
         every_row, is_bad = np.arange(len(batch)), self._of_bad_quality(batch)
-        stored = cache(lambda: [(chunk, chunk.as_stored()) for chunk in batch.chunks])
+        stored = list(map(_AsWritten, batch.chunks))
         for name, signal in self._signals.items():
             column, positions = self._typed(batch, every_row, batch.columns[name], signal), every_row
             if column.count_missing():
@@ -114,7 +114,7 @@ class TraceReader:
                     hint = "without a column of times, each row is one cycle, with every signal"
                     self._refuse(batch, int(column.present().argmin()), f"{name!r} has no value", hint)
                 is_open = signal.type != "enum" and name in self.reader.statistics.found and name not in self.unreliable
-                if is_open and (row := _first_nan(stored(), name)):
+                if is_open and (row := _first_nan(stored, name)):
                     self.unreliable[name] = row
                 positions = np.flatnonzero(column.present())
                 column = column.take(positions)
@@ -223,15 +223,32 @@ class TraceReader:
         raise DataError(f"row {batch.numbers[position]}: {message}", batch.location(position), hint)
 
 
-def _first_nan(stored: Iterable[tuple[Chunk, Any]], name: str) -> int | None:
+class _AsWritten:
+    """A chunk's cells as its file has them. It is read again only on demand, and once for all signals."""
+
+    def __init__(self, chunk: Chunk) -> None:
+        self.chunk = chunk
+
+    @cached_property
+    def _table(self) -> Any:
+        return self.chunk.as_stored()
+
+    @cached_property
+    def _records(self) -> list[dict[str, Any]]:
+        return self.chunk.stored.decode()
+
+    def cells(self, name: str) -> Text:
+        if self._table is not None and name in self._table.schema.names:
+            return Text.from_arrow(self._table[name].combine_chunks().cast(pa.large_string()))
+        # The records have no one schema, or the field is nested.
+        return Text.of([ascii(field_of(record, name)).strip("'") for record in self._records])
+
+
+def _first_nan(stored: Iterable[_AsWritten], name: str) -> int | None:
     """The row in which a gap is written as NaN. It may be a broken sensor, and so does not keep the old value."""
-    for chunk, table in stored:
-        if table is not None and name in table.schema.names:
-            cells = Text.from_arrow(table[name].combine_chunks().cast(pa.large_string()))
-        else:  # the records have no one schema, or the field is nested
-            cells = Text.of([ascii(field_of(record, name)).strip("'") for record in chunk.stored.decode()])
-        for index in np.flatnonzero(cells.matching(r"(?i)^\s*nan\s*$"))[:1]:
-            return int(chunk.row_numbers[index])
+    for part in stored:
+        for index in np.flatnonzero(part.cells(name).matching(r"(?i)^\s*nan\s*$"))[:1]:
+            return int(part.chunk.row_numbers[index])
     return None
 
 

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from holdtrue.core import Stage, Vector
 from holdtrue.rules.engine.index import edge_at
-from holdtrue.rules.engine.running import AFRESH, IN_PYTHON, RunningTotal, consecutive, is_native
+from holdtrue.rules.engine.running import AFRESH, RunningTotal, consecutive, result_of, total_for
 from holdtrue.rules.engine.scans import Loops, below, index_for
 from holdtrue.rules.engine.state import State
 from holdtrue.rules.engine.store import Store
@@ -22,7 +22,7 @@ from holdtrue.rules.kernels.gaps import ASK
 from holdtrue.rules.kernels.typed_code import Typed
 from holdtrue.rules.kernels.writer import Writer
 from holdtrue.rules.plan.nodes import Cell, Expression, Fold, parts_of
-from holdtrue.tables import Array, Kind
+from holdtrue.tables import Array
 
 LEAF = 8  # slots, in the smallest block
 
@@ -44,14 +44,6 @@ class Blocks:
         self._minima = 2 * (len(self._edges) + len(self._ids))
         self._width, self._summaries = self._minima + 3 * bool(cells), Vector(np.float64)
 
-    def _total(self, writer: Writer) -> RunningTotal | None:
-        function, cells = self._fold.term.function, self.cells
-        return (
-            RunningTotal(writer, function, cells)
-            if cells and function != "count" and is_native(function, cells)
-            else None
-        )
-
     def _place(self, stop: str, size: str) -> str:
         return f"{self._width} * ((2 * {stop} - {size}) // {LEAF})"
 
@@ -68,7 +60,7 @@ class Blocks:
 
     def _stage(self, compiled: bool) -> Stage:
         writer = Writer(compiled)
-        total, out = self._total(writer), writer.bind(self._summaries, "summaries")
+        total, out = total_for(writer, self._fold.term.function, self.cells), writer.bind(self._summaries, "summaries")
         minima = [f"least_{at}" for at in range(self._minima)]
         writer.write(f"used, size = {self.index.used(writer)}, {LEAF}")
         writer.reserve(f"{self._place('used', '0')} + {self._width}", self._summaries)
@@ -113,7 +105,7 @@ class Blocks:
         """Write the lines that set `count`, and return the aggregate. `passes` is code for the test of one row."""
         writer, scan, write = loops.writer, self._fold.scan, loops.writer.write
         total, summaries, listed = (
-            self._total(writer),
+            total_for(writer, self._fold.term.function, self.cells),
             writer.bind(self._summaries, "summaries"),
             writer.bind(spans.slots),
         )
@@ -143,9 +135,7 @@ class Blocks:
                     write(f"{listed}[ends - 1], count = slot - size, count + size")
                 write("slot -= size")
         write(f"{writer.bind(spans.extent)}[0] = ends")
-        return (
-            total.result() if total else Typed(Kind.INT, "count") if self._fold.term.function == "count" else IN_PYTHON
-        )
+        return result_of(self._fold.term.function, total)
 
 
 class Spans(Struct, frozen=True):

@@ -21,7 +21,6 @@ from holdtrue.rules.engine.index import Index
 from holdtrue.rules.engine.running import (
     AFRESH,
     IN_PYTHON,
-    TOTALS,
     RunningTotal,
     consecutive,
     is_native,
@@ -37,7 +36,7 @@ from holdtrue.rules.engine.totals import Totals
 from holdtrue.rules.kernels.cells import Cells
 from holdtrue.rules.kernels.gaps import ASK, UNDECIDED, Fault, Gap
 from holdtrue.rules.kernels.typed_code import Typed
-from holdtrue.rules.language.aggregates import aggregate_of
+from holdtrue.rules.language.aggregates import TOTALS, aggregate_of
 from holdtrue.rules.plan.nodes import Fold, Gate
 from holdtrue.tables import MISSING, Array, Kind
 

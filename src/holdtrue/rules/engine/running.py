@@ -10,11 +10,10 @@ from holdtrue.rules.kernels.cells import ANYTHING, Cells, Shape
 from holdtrue.rules.kernels.gaps import ASK, UNDECIDED
 from holdtrue.rules.kernels.typed_code import Typed
 from holdtrue.rules.kernels.writer import Writer
-from holdtrue.rules.language.aggregates import FEWEST_ROWS
+from holdtrue.rules.language.aggregates import FEWEST_ROWS, TOTALS
 from holdtrue.rules.language.terms import Aggregate
 from holdtrue.tables import EXACT_IN_FLOAT, MISSING, WHOLE, Kind
 
-TOTALS = ("sum", "mean", "min", "max", "stdev", "pstdev")
 AFRESH = "taken, major, minor, errors = 0, 0.0, 0.0, 0.0"
 IN_PYTHON = Typed(ANYTHING.kind, "0", str(ASK))
 _NUMBERS = frozenset({Kind.EMPTY, Kind.BOOL, Kind.INT, Kind.FLOAT, Kind.NUMBER})
@@ -109,3 +108,14 @@ class RunningTotal:
         return Typed(
             kind, "result", "odd", whole if is_mixed or function == "sum" else "False", "error" if has_error else "0.0"
         )
+
+
+def total_for(writer: Writer, function: str, cells: Cells | None) -> RunningTotal | None:
+    """None for a count, and for values that only Python can add up."""
+    return RunningTotal(writer, function, cells) if cells and is_native(function, cells) else None
+
+
+def result_of(function: str, total: RunningTotal | None) -> Typed:
+    if total:
+        return total.result()
+    return Typed(Kind.INT, "count") if function == "count" else IN_PYTHON

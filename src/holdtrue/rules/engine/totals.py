@@ -8,14 +8,12 @@ import numpy as np
 
 from holdtrue.core import Stage, Vector, replace
 from holdtrue.rules.engine.index import lacks_value
-from holdtrue.rules.engine.running import IN_PYTHON, RunningTotal, consecutive, is_native, shape_of, status_of
+from holdtrue.rules.engine.running import consecutive, result_of, shape_of, status_of, total_for
 from holdtrue.rules.engine.store import Store
 from holdtrue.rules.kernels.cells import Cells
-from holdtrue.rules.kernels.typed_code import Typed
 from holdtrue.rules.kernels.writer import Writer
 from holdtrue.rules.language.terms import Aggregate
 from holdtrue.rules.plan.nodes import Key
-from holdtrue.tables import Kind
 
 
 class Totals:
@@ -40,7 +38,7 @@ class Totals:
     def stage(self, compiled: bool) -> Stage:
         """For when all the rows are there."""
         writer, function, cells, results = Writer(compiled), self._term.function, self.cells, self.results
-        total = RunningTotal(writer, function, cells) if cells and is_native(function, cells) else None
+        total = total_for(writer, function, cells)
         count = self.places.view[0] = 1 + (len(self.store.dictionary_of(self._key)) if self._key else 1)
         # A group's total follows its sizes, so that a row waits for memory only once.
         width = 4 if total else 1
@@ -64,7 +62,7 @@ class Totals:
             writer.write(f"{consecutive(sizes, at, 2)} = {sizes}[{at}] + 1, row + 1")
         with writer.block(f"for place in range({places}[0])"):
             writer.write(f"count = {sizes}[{at}]", *[f"major, minor, errors = {saved}"] * bool(total))
-            value = total.result() if total else Typed(Kind.INT, "count") if function == "count" else IN_PYTHON
+            value = result_of(function, total)
             results.reshape(shape_of(value, cells), 0)
             writer.reserve(f"{places}[0]", results.values, results.status, *[results.errors] * results.shape.is_rounded)
             writer.write(f"why = {status_of(self._term, value)}")

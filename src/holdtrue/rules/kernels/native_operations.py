@@ -331,11 +331,16 @@ def _inside(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
     return Typed(Kind.BOOL, code.let(f"inside_polygon({lat}, {lon}, {polygon})"), status)
 
 
-def _of_list(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
-    if [value.form or value.kind for value in values] not in ([Form.LIST], [Kind.TEXT]):
+def _size_of_list(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    if [value.form for value in values] != [Form.LIST]:
         raise NotNative
-    kind, result = (Kind.INT, values[0].code) if term.name == "len" else (Kind.BOOL, "True")
-    return Typed(kind, result, code.worst(*values))
+    return Typed(Kind.INT, values[0].code, code.worst(*values))
+
+
+def _is_list(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    if not (values[0].form is Form.LIST or values[0].kind is Kind.TEXT):
+        raise NotNative
+    return Typed(Kind.BOOL, "True", code.worst(*values))
 
 
 def _before(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
@@ -345,12 +350,14 @@ def _before(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
     return Typed(Kind.BOOL, code.let(test), code.worst(*values))
 
 
-def _found(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+def _counted(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
     require(values[1:], NUMBERS, 1)
-    status = code.worst(*map(code.checked, values))
-    if term.name == "counted":
-        return replace(values[1], status=status)
-    return Typed(Kind.BOOL, code.let(f"{values[1].code} > 0"), status)
+    return replace(values[1], status=code.worst(*map(code.checked, values)))
+
+
+def _found(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
+    count = _counted(code, term, values)
+    return Typed(Kind.BOOL, code.let(f"{count.code} > 0"), count.status)
 
 
 def _moment(code: Code, term: Apply, values: Sequence[Typed]) -> Typed:
@@ -399,11 +406,12 @@ OPERATIONS: dict[str, Operation] = {
     **dict.fromkeys((".total_seconds", ".timestamp"), _total_seconds),
     **dict.fromkeys(("attribute days", "attribute seconds"), _part_of_duration),
     "inside": _inside,
-    "len": _of_list,
+    "len": _size_of_list,
     # These come from plans, and not from users.
     "before": _before,
-    **dict.fromkeys(("found", "counted"), _found),
-    "is list": _of_list,
+    "counted": _counted,
+    "found": _found,
+    "is list": _is_list,
     "moment": _moment,
     "edge": _edge,
     "scaled": _scaled,

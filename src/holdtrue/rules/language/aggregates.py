@@ -69,6 +69,7 @@ _MEANINGS: dict[str, Callable[[Sequence[Any]], Any]] = {
     "set": set,
     "chain": lambda lists: [value for values in lists for value in values],
 }
+TOTALS = ("sum", "mean", "min", "max", "stdev", "pstdev")  # those of two sets of rows merge into that of both
 FEWEST_ROWS = {"min": 1, "max": 1, "mean": 1, "quantile": 1, "pstdev": 1, "stdev": 2}
 
 

@@ -379,9 +379,10 @@ class Translator(Struct, frozen=True):
             args = [replace(comprehensions.collection(loop, (), loop.value, span, chained=False), wording=rows.wording)]
         if args and is_collection(args[0]) and (total := comprehensions.aggregate_call(function, args, keywords, span)):
             return total
-        if (known := known_call(ast.unparse(node.func), function, args, keywords, span)) is not None:
+        spelling = ast.unparse(node.func)
+        if (known := known_call(spelling, function, args, keywords, span)) is not None:
             return known
-        return self._own_call(ast.unparse(node.func), function, args, keywords, span)
+        return self._own_call(spelling, function, args, keywords, span)
 
     def _arguments(self, node: ast.Call) -> tuple[list[Term], tuple[str, ...]]:
         if not all(keyword.arg for keyword in node.keywords):

@@ -8,6 +8,7 @@ from typing import TypeAlias, assert_never
 
 from holdtrue.core import replace
 from holdtrue.rules.language import terms
+from holdtrue.rules.language.aggregates import TOTALS
 from holdtrue.rules.language.bounds import comparison_in, conjuncts_of, sides_of_equality, time_bounds, without_records
 from holdtrue.rules.language.extent import Extent
 from holdtrue.rules.language.formulas import Formula
@@ -56,7 +57,6 @@ from holdtrue.rules.plan.nodes import (
 Views: TypeAlias = Mapping[Variable, View]
 _CONNECTIVES = (terms.Not, terms.And, terms.Or, terms.Sure)
 _MOST_ALTERNATIVES = 4
-_MERGEABLE = ("count", "sum", "mean", "min", "max", "stdev", "pstdev")
 
 
 def plan(formula: Formula) -> list[Branch]:
@@ -292,7 +292,8 @@ class _Planner:
 
     def _in_blocks(self, term: Aggregate, access: Access, rest: Sequence[Condition], views: Views) -> Fold | None:
         variable, tests = term.variable, _tests(rest)
-        if variable.source.timed or variable.window.keys or term.function not in _MERGEABLE or len(access.axes) > 1:
+        merges = term.function in ("count", *TOTALS)
+        if variable.source.timed or variable.window.keys or not merges or len(access.axes) > 1:
             return None
         if len(tests) < len(rest) or (clauses := exact_limits(variable, tests)) is None:
             return None

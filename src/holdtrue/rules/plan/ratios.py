@@ -29,8 +29,10 @@ def _is_ratio(term: Term) -> bool:
 
 
 def _number(term: Term) -> float | None:
-    is_number = isinstance(term, Const) and isinstance(term.value, int | float) and abs(term.value) < 1e100
-    return float(term.value) if isinstance(term, Const) and is_number else None
+    match term:
+        case Const(int() | float() as value) if abs(value) < 1e100:
+            return float(value)
+    return None
 
 
 def _limited(term: Term, limit: float, *, is_below: bool) -> Term:
