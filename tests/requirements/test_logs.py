@@ -157,6 +157,30 @@ def test_a_row_of_bad_quality_is_no_pass(monitor, quality, status):
     assert monitor(f"time,t,quality\n0,1,Good\n1,0,{quality}\n2,3,Good\n", rows="R,,t < 90,,,,")[0] == status
 
 
+@pytest.mark.parametrize(
+    ("first", "later", "status"),
+    [
+        *((0, good, 3) for good in (192, 216, "192.0", "0xC0", 0x400C0, 100, 1)),
+        *((good, good, 0) for good in (0, 1, 100, 192)),
+        (192, 216, 0),
+        (0, 0x00A20000, 0),
+        (192, 0x40000, 3),
+        (24, 24, 3),
+        (64, 64, 3),
+    ],
+)
+@pytest.mark.usefixtures("small_batches")
+def test_the_whole_log_shows_which_quality_is_good(monitor, first, later, status):
+    rows = "".join(f"{row},1,{first if row < 250 else later}\n" for row in range(260))
+    assert monitor(f"time,t,quality\n{rows}", rows="R,,t < 90,,,,")[0] == status
+
+
+@pytest.mark.parametrize("term", ["x - y", "x + -y", "x * z", "sin(x)", "x % 2", "(x - y) / 2"])
+@pytest.mark.parametrize("timed", ["--time=time", "--no-time"])
+def test_infinite_readings_that_leave_a_term_without_a_value(monitor, term, timed):
+    assert monitor("time,x,y,z\n0,inf,inf,0\n", timed, rows=f"R,,not ({term} > 5),,,,")[0] == 3
+
+
 @pytest.mark.parametrize(("other", "status"), [("valve,0", 2), ("other,0", 1)])
 def test_one_device_does_not_answer_for_another(monitor, other, status):
     trace = f"time,device,tag,value\n0,A,high,0\n0,B,valve,1\n1,A,high,1\n2,C,{other}\n9,B,valve,0\n"

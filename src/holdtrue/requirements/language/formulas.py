@@ -55,6 +55,7 @@ class Comparison:
     left: Term
     right: Term
     sides: tuple[str, str] = field(default=("", ""), compare=False)  # as typed
+    holds_of_ordinary_numbers: bool = False  # so it need be computed only for huge or infinite ones
 
     def text(self, truth: bool = True) -> str:
         return f" {self.operator if truth else _OPPOSITES[self.operator]} ".join(self.sides)

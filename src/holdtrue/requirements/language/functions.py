@@ -54,6 +54,7 @@ FUNCTIONS: dict[str, tuple[int, Callable[..., Any]]] = {
 _PARTIAL = frozenset({"/", "%", "MOD", "**", "sqrt", "exp", "log", "log10", "asin", "acos"})
 _ERRORS_ADD_UP = frozenset({"+", "-", "%", "MOD", "abs", "min", "max"})
 _ROUNDING = 2.0**-51
+ORDINARY = 1e15  # a product of twenty numbers below it does not overflow
 
 Leaf: TypeAlias = Callable[[Any], Any]  # the value of a variable, or the truth of a choice's condition
 
@@ -107,8 +108,8 @@ def _measured(term: Term, leaf: Leaf) -> tuple[Any, Any]:
 def undefined(formula: Formula) -> Formula:
     """Return a formula that is true where the truth of this one hangs on a term that has no value (Kleene's logic)."""
     if isinstance(formula, Comparison):
-        gap = Operation("-", (formula.left, formula.right))
-        return Not(Comparison("==", gap, gap)) if any(map(_is_partial, walk(gap))) else FALSE
+        sides = [side for side in (formula.left, formula.right) if any(map(_may_lack_value, walk(side)))]
+        return Or(tuple(Not(_has_value(side)) for side in sides)) if sides else FALSE
     parts: Any = operands_of(formula)
     doubts = list(map(undefined, parts))
     if all(doubt == FALSE for doubt in doubts):
@@ -121,10 +122,14 @@ def undefined(formula: Formula) -> Formula:
     return some if isinstance(formula, Not) else Or((some, Before(some)))
 
 
-def _is_partial(node: Node) -> bool:
-    if not isinstance(node, Operation) or node.function not in _PARTIAL:
+def _has_value(term: Term) -> Comparison:
+    is_partial = any(isinstance(node, Operation) and node.function in _PARTIAL for node in walk(term))
+    return Comparison("==", term, term, holds_of_ordinary_numbers=not is_partial)
+
+
+def _may_lack_value(node: Node) -> bool:
+    """A reading may be infinite, so even `x - y` may have none."""
+    if not isinstance(node, Operation) or node.function in ("abs", "min", "max", "atan", "atan2"):
         return False
-    last = node.operands[-1]
-    if not isinstance(last, Number):
-        return True
-    return node.function == "**" and not (last.value >= 0 and last.value.denominator == 1)
+    constants = [each.value for each in node.operands if isinstance(each, Number)]
+    return not (any(constants) if node.function == "*" else constants and node.function in ("+", "-"))

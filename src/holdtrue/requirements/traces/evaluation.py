@@ -24,7 +24,7 @@ from holdtrue.requirements.language.formulas import (
     Variable,
     walk,
 )
-from holdtrue.requirements.language.functions import compared, computed
+from holdtrue.requirements.language.functions import ORDINARY, compared, computed, leaves
 from holdtrue.requirements.language.sheet import FirstStep, Requirement
 from holdtrue.requirements.traces.waves import Wave, union
 
@@ -78,6 +78,10 @@ class Evaluator:
             case Passed(steps):
                 return age >= steps
             case Comparison():
+                if formula.holds_of_ordinary_numbers and all(
+                    abs(self._leaf(x)) < ORDINARY for x in leaves(formula.left)
+                ):
+                    return True
                 return bool(compared(formula, self._leaf))
             case Before(_, initially):
                 return bool(self._memory.get(id(formula), initially))

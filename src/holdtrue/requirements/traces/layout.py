@@ -33,7 +33,6 @@ _VALUES = ("value", "val", "varvalue", "tagvalue", "tag value", "tag_value", "re
 _QUALITIES = ("quality", "opc quality", "opcquality", "status", "statuscode", "status code")
 _DEVICE = re.compile(r"(?:device|asset|equipment|station|plc)(?:[ _]?(?:id|name))?|machine[ _]?(?:id|name)")
 _MILLISECONDS = ("millitm", "ms", "msec", "millis", "millisecond", "milliseconds")
-GOOD_IN_OPC = 192
 _TIMES = ("time", "timestamp", "datetime", "date", "ts", "t")
 _SPELLINGS = {
     "ns": "ns|nsecs?|nanos|nanoseconds?",
@@ -105,7 +104,6 @@ class Layout:
     decimal: str | None = None  # of the column of values
     milliseconds: str | None = None  # a column that adds to time stamps in whole seconds
     quality: str | None = None
-    is_opc_quality: bool = False  # it is a number, which is good from 192 on
     calls: frozenset[str] = frozenset()  # those of the sheet for which the trace may have values
 
     @property
@@ -170,11 +168,8 @@ def layout_of(raw: RawBatch, sheet: Sheet, options: TraceOptions, file: str) -> 
     decimal = options.said.decimal or ("," if has_comma else None)
     # Beside a column for each signal, `status` is more likely the machine's than the values'.
     quality = _titled(names, _QUALITIES) if pair else _titled(others, _QUALITIES[:3])
-    is_opc = bool(quality and GOOD_IN_OPC in _numbers(cells[quality]))
     clock, calls = Clock(options.zone(), unit), calls if raw.header and not pair else possible
-    return Layout(
-        time, clock, is_time_of_day, long_unit, has_dates, pair, decimal, milliseconds, quality, is_opc, calls
-    )
+    return Layout(time, clock, is_time_of_day, long_unit, has_dates, pair, decimal, milliseconds, quality, calls)
 
 
 def _titled(names: Iterable[str], titles: Sequence[str]) -> str | None:

@@ -14,7 +14,8 @@ import pyarrow as pa
 from holdtrue.core import DataError, Location, Workers, replace
 from holdtrue.requirements.language.sheet import Sheet
 from holdtrue.requirements.language.signals import Signal, signal_name
-from holdtrue.requirements.traces.layout import GOOD_IN_OPC, LONG_UNITS, Layout, missing_signal
+from holdtrue.requirements.traces.layout import LONG_UNITS, Layout, missing_signal
+from holdtrue.requirements.traces.quality import Qualities
 from holdtrue.requirements.traces.records import LINES_PER_FILE, Records
 from holdtrue.tables import (
     Array,
@@ -35,8 +36,6 @@ from holdtrue.tables import (
 )
 
 _KINDS = {"bool": Kind.BOOL, "int": Kind.INT, "real": Kind.FLOAT, "enum": Kind.TEXT}
-# Among numbers, OPC UA's codes from 0x40000000 on are not good, and so is any that is negative.
-_BAD_QUALITY = r"(?i)^\s*(bad|uncertain|questionable|invalid|-[1-9]|[1-4]\d{9}\s*$|0x[48]\w{7})"
 _TAGS_REMEMBERED = 10_000
 _DAY = 86_400 * 10**6
 _LATEST_SECOND = 10**11
@@ -59,13 +58,14 @@ class TraceReader:
         elif layout.time and (untyped or not layout.is_time_of_day):
             types[layout.time] = Kind.TEXT if layout.is_time_of_day else Kind.TIME
         types |= {layout.milliseconds: Kind.INT} if layout.milliseconds else {}
-        types |= {layout.quality: Kind.INT if layout.is_opc_quality else Kind.TEXT} if layout.quality else {}
+        types |= {layout.quality: Kind.TEXT} if layout.quality else {}
         schema = Schema(None if layout.is_time_of_day or layout.long_unit else layout.time, types, layout.clock)
         self.reader = Reader(schema, Request(fields, False, layout.clock, "auto", said), _refuse)
         self._by_folded_name = {name.casefold(): name for name in self._signals}
         self._files: dict[str, int] = {}
         self.unreliable: dict[str, int] = {}  # by signal, the first row that gives it a bad quality or NaN
-        self._seen: set[str] = set()
+        self._qualities = Qualities()
+        self._first_rows: dict[str, int] = {}  # by signal, the first that gives it a value
         self._tags: set[str] = set()
         self._time_of_day = self._days = 0  # of the last row, in a trace without dates
 
@@ -78,7 +78,7 @@ class TraceReader:
         noun, found = ("tag", self._tags) if self._layout.tag_and_value else ("value for", self.reader.statistics.names)
         needed = {name for row in self._sheet.rows if not row.calls for name in row.logged}
         for name in self._signals if self.reader.statistics.records else ():
-            if name in needed and name not in self._seen and name not in self.unreliable:
+            if name in needed and name not in self._first_rows and name not in self.unreliable:
                 raise missing_signal(name, noun, found, self._sheet, Location(self.file))
 
     def _records(self, batch: Batch) -> Records:
@@ -90,7 +90,8 @@ class TraceReader:
                 self._refuse(batch, int(fractions.present().argmin()), f"{self._layout.milliseconds!r} has no value")
             times = times + 1000 * fractions.array
         values = dict(self._by_tag(batch) if self._layout.tag_and_value else self._by_column(batch))
-        self._seen.update(values)
+        for name in values.keys() - self._first_rows.keys():
+            self._first_rows[name] = int(batch.numbers[values[name][0][0]])
         if times is not None and ((steps := np.diff(times)) >= 0).all() | (steps <= 0).all():
             values = {name: _ends_of_runs(*own) for name, own in values.items()}
         places = np.concatenate(list(map(self._places, batch.chunks)))
@@ -149,10 +150,12 @@ class TraceReader:
             yield name, (positions, self._fitting(batch, positions, column, signal))
 
     def _of_bad_quality(self, batch: Batch) -> Array:
-        is_bad: Array = np.zeros(len(batch), bool)
-        if self._layout.quality and (cells := batch.columns[self._layout.quality]).kind is not Kind.EMPTY:
-            is_bad = cells.array < GOOD_IN_OPC if self._layout.is_opc_quality else cells.text.matching(_BAD_QUALITY)
-            is_bad = is_bad & cells.present()
+        if not self._layout.quality:
+            return np.zeros(len(batch), bool)
+        before = self._qualities.best
+        is_bad = self._qualities.are_bad(batch.columns[self._layout.quality])
+        if before not in (None, self._qualities.best):  # what passed for good so far was not
+            self.unreliable.update(self._first_rows)
         return is_bad
 
     def _time_cells(self, batch: Batch) -> Column:

@@ -22,7 +22,7 @@ from holdtrue.requirements.language.formulas import (
     Since,
     Variable,
 )
-from holdtrue.requirements.language.functions import compared, leaves
+from holdtrue.requirements.language.functions import ORDINARY, compared, leaves
 from holdtrue.requirements.language.sheet import FirstStep
 from holdtrue.tables import Array
 
@@ -124,6 +124,8 @@ class Window(Struct):
             case Comparison():
                 parts = list(leaves(formula))
                 waves = [self._value(part) if isinstance(part, Variable) else self.truth(part) for part in parts]
+                if formula.holds_of_ordinary_numbers and all(np.abs(each.values).max() < ORDINARY for each in waves):
+                    return self._truth(Constant(True))
 
                 def test(*columns: Array) -> Any:
                     by_part = dict(zip(map(id, parts), columns, strict=True))
