@@ -192,6 +192,11 @@ def test_xstate_guesses_a_guard_that_json_has_dropped(write, values):
     assert answer(write("m.json", json.dumps({"initial": "a", "states": states})), values) == "guess"
 
 
+def test_xstate_guesses_an_action_that_json_has_dropped(write):
+    states = {"a": {"on": {"GO": "b"}}, "b": {"entry": ["log", None], "on": {"FAIL": "fault"}}, "fault": {}}
+    assert answer(write("m.json", json.dumps({"initial": "a", "states": states})), {"GO": 1, "FAIL": 0}) == "guess"
+
+
 def test_xstate_goes_on_after_a_step_that_changes_nothing(write):
     states = {"a": {"always": {"guard": "x", "actions": "log"}, "on": {"GO": "fault"}}, "fault": {}}
     assert answer(write("m.json", json.dumps({"initial": "a", "states": states})), {"x": 1, "GO": 1}) == "sure"

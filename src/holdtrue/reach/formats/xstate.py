@@ -43,6 +43,7 @@ _STATE_KEYS = (
     *("history", "target", "context", "onEntry", "onExit", "meta", "description", "data", "output", "key", "types"),
 )
 _TRANSITION_KEYS = ("target", "guard", "cond", "actions", "in", "internal", "reenter", "event", "delay", "meta")
+_FUNCTION = "without a name"
 _OF_VERSION_4 = re.compile(r'"(?:cond|internal|onEntry|onExit|predictableActionArguments|tsTypes)"\s*:')
 
 
@@ -259,7 +260,9 @@ class _Reader:
             yield self._target(value, self._path[:-2] if relative else path)
 
     def _block(self, actions: Any) -> Block:
-        return [action for each in _listed(actions) if isinstance(each, dict) for action in self._action(each)]
+        """In a list, JSON leaves a null for a function, and `raise(...)` and `assign(...)` are functions."""
+        configs = ({"type": _FUNCTION} if each is None else each for each in _listed(actions))
+        return [action for each in configs if isinstance(each, dict) for action in self._action(each)]
 
     def _action(self, config: dict[str, Any]) -> Iterator[Action]:
         details = config | (config["params"] if isinstance(config.get("params"), dict) else {})
@@ -277,7 +280,7 @@ class _Reader:
             known = changes if isinstance(changes, dict) and changes else dict.fromkeys([*self._chart.data, "context"])
             for key, value in known.items():
                 yield from (Assign(key, _constant(value)), Assign(f"context.{key}", _constant(value)))
-        elif kind in ("choose", "pure", "enqueueActions"):
+        elif kind in ("choose", "pure", "enqueueActions", _FUNCTION):
             code: Block = [Send(ANY_EVENT), *map(Assign, [*self._chart.data, "context"])]
             yield Maybe(f"what the action {kind} in {'.'.join(self._path) or 'the machine'} does", code)
 
