@@ -106,6 +106,33 @@ SHOP = """
             self.failed = True
             raise KeyError(self)
         def refuse(self): raise KeyError(self)
+    class Rack:
+        def __init__(self): self.rows = {"top": {"a": 1}}
+        def by_item(self): bump(self.rows["top"])
+        def by_get(self): self.rows.get("top")["a"] += 1
+        def by_star(self): bump(*self.rows.values())
+        def by_comprehension(self): [bump(row) for row in self.rows.values()]
+        def by_choice(self): (self.rows or {})["top"] = {}
+        def by_pair(self):
+            for _, (_, row) in enumerate(self.rows.items()): row.clear()
+        def by_walrus(self):
+            if row := self.rows.get("top"): row.clear()
+        def by_copy(self):
+            rows = list(self.rows.values())
+            rows[0].clear()
+        def by_operator(self):
+            row, more = self.rows["top"], {"a": 2}
+            row |= more
+        def by_later_name(self):
+            row = {}
+            for _ in range(2):
+                other = row
+                other.clear()
+                row = self.rows["top"]
+        def sort(self):
+            names = list(self.rows)
+            names.sort()
+            return len(names)
     class Down(Base):
         def __init__(self): self.n = -1
     async def together(up): await asyncio.gather(up.slowly(), up.slowly())
@@ -273,6 +300,26 @@ CASES = {
         )
         for way in "function attribute class constructor callback base super name list field".split()  # noqa: SIM905
     },
+    **{
+        f"a change to a part by {way}": (
+            f"Rack.by_{way}",
+            {"post unchanged self.rows": "unknown"},
+            f"Rack().by_{way}()",
+        )
+        for way in (
+            "item",
+            "get",
+            "star",
+            "comprehension",
+            "choice",
+            "pair",
+            "walrus",
+            "copy",
+            "operator",
+            "later_name",
+        )
+    },
+    "a change to a copy": ("Rack.sort", {"post unchanged self.rows": "held"}, "Rack().sort()"),
     "unknown code and an invariant": ("Shelf", {"invariant unchanged self.prices": "unknown"}, "Shelf().by_function()"),
     "harmless uses of self": (
         "Shelf",

@@ -143,6 +143,15 @@ def test_relax_keeps_what_is_true_and_infer_does_not_undo_it(project, infer, hol
     assert SAVED.read_text() == relaxed
 
 
+def test_an_edit_keeps_the_line_ends_of_windows(project, infer, holdtrue):
+    saved = project.folder / "saved"
+    saved.write_bytes(before := saved.read_bytes().replace(b"\n", b"\r\n"))
+    run(project, prices=[1, 2])
+    holdtrue("contracts", "relax", "saved", "run.trace", "--untested")
+    after = saved.read_bytes()
+    assert (after != before, after.count(b"\r\n")) == (True, after.count(b"\n"))
+
+
 def test_relax_can_drop_what_is_untested(project, infer, holdtrue):
     run(project, prices=[1, 2])
     assert holdtrue("contracts", "check", "saved", "run.trace")[0] == 3

@@ -22,7 +22,7 @@ from holdtrue.cli.output import (
 from holdtrue.cli.report import Report, report_options
 from holdtrue.contracts import DEFAULT_BUDGET
 from holdtrue.core import Location, UsageError, counted, is_stream, printable, read_text
-from holdtrue.report import checked_text, inferred_text, scored_text
+from holdtrue.report import checked_text, encoded_lines, inferred_text, scored_text
 
 if TYPE_CHECKING:
     from holdtrue.contracts import Editor, Saved, Specification, Trace
@@ -88,8 +88,9 @@ def _save(file: Path, specification: Specification, trace: Trace) -> None:
 
 def _write_changes(file: Path, editor: Editor, show: Callable[[str], None]) -> None:
     if editor.has_changed():
+        ending = b"\r\n" if b"\r" in file.read_bytes() else b"\n"  # or a diff would show every line
         with destination(file) as stream:
-            write_lines(editor.lines(), stream)
+            stream.write(b"".join(encoded_lines(editor.lines())).replace(b"\n", ending))
     signs = [change.sign for change in editor.changes]
     for change in editor.changes:
         show(printable(str(change)))

@@ -12,6 +12,7 @@ from holdtrue.contracts.language.expressions import dotted, is_field
 from holdtrue.contracts.language.values import Opaque, Sort
 from holdtrue.contracts.source.containers import only_reads
 from holdtrue.contracts.source.functions import Function, defaults, function_of
+from holdtrue.contracts.source.references import References
 from holdtrue.contracts.traces.trace import Routine, Trace, exception_name
 
 _ITEM_METHODS = {ast.Load: "__getitem__", ast.Store: "__setitem__", ast.Del: "__delitem__"}
@@ -195,14 +196,8 @@ class _Reader:
         self._parameters = {argument.arg for argument in arguments} - {"self", "cls"}
         # As in `def get(self, key, base_get=Base.get)`.
         self._bound = {name: dotted(value) for name, value in defaults(function).items() if dotted(value)}
-        self._aliases: dict[str, set[str]] = defaultdict(set)  # the fields that a local may hold, or be a part of
-        for node in ast.walk(function):
-            match node:
-                case ast.Assign(targets, value):
-                    for local in (target.id for target in targets if isinstance(target, ast.Name)):
-                        self._aliases[local].update(name for each in (value, *targets) for name in self._fields(each))
-                case ast.For(ast.Name(local), value) | ast.AnnAssign(ast.Name(local), _, ast.expr() as value):
-                    self._aliases[local].update(self._fields(value))
+        self._references = References(function)
+        self.effects.touched |= self._references.written
         for statement in function.body:
             self._read(statement, frozenset())
             self.effects.lent.update(self._lent(statement))
@@ -231,20 +226,10 @@ class _Reader:
                     harmless = [arguments[0]]
                 if owner in ("", "self") or method not in _BUILT_IN_METHODS:
                     passed = (*arguments, *(keyword.value for keyword in keywords))
-                    yield from (name for each in passed if _is_whole(each) for name in self._fields(each))
+                    yield from (name for each in passed for name in self._references.of(each).fields)
         for child in ast.iter_child_nodes(node):
             if not (isinstance(child, ast.Name) and child in harmless):
                 yield from self._lent(child)
-
-    def _fields(self, node: ast.expr) -> Iterator[str]:
-        """The fields that an expression may be, or be a part of."""
-        match node:
-            case ast.Attribute(ast.Name("self"), name):
-                yield f"self.{name}"
-            case ast.Attribute(owner) | ast.Subscript(owner):
-                yield from self._fields(owner)
-            case ast.Name(local):
-                yield from list(self._aliases.get(local, ()))
 
     def _read(self, node: ast.AST, caught: frozenset[str]) -> None:
         effects = self.effects
@@ -263,9 +248,8 @@ class _Reader:
                 effects.calls.append(_Use(f"self.{name}{'' if isinstance(context, ast.Load) else '='}", caught))
             case ast.Subscript(ast.Name("self"), _, context):
                 effects.calls.append(_Use(f"self.{_ITEM_METHODS[type(context)]}", caught))
-            case ast.Attribute(owner, _, ast.Store() | ast.Del()) | ast.Subscript(owner, _, ast.Store() | ast.Del()):
-                effects.touched.update(self._fields(owner))
-                effects.assigned_to_others.update([f"self.{node.attr}"] if isinstance(node, ast.Attribute) else ())
+            case ast.Attribute(_, name, ast.Store() | ast.Del()):
+                effects.assigned_to_others.add(f"self.{name}")
             case ast.Compare(_, [ast.In() | ast.NotIn()], [ast.Name("self")]):
                 effects.calls.append(_Use("self.__contains__", caught))
             case ast.For(_, ast.Name("self")) | ast.comprehension(_, ast.Name("self")):
@@ -296,21 +280,15 @@ class _Reader:
                 effects.calls.append(_Use(f"self.{callee.rpartition('.')[2]}", caught))
             case ast.Attribute(owner, method):
                 effects.calls.append(_Use(f".{method}", caught, dotted(owner)))
-                effects.touched.update(() if only_reads(method, is_method=True) else self._fields(owner))
             case ast.Name("cls") | ast.Call(ast.Name("type")):
                 effects.calls.append(_Use("cls", caught))
             case ast.Name():
                 effects.calls.append(_Use(name, caught))
-                effects.runs_callbacks |= name in self._parameters or bool(self._aliases.get(name))
+                effects.runs_callbacks |= name in self._parameters or bool(self._references.of(node.func).parts_of)
                 effects.gives_self_away |= is_given_self and not only_reads(name, is_method=False) and name[0].islower()
         effects.gives_self_away |= is_given_self and name in _SETTERS
         if name.rpartition(".")[2].startswith(_CHANGES_ITS_ARGUMENT):
-            effects.touched.update(self._fields(arguments[0]) if arguments else ())
-
-
-def _is_whole(node: ast.expr) -> bool:
-    """Whether it is a local or a field, and not an item or attribute of one."""
-    return isinstance(node, ast.Name) or (isinstance(node, ast.Attribute) and dotted(node.value) == "self")
+            effects.touched.update(self._references.of(arguments[0]).parts_of if arguments else ())
 
 
 def _names(node: ast.expr | None) -> set[str]:
