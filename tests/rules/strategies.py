@@ -52,7 +52,7 @@ AGGREGATES = [
     "max(({r}.x {rows}), default=0)", "mean({r}.y {rows})", "median({r}.x {rows})", "stdev({r}.y {rows})",
     "pstdev({r}.x {rows})", "quantile(({r}.y {rows}), 0.3)", "len({{{r}.k {rows}}})", "sum({{{r}.x {rows}}})",
     "mean({r}.x > 0 {rows})", "sum(inverse({r}.x) {rows})", "len(max(({r}.k {rows}), default=''))",
-    "[{r}.k {rows}].count('a')",
+    "[{r}.k {rows}].count('a')", "next({r}.y {rows})", "len(next(({r}.k {rows}), ''))", "next(({r}.x / 3 {rows}), 1)",
 ]  # fmt: skip
 BOUNDS = ["{a}.t - seconds(4) <= {r}.t <= {a}.t", "{a}.t < {r}.t < {a}.t + seconds(3)", "before({r}, {a})"]
 OPTIONS = ["", "", "", "", "(missing='violates')", "(warmup='3s')"]

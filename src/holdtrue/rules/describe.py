@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from holdtrue.core import Finding, counted
 from holdtrue.expr import show_duration
 from holdtrue.rules.cluster.splits import split_of
+from holdtrue.rules.kernels.native_lists import set_test_in
 from holdtrue.rules.kernels.native_terms import has_native_head
 from holdtrue.rules.kernels.routines import FOREVER
 from holdtrue.rules.language.bounds import without_records
+from holdtrue.rules.language.comprehensions import looked_up_in
 from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.language.loading import RuleSet
 from holdtrue.rules.language.operations import is_display
@@ -127,7 +129,9 @@ def _lookup(scan: Scan, otherwise: str | None = None) -> str:
 def _python_parts(formula: Formula) -> Iterator[str]:
     def parts(term: Term) -> Iterator[str]:
         term = without_records(term) if isinstance(term, Apply) else term
-        if isinstance(term, Apply) and not (has_native_head(term) or is_display(term)):
+        if set_test := set_test_in(term):
+            yield from parts(set_test.listed)
+        elif isinstance(term, Apply) and not (has_native_head(term) or is_display(term) or looked_up_in(term)):
             often = "for each combination that gets so far" if len(term.variables) > 1 else "once a row"
             yield f"{show(term)}, {often}"
         else:

@@ -22,6 +22,13 @@ BODIES = [
     "all(len(n.box.sizes) < 2 or n.absent > 0 for n in r.lines if n.q > 1) and len(r.lines) != 2",
     "len({tag for tag in r.tags}) == len(r.tags)",
     "'é' not in r.tags and r.tags",
+    "r.code in r.words",
+    "'' in r.words or 'NA' in r.words",
+    "r.n not in r.numbers",
+    "r.n in r.mixed or r.n in r.words or r.code in r.numbers",
+    "set(r.words) <= {'b', '', 'a text of over sixteen bytes'}",
+    "{0, 1, 'b'} >= set(r.numbers)",
+    "set(r.words).isdisjoint(['b', 1]) and set(r.mixed).issubset((1, 2))",
     "r.tags is None or r.tags != previous(r).tags",
     "sorted(n.q for n in r.lines) != [1]",
     "all(letter in 'aé1' for letter in r.code)",
@@ -45,8 +52,12 @@ def orders():
             "code": pick(["aé1", "é\U0001f60012", "b", "", None]),
             "lines": several(lambda: pick([None, line(), line()])),
             "tags": several(lambda: pick(["é", "[", None])),
+            "n": pick([0, 1, 2, None]),
+            "words": several(lambda: pick(["b", "b", "", "NA", "1", "a text of over sixteen bytes", None])),
+            "numbers": several(lambda: pick([0, 1, 1, 2, None])),
+            "mixed": several(lambda: pick([1.0, 2.5])),
         }
-        for n in range(40)
+        for n in range(120)
     ]
 
 

@@ -89,6 +89,8 @@ TEXT = [
     "(r.s, r.i) not in {(letter, n) for letter in 'abcdef' for n in range(40)}",
     "str(r.i)", "str(r.s)", "f'{r.s}-{r.i}'", "f'é{r.i:04d}'", "f'{r.i:01}'", "r.s.zfill(4)",
     "r.s.zfill(r.i % 600 - 9)", "r.s.title()", "r.s.capitalize()",
+    "re.sub(r'\\D', '', r.s)", "re.sub(r'\\s+', 'é', r.s)", "re.sub('(?i)[^a]', '--', r.s)",
+    "re.compile('.+').sub('', r.s)", "len(re.sub('a', 'a' * 300, r.s))",
     "bool(re.fullmatch(r'\\w+', r.s))", "bool(re.match(r'(?i)A[b-d]?$', r.s))", "bool(re.search(r'\\d\\s*$', r.s))",
 ]  # fmt: skip
 EXPRESSIONS = [shape.format(f"r.{a}") for shape in UNARY for a in "ifn"]

@@ -65,7 +65,8 @@ def _lacks(checker: Checker, formula: Formula, tally: Tally) -> Iterator[tuple[s
             ]
             lacking = [repr(name) for name in dict.fromkeys(names) if statistics.missing[name]]
             advice = f"values are missing in {', '.join(lacking)}" if lacking else None
-            yield f"it is undecided for every record of {variable.window_name}", advice
+            if lacking or not tally.is_never_decided:
+                yield f"it is undecided for every record of {variable.window_name}", advice
     if tally.is_never_decided:
         yield "its aggregates never had enough values to decide it", None
     has_records = isinstance(

@@ -34,7 +34,7 @@ from holdtrue.rules.engine.state import State
 from holdtrue.rules.engine.store import Store
 from holdtrue.rules.engine.totals import Totals
 from holdtrue.rules.kernels.cells import Cells
-from holdtrue.rules.kernels.gaps import ASK, UNDECIDED, Fault, Gap
+from holdtrue.rules.kernels.gaps import ASK, NONE, UNDECIDED, Fault, Gap
 from holdtrue.rules.kernels.typed_code import Typed
 from holdtrue.rules.language.aggregates import TOTALS, aggregate_of
 from holdtrue.rules.plan.nodes import Fold, Gate
@@ -141,7 +141,10 @@ class FoldWriter:
                 self._put(fold, members, out, members.blocks.write(loops, f"{passes}time, until) == time", members))
             else:
                 self._gather(fold, members, rows)
-                self._put(fold, members, out, self._reduced(fold, members))
+                if fold.takes_first:
+                    self._put_first(fold, members, out)
+                else:
+                    self._put(fold, members, out, self._reduced(fold, members))
             writer.write(f"if why == {ASK}: {writer.ask(self._in_python(fold, members, out))}")
             for test in fold.provided:
                 writer.write(
@@ -267,9 +270,34 @@ class FoldWriter:
         self._writer.write(f"why = {UNDECIDED} if beyond else {status_of(fold.term, value)}")
         self._writer.store(out, "0", replace(value, status="why"))
 
+    def _put_first(self, fold: Fold, members: Members, out: Cells) -> None:
+        writer, cells = self._writer, members.cells
+        assert cells
+        out.reshape(cells.shape, 0)
+        writer.write(f"why = {UNDECIDED} if beyond else {NONE}")
+        with writer.block("if count and not beyond"):
+            writer.write(f"row = {writer.bind(members.arena)}[{'high - 1' if fold.element else 'low'}]")
+            writer.write(f"why = {writer.bind(cells.status)}[row]")
+            values, own = writer.bind(cells.values), writer.bind(out.values)
+            if cells.kind is Kind.TEXT:
+                writer.write(f"size = {values}[row + 1] - {values}[row]")
+                writer.reserve("size", out.data)
+                copied = f"copy_text({writer.bind(cells.data)}, {values}[row], size, {writer.bind(out.data)}, 0)"
+                writer.write(f"{own}[1] = {copied}")
+            else:
+                writer.write(f"{own}[0] = {values}[row]")
+            if cells.shape.is_rounded:
+                writer.write(f"{writer.bind(out.errors)}[0] = {writer.bind(cells.errors)}[row]")
+        writer.write(f"{writer.bind(out.status)}[0] = why")
+
     def _in_python(self, fold: Fold, members: Taken, out: Cells) -> Callable[[], int]:
         known: dict[object, Any] = {}  # for reference data, whose ranges stay what they are
         remembers = not (fold.guard or fold.scan.view.timed)
+
+        def take_first() -> int:
+            assert members.cells
+            out.put(0, members.cells.get(int(members.cell_rows()[0])))
+            return 0
 
         def reduce() -> int:
             assert members.cells
@@ -285,7 +313,7 @@ class FoldWriter:
             out.put(0, value)
             return 0
 
-        return reduce
+        return take_first if fold.takes_first else reduce
 
     def _cursor(self, fold: Fold, members: Members, name: str, dtype: Any = np.float64) -> Vector:
         cursor = self._loops.scratch.vector((fold, name), dtype)

@@ -13,18 +13,20 @@ import numpy as np
 from holdtrue.core import Stage, Vector
 from holdtrue.rules.engine.agenda import Agenda
 from holdtrue.rules.engine.folds import members_of
-from holdtrue.rules.engine.gates import Gates
+from holdtrue.rules.engine.gates import UNDECIDED, Gates
 from holdtrue.rules.engine.scans import Loops, Scratch, index_for
 from holdtrue.rules.engine.state import State
 from holdtrue.rules.engine.store import Store
+from holdtrue.rules.kernels.gaps import ASK
 from holdtrue.rules.kernels.kept import Kept
 from holdtrue.rules.kernels.routines import FOREVER, GONE, NEXT, ROWS, TIME
 from holdtrue.rules.kernels.writer import Writer
-from holdtrue.rules.plan.nodes import Branch, Cell, Deadline, Fold, Join, Match, Scan, parts_of
-from holdtrue.tables import Array
+from holdtrue.rules.plan.nodes import Branch, Cell, Check, Deadline, Every, Fold, Join, Match, Scan, parts_of
+from holdtrue.tables import MISSING, Array
 
 # What a lane counts. Then come its places in the stores: one for each join, and for each scan that it watches.
-FOUND, RECORDS, WAITING, WATCHING, WORK, ANSWERS, OVERFLOWED, STARTED, MUTED_BEFORE, MOST, CURSORS = range(11)
+FOUND, RECORDS, WAITING, WATCHING, WORK, ANSWERS, UNANSWERED, OVERFLOWED, STARTED, MUTED_BEFORE, MOST = range(11)
+CURSORS = MOST + 1
 UNWATCHED = -2
 BUFFERED = 1024  # candidates between the joins and the gate
 OUT_ROOM = 1 << 18  # links between two pauses
@@ -274,6 +276,7 @@ class Lane:
                 )
             )
             writer.write("until = min(ends, horizon)")
+            writer.write(*["others, answers, emitted_before = answers, 0, emitted"] * branch.has_one_answer)
             with writer.block("while time < until"):
                 writer.write("recheck, fault = FOREVER, 0")
                 if branch.repeats:
@@ -290,11 +293,24 @@ class Lane:
                 )
                 with writer.block("if time < until"):
                     writer.write(f"{emit}(time, cause, 0{each})", "holding = 1" if branch.repeats else "time = FOREVER")
+            if branch.has_one_answer:
+                self._count_unanswered(writer, rows[0])
             if branch.gate_changes:
                 # The last instant is not known yet, so it may come while the candidate is alive.
                 may_end = any(isinstance(part, Deadline) and part.closing.at_end for part in parts_of(branch.gate))
                 with writer.block(f"if time < ends{' or (time < FOREVER and horizon <= ends)' * may_end}"):
                     self._park(loops, rows)
+
+    def _count_unanswered(self, writer: Writer, row: str) -> None:
+        """A record that lacks a value which the gate cannot do without was counted when it came."""
+        gate = self.branch.gate
+        checks = (part for part in (gate.parts if isinstance(gate, Every) else [gate]) if isinstance(part, Check))
+        own = (cell for check in checks for test in check.tests for cell in test.needed_cells())
+        statuses = dict.fromkeys(writer.bind(self.stores[0].column(cell.column).status) for cell in own)
+        is_whole = "".join(f" and not {MISSING} <= {status}[{row}] < {ASK}" for status in statuses)
+        with writer.block(f"if answers & {UNDECIDED} and emitted == emitted_before and time >= ends{is_whole}"):
+            writer.write(f"{writer.bind(self.counts)}[{UNANSWERED}] += 1")
+        writer.write("answers |= others")
 
     def _park(self, loops: Loops, rows: list[str]) -> None:
         writer = loops.writer

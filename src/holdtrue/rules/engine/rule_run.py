@@ -9,8 +9,8 @@ from fractions import Fraction
 import numpy as np
 from msgspec import field
 
-from holdtrue.core import Vector
-from holdtrue.rules.engine.lanes import ANSWERS, MOST, OVERFLOWED, WAITING, Lane, can_be_shared, declare
+from holdtrue.core import Vector, replace
+from holdtrue.rules.engine.lanes import ANSWERS, MOST, OVERFLOWED, UNANSWERED, WAITING, Lane, can_be_shared, declare
 from holdtrue.rules.engine.results import RAISED_SHOWN, Earlier, Links, Met, RuleState
 from holdtrue.rules.engine.selections import TOTAL, UNDECIDED_TOTAL, Faults, Selection
 from holdtrue.rules.engine.skipped import Skipped
@@ -130,7 +130,12 @@ class RuleRun(RuleState, eq=False, kw_only=True):
             self.faults += [(named, f) for name, f in noted if isinstance(name, Selection) or (variable, name) in needs]
 
     def met(self) -> dict[Variable, Met]:
-        return met_by(self.counters, self._not_yet_due)
+        met = met_by(self.counters, self._not_yet_due)
+        for run in self.branches:
+            unanswered = sum(lane.counts.view[UNANSWERED] for lane in run.lanes)
+            for variable in run.stores.keys() & met.keys():
+                met[variable] = replace(met[variable], undecided=met[variable].undecided + unanswered)
+        return met
 
     def _not_yet_due(self, variable: Variable) -> int:
         """Which rows stand for keys depends on what was dropped, so keys count only until the first can be due."""

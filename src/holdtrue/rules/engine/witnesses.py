@@ -14,7 +14,7 @@ from holdtrue.rules.engine.gates import Gates
 from holdtrue.rules.engine.lanes import Lane
 from holdtrue.rules.engine.scans import Loops
 from holdtrue.rules.kernels.cells import Cells
-from holdtrue.rules.kernels.gaps import Gap
+from holdtrue.rules.kernels.gaps import GAPS, NONE, Gap
 from holdtrue.rules.kernels.routines import ROWS
 from holdtrue.rules.kernels.writer import Writer
 from holdtrue.rules.language.terms import Aggregate, Term
@@ -90,7 +90,12 @@ class Witnesses:
     def _note_value(self, fold: Fold, members: Taken, register: Cells) -> int:
         value = register.get(0)
         (count, latest), numbers = members.latest(LATEST_ROWS), members.store.numbers.values.view
+        aggregates = self._found[self._count.view[1]].aggregates
+        if fold.takes_first:
+            if fold.term in aggregates:  # the rule may use the whole list too
+                return 0
+            value = [] if value is GAPS[NONE] else value if isinstance(value, Gap) else [value]
         is_shown = fold.term.variable.binds and not fold.term.variable.window.keys
         summed = Summed(None if isinstance(value, Gap) else value, count, [numbers[row] for row in latest] * is_shown)
-        self._found[self._count.view[1]].aggregates[fold.term] = summed
+        aggregates[fold.term] = summed
         return 0

@@ -10,6 +10,7 @@ import numpy as np
 
 from holdtrue.core import Vector
 from holdtrue.rules.kernels.gaps import ASK, GAPS, NONE, Gap
+from holdtrue.rules.kernels.items import INTS, NO_ITEMS, OTHER_ITEMS, TEXTS
 from holdtrue.rules.kernels.kept import Kept
 from holdtrue.rules.language.record import seen_by_python
 from holdtrue.rules.language.rounding import Rounded, error_of, rounded
@@ -24,6 +25,7 @@ from holdtrue.tables import (
     Lists,
     Text,
     from_micros,
+    missing_column,
     to_micros,
 )
 
@@ -42,6 +44,25 @@ ANYTHING = Shape(Kind.NUMBER)  # for values of unknown types: numbers are stored
 LISTS = Shape(Kind.OBJECT)  # only for a column of a batch: the sizes are stored, and Python gets the lists on demand
 
 
+class Items:
+    """The items of a column of lists, end to end, as kernels search them."""
+
+    def __init__(self) -> None:
+        self.sort, self.starts, self.values = Vector(np.int64, 1), Vector(), Vector()  # for text, `values` are offsets
+        self.status, self.data = Vector(np.uint8), Vector(np.uint8)
+
+    def hold(self, column: Column | None) -> None:
+        lists = column.cells if column and isinstance(column.cells, Lists) else Lists.of([[]] * len(column or ()))
+        self.starts.hold(np.append(0, lists.sizes.cumsum()))
+        items = lists.items([""])[""] if lists.sizes.any() else missing_column(0)
+        self.sort.view[0] = {Kind.EMPTY: NO_ITEMS, Kind.TEXT: TEXTS, Kind.INT: INTS}.get(items.kind, OTHER_ITEMS)
+        if items.kind in (Kind.TEXT, Kind.INT):
+            self.status.hold((~items.present()).view(np.uint8))
+            self.values.hold(items.text.offsets if items.kind is Kind.TEXT else items.array)
+        if items.kind is Kind.TEXT:
+            self.data.hold(items.text.data)
+
+
 class Cells:
     """A value that does not fit the kind is boxed: its status is ASK, and only Python can read it."""
 
@@ -55,6 +76,15 @@ class Cells:
         self.status, self.data, self.errors = Vector(np.uint8, 2), Vector(np.uint8), Vector(np.float64, 2)
         self.boxes: dict[int, Any] = {}
         self.lists: Column | None = None
+        self._items: Items | None = None
+
+    @property
+    def items(self) -> Items:
+        """The lists are taken apart only once a kernel has asked for that."""
+        if self._items is None:
+            self._items = Items()
+            self._items.hold(self.lists)
+        return self._items
 
     def reshape(self, shape: Shape, size: int) -> None:
         """Keep the first `size` cells."""
@@ -169,6 +199,8 @@ class Cells:
         self.boxes = {}
         if self.shape == LISTS:
             self.lists = column
+            if self._items:
+                self._items.hold(column)
             sizes = column.cells.sizes if isinstance(column.cells, Lists) else np.zeros(len(column), np.int64)
             self.values.hold(sizes)
             self.status.hold(no_gaps if column.status is None else column.status)

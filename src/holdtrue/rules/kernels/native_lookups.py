@@ -51,9 +51,12 @@ def place_among(code: Code, parts: Sequence[Typed], members: Iterable[Any], *, i
     key = Halves("0", "OTHER") if is_tuple else halves_of(code, parts[0], secrets)
     for part in parts if is_tuple else ():
         key = paired(code, key, halves_of(code, part, secrets), secrets)
+    return code.let(f"id_in({dictionary_arguments(code, members)}, {key.low}, {key.high}, {secrets})")
+
+
+def dictionary_arguments(code: Code, members: Iterable[Any]) -> str:
     table, listed = _dictionary_of(members)
-    where = f"{code.constant(table)}, {code.constant(len(table) - 1)}, {code.constant(listed)}"
-    return code.let(f"id_in({where}, {key.low}, {key.high}, {secrets})")
+    return f"{code.constant(table)}, {code.constant(len(table) - 1)}, {code.constant(listed)}"
 
 
 def value_at(code: Code, mapping: Mapping[Any, Any], place: str) -> Typed:

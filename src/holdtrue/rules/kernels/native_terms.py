@@ -22,6 +22,7 @@ from holdtrue.rules.kernels.native_calendar import (
     in_zone,
     pieces_of,
 )
+from holdtrue.rules.kernels.native_lists import ITEM_VECTORS, has_item, set_test_in, set_tested
 from holdtrue.rules.kernels.native_lookups import Halves, are_distinct, halves_of, paired, place_among, value_at
 from holdtrue.rules.kernels.native_operations import OPERATIONS, choice, compared, of_type
 from holdtrue.rules.kernels.native_text import (
@@ -31,6 +32,8 @@ from holdtrue.rules.kernels.native_text import (
     matched,
     of_split,
     search_in,
+    substituted,
+    substitution_in,
     text_constant,
     width_in,
 )
@@ -55,7 +58,7 @@ class Lowered(Struct, frozen=True):
 
     lines: list[str]
     result: Typed
-    vectors: list[tuple[int, str]]  # an input and an attribute of its cells; each is named `{attribute}{input}`
+    vectors: list[tuple[int, str]]  # an input and an attribute of its cells; each is named for both
     constants: list[Any]
     shape: Shape
 
@@ -74,11 +77,15 @@ def lower(term: Term, shapes: tuple[Shape, ...], use: Use) -> Lowered | None:
     return None if result.kind is Kind.OBJECT else Lowered(code.lines, result, lowering.vectors, code.constants, shape)
 
 
+def vector_name(attribute: str) -> str:
+    return attribute.replace(".", "_")
+
+
 def has_native_head(term: Term) -> bool:
     """Whether the outermost operation compiles, given suitable operands."""
     if not isinstance(term, Apply):
         return not isinstance(term, terms.Whole)
-    if dict_of_get(term) or _types_asked(term):
+    if dict_of_get(term) or _types_asked(term) or substitution_in(term):
         return True
     if search := search_in(term):
         return (
@@ -129,6 +136,10 @@ class _Lowering:
                 return self._looked_up(mapping, *term.args, raises=False)
             case terms.Apply() if types := _types_asked(term):
                 return of_type(code, self._value(term.args[0]), types)
+            case terms.Apply() if set_test := set_test_in(term):
+                return set_tested(code, self._items(set_test.listed), self._value(set_test.listed), set_test)
+            case terms.Apply() if substitution := substitution_in(term):
+                return substituted(code, substitution, self._value(substitution.subject))
             case terms.Apply() if has_native_head(term) and not term.opaque:
                 return self._applied(term)
             case terms.IsNone(args=(tested,)) if search_in(tested):
@@ -223,6 +234,9 @@ class _Lowering:
         ):
             found = self._among(self.code.checked(values[0]), members.value, term.plain)
             return replace(found, code=self.code.let(f"{found.code} == {term.name == 'in'}"))
+        if term.name in ("in", "not in") and values[1].form is Form.LIST:
+            found = has_item(self.code, self._items(term.args[1]), values[1], values[0])
+            return replace(found, code=self.code.let(f"{found.code} == {term.name == 'in'}"))
         first = values[0]
         own = TEXT_OPERATIONS if first.kind is Kind.TEXT else FORM_OPERATIONS.get(first.form, {})
         if (first.kind is Kind.TIME or first.form) and term.name in CALENDAR_OPERATIONS.keys() - own.keys():
@@ -298,7 +312,12 @@ class _Lowering:
 
     def _vector(self, index: int, attribute: str) -> str:
         self.vectors.append((index, attribute))
-        return f"{attribute}{index}"
+        return f"{vector_name(attribute)}{index}"
+
+    def _items(self, term: Term) -> str:
+        if not (isinstance(term, terms.Input) and self._value(term).form is Form.LIST):
+            raise NotNative
+        return ", ".join([*(self._vector(term.index, path) for path in ITEM_VECTORS), f"at{term.index}"])
 
     def _input(self, index: int) -> Typed:
         (kind, is_rounded, _), let = self._shapes[index], self.code.let

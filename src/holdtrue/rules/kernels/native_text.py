@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from holdtrue.core import replace
 from holdtrue.rules.kernels import text
 from holdtrue.rules.kernels.native_operations import Operation, constant_of
-from holdtrue.rules.kernels.patterns import FIRST_STATE, automaton
+from holdtrue.rules.kernels.patterns import FIRST_STATE, automaton, class_of
 from holdtrue.rules.kernels.typed_code import SAFE_INTEGER, Code, NotNative, Typed, beyond, require
 from holdtrue.rules.language.operations import formatted
 from holdtrue.rules.language.terms import Apply, Const, Term
@@ -270,6 +270,38 @@ def matched(code: Code, pattern: re.Pattern[Any], method: str, value: Typed) -> 
     answer = code.let(f"matches({value.code}, {code.constant(automaton(pattern, method))}, {FIRST_STATE})")
     status = code.asking(code.worst(value), f"{answer} == {text.UNSURE}")
     return Typed(Kind.BOOL, code.let(f"{answer} == {text.ACCEPTED}"), status)
+
+
+class Substitution(NamedTuple):
+    letters: Array
+    by_runs: bool
+    new: str
+    subject: Term
+
+
+def substitution_in(term: Apply) -> Substitution | None:
+    """If the term is a call of `sub` that puts plain text in place of a class of characters."""
+    if getattr(term.function, "__name__", "") != "sub" or term.keywords:
+        return None
+    match getattr(term.function, "__self__", None), term.args:
+        case re.Pattern() as pattern, (Const(str(new)), subject):
+            pass
+        case None, (Const(str() | re.Pattern() as written), Const(str(new)), subject) if term.function is re.sub:
+            try:
+                pattern = re.compile(written)
+            except (re.error, OverflowError):
+                return None
+        case _:
+            return None
+    found = class_of(pattern)
+    return Substitution(*found, new, subject) if found and "\\" not in new else None
+
+
+def substituted(code: Code, substitution: Substitution, value: Typed) -> Typed:
+    require([value], _TEXT, 1)
+    new, _, size = text_constant(code, substitution.new).text
+    operands = f"{value.code}, {code.constant(substitution.letters)}, {substitution.by_runs}, {new}, {size}"
+    return _worked_out(code, [value], lambda out: f"without_class({operands}, {out})")
 
 
 # For a first operand that is text. Comparisons are with those of numbers.

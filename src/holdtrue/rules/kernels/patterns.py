@@ -22,6 +22,7 @@ _parser, _compiler = import_module("re._parser"), import_module("re._compiler")
 _MOST_NODES, _MOST_STATES = 2000, 600
 _ROW = 257
 FIRST_STATE = (UNSURE + 1) * _ROW
+_ATOMS = ("LITERAL", "NOT_LITERAL", "ANY", "IN")
 _OTHER = 128  # stands for every character outside ASCII
 _SAMPLES = "".join(map(chr, range(_OTHER))) + "\U0010fffd"
 
@@ -49,7 +50,7 @@ class _Nfa:
     def _item(self, item: Any, here: int) -> int:
         after = self.node()
         match item[0].name, item[1]:
-            case "LITERAL" | "NOT_LITERAL" | "ANY" | "IN", _:
+            case name, _ if name in _ATOMS:
                 self.moves[here].append((self._letters_of(item), after))
             case "BRANCH", (_, options):
                 for option in options:
@@ -135,3 +136,15 @@ def automaton(pattern: re.Pattern[Any], method: str) -> Array:
             [*row[:_OTHER], *[own] * 64, *[other] * 64, answer]
         )  # the later bytes of a character change nothing
     return np.array(rows, np.int32).reshape(-1)
+
+
+@lru_cache(maxsize=256)
+def class_of(pattern: re.Pattern[Any]) -> tuple[Array, bool] | None:
+    """For a pattern such as `\\D` or `[ -]+`: which characters of ASCII it takes, and whether it takes runs."""
+    if not isinstance(pattern.pattern, str) or len(items := _parser.parse(pattern.pattern, pattern.flags)) != 1:
+        return None
+    if by_runs := items[0][0].name == "MAX_REPEAT" and items[0][1][:2] == (1, _parser.MAXREPEAT):
+        items = items[0][1][2]
+    if len(items) != 1 or items[0][0].name not in _ATOMS:
+        return None
+    return np.array([bool(pattern.fullmatch(letter)) for letter in _SAMPLES[:_OTHER]], np.uint8), by_runs

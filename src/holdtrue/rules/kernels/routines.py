@@ -5,6 +5,7 @@ import math
 from holdtrue.core import Bytes, Callback, Floats, Int32s, Ints, prefetch, reserve
 from holdtrue.rules.kernels.calendar import *  # noqa: F403 - generated programs name these
 from holdtrue.rules.kernels.codes import *  # noqa: F403
+from holdtrue.rules.kernels.items import *  # noqa: F403
 from holdtrue.rules.kernels.ranks import *  # noqa: F403
 from holdtrue.rules.kernels.text import *  # noqa: F403
 from holdtrue.rules.language.aggregates import deviation_error, total_error

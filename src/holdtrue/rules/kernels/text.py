@@ -88,6 +88,23 @@ def replaced(
     return -1
 
 
+def without_class(
+    data: Bytes, start: int, size: int, letters: Bytes, by_runs: bool, new: Bytes, new_size: int, out: Bytes
+) -> int:
+    """Replace each character that is marked in `letters`, or each run of them, in ASCII."""
+    filled, in_run = 0, False
+    for at in range(start, start + size):
+        if data[at] >= 0x80 or filled + new_size >= TEXT_ROOM:
+            return -1
+        is_marked = letters[data[at]] != 0
+        out[filled] = data[at]
+        filled += not is_marked
+        if new_size and is_marked and not in_run:
+            filled = copy_text(new, 0, new_size, out, filled)
+        in_run = by_runs & is_marked
+    return filled
+
+
 def text_length(data: Bytes, start: int, size: int) -> int:
     length, at = size, 0
     while at < size:

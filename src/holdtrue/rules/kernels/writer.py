@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from holdtrue.core import Stage, Vector, kernel_from
 from holdtrue.rules.kernels import routines
 from holdtrue.rules.kernels.cells import Cells
-from holdtrue.rules.kernels.native_terms import Lowered
+from holdtrue.rules.kernels.native_terms import Lowered, vector_name
 from holdtrue.rules.kernels.typed_code import Typed, is_whole
 from holdtrue.tables import WHOLE, Kind
 
@@ -105,9 +106,9 @@ class Writer:
     def typed(self, lowered: Lowered, inputs: Sequence[Cells], places: Sequence[str]) -> Typed:
         """Write the lines of a term, whose input i is at `places[i]`. A function takes only one."""
         self.write(*(f"at{index} = {place}" for index, place in enumerate(places)))
-        self.write(
-            *(f"{part}{index} = {self.bind(getattr(inputs[index], part), part)}" for index, part in lowered.vectors)
-        )
+        for index, path in lowered.vectors:
+            name = vector_name(path)
+            self.write(f"{name}{index} = {self.bind(attrgetter(path)(inputs[index]), name)}")
         for index, value in enumerate(lowered.constants):
             is_scratch = isinstance(value, np.ndarray) and value.dtype == np.uint8
             constant = Vector.of(value.copy() if is_scratch else value) if isinstance(value, np.ndarray) else value

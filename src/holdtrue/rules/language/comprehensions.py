@@ -211,6 +211,14 @@ def _first(values: Iterable[Any], *default: Any) -> Any:
     return next(iter(values), *default or [None])
 
 
+def looked_up_in(term: Term) -> Aggregate | None:
+    """The list, if the term is `next` of one, with no default or a constant one."""
+    match term:
+        case Apply(args=(Aggregate("list") as values,) | (Aggregate("list") as values, Const())):
+            return values if term.function is _first else None
+    return None
+
+
 def _without_brackets(values: Aggregate, function: Any) -> Wording | None:
     text = show(values).replace("{", "{{").replace("}", "}}")
     return Wording(text[1:-1]) if values.function != "set" and function not in (len, functions.quantile) else None

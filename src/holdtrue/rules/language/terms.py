@@ -358,6 +358,14 @@ def walk(term: Term) -> Iterator[Term]:
         yield from walk(arg)
 
 
+def strict_operands(term: Term) -> Iterator[Term]:
+    """The innermost parts without which the term has no value."""
+    if isinstance(term, Apply | Not):
+        yield from (operand for arg in term.args for operand in strict_operands(arg))
+    else:
+        yield term
+
+
 def renamed(term: Term, names: Mapping[Variable, Variable]) -> Term:
     """`term` with other free variables."""
     wording = term.wording

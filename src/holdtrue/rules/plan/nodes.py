@@ -9,7 +9,7 @@ from typing import TypeAlias
 from msgspec import Struct
 
 from holdtrue.rules.language.declarations import Source
-from holdtrue.rules.language.terms import Aggregate, Closing, Term, Variable, Window
+from holdtrue.rules.language.terms import Aggregate, Closing, Input, Term, Variable, Window, strict_operands
 
 
 class Key(Struct, frozen=True):
@@ -49,6 +49,10 @@ class Expression:
     term: Term  # over Input nodes, which stand for the inputs
     inputs: tuple[Cell | Fold, ...]
     written: Term = field(compare=False)
+
+    def needed_cells(self) -> list[Cell]:
+        needed = (self.inputs[each.index] for each in strict_operands(self.term) if isinstance(each, Input))
+        return [each for each in needed if isinstance(each, Cell)]
 
 
 class Match(Struct, frozen=True):
@@ -116,6 +120,7 @@ class Fold(Struct, frozen=True):
     guard: Gate | None = None
     element: Expression | None = None
     clauses: tuple[tuple[tuple[Limit, Limit], ...], ...] = ()  # each inequality with its opposite
+    takes_first: bool = False  # of a list, only the first value is needed
 
 
 class Level(Struct, frozen=True):
@@ -202,6 +207,20 @@ class Branch(Struct, frozen=True, eq=False):
         """A link that binds no record with a time is reported each time that it returns."""
         return self.gate_changes and not any(variable.timed for variable in self.views)
 
+    @property
+    def has_one_answer(self) -> bool:
+        """Whether a record's aggregates are final when it comes, so that it can be counted then if it is undecided."""
+        parts = list(parts_of(self.gate, nested=False))
+        folds = [part for part in parts if isinstance(part, Fold)]
+        return (
+            [bool(variable.window.keys) for variable in self.views] == [False]
+            and 0 < len(folds) == sum(isinstance(part, Fold) for part in parts_of(self.gate))
+            and all(not fold.scan.view.timed or (fold.term.closing and fold.term.closing.is_past) for fold in folds)
+            and not any(isinstance(part, Search | Deadline) for part in parts)
+            and all(part.wanted for part in parts if isinstance(part, Check))
+            and all(sum(map(_has_fold, part.parts)) < 2 for part in parts if isinstance(part, Every))
+        )
+
     def gate_scans(self) -> list[Scan]:
         return [part.scan for part in parts_of(self.gate) if isinstance(part, Search | Fold)]
 
@@ -217,6 +236,10 @@ class Branch(Struct, frozen=True, eq=False):
 
 
 Part: TypeAlias = Gate | Expression | Fold
+
+
+def _has_fold(gate: Gate) -> bool:
+    return any(isinstance(part, Fold) for part in parts_of(gate))
 
 
 def parts_of(part: Part | Cell | None, *, nested: bool = True) -> Iterator[Part]:

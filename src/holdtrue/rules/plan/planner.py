@@ -10,6 +10,7 @@ from holdtrue.core import replace
 from holdtrue.rules.language import terms
 from holdtrue.rules.language.aggregates import TOTALS
 from holdtrue.rules.language.bounds import comparison_in, conjuncts_of, sides_of_equality, time_bounds, without_records
+from holdtrue.rules.language.comprehensions import looked_up_in
 from holdtrue.rules.language.extent import Extent
 from holdtrue.rules.language.formulas import Formula
 from holdtrue.rules.language.operations import is_display, truth
@@ -159,9 +160,8 @@ class _Planner:
     def _view(self, variable: Variable, conditions: Sequence[Condition], needed: Term | None = None) -> View:
         own = [test for test in _tests(conditions) if test.variables == {variable}]
         others = [c.term for c in conditions if isinstance(c, Test) and c.term not in own]
-        needs = (
-            f for term in (*others, *filter(None, [needed])) for f in _strict_fields(term) if f.variable == variable
-        )
+        operands = (operand for term in (*others, *filter(None, [needed])) for operand in terms.strict_operands(term))
+        needs = (each for each in operands if isinstance(each, Field) and each.variable == variable)
         filters = next((index for index, test in enumerate(own) if test not in self._filters), len(own))
         tests = tuple(map(about_any_row, own))
         if variable.source.role != "columns" and not isinstance(variable.origin, Variable):
@@ -308,9 +308,11 @@ class _Planner:
         inputs: dict[Cell | Fold, int] = {}
 
         def split(term: Term, as_condition: bool) -> Term:
-            if isinstance(term, Aggregate):
-                value = terms.Input(inputs.setdefault(self._fold(term, views), len(inputs)))
-                default = [split(arg, False) for arg in term.args[2:]]
+            listed = looked_up_in(term)
+            if isinstance(folded := listed or term, Aggregate):
+                fold = replace(self._fold(folded, views), takes_first=listed is not None)
+                value = terms.Input(inputs.setdefault(fold, len(inputs)))
+                default = [split(arg, False) for arg in term.args[1 if listed else 2 :]]
                 return terms.If(args=(terms.IsNone(args=(value,)), *default, value)) if default else value
             if len(term.variables) == 1 and not (term.aggregated or _is_plain_moment(term)):
                 (variable,) = term.variables
@@ -342,13 +344,6 @@ def _is_filter(test: Term, views: Views) -> bool:
 
 def _raised(variable: Variable, view: View) -> tuple[Expression, ...]:
     return (Expression(terms.Input(0), (Cell(variable, view, None),), terms.Const(True)),) if view.filters else ()
-
-
-def _strict_fields(term: Term) -> Iterator[Field]:
-    if isinstance(term, Field):
-        yield term
-    elif isinstance(term, terms.Apply | terms.Not):
-        yield from (field for arg in term.args for field in _strict_fields(arg))
 
 
 def _only_if(tests: Sequence[Term], term: Term) -> Term:
