@@ -151,6 +151,14 @@ def test_whether_aggregates_ever_had_values_is_known_after_a_restart(keys, verdi
             assert summary["evidence"]["verdict"] == verdict
 
 
+def test_variables_of_one_name_keep_their_own_counts_over_a_restart(tmp_path):
+    body = "all(r.x > sum(o.y for o in w) + sum(o.x for o in w) - 99 for r in w)"
+    records = [{"t": at(10 * n), "x": 1, "y": None} for n in range(5)]
+    with rules_file(one_rule(body, 's = source("s", time="t")\nw = s.window("2s")')) as path:
+        for known in (4, 5):
+            assert run_live(path, {"s": records[:known]}, tmp_path)[-1]["evidence"]["verdict"] == "unknown"
+
+
 def test_keys_that_are_not_yet_due_count_the_same_whatever_was_dropped():
     body = "all(a.x > 0 for a in w if any(a.k == k for k in {r.k for r in w}))"
     text = one_rule(body, SOURCES + 'w = s.window("7s", after="3s")')

@@ -43,8 +43,8 @@ class Counts(msgspec.Struct):
         rules = {}
         for rule in stage.engine.rules:
             tally, failure = stage.checker.tally(rule), rule.failure.reason if rule.failure else None
-            pairs = zip(rule.formula.variables, tally.met, strict=True)
-            met = {variable.name: (each.admitted, each.meant, each.undecided) for variable, each in pairs}
+            pairs = zip(_labels(rule.formula), tally.met, strict=True)
+            met = {label: (each.admitted, each.meant, each.undecided) for label, each in pairs}
             rules[rule.formula.name] = _OfRule(
                 tally.violations, tally.exceptions, failure, met, tally.doubted, tally.at_fault, tally.answers
             )
@@ -58,12 +58,18 @@ class Counts(msgspec.Struct):
                 statistics.found.update(counts.found)
         for rule in stage.engine.rules:
             if own := self.rules.get(rule.formula.name):
-                met = tuple(Met(*own.met.get(variable.name, ())) for variable in rule.formula.variables)
+                met = tuple(Met(*own.met.get(label, ())) for label in _labels(rule.formula))
                 tally = Tally(met, own.violations, own.at_fault, own.exceptions, own.doubted, answers=own.answers)
                 carry(stage, rule.formula, tally)
                 rule.failure = rule.failure or (None if own.failure is None else RuleFailure(own.failure))
         firsts = (time for time in (stage.checker.first_instant, self.first_instant) if time is not None)
         stage.checker.first_instant = min(firsts, default=None)
+
+
+def _labels(formula: Formula) -> list[str]:
+    """The variables of aggregates may share a name."""
+    names = [variable.name for variable in formula.variables]
+    return [name + "'" * names[:at].count(name) for at, name in enumerate(names)]
 
 
 def nothing_for(formula: Formula) -> Tally:
