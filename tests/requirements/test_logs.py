@@ -139,6 +139,13 @@ def test_other_rising_columns_are_no_times(monitor, title):
     assert monitor(late_by_the_clock(title, 0, 1, 2), "--cycle=100ms")[0] == 0
 
 
+@pytest.mark.parametrize("title", ["time", "time_ms", "Time (h)"])
+@pytest.mark.parametrize("times", [("inf", 1, 2), ("-inf", 1, 2), (0, 1, "inf")])
+def test_an_infinite_time_is_refused(monitor, title, times):
+    status, errors = monitor(late_by_the_clock(title, *times))
+    assert (status, "time" in errors) == (2, True)
+
+
 def test_signals_with_times_of_their_own_are_refused(monitor):
     def trace(last):
         return f"Time 1,high,Time 2,valve\n{at(0)},0,{at(0)},1\n{at(1)},1,{at(last)},0\n"

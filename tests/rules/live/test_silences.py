@@ -126,6 +126,16 @@ def test_a_backlog_is_checked_after_a_restart_in_the_stall(tmp_path):
     assert (found, evidence["late"], evidence["rules"][0]["checked"]) == (["violation"], 0, 5)
 
 
+@pytest.mark.parametrize("first", [0, 2])
+def test_a_backlog_counts_no_undecided_record_twice(first):
+    text = one_rule(
+        "all(r.x > max(o.x for o in s if r.t - seconds(2) <= o.t < r.t) - 9 for r in s)", 's = source("s", time="t")'
+    )
+    _, evidence = stopped_after(40, text, s=[*records(first, 5, 6, 9), *STALL, *records(9, 20), *STALL])
+    (entry,) = evidence["rules"]
+    assert (evidence["late"], entry["checked"], entry["undecided"]) == (0, 1, 5)
+
+
 def test_a_heartbeat_that_was_missed_in_a_stall_is_reported_once():
     found, evidence = stopped_after(60, HEARTBEAT, s=[*records(0, 1), *STALL * 4, *records(2, 40, 41, 42)])
     assert (found, evidence["violations"], evidence["late"]) == (["violation"], 1, 0)

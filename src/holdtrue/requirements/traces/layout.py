@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -261,7 +262,8 @@ def _refuse_several_times(
 def _numbers(cells: list[Any]) -> list[float]:
     with suppress(ValueError):
         plain = (cell.replace(",", ".") if isinstance(cell, str) else cell for cell in cells)
-        return [number for cell in plain if (number := convert_value(cell, Kind.FLOAT, Clock())) is not None]
+        numbers = (convert_value(cell, Kind.FLOAT, Clock()) for cell in plain)
+        return [number for number in numbers if number is not None and math.isfinite(number)]
     return []
 
 

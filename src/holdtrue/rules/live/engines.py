@@ -67,15 +67,21 @@ class Engines:
         for rule, former in zip(new.engine.rules, old.engine.rules, strict=True):
             rule.failure = former.failure
         new.checker.count_unknown_as_reported()
+        # Most counts are made as records come in, but those of aggregates only as they are checked.
+        must_check = any(run.branch.has_one_answer for rule in new.engine.rules for run in rule.branches)
         if (first := old.checker.first_instant) is not None and first < horizon:
             returns = dict(self.reported.returns)
-            new.resume(earlier, horizon, first)  # all that it finds has been reported
+            for stage in (new, counter) if must_check else (new,):
+                stage.resume(earlier, horizon, first)  # all that it finds has been reported
             self.reported.returns = returns
         else:
             later += earlier
         forget_replayed(new, [])
         forget_replayed(counter, [])
         counter.add(later)
+        if must_check and old.checker.horizon is not None:
+            counter.checker.move_clock(old.checker.horizon - 1)
+            counter.checker.links(old.checker.horizon)
         for formula, tally in old.checker.tallies().items():
             counted_again = replace(nothing_for(formula), met=lasting(counter.checker.tallies()[formula]).met)
             carry(new, formula, lasting(tally) - counted_again)
