@@ -188,6 +188,12 @@ def test_infinite_readings_that_leave_a_term_without_a_value(monitor, term, time
     assert monitor("time,x,y,z\n0,inf,inf,0\n", timed, rows=f"R,,not ({term} > 5),,,,")[0] == 3
 
 
+@pytest.mark.parametrize("term", ["x ** 30", "(x ** 6) ** 6", "x / 1e-300", "x * 1e300 - y * 1e300", "x / (x - y)"])
+@pytest.mark.parametrize("timed", ["--time=time", "--no-time"])
+def test_ordinary_readings_that_leave_a_term_without_a_value(monitor, term, timed):
+    assert monitor("time,x,y\n0,1e14,1e14\n", timed, rows=f"R,,not ({term} > 5),,,,")[0] == 3
+
+
 @pytest.mark.parametrize(("other", "status"), [("valve,0", 2), ("other,0", 1)])
 def test_one_device_does_not_answer_for_another(monitor, other, status):
     trace = f"time,device,tag,value\n0,A,high,0\n0,B,valve,1\n1,A,high,1\n2,C,{other}\n9,B,valve,0\n"

@@ -6,6 +6,7 @@ differ by no more than that are equal.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
@@ -54,7 +55,8 @@ FUNCTIONS: dict[str, tuple[int, Callable[..., Any]]] = {
 _PARTIAL = frozenset({"/", "%", "MOD", "**", "sqrt", "exp", "log", "log10", "asin", "acos"})
 _ERRORS_ADD_UP = frozenset({"+", "-", "%", "MOD", "abs", "min", "max"})
 _ROUNDING = 2.0**-51
-ORDINARY = 1e15  # a product of twenty numbers below it does not overflow
+_ORDINARY_BITS, _BITS_OF_A_FLOAT = 50, 1000  # before the point
+ORDINARY = 2.0**_ORDINARY_BITS
 
 Leaf: TypeAlias = Callable[[Any], Any]  # the value of a variable, or the truth of a choice's condition
 
@@ -123,8 +125,27 @@ def undefined(formula: Formula) -> Formula:
 
 
 def _has_value(term: Term) -> Comparison:
-    is_partial = any(isinstance(node, Operation) and node.function in _PARTIAL for node in walk(term))
-    return Comparison("==", term, term, holds_of_ordinary_numbers=not is_partial)
+    return Comparison("==", term, term, holds_of_ordinary_numbers=_most_bits(term) < _BITS_OF_A_FLOAT)
+
+
+def _most_bits(term: Term) -> float:
+    """Bound the size of a term and its parts, for ordinary readings. It is infinite if they may leave it no value."""
+    match term:
+        case Number(value):
+            return (int(abs(value)) + 1).bit_length()
+        case Variable():
+            return _ORDINARY_BITS
+        case Choice(_, then, otherwise):
+            return max(_most_bits(then), _most_bits(otherwise))
+        case Operation("/" | "%" | "MOD", (dividend, Number(value) as divisor)) if value:
+            return max(_most_bits(dividend) + _most_bits(Number(1 / value)), _most_bits(divisor))
+        case Operation("**", (base, Number(value))) if value.denominator == 1 and 0 < value < _BITS_OF_A_FLOAT:
+            return _most_bits(base) * int(value)
+        case Operation("*", factors):
+            return sum(map(_most_bits, factors))
+        case Operation(function, operands) if function not in _PARTIAL:
+            return max(map(_most_bits, operands)) + (64 if function == "tan" else 1)
+    return math.inf
 
 
 def _may_lack_value(node: Node) -> bool:
