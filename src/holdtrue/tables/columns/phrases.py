@@ -144,7 +144,7 @@ def replaced(text: Text, rows: Array, strings: list[str]) -> Text:
 
 def _digits(column: Column) -> Text:
     if column.kind is Kind.INT:
-        return Text.from_arrow(cast(arrow_of(column.array, pa.int64()), pa.large_string()))
+        return Text.of_ints(column.array)
     if column.kind is Kind.FLOAT:  # Arrow would write 100.0 as 100
         data = np.frombuffer(msgspec.json.encode(column.array.tolist()), np.uint8)
         ends = np.append(np.flatnonzero(data == ord(",")), len(data) - 1)

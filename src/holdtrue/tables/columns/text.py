@@ -77,6 +77,10 @@ class Text(Struct, frozen=True):
         return cls(bounds[array.offset :].astype(np.int64, copy=False), np.frombuffer(data or b"", np.uint8))
 
     @classmethod
+    def of_ints(cls, numbers: Array) -> Text:
+        return cls.from_arrow(cast(arrow_of(numbers, pa.int64()), pa.large_string()))
+
+    @classmethod
     def between(cls, data: Array, starts: Array, stops: Array) -> Text:
         """Copy strings out of `data`. Arrow takes them from between any offsets, even if those are out of order."""
         return cls(np.append(np.column_stack([starts, stops]), len(data)), data).take(np.arange(0, 2 * len(starts), 2))

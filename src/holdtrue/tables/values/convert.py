@@ -169,6 +169,8 @@ def _convert_whole(values: Column, kind: Kind, clock: Clock, style: Style) -> Co
             cells = clock.read_numbers(values.array)
         case Kind.INT, Kind.BOOL if not (values.array >> 1).any():
             cells = values.array != 0
+        case Kind.INT, Kind.TEXT:
+            return Column(kind, Text.of_ints(values.array))
         case Kind.INT | Kind.NUMBER, Kind.FLOAT:
             return float_column(values.array.astype(float))
     return None if cells is None else Column(kind, cells)
