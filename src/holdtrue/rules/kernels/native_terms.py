@@ -216,8 +216,9 @@ class _Lowering:
     def _applied(self, term: Apply) -> Typed:
         if term.name == "[]" and (mapping := _constant_dict(term.args[0])):
             return self._looked_up(mapping, term.args[1], raises=True)
-        if term.name in ("in", "not in") and (found := self._in_constant(*term.args)):
-            return replace(found, code=self.code.let(f"{found.code} == {term.name == 'in'}"))
+        is_search = term.name in ("in", "not in")
+        if is_search and (found := self._in_constant(*term.args)):
+            return self._as_asked(term, found)
         if term.name in ("[]", "len") and isinstance(inner := term.args[0], Apply) and inner.name == ".split":
             return of_split(self.code, term, inner, list(map(self._value, (*inner.args, *term.args[1:]))))
         if term.name == "''.join":  # an f-string
@@ -227,16 +228,10 @@ class _Lowering:
         operands = [v for v, arg in zip(values, term.args, strict=True) if not (term.takes_none and arg == Const(None))]
         if any(value.kind is Kind.EMPTY for value in operands):
             return self._undecided(operands)
-        if (
-            term.name in ("in", "not in")
-            and values[1].kind is Kind.OBJECT
-            and isinstance(members := term.args[1], Const)
-        ):
-            found = self._among(self.code.checked(values[0]), members.value, term.plain)
-            return replace(found, code=self.code.let(f"{found.code} == {term.name == 'in'}"))
-        if term.name in ("in", "not in") and values[1].form is Form.LIST:
-            found = has_item(self.code, self._items(term.args[1]), values[1], values[0])
-            return replace(found, code=self.code.let(f"{found.code} == {term.name == 'in'}"))
+        if is_search and values[1].kind is Kind.OBJECT and isinstance(members := term.args[1], Const):
+            return self._as_asked(term, self._among(self.code.checked(values[0]), members.value, term.plain))
+        if is_search and values[1].form is Form.LIST:
+            return self._as_asked(term, has_item(self.code, self._items(term.args[1]), values[1], values[0]))
         first = values[0]
         own = TEXT_OPERATIONS if first.kind is Kind.TEXT else FORM_OPERATIONS.get(first.form, {})
         if (first.kind is Kind.TIME or first.form) and term.name in CALENDAR_OPERATIONS.keys() - own.keys():
@@ -244,6 +239,9 @@ class _Lowering:
         if (operation := own.get(term.name) or OPERATIONS.get(term.name) or TO_TEXT.get(term.name)) is None:
             raise NotNative
         return operation(self.code, term, values)
+
+    def _as_asked(self, search: Apply, found: Typed) -> Typed:
+        return replace(found, code=self.code.let(f"{found.code} == {search.name == 'in'}"))
 
     def _on_its_clock(self, term: Term) -> Typed:
         """A column may have its own zone. A time that is worked out from it keeps its offset, and is left to Python."""
