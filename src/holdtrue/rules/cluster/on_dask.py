@@ -32,6 +32,8 @@ _LOCAL_SETTINGS: dict[str, object] = {
     # Shuffled records can spill to disk, but a slice cannot, so pausing or killing its worker would not help.
     "distributed.worker.memory.pause": False,
     "distributed.worker.memory.terminate": False,
+    # Dask gives a worker up for good if it is away this long after a loss, even while it restarts from a later one.
+    "distributed.deploy.lost-worker-timeout": "365d",
     "distributed.worker.profile.enabled": False,
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
